@@ -1,0 +1,100 @@
+//! What a job asks of a function, and its form on the wire.
+
+use crate::value::{Map, Value};
+
+/// A function's arguments, typed already.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arguments {
+    pub positional: Vec<Value>,
+    pub named: Map,
+}
+
+/// The key that marks the map of named arguments in Salt's single list.
+const NAMED_MARK: &str = "__kwarg__";
+
+impl Arguments {
+    /// Salt's form, as in a job's `arg`: the named ones in a last, marked map.
+    pub fn to_salt(&self) -> Value {
+        let mut list = self.positional.clone();
+        if !self.named.is_empty() {
+            let mut named = self.named.clone();
+            named.insert(NAMED_MARK, true);
+            list.push(named.into());
+        }
+        list.into()
+    }
+
+    pub fn from_salt(list: Vec<Value>) -> Self {
+        let mut arguments = Self::default();
+        for item in list {
+            match item {
+                Value::Map(mut named) if named.get(NAMED_MARK) == Some(&Value::Bool(true)) => {
+                    named.remove(NAMED_MARK);
+                    arguments.named.0.extend(named.0);
+                }
+                item => arguments.positional.push(item),
+            }
+        }
+        arguments
+    }
+}
+
+/// The body of a job: on the wire the list `[positional, named, context]`, or no bytes at all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub arguments: Arguments,
+    /// Who asked and whom: `user`, `tgt` and `tgt_type`, which `saltutil.running` reports.
+    pub context: Map,
+}
+
+impl Call {
+    pub fn encode(&self) -> Vec<u8> {
+        if *self == Self::default() {
+            return Vec::new();
+        }
+        let Self { arguments: Arguments { positional, named }, context } = self.clone();
+        Value::List(vec![positional.into(), named.into(), context.into()]).encode()
+    }
+
+    /// Items past the third are a later version's, and are passed over.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        if bytes.is_empty() {
+            return Some(Self::default());
+        }
+        let Ok(Value::List(items)) = Value::decode(bytes) else { return None };
+        let mut items = items.into_iter();
+        match (items.next()?, items.next()?, items.next()?) {
+            (Value::List(positional), Value::Map(named), Value::Map(context)) => {
+                Some(Self { arguments: Arguments { positional, named }, context })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    fn arguments() -> Arguments {
+        Arguments { positional: vec!["ls".into()], named: Map(vec![("cwd".into(), "/".into())]) }
+    }
+
+    #[test]
+    fn a_call_has_golden_bytes() {
+        let call = Call { arguments: arguments(), context: Map::new() };
+        assert_eq!(call.encode(), b"\x93\x91\xa2ls\x81\xa3cwd\xa1/\x80");
+        assert_eq!(Call::decode(&call.encode()), Some(call));
+        assert_eq!(Call::default().encode(), b"");
+        assert_eq!(Call::decode(b""), Some(Call::default()));
+        assert_eq!(Call::decode(b"\x91\x90"), None);
+    }
+
+    #[test]
+    fn named_arguments_take_salts_form_and_back() {
+        let salt = vec!["ls".into(), map! { "cwd" => "/", "__kwarg__" => true }];
+        assert_eq!(arguments().to_salt(), Value::List(salt.clone()));
+        assert_eq!(Arguments::from_salt(salt), arguments());
+    }
+}

@@ -1,0 +1,1 @@
+//! The master and the operator's commands. Internal to Skosh: no stable API.

@@ -1,0 +1,1 @@
+//! The agent. Internal to Skosh: no stable API.

@@ -1,0 +1,1 @@
+//! A client for Salt's own minion protocol. Internal to Skosh: no stable API.

@@ -1,0 +1,12 @@
+//! Skosh's protocol and all its decisions. Internal to Skosh: no stable API.
+
+#![cfg_attr(not(test), no_std)]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing)]
+
+pub mod id;
+pub mod key;
+#[cfg(test)]
+mod testing;
+pub mod time;
+pub mod value;

@@ -1,0 +1,13 @@
+//! What this crate's unit tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests take the same inputs on every run, so a failure is never a fluke.
+pub(crate) fn seeded() -> Config {
+    Config {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(4507),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

@@ -1,0 +1,1 @@
+//! The kit that the suites in `tests/` share.

@@ -1,0 +1,3 @@
+//! Set-up, tests and builds: one module for each verb of `cargo xtask`.
+
+fn main() {}
