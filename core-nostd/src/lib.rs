@@ -4,8 +4,10 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing)]
 
+mod crc;
 pub mod id;
 pub mod key;
+pub mod ring;
 #[cfg(test)]
 mod testing;
 pub mod time;
