@@ -1,1 +1,3 @@
 //! The kit that the suites in `tests/` share.
+
+pub mod process;

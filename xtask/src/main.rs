@@ -1,3 +1,52 @@
 //! Set-up, tests and builds: one module for each verb of `cargo xtask`.
 
-fn main() {}
+mod shell;
+mod test;
+mod tools;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+struct Verb {
+    name: &'static str,
+    about: &'static str,
+    /// Takes the words after the verb.
+    run: fn(&[String]) -> Result<()>,
+}
+
+const VERBS: &[Verb] = &[Verb {
+    name: "test",
+    about: "Sets up what the suites need, then lints and runs them",
+    run: test::run,
+}];
+
+fn usage() -> String {
+    let verbs: String =
+        VERBS.iter().map(|verb| format!("\n  {:<8}{}", verb.name, verb.about)).collect();
+    format!("Usage: cargo xtask VERB [--help]\n{verbs}")
+}
+
+fn run(words: &[String]) -> Result<()> {
+    let name = words.first().map_or("help", String::as_str);
+    match VERBS.iter().find(|verb| verb.name == name) {
+        Some(verb) => (verb.run)(&words[1..]),
+        None if matches!(name, "help" | "-h" | "--help") => {
+            println!("{}", usage());
+            Ok(())
+        }
+        None => bail!("there is no verb `{name}`\n\n{}", usage()),
+    }
+}
+
+fn main() -> ExitCode {
+    let words: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    match run(&words) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

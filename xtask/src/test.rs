@@ -1,0 +1,203 @@
+//! `cargo xtask test`: the table of suites, and the summary of a run.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{
+    shell::{Run, cargo},
+    tools::{Unavailable, rust, salt},
+};
+
+struct Suite {
+    name: &'static str,
+    about: &'static str,
+    /// A long suite runs only when it is named.
+    long: bool,
+    run: fn(&Options) -> Result<()>,
+}
+
+const SUITES: &[Suite] = &[
+    Suite { name: "lint", about: "rustfmt and clippy", long: false, run: lint },
+    Suite { name: "unit", about: "Every test that needs only Rust", long: false, run: unit },
+    Suite {
+        name: "cross",
+        about: "The core links for a Cortex-M0; the minion compiles for Windows 7",
+        long: false,
+        run: cross,
+    },
+    Suite {
+        name: "salt",
+        about: "Against a real Salt",
+        long: false,
+        run: |options| against_salt(options.salt_version, "salt_*"),
+    },
+    Suite {
+        name: "salt-older",
+        about: "The salt suite against each older Salt that is supported",
+        long: true,
+        run: |_| salt::OLDER_VERSIONS.iter().try_for_each(|old| against_salt(old, "salt_*")),
+    },
+];
+
+const LINK_CHECK: &str = "--manifest-path core-nostd/link-check/Cargo.toml";
+const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
+
+fn lint(_: &Options) -> Result<()> {
+    rust::linters()?;
+    cargo("fmt --all --check").run()?;
+    cargo(&format!("fmt --check {LINK_CHECK}")).run()?;
+    cargo("clippy --locked --workspace --all-targets").args(DENY_WARNINGS).run()
+}
+
+fn unit(_: &Options) -> Result<()> {
+    cargo("test --locked --workspace --no-fail-fast").run()
+}
+
+fn cross(_: &Options) -> Result<()> {
+    let cross = rust::Cross::new()?;
+    let bare = format!("{LINK_CHECK} --locked --target thumbv6m-none-eabi -Zbuild-std=core");
+    cross.cargo(&format!("build {bare}"))?.run()?;
+    cross.cargo(&format!("clippy {bare}"))?.args(DENY_WARNINGS).run()?;
+    let windows = "--target x86_64-win7-windows-gnu -Zbuild-std=std,panic_abort";
+    cross.cargo(&format!("clippy --locked -p skosh-minion {windows}"))?.args(DENY_WARNINGS).run()
+}
+
+/// Runs the targets in `tests/tests/` whose names match `pattern`.
+fn against_salt(version: &str, pattern: &str) -> Result<()> {
+    let programs = salt::programs(version)?;
+    cargo("test --locked --workspace --no-fail-fast --test")
+        .arg(pattern)
+        .env("SKOSH_TEST_SALT", programs)
+        .run()
+}
+
+struct Options {
+    named: Vec<&'static Suite>,
+    salt_version: &'static str,
+}
+
+impl Options {
+    fn parse(words: &[String]) -> Result<Self> {
+        let mut options = Self { named: Vec::new(), salt_version: salt::DEFAULT_VERSION };
+        let mut words = words.iter().flat_map(|word| word.splitn(2, '='));
+        while let Some(word) = words.next() {
+            if word == "--salt" {
+                let wanted = words.next();
+                let mut known = salt::OLDER_VERSIONS.into_iter().chain([salt::DEFAULT_VERSION]);
+                options.salt_version = known
+                    .find(|version| Some(*version) == wanted)
+                    .with_context(|| format!("--salt takes {}", salt_versions()))?;
+            } else if let Some(suite) = SUITES.iter().find(|suite| suite.name == word) {
+                options.named.push(suite);
+            } else {
+                bail!("there is no suite or option `{word}`\n\n{}", usage());
+            }
+        }
+        Ok(options)
+    }
+
+    fn suites(&self) -> Vec<&'static Suite> {
+        if self.named.is_empty() {
+            return SUITES.iter().filter(|suite| !suite.long).collect();
+        }
+        self.named.clone()
+    }
+}
+
+fn salt_versions() -> String {
+    format!("{} (the default), {}", salt::DEFAULT_VERSION, salt::OLDER_VERSIONS.join(" or "))
+}
+
+fn usage() -> String {
+    let line = |suite: &Suite| {
+        let note = if suite.long { " (only when named)" } else { "" };
+        format!("  {:<12}{}{note}\n", suite.name, suite.about)
+    };
+    let suites: String = SUITES.iter().map(line).collect();
+    let versions = salt_versions();
+    format!(
+        "Usage: cargo xtask test [SUITE...] [--salt VERSION]\n\n{suites}\nVERSION is {versions}."
+    )
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+}
+
+impl Outcome {
+    fn of(result: &Result<()>, may_skip: bool) -> Self {
+        match result {
+            Ok(()) => Self::Passed,
+            Err(error) if may_skip && error.is::<Unavailable>() => Self::Skipped,
+            Err(_) => Self::Failed,
+        }
+    }
+}
+
+pub fn run(words: &[String]) -> Result<()> {
+    if words.iter().any(|word| word == "--help" || word == "-h") {
+        println!("{}", usage());
+        return Ok(());
+    }
+    let options = Options::parse(words)?;
+    let may_skip = options.named.is_empty() && std::env::var_os("CI").is_none();
+    let mut summary = String::new();
+    let mut failed = Vec::new();
+    for suite in options.suites() {
+        eprintln!("\n== {}: {}", suite.name, suite.about);
+        let start = Instant::now();
+        let result = (suite.run)(&options);
+        let verdict = match Outcome::of(&result, may_skip) {
+            Outcome::Passed => "passed",
+            Outcome::Skipped => "skipped",
+            Outcome::Failed => {
+                failed.push(suite.name);
+                "FAILED"
+            }
+        };
+        let why = result.err().map(|error| format!("  {error:#}")).unwrap_or_default();
+        let seconds = start.elapsed().as_secs();
+        summary += &format!("\n{:<12}{verdict:<8}{seconds:>5} s{why}", suite.name);
+    }
+    println!("{summary}");
+    ensure!(failed.is_empty(), "these suites failed: {}", failed.join(", "));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+
+    use super::*;
+
+    fn parse(line: &str) -> Result<Options> {
+        Options::parse(&line.split_whitespace().map(String::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_long_suite_runs_only_when_named() {
+        let runs = |line| parse(line).unwrap().suites().iter().any(|s| s.name == "salt-older");
+        assert!(!runs("") && runs("unit salt-older"));
+    }
+
+    #[test]
+    fn a_wrong_suite_or_version_is_answered_with_the_choices() {
+        assert_eq!(parse("salt --salt=3007.17").unwrap().salt_version, "3007.17");
+        for (line, hint) in [("--salt 1", "3006.30"), ("--salt", "3006.30"), ("lnit", "lint")] {
+            let error = parse(line).err().unwrap().to_string();
+            assert!(error.contains(hint), "{error}");
+        }
+    }
+
+    #[test]
+    fn only_a_missing_tool_can_be_skipped() {
+        let missing = Err(anyhow!("no network").context(Unavailable("no Salt".into())));
+        assert_eq!(Outcome::of(&missing, true), Outcome::Skipped);
+        assert_eq!(Outcome::of(&missing, false), Outcome::Failed);
+        assert_eq!(Outcome::of(&Err(anyhow!("a test failed")), true), Outcome::Failed);
+    }
+}

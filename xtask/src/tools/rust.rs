@@ -1,0 +1,163 @@
+//! Rust's own components, and builds for targets whose standard library we compile ourselves.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Unavailable, cache, install, is_installed, lock};
+use crate::shell::{Run, cargo, command, on_path, root};
+
+/// Where a toolchain keeps the `rust-src` component.
+const SOURCES: &str = "lib/rustlib/src";
+
+/// Makes sure of `cargo fmt` and `cargo clippy`.
+pub fn linters() -> Result<()> {
+    for (verb, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cargo(verb).arg("--version").read().is_err() {
+            add_component(component).context(Unavailable(format!("install Rust's {component}")))?;
+        }
+    }
+    Ok(())
+}
+
+fn add_component(name: &str) -> Result<()> {
+    let _lock = lock(&cache()?.join("rustup"))?;
+    eprintln!("Asking rustup for {name}");
+    command("rustup").args(["component", "add", name]).read().map(drop)
+}
+
+/// A toolchain that has the standard library's sources, with its build folder.
+pub struct Cross {
+    sysroot: PathBuf,
+    /// In the cache, so that the standard library is compiled once for all checkouts.
+    build_dir: PathBuf,
+    _lock: fs::File,
+}
+
+impl Cross {
+    pub fn new() -> Result<Self> {
+        linters()?;
+        let sysroot = sysroot_with_sources().context(Unavailable(
+            "cross builds need Rust's rust-src component, from rustup or through micromamba".into(),
+        ))?;
+        let build_dir = cache()?.join("cross");
+        let _lock = lock(&build_dir)?;
+        claim(&build_dir, &root())?;
+        Ok(Self { sysroot, build_dir, _lock })
+    }
+
+    /// Like [`cargo`], but it takes `-Zbuild-std`.
+    pub fn cargo(&self, words: &str) -> Result<Command> {
+        let mut cargo = command(self.sysroot.join("bin/cargo"));
+        cargo.args(words.split_whitespace());
+        cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", &self.build_dir);
+        cargo.env("CARGO", self.sysroot.join("bin/cargo"));
+        // Unless its home is on the path, cargo looks there first for `cargo-clippy`, and rustup's
+        // leads back to the toolchain without sources.
+        let home = env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("bin"));
+        cargo.env("PATH", prefer(self.sysroot.join("bin"), "PATH", home)?);
+        // The compiler finds its sysroot by where its own library was loaded from.
+        cargo.env("LD_LIBRARY_PATH", prefer(self.sysroot.join("lib"), "LD_LIBRARY_PATH", None)?);
+        Ok(cargo)
+    }
+}
+
+/// The search path in `variable`, between `first` and `last`.
+fn prefer(first: PathBuf, variable: &str, last: Option<PathBuf>) -> Result<OsString> {
+    let now = env::var_os(variable);
+    let now = now.iter().flat_map(env::split_paths);
+    Ok(env::join_paths([first].into_iter().chain(now).chain(last))?)
+}
+
+fn sysroot_with_sources() -> Result<PathBuf> {
+    let own = PathBuf::from(command("rustc").args(["--print", "sysroot"]).read()?);
+    let about = command("rustc").arg("--version").read()?;
+    let version = about.split(' ').nth(1).context("rustc does not tell its version")?;
+    let copy = cache()?.join(format!("rust-{version}"));
+    if own.join(SOURCES).exists() {
+        return Ok(own);
+    }
+    if !is_installed(&copy) && add_component("rust-src").is_ok() {
+        return Ok(own);
+    }
+    // The user's toolchain is not ours to change by hand, so the sources go into a copy of it.
+    install(&copy, || {
+        ensure!(on_path("micromamba"), "rustup cannot download it, and there is no micromamba");
+        let download = copy.join("download");
+        command("micromamba")
+            .args(["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge"])
+            .args([&format!("rust-src={version}"), "--prefix"])
+            .arg(&download)
+            .run()?;
+        link_tree(&own.join("bin"), &copy.join("bin"))?;
+        link_tree(&own.join("lib"), &copy.join("lib"))?;
+        fs::rename(download.join(SOURCES), copy.join(SOURCES))?;
+        Ok(fs::remove_dir_all(download)?)
+    })?;
+    Ok(copy)
+}
+
+/// Copies a folder, by hard links where the file system allows.
+fn link_tree(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        let file = from.canonicalize()?;
+        return fs::hard_link(&file, to).or_else(|_| fs::copy(&file, to).map(drop));
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        link_tree(&from.join(&name), &to.join(&name))
+    })
+}
+
+/// Cargo judges freshness by file times alone, so it would take another checkout's newer build of
+/// our crates for this one's. When the checkout changes, its records of them must go.
+fn claim(build_dir: &Path, checkout: &Path) -> io::Result<()> {
+    let stamp = build_dir.join("checkout");
+    let owner = checkout.as_os_str().as_encoded_bytes();
+    if fs::read(&stamp).is_ok_and(|last| last == owner) {
+        return Ok(());
+    }
+    fs::create_dir_all(build_dir)?;
+    forget_our_crates(build_dir)?;
+    fs::write(stamp, owner)
+}
+
+fn forget_our_crates(dir: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        if !entry.file_type()?.is_dir() {
+            continue;
+        }
+        if entry.file_name().as_encoded_bytes().starts_with(b"skosh") {
+            fs::remove_dir_all(entry.path())?;
+        } else {
+            forget_our_crates(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_checkout_rebuilds_our_crates_and_no_others() {
+        let dir = tempfile::tempdir().unwrap();
+        let [ours, theirs] = ["skosh-core-01", "core-01"]
+            .map(|name| dir.path().join("thumbv6m-none-eabi/release/.fingerprint").join(name));
+        claim(dir.path(), Path::new("/a")).unwrap();
+        fs::create_dir_all(&ours).and(fs::create_dir_all(&theirs)).unwrap();
+        claim(dir.path(), Path::new("/a")).unwrap();
+        assert!(ours.exists());
+        claim(dir.path(), Path::new("/b")).unwrap();
+        assert!(!ours.exists() && theirs.exists());
+    }
+}
