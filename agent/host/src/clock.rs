@@ -1,0 +1,108 @@
+//! The two clocks: a steady one for every decision, and the calendar for people to read.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use skosh_core::time::Instant;
+
+static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+
+/// A deadline beyond this is as good as never, and might overflow the system's clock.
+const FURTHEST: Duration = Duration::from_secs(10 * 365 * 86_400);
+
+/// The time since the process first asked, which a daemon does as it starts.
+pub fn now() -> Instant {
+    Instant::START + START.elapsed().into()
+}
+
+pub fn to_std(instant: Instant) -> std::time::Instant {
+    *START + Duration::from_millis(instant.as_millis()).min(FURTHEST)
+}
+
+/// Microseconds since 1970. It can step either way, so nothing is timed by it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WallTime(pub u64);
+
+/// A date and time in UTC. Months and days count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Civil {
+    pub year: u32,
+    pub month: u32,
+    pub day: u32,
+    pub hour: u32,
+    pub minute: u32,
+    pub second: u32,
+    pub micros: u32,
+}
+
+impl WallTime {
+    /// A clock set before 1970 reads as 1970.
+    pub fn now() -> Self {
+        let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self(since.as_micros().try_into().unwrap_or(u64::MAX))
+    }
+
+    pub fn utc(self) -> Civil {
+        const DAYS_IN_400_YEARS: u32 = 146_097;
+        let seconds = self.0 / 1_000_000;
+        let (days, of_day) = ((seconds / 86_400) as u32, (seconds % 86_400) as u32);
+        let mut year = 1970 + days / DAYS_IN_400_YEARS * 400;
+        let (mut month, mut day) = (1, days % DAYS_IN_400_YEARS);
+        while day >= 365 + leap_days(year) {
+            day -= 365 + leap_days(year);
+            year += 1;
+        }
+        for length in [31, 28 + leap_days(year), 31, 30, 31, 30, 31, 31, 30, 31, 30] {
+            if day < length {
+                break;
+            }
+            day -= length;
+            month += 1;
+        }
+        Civil {
+            year,
+            month,
+            day: day + 1,
+            hour: of_day / 3600,
+            minute: of_day / 60 % 60,
+            second: of_day % 60,
+            micros: (self.0 % 1_000_000) as u32,
+        }
+    }
+}
+
+fn leap_days(year: u32) -> u32 {
+    (year.is_multiple_of(4) && !year.is_multiple_of(100) || year.is_multiple_of(400)).into()
+}
+
+impl fmt::Display for WallTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Civil { year, month, day, hour, minute, second, .. } = self.utc();
+        write!(f, "{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}Z")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_follow_the_leap_year_rules() {
+        for (seconds, text) in [
+            (0, "1970-01-01 00:00:00Z"),
+            (951_868_799, "2000-02-29 23:59:59Z"),
+            (1_798_761_599, "2026-12-31 23:59:59Z"),
+            (4_107_542_400, "2100-03-01 00:00:00Z"),
+            (253_402_300_799, "9999-12-31 23:59:59Z"),
+        ] {
+            assert_eq!(WallTime(seconds * 1_000_000).to_string(), text);
+        }
+        assert_eq!(WallTime(u64::MAX).utc().micros, 551_615);
+    }
+
+    #[test]
+    fn a_deadline_of_never_does_not_overflow() {
+        assert!(to_std(Instant::from_millis(u64::MAX)) > to_std(now()));
+    }
+}

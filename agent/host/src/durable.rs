@@ -1,0 +1,108 @@
+//! Small files that are either wholly old or wholly new after a power cut.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// Replaces the file in one step. Only its owner can read the new one.
+pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let bytes = bytes.as_ref();
+    replace(path.as_ref(), &mut |draft| {
+        let mut file = private_file().create_new(true).open(draft)?;
+        file.write_all(bytes)?;
+        file.sync_all()
+    })
+}
+
+/// Makes the folder and any missing parents. One that is made can be entered only by its owner;
+/// its parents, and a folder that exists, are left as usual.
+pub fn make_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
+    let path = path.as_ref();
+    if path.is_dir() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder_of(path))?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)?;
+    sync_folder_of(path)
+}
+
+/// Has `fill` make and sync a draft beside `path`, then moves that into place.
+pub(crate) fn replace(
+    path: &Path,
+    fill: &mut dyn FnMut(&Path) -> io::Result<()>,
+) -> io::Result<()> {
+    // The name is fixed so that crashes cannot pile up drafts.
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(".skosh-new");
+    let draft = PathBuf::from(draft);
+    let _ = fs::remove_file(&draft);
+    fill(&draft).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&draft);
+    })?;
+    sync_folder_of(path)
+}
+
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes a new name durable, where the system has a way to: Windows and some file systems have none.
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    if cfg!(windows) {
+        return Ok(());
+    }
+    match File::open(folder_of(path)).and_then(|folder| folder.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_replaces_the_file_and_clears_the_draft_of_a_crash() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("key");
+        write(&path, b"old").unwrap();
+        fs::write(dir.path().join("key.skosh-new"), b"half").unwrap();
+        write(&path, b"new").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_failed_write_leaves_no_litter() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("taken")).unwrap();
+        write(dir.path().join("taken"), b"new").unwrap_err();
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn files_and_folders_are_private() {
+        use std::os::unix::fs::MetadataExt;
+        let dir = tempfile::tempdir().unwrap();
+        let state = dir.path().join("var/state");
+        make_private_dir(&state).unwrap();
+        write(state.join("key"), b"secret").unwrap();
+        assert_eq!(fs::metadata(&state).unwrap().mode() & 0o777, 0o700);
+        assert_eq!(fs::metadata(state.join("key")).unwrap().mode() & 0o777, 0o600);
+    }
+}
