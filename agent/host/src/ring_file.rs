@@ -17,7 +17,7 @@ pub const MAX_SIZE: u64 = 1 << 30;
 
 /// How a file is divided.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Layout {
+pub enum Layout {
     /// Sectors of whole blocks, so that synced blocks can be left alone.
     Blocks,
     /// Records end to end, and this many bytes kept free behind the ring. One writer at a time.
@@ -65,7 +65,7 @@ impl RingFile {
         Self::with_layout(path, size, Layout::Blocks)
     }
 
-    pub(crate) fn with_layout(path: &Path, size: u64, layout: Layout) -> Self {
+    pub fn with_layout(path: &Path, size: u64, layout: Layout) -> Self {
         let size = size.clamp(MIN_SIZE, MAX_SIZE);
         let mut this = Self {
             path: path.to_owned(),
@@ -131,7 +131,7 @@ impl RingFile {
     }
 
     /// Opens the file for writing now, making or mending it if need be.
-    pub(crate) fn claim(&mut self) -> Result<(), Error> {
+    pub fn claim(&mut self) -> Result<(), Error> {
         self.change(&mut |_| Ok(()))
     }
 
