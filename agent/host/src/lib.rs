@@ -1,8 +1,15 @@
 //! What both daemons need from an operating system. Internal to Skosh: no stable API.
 
+pub mod address;
+pub mod args;
 pub mod call;
 pub mod clock;
 pub mod durable;
+pub mod glob;
 pub mod logger;
 pub mod ring_file;
+pub mod settings;
+pub mod text;
+pub mod traverse;
 pub mod value;
+pub mod yaml;

@@ -1,0 +1,247 @@
+//! A daemon's settings files, read in order and merged as Salt merges them.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::{Error, Note, default_dir, file};
+use crate::{
+    address::{Host, MasterAddress},
+    glob,
+    text::quoted,
+    yaml::{self, Kind, Node},
+};
+
+/// The most files that one daemon's settings may be spread over.
+pub(super) const MAX_FILES: usize = 64;
+/// The most keys at the top of one file. Salt has fewer than 700 in all.
+pub(super) const MAX_KEYS: usize = 1024;
+
+/// A key and its value.
+pub type Entry = (Node, Node);
+
+/// Lines are numbered straight through all the files, so that a value merged from several still
+/// tells where each part of it stood.
+#[derive(Debug, Default)]
+pub struct Document {
+    pub entries: Vec<Entry>,
+    pub notes: Vec<Note>,
+    /// Each file, and the number of its first line.
+    files: Vec<(PathBuf, usize)>,
+    lines: usize,
+}
+
+impl Document {
+    /// Reads `dir/name`, then `dir/name.d/*.conf`, then what `include` names. Any may be missing.
+    pub fn read(dir: &Path, name: &str) -> Result<Self, Error> {
+        if !dir.is_dir() && (dir.exists() || dir != default_dir()) {
+            let what =
+                if dir.exists() { "this is not a folder" } else { "there is no such folder" };
+            let message = format!("{what}; name the folder that holds the file '{name}'");
+            return Err(Error::new(dir, None, message));
+        }
+        let mut document = Self::default();
+        let mut entries = document.file(&dir.join(name))?;
+        let drop_ins = match remove(&mut entries, "default_include") {
+            Some(patterns) => document.include(dir, &patterns)?,
+            None => document.merged(expand(&dir.join(format!("{name}.d")).join("*.conf"))?)?,
+        };
+        let included = document.includes_of(dir, &mut entries)?;
+        merge(&mut entries, drop_ins, false);
+        merge(&mut entries, included, false);
+        // Notepad adds an ending and Explorer hides it.
+        for ending in ["txt", "conf", "yaml", "yml"] {
+            let path = dir.join(format!("{name}.{ending}"));
+            if path.is_file() && !document.files.iter().any(|(read, _)| *read == path) {
+                let message = format!("this file is not read; its name must be just '{name}'");
+                document.notes.push(Note::warning(Error::new(&path, None, message)));
+            }
+        }
+        document.entries = entries;
+        Ok(document)
+    }
+
+    /// Settings that are not on disk yet. Messages name `path`.
+    pub fn from_text(path: &Path, text: &str) -> Result<Self, Error> {
+        let mut document = Self::default();
+        document.entries = document.parse(path, text)?;
+        Ok(document)
+    }
+
+    /// The entries of one file, and none if it is missing.
+    pub(super) fn file(&mut self, path: &Path) -> Result<Vec<Entry>, Error> {
+        match file::read(path, &mut self.notes)? {
+            Some(text) => self.parse(path, &text),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn parse(&mut self, path: &Path, text: &str) -> Result<Vec<Entry>, Error> {
+        let refuse = |line, message: &str| Err(Error::new(path, line, message.into()));
+        if self.files.len() == MAX_FILES {
+            let remedy = "join some, or remove an include that leads back to itself";
+            return refuse(None, &format!("settings span more than {MAX_FILES} files; {remedy}"));
+        }
+        if text.starts_with('\0') {
+            return refuse(None, "it is filled with NUL bytes, as after a power cut; restore it");
+        }
+        // YAML would take such a space for part of a key, and quietly change the nesting.
+        let is_odd_space = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
+        let is_misindented = |line: &str| line.trim_start_matches(' ').starts_with(is_odd_space);
+        if let Some(index) = text.lines().position(is_misindented) {
+            return refuse(Some(index + 1), "it begins with a special space; use plain spaces");
+        }
+        let first_line = self.lines + 1;
+        self.files.push((path.into(), first_line));
+        self.lines += text.lines().count() + 2;
+        let root = yaml::parse(&quote_ipv6_masters(text), first_line)
+            .map_err(|error| self.error(error.line, error.message))?;
+        match root.kind {
+            Kind::Map(entries) if entries.len() <= MAX_KEYS => Ok(entries),
+            Kind::Map(_) => refuse(None, &format!("it has more than {MAX_KEYS} keys; nest them")),
+            _ if root.is_nil() => Ok(Vec::new()),
+            _ => {
+                let message = "expected lines like 'name: value', with a space after the ':'";
+                Err(self.error(root.line, message.into()))
+            }
+        }
+    }
+
+    fn includes_of(&mut self, dir: &Path, entries: &mut Vec<Entry>) -> Result<Vec<Entry>, Error> {
+        remove(entries, "include").map_or(Ok(Vec::new()), |patterns| self.include(dir, &patterns))
+    }
+
+    fn include(&mut self, dir: &Path, patterns: &Node) -> Result<Vec<Entry>, Error> {
+        let mut paths = Vec::new();
+        for node in items(patterns) {
+            let Some(pattern) = node.text() else {
+                return Err(self.error(node.line, "include: expected a path or a list".into()));
+            };
+            if Path::new(pattern).parent().and_then(Path::to_str).is_some_and(glob::has_wildcard) {
+                let message = "include: only the last part of a path can have wildcards";
+                return Err(self.error(node.line, message.into()));
+            }
+            let found = expand(&dir.join(pattern))?;
+            if found.is_empty() && !glob::has_wildcard(pattern) {
+                self.warn(node.line, format!("include: there is no file {}", quoted(pattern)));
+            }
+            paths.extend(found);
+        }
+        self.merged(paths)
+    }
+
+    fn merged(&mut self, paths: Vec<PathBuf>) -> Result<Vec<Entry>, Error> {
+        let mut all = Vec::new();
+        for path in paths {
+            let mut entries = self.file(&path)?;
+            let included = self.includes_of(path.parent().unwrap_or(&path), &mut entries)?;
+            merge(&mut entries, included, false);
+            merge(&mut all, entries, true);
+        }
+        Ok(all)
+    }
+
+    /// An error at a line of this document, which names the file and the line in that file.
+    pub fn error(&self, line: usize, message: String) -> Error {
+        match self.files.iter().rfind(|(_, first)| *first <= line) {
+            Some((path, first)) => Error::new(path, Some(line - first + 1), message),
+            None => Error::new(Path::new("settings"), None, message),
+        }
+    }
+
+    pub(super) fn warn(&mut self, line: usize, message: String) {
+        self.notes.push(Note::warning(self.error(line, message)));
+    }
+
+    /// Takes a setting out. A key with no value is as good as no key.
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        remove(&mut self.entries, key)
+    }
+}
+
+fn remove(entries: &mut Vec<Entry>, key: &str) -> Option<Node> {
+    let index = entries.iter().position(|(name, _)| name.text() == Some(key))?;
+    Some(entries.remove(index).1).filter(|value| !value.is_nil())
+}
+
+/// The values of a setting that takes one or a list. Inner lists are opened, and gaps skipped.
+pub fn items(node: &Node) -> Vec<&Node> {
+    match &node.kind {
+        Kind::List(list) => list.iter().flat_map(items).collect(),
+        _ if node.is_nil() => Vec::new(),
+        _ => vec![node],
+    }
+}
+
+/// Lays `later` over `entries`. If `deep`, maps and lists are joined instead of replaced.
+pub(super) fn merge(entries: &mut Vec<Entry>, later: Vec<Entry>, deep: bool) {
+    let earlier = entries.len();
+    for (key, value) in later {
+        let Some(old) = entries[..earlier].iter_mut().find(|(old, _)| old.text() == key.text())
+        else {
+            entries.push((key, value));
+            continue;
+        };
+        match (&mut old.1.kind, value.kind) {
+            (Kind::Map(old), Kind::Map(new)) if deep => merge(old, new, true),
+            (Kind::List(old), Kind::List(mut new)) if deep => {
+                let had: Vec<_> = old.iter().map(Node::to_value).collect();
+                new.retain(|item| !had.contains(&item.to_value()));
+                old.append(&mut new);
+            }
+            (_, kind) => *old = (key, Node { line: value.line, kind }),
+        }
+    }
+}
+
+/// The files that fit a path whose last part may have wildcards, in order of name.
+fn expand(pattern: &Path) -> Result<Vec<PathBuf>, Error> {
+    let (Some(dir), Some(name)) = (pattern.parent(), pattern.file_name()) else {
+        return Ok(Vec::new());
+    };
+    let listing = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        listing => listing.map_err(|error| Error::unreadable(dir, &error))?,
+    };
+    let fold = |name: &std::ffi::OsStr| {
+        let name = name.to_string_lossy();
+        if cfg!(windows) { name.to_ascii_lowercase() } else { name.into_owned() }
+    };
+    let (wanted, mut paths) = (fold(name), Vec::new());
+    for entry in listing {
+        let entry = entry.map_err(|error| Error::unreadable(dir, &error))?;
+        let (name, path) = (fold(&entry.file_name()), entry.path());
+        // Editors and macOS leave hidden files with the same ending.
+        let hidden = name.starts_with('.') && !wanted.starts_with('.');
+        if !hidden && glob::matches(&wanted, &name) && path.is_file() {
+            paths.insert(paths.partition_point(|earlier| *earlier < path), path);
+            paths.truncate(MAX_FILES + 1);
+        }
+    }
+    Ok(paths)
+}
+
+/// Puts quotes around each IPv6 address under `master`. People write `master: [::1]:4507` and
+/// `master: 2001:db8::`, which are not YAML but can mean only one thing.
+fn quote_ipv6_masters(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut under_master = false;
+    for line in text.split_inclusive('\n') {
+        if !line.starts_with([' ', '-', '#', '\n']) {
+            under_master = line.starts_with("master:");
+        }
+        let value = line.strip_prefix("master: ").or_else(|| line.trim_start().strip_prefix("- "));
+        let word = value.and_then(|value| value.split_whitespace().next()).unwrap_or_default();
+        let is_ipv6 = |address: MasterAddress| matches!(address.host(), Host::V6(..));
+        match line.split_once(word) {
+            Some((before, after))
+                if under_master && MasterAddress::parse(word, 1).is_ok_and(is_ipv6) =>
+            {
+                out.extend([before, "'", word, "'", after]);
+            }
+            _ => out.push_str(line),
+        }
+    }
+    out
+}

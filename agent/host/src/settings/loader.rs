@@ -1,0 +1,132 @@
+//! Hands out settings by name, and accounts for every key that nobody asked for.
+
+use std::path::{Path, PathBuf};
+
+use log::{Level, LevelFilter};
+
+use super::{
+    Document, Error, Loaded, Note, default_dir,
+    document::items,
+    names::{self, Standing},
+    read,
+};
+use crate::{
+    logger,
+    text::{self, quoted},
+    yaml::Node,
+};
+
+const MIN_LOG_SIZE: u64 = 16 << 10;
+const MAX_LOG_SIZE: u64 = 1 << 30;
+
+type Read<'a, T> = &'a dyn Fn(&Node) -> Result<T, String>;
+
+pub(super) struct Loader {
+    pub(super) document: Document,
+    pub(super) config_dir: PathBuf,
+    /// `root_dir`, if set.
+    pub(super) root: Option<PathBuf>,
+    /// The names that this daemon knows, for suggestions.
+    asked: Vec<&'static str>,
+}
+
+impl Loader {
+    pub(super) fn new(dir: &Path, document: Document) -> Result<Self, Error> {
+        // Absolute, so that a service and a command started elsewhere agree on every path.
+        let config_dir =
+            std::path::absolute(dir).map_err(|error| Error::unreadable(dir, &error))?;
+        let mut loader = Self { document, config_dir, root: None, asked: vec!["include"] };
+        loader.root = loader.one("root_dir", &read::name)?.map(|root| loader.config_dir.join(root));
+        Ok(loader)
+    }
+
+    fn take(&mut self, key: &'static str) -> Option<Node> {
+        self.asked.push(key);
+        self.document.remove(key)
+    }
+
+    fn refuse(&self, key: &str, node: &Node, why: &str) -> Error {
+        self.document.error(node.line, format!("{key}: {why}"))
+    }
+
+    pub(super) fn one<T>(&mut self, key: &'static str, read: Read<T>) -> Result<Option<T>, Error> {
+        self.take(key)
+            .map(|node| read(&node).map_err(|why| self.refuse(key, &node, &why)))
+            .transpose()
+    }
+
+    /// Calls `visit` for the one value of a setting, or for each in its list. What `visit`
+    /// returns is a warning about that value.
+    pub(super) fn each(
+        &mut self,
+        key: &'static str,
+        visit: &mut dyn FnMut(&Node) -> Result<Option<String>, String>,
+    ) -> Result<(), Error> {
+        for node in self.take(key).iter().flat_map(items) {
+            if let Some(warning) = visit(node).map_err(|why| self.refuse(key, node, &why))? {
+                self.document.warn(node.line, format!("{key}: {warning}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A path, which if relative lies under `root_dir`, as every default does.
+    pub(super) fn path(&mut self, key: &'static str, default: &Path) -> Result<PathBuf, Error> {
+        let path = self.one(key, &|node| match read::name(node)? {
+            path if path.contains("://") => Err("expected a path, not a URL".into()),
+            // In double quotes, the `\t` of `C:\temp` is a tab.
+            path if path.contains(char::is_control) => {
+                Err("put a path with backslashes in single quotes".into())
+            }
+            path => Ok(PathBuf::from(path)),
+        })?;
+        let system = || if cfg!(windows) { default_dir() } else { "/".into() };
+        let root = self.root.clone().unwrap_or_else(system);
+        Ok(root.join(path.as_deref().unwrap_or(default)).components().collect())
+    }
+
+    pub(super) fn log(&mut self, daemon: &str, size: u64) -> Result<logger::Settings, Error> {
+        let level = self.one("log_level", &read::level)?.unwrap_or(LevelFilter::Info);
+        let sizes = |node: &Node| read::size(node, MIN_LOG_SIZE..=MAX_LOG_SIZE);
+        Ok(logger::Settings {
+            file: self.path("log_file", &Path::new("var/log/skosh").join(daemon))?,
+            size: self.one("log_size", &sizes)?.unwrap_or(size),
+            level: self.one("log_level_logfile", &read::level)?.unwrap_or(level),
+        })
+    }
+
+    /// Judges the keys that are left. `planned` are this daemon's settings that do nothing yet.
+    pub(super) fn finish<T>(self, settings: T, planned: &[&str]) -> Result<Loaded<T>, Error> {
+        Ok(Loaded { settings, notes: self.leftovers(planned)? })
+    }
+
+    fn leftovers(mut self, planned: &[&str]) -> Result<Vec<Note>, Error> {
+        let mut meaningless = Vec::new();
+        for (key, value) in std::mem::take(&mut self.document.entries) {
+            let name = key.text().unwrap_or_default();
+            let warning = match names::standing(name, &value, planned) {
+                Standing::Restriction(why) => return Err(self.refuse(name, &key, why)),
+                Standing::Planned => format!("{name}: this version does not act on it"),
+                Standing::Meaningless => {
+                    meaningless.push(text::printable(name).into_owned());
+                    continue;
+                }
+                Standing::Unknown => {
+                    let ours = self.asked.iter().chain(planned).copied();
+                    let remedy = match text::nearest(name, &mut ours.chain(names::all())) {
+                        Some(near) => format!("did you mean '{near}'?"),
+                        None => "it is ignored".into(),
+                    };
+                    format!("there is no setting {}; {remedy}", quoted(name))
+                }
+            };
+            self.document.warn(key.line, warning);
+        }
+        if !meaningless.is_empty() {
+            let names = meaningless.join(", ");
+            let text = format!("These Salt settings have no meaning here, and can go: {names}");
+            self.document.notes.push(Note { level: Level::Info, text });
+        }
+        Ok(self.document.notes)
+    }
+}

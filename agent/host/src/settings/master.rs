@@ -1,0 +1,100 @@
+//! The master's settings.
+
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
+
+use skosh_core::time::Duration;
+
+use super::{DEFAULT_PORT, Document, Error, Loaded, loader::Loader, read};
+use crate::{logger, text::quoted, value::Map, yaml::Node};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Ten years, which is what Salt's "for ever" becomes. `job_cache_size` still bounds the store.
+const MAX_KEEP_JOBS: Duration = Duration::from_secs(3650 * 86_400);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MasterSettings {
+    pub config_dir: PathBuf,
+    /// `None` is every address of both families.
+    pub interface: Option<IpAddr>,
+    pub ret_port: u16,
+    pub auto_accept: bool,
+    pub master_key_file: PathBuf,
+    pub log: logger::Settings,
+    pub state_dir: PathBuf,
+    pub keep_jobs: Duration,
+    pub job_cache_size: u64,
+    /// Names and members are all text, as ids are.
+    pub nodegroups: Map,
+    /// How long commands wait for an answer, unless told otherwise.
+    pub timeout: Duration,
+    pub user: Option<String>,
+}
+
+impl MasterSettings {
+    /// Settings of features that this version lacks. Reading one below ends its warning.
+    pub const PLANNED: &[&str] = &[
+        "file_recv",
+        "file_roots",
+        "pillar_roots",
+        "salt_bridge_secret_file",
+        "salt_master",
+        "salt_master_finger",
+        "salt_master_port",
+        "update_dir",
+    ];
+
+    pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
+        let mut from = Loader::new(dir, Document::read(dir, "master")?)?;
+        let state_dir = from.path("state_dir", Path::new("var/lib/skosh/master"))?;
+        let settings = Self {
+            config_dir: from.config_dir.clone(),
+            interface: from.one("interface", &interface)?,
+            ret_port: from.one("ret_port", &read::port)?.unwrap_or(DEFAULT_PORT),
+            auto_accept: from.one("auto_accept", &read::flag)?.unwrap_or(false),
+            master_key_file: from.path("master_key_file", &state_dir.join("master.key"))?,
+            log: from.log("master", 16 << 20)?,
+            state_dir,
+            keep_jobs: keep_jobs(&mut from)?,
+            job_cache_size: from
+                .one("job_cache_size", &|node| read::size(node, 1 << 20..=1 << 40))?
+                .unwrap_or(1 << 30),
+            nodegroups: from.one("nodegroups", &nodegroups)?.unwrap_or_default(),
+            timeout: from
+                .one("timeout", &|node| read::time(node, 86_400, DEFAULT_TIMEOUT))?
+                .unwrap_or(DEFAULT_TIMEOUT),
+            user: from.one("user", &read::name)?,
+        };
+        from.finish(settings, Self::PLANNED)
+    }
+}
+
+fn interface(node: &Node) -> Result<IpAddr, String> {
+    // Without quotes, `[::1]` is a list of one.
+    let text = match super::items(node)[..] {
+        [only] => read::text(only)?,
+        _ => return Err("expected one address; remove the line to listen on all".into()),
+    };
+    text.trim_start_matches('[').trim_end_matches(']').parse().map_err(|_| {
+        format!("expected an IP address of this machine, like 0.0.0.0, not {}", quoted(text))
+    })
+}
+
+fn keep_jobs(from: &mut Loader) -> Result<Duration, Error> {
+    let most = MAX_KEEP_JOBS.as_secs();
+    // The older setting counts hours.
+    let hours = from.one("keep_jobs", &|node| read::integer(node, 0..=most as i64 / 3600))?;
+    let older = match hours.unwrap_or(24) {
+        0 => MAX_KEEP_JOBS,
+        hours => Duration::from_secs(hours as u64 * 3600),
+    };
+    let times = |node: &Node| read::time(node, most, MAX_KEEP_JOBS);
+    Ok(from.one("keep_jobs_seconds", &times)?.unwrap_or(older))
+}
+
+fn nodegroups(node: &Node) -> Result<Map, String> {
+    let pair = |(name, members): &(Node, Node)| (name.to_text_value(), members.to_text_value());
+    Ok(Map(read::map(node)?.iter().map(pair).collect()))
+}

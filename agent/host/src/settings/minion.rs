@@ -1,0 +1,242 @@
+//! The minion's settings.
+
+use std::path::{Path, PathBuf};
+
+use skosh_core::{id, key::Fingerprint, time::Duration};
+
+use super::{DEFAULT_PORT, Document, Error, Loaded, Note, document, file, loader::Loader, read};
+use crate::{
+    address::{Host, MasterAddress},
+    logger,
+    text::quoted,
+    value::{Map, Value},
+    yaml::Node,
+};
+
+pub const MAX_MASTERS: usize = 8;
+pub const MAX_MASTER_FINGERS: usize = 4;
+pub const MAX_PROCESS_COUNT: usize = 64;
+
+const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
+const DEFAULT_FAILBACK: Duration = Duration::from_secs(60);
+/// The ports of a Salt master, which a minion of ours cannot talk to.
+const SALT_PORTS: [u16; 2] = [4505, 4506];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MinionSettings {
+    pub config_dir: PathBuf,
+    /// Without repeats. Empty if none is set, which only the daemon minds.
+    pub masters: Vec<MasterAddress>,
+    /// One master at a time, instead of all at once.
+    pub failover: bool,
+    /// How often to try the first master again while another is in use.
+    pub failback: Option<Duration>,
+    pub random_master: bool,
+    pub master_fingers: Vec<Fingerprint>,
+    pub alive_interval: Duration,
+    /// From `id`, or else the file `minion_id`. Checked already.
+    pub id: Option<String>,
+    /// The file `grains`, with the setting `grains` laid over it.
+    pub grains: Map,
+    pub log: logger::Settings,
+    pub state_dir: PathBuf,
+    pub outbox_size: u64,
+    pub max_output: usize,
+    pub process_count_max: usize,
+    pub disable_modules: Vec<String>,
+    pub whitelist_modules: Vec<String>,
+    pub user: Option<String>,
+}
+
+impl MinionSettings {
+    /// Settings of features that this version lacks. Reading one below ends its warning.
+    pub const PLANNED: &[&str] = &["relay_ports", "schedule", "startup_states", "trial_timeout"];
+
+    pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
+        Self::from_document(dir, Document::read(dir, "minion")?)
+    }
+
+    /// As [`load`](Self::load), with `document` in place of the folder's settings files.
+    pub fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
+        let mut from = Loader::new(dir, document)?;
+        let alive = |node: &Node| read::time(node, 3600, DEFAULT_ALIVE_INTERVAL);
+        let shuffle = from.one("master_shuffle", &read::flag)?;
+        let settings = Self {
+            config_dir: from.config_dir.clone(),
+            masters: masters(&mut from)?,
+            failover: from.one("master_type", &is_failover)?.unwrap_or(false),
+            failback: failback(&mut from)?,
+            random_master: from.one("random_master", &read::flag)?.or(shuffle).unwrap_or(false),
+            master_fingers: master_fingers(&mut from)?,
+            alive_interval: from
+                .one("master_alive_interval", &alive)?
+                .unwrap_or(DEFAULT_ALIVE_INTERVAL),
+            id: minion_id(&mut from)?,
+            grains: grains(&mut from)?,
+            log: from.log("minion", 1 << 20)?,
+            state_dir: from.path("state_dir", Path::new(default_state_dir(&from)))?,
+            outbox_size: from
+                .one("outbox_size", &|node| read::size(node, 64 << 10..=1 << 30))?
+                .unwrap_or(2 << 20),
+            max_output: from
+                .one("max_output", &|node| read::size(node, 64..=4 << 20))?
+                .unwrap_or(1 << 20) as usize,
+            process_count_max: from.one("process_count_max", &process_count)?.unwrap_or(16),
+            disable_modules: modules(&mut from, "disable_modules")?,
+            whitelist_modules: modules(&mut from, "whitelist_modules")?,
+            user: from.one("user", &read::name)?,
+        };
+        from.finish(settings, Self::PLANNED)
+    }
+}
+
+fn default_state_dir(from: &Loader) -> &'static str {
+    // OpenWrt keeps /var in RAM, and the key must outlive a reboot.
+    let root = from.root.as_deref().unwrap_or(Path::new("/"));
+    if root.join("etc/openwrt_release").exists() {
+        "etc/skosh/state"
+    } else {
+        "var/lib/skosh/minion"
+    }
+}
+
+fn masters(from: &mut Loader) -> Result<Vec<MasterAddress>, Error> {
+    let port = from.one("master_port", &read::port)?.unwrap_or(DEFAULT_PORT);
+    let mut masters = Vec::new();
+    from.each("master", &mut |node| {
+        let text = read::text(node)?;
+        let address = MasterAddress::parse(text, port)?;
+        let doubt = doubt_about(&address, text);
+        add(&mut masters, address, MAX_MASTERS).map(|()| doubt)
+    })?;
+    Ok(masters)
+}
+
+/// A warning about an address that is well formed but hardly what was meant.
+fn doubt_about(address: &MasterAddress, text: &str) -> Option<String> {
+    if SALT_PORTS.contains(&address.port()) {
+        return Some(format!("{address} has Salt's port; skosh-master listens on {DEFAULT_PORT}"));
+    }
+    let (host, group) = text.rsplit_once(':')?;
+    let is_bare_v6 = matches!(address.host(), Host::V6(..)) && !text.starts_with('[');
+    let looks_like_port = matches!(group.parse(), Ok(4505..=DEFAULT_PORT)) && !host.ends_with(':');
+    (is_bare_v6 && looks_like_port).then(|| {
+        format!("this is read as {address}; if {group} is the port, write [{host}]:{group}")
+    })
+}
+
+fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Result<(), String> {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+    if list.len() > most {
+        Err(format!("there can be at most {most}; remove some"))
+    } else {
+        Ok(())
+    }
+}
+
+fn is_failover(node: &Node) -> Result<bool, String> {
+    match read::text(node)?.to_ascii_lowercase().as_str() {
+        "str" => Ok(false),
+        "failover" => Ok(true),
+        other => Err(format!("expected 'str' (all at once) or 'failover', not {}", quoted(other))),
+    }
+}
+
+fn failback(from: &mut Loader) -> Result<Option<Duration>, Error> {
+    let wanted = from.one("master_failback", &read::flag)?.unwrap_or(false);
+    let times = |node: &Node| read::time(node, 86_400, DEFAULT_FAILBACK);
+    let interval = from.one("master_failback_interval", &times)?.unwrap_or(DEFAULT_FAILBACK);
+    Ok(wanted.then_some(interval))
+}
+
+fn master_fingers(from: &mut Loader) -> Result<Vec<Fingerprint>, Error> {
+    let mut fingers = Vec::new();
+    from.each("master_finger", &mut |node| {
+        let text = read::text(node)?;
+        // Salt's stock file shows the default as ''.
+        if !text.is_empty() {
+            add(&mut fingers, fingerprint(text)?, MAX_MASTER_FINGERS)?;
+        }
+        Ok(None)
+    })?;
+    Ok(fingers)
+}
+
+fn fingerprint(text: &str) -> Result<Fingerprint, String> {
+    text.parse().map_err(|error| {
+        // MD5, SHA-1, SHA-224, SHA-384 and SHA-512. Salt's SHA-256 cannot be told from ours.
+        let is_salts = matches!(text.split(':').count(), 16 | 20 | 28 | 48 | 64);
+        if is_salts || text.contains("PUBLIC KEY") {
+            "this names a Salt master's RSA key, which cannot pin a Skosh master; \
+             use what `skosh-key -F` prints there"
+                .into()
+        } else {
+            format!("{error}")
+        }
+    })
+}
+
+fn checked_id(text: &str) -> Result<String, String> {
+    id::check(text).map_err(|error| format!("{error}; choose another than {}", quoted(text)))?;
+    Ok(text.into())
+}
+
+fn minion_id(from: &mut Loader) -> Result<Option<String>, Error> {
+    if let Some(id) = from.one("id", &|node| checked_id(read::text(node)?))? {
+        return Ok(Some(id));
+    }
+    let (path, notes) = (from.config_dir.join("minion_id"), &mut from.document.notes);
+    let Some(text) = file::read(&path, notes)? else { return Ok(None) };
+    let is_padding = |c: char| c.is_whitespace() || c == '\0';
+    let lines = text.lines().map(|line| line.trim_matches(is_padding));
+    match lines.enumerate().find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        Some((index, id)) => {
+            checked_id(id).map(Some).map_err(|why| Error::new(&path, Some(index + 1), why))
+        }
+        None => {
+            let message = "it holds no id and is ignored; write the id in it, or delete it";
+            notes.push(Note::warning(Error::new(&path, None, message.into())));
+            Ok(None)
+        }
+    }
+}
+
+fn grains(from: &mut Loader) -> Result<Map, Error> {
+    let set = from.one("grains", &read::map)?.unwrap_or_default();
+    // Programs write this file, and a damaged one must not keep the minion from its master.
+    let mut grains = from.document.file(&from.config_dir.join("grains")).unwrap_or_else(|error| {
+        let mut note = Note::warning(error);
+        note.text.push_str(" (until then its grains are left out)");
+        from.document.notes.push(note);
+        Vec::new()
+    });
+    document::merge(&mut grains, set, false);
+    let pair =
+        |(name, value): &(Node, Node)| -> (Value, Value) { (name.to_value(), value.to_value()) };
+    Ok(Map(grains.iter().map(pair).collect()))
+}
+
+fn process_count(node: &Node) -> Result<usize, String> {
+    // Salt's "no limit" is -1 or 0.
+    let count = read::integer(node, -1..=MAX_PROCESS_COUNT as i64)?;
+    Ok(if count < 1 { MAX_PROCESS_COUNT } else { count as usize })
+}
+
+fn modules(from: &mut Loader, key: &'static str) -> Result<Vec<String>, Error> {
+    let mut names = Vec::new();
+    from.each(key, &mut |node| {
+        // Taken for one name, `cmd, file` would restrict nothing.
+        for name in read::text(node)?.split([',', ' ']).filter(|name| !name.is_empty()) {
+            let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                && name.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'.'));
+            if !is_name {
+                return Err(format!("expected names like 'cmd', not {}", quoted(name)));
+            }
+            names.push(name.to_ascii_lowercase());
+        }
+        Ok(None)
+    })?;
+    Ok(names)
+}

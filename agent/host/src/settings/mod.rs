@@ -1,0 +1,119 @@
+//! The daemons' settings: Salt's files and names, read as people really save them.
+//!
+//! To add a setting, give it a field and one line in `minion.rs` or `master.rs`. A key that no
+//! such line asks for is judged in `names.rs`.
+
+mod document;
+mod file;
+mod loader;
+mod master;
+mod minion;
+mod names;
+mod read;
+
+use std::{
+    env, fmt, io,
+    path::{Path, PathBuf},
+};
+
+use log::{Level, LevelFilter};
+
+pub use self::{
+    document::{Document, Entry, items},
+    master::MasterSettings,
+    minion::{MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MinionSettings},
+    names::{Standing, standing},
+};
+use crate::text::{printable, quoted};
+
+/// The one port of a master.
+pub const DEFAULT_PORT: u16 = 4507;
+
+/// Why settings cannot be used: the file, the line if there is one, the fault and its remedy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Error {
+    fn new(file: &Path, line: Option<usize>, message: String) -> Self {
+        Self { file: file.into(), line, message }
+    }
+
+    fn unreadable(path: &Path, error: &io::Error) -> Self {
+        let remedy = match error.kind() {
+            io::ErrorKind::PermissionDenied => "run as a user who may read it",
+            _ => "mend or remove it",
+        };
+        Self::new(path, None, format!("cannot read it: {error}; {remedy}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.file.to_string_lossy()))?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something that the user should hear about settings that did load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub level: Level,
+    text: String,
+}
+
+impl Note {
+    fn warning(about: Error) -> Self {
+        Self { level: Level::Warn, text: about.to_string() }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Loaded<T> {
+    pub settings: T,
+    pub notes: Vec<Note>,
+}
+
+/// The folder that `-c` names, or else `SKOSH_CONFIG_DIR`, or else the system's usual one.
+pub fn config_dir(flag: Option<PathBuf>) -> PathBuf {
+    let variable = || env::var_os("SKOSH_CONFIG_DIR").filter(|dir| !dir.is_empty());
+    flag.or_else(|| variable().map(PathBuf::from)).unwrap_or_else(default_dir)
+}
+
+fn default_dir() -> PathBuf {
+    if cfg!(windows) {
+        PathBuf::from(env::var_os("ProgramData").unwrap_or(r"C:\ProgramData".into())).join("skosh")
+    } else {
+        "/etc/skosh".into()
+    }
+}
+
+/// Reads one of Salt's names for a log level.
+pub fn parse_level(name: &str) -> Result<LevelFilter, String> {
+    Ok(match name.to_ascii_lowercase().as_str() {
+        "quiet" => LevelFilter::Off,
+        "critical" | "error" => LevelFilter::Error,
+        "warning" | "warn" => LevelFilter::Warn,
+        "info" | "profile" => LevelFilter::Info,
+        "debug" => LevelFilter::Debug,
+        "trace" | "garbage" | "all" => LevelFilter::Trace,
+        _ => {
+            let levels = "quiet, critical, error, warning, info, debug or trace";
+            return Err(format!("{} is not a log level; use {levels}", quoted(name)));
+        }
+    })
+}
