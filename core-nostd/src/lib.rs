@@ -4,11 +4,18 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing)]
 
+pub mod backoff;
+pub mod cause;
 mod crc;
 pub mod id;
+pub mod job;
 pub mod key;
+pub mod ledger;
+pub mod master;
+pub mod minion;
 pub mod ring;
 #[cfg(test)]
 mod testing;
 pub mod time;
 pub mod value;
+pub mod wire;

@@ -11,3 +11,7 @@ pub(crate) fn seeded() -> Config {
         ..Config::default()
     }
 }
+
+pub(crate) fn key(seed: u8) -> crate::key::SecretKey {
+    crate::key::SecretKey::from_bytes([seed; 32])
+}

@@ -1,0 +1,170 @@
+//! Why a minion is not connected, or not well: the one list behind the log, `status`, `doctor`
+//! and `manage.why`.
+
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// An open number: a peer of a later version may send one that this version cannot name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause(pub u8);
+
+macro_rules! causes {
+    ($($code:literal $constant:ident $name:literal $sentence:literal $remedy:literal)*) => {
+        impl Cause {
+            $(#[doc = $sentence] pub const $constant: Self = Self($code);)*
+
+            /// Every cause that this version knows.
+            pub const ALL: &[Self] = &[$(Self::$constant),*];
+
+            // Three functions rather than one table, so that firmware links only what it prints.
+
+            /// A few words for a table or a log line.
+            pub fn name(self) -> &'static str {
+                match self.0 { $($code => $name,)* _ => "unknown cause" }
+            }
+
+            /// What happened, worded to be true at either end.
+            pub fn sentence(self) -> &'static str {
+                match self.0 {
+                    $($code => $sentence,)*
+                    _ => "A later version of Skosh gave a cause that this one does not know.",
+                }
+            }
+
+            /// What to do about it.
+            pub fn remedy(self) -> &'static str {
+                match self.0 { $($code => $remedy,)* _ => "Read the log at the other end." }
+            }
+        }
+    };
+}
+
+causes! {
+    0 NONE "none"
+        "Nothing is wrong."
+        "Nothing needs doing."
+    1 NAME_NOT_FOUND "name not found"
+        "The master's name could not be resolved."
+        "Check the spelling of `master` and the minion's DNS, or give an address."
+    2 REFUSED "refused"
+        "Nothing listens at the master's address and port."
+        "Start skosh-master, or make `master_port` equal its `ret_port`."
+    3 TIMED_OUT "timed out"
+        "The master's address did not answer."
+        "Check that its host is up and that firewalls let the port through."
+    4 UNREACHABLE "unreachable"
+        "The minion has no route to the master's address."
+        "Check the minion's network link, address and routes."
+    5 NOT_SKOSH "not a Skosh master"
+        "The port speaks some other protocol."
+        "Point `master` and `master_port` at skosh-master, which uses 4507 by default."
+    6 SALT_PORT "a Salt master's port"
+        "The port speaks ZeroMQ, as a Salt master does."
+        "Point `master` and `master_port` at skosh-master, which uses 4507 by default."
+    7 VERSION_MISMATCH "version mismatch"
+        "The master does not speak the minion's version of the protocol."
+        "Upgrade skosh-master: it serves every older minion."
+    8 KEY_PENDING "key pending"
+        "The master has not accepted the minion's key yet."
+        "On the master, compare `skosh-key -f ID` with the minion's status, then `skosh-key -a ID`."
+    9 KEY_REJECTED "key rejected"
+        "The master has rejected the minion's key, so the minion asks only once an hour."
+        "If that is a mistake, run `skosh-key --include-rejected -a ID` and restart the minion."
+    10 KEY_DENIED "key denied"
+        "The master knows this id under another key."
+        "If the machine was reinstalled, run `skosh-key -d ID` and accept it; else change its `id`."
+    11 DUPLICATE "duplicate"
+        "Another running machine has the same id and key, as copies of one disk image do."
+        "On the copy, stop the minion, empty its `state_dir` and give it an `id` of its own."
+    12 MASTER_KEY_CHANGED "master key changed"
+        "The master's key is not one that the minion trusts."
+        "Restore the master's old key, or set the minion's `master_finger` to what `skosh-key -F` prints."
+    13 NO_ENTROPY "no entropy"
+        "The random generator failed, so no secure connection can be made."
+        "Repair the system's random generator; the minion keeps trying."
+    14 HEARTBEAT_LOST "heartbeat lost"
+        "The other end went silent without closing the connection."
+        "Check its power and the network between the two."
+    15 STOPPED "stopped cleanly"
+        "The minion was told to stop."
+        "Start skosh-minion, or its service."
+    16 CRASHED "crashed"
+        "The minion ended without stopping: it was killed, failed, or lost power."
+        "Read `skosh-minion log` on that machine, and run the minion as a service."
+    17 DISK_DEGRADED "disk degraded"
+        "The minion cannot write its files and works from memory."
+        "Free space on its disk, or mount it writable; it recovers by itself."
+    18 CLOSED "connection closed"
+        "The connection was closed or reset without a word."
+        "If this lasts, check that the other end is running, and any proxy or firewall between."
+    19 HANDSHAKE_TIMED_OUT "handshake timed out"
+        "The port took the connection, but the handshake did not finish."
+        "Check that it is skosh-master's port, and that no proxy or tunnel swallows the traffic."
+    20 GARBLED "garbled"
+        "What arrived was altered on the way, or broke the protocol."
+        "Look for a proxy, a faulty link, or a program that is not Skosh."
+    21 MASTER_BUSY "master busy"
+        "The master has no room for more connections or pending keys."
+        "Accept or delete pending keys, and read `skosh-master log`."
+    22 MASTER_STOPPED "master stopped"
+        "The master stopped, and the minion has not come back since."
+        "A running minion returns within 30 seconds of the master; else run `skosh-minion doctor`."
+    23 KEY_DELETED "key deleted"
+        "The minion's key was deleted on the master."
+        "It comes back as pending: accept it again, or stop the minion."
+    24 REPLACED "replaced"
+        "The minion made a newer connection."
+        "Nothing needs doing."
+    25 STANDBY "standby"
+        "The minion is using another master, as `master_type: failover` asks."
+        "Send jobs from the master in use, or remove `master_type` to use all at once."
+    26 SAME_MASTER "same master"
+        "Two of the minion's addresses lead to one master, so it uses only one of them."
+        "Nothing needs doing, unless they are two masters: then give each a store of its own."
+    27 RELOADED "settings reloaded"
+        "The minion reconnected to apply new settings."
+        "If it stays away, check `master` in those settings."
+    28 MASTER_STORE_FAILED "master's store failed"
+        "The master cannot write its store, so it can neither send jobs nor keep results."
+        "Free space on the master's disk, and read `skosh-master log`."
+    29 NOT_READING "not reading"
+        "The minion stopped reading what the master sends."
+        "Check its load and its link."
+    30 NO_RESOURCES "out of resources"
+        "The minion's machine refused it a socket or a thread."
+        "Check its limits on open files and processes, and its local firewall."
+    31 FILES_REPAIRED "files repaired"
+        "The minion found one of its own files damaged, and made it again."
+        "Check its disk; `skosh-minion log` names the file."
+}
+
+/// The name, with the number if this version has no name for it.
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())?;
+        if Self::ALL.contains(self) { Ok(()) } else { write!(f, " {}", self.0) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_causes_read_alike() {
+        for (index, cause) in Cause::ALL.iter().enumerate() {
+            assert_eq!(usize::from(cause.0), index, "codes are never reused or skipped");
+            for other in &Cause::ALL[..index] {
+                assert_ne!(cause.name(), other.name());
+                assert_ne!(cause.sentence(), other.sentence());
+            }
+        }
+    }
+
+    #[test]
+    fn a_later_versions_cause_shows_its_number() {
+        assert_eq!(Cause(200).to_string(), "unknown cause 200");
+        assert_eq!(Cause::REFUSED.to_string(), "refused");
+    }
+}

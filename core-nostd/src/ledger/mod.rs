@@ -1,0 +1,227 @@
+//! The minion's record of its jobs: which it has taken, and the results that no master has yet.
+//!
+//! The table in memory is the truth for this boot. The ring carries it to the next, and when the
+//! ring cannot be written the ledger goes on without it.
+
+mod journal;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use journal::BodyCursor;
+use journal::{Journal, Record};
+pub(crate) use table::Ending;
+use table::Table;
+pub use table::{MAX_STORES, ORIGIN_LIFETIME};
+
+use crate::{
+    job::{JobNumber, Status, StoreId, Ticket},
+    ring::Storage,
+    time::Instant,
+    wire::{Job, Outcome},
+};
+
+/// What opening a ledger found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Recovery {
+    /// Jobs that were running when the last boot ended.
+    pub interrupted: usize,
+    /// Outcomes that no master has stored yet, the interrupted ones too.
+    pub undelivered: usize,
+    pub damaged: bool,
+}
+
+/// What to do with a job that a master offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Run,
+    /// It is running or finished already, and its outcome will be sent.
+    Known,
+    Refuse(Status),
+}
+
+/// Holds at most `JOBS` jobs. A quarter of the places are kept for read-only ones, so that a
+/// minion full of long jobs still answers a ping or a kill.
+pub struct Ledger<S, const JOBS: usize> {
+    table: Table<JOBS>,
+    journal: Journal<S>,
+}
+
+impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
+    const MAX_KEPT: usize = JOBS - JOBS / 4;
+
+    /// Never fails: what cannot be read is reported as damage, and the ledger starts without it.
+    pub fn open(storage: S) -> (Self, Recovery) {
+        let mut ledger = Self { table: Table::default(), journal: Journal::new(storage) };
+        let damaged = ledger.journal.replay(&mut ledger.table);
+        let mut interrupted = 0;
+        for entry in ledger.table.entries.iter_mut().filter(|entry| entry.ending.is_none()) {
+            entry.ending =
+                Some(Ending { status: Status::INTERRUPTED, retcode: 1, len: 0, stored_at: None });
+            interrupted += 1;
+        }
+        let undelivered = ledger.table.entries.len();
+        (ledger, Recovery { interrupted, undelivered, damaged })
+    }
+
+    /// Whether the ring failed when last used, so that a power cut now would lose results.
+    pub fn is_degraded(&self) -> bool {
+        self.journal.failed()
+    }
+
+    /// Writes out all that is in memory but results, to learn whether the storage works (again).
+    pub fn checkpoint(&mut self) {
+        self.journal.checkpoint(&self.table);
+    }
+
+    /// Whether the job is running, or its outcome is still to be delivered.
+    pub fn holds(&self, ticket: Ticket) -> bool {
+        self.table.entries.iter().any(|entry| entry.ticket == ticket)
+    }
+
+    pub fn storage(&mut self) -> &mut S {
+        self.journal.storage()
+    }
+
+    pub(crate) fn highest(&self, store: StoreId) -> JobNumber {
+        self.table.highest(store)
+    }
+
+    /// Decides whether a job runs. If it does and is not read-only, its claim has been synced.
+    pub(crate) fn admit(
+        &mut self,
+        store: StoreId,
+        job: &Job<'_>,
+        read_only: bool,
+        is_connected: &dyn Fn(StoreId) -> bool,
+        now: Instant,
+    ) -> Admission {
+        let ticket = Ticket { store, number: job.number };
+        if self.holds(ticket) {
+            return Admission::Known;
+        }
+        let seen_before = job.number <= self.highest(store);
+        self.table.raise_mark(ticket);
+        if read_only {
+            let added = self.table.add(ticket, job.jid, false);
+            return if added { Admission::Run } else { Admission::Refuse(Status::BUSY) };
+        }
+        if seen_before {
+            return Admission::Refuse(Status::UNKNOWN);
+        }
+        self.table.expire_origins(now);
+        if job.origin.is_some_and(|origin| self.table.has_origin(origin)) {
+            return Admission::Refuse(Status::RAN_ELSEWHERE);
+        }
+        if !self.make_room(is_connected) {
+            return Admission::Refuse(Status::BUSY);
+        }
+        self.record(Record::Claim { ticket, jid: job.jid, origin: job.origin }, now);
+        self.journal.sync();
+        Admission::Run
+    }
+
+    /// A master that is gone for good must not leave the minion busy for the others, so outcomes
+    /// for absent masters give way once they hold over half of the places. The mark still keeps
+    /// such a job from running again.
+    fn make_room(&mut self, is_connected: &dyn Fn(StoreId) -> bool) -> bool {
+        let kept = || self.table.entries.iter().filter(|entry| entry.kept);
+        if kept().count() < Self::MAX_KEPT && !self.table.entries.is_full() {
+            return true;
+        }
+        let stranded =
+            || kept().filter(|entry| entry.ending.is_some() && !is_connected(entry.ticket.store));
+        let oldest = stranded().next().filter(|_| stranded().count() > Self::MAX_KEPT / 2);
+        oldest.map(|entry| entry.ticket).inspect(|&ticket| self.forget(ticket)).is_some()
+    }
+
+    /// Records a job's result. A body that the ring cannot take is left to the driver's memory.
+    pub(crate) fn finish(&mut self, ticket: Ticket, retcode: i32, body: &[u8]) {
+        let Some(entry) = self.table.find(ticket).filter(|entry| entry.ending.is_none()) else {
+            return;
+        };
+        let mut ending =
+            Ending { status: Status::RETURNED, retcode, len: body.len() as u32, stored_at: None };
+        if entry.kept {
+            ending.stored_at = self.journal.write_body(&self.table, ticket, body);
+            self.record(Record::End { ticket, ending }, Instant::START);
+            self.journal.sync();
+        } else {
+            entry.ending = Some(ending);
+        }
+    }
+
+    /// Drops a finished job. Not synced: at worst its outcome is sent once more.
+    pub(crate) fn forget(&mut self, ticket: Ticket) {
+        if self.table.find(ticket).is_some_and(|entry| entry.kept && entry.ending.is_some()) {
+            self.record(Record::Forget(ticket), Instant::START);
+        }
+    }
+
+    /// The ring first: a checkpoint on the way must show the table as it was before this record.
+    fn record(&mut self, record: Record<'_>, now: Instant) {
+        self.journal.append(&self.table, &record, &[]);
+        self.table.apply(&record, now);
+    }
+
+    /// The finished jobs that `store` has not been sent on this connection, oldest first.
+    pub(crate) fn unsent(&self, store: StoreId) -> impl Iterator<Item = (Ticket, Ending)> {
+        let entries = self
+            .table
+            .entries
+            .iter()
+            .filter(move |entry| entry.ticket.store == store && !entry.sent);
+        entries.filter_map(|entry| Some((entry.ticket, entry.ending?)))
+    }
+
+    /// The head of a finished job's outcome. `jid` is room for its id.
+    pub(crate) fn outcome<'j>(
+        &mut self,
+        ticket: Ticket,
+        jid: &'j mut table::Jid,
+    ) -> Option<Outcome<'j>> {
+        let entry = self.table.find(ticket)?;
+        let Ending { status, retcode, .. } = entry.ending?;
+        jid.clone_from(&entry.jid);
+        Some(Outcome { number: ticket.number, status, retcode, kept_as: entry.kept.then_some(jid) })
+    }
+
+    pub(crate) fn read_body(
+        &mut self,
+        cursor: &mut BodyCursor,
+        offset: usize,
+        out: &mut [u8],
+    ) -> bool {
+        self.journal.read_body(cursor, offset, out).is_ok()
+    }
+
+    /// Gives up a body that is neither in memory nor in the ring any more.
+    pub(crate) fn cut(&mut self, ticket: Ticket) {
+        if let Some(ending) = self.table.find(ticket).and_then(|entry| entry.ending.as_mut()) {
+            *ending = Ending { status: Status::CUT, len: 0, stored_at: None, ..*ending };
+        }
+    }
+
+    /// A read-only job is over once its outcome is on the wire.
+    pub(crate) fn mark_sent(&mut self, ticket: Ticket) {
+        if let Some(entry) = self.table.find(ticket) {
+            entry.sent = true;
+        }
+        self.table.entries.retain(|entry| entry.kept || !entry.sent);
+    }
+
+    /// Kept outcomes will be sent again on the next connection. Read-only ones are dropped, since
+    /// the master can have those jobs run again.
+    pub(crate) fn handle_disconnected(&mut self, store: StoreId) {
+        self.table.entries.retain_mut(|entry| {
+            let other = entry.ticket.store != store;
+            entry.sent &= other;
+            other || entry.kept || entry.ending.is_none()
+        });
+    }
+
+    /// The store of each job held, and whether that job has finished.
+    pub(crate) fn stores(&self) -> impl Iterator<Item = (StoreId, bool)> {
+        self.table.entries.iter().map(|entry| (entry.ticket.store, entry.ending.is_some()))
+    }
+}

@@ -1,0 +1,153 @@
+//! The state of one connection from a minion, and its deadlines.
+
+use super::{Minion, Slot};
+use crate::{
+    cause::Cause,
+    job::{JobNumber, Status},
+    key::SecretKey,
+    ledger::BodyCursor,
+    ring::Storage,
+    time::{Duration, Instant},
+    wire::{
+        self, Digest, HANDSHAKE_TIMEOUT,
+        channel::Channel,
+        frame::PREAMBLE,
+        greeting::{MAX_HEARTBEAT_SECS, Welcome},
+        noise::Handshake,
+    },
+};
+
+/// How long the master may take to answer the first message. Shorter than the whole handshake,
+/// which allows for a slow device, so that failover passes over a silent master sooner.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a standby master has to ask after its jobs before the minion hangs up.
+const VISIT: Duration = Duration::from_secs(5);
+
+/// One connection to one master. The driver keeps it beside its socket and passes it back in.
+pub struct Connection {
+    pub(super) slot: Slot,
+    pub(super) started: Instant,
+    pub(super) stage: Stage,
+    pub(super) ending: Option<Ending>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "there is no allocator to box with")]
+pub(super) enum Stage {
+    Handshake { noise: Handshake, preamble_seen: bool, welcome: Option<Welcome> },
+    Open(Open),
+}
+
+pub(super) struct Open {
+    pub channel: Channel,
+    pub welcome: Welcome,
+    /// When the first verdict came.
+    pub judged: Option<Instant>,
+    pub accepted: bool,
+    /// When a heartbeat went out, if nothing has been heard since.
+    pub pinged: Option<Instant>,
+    /// A job that was not taken, to be answered before any more input is read.
+    pub refusal: Option<(JobNumber, Status)>,
+    /// What the master has been told.
+    pub grains: Option<Digest>,
+    pub health: Cause,
+    /// The long body that is going out in chunks.
+    pub transfer: Option<Transfer>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    pub source: Source,
+    pub len: usize,
+    pub sent: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Grains(Digest),
+    Result(BodyCursor),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ending {
+    pub cause: Cause,
+    /// Whether the master is still to be told.
+    pub tell: bool,
+}
+
+impl Connection {
+    pub(super) fn new(slot: Slot, key: &SecretKey, ephemeral: SecretKey, now: Instant) -> Self {
+        let noise = Handshake::new(true, &PREAMBLE, key, ephemeral);
+        let stage = Stage::Handshake { noise, preamble_seen: false, welcome: None };
+        Self { slot, started: now, stage, ending: None }
+    }
+
+    /// Ends the connection, and tells the master why.
+    pub fn close(&mut self, cause: Cause) {
+        self.ending.get_or_insert(Ending { cause, tell: true });
+    }
+
+    pub(super) fn abort(&mut self, cause: Cause) {
+        self.ending.get_or_insert(Ending { cause, tell: false });
+    }
+}
+
+impl Open {
+    pub(super) fn new(channel: Channel, welcome: Welcome) -> Self {
+        Self {
+            channel,
+            welcome,
+            judged: None,
+            accepted: false,
+            pinged: None,
+            refusal: None,
+            grains: None,
+            health: Cause::NONE,
+            transfer: None,
+        }
+    }
+}
+
+/// What a connection does next if left alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timer {
+    Heartbeat,
+    Abort(Cause),
+    Leave,
+}
+
+impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
+    /// When [`poll_transmit`](Self::poll_transmit) must be called though nothing has arrived.
+    pub fn deadline(&self, connection: &Connection) -> Instant {
+        self.next_timer(connection).0
+    }
+
+    pub(super) fn next_timer(&self, connection: &Connection) -> (Instant, Timer) {
+        let too_slow =
+            |limit| (connection.started + limit, Timer::Abort(Cause::HANDSHAKE_TIMED_OUT));
+        let (open, judged) = match &connection.stage {
+            Stage::Handshake { welcome: None, .. } => return too_slow(ANSWER_TIMEOUT),
+            Stage::Open(open @ Open { judged: Some(judged), .. }) => (open, *judged),
+            _ => return too_slow(HANDSHAKE_TIMEOUT),
+        };
+        let interval = Duration::from_secs(self.heartbeat_secs().into());
+        let liveness = match open.pinged {
+            Some(pinged) => {
+                (pinged + wire::heartbeat_grace(interval), Timer::Abort(Cause::HEARTBEAT_LOST))
+            }
+            // Silence either way: the master times the minion out by what it has heard.
+            None => {
+                (open.channel.last_heard.min(open.channel.last_sent) + interval, Timer::Heartbeat)
+            }
+        };
+        let has_work =
+            || open.accepted && self.ledger.stores().any(|(store, _)| store == open.welcome.store);
+        if self.dialer.is_surplus(connection.slot) && judged + VISIT < liveness.0 && !has_work() {
+            return (judged + VISIT, Timer::Leave);
+        }
+        liveness
+    }
+
+    pub(super) fn heartbeat_secs(&self) -> u16 {
+        self.config.heartbeat.as_secs().clamp(1, MAX_HEARTBEAT_SECS.into()) as u16
+    }
+}

@@ -1,0 +1,246 @@
+//! Which master to dial, and when: back-off, failover and failback.
+
+use heapless::Vec;
+
+use crate::{
+    backoff::Backoff,
+    cause::Cause,
+    job::StoreId,
+    time::{Duration, Instant},
+};
+
+/// How many masters a minion can be given.
+pub const MAX_MASTERS: usize = 8;
+/// A connection that has lasted this long resets the back-off, as one that finished a job does.
+pub const STABLE_AFTER: Duration = Duration::from_secs(60);
+/// The longest that a master can send a minion away for.
+pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+/// A master's place in the settings, from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    /// Every master at once.
+    All,
+    /// One master at a time, starting with `first`. With `failback` that one is tried again at
+    /// this interval. A standby master is also visited to hand over results that wait for it.
+    Failover { first: Slot, failback: Option<Duration> },
+    /// Failover for a device that cannot hold a second connection even for a moment.
+    Single,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Not dialled while another master serves.
+    Standby,
+    Waiting {
+        until: Instant,
+    },
+    /// From the look-up of the name to the verdict.
+    Connecting,
+    /// Connected, but the key is pending or denied.
+    Unaccepted,
+    Connected,
+}
+
+/// How things stand with one master.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub state: State,
+    /// When a connection last began or ended. Failed attempts do not move it.
+    pub since: Instant,
+    /// The latest thing to have gone wrong.
+    pub cause: Cause,
+}
+
+pub(super) struct Master {
+    report: Report,
+    backoff: Backoff,
+    last_failed: Instant,
+    /// The store that answered here last.
+    store: Option<StoreId>,
+    /// Whether the present connection is the minion's one connection to that store.
+    holds_store: bool,
+    /// For the next hello.
+    pub ended: Cause,
+    pub obstacle: Cause,
+    /// Set by the present connection.
+    pub finished_a_job: bool,
+    pub retry_after: Duration,
+}
+
+pub(super) struct Dialer {
+    masters: Vec<Master, MAX_MASTERS>,
+    policy: Policy,
+    /// The master in use, when only one is.
+    current: usize,
+}
+
+impl Dialer {
+    pub(super) fn new(count: usize, policy: Policy, seed: u32, ended: Cause, now: Instant) -> Self {
+        let master = |index: usize| Master {
+            report: Report { state: State::Waiting { until: now }, since: now, cause: Cause::NONE },
+            backoff: Backoff::new(seed ^ index as u32),
+            last_failed: now,
+            store: None,
+            holds_store: false,
+            ended,
+            obstacle: Cause::NONE,
+            finished_a_job: false,
+            retry_after: Duration::ZERO,
+        };
+        let current = match policy {
+            Policy::Failover { first: Slot(first), .. } if first < count => first,
+            _ => 0,
+        };
+        Self { masters: (0..count.min(MAX_MASTERS)).map(master).collect(), policy, current }
+    }
+
+    pub(super) fn master(&mut self, slot: Slot) -> Option<&mut Master> {
+        self.masters.get_mut(slot.0)
+    }
+
+    /// When `slot` is to be dialled next, if it is. `owed` tells whether results wait for a store,
+    /// or, given none, for any store that is not known to be at one of the addresses.
+    fn due(&self, slot: usize, owed: &dyn Fn(Option<StoreId>) -> bool) -> Option<Instant> {
+        let master = self.masters.get(slot)?;
+        let State::Waiting { until } = master.report.state else { return None };
+        match self.policy {
+            Policy::All => Some(until),
+            _ if slot == self.current => Some(until),
+            _ if self.masters.get(self.current)?.report.state == State::Connecting => None,
+            Policy::Failover { .. } if owed(master.store) => Some(until),
+            Policy::Failover { first, failback: Some(interval) } if first.0 == slot => {
+                Some(until.max(master.last_failed + interval))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn next_due(
+        &self,
+        owed: &dyn Fn(Option<StoreId>) -> bool,
+    ) -> Option<(Instant, usize)> {
+        (0..self.masters.len()).filter_map(|slot| Some((self.due(slot, owed)?, slot))).min()
+    }
+
+    pub(super) fn report(
+        &self,
+        slot: Slot,
+        owed: &dyn Fn(Option<StoreId>) -> bool,
+    ) -> Option<Report> {
+        let mut report = self.masters.get(slot.0)?.report;
+        if let State::Waiting { .. } = report.state {
+            report.state =
+                self.due(slot.0, owed).map_or(State::Standby, |until| State::Waiting { until });
+        }
+        Some(report)
+    }
+
+    pub(super) fn handle_dialled(&mut self, slot: Slot) {
+        if let Some(master) = self.master(slot) {
+            master.report.state = State::Connecting;
+        }
+    }
+
+    /// Makes `slot` the one connection to `store`, unless another is.
+    pub(super) fn take_store(&mut self, slot: Slot, store: StoreId) -> bool {
+        let free = !self.is_connected(store);
+        if let Some(master) = self.master(slot) {
+            (master.store, master.holds_store) = (Some(store), free);
+        }
+        free
+    }
+
+    pub(super) fn is_connected(&self, store: StoreId) -> bool {
+        self.masters.iter().any(|master| master.holds_store && master.store == Some(store))
+    }
+
+    pub(super) fn knows(&self, store: StoreId) -> bool {
+        self.masters.iter().any(|master| master.store == Some(store))
+    }
+
+    /// Whether another master is the one in use.
+    pub(super) fn is_surplus(&self, slot: Slot) -> bool {
+        self.policy != Policy::All && slot.0 != self.current
+    }
+
+    /// A verdict that leaves the connection open.
+    pub(super) fn handle_verdict(&mut self, slot: Slot, refusal: Cause, now: Instant) {
+        let serving = self
+            .masters
+            .get(self.current)
+            .is_some_and(|master| master.report.state == State::Connected);
+        let Some(master) = self.masters.get_mut(slot.0) else { return };
+        master.report.since = now;
+        if refusal != Cause::NONE {
+            (master.report.state, master.report.cause) = (State::Unaccepted, refusal);
+            return;
+        }
+        master.report.state = State::Connected;
+        (master.ended, master.obstacle) = (Cause::NONE, Cause::NONE);
+        let preferred =
+            matches!(self.policy, Policy::Failover { first, failback: Some(_) } if first == slot);
+        if preferred || !serving {
+            self.current = slot.0;
+        }
+    }
+
+    /// Returns the store that is no longer connected, if this connection held one.
+    pub(super) fn handle_ended(
+        &mut self,
+        slot: Slot,
+        cause: Cause,
+        now: Instant,
+    ) -> Option<StoreId> {
+        let master = self.masters.get_mut(slot.0)?;
+        let was = master.report;
+        if was.state != State::Connecting {
+            master.report.since = now;
+            if master.finished_a_job || now.since(was.since) >= STABLE_AFTER {
+                master.backoff.reset();
+            }
+        }
+        *(if was.state == State::Connected { &mut master.ended } else { &mut master.obstacle }) =
+            cause;
+        let pause = if cause == Cause::SAME_MASTER {
+            MAX_RETRY_AFTER
+        } else {
+            master.retry_after.min(MAX_RETRY_AFTER)
+        };
+        let until = now + pause + master.backoff.next_wait();
+        (master.report.state, master.report.cause) = (State::Waiting { until }, cause);
+        (master.last_failed, master.finished_a_job, master.retry_after) =
+            (now, false, Duration::ZERO);
+        let released = master.store.filter(|_| core::mem::take(&mut master.holds_store));
+
+        // Another address of the same master was only resting while this one worked.
+        for twin in
+            self.masters.iter_mut().filter(|twin| released.is_some() && twin.store == released)
+        {
+            if let (State::Waiting { until }, Cause::SAME_MASTER) =
+                (&mut twin.report.state, twin.report.cause)
+            {
+                *until = now + twin.backoff.next_wait();
+            }
+        }
+        if slot.0 == self.current {
+            self.current = self.successor();
+        }
+        released
+    }
+
+    /// The master that can serve soonest; among equals, the next in the list.
+    fn successor(&self) -> usize {
+        let in_turn =
+            self.masters.iter().enumerate().cycle().skip(self.current + 1).take(self.masters.len());
+        let soonest = in_turn.min_by_key(|(_, master)| match master.report.state {
+            State::Connected => None,
+            State::Waiting { until } => Some(until),
+            _ => Some(Instant::START),
+        });
+        soonest.map_or(0, |(slot, _)| slot)
+    }
+}

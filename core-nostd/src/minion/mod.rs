@@ -1,0 +1,191 @@
+//! The minion's end: every decision that firmware, the agent and the simulator have in common.
+//!
+//! A driver owns the sockets and the clock, and repeats these steps:
+//!
+//! 1. While [`Minion::poll_dial`] names a master, look it up and connect, within [`DIAL_TIMEOUT`].
+//!    [`Minion::handle_connected`] then gives a [`Connection`] to keep beside the socket.
+//! 2. Drain [`Minion::poll_transmit`] for each connection, and give what arrives to
+//!    [`Minion::handle_input`], draining again after each call.
+//! 3. Run the jobs that come, and pass each result to [`Minion::finish`].
+//! 4. However a dial or its connection ends, say so once with [`Minion::handle_ended`].
+//! 5. Sleep until bytes arrive, [`Minion::dial_deadline`], or a [`Minion::deadline`].
+
+mod connection;
+mod dialer;
+mod receive;
+#[cfg(test)]
+mod tests;
+mod transmit;
+
+pub use connection::{ANSWER_TIMEOUT, Connection};
+use dialer::Dialer;
+pub use dialer::{MAX_MASTERS, MAX_RETRY_AFTER, Policy, Report, STABLE_AFTER, Slot, State};
+
+use crate::{
+    cause::Cause,
+    id::MAX_ID_LEN,
+    job::{BootNonce, StoreId, Ticket},
+    key::{Fingerprint, SecretKey},
+    ledger::Ledger,
+    ring::Storage,
+    time::{Duration, Instant},
+    wire::{Body, Chunk, Digest, MAX_GRAINS, Role},
+};
+
+/// How long a driver may spend on the look-up of a name, and again on connecting.
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many master keys a minion can trust at once.
+pub const MAX_PINS: usize = 4;
+
+/// The master keys that a minion trusts. While there are none it trusts the first that it meets.
+pub type Pins = heapless::Vec<Fingerprint, MAX_PINS>;
+
+/// What a minion is, and what its driver can take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub id: heapless::String<MAX_ID_LEN>,
+    pub role: Role,
+    pub version: &'static str,
+    pub target: &'static str,
+    /// The size of the driver's buffer for input. The one for output must hold as much, and at
+    /// least [`MAX_HANDSHAKE_FRAME`](crate::wire::MAX_HANDSHAKE_FRAME).
+    pub max_frame: u16,
+    /// The largest body of a job that the driver can gather.
+    pub max_call: u32,
+    /// How many unfinished jobs to ask of each master at a time.
+    pub max_jobs: u8,
+    pub heartbeat: Duration,
+    /// How many masters the driver has addresses for.
+    pub masters: usize,
+    pub policy: Policy,
+}
+
+/// What the core needs to know from the program around it.
+pub trait Host {
+    /// Whether running the function twice does no harm, so that it can skip the ledger.
+    fn is_read_only(&self, function: &str) -> bool;
+
+    /// The bytes last given to [`Minion::set_grains`].
+    fn grains(&self) -> &[u8];
+
+    /// The bytes given to [`Minion::finish`], if they are still in memory. They are needed only
+    /// while [`Ledger::holds`] the ticket. If the host lets go of them sooner they are read from
+    /// the ledger, and failing that the result is reported as cut.
+    fn result(&self, ticket: Ticket) -> Option<&[u8]>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Event<'a> {
+    /// The first master key ever met is now trusted. Store it.
+    Pinned(Fingerprint),
+    /// The master has this key, which is not trusted. The connection is ending.
+    Distrusted(Fingerprint),
+    /// The master's verdict: [`Cause::NONE`] if it accepts the key.
+    Verdict(Cause),
+    /// Gather this for a job whose body is [`Body::Chunked`].
+    Chunk(Chunk<'a>),
+    /// Run this job. It has been claimed, and will not be offered again.
+    Run { ticket: Ticket, jid: &'a str, function: &'a str, call: Body<'a> },
+}
+
+/// The grains take more than [`MAX_GRAINS`], and the master keeps its old ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GrainsTooLarge;
+
+pub struct Minion<S, const JOBS: usize> {
+    config: Config,
+    pins: Pins,
+    dialer: Dialer,
+    ledger: Ledger<S, JOBS>,
+    seed: u32,
+    /// Drawn from the first entropy to come, so that a broken generator does not stop the start.
+    boot: Option<BootNonce>,
+    grains: Option<Digest>,
+    health: Cause,
+}
+
+impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
+    /// `last_stop` is why the previous run ended, for the masters to hear. `seed` spreads retries.
+    pub fn new(
+        config: Config,
+        pins: Pins,
+        ledger: Ledger<S, JOBS>,
+        last_stop: Cause,
+        seed: u32,
+    ) -> Self {
+        let dialer = Dialer::new(config.masters, config.policy, seed, last_stop, Instant::START);
+        Self { config, pins, dialer, ledger, seed, boot: None, grains: None, health: Cause::NONE }
+    }
+
+    /// Starts again with other settings. Jobs go on. Every dial must have ended first.
+    pub fn reconfigure(&mut self, config: Config, pins: Pins, now: Instant) {
+        self.dialer = Dialer::new(config.masters, config.policy, self.seed, Cause::RELOADED, now);
+        (self.config, self.pins) = (config, pins);
+    }
+
+    pub fn ledger(&mut self) -> &mut Ledger<S, JOBS> {
+        &mut self.ledger
+    }
+
+    /// Each master that holds other grains will be sent these.
+    pub fn set_grains(&mut self, grains: &[u8]) -> Result<(), GrainsTooLarge> {
+        self.grains = (grains.len() <= MAX_GRAINS).then(|| Digest::of(&[grains]));
+        self.grains.map(drop).ok_or(GrainsTooLarge)
+    }
+
+    /// Tells the masters of a fault that the driver lives with, or [`Cause::NONE`].
+    pub fn set_health(&mut self, health: Cause) {
+        self.health = health;
+    }
+
+    pub fn health(&self) -> Cause {
+        if self.ledger.is_degraded() { Cause::DISK_DEGRADED } else { self.health }
+    }
+
+    pub fn poll_dial(&mut self, now: Instant) -> Option<Slot> {
+        let (due, slot) = self.dialer.next_due(&|store| self.is_owed(store))?;
+        (due <= now).then_some(Slot(slot)).inspect(|&slot| self.dialer.handle_dialled(slot))
+    }
+
+    /// When [`poll_dial`](Self::poll_dial) will next name a master, if nothing else happens first.
+    pub fn dial_deadline(&self) -> Option<Instant> {
+        self.dialer.next_due(&|store| self.is_owed(store)).map(|(due, _)| due)
+    }
+
+    /// `ephemeral` must be fresh entropy, never used before.
+    pub fn handle_connected(
+        &mut self,
+        slot: Slot,
+        key: &SecretKey,
+        ephemeral: SecretKey,
+        now: Instant,
+    ) -> Connection {
+        self.boot
+            .get_or_insert_with(|| BootNonce(Digest::of(&[b"skosh boot", ephemeral.as_bytes()]).0));
+        Connection::new(slot, key, ephemeral, now)
+    }
+
+    pub fn handle_ended(&mut self, slot: Slot, cause: Cause, now: Instant) {
+        if let Some(store) = self.dialer.handle_ended(slot, cause, now) {
+            self.ledger.handle_disconnected(store);
+        }
+    }
+
+    /// `result` is one MessagePack value.
+    pub fn finish(&mut self, ticket: Ticket, retcode: i32, result: &[u8]) {
+        self.ledger.finish(ticket, retcode, result);
+        if !self.dialer.is_connected(ticket.store) {
+            self.ledger.handle_disconnected(ticket.store);
+        }
+    }
+
+    pub fn report(&self, slot: Slot) -> Option<Report> {
+        self.dialer.report(slot, &|store| self.is_owed(store))
+    }
+
+    fn is_owed(&self, wanted: Option<StoreId>) -> bool {
+        let is_wanted =
+            |store| wanted.map_or_else(|| !self.dialer.knows(store), |wanted| wanted == store);
+        self.ledger.stores().any(|(store, finished)| finished && is_wanted(store))
+    }
+}

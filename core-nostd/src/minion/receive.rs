@@ -1,0 +1,163 @@
+//! What a minion does with the bytes that a master sends.
+
+use super::{
+    Connection, Event, Host, Minion, Slot,
+    connection::{Open, Stage},
+};
+use crate::{
+    cause::Cause,
+    job::{Status, Ticket},
+    ledger::Admission,
+    ring::Storage,
+    time::{Duration, Instant},
+    wire::{
+        Input, MIN_FRAME, Role, Verdict,
+        frame::{self, PREAMBLE},
+        greeting::Welcome,
+        message::Message,
+    },
+};
+
+impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
+    /// Takes at most one frame from the front of `bytes`, decrypting it in place. Nothing that a
+    /// master sends can do more than end this connection.
+    pub fn handle_input<'b>(
+        &mut self,
+        connection: &mut Connection,
+        bytes: &'b mut [u8],
+        host: &dyn Host,
+        now: Instant,
+    ) -> Input<Event<'b>> {
+        let available = bytes.len();
+        let input = match &mut connection.stage {
+            _ if connection.ending.is_some() => return Input::skip(available),
+            Stage::Handshake { .. } => self.handle_welcome(connection, bytes),
+            Stage::Open(open) => self.handle_frame(connection.slot, open, bytes, host, now),
+        };
+        input.unwrap_or_else(|cause| {
+            connection.abort(cause);
+            Input::skip(available)
+        })
+    }
+
+    fn handle_welcome(
+        &mut self,
+        connection: &mut Connection,
+        bytes: &mut [u8],
+    ) -> Result<Input<Event<'static>>, Cause> {
+        let Stage::Handshake { noise, preamble_seen, welcome: welcomed @ None } =
+            &mut connection.stage
+        else {
+            return Ok(Input::skip(0));
+        };
+        if !*preamble_seen {
+            *preamble_seen = frame::check_preamble(bytes)?;
+            return Ok(Input::skip(if *preamble_seen { PREAMBLE.len() } else { 0 }));
+        }
+        let Some(message) = frame::split(bytes, MIN_FRAME)? else { return Ok(Input::skip(0)) };
+        let consumed = frame::LENGTH_PREFIX + message.len();
+        let mut buffer = [0; MIN_FRAME];
+        let welcome =
+            noise.read(message, &mut buffer).and_then(Welcome::decode).ok_or(Cause::GARBLED)?;
+        let fingerprint = noise.peer().ok_or(Cause::GARBLED)?.fingerprint();
+
+        // Checked here, before our own key and id go out.
+        let first_ever = self.pins.is_empty() && self.pins.push(fingerprint).is_ok();
+        if !self.pins.contains(&fingerprint) {
+            connection.close(Cause::MASTER_KEY_CHANGED);
+            return Ok(Input { consumed, event: Some(Event::Distrusted(fingerprint)) });
+        }
+        if !self.dialer.take_store(connection.slot, welcome.store) {
+            return Err(Cause::SAME_MASTER);
+        }
+        *welcomed = Some(welcome);
+        Ok(Input { consumed, event: first_ever.then_some(Event::Pinned(fingerprint)) })
+    }
+
+    fn handle_frame<'b>(
+        &mut self,
+        slot: Slot,
+        open: &mut Open,
+        bytes: &'b mut [u8],
+        host: &dyn Host,
+        now: Instant,
+    ) -> Result<Input<Event<'b>>, Cause> {
+        if open.refusal.is_some() {
+            return Ok(Input::skip(0));
+        }
+        let received = open.channel.receive(bytes, open.channel.max_frame, now)?;
+        if received.consumed > 0 {
+            open.pinged = None;
+        }
+        let Some((message, tail)) = received.message else {
+            return Ok(Input::skip(received.consumed));
+        };
+        let (store, max_call) = (open.welcome.store, self.config.max_call as usize);
+        let event = match message {
+            Message::Pong | Message::Unsupported { .. } => None,
+            Message::Verdict(verdict) => Some(self.handle_verdict(slot, open, verdict, now)?),
+            _ if !open.accepted || self.config.role != Role::AGENT => return Err(Cause::GARBLED),
+            Message::Chunk { offset } => {
+                Some(Event::Chunk(open.channel.gather(offset, tail, max_call)?))
+            }
+            Message::Job { job, chunked } => {
+                let call = open.channel.body(chunked, tail, max_call)?;
+                let is_connected = |store| self.dialer.is_connected(store);
+                match self.ledger.admit(
+                    store,
+                    &job,
+                    host.is_read_only(job.function),
+                    &is_connected,
+                    now,
+                ) {
+                    Admission::Run => {
+                        let ticket = Ticket { store, number: job.number };
+                        Some(Event::Run { ticket, jid: job.jid, function: job.function, call })
+                    }
+                    Admission::Known => None,
+                    Admission::Refuse(status) => {
+                        open.refusal = Some((job.number, status));
+                        None
+                    }
+                }
+            }
+            Message::Ask(number) => {
+                open.refusal = (!self.ledger.holds(Ticket { store, number }))
+                    .then_some((number, Status::UNKNOWN));
+                None
+            }
+            Message::Stored(number) => {
+                self.ledger.forget(Ticket { store, number });
+                self.note_finished_job(slot);
+                None
+            }
+            _ => return Err(Cause::GARBLED),
+        };
+        Ok(Input { consumed: received.consumed, event })
+    }
+
+    fn handle_verdict(
+        &mut self,
+        slot: Slot,
+        open: &mut Open,
+        verdict: Verdict,
+        now: Instant,
+    ) -> Result<Event<'static>, Cause> {
+        if verdict.retry_after_secs > 0 {
+            if let Some(master) = self.dialer.master(slot) {
+                master.retry_after = Duration::from_secs(verdict.retry_after_secs.into());
+            }
+            return Err(verdict.refusal);
+        }
+        open.judged.get_or_insert(now);
+        (open.accepted, open.grains) = (verdict.refusal == Cause::NONE, verdict.grains);
+        self.dialer.handle_verdict(slot, verdict.refusal, now);
+        Ok(Event::Verdict(verdict.refusal))
+    }
+
+    pub(super) fn note_finished_job(&mut self, slot: Slot) {
+        if let Some(master) = self.dialer.master(slot) {
+            master.finished_a_job = true;
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! What a minion sends next. Nothing is queued: each frame is made from the state when asked for.
+
+use super::{
+    Connection, Host, Minion, Slot,
+    connection::{Open, Source, Stage, Timer, Transfer},
+};
+use crate::{
+    cause::Cause,
+    job::Ticket,
+    ledger::BodyCursor,
+    ring::Storage,
+    time::Instant,
+    wire::{
+        Hello, Outcome, Role, Transmit,
+        channel::Channel,
+        frame::{self, PREAMBLE},
+        greeting::{self, Welcome},
+        message::Message,
+        noise::Handshake,
+    },
+};
+
+/// The arguments of one `poll_transmit`.
+struct Turn<'a> {
+    host: &'a dyn Host,
+    out: &'a mut [u8],
+    now: Instant,
+}
+
+impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
+    /// Writes the next frame into `out`, and acts on any deadline that has passed.
+    pub fn poll_transmit(
+        &mut self,
+        connection: &mut Connection,
+        out: &mut [u8],
+        host: &dyn Host,
+        now: Instant,
+    ) -> Transmit {
+        let (due, timer) = self.next_timer(connection);
+        match timer {
+            Timer::Abort(cause) if due <= now => connection.abort(cause),
+            Timer::Leave if due <= now => connection.close(Cause::STANDBY),
+            _ => {}
+        }
+        if let Some(ending) = &mut connection.ending {
+            let farewell = match &mut connection.stage {
+                _ if !core::mem::take(&mut ending.tell) => None,
+                Stage::Open(open) => open.channel.send(&Message::Bye(ending.cause), &[], out, now),
+                // An empty frame: all that can be said to a master that is not trusted.
+                _ if ending.cause == Cause::MASTER_KEY_CHANGED => frame::write(out, |_| Some(0)),
+                Stage::Handshake { .. } => None,
+            };
+            return farewell.map_or(Transmit::End(ending.cause), Transmit::Bytes);
+        }
+        match &mut connection.stage {
+            Stage::Handshake { noise, .. } if !noise.is_our_turn() => Transmit::Idle,
+            Stage::Handshake { noise, welcome, .. } => {
+                let written = match *welcome {
+                    None => write_opening(noise, out),
+                    Some(welcome) => self.write_hello(connection.slot, noise, welcome, out),
+                };
+                if let (Some(ciphers), Some(welcome)) = (noise.ciphers(), *welcome) {
+                    let max_frame = self.config.max_frame.min(welcome.max_frame).into();
+                    connection.stage =
+                        Stage::Open(Open::new(Channel::new(ciphers, max_frame, now), welcome));
+                }
+                if written.is_none() {
+                    connection.abort(Cause::GARBLED);
+                }
+                written.map_or(Transmit::End(Cause::GARBLED), Transmit::Bytes)
+            }
+            Stage::Open(open) => {
+                let len = match self.next_notice(open, timer == Timer::Heartbeat && due <= now, now)
+                {
+                    Some(message) => open.channel.send(&message, &[], out, now),
+                    None if self.is_serving(open) => {
+                        self.write_body(connection.slot, open, &mut Turn { host, out, now })
+                    }
+                    None => None,
+                };
+                len.map_or(Transmit::Idle, Transmit::Bytes)
+            }
+        }
+    }
+
+    fn is_serving(&self, open: &Open) -> bool {
+        open.accepted && self.config.role == Role::AGENT
+    }
+
+    fn write_hello(
+        &mut self,
+        slot: Slot,
+        noise: &mut Handshake,
+        welcome: Welcome,
+        out: &mut [u8],
+    ) -> Option<usize> {
+        let (ended, obstacle) =
+            self.dialer.master(slot).map(|master| (master.ended, master.obstacle))?;
+        let hello = Hello {
+            id: &self.config.id,
+            role: self.config.role,
+            version: self.config.version,
+            target: self.config.target,
+            capabilities: 0,
+            max_frame: self.config.max_frame.min(welcome.max_frame),
+            max_call: self.config.max_call,
+            max_jobs: self.config.max_jobs,
+            heartbeat_secs: self.heartbeat_secs(),
+            boot: self.boot?,
+            highest: self.ledger.highest(welcome.store),
+            ended,
+            obstacle,
+        };
+        let mut buffer = [0; greeting::MAX_ITEM];
+        let payload = greeting::encode(&hello, &mut buffer)?;
+        frame::write(out, |content| noise.write(payload, content))
+    }
+
+    /// The next message without a body. These go ahead of all that have one.
+    fn next_notice(
+        &self,
+        open: &mut Open,
+        heartbeat_due: bool,
+        now: Instant,
+    ) -> Option<Message<'static>> {
+        if heartbeat_due {
+            open.pinged = Some(now);
+            return Some(Message::Ping);
+        }
+        if let Some((number, status)) = open.refusal.take() {
+            let outcome = Outcome { number, status, retcode: 1, kept_as: None };
+            return Some(Message::Outcome { outcome, chunked: false });
+        }
+        if self.is_serving(open) && open.health != self.health() {
+            open.health = self.health();
+            return Some(Message::Health(open.health));
+        }
+        open.channel.upkeep()
+    }
+
+    /// Short bodies first, so that a long one delays nothing; then the next chunk of a long one.
+    fn write_body(&mut self, slot: Slot, open: &mut Open, turn: &mut Turn<'_>) -> Option<usize> {
+        let host = turn.host;
+        // Each round that sends nothing has cut a result or dropped a transfer, so this ends.
+        for _ in 0..=JOBS + 1 {
+            let short = self.waiting(open, host).find(|body| open.channel.fits_inline(body.len));
+            let mut body = short.or(open.transfer).or_else(|| self.waiting(open, host).next())?;
+            let chunked = short.is_none();
+            let written = if chunked && body.sent < body.len {
+                let len = open.channel.next_chunk_len(body.len - body.sent)?;
+                let message = Message::Chunk { offset: body.sent as u32 };
+                let written = self.write_piece(open, &message, &mut body, len, turn);
+                open.transfer = written.map(|_| body);
+                written
+            } else {
+                if chunked {
+                    open.transfer = None;
+                }
+                self.write_head(slot, open, &mut body, chunked, turn)
+            };
+            match (written, body.source) {
+                (Some(len), _) => return Some(len),
+                (None, Source::Result(cursor)) => self.ledger.cut(cursor.ticket),
+                (None, Source::Grains(_)) => {}
+            }
+        }
+        None
+    }
+
+    /// The bodies that this master has yet to be sent, grains first.
+    fn waiting(&self, open: &Open, host: &dyn Host) -> impl Iterator<Item = Transfer> {
+        let grains = self.grains.filter(|&digest| open.grains != Some(digest));
+        let grains = grains.map(|digest| (Source::Grains(digest), host.grains().len()));
+        let results = self.ledger.unsent(open.welcome.store).map(|(ticket, ending)| {
+            (Source::Result(BodyCursor { ticket, position: ending.stored_at }), ending.len as usize)
+        });
+        grains.into_iter().chain(results).map(|(source, len)| Transfer { source, len, sent: 0 })
+    }
+
+    /// The message that a body belongs to, with the body unless it has gone ahead in chunks.
+    fn write_head(
+        &mut self,
+        slot: Slot,
+        open: &mut Open,
+        body: &mut Transfer,
+        chunked: bool,
+        turn: &mut Turn<'_>,
+    ) -> Option<usize> {
+        let left = body.len - body.sent;
+        match body.source {
+            Source::Grains(digest) => {
+                let len = self.write_piece(open, &Message::Grains { chunked }, body, left, turn)?;
+                open.grains = Some(digest);
+                Some(len)
+            }
+            Source::Result(BodyCursor { ticket, .. }) => {
+                let mut jid = Default::default();
+                let outcome = self.ledger.outcome(ticket, &mut jid)?;
+                let len = self.write_piece(
+                    open,
+                    &Message::Outcome { outcome, chunked },
+                    body,
+                    left,
+                    turn,
+                )?;
+                self.ledger.mark_sent(ticket);
+                if outcome.kept_as.is_none() {
+                    self.note_finished_job(slot);
+                }
+                Some(len)
+            }
+        }
+    }
+
+    /// Sends `message` with the next `len` bytes of `body`, if they are still to be had.
+    fn write_piece(
+        &mut self,
+        open: &mut Open,
+        message: &Message<'_>,
+        body: &mut Transfer,
+        len: usize,
+        turn: &mut Turn<'_>,
+    ) -> Option<usize> {
+        if body.len > open.welcome.max_body as usize {
+            return None;
+        }
+        let (host, range) = (turn.host, body.sent..body.sent + len);
+        let copy = |from: &[u8], to: &mut [u8]| {
+            from.get(range.clone()).map(|piece| to.copy_from_slice(piece)).is_some()
+        };
+        let mut fill = |tail: &mut [u8]| match &mut body.source {
+            Source::Grains(digest) => self.grains == Some(*digest) && copy(host.grains(), tail),
+            Source::Result(cursor) => match held(host, cursor.ticket, body.len) {
+                Some(result) => copy(result, tail),
+                None => self.ledger.read_body(cursor, range.start, tail),
+            },
+        };
+        let written = open.channel.send_with(message, len, &mut fill, turn.out, turn.now)?;
+        body.sent += len;
+        Some(written)
+    }
+}
+
+/// A result in the host's memory, unless the ledger has given it up as cut.
+fn held(host: &dyn Host, ticket: Ticket, len: usize) -> Option<&[u8]> {
+    host.result(ticket).filter(|result| result.len() == len)
+}
+
+fn write_opening(noise: &mut Handshake, out: &mut [u8]) -> Option<usize> {
+    let len = frame::write(frame::write_preamble(out)?, |content| noise.write(&[], content))?;
+    Some(PREAMBLE.len() + len)
+}

@@ -1,0 +1,173 @@
+//! The encrypted stream that both ends keep after the handshake, with its chunks and credit.
+//!
+//! A body that fits a frame travels as its message's tail. A longer one goes ahead of its message
+//! in chunks, one body at a time in each direction, so a job either arrives whole or not at all.
+//! Chunks need credit, which bounds how much can queue ahead of a heartbeat or a small job.
+
+use super::{
+    Body, Chunk, frame,
+    message::{MAX_HEAD, Message},
+    noise::{Ciphers, TAG_LEN},
+};
+use crate::{cause::Cause, time::Instant};
+
+/// Each end starts with credit for this many frames' worth of chunks.
+pub(crate) const WINDOW_FRAMES: usize = 8;
+/// Credit is returned for this many frames' worth at a time.
+const GRANT_FRAMES: usize = 2;
+/// A frame's bytes that are not head or tail.
+const OVERHEAD: usize = frame::LENGTH_PREFIX + TAG_LEN;
+/// A chunk's kind and offset.
+const CHUNK_HEAD: usize = 6;
+
+pub(crate) struct Channel {
+    ciphers: Ciphers,
+    /// The smaller of the two ends' limits.
+    pub max_frame: usize,
+    pub last_sent: Instant,
+    pub last_heard: Instant,
+    /// Bytes of chunks that may be sent.
+    credit: usize,
+    /// Bytes of chunks received and not yet credited.
+    owed: usize,
+    /// How much of the incoming body has arrived.
+    gathered: usize,
+    pong_due: bool,
+}
+
+/// One frame off the stream.
+pub(crate) struct Received<'b> {
+    pub consumed: usize,
+    /// `None` if the channel has dealt with it, or it is of an unknown kind.
+    pub message: Option<(Message<'b>, &'b [u8])>,
+}
+
+impl Channel {
+    pub(crate) fn new(ciphers: Ciphers, max_frame: usize, now: Instant) -> Self {
+        Self {
+            ciphers,
+            max_frame,
+            last_sent: now,
+            last_heard: now,
+            credit: WINDOW_FRAMES * max_frame,
+            owed: 0,
+            gathered: 0,
+            pong_due: false,
+        }
+    }
+
+    /// Decrypts the first frame in place, if it is all there and no larger than `limit`.
+    pub(crate) fn receive<'b>(
+        &mut self,
+        bytes: &'b mut [u8],
+        limit: usize,
+        now: Instant,
+    ) -> Result<Received<'b>, Cause> {
+        let Some(sealed) = frame::split(bytes, limit)? else {
+            return Ok(Received { consumed: 0, message: None });
+        };
+        let consumed = frame::LENGTH_PREFIX + sealed.len();
+        let plain = self.ciphers.open(sealed).ok_or(Cause::GARBLED)?;
+        self.last_heard = now;
+        let message = Message::decode(plain)?;
+        match message {
+            Some((Message::Ping, _)) => self.pong_due = true,
+            Some((Message::Credit(bytes), _)) => {
+                let window = WINDOW_FRAMES * self.max_frame;
+                self.credit = self.credit.saturating_add(bytes as usize).min(window);
+            }
+            Some((Message::Bye(cause), _)) => return Err(cause),
+            _ => return Ok(Received { consumed, message }),
+        }
+        Ok(Received { consumed, message: None })
+    }
+
+    /// Accounts for a chunk of a body that may grow to `limit`.
+    pub(crate) fn gather<'b>(
+        &mut self,
+        offset: u32,
+        bytes: &'b [u8],
+        limit: usize,
+    ) -> Result<Chunk<'b>, Cause> {
+        let offset = offset as usize;
+        if (offset != 0 && offset != self.gathered)
+            || bytes.is_empty()
+            || offset + bytes.len() > limit
+        {
+            return Err(Cause::GARBLED);
+        }
+        self.gathered = offset + bytes.len();
+        self.owed = self.owed.saturating_add(bytes.len());
+        Ok(Chunk { offset, bytes })
+    }
+
+    /// The body of a message that has just arrived, if it is within `limit`.
+    pub(crate) fn body<'b>(
+        &mut self,
+        chunked: bool,
+        tail: &'b [u8],
+        limit: usize,
+    ) -> Result<Body<'b>, Cause> {
+        if !chunked {
+            return if tail.len() <= limit { Ok(Body::Inline(tail)) } else { Err(Cause::GARBLED) };
+        }
+        let len = core::mem::take(&mut self.gathered);
+        if (1..=limit).contains(&len) { Ok(Body::Chunked(len)) } else { Err(Cause::GARBLED) }
+    }
+
+    /// The channel's own next message, if one is due.
+    pub(crate) fn upkeep(&mut self) -> Option<Message<'static>> {
+        if core::mem::take(&mut self.pong_due) {
+            return Some(Message::Pong);
+        }
+        let due = self.owed >= GRANT_FRAMES * self.max_frame;
+        due.then(|| Message::Credit(core::mem::take(&mut self.owed) as u32))
+    }
+
+    /// Whether a body can be the tail of any message.
+    pub(crate) fn fits_inline(&self, len: usize) -> bool {
+        len <= self.max_frame - OVERHEAD - MAX_HEAD
+    }
+
+    /// The size of the next chunk of a body with `left` bytes to go, if there is credit for it.
+    pub(crate) fn next_chunk_len(&self, left: usize) -> Option<usize> {
+        let len = left.min(self.max_frame - OVERHEAD - CHUNK_HEAD);
+        (1..=self.credit).contains(&len).then_some(len)
+    }
+
+    pub(crate) fn send(
+        &mut self,
+        message: &Message<'_>,
+        tail: &[u8],
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let mut copy = |room: &mut [u8]| {
+            room.copy_from_slice(tail);
+            true
+        };
+        self.send_with(message, tail.len(), &mut copy, out, now)
+    }
+
+    /// Seals a frame whose tail `fill` writes in place. If that fails, nothing has been sent.
+    pub(crate) fn send_with(
+        &mut self,
+        message: &Message<'_>,
+        tail_len: usize,
+        fill: &mut dyn FnMut(&mut [u8]) -> bool,
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let room = out.len().min(self.max_frame);
+        let len = frame::write(out.get_mut(..room)?, |content| {
+            let head_len = postcard::to_slice(message, content).ok()?.len();
+            let len = head_len + tail_len;
+            fill(content.get_mut(head_len..len)?).then(|| self.ciphers.seal(content, len))?
+        })?;
+        if let Message::Chunk { .. } = message {
+            self.credit = self.credit.saturating_sub(tail_len);
+        }
+        self.last_sent = now;
+        Some(len)
+    }
+}

@@ -1,0 +1,120 @@
+//! What each end says about itself inside the handshake.
+//!
+//! A payload is a list of items, each a kind byte, a length byte and a postcard body. Released
+//! bodies are frozen; a later version adds kinds, which this one skips.
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_FRAME, MIN_FRAME};
+use crate::{
+    cause::Cause,
+    id,
+    job::{BootNonce, JobNumber, StoreId},
+    time::Duration,
+};
+
+/// The kind of the [`Hello`] or the [`Welcome`], whichever the sender's is.
+const GREETING: u8 = 0;
+/// Room for one item.
+pub(crate) const MAX_ITEM: usize = 2 + u8::MAX as usize;
+/// The longest software version or target, in bytes.
+const MAX_LABEL_LEN: usize = 32;
+/// The longest silence that a minion may ask for between heartbeats, in seconds.
+pub(crate) const MAX_HEARTBEAT_SECS: u16 = 3600;
+
+/// What a connection is for. An open number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Role(pub u8);
+
+impl Role {
+    /// Takes jobs.
+    pub const AGENT: Self = Self(0);
+    /// Makes requests and takes no jobs.
+    pub const CALLER: Self = Self(1);
+    /// Gets only a verdict, and leaves no trace.
+    pub const PROBE: Self = Self(2);
+}
+
+/// The minion's greeting, in the third message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello<'a> {
+    pub id: &'a str,
+    pub role: Role,
+    pub version: &'a str,
+    pub target: &'a str,
+    /// One bit for each later feature. None is defined yet.
+    pub capabilities: u32,
+    pub max_frame: u16,
+    /// The largest body of a job that it takes.
+    pub max_call: u32,
+    /// How many unfinished jobs it wants from this master at a time.
+    pub max_jobs: u8,
+    pub heartbeat_secs: u16,
+    pub boot: BootNonce,
+    /// The highest number that it has seen from this master's store.
+    pub highest: JobNumber,
+    /// Why its last accepted connection, or its last run, ended.
+    pub ended: Cause,
+    /// Why its latest attempt since then failed.
+    pub obstacle: Cause,
+}
+
+impl<'a> Hello<'a> {
+    pub(crate) fn decode(payload: &'a [u8]) -> Option<Self> {
+        let label =
+            |text: &str| text.len() <= MAX_LABEL_LEN && text.bytes().all(|b| b.is_ascii_graphic());
+        find(payload).filter(|hello: &Self| {
+            id::check(hello.id).is_ok()
+                && label(hello.version)
+                && label(hello.target)
+                && is_frame_size(hello.max_frame)
+                && hello.max_jobs > 0
+                && (1..=MAX_HEARTBEAT_SECS).contains(&hello.heartbeat_secs)
+        })
+    }
+
+    pub fn heartbeat(&self) -> Duration {
+        Duration::from_secs(self.heartbeat_secs.into())
+    }
+}
+
+/// The master's greeting, in the second message. Anyone who connects can read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Welcome {
+    pub store: StoreId,
+    pub capabilities: u32,
+    pub max_frame: u16,
+    /// The largest body that it takes.
+    pub max_body: u32,
+}
+
+impl Welcome {
+    pub(crate) fn decode(payload: &[u8]) -> Option<Self> {
+        find(payload).filter(|welcome: &Self| is_frame_size(welcome.max_frame))
+    }
+}
+
+fn is_frame_size(size: u16) -> bool {
+    (MIN_FRAME..=MAX_FRAME).contains(&size.into())
+}
+
+pub(crate) fn encode<'o>(
+    greeting: &impl Serialize,
+    out: &'o mut [u8; MAX_ITEM],
+) -> Option<&'o [u8]> {
+    let [kind, len, body @ ..] = out;
+    let body_len = postcard::to_slice(greeting, body).ok()?.len();
+    (*kind, *len) = (GREETING, body_len as u8);
+    out.get(..2 + body_len)
+}
+
+fn find<'a, T: Deserialize<'a>>(mut payload: &'a [u8]) -> Option<T> {
+    loop {
+        let (&[kind, len], rest) = payload.split_first_chunk()?;
+        let (body, rest) = rest.split_at_checked(len.into())?;
+        if kind == GREETING {
+            return postcard::from_bytes(body).ok();
+        }
+        payload = rest;
+    }
+}

@@ -1,0 +1,93 @@
+//! The bytes on a connection. `docs/protocol.md` describes them for other implementations.
+//!
+//! ```text
+//! minion                                   master
+//!   preamble, frame(e)                ->
+//!                                     <-   preamble, frame(e ee s es, Welcome)
+//!   frame(s se, Hello)                ->
+//!   frame(sealed Message and tail)   <->   frame(sealed Message and tail)
+//! ```
+
+pub(crate) mod channel;
+pub(crate) mod frame;
+pub(crate) mod greeting;
+pub(crate) mod message;
+pub(crate) mod noise;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+pub use greeting::{Hello, Role};
+pub use message::{Job, Outcome, Verdict};
+
+use crate::{cause::Cause, time::Duration};
+
+/// The port that a master listens on unless told otherwise.
+pub const DEFAULT_PORT: u16 = 4507;
+/// Every peer takes frames of this size, length prefix and tag included.
+pub const MIN_FRAME: usize = 256;
+/// No peer sends a larger frame.
+pub const MAX_FRAME: usize = 16 * 1024;
+/// The largest frame of the handshake. The master's fits [`MIN_FRAME`].
+pub const MAX_HANDSHAKE_FRAME: usize = 512;
+/// The most that a minion's grains may take as MessagePack.
+pub const MAX_GRAINS: usize = 64 * 1024;
+/// From connecting to the verdict. Generous, since X25519 takes seconds on a 16 MHz core.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long after a heartbeat its answer is due.
+pub fn heartbeat_grace(interval: Duration) -> Duration {
+    Duration::from_millis(interval.as_millis() / 3).max(Duration::from_secs(2))
+}
+
+/// The start of a SHA-256: enough to see whether grains have changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest(pub [u8; 8]);
+
+impl Digest {
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+        Self(hash.first_chunk().copied().unwrap_or_default())
+    }
+}
+
+/// Where the value that belongs to a message is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Body<'a> {
+    Inline(&'a [u8]),
+    /// In the chunks that came before it, which the driver has gathered: this many bytes.
+    Chunked(usize),
+}
+
+/// A piece of a long body. Offset zero begins a new body and discards any unfinished one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chunk<'a> {
+    pub offset: usize,
+    pub bytes: &'a [u8],
+}
+
+/// What a `handle_input` made of its bytes.
+#[derive(Debug)]
+pub struct Input<E> {
+    /// How many bytes to drop from the front. Zero means: wait for more.
+    pub consumed: usize,
+    pub event: Option<E>,
+}
+
+impl<E> Input<E> {
+    pub(crate) const fn skip(consumed: usize) -> Self {
+        Self { consumed, event: None }
+    }
+}
+
+/// What a `poll_transmit` asks of the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transmit {
+    /// Send this many bytes from the front of the buffer, then poll again.
+    Bytes(usize),
+    Idle,
+    /// Send what is still queued, and close the connection.
+    End(Cause),
+}
