@@ -13,6 +13,6 @@ pub(crate) fn digest(parts: &[&[u8]]) -> Digest {
     digest
 }
 
-pub(crate) fn checksum(parts: &[&[u8]]) -> u32 {
+pub fn checksum(parts: &[&[u8]]) -> u32 {
     digest(parts).finalize()
 }

@@ -6,11 +6,12 @@
 
 pub mod backoff;
 pub mod cause;
-mod crc;
+pub mod crc;
 pub mod id;
 pub mod job;
 pub mod key;
 pub mod ledger;
+pub mod log;
 pub mod master;
 pub mod minion;
 pub mod ring;

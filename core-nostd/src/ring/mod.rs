@@ -9,6 +9,8 @@ mod format;
 pub mod model;
 mod scan;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 use core::fmt;
 use core::ops::Range;

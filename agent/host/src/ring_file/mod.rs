@@ -1,5 +1,8 @@
 //! A file of fixed size that acts like flash, for a ring to live in. Zeros stand for erased bytes.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -17,7 +20,7 @@ pub const MAX_SIZE: u64 = 1 << 30;
 
 /// How a file is divided.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub(crate) enum Layout {
     /// Sectors of whole blocks, so that synced blocks can be left alone.
     Blocks,
     /// Records end to end, and this many bytes kept free behind the ring. One writer at a time.
@@ -65,7 +68,7 @@ impl RingFile {
         Self::with_layout(path, size, Layout::Blocks)
     }
 
-    pub fn with_layout(path: &Path, size: u64, layout: Layout) -> Self {
+    pub(crate) fn with_layout(path: &Path, size: u64, layout: Layout) -> Self {
         let size = size.clamp(MIN_SIZE, MAX_SIZE);
         let mut this = Self {
             path: path.to_owned(),
@@ -131,7 +134,7 @@ impl RingFile {
     }
 
     /// Opens the file for writing now, making or mending it if need be.
-    pub fn claim(&mut self) -> Result<(), Error> {
+    pub(crate) fn claim(&mut self) -> Result<(), Error> {
         self.change(&mut |_| Ok(()))
     }
 

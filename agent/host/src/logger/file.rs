@@ -1,0 +1,176 @@
+//! The log's file: a ring, and behind it a slate with the latest counts.
+//!
+//! ```text
+//! | ring sectors ... | 89 'S' 'K' 'R' | length: 2 | CRC-32: 4 | one entry of counts | zeros ... |
+//! ```
+//!
+//! Counts enter the ring rarely, or a loop would push out its own cause. The slate is rewritten in
+//! place instead, so that other processes see fresh ones. A torn slate is ignored.
+
+use std::io;
+use std::path::Path;
+
+use skosh_core::crc::checksum;
+use skosh_core::log::{self as ring_log, Entry, MAX_HEAD, MAX_LINE};
+use skosh_core::ring::{Error, MAGIC, Position, Ring, Storage};
+
+use crate::durable;
+use crate::ring_file::{Layout, RingFile};
+
+/// Holds a count for each message that the daemon folds.
+const SLATE: u32 = 1024;
+const SLATE_HEADER: usize = 10;
+const MAX_ENTRY: usize = MAX_HEAD + MAX_LINE;
+
+pub(super) type Visit<'a> = &'a mut dyn FnMut(Entry<'_>);
+
+pub(super) struct LogFile {
+    ring: Ring<RingFile>,
+    /// The record last appended, by which a change behind our back shows.
+    last: Option<Position>,
+}
+
+pub(super) fn encode(entry: &Entry<'_>) -> Vec<u8> {
+    entry.encode(&mut [0; MAX_HEAD]).concat()
+}
+
+impl LogFile {
+    /// Changes nothing on the disk. `size` applies only if there is no ring yet.
+    pub(super) fn open(path: &Path, size: u64) -> io::Result<Self> {
+        let file = RingFile::with_layout(path, size, Layout::Packed { spare: SLATE });
+        let mut this = Self { ring: Ring::new(file), last: None };
+        this.checked(&mut Ring::mount_unchecked)?;
+        Ok(this)
+    }
+
+    /// Becomes the file's one writer, making the file if need be.
+    pub(super) fn claim(&mut self) -> io::Result<()> {
+        // Another writer may have added to it since it was opened.
+        self.checked(&mut |ring| ring.storage().claim().and_then(|()| ring.mount_unchecked()))
+    }
+
+    /// Moves the entries to a file of another size. Says how many of the oldest did not fit.
+    pub(super) fn resize(&mut self, path: &Path, size: u64) -> io::Result<u64> {
+        let mut lost = 0;
+        durable::replace(&path.canonicalize()?, &mut |draft| {
+            let mut new = Self::open(draft, size)?;
+            let (mut result, mut kept) = (Ok(0), 0);
+            self.scan(None, &mut |entry| {
+                lost += 1;
+                if result.is_ok() {
+                    result = new.append(&entry);
+                }
+            })?;
+            result?;
+            new.scan(None, &mut |_| kept += 1)?;
+            lost -= kept;
+            self.ring.storage().close();
+            new.sync()
+        })?;
+        Ok(lost)
+    }
+
+    pub(super) fn size(&mut self) -> u64 {
+        self.ring.storage().size()
+    }
+
+    /// Says how much of the ring the entry used up.
+    pub(super) fn append(&mut self, entry: &Entry<'_>) -> io::Result<u32> {
+        let (position, used) =
+            ring_log::append(&mut self.ring, entry).map_err(|e| self.explain(e))?;
+        self.last = Some(position);
+        Ok(used)
+    }
+
+    pub(super) fn sync(&mut self) -> io::Result<()> {
+        self.checked(&mut Ring::sync)
+    }
+
+    /// Whether the file is still in its place, with what was last written to it.
+    pub(super) fn is_intact(&mut self) -> bool {
+        self.ring.storage().is_in_place()
+            && self.last.is_none_or(|last| {
+                let start =
+                    last.sector % self.ring.geometry().sectors * self.ring.geometry().sector_size;
+                let mut mark = [0; MAGIC.len()];
+                self.ring.storage().read(start, &mut mark).is_ok()
+                    && mark == MAGIC
+                    && matches!(self.ring.seek(last), Ok(Some(record)) if record.position == last)
+            })
+    }
+
+    /// Visits the entries from a position on, or all. Says where to go on from.
+    pub(super) fn scan(&mut self, from: Option<Position>, each: Visit<'_>) -> io::Result<Position> {
+        let oldest = self.ring.start_of(self.ring.sectors().start);
+        let mut at = from.map_or(oldest, |from| from.max(oldest));
+        let mut buf = [0; MAX_ENTRY];
+        self.checked(&mut |ring| {
+            while let Some(record) = ring.seek(at)? {
+                // The daemon may overwrite a record between its check and its reading.
+                let entry = ring_log::read(ring, &record, &mut buf)?;
+                if ring.seek(at)? == Some(record) {
+                    entry.into_iter().for_each(&mut *each);
+                }
+                at = record.next;
+            }
+            Ok(())
+        })?;
+        Ok(at)
+    }
+
+    /// Visits the entries of the two newest sectors.
+    pub(super) fn scan_newest(&mut self, each: Visit<'_>) -> io::Result<()> {
+        let from = self.ring.start_of(self.ring.sectors().end.saturating_sub(2));
+        self.scan(Some(from), each).map(drop)
+    }
+
+    /// Whether a position that a scan gave has since been overwritten.
+    pub(super) fn has_overrun(&self, at: Position) -> bool {
+        at.sector < self.ring.sectors().start
+    }
+
+    /// The checksum of the record that ends at `at`, to tell this file from one that replaced it.
+    pub(super) fn landmark(&mut self, at: Position) -> Option<u32> {
+        let geometry = self.ring.geometry();
+        let mut bytes = vec![0; (at.offset - self.ring.start_of(0).offset).min(64) as usize];
+        let end = at.sector % geometry.sectors * geometry.sector_size + at.offset;
+        self.ring.storage().read(end - bytes.len() as u32, &mut bytes).ok()?;
+        Some(checksum(&[&bytes]))
+    }
+
+    /// The slate's entry, or nothing.
+    pub(super) fn slate(&mut self) -> Vec<u8> {
+        let mut bytes = [0; SLATE as usize];
+        let offset = self.ring.geometry().size() as u32;
+        let _ = self.ring.storage().read(offset, &mut bytes);
+        let [_, _, _, _, low, high, a, b, c, d, rest @ ..] = bytes;
+        let entry = rest.get(..u16::from_le_bytes([low, high]).into()).unwrap_or_default();
+        if checksum(&[entry]).to_le_bytes() == [a, b, c, d] { entry.to_vec() } else { Vec::new() }
+    }
+
+    pub(super) fn slate_cost(entry: &[u8]) -> u32 {
+        (SLATE_HEADER + entry.len()) as u32
+    }
+
+    pub(super) fn write_slate(&mut self, entry: &[u8]) -> io::Result<()> {
+        let (len, crc) = ((entry.len() as u16).to_le_bytes(), checksum(&[entry]).to_le_bytes());
+        let mut bytes = [&MAGIC[..], &len, &crc, entry].concat();
+        bytes.truncate(SLATE as usize);
+        let offset = self.ring.geometry().size() as u32;
+        self.checked(&mut |ring| ring.storage().write(offset, &bytes))
+    }
+
+    fn checked(
+        &mut self,
+        action: &mut dyn FnMut(&mut Ring<RingFile>) -> Result<(), Error>,
+    ) -> io::Result<()> {
+        action(&mut self.ring).map_err(|error| self.explain(error))
+    }
+
+    fn explain(&mut self, error: Error) -> io::Error {
+        match self.ring.storage().last_error().filter(|_| error == Error::Storage) {
+            Some(cause) => io::Error::new(cause.kind(), cause.to_string()),
+            None => io::Error::new(io::ErrorKind::InvalidData, error),
+        }
+    }
+}

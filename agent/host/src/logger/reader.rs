@@ -1,0 +1,108 @@
+//! Reading a log's file from outside, whether its daemon is dead or writing.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::{fs, io};
+
+use skosh_core::log::{Body, Entry};
+use skosh_core::ring::Position;
+
+use super::file::{LogFile, Visit};
+use super::view::{self, Lines, Live};
+
+/// The last `lines` lines of what `scan` visits.
+pub(super) fn last_lines(lines: usize, scan: &mut dyn FnMut(Visit<'_>)) -> Vec<String> {
+    let mut last = VecDeque::new();
+    view::show_all(scan, &mut |line| {
+        last.push_back(line);
+        if last.len() > lines {
+            last.pop_front();
+        }
+    });
+    last.into()
+}
+
+/// Remembers how far a file has been shown.
+pub(super) struct Reader<'a> {
+    path: &'a Path,
+    /// Where the next entry will be, and the file's landmark there.
+    place: Option<(Position, Option<u32>)>,
+    slate: Vec<u8>,
+    live: Live,
+}
+
+impl<'a> Reader<'a> {
+    /// Shows the log as it stands: its last `lines` lines, or all. [`Self::poll`] needs `follow`.
+    pub(super) fn show(
+        path: &'a Path,
+        lines: Option<usize>,
+        follow: bool,
+        out: Lines<'_>,
+    ) -> io::Result<Self> {
+        let named = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot read the log file {}: {error}", path.display()),
+            )
+        };
+        let mut file = open(path).map_err(named)?;
+        let (slate, mut live) = (file.slate(), Live::default());
+        let mut end = None;
+        let mut scan = |each: Visit<'_>| {
+            live = Live::default();
+            let mut each = |entry: Entry<'_>| {
+                if follow {
+                    live.show(&entry, &mut |_| None, &mut drop);
+                }
+                each(entry);
+            };
+            end = Some(file.scan(None, &mut each));
+            Entry::decode(&slate).into_iter().for_each(each);
+        };
+        match lines {
+            Some(lines) => last_lines(lines, &mut scan).into_iter().for_each(out),
+            None => view::show_all(&mut scan, out),
+        }
+        let place = end.transpose().map_err(named)?.map(|end| (end, file.landmark(end)));
+        Ok(Self { path, place, slate, live })
+    }
+
+    /// Shows what is new. A file that cannot be read just now is taken to be on its way back.
+    pub(super) fn poll(&mut self, out: Lines<'_>) {
+        let Ok(mut file) = open(self.path) else { return };
+        match self.place {
+            Some((at, _)) if file.has_overrun(at) => {
+                out("-- some lines were overwritten unread --".into())
+            }
+            Some((at, landmark)) if file.landmark(at) != landmark => {
+                out("-- the log file was replaced --".into());
+                (self.place, self.live) = (None, Live::default());
+            }
+            _ => {}
+        }
+        let slate = file.slate();
+        let mut show =
+            |entry: Entry<'_>| self.live.show(&entry, &mut |key| look_up(self.path, key), out);
+        if let Ok(end) = file.scan(self.place.map(|(at, _)| at), &mut show) {
+            self.place = Some((end, file.landmark(end)));
+        }
+        if slate != self.slate {
+            Entry::decode(&slate).into_iter().for_each(show);
+            self.slate = slate;
+        }
+    }
+}
+
+fn open(path: &Path) -> io::Result<LogFile> {
+    LogFile::open(path, fs::metadata(path)?.len())
+}
+
+fn look_up(path: &Path, key: u32) -> Option<view::Text> {
+    let mut found = None;
+    let mut check = |entry: Entry<'_>| match entry.body {
+        Body::Line { message, .. } if message.key() == key => found = Some(message.into()),
+        _ => {}
+    };
+    open(path).ok()?.scan(None, &mut check).ok()?;
+    found
+}

@@ -1,0 +1,192 @@
+//! What the log keeps in a ring record. Numbers are postcard's variable-length ones.
+//!
+//! ```text
+//! entry        | kind: 1 | boot | uptime | wall time | dropped | body |
+//! kind 1 body  | level: 1 | cut: 1 | times | span | text, to the end |
+//! kind 2 body  any number of | key: 4 | times | first uptime | span |
+//! ```
+//!
+//! Times are in milliseconds, and a wall time of 0 is unknown. The kind is the version: a layout
+//! never changes, and a reader skips the body of a kind it does not know. `dropped` and `times` are
+//! running totals, so the latest entry is enough, and no entry depends on its place in the ring.
+
+use crate::crc;
+use crate::time::{Duration, Instant};
+
+const LINE: u8 = 1;
+const COUNTS: u8 = 2;
+
+/// The most that an entry takes besides its text or its counts.
+pub const MAX_HEAD: usize = 48;
+pub(super) const MAX_COUNT: usize = 29;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Panic = 0,
+    Error = 1,
+    Warning = 2,
+    Info = 3,
+    Debug = 4,
+    Trace = 5,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Panic => "PANIC",
+            Self::Error => "ERROR",
+            Self::Warning => "WARNING",
+            Self::Info => "INFO",
+            Self::Debug => "DEBUG",
+            Self::Trace => "TRACE",
+        }
+    }
+
+    fn from_code(code: u8) -> Self {
+        let levels = [Self::Panic, Self::Error, Self::Warning, Self::Info, Self::Debug];
+        levels.get(usize::from(code)).copied().unwrap_or(Self::Trace)
+    }
+}
+
+/// A moment within one boot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub uptime: Instant,
+    /// Milliseconds since 1970, where there is a clock.
+    pub wall: Option<u64>,
+}
+
+impl Stamp {
+    /// The stamp of an earlier moment, by this one's clock.
+    pub fn back_to(self, uptime: Instant) -> Self {
+        let ago = self.uptime.since(uptime).as_millis();
+        Self { uptime, wall: self.wall.and_then(|wall| wall.checked_sub(ago)) }
+    }
+}
+
+impl From<Instant> for Stamp {
+    fn from(uptime: Instant) -> Self {
+        Self { uptime, wall: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message<'a> {
+    pub level: Level,
+    /// As it was logged: not yet safe for a terminal.
+    pub text: &'a [u8],
+    /// The text was longer than a line may be.
+    pub cut: bool,
+}
+
+impl Message<'_> {
+    /// What a [`Count`] knows its message by.
+    pub fn key(&self) -> u32 {
+        crc::checksum(&[&[self.level as u8], self.text])
+    }
+}
+
+/// How often a message has come. Within a boot, `key` and `first` name one run of repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Count {
+    pub key: u32,
+    pub times: u32,
+    pub first: Instant,
+    pub last: Instant,
+}
+
+impl Count {
+    pub(super) fn encode(&self, buf: &mut [u8]) -> usize {
+        let span = self.last.since(self.first).as_millis();
+        let fields = (self.key.to_le_bytes(), self.times, self.first.as_millis(), span);
+        postcard::to_slice(&fields, buf).map_or(0, |bytes| bytes.len())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts<'a>(pub(super) &'a [u8]);
+
+impl Counts<'_> {
+    pub const NONE: Self = Self(&[]);
+}
+
+impl Iterator for Counts<'_> {
+    type Item = Count;
+
+    fn next(&mut self) -> Option<Count> {
+        let ((key, times, first, span), rest) = postcard::take_from_bytes(self.0).ok()?;
+        self.0 = rest;
+        let first = Instant::from_millis(first);
+        let last = first + Duration::from_millis(span);
+        Some(Count { key: u32::from_le_bytes(key), times, first, last })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Body<'a> {
+    /// `times` exceeds 1 when a repeating message is said again before the ring overwrites it.
+    Line {
+        message: Message<'a>,
+        times: u32,
+        first: Instant,
+    },
+    Counts(Counts<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry<'a> {
+    pub boot: u32,
+    pub stamp: Stamp,
+    /// How many lines the write budget has dropped in this boot.
+    pub dropped: u32,
+    pub body: Body<'a>,
+}
+
+impl<'a> Entry<'a> {
+    /// The parts of its record.
+    pub fn encode<'b>(&'b self, head: &'b mut [u8; MAX_HEAD]) -> [&'b [u8]; 2] {
+        let Stamp { uptime, wall } = self.stamp;
+        let (kind, tail) = match self.body {
+            Body::Line { message, .. } => (LINE, message.text),
+            Body::Counts(counts) => (COUNTS, counts.0),
+        };
+        let common = (kind, self.boot, uptime.as_millis(), wall.unwrap_or(0), self.dropped);
+        let mut len = postcard::to_slice(&common, head).map_or(0, |bytes| bytes.len());
+        if let Body::Line { message, times, first } = self.body {
+            let line = (message.level as u8, message.cut, times, uptime.since(first).as_millis());
+            let rest = head.get_mut(len..).unwrap_or_default();
+            len += postcard::to_slice(&line, rest).map_or(0, |bytes| bytes.len());
+        }
+        [head.get(..len).unwrap_or_default(), tail]
+    }
+
+    /// `None` if the bytes are not an entry.
+    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
+        let ((kind, boot, uptime, wall, dropped), rest) = postcard::take_from_bytes(bytes).ok()?;
+        let body = match kind {
+            LINE => {
+                let ((level, cut, times, span), text) = postcard::take_from_bytes(rest).ok()?;
+                let message = Message { level: Level::from_code(level), text, cut };
+                let first = Instant::from_millis(u64::saturating_sub(uptime, span));
+                Body::Line { message, times, first }
+            }
+            COUNTS => Body::Counts(Counts(rest)),
+            _ => Body::Counts(Counts::NONE),
+        };
+        let wall = Some(wall).filter(|&wall| wall != 0);
+        let stamp = Stamp { uptime: Instant::from_millis(uptime), wall };
+        Some(Self { boot, stamp, dropped, body })
+    }
+
+    /// Every count that it states. A line states its own.
+    pub fn counts(&self) -> impl Iterator<Item = Count> + use<'a> {
+        let (own, others) = match self.body {
+            Body::Line { message, times, first } => {
+                let last = self.stamp.uptime;
+                (Some(Count { key: message.key(), times, first, last }), Counts::NONE)
+            }
+            Body::Counts(counts) => (None, counts),
+        };
+        own.into_iter().chain(others)
+    }
+}

@@ -1,0 +1,203 @@
+//! A log that cannot grow, cannot wear out its flash, and cannot lose a cause to that cause's loop.
+//!
+//! A [`Filter`] decides what to write. [`Log`] joins one to a ring, which is all that firmware
+//! needs; the daemons join theirs to a file, memory and standard error.
+
+mod budget;
+mod entry;
+mod filter;
+mod row;
+#[cfg(test)]
+mod tests;
+
+pub use budget::Allowance;
+pub use entry::{Body, Count, Counts, Entry, Level, MAX_HEAD, Message, Stamp};
+pub use filter::{FOLD_WINDOW, Filter, MAX_LINE, Outcome, Sink};
+pub use row::{Calendar, Drops, Escaped, Row, Says};
+
+use crate::ring::{Error, Position, Record, Ring, Storage};
+
+/// Appends an entry, changing sector if need be. Says where, and how much of the ring that used up.
+pub fn append<S: Storage>(ring: &mut Ring<S>, entry: &Entry<'_>) -> Result<(Position, u32), Error> {
+    let mut head = [0; MAX_HEAD];
+    let parts = entry.encode(&mut head);
+    let len: usize = parts.iter().map(|part| part.len()).sum();
+    if len > ring.max_record() {
+        return Err(Error::TooLarge);
+    }
+    let mut room = ring.room();
+    if len > room {
+        ring.advance()?;
+        room += ring.geometry().sector_size as usize;
+    }
+    let position = ring.append(&parts)?;
+    Ok((position, room.saturating_sub(ring.room()) as u32))
+}
+
+/// The newest record of a mounted ring.
+pub fn last_record<S: Storage>(ring: &mut Ring<S>) -> Result<Option<Record>, Error> {
+    let mut last = None;
+    for sector in ring.sectors().rev() {
+        let mut at = ring.start_of(sector);
+        while let Some(record) = ring.seek(at)? {
+            (last, at) = (Some(record), record.next);
+        }
+        if last.is_some() {
+            break;
+        }
+    }
+    Ok(last)
+}
+
+/// The entry in a record. Text that does not fit `buf` is cut.
+pub fn read<'a, S: Storage>(
+    ring: &mut Ring<S>,
+    record: &Record,
+    buf: &'a mut [u8],
+) -> Result<Option<Entry<'a>>, Error> {
+    let len = ring.read(record, 0, buf)?;
+    Ok(buf.get(..len).and_then(Entry::decode))
+}
+
+/// A log on flash that folds cycles of up to `RUNS` messages.
+pub struct Log<S, const RUNS: usize = 6> {
+    filter: Filter<RUNS>,
+    store: Store<S>,
+}
+
+struct Store<S> {
+    ring: Ring<S>,
+    boot: u32,
+    trouble: Option<Error>,
+}
+
+impl<S: Storage> Sink for Store<S> {
+    fn keep(&mut self, entry: Entry<'_>) -> u32 {
+        let result = append(&mut self.ring, &Entry { boot: self.boot, ..entry });
+        self.trouble = result.err();
+        // A failed write costs its sector, and the budget must stop a storm of erases too.
+        result.map_or(self.ring.geometry().sector_size, |(_, used)| used)
+    }
+}
+
+impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
+    /// Begins the boot after the last one logged. The storage is the log's alone: if it holds
+    /// something else, as flash does after other firmware, it is erased. See [`Self::trouble`].
+    pub fn open(storage: S, allowance: Allowance) -> Self {
+        let filter = Filter::new(storage.geometry().size() as u32, allowance);
+        let mut ring = Ring::new(storage);
+        let last_boot = Self::mount(&mut ring);
+        let boot = last_boot.unwrap_or(0).wrapping_add(1);
+        Self { filter, store: Store { ring, boot, trouble: last_boot.err() } }
+    }
+
+    fn mount(ring: &mut Ring<S>) -> Result<u32, Error> {
+        match ring.mount_unchecked() {
+            Err(Error::Foreign | Error::Geometry) => ring.format()?,
+            result => result?,
+        }
+        let Some(record) = last_record(ring)? else { return Ok(0) };
+        Ok(read(ring, &record, &mut [0; MAX_HEAD])?.map_or(0, |entry| entry.boot))
+    }
+
+    pub fn boot(&self) -> u32 {
+        self.store.boot
+    }
+
+    /// Why the latest write failed, if it did.
+    pub fn trouble(&self) -> Option<Error> {
+        self.store.trouble
+    }
+
+    pub fn storage(&mut self) -> &mut S {
+        self.store.ring.storage()
+    }
+
+    /// Copy to a console only what comes back `Written`, or the flood just moves there.
+    pub fn write(&mut self, now: impl Into<Stamp>, level: Level, text: &str) -> Outcome {
+        let outcome = self.filter.write(now.into(), level, text, &mut self.store);
+        if self.store.trouble.is_some() {
+            self.filter.restate();
+        }
+        outcome
+    }
+
+    /// Writes the counts that are due. Call it about once a minute.
+    pub fn tick(&mut self, now: impl Into<Stamp>) {
+        self.filter.tick(now.into(), &mut self.store);
+    }
+
+    /// Writes all counts: call it before a reset.
+    pub fn flush(&mut self, now: impl Into<Stamp>) {
+        self.filter.flush(now.into(), &mut self.store);
+    }
+
+    /// Gives every row, oldest first. A repeated line is followed by a row with its present count.
+    ///
+    /// `buf` must hold an entry: [`MAX_HEAD`] and the longest line, or 29 bytes a run if that is
+    /// more. The time taken is quadratic in the lines held, which suits a few pages of flash.
+    pub fn rows(
+        &mut self,
+        now: impl Into<Stamp>,
+        buf: &mut [u8],
+        each: &mut dyn FnMut(Row<'_>),
+    ) -> Result<(), Error> {
+        let (now, boot) = (now.into(), self.store.boot);
+        let mut drops = Drops::default();
+        let mut at = self.store.ring.start_of(self.store.ring.sectors().start);
+        while let Some(record) = self.store.ring.seek(at)? {
+            at = record.next;
+            let Some(entry) = read(&mut self.store.ring, &record, buf)? else { continue };
+            drops.before(&entry).into_iter().for_each(&mut *each);
+            let (Body::Line { message, .. }, Some(count)) = (entry.body, entry.counts().next())
+            else {
+                continue;
+            };
+            each(Row::counted(&entry, count, message));
+            let of_boot = entry.boot;
+            let Some((stamp, count)) = self.later_count(at, of_boot, count, now, buf)? else {
+                continue;
+            };
+            if let Some(entry) = read(&mut self.store.ring, &record, buf)?
+                && let Body::Line { message, .. } = entry.body
+            {
+                each(Row::counted(&Entry { stamp, ..entry }, count, message));
+            }
+        }
+        self.filter.peek(now, &mut |entry| {
+            drops.before(&Entry { boot, ..entry }).into_iter().for_each(&mut *each);
+        });
+        Ok(())
+    }
+
+    /// The highest count for a line's run, unless a later line states that run again.
+    fn later_count(
+        &mut self,
+        mut at: Position,
+        boot: u32,
+        line: Count,
+        now: Stamp,
+        buf: &mut [u8],
+    ) -> Result<Option<(Stamp, Count)>, Error> {
+        let find = |entry: &Entry<'_>| {
+            let count = entry.counts().find(|c| (c.key, c.first) == (line.key, line.first))?;
+            Some((entry.stamp, count))
+        };
+        let mut latest = None;
+        while let Some(record) = self.store.ring.seek(at)? {
+            at = record.next;
+            let Some(entry) = read(&mut self.store.ring, &record, buf)? else { continue };
+            if entry.boot != boot {
+                break;
+            }
+            match (find(&entry), entry.body) {
+                (Some(_), Body::Line { .. }) => return Ok(None),
+                (found, _) => latest = found.or(latest),
+            }
+        }
+        if boot == self.store.boot {
+            self.filter.peek(now, &mut |entry| latest = find(&entry).or(latest));
+        }
+        Ok(latest)
+    }
+}
