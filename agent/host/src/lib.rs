@@ -7,6 +7,7 @@ pub mod clock;
 pub mod durable;
 pub mod glob;
 pub mod logger;
+pub mod output;
 pub mod plan;
 pub mod ring_file;
 pub mod settings;
