@@ -15,6 +15,7 @@ pub mod log;
 pub mod master;
 pub mod minion;
 pub mod ring;
+pub mod serial;
 #[cfg(test)]
 mod testing;
 pub mod time;
