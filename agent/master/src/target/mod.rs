@@ -1,0 +1,178 @@
+//! Which minions a job is for: Salt's target types, with Salt's meanings.
+//!
+//! A target is parsed once and then tried on each minion. Where Salt would match nobody because
+//! the target is malformed, parsing fails and says why.
+
+mod compound;
+mod data;
+mod parser;
+mod pattern;
+mod subnet;
+
+use std::{fmt, str::FromStr};
+
+use skosh_host::{
+    glob,
+    output::python_str,
+    text::quoted,
+    value::{Map, Value},
+};
+
+use self::{data::Query, parser::Parser, pattern::Regex, subnet::Subnet};
+
+/// The most bytes in a target, with its nodegroups written out. Enough to list a whole fleet.
+pub const MAX_LEN: usize = 2 << 20;
+/// The most bytes in one pattern.
+pub const MAX_PATTERN_LEN: usize = 4096;
+/// The most matchers in a compound target.
+pub const MAX_TERMS: usize = 1024;
+/// The most of those that may be regular expressions, which are costly to build.
+pub const MAX_REGEXES: usize = 32;
+/// The deepest nesting of brackets and nodegroups.
+pub const MAX_DEPTH: usize = 32;
+/// The most delimiters in a grain or pillar pattern. Each can double the ways to read it.
+pub const MAX_DELIMITERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Glob,
+    List,
+    Pcre,
+    Grain,
+    GrainPcre,
+    Pillar,
+    PillarPcre,
+    PillarExact,
+    Ipcidr,
+    Compound,
+    Nodegroup,
+}
+
+impl Kind {
+    pub const ALL: [Self; 11] = [
+        Self::Glob,
+        Self::List,
+        Self::Pcre,
+        Self::Grain,
+        Self::GrainPcre,
+        Self::Pillar,
+        Self::PillarPcre,
+        Self::PillarExact,
+        Self::Ipcidr,
+        Self::Compound,
+        Self::Nodegroup,
+    ];
+
+    /// Salt's `tgt_type`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Glob => "glob",
+            Self::List => "list",
+            Self::Pcre => "pcre",
+            Self::Grain => "grain",
+            Self::GrainPcre => "grain_pcre",
+            Self::Pillar => "pillar",
+            Self::PillarPcre => "pillar_pcre",
+            Self::PillarExact => "pillar_exact",
+            Self::Ipcidr => "ipcidr",
+            Self::Compound => "compound",
+            Self::Nodegroup => "nodegroup",
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
+            let names = Self::ALL.map(Self::name).join(", ");
+            Error(format!("{} is not a target type; use one of {names}", quoted(name)))
+        })
+    }
+}
+
+/// Names the target, and what is wrong with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    rule: Rule,
+    needs_grains: bool,
+    needs_pillar: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Rule {
+    Glob(String),
+    /// Sorted, without repeats.
+    List(Vec<String>),
+    Regex(Regex),
+    Grain(Query),
+    Pillar(Query),
+    Subnet(Subnet),
+    Not(Box<Rule>),
+    All(Vec<Rule>),
+    Any(Vec<Rule>),
+}
+
+impl Target {
+    /// `expression` is text, or for a list or compound target also a list of words. `delimiter`
+    /// parts the steps of a grain or pillar target, and is usually `:`.
+    pub fn parse(
+        kind: Kind,
+        expression: &Value,
+        delimiter: &str,
+        nodegroups: &Map,
+    ) -> Result<Self, Error> {
+        Parser::new(nodegroups).target(kind, expression, delimiter).map_err(|why| {
+            let shown = quoted(&python_str(expression));
+            Error(format!("the {} target {shown} is wrong: {why}", kind.name()))
+        })
+    }
+
+    /// `grains` and `pillar` may be [`Value::Nil`] unless they are needed.
+    pub fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
+        self.rule.matches(id, grains, pillar)
+    }
+
+    pub fn needs_grains(&self) -> bool {
+        self.needs_grains
+    }
+
+    pub fn needs_pillar(&self) -> bool {
+        self.needs_pillar
+    }
+
+    /// The ids, in order of name, of a target that is nothing but a list.
+    pub fn listed(&self) -> Option<&[String]> {
+        if let Rule::List(ids) = &self.rule { Some(ids) } else { None }
+    }
+}
+
+impl Rule {
+    fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
+        let holds = |rule: &Self| rule.matches(id, grains, pillar);
+        match self {
+            Self::Glob(pattern) => glob::matches(pattern, id),
+            Self::List(ids) => ids.binary_search_by(|listed| listed.as_str().cmp(id)).is_ok(),
+            Self::Regex(regex) => regex.matches(id),
+            Self::Grain(query) => query.matches(grains),
+            Self::Pillar(query) => query.matches(pillar),
+            Self::Subnet(subnet) => subnet.matches(grains),
+            Self::Not(rule) => !holds(rule),
+            Self::All(rules) => rules.iter().all(holds),
+            Self::Any(rules) => rules.iter().any(holds),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Builds the rule for each kind of target, and keeps the count against every bound.
+
+use skosh_host::{
+    output::python_str,
+    text::{nearest, quoted},
+    value::{Map, Value},
+};
+
+use super::{
+    Kind, MAX_DEPTH, MAX_LEN, MAX_PATTERN_LEN, MAX_REGEXES, MAX_TERMS, Rule, Target,
+    compound::{self, OPERATORS},
+    data::{COLON, Comparison, Query},
+    pattern::Regex,
+    subnet::Subnet,
+};
+
+pub(super) struct Parser<'a> {
+    nodegroups: &'a Map,
+    /// The nodegroups being expanded, outermost first.
+    open_groups: Vec<String>,
+    depth: usize,
+    len: usize,
+    terms: usize,
+    regexes: usize,
+    needs_grains: bool,
+    needs_pillar: bool,
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn new(nodegroups: &'a Map) -> Self {
+        Self {
+            nodegroups,
+            open_groups: Vec::new(),
+            depth: 0,
+            len: 0,
+            terms: 0,
+            regexes: 0,
+            needs_grains: false,
+            needs_pillar: false,
+        }
+    }
+
+    pub(super) fn target(
+        mut self,
+        kind: Kind,
+        expression: &Value,
+        delimiter: &str,
+    ) -> Result<Target, String> {
+        let rule = match (kind, expression) {
+            (Kind::List, _) => list(&self.words(expression)?.join(","))?,
+            (Kind::Compound, _) => self.compound(expression)?,
+            _ => self.term(kind, &word(expression)?, delimiter)?,
+        };
+        Ok(Target { rule, needs_grains: self.needs_grains, needs_pillar: self.needs_pillar })
+    }
+
+    fn compound(&mut self, expression: &Value) -> Result<Rule, String> {
+        let words = self.words(expression)?;
+        compound::parse(self, &words)
+    }
+
+    /// Text is split at spaces. The items of a list are whole words, and may hold spaces.
+    fn words(&mut self, expression: &Value) -> Result<Vec<String>, String> {
+        let items = expression.as_list().unwrap_or(std::slice::from_ref(expression));
+        let mut words = Vec::new();
+        for item in items {
+            let word = word(item)?;
+            self.len += word.len().max(1);
+            if self.len > MAX_LEN {
+                return Err(format!("it is longer than {} MiB", MAX_LEN >> 20));
+            }
+            match expression {
+                Value::List(_) => words.push(word),
+                _ => words.extend(word.split_whitespace().map(String::from)),
+            }
+        }
+        Ok(words)
+    }
+
+    /// The rule for one matcher.
+    pub(super) fn term(&mut self, kind: Kind, text: &str, delimiter: &str) -> Result<Rule, String> {
+        self.count(kind, text)?;
+        let query = |comparison| Query::new(text, delimiter, comparison);
+        Ok(match kind {
+            Kind::Glob => Rule::Glob(text.into()),
+            Kind::List => list(text)?,
+            Kind::Pcre => Rule::Regex(Regex::new(text)?),
+            Kind::Grain => Rule::Grain(query(Comparison::Glob)?),
+            Kind::GrainPcre => Rule::Grain(query(Comparison::Regex)?),
+            Kind::Pillar => Rule::Pillar(query(Comparison::Glob)?),
+            Kind::PillarPcre => Rule::Pillar(query(Comparison::Regex)?),
+            Kind::PillarExact => Rule::Pillar(query(Comparison::Exact)?),
+            Kind::Ipcidr => Rule::Subnet(Subnet::parse(text)?),
+            Kind::Compound => self.compound(&text.into())?,
+            Kind::Nodegroup => self.nested(|parser| parser.nodegroup(text))?,
+        })
+    }
+
+    fn count(&mut self, kind: Kind, text: &str) -> Result<(), String> {
+        self.terms += 1;
+        self.regexes +=
+            usize::from(matches!(kind, Kind::Pcre | Kind::GrainPcre | Kind::PillarPcre));
+        self.needs_grains |= matches!(kind, Kind::Grain | Kind::GrainPcre | Kind::Ipcidr);
+        self.needs_pillar |= matches!(kind, Kind::Pillar | Kind::PillarPcre | Kind::PillarExact);
+        Err(if text.is_empty() {
+            // An unset shell variable must not become an expression that fits every minion.
+            "it is empty".into()
+        } else if kind != Kind::List && text.len() > MAX_PATTERN_LEN {
+            format!("a pattern can be at most {MAX_PATTERN_LEN} bytes long")
+        } else if self.terms > MAX_TERMS {
+            format!("it has more than {MAX_TERMS} matchers; name many ids with L@")
+        } else if self.regexes > MAX_REGEXES {
+            format!("it has more than {MAX_REGEXES} regular expressions; join some with '|'")
+        } else {
+            return Ok(());
+        })
+    }
+
+    pub(super) fn nested(
+        &mut self,
+        inner: impl FnOnce(&mut Self) -> Result<Rule, String>,
+    ) -> Result<Rule, String> {
+        if self.depth == MAX_DEPTH {
+            return Err(format!("it nests more than {MAX_DEPTH} deep"));
+        }
+        self.depth += 1;
+        let rule = inner(self);
+        self.depth -= 1;
+        rule
+    }
+
+    fn nodegroup(&mut self, name: &str) -> Result<Rule, String> {
+        let Some(definition) = self.nodegroups.get(name) else {
+            let mut names = self.nodegroups.iter().filter_map(|(name, _)| name.as_str());
+            let remedy = match nearest(name, &mut names) {
+                Some(near) => format!("did you mean {}?", quoted(near)),
+                None => "define it under nodegroups in the master's settings".into(),
+            };
+            return Err(format!("there is no nodegroup {}; {remedy}", quoted(name)));
+        };
+        if let Some(first) = self.open_groups.iter().position(|open| open == name) {
+            let ring: Vec<_> = self.open_groups[first..].iter().map(|name| quoted(name)).collect();
+            return Err(format!(
+                "nodegroups form a cycle: {} -> {}",
+                ring.join(" -> "),
+                quoted(name)
+            ));
+        }
+        self.open_groups.push(name.into());
+        let rule = self.members(definition);
+        self.open_groups.pop();
+        rule.map_err(|why| format!("in nodegroup {}, {why}", quoted(name)))
+    }
+
+    /// A group without operators, `*` or `X@` is a list of ids, or one regular expression.
+    fn members(&mut self, definition: &Value) -> Result<Rule, String> {
+        let words = self.words(definition)?;
+        let is_compound = |word: &String| {
+            OPERATORS.contains(&word.as_str())
+                || word.contains('*')
+                || matches!(word.as_bytes(), [b'A'..=b'Z', b'@', ..])
+        };
+        let is_regex = |word: &String| word.contains(['(', ')', '[', ']', '{', '}', '\\', '?']);
+        match &words[..] {
+            _ if words.iter().any(is_compound) => compound::parse(self, &words),
+            [only] if is_regex(only) => self.term(Kind::Pcre, only, COLON),
+            _ if words.iter().any(is_regex) => Err("patterns must be joined with 'or'".into()),
+            _ => self.term(Kind::List, &words.join(","), COLON),
+        }
+    }
+}
+
+fn word(value: &Value) -> Result<String, String> {
+    match value {
+        Value::Nil => Err("it is empty".into()),
+        Value::List(_) | Value::Map(_) => Err("text was expected, not a list or a map".into()),
+        Value::Bytes(bytes) => Ok(String::from_utf8_lossy(bytes).into_owned()),
+        _ => Ok(python_str(value)),
+    }
+}
+
+fn list(text: &str) -> Result<Rule, String> {
+    let ids = text.split(',').map(str::trim).filter(|id| !id.is_empty());
+    let mut ids: Vec<_> = ids.map(String::from).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    if ids.is_empty() { Err("it lists no id".into()) } else { Ok(Rule::List(ids)) }
+}
