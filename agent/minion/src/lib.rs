@@ -1,1 +1,3 @@
 //! The agent. Internal to Skosh: no stable API.
+
+pub mod import;
