@@ -1,0 +1,131 @@
+//! `skosh-minion call`: running one function here and now, as `salt-call` does.
+
+use std::future::pending;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use async_signal::Signals;
+use skosh_host::call::Call;
+use skosh_host::clock::WallTime;
+use skosh_host::output::{self, Style};
+use skosh_host::settings::MinionSettings;
+use skosh_host::value::Map;
+use skosh_host::{args, map, text};
+use smol::future::FutureExt;
+use smol::stream::StreamExt;
+
+use crate::functions::{self, Context, Failure, Job, Return};
+use crate::grains;
+use crate::platform::{self, Signal};
+
+/// Salt's exit code for a function that does not exist.
+const UNAVAILABLE: u8 = 255;
+
+/// Blocks until the function has run, and prints its result under the key `local`.
+pub fn run(
+    settings: MinionSettings,
+    id: String,
+    fun: &str,
+    words: &[String],
+    style: &Style,
+    retcode_passthrough: bool,
+) -> ExitCode {
+    let outcome = smol::block_on(call(settings, &id, fun, words));
+    let report = Report::new(fun, outcome, style, retcode_passthrough);
+    report.deliver(&mut io::stdout(), &mut io::stderr()).into()
+}
+
+async fn call(
+    settings: MinionSettings,
+    id: &str,
+    fun: &str,
+    words: &[String],
+) -> Result<Return, Failure> {
+    // Gathering may wait on a resolver, so it is spared the functions that read no grains.
+    let needs_grains = fun.starts_with("grains.");
+    let grains = if needs_grains { grains::gather(id, &settings).await } else { Map::new() };
+    let context = Context::new(settings);
+    context.set_grains(grains);
+
+    let mut call = Call { arguments: args::parse(words), context: Map::new() };
+    call.context.insert("tgt", "salt-call");
+    let jid = new_jid();
+    let job = Job { jid: jid.clone(), fun: fun.into(), call };
+    let interrupts = async {
+        // Such a function has no command to pass a signal to, so a signal just ends the program.
+        if !functions::is_read_only(fun) {
+            forward_interrupts(&context, &jid).await;
+        }
+        pending().await
+    };
+    interrupts.or(functions::attempt(context.clone(), job)).await
+}
+
+/// A command has a session of its own, so Ctrl-C reaches it only this way. A second one kills it.
+async fn forward_interrupts(context: &Context, jid: &str) {
+    let Ok(mut interrupts) = Signals::new(platform::INTERRUPTS) else { return };
+    let mut signal = Signal::Terminate;
+    while let Some(Ok(_)) = interrupts.next().await {
+        context.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
+    }
+}
+
+fn new_jid() -> String {
+    let now = WallTime::now().utc();
+    let date = format!("{:04}{:02}{:02}", now.year, now.month, now.day);
+    format!("{date}{:02}{:02}{:02}{:06}", now.hour, now.minute, now.second, now.micros)
+}
+
+/// What `salt-call` would print on each stream, and exit with.
+#[derive(Debug, PartialEq)]
+struct Report {
+    stdout: String,
+    stderr: String,
+    code: u8,
+}
+
+impl Report {
+    fn new(fun: &str, outcome: Result<Return, Failure>, style: &Style, passthrough: bool) -> Self {
+        let complaint = |stderr, code| Self { stdout: String::new(), stderr, code };
+        let name = text::printable(fun);
+        let Return { value, retcode } = match outcome {
+            Ok(result) => result,
+            Err(Failure::Unavailable(similar)) if similar.is_empty() => {
+                return complaint(format!("'{name}' is not available.\n"), UNAVAILABLE);
+            }
+            Err(similar @ Failure::Unavailable(_)) => similar.into_return(fun),
+            Err(Failure::Usage { problem, help }) => {
+                let stderr = format!("\nPassed invalid arguments: {problem}.\n\nUsage:\n");
+                return Self { stdout: format!("{help}\n"), stderr, code: 1 };
+            }
+            Err(Failure::Invocation(problem)) => return complaint(format!("{problem}\n"), 1),
+            Err(Failure::Execution(problem)) => {
+                return complaint(format!("Error running '{name}': {problem}\n"), 1);
+            }
+        };
+        let render = if retcode == 0 { output::render } else { output::render_failure };
+        let code = match retcode {
+            0 => 0,
+            // Only the low byte fits, and a failure must not come out as a success.
+            _ if passthrough => (retcode as u8).max(1),
+            _ => 1,
+        };
+        Self { stdout: render(&map! { "local" => value }, style), stderr: String::new(), code }
+    }
+
+    /// A reader that has left, as `head` does, is no failure. A full disk is.
+    fn deliver(self, stdout: &mut dyn Write, stderr: &mut dyn Write) -> u8 {
+        let _ = stderr.write_all(self.stderr.as_bytes());
+        match stdout.write_all(self.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                let _ =
+                    writeln!(stderr, "The function ran, but its result was not printed: {error}");
+                self.code.max(1)
+            }
+            _ => self.code,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

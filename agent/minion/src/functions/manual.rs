@@ -1,0 +1,68 @@
+//! Keeps the reference at the end of `docs/functions.md` equal to the table.
+
+use std::fmt::Write;
+use std::{env, fs};
+
+use super::arguments::Parameter;
+use super::table::{COMMAND, COMMAND_OPTIONS, FUNCTIONS};
+
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
+const MARK: &str = "<!-- From here on this page is made from the function table: \
+    SKOSH_UPDATE_DOCS=1 cargo test -p skosh-minion manual -->\n";
+
+/// The words of a signature that are honoured, or those that are not, as code.
+fn words(piece: &'static str, honoured: bool) -> Vec<String> {
+    let chosen =
+        piece.split(' ').filter(|word| *word != "*" && Parameter::parse(word).honoured == honoured);
+    chosen
+        .map(|word| format!("`{}`", if honoured { word } else { Parameter::parse(word).name }))
+        .collect()
+}
+
+fn reference() -> String {
+    let mut page = String::from("\n## Reference\n");
+    let mut module = "";
+    for function in FUNCTIONS {
+        if function.module() != module {
+            module = function.module();
+            write!(page, "\n### {module}\n\n").unwrap();
+            if module == "cmd" {
+                let [placed, named] = [COMMAND, COMMAND_OPTIONS].map(|p| words(p, true).join(", "));
+                let refused = words(COMMAND_OPTIONS, false).join(", ");
+                write!(page, "The common arguments are {placed}, and by name only {named}.\n\n")
+                    .unwrap();
+                write!(page, "These arguments of Salt's are refused by name: {refused}.\n\n")
+                    .unwrap();
+            }
+            page.push_str("| Function | Arguments | Read-only | Does |\n|---|---|---|---|\n");
+        }
+        let arguments = function.signature.iter().flat_map(|&piece| match piece {
+            COMMAND => vec!["the common ones".into()],
+            COMMAND_OPTIONS => Vec::new(),
+            _ => {
+                let refused = words(piece, false).into_iter().map(|name| format!("not {name}"));
+                words(piece, true).into_iter().chain(refused).collect()
+            }
+        });
+        let arguments = arguments.collect::<Vec<_>>().join(", ");
+        let read_only = if function.read_only { "yes" } else { "no" };
+        writeln!(
+            page,
+            "| `{}` | {arguments} | {read_only} | {} |",
+            function.name, function.summary
+        )
+        .unwrap();
+    }
+    page
+}
+
+#[test]
+fn the_manual_is_current() {
+    let page = fs::read_to_string(MANUAL).unwrap().replace("\r\n", "\n");
+    let (prose, written) = page.split_once(MARK).unwrap();
+    if env::var_os("SKOSH_UPDATE_DOCS").is_some() {
+        fs::write(MANUAL, [prose, MARK, &reference()].concat()).unwrap();
+    } else {
+        assert!(written == reference(), "docs/functions.md is out of date. {MARK}");
+    }
+}

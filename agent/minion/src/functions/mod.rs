@@ -1,0 +1,173 @@
+//! What a job can ask for.
+//!
+//! `table` lists every function, and feeds dispatch, the binding of arguments, `sys.doc` and the
+//! manual. To add one, write it in the file named for its module and give it a row there.
+
+mod arguments;
+mod cmd;
+mod grains;
+mod jobs;
+mod log;
+#[cfg(windows)]
+mod reg;
+mod saltutil;
+mod sys;
+mod table;
+mod test;
+
+#[cfg(test)]
+mod manual;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::pin::Pin;
+use std::rc::Rc;
+
+use skosh_host::call::Call;
+use skosh_host::settings::MinionSettings;
+use skosh_host::value::{Map, Value};
+
+use crate::platform::Signal;
+use arguments::Bound;
+use jobs::{Jobs, Listed};
+use table::{Body, Function};
+
+/// What functions can see of the agent. It belongs to one thread.
+pub struct Context {
+    settings: RefCell<MinionSettings>,
+    /// Always a map.
+    grains: RefCell<Value>,
+    jobs: Jobs,
+}
+
+impl Context {
+    pub fn new(settings: MinionSettings) -> Rc<Self> {
+        let (grains, jobs) = (RefCell::new(Map::new().into()), Jobs::default());
+        Rc::new(Self { settings: RefCell::new(settings), grains, jobs })
+    }
+
+    /// Running jobs go on; those that wait their turn go by the new settings.
+    pub fn set_settings(&self, settings: MinionSettings) {
+        self.settings.replace(settings);
+        self.jobs.wake();
+    }
+
+    pub fn set_grains(&self, grains: Map) {
+        self.grains.replace(grains.into());
+    }
+
+    /// As `saltutil.term_job` and `kill_job` do. The job's pid, if it is here.
+    pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
+        self.jobs.signal(jid, signal)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub jid: String,
+    pub fun: String,
+    pub call: Call,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Return {
+    pub value: Value,
+    pub retcode: i32,
+}
+
+/// As in Salt, a map that denies its own `result` or `success` is a failure.
+impl From<Value> for Return {
+    fn from(value: Value) -> Self {
+        let denies = |key| value.get(key).is_some_and(|verdict| !arguments::is_true(verdict));
+        Self { retcode: i32::from(denies("result") || denies("success")), value }
+    }
+}
+
+/// Why a function gave no result. Salt words each kind in its own way.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// No such function. Holds the help of those whose names start that way.
+    Unavailable(Map),
+    /// The arguments do not fit the signature.
+    Usage { problem: String, help: String },
+    /// An argument has a name or a value that cannot be used.
+    Invocation(String),
+    /// The work itself failed.
+    Execution(String),
+}
+
+impl Failure {
+    /// What a Salt minion would send to its master.
+    pub(crate) fn into_return(self, fun: &str) -> Return {
+        let value = match self {
+            Self::Unavailable(mut similar) => {
+                let message = format!("'{fun}' is not available.");
+                if similar.is_empty() {
+                    message.into()
+                } else {
+                    similar.insert(fun, message);
+                    similar.into()
+                }
+            }
+            Self::Usage { problem, help } => {
+                format!("Passed invalid arguments to {fun}: {problem}\n{help}").into()
+            }
+            Self::Invocation(problem) => format!("ERROR executing '{fun}': {problem}").into(),
+            Self::Execution(problem) => format!("ERROR: {problem}").into(),
+        };
+        Return { value, retcode: 1 }
+    }
+}
+
+type Outcome = Result<Return, Failure>;
+
+/// The outcome of a function that has to wait for something.
+type Pending<'a> = Pin<Box<dyn Future<Output = Outcome> + 'a>>;
+
+/// All that a function is given.
+struct Request<'a> {
+    context: &'a Context,
+    job: &'a Listed,
+    arguments: Bound,
+}
+
+/// Such a job needs no place in the ledger and waits for no other. That goes for a name that is not
+/// known too, since it only draws an error.
+pub fn is_read_only(name: &str) -> bool {
+    table::find(name).is_none_or(|function| function.read_only)
+}
+
+/// Runs a job, once fewer than `process_count_max` earlier ones are left. It is listed for
+/// `saltutil` from this call until the future ends or is dropped. A drop leaves its command running.
+pub fn run(context: Rc<Context>, job: Job) -> impl Future<Output = Return> {
+    let fun = job.fun.clone();
+    let outcome = attempt(context, job);
+    async move { outcome.await.unwrap_or_else(|failure| failure.into_return(&fun)) }
+}
+
+/// As [`run`], for a caller that words failures in its own way.
+pub(crate) fn attempt(context: Rc<Context>, job: Job) -> impl Future<Output = Outcome> {
+    let listed = Listed::new(context, job);
+    async move {
+        let job = listed?;
+        let context = job.context();
+        // A job that cannot run says so at once. It is looked up again after its wait, in which the
+        // settings may have come to forbid it.
+        let arguments = arguments::bind(permitted(context, &job.fun)?, &job.call.arguments)?;
+        job.turn().await?;
+        let request = Request { context, job: &job, arguments };
+        match permitted(context, &job.fun)?.body {
+            Some(Body::Now(body)) => body(&request),
+            Some(Body::Later(body)) => body(&request).await,
+            None => Err(Failure::Unavailable(Map::new())),
+        }
+    }
+}
+
+fn permitted(context: &Context, name: &str) -> Result<&'static Function, Failure> {
+    let settings = context.settings.borrow();
+    table::find(name)
+        .filter(|function| function.is_offered(&settings))
+        .ok_or_else(|| Failure::Unavailable(sys::help(&settings, &|other| other.starts_with(name))))
+}

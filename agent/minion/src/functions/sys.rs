@@ -1,0 +1,34 @@
+//! `sys`: what the table says about itself.
+
+use skosh_host::glob;
+use skosh_host::settings::MinionSettings;
+use skosh_host::value::{Map, Value};
+
+use super::table::FUNCTIONS;
+use super::{Outcome, Request, arguments};
+
+pub(super) fn doc(request: &Request<'_>) -> Outcome {
+    Ok(Value::Map(selection(request)).into())
+}
+
+pub(super) fn list_functions(request: &Request<'_>) -> Outcome {
+    Ok(selection(request).0.into_iter().map(|(name, _)| name).collect::<Value>().into())
+}
+
+/// The help of each function on offer whose name is `wanted`.
+pub(super) fn help(settings: &MinionSettings, wanted: &dyn Fn(&str) -> bool) -> Map {
+    let offered = FUNCTIONS.iter().filter(|function| function.is_offered(settings));
+    let chosen = offered.filter(|function| wanted(function.name));
+    Map(chosen.map(|function| (function.name.into(), function.help().into())).collect())
+}
+
+fn selection(request: &Request<'_>) -> Map {
+    let patterns: Vec<_> = request.arguments.rest.iter().map(arguments::text).collect();
+    help(&request.context.settings.borrow(), &|name| {
+        let module = name.split('.').next();
+        let selects = |pattern: &String| {
+            Some(pattern.trim_end_matches('.')) == module || glob::matches(pattern, name)
+        };
+        patterns.is_empty() || patterns.iter().any(selects)
+    })
+}

@@ -1,0 +1,29 @@
+//! Everything that differs between operating systems, and the only unsafe code in Skosh.
+//!
+//! `unix` and `windows` offer the same names. Unless a function is `async` or says otherwise it may
+//! block, and belongs on a worker thread.
+#![allow(unsafe_code)]
+
+mod launch;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+use unix as os;
+#[cfg(windows)]
+use windows as os;
+
+pub(crate) use launch::{Launch, Line, Output, Signal, Started};
+pub(crate) use os::{INTERRUPTS, Pipe, Tree, decode_output, exit_code, facts};
+pub use os::{host_name, user_name};
+#[cfg(all(test, target_os = "linux"))]
+pub(crate) use unix::block_signals_for_a_test;
+#[cfg(windows)]
+pub(crate) use windows::registry;
+
+/// One item of the `osrelease_info` grain: a number where it is one.
+fn release_part(part: &str) -> skosh_host::value::Value {
+    part.parse::<u32>().map_or_else(|_| part.into(), Into::into)
+}
