@@ -1,3 +1,4 @@
 //! The kit that the suites in `tests/` share.
 
 pub mod process;
+pub mod salt;

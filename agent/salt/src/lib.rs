@@ -1,1 +1,49 @@
-//! A client for Salt's own minion protocol. Internal to Skosh: no stable API.
+//! A client for Salt's own minion protocol: version 3, over ZeroMQ. It signs in any number of ids
+//! through a few shared connections. Internal to Skosh: no stable API.
+//!
+//! Everything but [`Identity`] stays on one thread. No task is spawned: things happen while a
+//! future is awaited, and RSA's private operations go to smol's blocking pool. Pacing and trying
+//! again after an [`Error`] are the caller's.
+//!
+//! # Calling order
+//!
+//! 1. For each id, [`Identity::derive`] once and [`Identity::from_stored`] ever after, both inside
+//!    [`smol::unblock`].
+//! 2. For each Salt master, [`Master::new`].
+//! 3. [`Master::sign_in`] for each id, again every ten seconds or so until it gives a [`Session`].
+//!    Store [`Master::pin`] when it changes.
+//! 4. Once there is a session, [`Master::subscribe`], and keep awaiting [`Subscriber::next`], which
+//!    also answers heartbeats. Store [`Subscriber::seen`] before acting on a job. After an error,
+//!    subscribe again with that same [`Seen`].
+//! 5. For each new session, [`Session::pillar`], which is how grains reach Salt's cache, and then
+//!    [`Session::announce_start`].
+//! 6. Every job goes to every subscriber, so match its target yourself. For each id that matches,
+//!    [`Session::confirm`], run the job, and [`Session::send_return`].
+//!
+//! [`Error::NotAccepted`] from a session means that Salt has withdrawn the key: drop the session
+//! and go back to step 3.
+
+mod error;
+mod identity;
+mod job;
+mod master;
+mod pool;
+mod public_key;
+mod seal;
+mod seen;
+mod session;
+mod sign_in;
+mod subscriber;
+#[cfg(test)]
+mod testing;
+mod zmtp;
+
+pub use error::{Dropped, Error, Unaccepted};
+pub use identity::Identity;
+pub use job::{Job, Outcome, Receipt};
+pub use master::{Master, Settings};
+pub use pool::Resolver;
+pub use public_key::Fingerprints;
+pub use seen::Seen;
+pub use session::Session;
+pub use subscriber::{Publish, Subscriber};

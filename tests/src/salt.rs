@@ -1,0 +1,205 @@
+//! A real Salt on loopback: a master, its commands, and minions, all in one scratch folder.
+
+use std::{
+    env, fs,
+    io::Write,
+    net::{Ipv4Addr, SocketAddr, TcpStream},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::process::{Finished, Process, free_port, wait_for};
+
+/// Names the folder of Salt's programs. `cargo xtask test` sets it.
+const PROGRAMS: &str = "SKOSH_TEST_SALT";
+
+/// An installed Salt.
+#[derive(Clone)]
+pub struct Salt {
+    programs: PathBuf,
+}
+
+impl Salt {
+    /// If there is none, says that the calling test is skipped, or fails it when `CI` is set.
+    pub fn find() -> Option<Self> {
+        let salt = env::var_os(PROGRAMS).map(|programs| Self { programs: programs.into() });
+        if salt.is_none() {
+            let test = std::thread::current().name().unwrap_or("a test").to_owned();
+            let why = format!("{test} needs a real Salt: run `cargo xtask test salt`");
+            assert!(env::var_os("CI").is_none(), "{why}");
+            // Past the harness, which hides what a passing test prints.
+            let _ = writeln!(std::io::stderr(), "skipped: {why}");
+        }
+        salt
+    }
+
+    /// Starts a master, and waits until it listens. `settings` is a map that adds to the kit's own.
+    pub fn master(&self, settings: Value) -> SaltMaster {
+        let root = tempfile::Builder::new().prefix("salt").tempdir().unwrap();
+        let (ret_port, publish_port) = (free_port(), free_port());
+        let own = json!({
+            // Otherwise it looks up the host's name, and 3008 names its key files after that.
+            "id": "master",
+            "interface": "127.0.0.1",
+            "ret_port": ret_port,
+            "publish_port": publish_port,
+            // The fewest that Salt takes without complaint, in the forms of before and since 3008.
+            "worker_threads": 3,
+            "worker_pools": {"default": {"worker_count": 3, "commands": ["*"]}},
+            "file_roots": {"base": [root.path().join("states")]},
+            "pillar_roots": {"base": [root.path().join("pillar")]},
+            // A job that is answered ends its command at once, so this only allows for a busy machine.
+            "timeout": 60,
+        });
+        write_settings(root.path(), "master", [own, settings]);
+        let mut master =
+            SaltMaster { process: None, salt: self.clone(), ret_port, publish_port, root };
+        master.start();
+        master
+    }
+
+    fn command(&self, program: &str, root: &Path) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        // The home folder may hold a `.saltrc`.
+        command.arg("--config-dir").arg(root.join("etc")).env("HOME", root).current_dir(root);
+        command
+    }
+}
+
+/// Writes `root/etc/file` as JSON, which is YAML too. Later layers win.
+fn write_settings(root: &Path, file: &str, layers: [Value; 2]) {
+    let user = Process::run(Command::new("id").arg("-un")).stdout;
+    let mut settings = json!({
+        "root_dir": root,
+        "user": user.trim(),
+        "log_level": "info",
+        // Each of these would ask the network.
+        "enable_fqdns_grains": false,
+        "metadata_server_grains": false,
+    });
+    for (name, value) in layers.iter().flat_map(|layer| layer.as_object().expect("a map")) {
+        settings[name] = value.clone();
+    }
+    write_file(&root.join("etc").join(file), &settings.to_string());
+}
+
+fn write_file(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+/// A `salt-master`. Dropping it ends all its processes and removes its files.
+pub struct SaltMaster {
+    // Before `root`, so that it ends before its folder goes.
+    process: Option<Process>,
+    salt: Salt,
+    ret_port: u16,
+    publish_port: u16,
+    root: TempDir,
+}
+
+impl SaltMaster {
+    /// The request port, which is the one that minions are given.
+    pub fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.ret_port).into()
+    }
+
+    /// Its `root_dir`.
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// Writes a file below the root. Its file roots are `states/` and `pillar/`.
+    pub fn write(&self, path: &str, text: &str) {
+        write_file(&self.root().join(path), text);
+    }
+
+    fn listening_ports(&self) -> usize {
+        let listens = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+        usize::from(listens(self.ret_port)) + usize::from(listens(self.publish_port))
+    }
+
+    /// Starts it again after [`Self::stop`], with the same ports and keys.
+    pub fn start(&mut self) {
+        assert!(self.process.is_none(), "the Salt master is running");
+        let mut command = self.salt.command("salt-master", self.root());
+        let mut process = Process::spawn(&mut command, &self.root().join("master.out"));
+        wait_for("the Salt master's ports", || {
+            assert!(process.is_running(), "the Salt master ended");
+            self.listening_ports() == 2
+        });
+        self.process = Some(process);
+    }
+
+    /// Kills it, with no chance to say goodbye.
+    pub fn stop(&mut self) {
+        self.process = None;
+        wait_for("the Salt master's ports to close", || self.listening_ports() == 0);
+    }
+
+    /// This changes the cluster key.
+    pub fn restart(&mut self) {
+        self.stop();
+        self.start();
+    }
+
+    /// `salt`, `salt-key` or `salt-run`, aimed at this master.
+    pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = self.salt.command(program, self.root());
+        // `salt-key` has no such flag, and logs nothing.
+        if program != "salt-key" {
+            command.arg("--log-level=error");
+        }
+        command.args(arguments);
+        command
+    }
+
+    pub fn run(&self, program: &str, arguments: &[&str]) -> Finished {
+        Process::run(&mut self.command(program, arguments))
+    }
+
+    /// What the command prints as JSON, whatever its exit code. `salt` gives one map of all returns.
+    #[track_caller]
+    pub fn json(&self, program: &str, arguments: &[&str]) -> Value {
+        let flags: &[_] =
+            if program == "salt" { &["--out=json", "--static"] } else { &["--out=json"] };
+        let done = self.run(program, &[flags, arguments].concat());
+        match serde_json::from_str(&done.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("{program} {arguments:?} gave no JSON ({error}): {done:#?}"),
+        }
+    }
+
+    /// Changes keys with `salt-key`, as in `change_keys("--accept", "till-*")`.
+    #[track_caller]
+    pub fn change_keys(&self, flag: &str, glob: &str) {
+        let done = self.run("salt-key", &["--yes", flag, glob]);
+        assert!(done.status.success(), "{done:#?}");
+    }
+
+    /// Starts a real `salt-minion` of this master, accepts it, and waits until it answers.
+    pub fn minion(&self, id: &str, settings: Value) -> Process {
+        let root = self.root().join("minions").join(id);
+        let own = json!({
+            "id": id,
+            "master": "127.0.0.1",
+            "master_port": self.ret_port,
+            "acceptance_wait_time": 1,
+        });
+        write_settings(&root, "minion", [own, settings]);
+        let mut command = self.salt.command("salt-minion", &root);
+        let process = Process::spawn(&mut command, &root.join("minion.out"));
+        let keys = self.root().join("etc/salt/pki/master");
+        let is_in = |list: &str| keys.join(list).join(id).exists();
+        wait_for("the Salt minion's key", || is_in("minions_pre") || is_in("minions"));
+        if !is_in("minions") {
+            self.change_keys("--accept", id);
+        }
+        let ping = ["--timeout=2", id, "test.ping"];
+        wait_for("the Salt minion's answer", || self.run("salt", &ping).status.success());
+        process
+    }
+}
