@@ -27,6 +27,8 @@ pub enum Allowance {
 /// How many eighths of the bucket a write must leave in it.
 #[derive(Clone, Copy)]
 pub(super) enum Claim {
+    /// What is merely nice to have must never crowd out a line.
+    Spare = 5,
     Ordinary = 4,
     Notable = 3,
     Urgent = 1,

@@ -114,7 +114,7 @@ impl<const RUNS: usize> Filter<RUNS> {
 
     /// Charges `bytes` that the driver wants to write beside the ring, if the budget can spare them.
     pub fn spare(&mut self, bytes: u32) -> bool {
-        let allowed = self.budget.allows(Claim::Notable, bytes as usize);
+        let allowed = self.budget.allows(Claim::Spare, bytes as usize);
         if allowed {
             self.budget.spend(bytes);
         }

@@ -121,7 +121,7 @@ fn a_million_different_lines_leave_the_size_unchanged_and_are_all_accounted_for(
 }
 
 #[test]
-fn the_longest_cycle_folds() {
+fn the_longest_cycle_folds_and_leaves_budget_for_other_lines() {
     let rig = Rig::new();
     let mut log = rig.start();
     for turn in 0..100 * writer::MAX_CYCLE as u64 {
@@ -131,7 +131,10 @@ fn the_longest_cycle_folds() {
             &format!("step {}", turn % writer::MAX_CYCLE as u64),
         );
     }
-    log.tick(at(100_000_000));
+    let news = "x".repeat(900);
+    log.write(at(96_000_000), Level::Info, &news);
+    log.flush(at(96_000_000));
+    assert!(rig.rows().last().unwrap().ends_with(&news));
     assert_eq!(
         rig.rows().iter().filter(|row| row.contains("[100 times")).count(),
         writer::MAX_CYCLE
