@@ -1,11 +1,11 @@
 //! `cargo xtask test`: the table of suites, and the summary of a run.
 
-use std::time::Instant;
+use std::{fs, time::Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
-    shell::{Run, cargo},
+    shell::{Run, cargo, root},
     tools::{Unavailable, rust, salt},
 };
 
@@ -33,6 +33,12 @@ const SUITES: &[Suite] = &[
         run: |options| against_salt(options.salt_version, "salt_*"),
     },
     Suite {
+        name: "salt-long",
+        about: "What takes minutes against a real Salt",
+        long: true,
+        run: |options| against_salt(options.salt_version, "long_salt_*"),
+    },
+    Suite {
         name: "salt-older",
         about: "The salt suite against each older Salt that is supported",
         long: true,
@@ -47,7 +53,9 @@ fn lint(_: &Options) -> Result<()> {
     rust::linters()?;
     cargo("fmt --all --check").run()?;
     cargo(&format!("fmt --check {LINK_CHECK}")).run()?;
-    cargo("clippy --locked --workspace --all-targets").args(DENY_WARNINGS).run()
+    cargo("clippy --locked --workspace --all-targets").args(DENY_WARNINGS).run()?;
+    // "All targets" leaves out those with `test = false`.
+    cargo("clippy --locked --workspace --test *").args(DENY_WARNINGS).run()
 }
 
 fn unit(_: &Options) -> Result<()> {
@@ -56,7 +64,9 @@ fn unit(_: &Options) -> Result<()> {
 
 fn cross(_: &Options) -> Result<()> {
     let cross = rust::Cross::new()?;
-    let bare = format!("{LINK_CHECK} --locked --target thumbv6m-none-eabi -Zbuild-std=core");
+    // Cargo prunes the copy, so the check has the workspace's versions and no lock file to keep up.
+    fs::copy(root().join("Cargo.lock"), root().join("core-nostd/link-check/Cargo.lock"))?;
+    let bare = format!("{LINK_CHECK} --target thumbv6m-none-eabi -Zbuild-std=core");
     cross.cargo(&format!("build {bare}"))?.run()?;
     cross.cargo(&format!("clippy {bare}"))?.args(DENY_WARNINGS).run()?;
     let windows = "--target x86_64-win7-windows-gnu -Zbuild-std=std,panic_abort";
