@@ -91,6 +91,19 @@ fn write_file(path: &Path, text: &str) {
     fs::write(path, text).unwrap();
 }
 
+/// The JSON that a command printed. `salt` prints a map for each minion, and these are joined:
+/// `--static` would do that, but as a batch run, with a ping first.
+#[track_caller]
+pub fn printed(done: &Finished) -> Value {
+    let documents = serde_json::Deserializer::from_str(&done.stdout).into_iter();
+    let documents: Vec<Value> = documents.collect::<Result<_, _>>().unwrap_or_default();
+    let joined = documents.into_iter().reduce(|mut all, next| {
+        all.as_object_mut().expect("a map").extend(next.as_object().expect("a map").clone());
+        all
+    });
+    joined.unwrap_or_else(|| panic!("the command printed no JSON: {done:#?}"))
+}
+
 /// A `salt-master`. Dropping it ends all its processes and removes its files.
 pub struct SaltMaster {
     // Before `root`, so that it ends before its folder goes.
@@ -161,16 +174,10 @@ impl SaltMaster {
         Process::run(&mut self.command(program, arguments))
     }
 
-    /// What the command prints as JSON, whatever its exit code. `salt` gives one map of all returns.
+    /// What the command prints as JSON, whatever its exit code. See [`printed`].
     #[track_caller]
     pub fn json(&self, program: &str, arguments: &[&str]) -> Value {
-        let flags: &[_] =
-            if program == "salt" { &["--out=json", "--static"] } else { &["--out=json"] };
-        let done = self.run(program, &[flags, arguments].concat());
-        match serde_json::from_str(&done.stdout) {
-            Ok(value) => value,
-            Err(error) => panic!("{program} {arguments:?} gave no JSON ({error}): {done:#?}"),
-        }
+        printed(&self.run(program, &[&["--out=json"], arguments].concat()))
     }
 
     /// Changes keys with `salt-key`, as in `change_keys("--accept", "till-*")`.

@@ -15,7 +15,7 @@ use skosh_salt::{
 };
 use skosh_tests::{
     process::{Finished, PATIENCE, Process, wait_for},
-    salt::{Salt, SaltMaster},
+    salt::{Salt, SaltMaster, printed},
 };
 use smol::{Timer, block_on, future};
 
@@ -60,13 +60,9 @@ fn answer(session: &Session, job: &Job, values: &[Value], retcode: i32) {
     block_on(session.send_return(&job.receipt, &outcomes)).unwrap();
 }
 
-fn printed(done: &Finished) -> Json {
-    serde_json::from_str(&done.stdout).unwrap_or_else(|error| panic!("{error}: {done:#?}"))
-}
-
 /// Runs `salt` while `minions` plays their part.
 fn salt_with(salt: &SaltMaster, arguments: &[&str], minions: impl FnOnce()) -> Finished {
-    let mut command = salt.command("salt", &["--out=json", "--static"]);
+    let mut command = salt.command("salt", &["--out=json"]);
     command.args(arguments);
     let running = std::thread::spawn(move || Process::run(&mut command));
     minions();
@@ -193,7 +189,8 @@ fn jobs_are_answered_as_a_real_minion_answers(
 }
 
 fn a_large_failure_is_reported(salt: &SaltMaster, subscriber: &mut Subscriber, two: &Session) {
-    let large = "å".repeat(1 << 20);
+    // Salt trims what is past its `max_event_size`, 1 MiB.
+    let large = "å".repeat(400_000);
     let arguments = ["--metadata={queue: 2h}", "tw?", "cmd.run", "ls", "timeout=5"];
     let done = salt_with(salt, &arguments, || {
         let job = next_job(subscriber);
