@@ -41,9 +41,12 @@ async fn call(
     fun: &str,
     words: &[String],
 ) -> Result<Return, Failure> {
-    // Gathering may wait on a resolver, so it is spared the functions that read no grains.
-    let needs_grains = fun.starts_with("grains.");
-    let grains = if needs_grains { grains::gather(id, &settings).await } else { Map::new() };
+    // Only a function that shows the host's full name is worth a wait for the resolver.
+    let grains = if fun.starts_with("grains.") {
+        grains::gather(id, &settings).await
+    } else {
+        grains::gather_quick(id, &settings).await
+    };
     let context = Context::new(settings);
     context.set_grains(grains);
 

@@ -70,6 +70,9 @@ impl Launch {
         let _native = os::NativeView::enter();
         let (mut command, home) = os::command(self)?;
         command.current_dir(self.directory(home)?);
+        if self.reset_locale {
+            command.envs(os::LOCALE_VARIABLES.split_whitespace().map(|name| (name, "C")));
+        }
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         if let Some(first) = &self.prepend_path {
             let given = command.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));

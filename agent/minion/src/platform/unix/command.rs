@@ -14,10 +14,6 @@ use crate::platform::{Launch, Line};
 /// For an agent that was started with no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// What Salt sets to `C`, so that output reads the same on every machine.
-const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES \
-    LC_PAPER LC_NAME LC_ADDRESS LC_TELEPHONE LC_MEASUREMENT LC_IDENTIFICATION LANGUAGE";
-
 /// The service manager meant these for the agent alone.
 const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
@@ -53,11 +49,9 @@ pub(in crate::platform) fn command(launch: &Launch) -> Result<(Command, Option<P
         command.env_remove(name);
     }
     let has_path = env::var_os("PATH").is_some_and(|path| !path.is_empty());
-    if if launch.clean_env { launch.prepend_path.is_some() } else { !has_path } {
+    let needs_path = if launch.clean_env { launch.prepend_path.is_some() } else { !has_path };
+    if needs_path {
         command.env("PATH", DEFAULT_PATH);
-    }
-    if launch.reset_locale {
-        command.envs(LOCALE_VARIABLES.split(' ').map(|name| (name, "C")));
     }
 
     let find =

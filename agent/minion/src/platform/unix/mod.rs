@@ -34,6 +34,10 @@ pub(crate) use tree::Tree;
 
 pub(super) const PATH_SEPARATOR: &str = ":";
 
+/// What Salt sets to `C`, so that output reads the same on every machine.
+pub(super) const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES \
+    LC_PAPER LC_NAME LC_ADDRESS LC_TELEPHONE LC_MEASUREMENT LC_IDENTIFICATION LANGUAGE";
+
 /// What tells a program in a terminal to stop.
 pub(crate) const INTERRUPTS: [Signal; 2] = [Signal::Int, Signal::Term];
 

@@ -23,6 +23,9 @@ pub(crate) use tree::Tree;
 
 pub(super) const PATH_SEPARATOR: &str = ";";
 
+/// No variable sets the locale here.
+pub(super) const LOCALE_VARIABLES: &str = "";
+
 /// What tells a program in a terminal to stop.
 pub(crate) const INTERRUPTS: [Signal; 1] = [Signal::Int];
 
