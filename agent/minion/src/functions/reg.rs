@@ -145,12 +145,12 @@ mod tests {
     #[test]
     fn the_view_is_the_machines_own_unless_the_other_is_asked_for() {
         let minion = Minion::new("");
-        let read = |view| {
-            let key = r"SOFTWARE\Microsoft\Windows\CurrentVersion";
-            let value = minion.ok(&["reg.read_value", "HKLM", key, "ProgramFilesDir", view]);
-            arguments::text(value.get("vdata").unwrap())
-        };
-        assert!(!read("False").ends_with("(x86)"));
-        assert_eq!(read("True").ends_with("(x86)"), std::env::var_os("ProgramW6432").is_some());
+        let other_view = "use_32bit_registry=True";
+        assert_eq!(set(&minion, "HKLM", &["view", "a", other_view]).value, true.into());
+        let is_in = |key| minion.call(&["reg.read_value", "HKLM", key, "view"]).retcode == 0;
+        let has_two_views = std::env::var_os("ProgramW6432").is_some();
+        assert_eq!(is_in(KEY), !has_two_views);
+        assert_eq!(is_in(r"Software\Wow6432Node\Skosh tests"), has_two_views);
+        assert_eq!(minion.ok(&["reg.delete_value", "HKLM", KEY, "view", other_view]), true.into());
     }
 }

@@ -1,6 +1,7 @@
 //! Real commands on Windows. Scripts are kept to what Wine's cmd.exe can do too.
 
 use std::fs;
+use std::os::windows::fs::OpenOptionsExt;
 
 use smol::block_on;
 use smol::future::zip;
@@ -111,12 +112,14 @@ fn a_child_that_holds_the_pipe_does_not_hang_the_job_and_can_still_write() {
 fn a_kill_ends_the_whole_tree_orphans_too_and_the_output_so_far_comes_back() {
     let minion = Minion::new("");
     minion.write_script("wait.cmd", WAITER);
-    // The orphan holds a file open, which cannot be removed while it lives.
+    // The orphan has a file open for as long as it lives.
+    let is_held =
+        || fs::File::options().read(true).share_mode(0).open(minion.path("held")).is_err();
     minion.write_script("orphan.cmd", "start /b cmd /c \"wait.cmd 2>held\"");
     minion.write_script("main.cmd", "cmd /c orphan.cmd\necho.>orphaned\ncmd /c wait.cmd");
     let operator = async {
         until(|| ["ready", "held", "orphaned"].iter().all(|name| minion.path(name).exists())).await;
-        assert!(fs::remove_file(minion.path("held")).is_err());
+        assert!(is_held());
         minion.start("2", &["saltutil.kill_job", "1"]).await
     };
     let (result, _) =
@@ -125,7 +128,7 @@ fn a_kill_ends_the_whole_tree_orphans_too_and_the_output_so_far_comes_back() {
         result.retcode == 9 && arguments::text(&result.value).contains("waiting"),
         "{result:?}"
     );
-    eventually(|| fs::remove_file(minion.path("held")).is_ok());
+    eventually(|| !is_held());
 }
 
 #[test]
