@@ -170,3 +170,89 @@ impl fmt::Display for MasterAddress {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    fn parse(text: &str) -> Result<MasterAddress, String> {
+        MasterAddress::parse(text, 4507)
+    }
+
+    #[test]
+    fn every_spelling_is_read() {
+        let cases = [
+            (" Salt.Example.com ", "salt.example.com:4507"),
+            ("salt_1.:80", "salt_1.:80"),
+            ("192.0.2.1:1", "192.0.2.1:1"),
+            ("[192.0.2.1]", "192.0.2.1:4507"),
+            ("2001:DB8:0::1", "[2001:db8::1]:4507"),
+            ("[[::1]]:9", "[::1]:9"),
+            ("::1:80", "[::1:80]:4507"),
+            ("::1:14507", "[::1]:14507"),
+            ("1:2:3:4:5:6:7:8:9", "[1:2:3:4:5:6:7:8]:9"),
+            ("fe80::1%eth0.7:9", "[fe80::1%eth0.7]:9"),
+            ("[fe80::1%12]", "[fe80::1%12]:4507"),
+        ];
+        for (text, printed) in cases {
+            assert_eq!(parse(text).unwrap().to_string(), printed);
+        }
+    }
+
+    #[test]
+    fn a_wrong_address_is_named_with_its_fault() {
+        let longest = &"abc.".repeat(64)[..MAX_NAME_LEN];
+        assert!(parse(longest).is_ok());
+        #[rustfmt::skip]
+        let cases = [
+            ("", "no host"), ("a:", "a port is"), ("a:0", "a port is"), ("a:65536", "a port is"),
+            ("tcp://a", "no '/'"), ("[::1", "never closed"), ("[[::1]", "pair up"), ("a, b", "a list"),
+            ("[::1]9", "':port'"), ("1::2::3", "IPv6"), ("::1%", "IPv6"), ("010.0.0.1", "IPv4"),
+            ("10.1", "IPv4"), ("a..b", "ASCII"), ("köln", "ASCII"), (&format!("{longest}x"), "ASCII"),
+        ];
+        for (text, fault) in cases {
+            assert!(parse(text).unwrap_err().contains(fault), "{text}: {:?}", parse(text));
+        }
+    }
+
+    #[test]
+    fn a_literal_resolves_to_itself_with_its_zone() {
+        let expected: SocketAddr = "[fe80::1%3]:9".parse().unwrap();
+        assert_eq!(parse("[fe80::1%3]:9").unwrap().resolve().unwrap(), [expected]);
+        assert_eq!(parse("salt").unwrap().literal(), None);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_zone_by_name_resolves_to_its_index() {
+        let expected: SocketAddr = "[fe80::1%1]:4507".parse().unwrap();
+        assert_eq!(parse("fe80::1%lo").unwrap().resolve().unwrap(), [expected]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config())]
+
+        #[test]
+        fn ipv6_survives_every_spelling(
+            groups in prop::array::uniform8(prop_oneof![Just(0), any::<u16>()]),
+            zone in "(%[1-9][0-9]?|%eth[0-9])?",
+            port in 1..=u16::MAX,
+        ) {
+            let host = format!("{}{zone}", Ipv6Addr::from(groups));
+            let printed = format!("[{host}]:{port}");
+            for text in [&host, &format!("[{host}]"), &format!("[[{host}]]"), &printed] {
+                prop_assert_eq!(&MasterAddress::parse(text, port).unwrap().to_string(), &printed);
+            }
+        }
+
+        #[test]
+        fn whatever_is_read_survives_printing(text in r"\[{0,2}[a1Bf:.%ö-]{0,9}\]{0,2}(:[0-9]{1,5})?") {
+            if let Ok(address) = parse(&text) {
+                prop_assert_eq!(MasterAddress::parse(&address.to_string(), 1), Ok(address));
+            }
+        }
+    }
+}

@@ -10,6 +10,8 @@ pub mod logger;
 pub mod output;
 pub mod plan;
 pub mod ring_file;
+#[cfg(test)]
+mod seeded;
 pub mod settings;
 pub mod text;
 pub mod traverse;

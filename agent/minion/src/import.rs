@@ -135,7 +135,9 @@ impl Import {
                     let message = format!("{name}: {why}, in a copy of Salt's settings");
                     return Err(salt.error(key.line, message).to_string());
                 }
-                (Err(error), _) => self.leave_out(name, &error.message),
+                (Err(error), _) => {
+                    self.leave_out(name, error.message.trim_start_matches(&format!("{name}: ")));
+                }
                 (_, Standing::Planned) => self.leave_out(name, "this version does not act on it"),
                 (_, Standing::Meaningless) => self.leave_out(name, "it has no meaning in Skosh"),
                 (_, Standing::Unknown) => self.leave_out(name, "there is no such setting"),
@@ -254,4 +256,96 @@ fn load(config_dir: &Path, text: &str) -> Result<Vec<settings::Note>, settings::
 
 fn to_yaml(settings: &Map) -> String {
     output::render(&settings.clone().into(), &Style { format: Format::Yaml, ..Style::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SALT_MINION: &str = "master: ['salt:4506', '[2001:db8::1]:4506']\nmaster_port: 4506\n\
+        master_type: failover\nmaster_finger: 'aa:bb'\nlog_file: /var/log/salt/minion\n\
+        root_dir: /opt/salt\nrecon_max: 9\nprocess_count_max: 500\nschedule: {a: {}}\n\
+        user: salt\ngrains: {rack: '04'}\n";
+
+    /// A folder with `salt` and `skosh` in it, and `files`.
+    fn machine(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let dir = tempfile::tempdir().unwrap();
+        for folder in ["salt/minion.d", "skosh/minion.d"] {
+            fs::create_dir_all(dir.path().join(folder)).unwrap();
+        }
+        files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+        dir
+    }
+
+    fn import(dir: &Path, master: Option<&str>) -> Result<String, String> {
+        let mut out = Vec::new();
+        run(&dir.join("salt"), &dir.join("skosh"), master, &mut out)?;
+        Ok(String::from_utf8(out).unwrap())
+    }
+
+    #[test]
+    fn what_matters_is_kept_and_the_rest_is_explained() {
+        let files = [
+            ("salt/minion", SALT_MINION),
+            ("salt/minion.d/lock.conf", "disable_modules: [cmd]"),
+            ("salt/minion_id", "0777\n"),
+            ("salt/grains", "site: Köln"),
+        ];
+        let dir = machine(&files);
+        let report = import(dir.path(), None).unwrap();
+
+        let written = fs::read_to_string(dir.path().join("skosh/minion")).unwrap();
+        let expected = "disable_modules:\n- cmd\ngrains:\n  rack: '04'\n  site: Köln\nid: '0777'\n\
+            master:\n- salt\n- 2001:db8::1\nmaster_type: failover\nuser: salt\n";
+        assert_eq!(written.split_once('\n').unwrap().1, expected);
+        assert_eq!(MinionSettings::load(&dir.path().join("skosh")).unwrap().notes, []);
+        for reason in [
+            "the port of [2001:db8::1]:4506, master_port: Salt's ports",
+            "master_finger: it checks",
+            "log_file: Salt still writes there",
+            "root_dir: it leads into Salt's folders",
+            "recon_max: it has no meaning",
+            "process_count_max: expected",
+            "schedule: this version does not act",
+        ] {
+            assert!(report.contains(reason), "{reason} in {report}");
+        }
+        for (name, text) in files {
+            assert_eq!(fs::read_to_string(dir.path().join(name)).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_given_master_replaces_salts_and_nothing_is_overwritten() {
+        let dir = machine(&[("salt/minion", SALT_MINION)]);
+        import(dir.path(), Some("[::1]:9")).unwrap();
+        assert!(import(dir.path(), None).unwrap_err().contains("exists"));
+        let settings = MinionSettings::load(&dir.path().join("skosh")).unwrap().settings;
+        assert_eq!(settings.masters, [MasterAddress::parse("::1", 9).unwrap()]);
+    }
+
+    #[test]
+    fn an_import_that_would_lose_something_writes_nothing() {
+        let cases = [
+            ("sudo_user: ops", "", None, "line 1: sudo_user"),
+            ("id: a b", "", None, "cannot hold a space"),
+            ("master_type: func", "", None, "--master"),
+            ("id: a", "id: b", None, "would override"),
+            ("id: a", "", Some("salt:4506"), "Salt's port"),
+        ];
+        for (theirs, ours, master, fault) in cases {
+            let dir = machine(&[("salt/minion", theirs), ("skosh/minion.d/a.conf", ours)]);
+            assert!(import(dir.path(), master).unwrap_err().contains(fault), "{fault}");
+            assert!(!dir.path().join("skosh/minion").exists());
+        }
+    }
+
+    #[test]
+    fn the_folders_must_be_salts_and_another() {
+        let dir = machine(&[]);
+        let attempt =
+            |from, to| run(&dir.path().join(from), &dir.path().join(to), None, &mut vec![]);
+        assert!(attempt("none", "skosh").unwrap_err().contains("holds no Salt minion's settings"));
+        assert!(attempt("salt", "salt/new").unwrap_err().contains("within Salt's folder"));
+    }
 }

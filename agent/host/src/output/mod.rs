@@ -6,6 +6,8 @@ mod json;
 mod nested;
 mod pretty;
 mod python;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::{

@@ -69,9 +69,10 @@ pub(super) fn fill(text: &str, indent: usize) -> String {
     let chars: Vec<char> = text.trim().chars().map(|c| if c == '\n' { ' ' } else { c }).collect();
     let letter = |at: usize| chars.get(at).is_some_and(|c| c.is_alphabetic());
     let can_break = |at: usize| {
-        let hyphen =
-            at > 2 && chars[at - 1] == '-' && [at - 3, at - 2, at, at + 1].map(letter) == [true; 4];
-        chars.get(at).is_none_or(|&c| c == ' ') || chars[at - 1] == ' ' || hyphen
+        let amid_letters = || at > 2 && [at - 3, at - 2, at, at + 1].into_iter().all(letter);
+        chars.get(at).is_none_or(|&c| c == ' ')
+            || chars[at - 1] == ' '
+            || (chars[at - 1] == '-' && amid_letters())
     };
     let (room, mut start, mut lines) = (WIDTH - indent, 0, Vec::new());
     while start < chars.len() {

@@ -88,9 +88,14 @@ impl Document {
         }
         // YAML would take such a space for part of a key, and quietly change the nesting.
         let is_odd_space = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
-        let is_misindented = |line: &str| line.trim_start_matches(' ').starts_with(is_odd_space);
-        if let Some(index) = text.lines().position(is_misindented) {
-            return refuse(Some(index + 1), "it begins with a special space; use plain spaces");
+        let is_misspaced = |line: &str| {
+            let line = line.trim_start_matches([' ', '-']);
+            let after_key = line.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+            line.starts_with(is_odd_space)
+                || after_key.strip_prefix(':').unwrap_or_default().starts_with(is_odd_space)
+        };
+        if let Some(index) = text.lines().position(is_misspaced) {
+            return refuse(Some(index + 1), "it has a no-break or other special space; retype it");
         }
         let first_line = self.lines + 1;
         self.files.push((path.into(), first_line));

@@ -95,6 +95,9 @@ fn keep_jobs(from: &mut Loader) -> Result<Duration, Error> {
 }
 
 fn nodegroups(node: &Node) -> Result<Map, String> {
-    let pair = |(name, members): &(Node, Node)| (name.to_text_value(), members.to_text_value());
+    let pair = |(name, members): &(Node, Node)| {
+        let members = if members.is_nil() { members.to_value() } else { members.to_text_value() };
+        (name.to_text_value(), members)
+    };
     Ok(Map(read::map(node)?.iter().map(pair).collect()))
 }

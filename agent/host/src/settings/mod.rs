@@ -10,6 +10,8 @@ mod master;
 mod minion;
 mod names;
 mod read;
+#[cfg(test)]
+mod tests;
 
 use std::{
     env, fmt, io,

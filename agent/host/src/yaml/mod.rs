@@ -1,6 +1,8 @@
 //! YAML as Salt reads it. The syntax is `granit-parser`'s; the meaning is given here.
 
-pub mod scalar;
+pub(crate) mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, fmt};
 
@@ -109,6 +111,7 @@ pub fn load(text: &str) -> Result<Value, Error> {
 pub fn parse(text: &str, first_line: usize) -> Result<Node, Error> {
     let options = granit_parser::options! {
         emit_comments: false,
+        emit_anchor_events: true,
         block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
     };
@@ -159,6 +162,13 @@ impl<'a> Builder<'a> {
 
     fn next(&mut self) -> Result<Event<'a>, Error> {
         match self.parser.next_event() {
+            // YAML 1.2 allows more in a name than Salt does, and would read `&&` as nothing.
+            Some(Ok((Event::Anchor { name, .. }, _))) => {
+                if name.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_')) {
+                    return self.next();
+                }
+                Err(self.error("put a value that begins with '&' in quotes".into()))
+            }
             Some(Ok((event, span))) => {
                 self.line = self.first_line + span.start.line().saturating_sub(1);
                 Ok(event)
@@ -179,11 +189,11 @@ impl<'a> Builder<'a> {
             }
             Event::SequenceStart { tag, .. } => {
                 self.open(tag.as_deref(), "seq", depth)?;
-                Kind::List(self.children(depth)?)
+                Kind::List(self.children(depth, false)?)
             }
             Event::MappingStart { tag, .. } => {
                 self.open(tag.as_deref(), "map", depth)?;
-                Kind::Map(pair_up(self.children(depth)?)?)
+                Kind::Map(pair_up(self.children(depth, true)?)?)
             }
             _ => return Err(self.error("a value is missing".into())),
         };
@@ -203,11 +213,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn children(&mut self, depth: usize) -> Result<Vec<Node>, Error> {
+    fn children(&mut self, depth: usize, of_map: bool) -> Result<Vec<Node>, Error> {
         let mut children = Vec::new();
         loop {
             match self.next()? {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(children),
+                // The merge key has no value, which tells it from the text `'<<'`.
+                Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
+                    if value == "<<" && of_map && children.len() % 2 == 0 =>
+                {
+                    let kind = Kind::Scalar { value: Value::Nil, text: value.into_owned() };
+                    children.push(Node { line: self.line, kind });
+                }
                 event => children.push(self.node(event, depth + 1)?),
             }
         }
@@ -302,7 +319,7 @@ fn pair_up(children: Vec<Node>) -> Result<Vec<(Node, Node)>, Error> {
         match &key.kind {
             Kind::Map(_) => return refuse(TEMPLATE.into()),
             Kind::List(_) => return refuse("a list cannot be a key; put it in quotes".into()),
-            Kind::Scalar { text, .. } if text == "<<" => match value.kind {
+            Kind::Scalar { value: Value::Nil, text } if text == "<<" => match value.kind {
                 Kind::List(maps) => sources.extend(maps),
                 _ => sources.push(value),
             },

@@ -3,7 +3,7 @@
 use crate::value::Value;
 
 /// The value of `text` written without quotes. A number too large for [`Value::Int`] stays text.
-pub fn plain(text: &str) -> Value {
+pub(crate) fn plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Nil,
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
@@ -17,7 +17,7 @@ pub fn plain(text: &str) -> Value {
 }
 
 /// Whether some YAML 1.1 reader would take `text`, without quotes, for something other than text.
-pub fn needs_quotes(text: &str) -> bool {
+pub(crate) fn needs_quotes(text: &str) -> bool {
     let body = unsigned(text);
     let huge_number = body.starts_with(|c| matches!(c, '1'..='9')) && is_digits(body, 10);
     let is_text = matches!(plain(text), Value::Str(_));

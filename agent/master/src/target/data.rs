@@ -58,7 +58,9 @@ impl Query {
                 }
             }
             // The colon of `(?:a|b)` leaves a broken tail, which is harmless beside a whole one.
-            if let Some(why) = fault.filter(|_| regexes.is_empty()) {
+            // A lone `*` is no expression, but it does match any map.
+            let may_match = !regexes.is_empty() || text.ends_with(&format!("{delimiter}*"));
+            if let Some(why) = fault.filter(|_| !may_match) {
                 return Err(why);
             }
         }

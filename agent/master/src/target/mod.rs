@@ -8,6 +8,8 @@ mod data;
 mod parser;
 mod pattern;
 mod subnet;
+#[cfg(test)]
+mod tests;
 
 use std::{fmt, str::FromStr};
 
