@@ -26,7 +26,7 @@ static SIGNALLERS: Workers = Workers::new("searches for processes", 64);
 
 /// How long output is awaited from what a command left behind, such as a `tee` that it wrote to.
 const LINGER: Duration = Duration::from_millis(250);
-/// How long a killed command is awaited. One that is asleep in the kernel may never end.
+/// How long a command that must end is awaited. One that is asleep in the kernel may never answer.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A reason to end a command early.
@@ -39,10 +39,19 @@ enum Stop {
 struct Watch<'a> {
     job: &'a Listed,
     timeout: Timer,
+    /// What came while the command was starting.
+    early: Option<Stop>,
 }
 
-impl Watch<'_> {
+impl<'a> Watch<'a> {
+    fn new(job: &'a Listed, timeout: Option<Duration>) -> Self {
+        Self { job, timeout: timeout.map_or_else(Timer::never, Timer::after), early: None }
+    }
+
     async fn stop(&mut self) -> Stop {
+        if let Some(stop) = self.early.take() {
+            return stop;
+        }
         let expiry = async {
             (&mut self.timeout).await;
             Stop::Timeout
@@ -52,8 +61,12 @@ impl Watch<'_> {
 }
 
 pub(super) async fn background(launch: Launch, job: &Listed) -> Result<Ran, Failure> {
-    let (started, _) =
-        start(&BACKGROUND, launch, &mut Watch { job, timeout: Timer::never() }).await?;
+    let mut watch = Watch::new(job, None);
+    let (started, _) = start(&BACKGROUND, launch, &mut watch).await?;
+    if let Some(Stop::Signal(early)) = watch.early {
+        signal(&Arc::new(started.tree), early).await;
+        return Err(jobs::ended(early, ""));
+    }
     Ok(Ran { pid: started.pid, ..Ran::default() })
 }
 
@@ -64,7 +77,7 @@ pub(super) async fn foreground(
     input: &[u8],
     max_output: usize,
 ) -> Result<Ran, Failure> {
-    let mut watch = Watch { job, timeout: timeout.map_or_else(Timer::never, Timer::after) };
+    let mut watch = Watch::new(job, timeout);
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
     job.set_pid(pid);
@@ -103,22 +116,24 @@ async fn start(
     let refused = |error| Failure::Execution(format!("The command was not run: {error}"));
     workers.start(Box::new(work)).map_err(refused)?;
 
-    let stop = match async { Ok(start.recv().await) }.or(async { Err(watch.stop().await) }).await {
-        Ok(report) => {
-            let started = report.unwrap_or_else(|error| Err(error.to_string()));
-            return Ok((started.map_err(Failure::Execution)?, exit));
+    let report = match async { Ok(start.recv().await) }.or(async { Err(watch.stop().await) }).await
+    {
+        Ok(report) => report.ok(),
+        // The command may be running already, with only the news of it late.
+        Err(stop) => {
+            watch.early = Some(stop);
+            within(KILL_PATIENCE, start.recv()).await.and_then(Result::ok).or_else(|| {
+                // From here on the thread kills what it starts, but it may have been just quicker.
+                start.close();
+                start.try_recv().ok()
+            })
         }
-        Err(stop) => stop,
     };
-    // From here on the thread kills what it starts, but it may have been just quicker than this.
-    start.close();
-    if let Ok(Ok(started)) = start.try_recv() {
-        signal(&Arc::new(started.tree), Signal::Kill).await;
+    match (report, watch.early) {
+        (Some(report), _) => Ok((report.map_err(Failure::Execution)?, exit)),
+        (None, Some(Stop::Signal(signal))) => Err(jobs::ended(signal, " before its command began")),
+        (None, _) => Err(Failure::Execution("Timed out before the command began".into())),
     }
-    Err(match stop {
-        Stop::Signal(signal) => jobs::ended(signal, " while its command was starting"),
-        Stop::Timeout => Failure::Execution("Timed out while the command was starting".into()),
-    })
 }
 
 /// The exit code, and whether the timeout caused it.

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use smol::block_on;
-use smol::future::{FutureExt, yield_now, zip};
+use smol::future::{FutureExt, poll_once, yield_now, zip};
 
 use super::*;
 use crate::functions::tests::Minion;
@@ -337,6 +337,15 @@ fn a_command_that_catches_the_request_to_end_goes_on_until_it_is_killed() {
         std::future::pending().await
     };
     assert_eq!(block_on(minion.start_script(script, &[]).or(operator)).retcode, -9);
+}
+
+#[test]
+fn a_signal_that_comes_while_the_command_is_starting_reaches_it() {
+    let minion = Minion::new("");
+    let mut job = minion.start("1", &["cmd.run", "sleep 300"]);
+    assert_eq!(block_on(poll_once(&mut job)), None);
+    minion.ok(&["saltutil.term_job", "1"]);
+    assert_eq!(block_on(job), Return { value: "".into(), retcode: -15 });
 }
 
 #[test]
