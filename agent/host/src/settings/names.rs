@@ -37,6 +37,7 @@ const RESTRICTIONS: &[(&str, &str)] = &[
     ("always_verify_signature", PIN_INSTEAD),
     ("ssl", PIN_INSTEAD),
     ("autoreject_file", NOT_ENFORCED),
+    ("batch_safe_limit", NOT_ENFORCED),
     ("file_ignore_glob", NOT_ENFORCED),
     ("file_ignore_regex", NOT_ENFORCED),
     ("fips_mode", NOT_ENFORCED),
