@@ -61,6 +61,15 @@ impl Salt {
         master
     }
 
+    /// What `salt-call --local` returns, with `root` as its `root_dir`.
+    #[track_caller]
+    pub fn call_local(&self, root: &Path, settings: Value, arguments: &[&str]) -> Value {
+        write_settings(root, "minion", [json!({"master": "127.0.0.1"}), settings]);
+        let mut command = self.command("salt-call", root);
+        command.args(["--local", "--out=json", "--log-level=quiet"]).args(arguments);
+        printed(&Process::run(&mut command))["local"].take()
+    }
+
     fn command(&self, program: &str, root: &Path) -> Command {
         let mut command = Command::new(self.programs.join(program));
         // The home folder may hold a `.saltrc`.

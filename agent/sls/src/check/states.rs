@@ -1,0 +1,153 @@
+//! Finds state declarations by their indentation, in text that is YAML but for its branches.
+
+use super::{COMPUTED, Checker, Severity};
+use crate::order::NO_PREREQ;
+use crate::sources::{TEMPLATED, USED_UP};
+use crate::{low, tree};
+use skosh_host::plan::ArgumentSupport;
+
+/// One `key: value`, `- key: value` or `- word`.
+struct Line<'a> {
+    number: usize,
+    indent: usize,
+    is_item: bool,
+    key: &'a str,
+    /// Nothing if there is no colon.
+    value: Option<&'a str>,
+}
+
+fn unquoted(text: &str) -> &str {
+    text.trim().trim_matches(['"', '\''])
+}
+
+impl<'a> Line<'a> {
+    fn parse((index, text): (usize, &'a str)) -> Option<Self> {
+        let content = text.trim_start();
+        let indent = text.len() - content.len();
+        let content = content.split(" #").next()?.trim_end();
+        // A line that is only computed may be anything, at any depth.
+        if content.starts_with('#') || content.trim_matches([COMPUTED, ' ']).is_empty() {
+            return None;
+        }
+        let item = content.strip_prefix("- ");
+        let content = item.unwrap_or(content);
+        let pair = content.strip_suffix(':').filter(|key| !key.contains(": ")).map(|key| (key, ""));
+        let (key, value) = pair.or(content.split_once(": ")).unzip();
+        let (key, value) = (unquoted(key.unwrap_or(content)), value.map(unquoted));
+        Some(Self { number: index + 1, indent, is_item: item.is_some(), key, value })
+    }
+}
+
+/// Each line at the level of the first, with the lines under it.
+fn groups<'a>(lines: &'a [Line<'a>]) -> Vec<(&'a Line<'a>, &'a [Line<'a>])> {
+    let (mut groups, mut rest) = (Vec::new(), lines);
+    while let Some((head, tail)) = rest.split_first() {
+        let is_under = |line: &&Line| {
+            line.indent > head.indent || line.indent == head.indent && line.is_item && !head.is_item
+        };
+        let (under, after) = tail.split_at(tail.iter().take_while(is_under).count());
+        groups.push((head, under));
+        rest = after;
+    }
+    groups
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+impl Checker<'_> {
+    pub(super) fn states(&mut self, outline: &str) {
+        let lines: Vec<Line> = outline.lines().enumerate().filter_map(Line::parse).collect();
+        for (id, body) in groups(&lines) {
+            match id.key {
+                "include" | "exclude" => {}
+                "extend" => groups(body).into_iter().for_each(|(id, body)| self.id(id, body)),
+                _ => self.id(id, body),
+            }
+        }
+    }
+
+    fn id(&mut self, id: &Line, body: &[Line]) {
+        if let Some((state, function)) = id.value.and_then(|value| value.split_once('.')) {
+            self.declaration(id.number, state, function, &[]);
+        }
+        for (head, under) in groups(body).into_iter().filter(|(head, _)| !head.is_item) {
+            let items = groups(under);
+            let listed = items.iter().find(|(item, _)| item.is_item && item.value.is_none());
+            let name = head.key.split_once('.').or(listed.map(|(item, _)| (head.key, item.key)));
+            if let Some((state, function)) =
+                name.filter(|_| head.value.is_none_or(|it| it.is_empty() || it.starts_with('[')))
+            {
+                self.declaration(head.number, state, function, &items);
+            }
+        }
+    }
+
+    fn declaration(
+        &mut self,
+        line: usize,
+        state: &str,
+        function: &str,
+        items: &[(&Line, &[Line])],
+    ) {
+        if !is_name(state) || !is_name(function) || !state.starts_with(char::is_alphabetic) {
+            return;
+        }
+        self.report.states += 1;
+        let name = format!("{state}.{function}");
+        let Some(entry) = self.support.state(state, function) else {
+            return self.error(line, format!("the state '{name}' is not supported"));
+        };
+        let (before, takes_templates) = (self.report.findings.len(), TEMPLATED.contains(&&*name));
+        let is_templated = takes_templates && items.iter().any(|(item, _)| item.key == "template");
+        for (item, _) in items {
+            let Line { number, key, value: Some(value), .. } = **item else { continue };
+            let is_literal = !value.is_empty() && !value.contains(COMPUTED);
+            match key {
+                _ if key.contains(COMPUTED) => {}
+                "prereq" | "prereq_in" => self.error(number, NO_PREREQ.replacen('T', "t", 1)),
+                "template"
+                    if takes_templates
+                        && is_literal
+                        && !["jinja", "None", "null", "False", "false"].contains(&value) =>
+                {
+                    self.error(number, format!("the template engine '{value}' is not supported"));
+                }
+                "source" if is_templated && is_literal => match tree::salt_url(value, "") {
+                    Some(place) => self.templates.extend(place.ok().map(|(_, path)| path)),
+                    None if value.starts_with("http") => {}
+                    None => self.error(number, "a template must be on the master".to_owned()),
+                },
+                "name" if state == "module" && is_literal => self.minion_function(value, number),
+                _ if state == "module" && key.contains('.') => self.minion_function(key, number),
+                "name" | "names" | "order" => {}
+                _ if low::is_requisite(key) || takes_templates && USED_UP.contains(&key) => {}
+                _ => match self.support.argument(entry, key) {
+                    ArgumentSupport::Honoured => {}
+                    ArgumentSupport::Refused => {
+                        self.error(
+                            number,
+                            format!("the argument '{key}' of {name} is not supported"),
+                        );
+                    }
+                    ArgumentSupport::Unknown => {
+                        self.note(
+                            Severity::Warning,
+                            number,
+                            format!("{name} has no argument '{key}'"),
+                        );
+                    }
+                },
+            }
+        }
+        let mut own = self.report.findings.iter().skip(before);
+        self.report.working_states += usize::from(own.all(|it| it.severity != Severity::Error));
+    }
+
+    fn minion_function(&mut self, name: &str, line: usize) {
+        if !self.support.functions.contains(&name) {
+            self.error(line, format!("the function '{name}' is not supported"));
+        }
+    }
+}

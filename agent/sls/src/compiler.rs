@@ -1,0 +1,142 @@
+//! The `state.*` functions, as far as the master takes them.
+
+use crate::high::{self, Body, High};
+use crate::jinja::Jinja;
+use crate::sources::Sources;
+use crate::top::{self, Matches};
+use crate::tree::Tree;
+use crate::{Compiled, Errors, Machine, Minion, Site, low, order, render};
+use skosh_host::plan::{Chunk, Plan};
+use skosh_host::value::{Map, Value};
+use std::sync::Arc;
+
+/// The arguments of a `state.*` job that bear on compiling.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// Merged over the minion's pillar.
+    pub pillar: Map,
+    /// SLS names, with commas between or as a list, which may also hold `{id: NAME}`.
+    pub exclude: Value,
+    /// Only what templates read in `opts`: the plan of a dry run is like any other.
+    pub test: bool,
+}
+
+impl Options {
+    pub(crate) fn opts(&self, minion: &Minion) -> Map {
+        let mut opts = minion.config.clone();
+        opts.insert("id", minion.id.as_str());
+        opts.insert("saltenv", self.saltenv.clone());
+        opts.insert("pillarenv", self.pillarenv.clone());
+        opts.insert("test", self.test);
+        // Formulas read this to tell a minion from salt-ssh, where they do less.
+        opts.insert("__cli", "salt-minion");
+        opts
+    }
+}
+
+/// Compiles one job for one minion.
+pub struct Compiler {
+    tree: Tree,
+    jinja: Jinja,
+    options: Options,
+}
+
+/// Names with commas between, or a list.
+fn split(names: &Value) -> Vec<Value> {
+    match names {
+        Value::Str(text) => text
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(Value::from)
+            .collect(),
+        _ => names.as_list().unwrap_or_default().to_vec(),
+    }
+}
+
+impl Compiler {
+    /// `pillar` is what [`crate::pillar`] gave, or a Salt master.
+    pub fn new(site: Site, pillar: Value, machine: Arc<dyn Machine>, options: Options) -> Self {
+        let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
+        render::merge(&mut pillar, options.pillar.clone());
+        let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
+        Self { tree, jinja: Jinja::new(site, pillar.into(), opts, Some(machine)), options }
+    }
+
+    pub fn show_top(mut self) -> Result<Value, Errors> {
+        let matches =
+            self.top()?.into_iter().map(|(env, names)| (env.into(), Value::from_iter(names)));
+        Ok(Map(matches.collect()).into())
+    }
+
+    pub fn show_highstate(mut self) -> Result<Value, Errors> {
+        let matches = self.top()?;
+        Ok(self.high(&matches)?.to_value())
+    }
+
+    /// `mods` are names with commas between, or a list.
+    pub fn show_sls(mut self, mods: &Value) -> Result<Value, Errors> {
+        Ok(self.high(&self.named(mods))?.to_value())
+    }
+
+    /// If the top file has nothing for this minion, the plan is Salt's one failing "No States".
+    pub fn highstate(mut self) -> Result<Compiled, Errors> {
+        let matches = self.top()?;
+        if matches.is_empty() {
+            let [state, id, name, function] = ["no", "states", "states", "None"].map(str::to_owned);
+            let error = Some(
+                "No Top file or master_tops data matches found. Please see master log for details."
+                    .to_owned(),
+            );
+            let chunks = vec![Chunk { state, id, name, function, error, ..Chunk::default() }];
+            return Ok(Compiled { plan: Plan { chunks }, ..Compiled::default() });
+        }
+        let high = self.high(&matches)?;
+        self.plan(high)
+    }
+
+    pub fn sls(mut self, mods: &Value) -> Result<Compiled, Errors> {
+        let high = self.high(&self.named(mods))?;
+        self.plan(high)
+    }
+
+    /// `function` is such as `file.managed`.
+    pub fn single(self, function: &str, name: &str, arguments: Map) -> Result<Compiled, Errors> {
+        let Some((state, function)) = function.split_once('.') else {
+            return Err(vec!["Invalid function passed".to_owned()]);
+        };
+        let arguments = arguments.0.into_iter().map(|pair| Map(vec![pair]).into());
+        let items: Vec<Value> = arguments.chain([function.into()]).collect();
+        high::verify(&items, &format!("state '{name}'"), true).map_err(|error| vec![error])?;
+        let body =
+            Body { env: self.env(), states: [(state.to_owned(), items)].into(), ..Body::default() };
+        self.plan(High { ids: [(name.to_owned(), body)].into(), ..High::default() })
+    }
+
+    fn env(&self) -> String {
+        self.options.saltenv.as_deref().unwrap_or("base").to_owned()
+    }
+
+    fn named(&self, mods: &Value) -> Matches {
+        [(self.env(), split(mods).iter().map(skosh_host::output::python_str).collect())].into()
+    }
+
+    fn top(&mut self) -> Result<Matches, Errors> {
+        let only = self.options.saltenv.as_deref();
+        top::states(&mut self.tree, &mut self.jinja, only).map_err(|error| vec![error])
+    }
+
+    fn high(&mut self, matches: &Matches) -> Result<High, Errors> {
+        high::build(&mut self.tree, &mut self.jinja, matches)
+    }
+
+    fn plan(mut self, mut high: High) -> Result<Compiled, Errors> {
+        high.exclude.extend(split(&self.options.exclude));
+        let mut chunks = order::order(low::lower(high)?)?;
+        let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
+        chunks.iter_mut().for_each(|chunk| sources.settle(chunk));
+        Ok(Compiled { plan: Plan { chunks }, contents: sources.contents })
+    }
+}

@@ -1,0 +1,268 @@
+//! Jinja as Salt has it, on minijinja.
+
+mod arguments;
+mod data;
+mod filters;
+mod methods;
+mod modules;
+mod rewrite;
+mod serialize;
+mod text;
+
+use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, tree};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, OutputSpan, OutputSpanKind};
+use minijinja::{UndefinedBehavior, Value};
+use skosh_host::value::{Map, Value as Plain};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+pub(crate) use filters::hex_digest;
+pub(crate) use modules::runs_on_master;
+pub(crate) use rewrite::Tokens;
+pub(crate) use serialize::parse_json;
+pub(crate) use text::regex;
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Before the name of a template that is imported without context.
+const APART: &str = "<apart>";
+
+fn fail<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::new(ErrorKind::InvalidOperation, message.into()))
+}
+
+/// What every template of one compilation shares.
+pub(crate) struct World {
+    pub(crate) site: Site,
+    pub(crate) plain_pillar: Plain,
+    machine: Option<Arc<dyn Machine>>,
+    machine_calls: AtomicUsize,
+    grains: Value,
+    pillar: Value,
+    opts: Value,
+}
+
+impl World {
+    pub(crate) fn matches(&self, kind: &str, target: &str) -> std::result::Result<bool, String> {
+        self.site.matcher.matches(kind, target, &self.site.minion, &self.plain_pillar)
+    }
+
+    pub(crate) fn is_windows(&self) -> bool {
+        self.site.minion.grains.get("kernel").and_then(Plain::as_str) == Some("Windows")
+    }
+}
+
+/// Jinja's `trim_blocks` and `lstrip_blocks`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Trimming(bool, bool);
+
+impl Trimming {
+    fn set(&mut self, options: &Plain) -> std::result::Result<(), String> {
+        for (name, value) in options.as_map().iter().flat_map(|options| options.iter()) {
+            match name.as_str().unwrap_or_default() {
+                "trim_blocks" => self.0 = value.as_bool() == Some(true),
+                "lstrip_blocks" => self.1 = value.as_bool() == Some(true),
+                other => return Err(format!("the Jinja option '{other}' is not supported")),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Rendered text that knows where its lines came from.
+pub(crate) struct Rendered {
+    pub(crate) text: String,
+    spans: Vec<OutputSpan>,
+}
+
+impl Rendered {
+    pub(crate) fn as_is(text: String) -> Self {
+        Self { text, spans: Vec::new() }
+    }
+
+    /// The template and its line that wrote the start of a line of the text.
+    pub(crate) fn origin(&self, line: usize) -> Option<(&str, usize)> {
+        let start: usize =
+            self.text.split_inclusive('\n').take(line.max(1) - 1).map(str::len).sum();
+        let span = self.spans.iter().rfind(|span| span.output_range().start <= start)?;
+        let within = match span.kind() {
+            OutputSpanKind::Raw => self.text.get(span.output_range().start..start)?,
+            _ => "",
+        };
+        Some((span.name().trim_start_matches(APART), span.line() + within.matches('\n').count()))
+    }
+}
+
+pub(crate) struct Jinja {
+    pub(crate) world: Arc<World>,
+    /// Kept so that a map file is parsed once however many files import it.
+    engines: HashMap<(String, Trimming), Environment<'static>>,
+}
+
+impl Jinja {
+    pub(crate) fn new(
+        site: Site,
+        pillar: Plain,
+        opts: Map,
+        machine: Option<Arc<dyn Machine>>,
+    ) -> Self {
+        let as_dict =
+            |plain: &Plain| data::import(&plain.as_map().cloned().unwrap_or_default().into());
+        let world = World {
+            grains: as_dict(&site.minion.grains),
+            pillar: as_dict(&pillar),
+            opts: data::import(&opts.into()),
+            machine_calls: AtomicUsize::new(0),
+            plain_pillar: pillar,
+            site,
+            machine,
+        };
+        Self { world: Arc::new(world), engines: HashMap::new() }
+    }
+
+    /// An error names the file and the line.
+    pub(crate) fn render(
+        &mut self,
+        env: &str,
+        path: &str,
+        source: &str,
+        variables: &Map,
+    ) -> std::result::Result<Rendered, String> {
+        let mut trimming = Trimming::default();
+        let source = match source.strip_prefix("#jinja2:") {
+            Some(rest) => {
+                let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
+                let options = parse_json(header).and_then(|options| trimming.set(&options));
+                options.map_err(|error| format!("{path}, line 1: {error}"))?;
+                &format!("{{#\n#}}{body}")
+            }
+            None => source,
+        };
+        let key = (env.to_owned(), trimming);
+        let engine = self.engines.entry(key).or_insert_with(|| engine(&self.world, env, trimming));
+        let variables = template_variables(path).0.into_iter().chain(variables.iter().cloned());
+        let context = data::import(&Map(variables.collect()).into());
+        let rewritten = rewrite::rewrite(source, engine.syntax());
+        let (mut text, spans) = engine
+            .template_from_named_str(path, &rewritten)
+            .and_then(|template| template.render_with_spans(context))
+            .map_err(|error| describe(path, &error))?;
+        if source.ends_with('\n') {
+            text.push('\n');
+        }
+        if text.len() > MAX_TEXT {
+            return Err(format!("{path} renders to more than {MAX_TEXT} bytes"));
+        }
+        Ok(Rendered { text, spans })
+    }
+}
+
+fn template_variables(path: &str) -> Map {
+    let directory = tree::directory_of(path);
+    let mut variables = Map::new();
+    variables.insert("tplfile", path);
+    variables.insert("tpldir", if directory.is_empty() { "." } else { directory });
+    variables.insert("tpldot", directory.replace('/', "."));
+    variables
+}
+
+/// The language, without anything of one minion.
+fn language() -> Environment<'static> {
+    let mut engine = Environment::new();
+    engine.set_debug(true);
+    engine.set_fuel(Some(MAX_FUEL));
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_auto_escape_callback(|_| AutoEscape::None);
+    engine.set_unknown_method_callback(methods::call);
+    engine.set_formatter(|out, _, value| {
+        Ok(match value.as_str() {
+            Some(text) => out.write_str(text),
+            // Only an inline `if` without its `else` gets this far.
+            None if value.is_undefined() => Ok(()),
+            None => out.write_str(&serialize::printed(value)?),
+        }?)
+    });
+    filters::install(&mut engine);
+    engine
+}
+
+fn engine(world: &Arc<World>, env: &str, trimming: Trimming) -> Environment<'static> {
+    let mut engine = language();
+    let syntax = SyntaxConfig::builder().trim_blocks(trimming.0).lstrip_blocks(trimming.1).build();
+    let syntax = syntax.unwrap_or_default();
+    engine.set_syntax(syntax.clone());
+    let salt = modules::Salt { world: world.clone(), name: String::new() };
+    engine.add_global("salt", Value::from_object(salt));
+    engine.add_global("grains", world.grains.clone());
+    engine.add_global("pillar", world.pillar.clone());
+    engine.add_global("opts", world.opts.clone());
+    engine.add_global("saltenv", env);
+
+    engine.set_path_join_callback(|name, parent| {
+        let (mark, path) = name.split_at(if name.starts_with(APART) { APART.len() } else { 0 });
+        if !path.starts_with("./") && !path.starts_with("../") {
+            return name.into();
+        }
+        format!("{mark}{}/{path}", tree::directory_of(parent.trim_start_matches(APART))).into()
+    });
+    let (files, env) = (world.site.files.clone(), env.to_owned());
+    engine.set_loader(move |name| {
+        let Some(path) = tree::normalise(name.trim_start_matches(APART)) else { return Ok(None) };
+        let Some(source) = tree::read_text(&*files, &env, &path).or_else(fail)? else {
+            return Ok(None);
+        };
+        let mut text = String::new();
+        for (variable, value) in
+            template_variables(&path).iter().filter(|_| name.starts_with(APART))
+        {
+            let [variable, value] = [variable, value].map(|text| text.as_str().unwrap_or_default());
+            text += &format!("{{% set {variable} = {} %}}", serialize::quoted(value, false));
+        }
+        Ok(Some(text + &rewrite::rewrite(&source, &syntax)))
+    });
+    engine
+}
+
+/// The innermost cause, at the innermost place.
+fn describe(path: &str, outer: &Error) -> String {
+    let causes = || {
+        std::iter::successors(Some(outer), |error| {
+            std::error::Error::source(*error)?.downcast_ref::<Error>()
+        })
+    };
+    let placed = causes().filter_map(|error| Some((error.name()?, error.line()?))).last();
+    let place = placed.map_or(path.to_owned(), |(name, line)| format!("{name}, line {line}"));
+    format!("{place}: {}", reason(causes().last().unwrap_or(outer))).replace(APART, "")
+}
+
+fn reason(error: &Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => format!("the template takes more than {MAX_FUEL} steps"),
+        (ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => kind.to_string(),
+    }
+}
+
+/// What can be told of a template without rendering it.
+pub(crate) struct Grammar(Environment<'static>);
+
+impl Grammar {
+    pub(crate) fn new() -> Self {
+        Self(language())
+    }
+
+    /// The line and the reason.
+    pub(crate) fn syntax_error(&self, source: &str) -> Option<(usize, String)> {
+        let rewritten = rewrite::rewrite(source, self.0.syntax());
+        let error = self.0.template_from_str(&rewritten).err()?;
+        Some((error.line().unwrap_or(1), reason(&error)))
+    }
+
+    /// `kind` is `filter` or `test`.
+    pub(crate) fn has(&self, kind: &str, name: &str) -> bool {
+        self.0.empty_state().perform_test(kind, &[name.into()]).unwrap_or(false)
+    }
+}

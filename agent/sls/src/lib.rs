@@ -1,0 +1,130 @@
+//! Top files, pillar, Jinja and YAML in; a flat plan out. Internal to Skosh: no stable API.
+//!
+//! Everything here blocks, and reaches the world only through [`Files`], [`Matcher`] and
+//! [`Machine`]. Call it on a thread with a stack of [`STACK_SIZE`].
+//!
+//! ```text
+//! top ─► render (jinja, YAML) ─► high ─► low ─► order ─► sources ─► Plan
+//! ```
+
+pub mod check;
+mod compiler;
+mod high;
+mod jinja;
+mod low;
+mod order;
+mod pillar;
+mod render;
+mod roots;
+mod sources;
+mod top;
+mod tree;
+
+use skosh_host::call::Arguments;
+use skosh_host::plan::{Hash, Plan};
+use skosh_host::value::{Map, Value};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use compiler::{Compiler, Options};
+pub use pillar::pillar;
+pub use roots::Roots;
+
+/// Enough for the deepest nesting that the limits below allow, in an unoptimised build.
+pub const STACK_SIZE: usize = 16 << 20;
+/// The longest template or SLS file, and the longest text that one may render to, in bytes.
+pub const MAX_TEXT: usize = 4 << 20;
+/// The work that one template may do, with all that it imports: a unit is one step, or 64 bytes.
+pub const MAX_FUEL: u64 = 2_000_000;
+/// How deep lists and dicts may nest, so that a plan can always be encoded.
+pub const MAX_DEPTH: usize = skosh_host::yaml::MAX_DEPTH;
+/// How deep SLS files may include one another.
+pub const MAX_INCLUDE_DEPTH: usize = 64;
+/// How often one compilation may ask the minion something.
+pub const MAX_MACHINE_CALLS: usize = 1000;
+/// The most states in a plan.
+pub const MAX_CHUNKS: usize = 20_000;
+/// The most requisites in a plan, once `sls:` targets and globs are expanded.
+pub const MAX_REQUISITES: usize = 1_000_000;
+/// The most bytes that all the file templates of one plan may render to.
+pub const MAX_RENDERED: usize = 64 << 20;
+/// The most files in one environment of local roots.
+pub const MAX_FILES: usize = 200_000;
+
+/// A file server. Paths are relative, with `/` between their parts, and never hold `..`.
+pub trait Files: Send + Sync {
+    fn environments(&self) -> Result<Vec<String>, String>;
+
+    /// Every file, and every empty directory with a `/` at its end, in any order.
+    fn list(&self, env: &str) -> Result<Vec<String>, String>;
+
+    /// A whole file. One longer than [`MAX_TEXT`] is an error.
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String>;
+
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String>;
+
+    /// A template or a list of hashes at an `http://` or `https://` URL, of at most [`MAX_TEXT`].
+    fn download(&self, url: &str) -> Result<Vec<u8>, String> {
+        Err(format!("this master does not download {url}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub hash: Hash,
+    pub size: u64,
+    /// Permission bits.
+    pub mode: u32,
+}
+
+pub trait Matcher: Send + Sync {
+    /// Whether the minion is a target. `kind` is Salt's `tgt_type`.
+    fn matches(
+        &self,
+        kind: &str,
+        expression: &str,
+        minion: &Minion,
+        pillar: &Value,
+    ) -> Result<bool, String>;
+}
+
+/// The minion itself, for the calls in a template that only it can answer.
+pub trait Machine: Send + Sync {
+    /// The function's return, whatever its exit code. An error is a call that could not be made.
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String>;
+}
+
+/// Whom a compilation is for.
+#[derive(Clone, Debug, Default)]
+pub struct Minion {
+    pub id: String,
+    pub grains: Value,
+    /// What templates find in `opts` and `config.get`, beside the id and the environments.
+    pub config: Map,
+}
+
+/// A tree of states or of pillar, as one minion sees it.
+#[derive(Clone)]
+pub struct Site {
+    pub files: Arc<dyn Files>,
+    pub matcher: Arc<dyn Matcher>,
+    pub minion: Minion,
+}
+
+/// Why nothing can run. Salt returns such a list of sentences, with exit code 1.
+pub type Errors = Vec<String>;
+
+#[derive(Debug, Default)]
+pub struct Compiled {
+    pub plan: Plan,
+    /// What stands behind each hash in the plan.
+    pub contents: HashMap<Hash, Content>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A template's output. It may hold pillar, so it is for this minion alone.
+    Rendered(Vec<u8>),
+    /// A file on the file server, as it is.
+    Stored { env: String, path: String },
+}

@@ -1,0 +1,162 @@
+//! Local `file_roots` or `pillar_roots`. Only regular files inside a root can be reached.
+
+use crate::{Files, MAX_FILES, MAX_TEXT, Stat, tree};
+use sha2::{Digest, Sha256};
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+/// A file written this recently may be written again with the same time, so its hash is not kept.
+const SETTLED: Duration = Duration::from_secs(2);
+
+/// Keep one for as long as the settings stand: it remembers up to [`MAX_FILES`] hashes.
+#[derive(Debug, Default)]
+pub struct Roots {
+    environments: Vec<(String, Vec<PathBuf>)>,
+    hashes: Mutex<HashMap<PathBuf, (Version, Stat)>>,
+}
+
+/// What changes when a file does.
+#[derive(Debug, PartialEq)]
+struct Version {
+    size: u64,
+    changed: SystemTime,
+    inode: u64,
+    mode: u32,
+}
+
+impl Version {
+    #[cfg(unix)]
+    fn of(metadata: &Metadata) -> io::Result<Self> {
+        use std::os::unix::fs::MetadataExt;
+        // Unlike the time of modification, `rsync -t` cannot put this one back.
+        let since = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        let (changed, mode) = (SystemTime::UNIX_EPOCH + since, metadata.mode() & 0o7777);
+        Ok(Self { size: metadata.len(), changed, inode: metadata.ino(), mode })
+    }
+
+    #[cfg(not(unix))]
+    fn of(metadata: &Metadata) -> io::Result<Self> {
+        Ok(Self { size: metadata.len(), changed: metadata.modified()?, inode: 0, mode: 0o644 })
+    }
+}
+
+impl Roots {
+    /// Each environment with its directories. Where two hold the same path, the first wins.
+    pub fn new(environments: Vec<(String, Vec<PathBuf>)>) -> Self {
+        Self { environments, hashes: Mutex::default() }
+    }
+
+    /// Where a file really is, for streaming it. A link may lead into any root of its environment.
+    pub fn locate(&self, env: &str, path: &str) -> Option<PathBuf> {
+        let path = tree::normalise(path)?;
+        let roots = self.real_roots(env);
+        let mut found = roots.iter().filter_map(|root| inside(&roots, &root.join(&path)));
+        found.find(|real| real.is_file())
+    }
+
+    fn real_roots(&self, env: &str) -> Vec<PathBuf> {
+        let roots = self.environments.iter().filter(|(name, _)| name == env);
+        roots.flat_map(|(_, roots)| roots).filter_map(|root| root.canonicalize().ok()).collect()
+    }
+
+    fn stat(&self, real: PathBuf) -> io::Result<Stat> {
+        let hashes = || self.hashes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = File::open(&real)?;
+        let version = Version::of(&file.metadata()?)?;
+        if let Some((_, stat)) = hashes().get(&real).filter(|(known, _)| *known == version) {
+            return Ok(*stat);
+        }
+        let settled = version.changed.elapsed().is_ok_and(|age| age > SETTLED);
+        let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 64 << 10]);
+        while let len @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..len]);
+            size += len as u64;
+        }
+        let stat = Stat { hash: hasher.finalize().into(), size, mode: version.mode };
+        if settled {
+            let mut hashes = hashes();
+            if hashes.len() >= MAX_FILES {
+                hashes.clear();
+            }
+            hashes.insert(real, (version, stat));
+        }
+        Ok(stat)
+    }
+}
+
+fn inside(roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().filter(|real| roots.iter().any(|root| real.starts_with(root)))
+}
+
+/// Lists the last of `trail`, which holds the directories above it so that a loop of links ends.
+fn walk(
+    roots: &[PathBuf],
+    trail: &mut Vec<PathBuf>,
+    prefix: &str,
+    found: &mut Vec<String>,
+) -> Result<(), String> {
+    let Some(directory) = trail.last().cloned() else { return Ok(()) };
+    let failed = |error| format!("cannot list {}: {error}", directory.display());
+    let before = found.len();
+    for entry in fs::read_dir(&directory).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        let (mut real, mut kind) = (entry.path(), entry.file_type().map_err(failed)?);
+        if kind.is_symlink() {
+            let Some(target) = inside(roots, &real) else { continue };
+            kind = target.metadata().map_err(failed)?.file_type();
+            real = target;
+        }
+        if kind.is_file() {
+            found.push(format!("{prefix}{name}"));
+        } else if kind.is_dir() && !trail.contains(&real) {
+            trail.push(real);
+            walk(roots, trail, &format!("{prefix}{name}/"), found)?;
+            trail.pop();
+        }
+        if found.len() > MAX_FILES {
+            return Err(format!("the roots hold more than {MAX_FILES} files"));
+        }
+    }
+    if found.len() == before && !prefix.is_empty() {
+        found.push(prefix.to_owned());
+    }
+    Ok(())
+}
+
+impl Files for Roots {
+    fn environments(&self) -> Result<Vec<String>, String> {
+        Ok(self.environments.iter().map(|(name, _)| name.clone()).collect())
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, String> {
+        let (roots, mut found) = (self.real_roots(env), Vec::new());
+        for root in &roots {
+            walk(&roots, &mut vec![root.clone()], "", &mut found)?;
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String> {
+        let Some(real) = self.locate(env, path) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        File::open(real)
+            .and_then(|file| file.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot read {path}: {error}"))?;
+        if bytes.len() > MAX_TEXT {
+            return Err(format!("{path} is longer than {MAX_TEXT} bytes"));
+        }
+        Ok(Some(bytes))
+    }
+
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String> {
+        let stat = self.locate(env, path).map(|real| self.stat(real));
+        stat.transpose().map_err(|error| format!("cannot read {path}: {error}"))
+    }
+}

@@ -1,0 +1,102 @@
+//! `file.recurse`: a directory on the master as a listing.
+
+use super::{Sources, Variables, each, env_of, not_found};
+use crate::{MAX_FILES, jinja, tree};
+use skosh_host::glob;
+use skosh_host::output::python_str;
+use skosh_host::plan::{Chunk, File};
+use skosh_host::value::{Map, Value};
+
+impl Sources<'_> {
+    pub(super) fn directory(
+        &mut self,
+        chunk: &mut Chunk,
+        variables: &Variables,
+    ) -> Result<(), String> {
+        let mut missing = "Must provide a source to file.recurse".to_owned();
+        for source in each(chunk.arguments.get("source")).iter().map(python_str) {
+            let place = tree::salt_url(&source, &env_of(chunk));
+            let (env, root) = place
+                .ok_or_else(|| format!("Invalid source '{source}' (must be a salt:// URI)"))??;
+            let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
+            let listing = self.tree.list(&env)?;
+            let paths: Vec<&str> =
+                listing.iter().filter_map(|path| path.strip_prefix(&prefix)).collect();
+            if paths.is_empty() {
+                missing = format!(
+                    "The directory '{root}' does not exist on the salt fileserver in saltenv '{env}'"
+                );
+                continue;
+            }
+            chunk.arguments.insert("source", source.as_str());
+            let selection = Selection::of(&chunk.arguments)?;
+            for path in paths.into_iter().filter(|path| selection.takes(path)) {
+                self.listed_files += 1;
+                if self.listed_files > MAX_FILES {
+                    return Err(format!("The directories hold more than {MAX_FILES} files in all"));
+                }
+                let mut variables = variables.clone();
+                if let Some(variables) = &mut variables {
+                    variables
+                        .insert("name", format!("{}/{path}", chunk.name.trim_end_matches('/')));
+                }
+                let url = format!("salt://{prefix}{path}");
+                let file = if path.ends_with('/') {
+                    Some(File::default())
+                } else {
+                    self.file(&url, &env, &variables)?
+                };
+                let file = file.ok_or_else(|| not_found(&url, &env))?;
+                chunk.files.push(File { source: source.clone(), path: path.to_owned(), ..file });
+            }
+            return Ok(());
+        }
+        Err(missing)
+    }
+}
+
+/// Which of a directory's files `file.recurse` takes.
+struct Selection {
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+    max_depth: Option<i64>,
+    empty_directories: bool,
+}
+
+type Pattern = Box<dyn Fn(&str) -> bool>;
+
+impl Selection {
+    fn of(arguments: &Map) -> Result<Self, String> {
+        let compile = |pattern: String| -> Result<Pattern, String> {
+            Ok(
+                match pattern
+                    .strip_prefix("E@")
+                    .map(|pattern| jinja::regex(pattern, ""))
+                    .transpose()?
+                {
+                    Some(regex) => Box::new(move |path| regex.is_match(path).unwrap_or(false)),
+                    None => Box::new(move |path| glob::matches(&pattern, path)),
+                },
+            )
+        };
+        let patterns = |key| {
+            each(arguments.get(key)).iter().map(python_str).map(compile).collect::<Result<_, _>>()
+        };
+        Ok(Self {
+            include: patterns("include_pat")?,
+            exclude: patterns("exclude_pat")?,
+            max_depth: arguments.get("maxdepth").and_then(Value::as_int),
+            empty_directories: arguments.get("include_empty") == Some(&Value::Bool(true)),
+        })
+    }
+
+    fn takes(&self, path: &str) -> bool {
+        let name = path.trim_end_matches('/');
+        let fits = |patterns: &[Pattern]| patterns.iter().any(|fits| fits(name));
+        !name.is_empty()
+            && (self.empty_directories || name == path)
+            && self.max_depth.is_none_or(|most| name.matches('/').count() as i64 <= most)
+            && (self.include.is_empty() || fits(&self.include))
+            && !fits(&self.exclude)
+    }
+}

@@ -1,0 +1,3 @@
+include:
+  - base: app.conf
+trial-{{ saltenv }}: test.nop

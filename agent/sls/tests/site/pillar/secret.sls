@@ -1,0 +1,1 @@
+password: only for servers

@@ -1,0 +1,2 @@
+include: [.two]
+users: {ann: {uid: 1000}}

@@ -1,0 +1,1 @@
+cat: {shell: {{ shell }}}

@@ -1,0 +1,2 @@
+#!jinja|json
+{"part-a": {"test.nop": [{"n": {{ 1 + 1 }} }]}}

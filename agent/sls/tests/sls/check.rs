@@ -1,0 +1,73 @@
+use crate::Tree;
+use skosh_host::plan::{StateSupport, Support};
+
+const SUPPORT: Support = Support {
+    states: &[
+        StateSupport { name: "file.managed", honoured: "source contents", refused: "selinux" },
+        StateSupport { name: "module.run", honoured: "*", refused: "" },
+    ],
+    common: StateSupport { name: "", honoured: "unless", refused: "" },
+    functions: &["cmd.run"],
+};
+
+const STATES: &str = "\
+{%- set hosts = salt['mine.get']('*', 'ip') %}
+{% if salt.cmd.run('true') is odder %}
+{{ id }}:
+  git.latest:
+    - name: x
+{%- else %}
+b:
+  git:
+  - latest
+{% endif %}
+/c:
+  file.managed:
+    - source: salt://c.conf
+    - template: jinja
+    - requires: [b]
+    - contents: |
+        inner.text:
+          - selinux: x
+/d:
+  file.managed:
+    - selinux: {}
+    - prereq: [b]
+e:
+  module.run:
+    - ps.top: []
+f: pip.installed
+";
+
+#[test]
+fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
+    let tree = Tree::of(&[
+        ("a.sls", STATES),
+        ("b.sls", "#!py\n"),
+        ("c.conf", "\n{{ pillar.x | network_hosts }}"),
+        ("m.jinja", "\n{% endif %}"),
+        ("top.sls", "base:\n  'web.example':\n    - a\n"),
+        ("_states/own.py", ""),
+    ]);
+    let report = skosh_sls::check::check(&tree.roots(), "base", &SUPPORT).unwrap();
+    let expected = "\
+_states/own.py:1: error: Python modules do not run: put a program in modules.d
+a.sls:1: error: the function 'mine.get' is not supported
+a.sls:2: error: the test 'odder' is not supported
+a.sls:4: error: the state 'git.latest' is not supported
+a.sls:8: error: the state 'git.latest' is not supported
+a.sls:15: warning: file.managed has no argument 'requires'
+a.sls:21: error: the argument 'selinux' of file.managed is not supported
+a.sls:22: error: the requisite 'prereq' is not supported
+a.sls:25: error: the function 'ps.top' is not supported
+a.sls:26: error: the state 'pip.installed' is not supported
+b.sls:1: error: the renderer 'py' is not supported
+c.conf:2: error: the filter 'network_hosts' is not supported
+m.jinja:2: error: syntax error: unknown statement endif
+
+    2 times: the state 'git.latest' is not supported
+Files: 5. States that can run: 1 of 6. Errors: 12. Warnings: 1.
+";
+    assert_eq!(report.to_string(), expected);
+    assert_eq!(report.to_value().get("errors"), Some(&12.into()));
+}

@@ -1,0 +1,98 @@
+use crate::{Tree, assert_fails, value};
+use skosh_host::plan::RequisiteKind::*;
+use skosh_host::value::Map;
+use skosh_sls::Options;
+
+#[test]
+fn requisites_become_indices() {
+    let states = "
+include: [b]
+a: {test.nop: [require: [sls: b], listen: [cmd: c], watch_in: [cmd: echo c]]}
+c: {cmd.run: [name: echo c, onfail_any: [test: 'b?'], unless: x]}
+d: {cmd.run: [use: [cmd: c], onchanges: [echo c], listen_in: [test: a]]}";
+    let chunks = Tree::of(&[("a.sls", states), ("b.sls", "b1: test.nop\nb2: test.nop")]).chunks();
+    let edges = |index: usize| {
+        Vec::from_iter(chunks[index].requisites.iter().map(|it| (it.kind, &*chunks[it.index].id)))
+    };
+    assert_eq!(edges(2), [(Require, "b1"), (Require, "b2"), (Listen, "c"), (Listen, "d")]);
+    assert_eq!(edges(3), [(Watch, "a"), (OnfailAny, "b1"), (OnfailAny, "b2")]);
+    assert_eq!(edges(4), [(Onchanges, "c")]);
+    assert_eq!(Some(&chunks[4].arguments), value("unless: x").as_map());
+}
+
+#[test]
+fn a_wrong_tree_is_refused_in_salts_words() {
+    let cases = [
+        (
+            "a: {test.nop: [require: [pkg: b]]}",
+            "Referenced state does not exist for requisite [require: (pkg: b)] in state [a] in SLS [a]",
+        ),
+        ("a: {test.nop: [watch_in: [service: b]]}", "Cannot extend ID 'b' in 'base:a'"),
+        (
+            "z: {test.nop: [require: [a]]}\na: {test.nop: [require: [b]]}\nb: {test.nop: [watch: [a]]}",
+            "found: ({'SLS': 'a', 'ID': 'a'}, 'require', {'SLS': 'a', 'ID': 'b'}), ({'SLS': 'a', 'ID': 'b'}, 'watch', {'SLS': 'a', 'ID': 'a'})",
+        ),
+        (
+            "include: [b]\nb: test.nop",
+            "The conflicting ID is 'b' and is found in SLS 'base:a' and SLS 'base:b'",
+        ),
+        ("include: [c]", "Specified SLS c in saltenv base is not available"),
+        ("include: [..c]", "goes beyond top level package"),
+        ("a:\n  test.nop:", "short declaration (test.nop) with a trailing colon"),
+        ("a: {test: [name: x]}", "No function declared in state 'a'"),
+        ("a: {cmd.run: [cwd /]}", "missing a \":\""),
+        ("a: {test.nop: [require: b]}", "needs to be formed as a list"),
+        ("[a]", "SLS a does not render to a dictionary"),
+    ];
+    for (text, expected) in cases {
+        assert_fails(&[("a.sls", text), ("b.sls", "b: test.nop")], expected);
+    }
+    assert_fails(&[], "No matching sls found for 'a' in env 'base'");
+}
+
+#[test]
+fn prereq_fails_its_state_and_holds_back_its_target() {
+    let chunks =
+        Tree::of(&[("a.sls", "deploy: {test.nop: [prereq_in: [test: drain]]}\ndrain: test.nop")])
+            .chunks();
+    assert_eq!(chunks[0].error.as_deref(), Some("The requisite 'prereq' is not supported"));
+    assert_eq!((&*chunks[1].id, chunks[1].requisites[0].kind), ("deploy", Require));
+}
+
+#[test]
+fn a_listener_with_no_target_and_an_empty_top_each_fail_one_state() {
+    let tree = Tree::of(&[("a.sls", "a: {test.nop: [listen: [file: b]]}")]);
+    assert_eq!(tree.chunks()[1].error.as_deref(), Some("Referenced state file: b does not exist"));
+    let chunks = tree.compiler(Options::default()).highstate().unwrap().plan.chunks;
+    assert_eq!(
+        (&*chunks[0].tag(), chunks[0].error.is_some()),
+        ("no_|-states_|-states_|-None", true)
+    );
+}
+
+#[test]
+fn a_job_can_exclude_files_and_ids() {
+    let tree = Tree::of(&[("a.sls", "a: test.nop\nz: test.nop"), ("b.sls", "b: test.nop")]);
+    for (exclude, left) in [("b*,c", ["a", "z"]), ("[id: z]", ["a", "b"])] {
+        let options = Options { exclude: value(exclude), ..Options::default() };
+        let chunks = tree.compiler(options).sls(&"a, b".into()).unwrap().plan.chunks;
+        assert_eq!(Vec::from_iter(chunks.iter().map(|chunk| &*chunk.id)), left);
+    }
+}
+
+#[test]
+fn a_single_state_gets_its_files_too() {
+    let arguments = Map(vec![("source".into(), "salt://f".into())]);
+    let compiler = Tree::of(&[]).compiler(Options::default());
+    assert_eq!(
+        compiler.single("managed", "/f", Map::new()).unwrap_err(),
+        ["Invalid function passed"]
+    );
+    let tree = Tree::of(&[("f", "abc")]);
+    let plan =
+        tree.compiler(Options::default()).single("file.managed", "/f", arguments).unwrap().plan;
+    assert_eq!(
+        (&*plan.chunks[0].tag(), plan.chunks[0].files[0].size),
+        ("file_|-/f_|-/f_|-managed", 3)
+    );
+}

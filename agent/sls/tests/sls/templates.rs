@@ -1,0 +1,66 @@
+use crate::{Tree, assert_fails, site, value};
+use skosh_sls::Options;
+
+#[test]
+fn an_error_names_its_file_and_line() {
+    let cases = [
+        ("\n\n{{ nope }}", "a.sls, line 3: undefined value: `nope` is undefined"),
+        ("\n{% if pillar.nope %}{% endif %}", "a.sls, line 2: undefined"),
+        ("\n{{ pillar.nope | json }}", "a.sls, line 2: undefined"),
+        ("\n{{ 'a' ~ nope }}", "a.sls, line 2: undefined"),
+        ("\n{{ '%s' % nope }}", "a.sls, line 2: undefined"),
+        ("#!jinja|yaml\n{% if %}", "a.sls, line 2: syntax error"),
+        ("{% set x = [\n1,\n] %}\n{{ x | nope }}", "a.sls, line 4: unknown filter"),
+        ("{% from 'm.jinja' import x %}", "m.jinja, line 2: it is wrong"),
+        ("\n{% import 'gone.jinja' as x %}", "a.sls, line 2: template not found"),
+        ("{% include '../a.sls' %}", "a.sls, line 1: template not found"),
+        (
+            "{% for n in [1, 2, 3] %}\nk{{ n }}: test.nop\n{% endfor %}\nb: 1\nb: 2",
+            "a.sls, line 5: ",
+        ),
+        ("{% import_yaml 'bad.yaml' as x %}", "bad.yaml, line 2: "),
+        ("{{ salt['link.down']() }}", "a.sls, line 1: link.down: the minion did not answer"),
+        ("#!py\ndef run(): pass", "a.sls, line 1: the renderer 'py' is not supported"),
+        ("#!yaml|gpg\n", "the renderer 'yaml|gpg' is not supported"),
+    ];
+    for (text, expected) in cases {
+        let others = [("m.jinja", "\n{{ raise('it is wrong') }}"), ("bad.yaml", "a: 1\na: 2")];
+        assert_fails(&[("a.sls", text), others[0], others[1]], expected);
+    }
+}
+
+#[test]
+fn a_file_renders_the_same_however_it_was_saved() {
+    let clean = "#!jinja|yaml\n{% import_yaml 'd.yaml' as d %}\né:\n  test.nop:\n    - text: |\n        {{ d.k }}\n";
+    let expected = Tree::of(&[("a.sls", clean), ("d.yaml", "k: v\n")]).chunks();
+    let marked = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let tree = Tree::of(&[("a.sls", &marked(clean)), ("d.yaml", &marked("k: v\n"))]);
+    assert_eq!(tree.chunks(), expected);
+    tree.write(
+        "a.sls",
+        marked(clean).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    assert_eq!(tree.chunks(), expected);
+    tree.write("a.sls", b"\n\xe9: test.nop");
+    assert_eq!(tree.compile().unwrap_err(), ["a.sls, line 2: the text is not UTF-8"]);
+}
+
+#[test]
+fn a_question_about_the_machine_goes_to_the_minion_but_not_from_pillar() {
+    let text = "a:\n  test.nop:\n    - got: {{ salt.cmd.run('id', cwd='/') | json }}";
+    let tree = Tree::of(&[("a.sls", text), ("top.sls", "base: {'*': [a]}")]);
+    let call = value("{function: cmd.run, arguments: [id, {cwd: /, __kwarg__: true}]}");
+    let got = tree.chunks().remove(0).arguments.remove("got").unwrap();
+    assert_eq!(got.get("function"), call.get("function"));
+    assert_eq!(got.get("arguments").unwrap().as_list().unwrap()[1].get("cwd"), Some(&"/".into()));
+    let errors = skosh_sls::pillar(&site(tree.roots()), &Options::default()).unwrap_err();
+    assert!(errors[0].contains("a.sls, line 3: cmd.run: only a minion can answer"), "{errors:?}");
+}
+
+#[test]
+fn pillar_given_with_the_job_is_merged_over_the_minions() {
+    let tree = Tree::of(&[("a.sls", "{{ pillar.lines.a }}-{{ pillar.lines.c }}: test.nop")]);
+    let pillar = value("lines: {c: three}").as_map().unwrap().clone();
+    let compiled = tree.compiler(Options { pillar, ..Options::default() }).sls(&"a".into());
+    assert_eq!(compiled.unwrap().plan.chunks[0].id, "one-three");
+}
