@@ -69,6 +69,8 @@ impl Status {
     pub const TOO_LARGE: Self = Self(7);
     /// The minion's key was withdrawn before the job was sent. Set by the master.
     pub const WITHDRAWN: Self = Self(8);
+    /// The history has given up the result to stay within its size. Set by the master.
+    pub const DROPPED: Self = Self(9);
 
     /// Whether this only says that no result is known, so that a late one should replace it.
     pub fn is_provisional(self) -> bool {
@@ -95,6 +97,7 @@ impl Status {
             Self::LAPSED => "Job lapsed: it did not reach the minion in time, and will not run.",
             Self::TOO_LARGE => "Job not run: its arguments are larger than this minion can take.",
             Self::WITHDRAWN => "Job not run: the minion's key was deleted or rejected first.",
+            Self::DROPPED => "Job's result dropped: the history reached `job_cache_size`.",
             _ => "Job ended in a way that only a later version of Skosh can name.",
         }
     }

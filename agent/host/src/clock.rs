@@ -43,6 +43,12 @@ impl WallTime {
         Self(since.as_micros().try_into().unwrap_or(u64::MAX))
     }
 
+    /// This time as a job id, which is how Salt makes them.
+    pub fn jid(self) -> String {
+        let Civil { year, month, day, hour, minute, second, micros } = self.utc();
+        format!("{year:04}{month:02}{day:02}{hour:02}{minute:02}{second:02}{micros:06}")
+    }
+
     pub fn utc(self) -> Civil {
         const DAYS_IN_400_YEARS: u32 = 146_097;
         let seconds = self.0 / 1_000_000;

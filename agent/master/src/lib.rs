@@ -1,3 +1,12 @@
 //! The master and the operator's commands. Internal to Skosh: no stable API.
+//!
+//! [`hub`] decides, [`store`] remembers, and [`daemon`] joins them to sockets. The commands in
+//! [`cli`] reach the daemon through [`control`].
 
+pub mod cli;
+pub mod control;
+pub mod daemon;
+pub mod hub;
+mod socket_path;
+pub mod store;
 pub mod target;

@@ -11,7 +11,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::table::{Ending, Table};
+use super::{
+    Condition,
+    table::{Ending, Table},
+};
 use crate::{
     job::{Origin, Ticket},
     ring::{self, Error, Position, Ring, Storage},
@@ -73,11 +76,14 @@ impl<S: Storage> Journal<S> {
         self.ring.storage()
     }
 
-    /// Rebuilds `table` from the newest whole checkpoint. Returns whether damage was seen.
-    pub(super) fn replay<const JOBS: usize>(&mut self, table: &mut Table<JOBS>) -> bool {
-        let Ok(mounted) = self.ring.mount() else {
-            self.failed = true;
-            return false;
+    /// Rebuilds `table` from the newest whole checkpoint.
+    pub(super) fn replay<const JOBS: usize>(&mut self, table: &mut Table<JOBS>) -> Condition {
+        let mounted = match self.ring.mount() {
+            Ok(mounted) => mounted,
+            Err(error) => {
+                self.failed = true;
+                return Condition::Unreadable(error);
+            }
         };
         self.head = Head::Ready;
         for sector in self.ring.sectors().rev() {
@@ -87,7 +93,11 @@ impl<S: Storage> Journal<S> {
             table.clear();
             self.head = Head::Unfinished;
         }
-        mounted.damaged
+        match (mounted.damaged, self.ring.sectors().is_empty()) {
+            (true, _) => Condition::Damaged,
+            (false, true) => Condition::Blank,
+            (false, false) => Condition::Sound,
+        }
     }
 
     fn replay_sector<const JOBS: usize>(&mut self, sector: u32, table: &mut Table<JOBS>) -> bool {

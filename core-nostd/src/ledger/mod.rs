@@ -16,7 +16,7 @@ pub use table::{MAX_STORES, ORIGIN_LIFETIME};
 
 use crate::{
     job::{JobNumber, Status, StoreId, Ticket},
-    ring::Storage,
+    ring::{self, Storage},
     time::Instant,
     wire::{Job, Outcome},
 };
@@ -28,7 +28,19 @@ pub struct Recovery {
     pub interrupted: usize,
     /// Outcomes that no master has stored yet, the interrupted ones too.
     pub undelivered: usize,
-    pub damaged: bool,
+    pub condition: Condition,
+}
+
+/// The state in which the ring was found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Condition {
+    #[default]
+    Sound,
+    /// It has never been written, or has been wiped.
+    Blank,
+    /// Some of its records are lost.
+    Damaged,
+    Unreadable(ring::Error),
 }
 
 /// What to do with a job that a master offers.
@@ -53,7 +65,7 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
     /// Never fails: what cannot be read is reported as damage, and the ledger starts without it.
     pub fn open(storage: S) -> (Self, Recovery) {
         let mut ledger = Self { table: Table::default(), journal: Journal::new(storage) };
-        let damaged = ledger.journal.replay(&mut ledger.table);
+        let condition = ledger.journal.replay(&mut ledger.table);
         let mut interrupted = 0;
         for entry in ledger.table.entries.iter_mut().filter(|entry| entry.ending.is_none()) {
             entry.ending =
@@ -61,7 +73,7 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
             interrupted += 1;
         }
         let undelivered = ledger.table.entries.len();
-        (ledger, Recovery { interrupted, undelivered, damaged })
+        (ledger, Recovery { interrupted, undelivered, condition })
     }
 
     /// Whether the ring failed when last used, so that a power cut now would lose results.
@@ -72,6 +84,12 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
     /// Writes out all that is in memory but results, to learn whether the storage works (again).
     pub fn checkpoint(&mut self) {
         self.journal.checkpoint(&self.table);
+    }
+
+    /// Carries on in other storage. Results that only the old one held are lost.
+    pub fn move_to(&mut self, storage: S) {
+        self.journal = Journal::new(storage);
+        self.checkpoint();
     }
 
     /// Whether the job is running, or its outcome is still to be delivered.

@@ -64,7 +64,7 @@ fn a_result_outlives_a_reboot_until_it_is_stored_and_its_job_never_runs_again() 
     ledger.finish(ticket(1), 0, &body(1500));
 
     let (mut ledger, recovery) = reboot(&mut ledger);
-    assert_eq!(recovery, Recovery { interrupted: 1, undelivered: 2, damaged: false });
+    assert_eq!(recovery, Recovery { interrupted: 1, undelivered: 2, condition: Condition::Sound });
     assert_eq!(outcome(&mut ledger, 1), Some((Status::RETURNED, Some(body(1500)))));
     assert_eq!(outcome(&mut ledger, 2), Some((Status::INTERRUPTED, Some(vec![]))));
     ledger.forget(ticket(1));
@@ -93,7 +93,7 @@ fn power_cut_at_every_byte_loses_no_claim_and_no_finished_job() {
             let survived = !ledger.storage().is_off();
 
             let (mut ledger, recovery) = reboot(&mut ledger);
-            assert!(!recovery.damaged, "cut at {budget}");
+            assert_eq!(recovery.condition, Condition::Sound, "cut at {budget}");
             assert!(ledger.highest(STORE).count >= claimed, "cut at {budget}");
             assert_eq!(outcome(&mut ledger, 1).unwrap().0, Status::INTERRUPTED, "cut at {budget}");
             if finished > 0 {
@@ -222,7 +222,7 @@ fn the_checked_in_sample_opens() {
     let mut flash = Flash::new(NOR);
     flash.bytes_mut().copy_from_slice(include_bytes!("../../samples/ledger-v1.ring"));
     let (mut ledger, recovery) = Small::open(flash);
-    assert_eq!(recovery, Recovery { interrupted: 1, undelivered: 2, damaged: false });
+    assert_eq!(recovery, Recovery { interrupted: 1, undelivered: 2, condition: Condition::Sound });
     assert_eq!(admit(&mut ledger, 1), Admission::Refuse(Status::UNKNOWN));
     assert_eq!(outcome(&mut ledger, 2), Some((Status::RETURNED, Some(body(1200)))));
     let again = Job { origin: Some(Origin([5; 8])), ..job(4) };

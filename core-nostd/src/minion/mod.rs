@@ -117,8 +117,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         Self { config, pins, dialer, ledger, seed, boot: None, grains: None, health: Cause::NONE }
     }
 
-    /// Starts again with other settings. Jobs go on. Every dial must have ended first.
+    /// Starts again with other settings. Jobs go on. The driver drops every dial and connection.
     pub fn reconfigure(&mut self, config: Config, pins: Pins, now: Instant) {
+        (0..self.config.masters)
+            .for_each(|slot| self.handle_ended(Slot(slot), Cause::RELOADED, now));
         self.dialer = Dialer::new(config.masters, config.policy, self.seed, Cause::RELOADED, now);
         (self.config, self.pins) = (config, pins);
     }

@@ -12,6 +12,7 @@ mod writer;
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError};
 use std::thread;
 use std::time::Duration;
@@ -54,6 +55,13 @@ pub fn start(settings: &Settings) {
 /// Writes out everything: call it at a stop.
 pub fn flush() {
     writer().iter_mut().for_each(|writer| writer.flush(now()));
+}
+
+/// Logs why a daemon cannot go on, which shows it on standard error too. If the log is turned off,
+/// the reason is handed back for the caller to show.
+pub fn fatal(why: String) -> Result<ExitCode, String> {
+    log::error!("{why}");
+    if log::log_enabled!(log::Level::Error) { Ok(ExitCode::FAILURE) } else { Err(why) }
 }
 
 /// Saves counts, and mends the file if need be: call it about once a minute.

@@ -134,7 +134,7 @@ impl RingFile {
     }
 
     /// Opens the file for writing now, making or mending it if need be.
-    pub(crate) fn claim(&mut self) -> Result<(), Error> {
+    pub fn claim(&mut self) -> Result<(), Error> {
         self.change(&mut |_| Ok(()))
     }
 

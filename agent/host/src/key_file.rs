@@ -1,0 +1,218 @@
+//! A private key and what belongs with it, kept in two files so that either can be lost.
+//! Format version 1, in text:
+//!
+//! ```text
+//! skosh-key 1
+//! key <64 hex digits>
+//! id till-07                 a minion's name, if it chose its own
+//! pin <fingerprint>          once for each master key that a minion trusts
+//! check <16 hex digits>      the start of the SHA-256 of the lines above, each ended by LF
+//! ```
+
+use std::{
+    fmt, fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use skosh_core::{
+    key::{Fingerprint, SecretKey},
+    wire::Digest,
+};
+
+use crate::durable;
+
+const HEADING: &str = "skosh-key ";
+const VERSION: &str = "1";
+/// A longer file is not one of ours.
+const MAX_LEN: u64 = 4096;
+
+#[derive(Clone)]
+pub struct Identity {
+    pub key: SecretKey,
+    pub id: Option<String>,
+    pub pins: Vec<Fingerprint>,
+}
+
+/// Where an identity is kept. The first file wins when both are sound.
+#[derive(Clone, Debug)]
+pub struct KeyFiles(pub [PathBuf; 2]);
+
+pub struct Found {
+    /// `None` if neither file is sound.
+    pub identity: Option<Identity>,
+    /// The files that are not sound. Empty on a first start, when neither exists.
+    pub damaged: Vec<PathBuf>,
+    /// Whether the two differ, so that [`KeyFiles::save`] is due.
+    pub uneven: bool,
+}
+
+/// A file exists that may be sound but cannot be read, so no new key may take its place.
+#[derive(Debug)]
+pub struct Unreadable(PathBuf, io::Error);
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot read the key in {}: {}", self.0.display(), self.1)?;
+        if self.1.kind() == io::ErrorKind::PermissionDenied {
+            f.write_str("; run as its owner, or set `root_dir` to a folder of your own")?;
+        }
+        Ok(())
+    }
+}
+
+impl KeyFiles {
+    pub fn load(&self) -> Result<Found, Unreadable> {
+        let mut found = Found { identity: None, damaged: Vec::new(), uneven: false };
+        let (mut missing, mut unreadable) = (0, None);
+        for path in &self.0 {
+            match read(path) {
+                Ok(Some(identity)) => {
+                    let first = found.identity.get_or_insert_with(|| identity.clone());
+                    found.uneven |= first.to_text() != identity.to_text();
+                    continue;
+                }
+                Ok(None) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                    ) =>
+                {
+                    missing += 1
+                }
+                Err(error) => unreadable = Some(Unreadable(path.clone(), error)),
+            }
+            found.damaged.push(path.clone());
+            found.uneven = true;
+        }
+        if missing == self.0.len() {
+            found.damaged.clear();
+        }
+        unreadable.filter(|_| found.identity.is_none()).map_or(Ok(found), Err)
+    }
+
+    /// Writes whichever of the files differs, one after the other.
+    pub fn save(&self, identity: &Identity) -> io::Result<()> {
+        let text = identity.to_text();
+        for path in &self.0 {
+            if !matches!(read(path), Ok(Some(held)) if held.to_text() == text) {
+                durable::make_private_dir(durable::folder_of(path))?;
+                durable::write(path, &text)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `Ok(None)` if the file is damaged.
+fn read(path: &Path) -> io::Result<Option<Identity>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_LEN).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // As it may be after a copy through an editor or a clipboard.
+    let lines: Vec<_> = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let Some((check, lines)) = lines.split_last() else { return Ok(None) };
+    if *check != check_line(&(lines.join("\n") + "\n")) {
+        return Ok(None);
+    }
+    let values = |name: &'static str| lines.iter().filter_map(move |line| line.strip_prefix(name));
+    if values(HEADING).next() != Some(VERSION) {
+        return Err(io::Error::other("a later version of Skosh wrote it; upgrade this one"));
+    }
+    // A key is spelt as a fingerprint is, without the colons.
+    let key = values("key ")
+        .find_map(|hex| hex.parse().ok())
+        .map(|Fingerprint(bytes)| SecretKey::from_bytes(bytes));
+    let pins = values("pin ").filter_map(|pin| pin.parse().ok()).collect();
+    Ok(key.map(|key| Identity { key, id: values("id ").next().map(Into::into), pins }))
+}
+
+impl Identity {
+    pub fn new(key: SecretKey) -> Self {
+        Self { key, id: None, pins: Vec::new() }
+    }
+
+    fn to_text(&self) -> String {
+        let mut text = format!("{HEADING}{VERSION}\nkey {}\n", hex(self.key.as_bytes()));
+        text.extend(self.id.iter().map(|id| format!("id {id}\n")));
+        text.extend(self.pins.iter().map(|pin| format!("pin {pin}\n")));
+        format!("{text}{}\n", check_line(&text))
+    }
+}
+
+fn check_line(above: &str) -> String {
+    format!("check {}", hex(&Digest::of(&[above.as_bytes()]).0))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = include_str!("../samples/key-v1.txt");
+
+    fn files(dir: &Path) -> KeyFiles {
+        KeyFiles([dir.join("key"), dir.join("copy")])
+    }
+
+    #[test]
+    fn the_checked_in_sample_opens_also_as_notepad_saves_it() {
+        for text in [SAMPLE.to_owned(), format!("\u{feff}{}\r\n", SAMPLE.replace('\n', "\r\n"))] {
+            let dir = tempfile::tempdir().unwrap();
+            fs::write(dir.path().join("key"), text).unwrap();
+            let identity = files(dir.path()).load().unwrap().identity.unwrap();
+            assert_eq!((identity.key.as_bytes(), identity.id.as_deref()), (&[1; 32], Some("0777")));
+            assert_eq!(
+                (&identity.pins[..], &identity.to_text()[..]),
+                (&[Fingerprint([2; 32])][..], SAMPLE)
+            );
+        }
+    }
+
+    #[test]
+    fn either_file_can_be_zeroed_cut_changed_or_deleted() {
+        let harms = [
+            Some(vec![0; SAMPLE.len()]),
+            Some(SAMPLE[..90].into()),
+            Some(SAMPLE.replace("0777", "0778").into()),
+            None,
+        ];
+        for (index, harm) in
+            [0, 1].into_iter().flat_map(|index| harms.iter().map(move |harm| (index, harm)))
+        {
+            let dir = tempfile::tempdir().unwrap();
+            let files = files(dir.path());
+            fs::write(&files.0[1 - index], SAMPLE).unwrap();
+            harm.iter().for_each(|bytes| fs::write(&files.0[index], bytes).unwrap());
+
+            let found = files.load().unwrap();
+            assert_eq!((&found.damaged[..], found.uneven), (&files.0[index..=index], true));
+            files.save(&found.identity.unwrap()).unwrap();
+            assert_eq!(fs::read_to_string(&files.0[index]).unwrap(), SAMPLE);
+        }
+    }
+
+    #[test]
+    fn a_first_start_is_not_damage_and_a_later_version_is_not_replaced() {
+        let dir = tempfile::tempdir().unwrap();
+        let found = files(dir.path()).load().unwrap();
+        assert!(found.identity.is_none() && found.damaged.is_empty());
+
+        fs::write(
+            dir.path().join("key"),
+            format!("skosh-key 2\n{}\n", check_line("skosh-key 2\n")),
+        )
+        .unwrap();
+        let error = files(dir.path()).load().err().unwrap();
+        assert!(error.to_string().contains("a later version"), "{error}");
+    }
+}

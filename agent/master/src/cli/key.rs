@@ -1,0 +1,282 @@
+//! `skosh-key`: lists, accepts, rejects and deletes minions' keys.
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+use skosh_core::key::PublicKey;
+use skosh_host::{
+    glob, map,
+    text::quoted,
+    value::{Map, Value},
+};
+
+use super::{ConfigFlag, OutputFlags, client::Client, print, remark};
+use crate::control::{KeyChange, KeyRow, KeyState, Request};
+
+/// In the order in which Salt prints them: the state, its name in data, its heading and its colour.
+const SECTIONS: [(KeyState, &str, &str, &str); 4] = [
+    (KeyState::Accepted, "minions", "Accepted Keys:", "32"),
+    (KeyState::Denied, "minions_denied", "Denied Keys:", "35"),
+    (KeyState::Pending, "minions_pre", "Unaccepted Keys:", "31"),
+    (KeyState::Rejected, "minions_rejected", "Rejected Keys:", "34"),
+];
+
+/// Manage minions' keys, as `salt-key` does. With no action it lists them all.
+#[derive(Parser)]
+#[command(name = "skosh-key", version)]
+struct Flags {
+    #[command(flatten)]
+    config: ConfigFlag,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    /// Print nothing about changes
+    #[arg(short, long)]
+    quiet: bool,
+    /// Accept rejected keys too
+    #[arg(long)]
+    include_rejected: bool,
+    /// Reject accepted keys too
+    #[arg(long)]
+    include_accepted: bool,
+    /// Accept or reject denied keys too, in place of the key that holds their id
+    #[arg(long)]
+    include_denied: bool,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    action: Action,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+#[command(next_help_heading = "Actions")]
+struct Action {
+    /// List one kind: accepted, unaccepted, denied, rejected or all
+    #[arg(short, long, value_name = "KIND")]
+    list: Option<String>,
+    /// List all keys
+    #[arg(short = 'L', long)]
+    list_all: bool,
+    /// Accept the pending keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    accept: Option<String>,
+    /// Accept all pending keys
+    #[arg(short = 'A', long)]
+    accept_all: bool,
+    /// Reject the pending keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    reject: Option<String>,
+    /// Reject all pending keys
+    #[arg(short = 'R', long)]
+    reject_all: bool,
+    /// Delete the keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    delete: Option<String>,
+    /// Delete all keys
+    #[arg(short = 'D', long)]
+    delete_all: bool,
+    /// Print the fingerprints of the keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    finger: Option<String>,
+    /// Print all fingerprints, the master's too
+    #[arg(short = 'F', long)]
+    finger_all: bool,
+}
+
+pub fn main() -> ExitCode {
+    super::exit("skosh-key", run(&Flags::parse()))
+}
+
+fn run(flags: &Flags) -> Result<ExitCode, String> {
+    let mut client = Client::connect(&flags.config.load()?.settings)?;
+    let (master, mut keys) = client.keys(None)?;
+    let action = &flags.action;
+    let changes = [
+        (KeyChange::Accept, &action.accept, action.accept_all),
+        (KeyChange::Reject, &action.reject, action.reject_all),
+        (KeyChange::Delete, &action.delete, action.delete_all),
+    ];
+    if let Some((change, pattern, _)) =
+        changes.into_iter().find(|(_, pattern, all)| pattern.is_some() || *all)
+    {
+        return change_keys(flags, &mut client, change, pattern.as_deref(), keys);
+    }
+    if action.finger.is_some() || action.finger_all {
+        let pattern = action.finger.as_deref().unwrap_or("*");
+        keys.retain(|key| matches(pattern, &key.id));
+        let master = Some(master).filter(|_| action.finger_all || pattern == "master.pub");
+        if keys.is_empty() && master.is_none() {
+            return Err(format!("the key glob {} does not match any keys", quoted(pattern)));
+        }
+        show_fingerprints(flags, master, &keys);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let wanted = match action.list.as_deref().unwrap_or("all").to_lowercase() {
+        kind if kind.starts_with("acc") => Some(KeyState::Accepted),
+        kind if kind.starts_with("pre") || kind.starts_with("un") => Some(KeyState::Pending),
+        kind if kind.starts_with("rej") => Some(KeyState::Rejected),
+        kind if kind.starts_with("den") => Some(KeyState::Denied),
+        kind if kind == "all" => None,
+        kind => {
+            return Err(format!(
+                "{} is not a kind of key; use accepted, unaccepted, denied, rejected or all",
+                quoted(&kind)
+            ));
+        }
+    };
+    show(flags, &keys, &|state| wanted.is_none_or(|wanted| wanted == state));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// As in Salt, a pattern may be several joined by commas.
+fn matches(pattern: &str, id: &str) -> bool {
+    pattern.split(',').any(|pattern| glob::matches(pattern.trim(), id))
+}
+
+fn change_keys(
+    flags: &Flags,
+    client: &mut Client,
+    change: KeyChange,
+    pattern: Option<&str>,
+    mut keys: Vec<KeyRow>,
+) -> Result<ExitCode, String> {
+    let (done, eligible) = match change {
+        KeyChange::Accept => ("accepted", "unaccepted"),
+        KeyChange::Reject => ("rejected", "unaccepted"),
+        KeyChange::Delete => ("deleted", "accepted, unaccepted or rejected"),
+    };
+    keys.retain(|key| matches(pattern.unwrap_or("*"), &key.id));
+    let (keys, passed_over): (Vec<_>, Vec<_>) =
+        keys.into_iter().partition(|key| match (change, key.state) {
+            (KeyChange::Delete, _) | (_, KeyState::Pending) => true,
+            (_, KeyState::Denied) => flags.include_denied,
+            (KeyChange::Accept, state) => flags.include_rejected && state == KeyState::Rejected,
+            (KeyChange::Reject, state) => flags.include_accepted && state == KeyState::Accepted,
+        });
+    if keys.is_empty() {
+        remark(&format!(
+            "The key glob {} does not match any {eligible} keys.",
+            quoted(pattern.unwrap_or("*"))
+        ));
+        for state in ["accepted", "rejected", "denied"].into_iter().filter(|&state| state != done) {
+            if pattern.is_some()
+                && passed_over
+                    .iter()
+                    .any(|key| format!("{:?}", key.state).eq_ignore_ascii_case(state))
+            {
+                remark(&format!("It matches {state} keys: add --include-{state}."));
+            }
+        }
+        return Ok(if pattern.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+    }
+
+    let present = |state| keys.iter().any(|key| key.state == state);
+    let talkative = !flags.quiet && !flags.output.is_structured();
+    if !flags.yes || talkative {
+        print(&format!("The following keys are going to be {done}:\n"));
+        show(flags, &keys, &present);
+    }
+    if !flags.yes && !confirm(change != KeyChange::Delete)? {
+        return Ok(ExitCode::FAILURE);
+    }
+    // By key as well as id, so that what is changed is what was shown.
+    client.ask(&Request::ChangeKeys {
+        change,
+        keys: keys.iter().map(|key| (key.id.clone(), key.key)).collect(),
+    })?;
+    if talkative {
+        print(
+            &keys
+                .iter()
+                .map(|key| format!("Key for minion {} {done}.\n", key.id))
+                .collect::<String>(),
+        );
+    } else if !flags.quiet {
+        flags.output.print(&map! { done => keys.iter().map(|key| &key.id[..]).collect::<Value>() });
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn confirm(default: bool) -> Result<bool, String> {
+    print(if default { "Proceed? [n/Y] " } else { "Proceed? [N/y] " });
+    let mut answer = String::new();
+    match io::stdin().read_line(&mut answer) {
+        Ok(1..) if answer.trim().is_empty() => Ok(default),
+        Ok(1..) => Ok(answer.trim().to_lowercase().starts_with('y')),
+        _ => {
+            Err("nobody answered, so nothing was changed; add -y to go ahead without asking".into())
+        }
+    }
+}
+
+fn show(flags: &Flags, keys: &[KeyRow], wanted: &dyn Fn(KeyState) -> bool) {
+    let mut data = Map::new();
+    for (state, name, heading, colour) in SECTIONS.into_iter().filter(|&(state, ..)| wanted(state))
+    {
+        let ids = || keys.iter().filter(|key| key.state == state).map(|key| key.id.clone());
+        data.insert(name, ids().collect::<Value>());
+        print_section(flags, heading, colour, ids().collect());
+    }
+    if flags.output.out.is_some() {
+        flags.output.print(&data.into());
+    }
+}
+
+fn show_fingerprints(flags: &Flags, master: Option<[u8; 32]>, keys: &[KeyRow]) {
+    let local = (
+        "local",
+        "Local Keys:",
+        "35",
+        master.map(|key| ("master.pub", key)).into_iter().collect::<Vec<_>>(),
+    );
+    let minions = SECTIONS.map(|(state, name, heading, colour)| {
+        (
+            name,
+            heading,
+            colour,
+            keys.iter()
+                .filter(|key| key.state == state)
+                .map(|key| (&key.id[..], key.key))
+                .collect(),
+        )
+    });
+    let mut data = Map::new();
+    for (name, heading, colour, keys) in
+        [local].into_iter().chain(minions).filter(|(.., keys)| !keys.is_empty())
+    {
+        let fingerprints =
+            || keys.iter().map(|&(id, key)| (id, PublicKey(key).fingerprint().to_string()));
+        data.insert(
+            name,
+            Map(fingerprints().map(|(id, fingerprint)| (id.into(), fingerprint.into())).collect()),
+        );
+        print_section(
+            flags,
+            heading,
+            colour,
+            fingerprints().map(|(id, fingerprint)| format!("{id}:  {fingerprint}")).collect(),
+        );
+    }
+    if flags.output.out.is_some() {
+        flags.output.print(&data.into());
+    }
+}
+
+/// Salt's own layout for keys, used unless `--out` asks for another.
+fn print_section(flags: &Flags, heading: &str, colour: &str, lines: Vec<String>) {
+    if flags.output.out.is_some() {
+        return;
+    }
+    let coloured = flags.output.style().colour;
+    let paint = |weight, line: &str| {
+        if coloured {
+            format!("\x1b[{weight};{colour}m{line}\x1b[0;0m\n")
+        } else {
+            format!("{line}\n")
+        }
+    };
+    print(
+        &(paint("0;1", heading) + &lines.iter().map(|line| paint("0", line)).collect::<String>()),
+    );
+}

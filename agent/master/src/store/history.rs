@@ -1,0 +1,50 @@
+//! The two bounds on the job history: age and size.
+
+use rusqlite::params;
+use skosh_core::job::Status;
+use skosh_host::clock::WallTime;
+
+use super::{Place, Store};
+
+/// How many jobs one call drops for their age, so that it never holds up the master for long.
+const EXPIRY_BATCH: usize = 1024;
+
+impl Store {
+    /// Drops the jobs that stopped waiting before `cutoff`, open or not, and returns their places.
+    /// Call it again if it returns any.
+    pub fn drop_jobs_before(&mut self, cutoff: WallTime) -> Vec<Place> {
+        let sql = format!("SELECT place FROM jobs WHERE lapses < ? LIMIT {EXPIRY_BATCH}");
+        let places = self.consult(&sql, [cutoff.0 as i64], |row| row.get(0));
+        places.iter().for_each(|&place| self.drop_job(place));
+        places
+    }
+
+    /// Brings the store within `limit` bytes. Finished jobs go first, oldest first. An open job
+    /// stays, since a minion may still be owed it, but gives up the bodies of its results.
+    pub fn shrink_to(&mut self, limit: u64) {
+        let oldest_finished =
+            "SELECT place FROM jobs WHERE NOT EXISTS (SELECT 1 FROM runs WHERE job = place)
+                               AND place < (SELECT max(place) FROM jobs) ORDER BY place LIMIT 1";
+        let cut_oldest_body = "UPDATE results SET status = ?1, body = x'' WHERE arrival =
+                               (SELECT arrival FROM results WHERE length(body) > ?2 ORDER BY arrival LIMIT 1)";
+        while self.spoilt.is_none() && self.bytes_in_use() > limit {
+            match self.consult(oldest_finished, [], |row| row.get(0)).pop() {
+                Some(place) => self.drop_job(place),
+                // Bodies smaller than this share their pages, so cutting them frees next to nothing.
+                None if self.write(cut_oldest_body, params![Status::DROPPED.0, 1024]) > 0 => {}
+                None => break,
+            }
+        }
+    }
+
+    pub fn bytes_in_use(&mut self) -> u64 {
+        let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        self.consult(sql, [], |row| row.get::<_, i64>(0)).pop().unwrap_or(0) as u64
+    }
+
+    fn drop_job(&mut self, place: Place) {
+        self.write("DELETE FROM results WHERE job = ?", [place]);
+        self.write("DELETE FROM runs WHERE job = ?", [place]);
+        self.write("DELETE FROM jobs WHERE place = ?", [place]);
+    }
+}

@@ -1,0 +1,93 @@
+//! Keys, presence and grains in the store.
+
+use std::{net::IpAddr, rc::Rc};
+
+use rusqlite::params;
+use skosh_core::{cause::Cause, job::JobNumber, key::PublicKey};
+use skosh_host::clock::WallTime;
+
+use super::{Result, Store, time};
+use crate::control::KeyState;
+
+/// An id may be claimed by several keys, so it takes both to name one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeyName {
+    pub id: Rc<str>,
+    pub key: PublicKey,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyRecord {
+    pub state: KeyState,
+    pub last_number: JobNumber,
+    pub last_seen: WallTime,
+    pub address: Option<IpAddr>,
+    pub version: Box<str>,
+    pub target: Box<str>,
+    /// Why its connection ended, or [`Cause::NONE`] while it has one.
+    pub cause: Cause,
+}
+
+impl Store {
+    /// Every key, with its grains if it is accepted.
+    pub fn keys(&self) -> Result<Vec<(KeyName, KeyRecord, Vec<u8>)>> {
+        let sql = "SELECT keys.id, key, state, epoch, count, last_seen, address, version, target, cause, grains
+                   FROM keys LEFT JOIN grains ON grains.id = keys.id AND state = 1";
+        Ok(self.rows(sql, [], |row| {
+            let name = KeyName { id: row.get(0)?, key: PublicKey(row.get(1)?) };
+            let record = KeyRecord {
+                state: KeyState::ALL
+                    .get(usize::from(row.get::<_, u8>(2)?))
+                    .copied()
+                    .unwrap_or(KeyState::Rejected),
+                last_number: JobNumber { epoch: row.get(3)?, count: row.get(4)? },
+                last_seen: time(row, 5)?,
+                address: row.get::<_, Option<String>>(6)?.and_then(|address| address.parse().ok()),
+                version: row.get(7)?,
+                target: row.get(8)?,
+                cause: Cause(row.get(9)?),
+            };
+            Ok((name, record, row.get::<_, Option<_>>(10)?.unwrap_or_default()))
+        })?)
+    }
+
+    pub fn save_key(&mut self, name: &KeyName, record: &KeyRecord) {
+        let KeyRecord {
+            state,
+            last_number: JobNumber { epoch, count },
+            last_seen,
+            address,
+            version,
+            target,
+            cause,
+        } = record;
+        let address = address.map(|address| address.to_string());
+        self.write(
+            "REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                name.id,
+                name.key.0,
+                *state as u8,
+                epoch,
+                count,
+                last_seen.0 as i64,
+                address,
+                version,
+                target,
+                cause.0
+            ],
+        );
+    }
+
+    pub fn delete_key(&mut self, name: &KeyName) {
+        self.write("DELETE FROM keys WHERE id = ? AND key = ?", params![name.id, name.key.0]);
+    }
+
+    pub fn save_grains(&mut self, id: &str, grains: &[u8]) {
+        self.write("REPLACE INTO grains VALUES (?, ?)", params![id, grains]);
+    }
+
+    pub fn delete_grains(&mut self, id: &str) {
+        self.write("DELETE FROM grains WHERE id = ?", [id]);
+    }
+}
