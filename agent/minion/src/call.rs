@@ -52,7 +52,7 @@ async fn call(
 
     let mut call = Call { arguments: args::parse(words), context: Map::new() };
     call.context.insert("tgt", "salt-call");
-    let jid = new_jid();
+    let jid = WallTime::now().jid();
     let job = Job { jid: jid.clone(), fun: fun.into(), call };
     let interrupts = async {
         // Such a function has no command to pass a signal to, so a signal just ends the program.
@@ -71,12 +71,6 @@ async fn forward_interrupts(context: &Context, jid: &str) {
     while let Some(Ok(_)) = interrupts.next().await {
         context.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
     }
-}
-
-fn new_jid() -> String {
-    let now = WallTime::now().utc();
-    let date = format!("{:04}{:02}{:02}", now.year, now.month, now.day);
-    format!("{date}{:02}{:02}{:02}{:06}", now.hour, now.minute, now.second, now.micros)
 }
 
 /// What `salt-call` would print on each stream, and exit with.

@@ -1,10 +1,16 @@
 //! The agent. Internal to Skosh: no stable API.
 
 pub mod call;
+pub mod cli;
+pub mod daemon;
+pub mod dial;
+mod doctor;
 pub mod functions;
 pub mod grains;
+mod identity;
 pub mod import;
 pub mod platform;
+mod status;
 #[cfg(test)]
 mod testing;
 mod workers;

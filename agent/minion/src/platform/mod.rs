@@ -16,7 +16,9 @@ use unix as os;
 use windows as os;
 
 pub(crate) use launch::{Launch, Line, Output, Signal, Started};
-pub(crate) use os::{INTERRUPTS, Pipe, Tree, decode_output, exit_code, facts};
+pub(crate) use os::{
+    INTERRUPTS, Pipe, RELOADS, Tree, decode_output, exit_code, facts, is_out_of_handles,
+};
 pub use os::{host_name, user_name};
 #[cfg(all(test, target_os = "linux"))]
 pub(crate) use unix::block_signals_for_a_test;

@@ -40,6 +40,13 @@ pub(super) const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLAT
 
 /// What tells a program in a terminal to stop.
 pub(crate) const INTERRUPTS: [Signal; 2] = [Signal::Int, Signal::Term];
+/// What tells a daemon to read its settings again.
+pub(crate) const RELOADS: &[Signal] = &[Signal::Hup];
+
+/// Whether the system has no more sockets to give.
+pub(crate) fn is_out_of_handles(error: &std::io::Error) -> bool {
+    [libc::EMFILE, libc::ENFILE, libc::ENOBUFS].map(Some).contains(&error.raw_os_error())
+}
 
 /// The name that the machine was given. Never blocks.
 pub fn host_name() -> String {

@@ -28,6 +28,14 @@ pub(super) const LOCALE_VARIABLES: &str = "";
 
 /// What tells a program in a terminal to stop.
 pub(crate) const INTERRUPTS: [Signal; 1] = [Signal::Int];
+/// What tells a daemon to read its settings again.
+pub(crate) const RELOADS: &[Signal] = &[];
+
+/// Whether the system has no more sockets to give.
+pub(crate) fn is_out_of_handles(error: &std::io::Error) -> bool {
+    use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENOBUFS};
+    [WSAEMFILE, WSAENOBUFS].map(Some).contains(&error.raw_os_error())
+}
 
 /// The name that the machine was given. Never blocks.
 pub fn host_name() -> String {

@@ -1,0 +1,313 @@
+//! What the agent's tasks share: the core, and the jobs and grains that it is fed from.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use event_listener::Event;
+use skosh_core::{
+    cause::Cause,
+    job::Ticket,
+    minion::{Host, Minion, Slot, State},
+    wire::{Digest, MAX_GRAINS, Role},
+};
+use skosh_host::{
+    call::Call,
+    clock::{self, WallTime},
+    logger,
+    ring_file::RingFile,
+    settings::MinionSettings,
+    text::printable,
+    value::{Map, Value},
+};
+use smol::{LocalExecutor, Task};
+
+use super::files::{Files, JOBS};
+use crate::{
+    dial::Failure,
+    functions::{self, Context, Job, Return},
+    grains, identity,
+    status::{MasterStatus, Status},
+    workers::within,
+};
+
+/// How many bytes of undelivered results stay in memory. Older ones are read back from the ledger.
+const MAX_HELD_RESULTS: usize = 32 << 20;
+/// How long the first jobs and the master wait for the grains that need the resolver.
+const GRAINS_PATIENCE: Duration = Duration::from_millis(200);
+
+pub(super) struct Agent {
+    pub executor: Rc<LocalExecutor<'static>>,
+    pub settings: RefCell<MinionSettings>,
+    pub core: RefCell<Minion<RingFile, JOBS>>,
+    pub memory: RefCell<Memory>,
+    pub files: RefCell<Files>,
+    /// Fired whenever the core may have something new to send, or a new deadline.
+    pub changed: Event,
+    /// Set while every connection is to be closed, with the reason.
+    pub closing: Cell<Option<Cause>>,
+    /// For each master, its last failure and how many have come in a row.
+    failures: RefCell<Vec<(Failure, usize)>>,
+    id: RefCell<String>,
+    noise: u32,
+    context: Rc<Context>,
+    gathering: RefCell<Option<Task<()>>>,
+}
+
+/// The bodies that the core reads when it sends.
+#[derive(Default)]
+pub(super) struct Memory {
+    /// Empty until they are first gathered.
+    grains: Vec<u8>,
+    /// Oldest first.
+    results: Vec<(Ticket, Vec<u8>)>,
+}
+
+impl Memory {
+    fn hold(&mut self, ticket: Ticket, result: Vec<u8>) {
+        self.results.push((ticket, result));
+        while self.results.iter().map(|(_, result)| result.len()).sum::<usize>() > MAX_HELD_RESULTS
+        {
+            self.results.remove(0);
+        }
+    }
+}
+
+impl Host for Memory {
+    fn is_read_only(&self, function: &str) -> bool {
+        functions::is_read_only(function)
+    }
+
+    fn grains(&self) -> &[u8] {
+        &self.grains
+    }
+
+    fn result(&self, ticket: Ticket) -> Option<&[u8]> {
+        self.results.iter().find(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
+    }
+}
+
+impl Agent {
+    pub(super) async fn start(
+        settings: MinionSettings,
+        executor: Rc<LocalExecutor<'static>>,
+    ) -> Result<Rc<Self>, String> {
+        let (mut files, ledger, last_stop) = Files::open(&settings)?;
+        let id = identity::id(&settings, files.identity()).await?;
+        log::info!("skosh-minion {} starts as {id}", env!("CARGO_PKG_VERSION"));
+        files.adopt(&settings, &id);
+        // Not from the random generator, which may be what is broken.
+        let [a, b, c, d, ..] = Digest::of(&[id.as_bytes(), &WallTime::now().0.to_le_bytes()]).0;
+        let noise = u32::from_le_bytes([a, b, c, d]);
+        let config = identity::config(&settings, &id, Role::AGENT, noise);
+        let core = Minion::new(
+            config,
+            identity::pins(&settings, files.identity()),
+            ledger,
+            last_stop,
+            noise,
+        );
+        let agent = Rc::new(Self {
+            executor,
+            context: Context::new(settings.clone()),
+            failures: RefCell::new(vec![Default::default(); settings.masters.len()]),
+            settings: RefCell::new(settings),
+            core: RefCell::new(core),
+            memory: RefCell::default(),
+            files: RefCell::new(files),
+            changed: Event::new(),
+            closing: Cell::new(None),
+            id: RefCell::new(id),
+            noise,
+            gathering: RefCell::new(None),
+        });
+        agent.assess_health();
+        agent.gather_grains();
+        Ok(agent)
+    }
+
+    /// With `reconnect`, every link must have ended.
+    pub(super) fn apply(self: &Rc<Self>, settings: MinionSettings, reconnect: bool) {
+        if reconnect {
+            let id = settings.id.clone().unwrap_or_else(|| self.id.take());
+            let mut files = self.files.borrow_mut();
+            files.adopt(&settings, &id);
+            let config = identity::config(&settings, &id, Role::AGENT, self.noise);
+            self.core.borrow_mut().reconfigure(
+                config,
+                identity::pins(&settings, files.identity()),
+                clock::now(),
+            );
+            self.failures.replace(vec![Default::default(); settings.masters.len()]);
+            self.id.replace(id);
+        }
+        self.context.set_settings(settings.clone());
+        self.settings.replace(settings);
+        self.gather_grains();
+    }
+
+    pub(super) fn notify(&self) {
+        self.changed.notify(usize::MAX);
+    }
+
+    pub(super) fn poll_dial(&self) -> Option<Slot> {
+        self.core.borrow_mut().poll_dial(clock::now())
+    }
+
+    pub(super) fn failures_in_a_row(&self, slot: Slot) -> usize {
+        self.failures.borrow().get(slot.0).map_or(0, |&(_, count)| count)
+    }
+
+    pub(super) fn handle_ended(&self, slot: Slot, failure: Failure) {
+        let mut core = self.core.borrow_mut();
+        let had_verdict = core.report(slot).is_some_and(|report| report.state != State::Connecting);
+        core.handle_ended(slot, failure.cause, clock::now());
+        if let Some((last, count)) = self.failures.borrow_mut().get_mut(slot.0) {
+            (*last, *count) = (failure, if had_verdict { 0 } else { count.wrapping_add(1) });
+        }
+        self.notify();
+    }
+
+    /// Lets go of the results that the core has no more use for.
+    pub(super) fn release_results(&self) {
+        let (mut core, results) = (self.core.borrow_mut(), &mut self.memory.borrow_mut().results);
+        let before = results.len();
+        results.retain(|&(ticket, _)| core.ledger().holds(ticket));
+        if results.len() < before {
+            // A standby master may no longer be owed a visit.
+            self.notify();
+        }
+    }
+
+    pub(super) fn run_job(self: &Rc<Self>, ticket: Ticket, jid: &str, function: &str, call: &[u8]) {
+        let level =
+            if functions::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
+        // Not the arguments, which may hold secrets.
+        let name = format!("job {} ({})", printable(jid), printable(function));
+        log::log!(level, "{name} begins");
+        let job =
+            Call::decode(call).map(|call| Job { jid: jid.into(), fun: function.into(), call });
+        let work = job.map(|job| functions::run(self.context.clone(), job));
+        let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
+        let task = async move {
+            while needs_grains && agent.memory.borrow().grains.is_empty() {
+                agent.changed.listen().await;
+            }
+            let Return { value, retcode } = match work {
+                Some(work) => work.await,
+                None => {
+                    Return { value: "ERROR: the job's arguments cannot be read".into(), retcode: 1 }
+                }
+            };
+            log::log!(level, "{name} ends with return code {retcode}");
+            let result = value.encode();
+            agent.core.borrow_mut().finish(ticket, retcode, &result);
+            agent.memory.borrow_mut().hold(ticket, result);
+            agent.release_results();
+            // This may have been the job that frees the disk, or the one that finds it full.
+            if agent.core.borrow().health() == Cause::DISK_DEGRADED {
+                agent.upkeep();
+            }
+            agent.notify();
+        };
+        self.executor.spawn(task).detach();
+    }
+
+    /// Gathers the grains afresh, in the background.
+    pub(super) fn gather_grains(self: &Rc<Self>) {
+        let (agent, id, settings) =
+            (self.clone(), self.id.borrow().clone(), self.settings.borrow().clone());
+        let task = async move {
+            let mut all = std::pin::pin!(grains::gather(&id, &settings));
+            if agent.memory.borrow().grains.is_empty() {
+                match within(GRAINS_PATIENCE, &mut all).await {
+                    Some(grains) => return agent.set_grains(grains),
+                    None => agent.set_grains(grains::gather_quick(&id, &settings).await),
+                }
+            }
+            agent.set_grains(all.await);
+        };
+        self.gathering.replace(Some(self.executor.spawn(task)));
+    }
+
+    fn set_grains(&self, grains: Map) {
+        let packed = Value::Map(grains.clone()).encode();
+        if self.core.borrow_mut().set_grains(&packed).is_err() {
+            log::error!(
+                "the grains take {} bytes, over the limit of {MAX_GRAINS}, so masters do not get them; set fewer",
+                packed.len()
+            );
+        }
+        self.memory.borrow_mut().grains = packed;
+        self.context.set_grains(grains);
+        self.notify();
+    }
+
+    pub(super) fn upkeep(&self) {
+        logger::tick();
+        self.files.borrow_mut().mend(self.core.borrow_mut().ledger());
+        self.assess_health();
+    }
+
+    pub(super) fn assess_health(&self) {
+        let mut core = self.core.borrow_mut();
+        let health = self.files.borrow_mut().assess(core.ledger());
+        core.set_health(health);
+        self.notify();
+    }
+
+    pub(super) fn save_status(&self) {
+        let status = self.status(true);
+        self.files.borrow_mut().status.save(status);
+    }
+
+    pub(super) fn note_clean_stop(&self) {
+        let status = self.status(false);
+        self.files.borrow_mut().status.save(status);
+    }
+
+    fn status(&self, running: bool) -> Status {
+        let (core, settings, failures, files) = (
+            self.core.borrow(),
+            self.settings.borrow(),
+            self.failures.borrow(),
+            self.files.borrow(),
+        );
+        let masters = settings.masters.iter().zip(failures.iter()).enumerate().filter_map(
+            |(slot, (address, (failure, _)))| {
+                Some(MasterStatus::new(address, core.report(Slot(slot))?, failure))
+            },
+        );
+        Status {
+            running,
+            id: self.id.borrow().clone(),
+            health: files.health().clone(),
+            masters: masters.collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skosh_core::job::{JobNumber, StoreId};
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_results_leave_memory_at_the_limit() {
+        let ticket =
+            |count| Ticket { store: StoreId([0; 8]), number: JobNumber { epoch: 0, count } };
+        let mut memory = Memory::default();
+        for (count, len) in [(1, MAX_HELD_RESULTS / 2), (2, MAX_HELD_RESULTS / 2)] {
+            memory.hold(ticket(count), vec![0; len]);
+        }
+        assert!(memory.result(ticket(1)).is_some());
+        memory.hold(ticket(3), vec![0]);
+        assert_eq!(
+            [1, 2, 3].map(|count| memory.result(ticket(count)).is_some()),
+            [false, true, true]
+        );
+    }
+}

@@ -1,0 +1,265 @@
+//! The agent's own files, and its life when they are damaged or cannot be written.
+
+use std::{fs, io, path::PathBuf};
+
+use skosh_core::{
+    cause::Cause,
+    key::{Fingerprint, SecretKey},
+    ledger::{Condition, Ledger},
+    ring,
+    time::{Duration, Instant},
+};
+use skosh_host::{
+    clock, entropy,
+    key_file::{Identity, KeyFiles},
+    logger,
+    ring_file::RingFile,
+    settings::MinionSettings,
+    text::format_size,
+};
+
+use crate::{
+    dial::Failure,
+    identity,
+    status::{self, StatusFile, Stored},
+};
+
+/// How many jobs the agent can hold, running or undelivered, for all its masters together.
+pub(super) const JOBS: usize = 64;
+/// How long a repair stays in the agent's reports.
+const REPAIR_SHOWN_FOR: Duration = Duration::from_secs(86_400);
+
+type FileLedger = Ledger<RingFile, JOBS>;
+
+pub(super) struct Files {
+    pub status: StatusFile,
+    key_files: KeyFiles,
+    /// `None` until there is entropy for a first key.
+    identity: Option<Identity>,
+    /// What is to be stored with the key.
+    chosen_id: Option<String>,
+    pins: Vec<Fingerprint>,
+    key_trouble: Option<io::Error>,
+    ledger_path: PathBuf,
+    outbox_size: u64,
+    /// The latest repair, and when it was made.
+    repaired: Option<(String, Instant)>,
+    health: Failure,
+}
+
+fn ledger_path(settings: &MinionSettings) -> PathBuf {
+    settings.state_dir.join("ledger")
+}
+
+/// Safe beside a running agent, as long as no job is given to it.
+pub(crate) fn open_ledger_to_read(settings: &MinionSettings) -> FileLedger {
+    Ledger::open(RingFile::new(&ledger_path(settings), settings.outbox_size)).0
+}
+
+impl Files {
+    /// Also gives the ledger, and why the last run ended. It fails only for a key that may be
+    /// sound but cannot be read, since going on would mean replacing it.
+    pub(super) fn open(settings: &MinionSettings) -> Result<(Self, FileLedger, Cause), String> {
+        let key_files = identity::files(settings);
+        let found = key_files.load().map_err(|error| error.to_string())?;
+        let has_run_before = found.identity.is_some();
+        let mut files = Self {
+            status: StatusFile::new(settings),
+            key_files,
+            chosen_id: found.identity.as_ref().and_then(|identity| identity.id.clone()),
+            pins: found.identity.as_ref().map(|identity| identity.pins.clone()).unwrap_or_default(),
+            identity: found.identity,
+            key_trouble: None,
+            ledger_path: ledger_path(settings),
+            outbox_size: settings.outbox_size,
+            repaired: None,
+            health: Failure::default(),
+        };
+        for path in &found.damaged {
+            let mend = if has_run_before {
+                "is made again from its copy"
+            } else {
+                "so is its copy: the minion has a new key, which its master must accept"
+            };
+            files.note_repair(format!("{} was missing or damaged, and {mend}", path.display()));
+        }
+
+        let last_stop = match files.status.read() {
+            Stored::Sound(stored) => status::ending(&stored),
+            Stored::Missing if !has_run_before => Cause::NONE,
+            Stored::Missing | Stored::Damaged => {
+                files.note_repair(format!(
+                    "{} was missing or damaged, and is made again",
+                    files.status.path().display()
+                ));
+                Cause::NONE
+            }
+        };
+        if last_stop == Cause::CRASHED {
+            log::warn!(
+                "the last run ended: {}",
+                Failure { cause: last_stop, detail: logger::last_panic().unwrap_or_default() }
+            );
+        }
+        let ledger = files.open_ledger(has_run_before);
+        Ok((files, ledger, last_stop))
+    }
+
+    fn open_ledger(&mut self, has_run_before: bool) -> FileLedger {
+        let (mut ledger, recovery) = Ledger::open(self.ledger_file());
+        let path = self.ledger_path.clone();
+        match recovery.condition {
+            Condition::Sound | Condition::Unreadable(ring::Error::Storage) => {}
+            Condition::Blank if !has_run_before => ledger.checkpoint(),
+            Condition::Blank | Condition::Damaged => {
+                self.note_repair(format!(
+                    "{} was missing or damaged; results that it held may be lost",
+                    path.display()
+                ));
+                ledger.checkpoint();
+            }
+            Condition::Unreadable(error) => {
+                let aside = path.with_extension("damaged");
+                if fs::rename(&path, &aside).is_ok() {
+                    self.note_repair(format!(
+                        "{} is moved to {}: {error}",
+                        path.display(),
+                        aside.display()
+                    ));
+                    ledger.move_to(self.ledger_file());
+                }
+            }
+        }
+        if recovery.undelivered > 0 {
+            log::info!(
+                "{} results wait for their masters; {} of those jobs were interrupted",
+                recovery.undelivered,
+                recovery.interrupted
+            );
+        }
+        let size = ledger.storage().size();
+        if size.abs_diff(self.outbox_size) >= ledger_sector(&mut ledger) {
+            if recovery.undelivered == 0 && fs::remove_file(&path).is_ok() {
+                ledger.move_to(self.ledger_file());
+            } else {
+                log::warn!(
+                    "the outbox stays at {} until a start at which it is empty",
+                    format_size(size)
+                );
+            }
+        }
+        ledger
+    }
+
+    fn ledger_file(&self) -> RingFile {
+        RingFile::new(&self.ledger_path, self.outbox_size)
+    }
+
+    pub(super) fn identity(&self) -> Option<&Identity> {
+        self.identity.as_ref()
+    }
+
+    /// Keeps an id that the agent chose for itself, and the pins in `master_finger`: without the
+    /// latter, removing that setting would let the minion trust whoever came next.
+    pub(super) fn adopt(&mut self, settings: &MinionSettings, id: &str) {
+        if settings.id.is_none() {
+            self.chosen_id = Some(id.into());
+        }
+        if !settings.master_fingers.is_empty() {
+            self.pins.clone_from(&settings.master_fingers);
+        }
+        self.save_key();
+    }
+
+    pub(super) fn pin(&mut self, fingerprint: Fingerprint) {
+        self.pins = vec![fingerprint];
+        self.save_key();
+    }
+
+    /// The key, which is made now if there is none yet.
+    pub(super) fn key(&mut self) -> io::Result<SecretKey> {
+        if let Some(identity) = &self.identity {
+            return Ok(identity.key.clone());
+        }
+        let key = entropy::key()?;
+        log::info!("made a new key: {}", key.public().fingerprint());
+        self.identity = Some(Identity::new(key.clone()));
+        self.save_key();
+        Ok(key)
+    }
+
+    fn save_key(&mut self) {
+        let Some(identity) = &mut self.identity else { return };
+        identity.id.clone_from(&self.chosen_id);
+        identity.pins.clone_from(&self.pins);
+        self.key_trouble = self.key_files.save(identity).err();
+    }
+
+    /// Puts back whatever has been damaged since the start, or could not be written before.
+    pub(super) fn mend(&mut self, ledger: &mut FileLedger) {
+        if self.identity.is_some() && self.key_trouble.is_none() {
+            let damaged = self.key_files.load().map_or(Vec::new(), |found| found.damaged);
+            damaged.iter().for_each(|path| {
+                self.note_repair(format!(
+                    "{} was missing or damaged, and is made again",
+                    path.display()
+                ))
+            });
+        }
+        self.save_key();
+        if !ledger.storage().is_in_place() {
+            self.note_repair(format!(
+                "{} was deleted or cut, and is made again",
+                self.ledger_path.display()
+            ));
+            ledger.storage().close();
+            ledger.move_to(self.ledger_file());
+        } else if ledger.storage().claim().is_err() || ledger.is_degraded() {
+            ledger.checkpoint();
+        }
+        self.status.refresh();
+    }
+
+    fn note_repair(&mut self, what: String) {
+        log::warn!("{what}");
+        self.repaired = Some((what, clock::now()));
+    }
+
+    /// Looks at how the files are doing, and logs any change.
+    pub(super) fn assess(&mut self, ledger: &mut FileLedger) -> Cause {
+        let ledger_trouble = ledger.is_degraded().then(|| {
+            let why = ledger
+                .storage()
+                .last_error()
+                .map_or("it cannot be used".into(), ToString::to_string);
+            format!("{}: {why}", self.ledger_path.display())
+        });
+        let key_trouble = self
+            .key_trouble
+            .as_ref()
+            .map(|error| format!("{}: {error}", self.key_files.0[0].display()));
+        let repaired =
+            self.repaired.clone().filter(|&(_, when)| clock::now().since(when) < REPAIR_SHOWN_FOR);
+        let health = match (key_trouble.or(ledger_trouble).or_else(logger::trouble), repaired) {
+            (Some(detail), _) => Failure { cause: Cause::DISK_DEGRADED, detail },
+            (None, Some((detail, _))) => Failure { cause: Cause::FILES_REPAIRED, detail },
+            (None, None) => Failure::default(),
+        };
+        match [self.health.cause, health.cause].map(|cause| cause == Cause::DISK_DEGRADED) {
+            [false, true] => log::error!("{health}"),
+            [true, false] => log::info!("the disk can be written again"),
+            _ => {}
+        }
+        self.health = health;
+        self.health.cause
+    }
+
+    pub(super) fn health(&self) -> &Failure {
+        &self.health
+    }
+}
+
+/// A ring is a whole number of sectors, so it can differ from its setting by less than this.
+fn ledger_sector(ledger: &mut FileLedger) -> u64 {
+    ring::Storage::geometry(ledger.storage()).sector_size.into()
+}

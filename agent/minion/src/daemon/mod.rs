@@ -1,0 +1,185 @@
+//! The agent as a process: the core, driven with sockets, files and child processes on one thread.
+
+mod agent;
+mod files;
+mod link;
+
+use std::{process::ExitCode, rc::Rc, time::Duration};
+
+use async_io::Timer;
+use async_signal::{Signal, Signals};
+use log::LevelFilter;
+use skosh_core::cause::Cause;
+use skosh_host::{
+    clock, durable, instance, logger,
+    settings::{Loaded, MinionSettings},
+};
+use smol::{
+    LocalExecutor, Task,
+    future::FutureExt,
+    stream::{Stream, StreamExt},
+};
+
+use self::agent::Agent;
+pub(crate) use self::files::open_ledger_to_read;
+use crate::{identity, platform, workers::within};
+
+/// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
+const GOODBYE: Duration = Duration::from_secs(1);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// The first upkeep waits this long, so that the start is spent on connecting.
+const FIRST_UPKEEP: Duration = Duration::from_millis(200);
+
+/// What a signal, or a service manager, can ask of the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Reload,
+    Stop,
+}
+
+/// Runs until SIGTERM or Ctrl-C. `level` overrides the settings' `log_level`.
+pub fn run_in_foreground(
+    loaded: Loaded<MinionSettings>,
+    level: Option<LevelFilter>,
+) -> Result<ExitCode, String> {
+    let signals = Signals::new(platform::INTERRUPTS.iter().chain(platform::RELOADS));
+    let signals = signals.map_err(|error| format!("cannot handle signals: {error}"))?;
+    let order = |signal: Signal| {
+        if platform::RELOADS.contains(&signal) { Order::Reload } else { Order::Stop }
+    };
+    run(loaded, level, &mut signals.map(|signal| signal.map_or(Order::Stop, order)))
+}
+
+/// Runs until `orders` say to stop, or end.
+pub fn run(
+    loaded: Loaded<MinionSettings>,
+    level: Option<LevelFilter>,
+    orders: &mut (dyn Stream<Item = Order> + Unpin),
+) -> Result<ExitCode, String> {
+    check(&loaded.settings)?;
+    let dir = &loaded.settings.state_dir;
+    // A folder that cannot be made is a degraded disk, which is reported once the log is up.
+    let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
+        Ok(None) => {
+            return Err(format!(
+                "another skosh-minion is running on {}; stop it, or set another `state_dir`",
+                dir.display()
+            ));
+        }
+        lock => lock.ok(),
+    };
+    let settings = apply_log(loaded, level);
+
+    let executor = Rc::new(LocalExecutor::new());
+    let outcome = smol::block_on(executor.run(async {
+        let start = async { Some(Agent::start(settings, executor.clone()).await) };
+        let stop = async {
+            while orders.next().await == Some(Order::Reload) {}
+            None
+        };
+        match start.or(stop).await {
+            Some(Ok(agent)) => supervise(&agent, level, orders).await,
+            Some(Err(why)) => return logger::fatal(why),
+            None => {}
+        }
+        log::info!("stopped");
+        Ok(ExitCode::SUCCESS)
+    }));
+    logger::flush();
+    outcome
+}
+
+fn check(settings: &MinionSettings) -> Result<(), String> {
+    identity::check_master(settings).and_then(|()| identity::check_user(settings))
+}
+
+fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> MinionSettings {
+    let Loaded { mut settings, notes } = loaded;
+    settings.log.level = level.unwrap_or(settings.log.level);
+    logger::start(&settings.log);
+    notes.iter().for_each(|note| log::log!(note.level, "{note}"));
+    settings
+}
+
+/// Starts each dial when it is due, and carries out orders.
+async fn supervise(
+    agent: &Rc<Agent>,
+    level: Option<LevelFilter>,
+    orders: &mut (dyn Stream<Item = Order> + Unpin),
+) {
+    let mut links: Vec<Task<()>> = Vec::new();
+    let mut upkeep = Timer::interval_at(std::time::Instant::now() + FIRST_UPKEEP, UPKEEP_INTERVAL);
+    loop {
+        links.retain(|link| !link.is_finished());
+        while let Some(slot) = agent.poll_dial() {
+            links.push(agent.executor.spawn(link::run(agent.clone(), slot)));
+        }
+        agent.save_status();
+
+        let (changed, deadline) = (agent.changed.listen(), agent.core.borrow().dial_deadline());
+        let woken = async {
+            let due =
+                deadline.map_or_else(Timer::never, |deadline| Timer::at(clock::to_std(deadline)));
+            changed.or(async { _ = due.await }).await;
+            None
+        };
+        let tended = async {
+            upkeep.next().await;
+            agent.upkeep();
+            None
+        };
+        match async { Some(orders.next().await) }.or(tended).or(woken).await {
+            None => {}
+            Some(Some(Order::Reload)) => reload(agent, level, &mut links).await,
+            Some(Some(Order::Stop) | None) => {
+                hang_up(agent, Cause::STOPPED, &mut links).await;
+                return agent.note_clean_stop();
+            }
+        }
+    }
+}
+
+async fn hang_up(agent: &Agent, cause: Cause, links: &mut Vec<Task<()>>) {
+    agent.closing.set(Some(cause));
+    agent.notify();
+    let goodbyes = async {
+        while let Some(link) = links.pop() {
+            link.await;
+        }
+    };
+    within(GOODBYE, goodbyes).await;
+    links.clear();
+    agent.closing.set(None);
+}
+
+async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<Task<()>>) {
+    let old = agent.settings.borrow().clone();
+    let loaded = MinionSettings::load(&old.config_dir).map_err(|error| error.to_string());
+    let mut new = match loaded.and_then(|loaded| check(&loaded.settings).map(|()| loaded)) {
+        Ok(loaded) => apply_log(loaded, level),
+        Err(why) => return log::error!("kept the old settings: {why}"),
+    };
+    if (&new.state_dir, new.outbox_size) != (&old.state_dir, old.outbox_size) {
+        log::warn!("`state_dir` and `outbox_size` change only at a restart");
+        (new.state_dir, new.outbox_size) = (old.state_dir.clone(), old.outbox_size);
+    }
+    let of_links = |settings: &MinionSettings| {
+        let MinionSettings {
+            masters,
+            master_fingers,
+            id,
+            failover,
+            failback,
+            random_master,
+            alive_interval,
+            ..
+        } = settings.clone();
+        (masters, master_fingers, id, failover, failback, random_master, alive_interval)
+    };
+    let reconnect = of_links(&new) != of_links(&old);
+    if reconnect {
+        hang_up(agent, Cause::RELOADED, links).await;
+    }
+    agent.apply(new, reconnect);
+    log::info!("reloaded the settings");
+}

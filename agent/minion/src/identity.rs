@@ -1,0 +1,92 @@
+//! Who this minion is: its id, its key, the masters that it trusts, and what it tells them of itself.
+
+use skosh_core::{
+    id,
+    minion::{Config, Pins, Policy, Slot},
+    wire::{MAX_FRAME, Role},
+};
+use skosh_host::{
+    key_file::{Identity, KeyFiles},
+    settings::MinionSettings,
+    text::quoted,
+};
+
+use crate::{grains, platform};
+
+/// The largest body of a job that the agent takes.
+const MAX_CALL: u32 = 8 << 20;
+/// How many unfinished jobs the agent asks of each master at a time.
+const MAX_JOBS_A_MASTER: u8 = 32;
+
+pub(crate) fn files(settings: &MinionSettings) -> KeyFiles {
+    KeyFiles(["key", "key.copy"].map(|name| settings.state_dir.join(name)))
+}
+
+/// The id in the settings, else the one chosen before, else the host's name.
+pub(crate) async fn id(
+    settings: &MinionSettings,
+    stored: Option<&Identity>,
+) -> Result<String, String> {
+    if let Some(id) = settings.id.as_ref().or(stored.and_then(|identity| identity.id.as_ref())) {
+        return Ok(id.clone());
+    }
+    let name = grains::default_id().await;
+    id::check(&name).map_err(|why| {
+        format!("the host's name, {}, will not do: {why}; set `id`", quoted(&name))
+    })?;
+    Ok(name)
+}
+
+/// `master_finger` overrides the stored pins.
+pub(crate) fn pins(settings: &MinionSettings, stored: Option<&Identity>) -> Pins {
+    let stored =
+        stored.filter(|_| settings.master_fingers.is_empty()).map(|identity| &identity.pins);
+    let mut pins = Pins::new();
+    pins.extend(stored.unwrap_or(&settings.master_fingers).iter().copied().take(pins.capacity()));
+    pins
+}
+
+/// `noise` picks the first master if `random_master` is set.
+pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32) -> Config {
+    let masters = settings.masters.len();
+    let first = Slot(if settings.random_master { noise as usize % masters.max(1) } else { 0 });
+    Config {
+        // Every id has been checked, so it fits.
+        id: id.try_into().unwrap_or_default(),
+        role,
+        version: env!("CARGO_PKG_VERSION"),
+        target: env!("SKOSH_TARGET"),
+        max_frame: MAX_FRAME as u16,
+        max_call: MAX_CALL,
+        max_jobs: MAX_JOBS_A_MASTER,
+        heartbeat: settings.alive_interval,
+        masters,
+        policy: if settings.failover {
+            Policy::Failover { first, failback: settings.failback }
+        } else {
+            Policy::All
+        },
+    }
+}
+
+/// The `user` setting is honoured by refusing to run as anyone else.
+pub(crate) fn check_user(settings: &MinionSettings) -> Result<(), String> {
+    match &settings.user {
+        Some(wanted) if platform::user_name().as_ref() != Some(wanted) => Err(format!(
+            "the settings say `user: {}`; start skosh-minion as that user, or remove the line",
+            quoted(wanted)
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn check_master(settings: &MinionSettings) -> Result<(), String> {
+    if settings.masters.is_empty() {
+        let file = settings.config_dir.join("minion");
+        return Err(format!(
+            "no master is set; add a line such as `master: skosh.example.com` to {}",
+            file.display()
+        ));
+    }
+    Ok(())
+}
