@@ -1,4 +1,7 @@
 //! The kit that the suites in `tests/` share.
 
+pub mod fleet;
 pub mod process;
+pub mod relay;
 pub mod salt;
+pub mod terminal;

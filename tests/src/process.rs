@@ -122,7 +122,8 @@ impl Process {
     }
 
     #[track_caller]
-    fn start(command: &mut Command, output: &Path) -> Self {
+    /// Starts `command` with the outputs that it has been given.
+    pub fn start(command: &mut Command, output: &Path) -> Self {
         let warden = Command::new("sh")
             .args(["-c", "trap '' HUP INT TERM; read -r _; kill -s KILL 0"])
             .stdin(Stdio::piped())

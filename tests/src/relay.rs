@@ -1,0 +1,79 @@
+//! A TCP relay on loopback that can swallow what it carries, as a dead modem or a NAT does.
+
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    thread,
+};
+
+#[derive(Default)]
+struct Shared {
+    swallowing: AtomicBool,
+    dropped: AtomicBool,
+    bytes: AtomicUsize,
+}
+
+pub struct Relay {
+    port: u16,
+    shared: Arc<Shared>,
+}
+
+impl Relay {
+    /// Carries connections to `port` on 127.0.0.1.
+    pub fn to(port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
+        let shared = relay.shared.clone();
+        thread::spawn(move || {
+            for near in listener.incoming().flatten().take_while(|_| !shared.dropped.load(SeqCst)) {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", port)) else { continue };
+                for (from, to) in [(&near, &far), (&far, &near)] {
+                    let (from, to, shared) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
+                    thread::spawn(move || carry(from, to, &shared));
+                }
+            }
+        });
+        relay
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// While set, connections stay open and nothing crosses them, not even their ends.
+    pub fn swallow(&self, swallowing: bool) {
+        self.shared.swallowing.store(swallowing, SeqCst);
+    }
+
+    /// How many bytes it has carried, both ways together.
+    pub fn bytes(&self) -> usize {
+        self.shared.bytes.load(SeqCst)
+    }
+}
+
+fn carry(mut from: TcpStream, mut to: TcpStream, shared: &Shared) {
+    let _ = to.set_nodelay(true);
+    let mut buffer = [0; 16 << 10];
+    while let Ok(len @ 1..) = from.read(&mut buffer) {
+        if !shared.swallowing.load(SeqCst) {
+            shared.bytes.fetch_add(len, SeqCst);
+            let _ = to.write_all(&buffer[..len]);
+        }
+    }
+    if !shared.swallowing.load(SeqCst) {
+        let _ = to.shutdown(Shutdown::Write);
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.shared.dropped.store(true, SeqCst);
+        // Wakes the listener, so that it sees the flag.
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}

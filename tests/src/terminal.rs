@@ -1,0 +1,56 @@
+//! A pseudo-terminal, for what a program does only when a person is watching.
+
+use std::{
+    fs::File,
+    io::Read,
+    os::unix::{ffi::OsStringExt, fs::OpenOptionsExt},
+    path::PathBuf,
+    process::Command,
+    sync::Mutex,
+};
+
+use rustix::{
+    fs::OFlags,
+    pty::{self, OpenptFlags},
+};
+
+use crate::process::Process;
+
+/// Dropping it hangs up, as closing its window would.
+pub struct Terminal {
+    window: File,
+    path: PathBuf,
+    seen: Mutex<Vec<u8>>,
+}
+
+impl Terminal {
+    pub fn open() -> Self {
+        let window =
+            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        pty::grantpt(&window).and_then(|()| pty::unlockpt(&window)).unwrap();
+        rustix::fs::fcntl_setfl(&window, OFlags::NONBLOCK).unwrap();
+        let path =
+            std::ffi::OsString::from_vec(pty::ptsname(&window, Vec::new()).unwrap().into_bytes());
+        Self { window: window.into(), path: path.into(), seen: Mutex::default() }
+    }
+
+    /// Starts `command` with both its outputs on this terminal.
+    pub fn spawn(&self, command: &mut Command) -> Process {
+        let open = || {
+            File::options()
+                .write(true)
+                .custom_flags(OFlags::NOCTTY.bits() as i32)
+                .open(&self.path)
+                .unwrap()
+        };
+        Process::start(command.stdout(open()).stderr(open()), "".as_ref())
+    }
+
+    /// All that has been written to it so far.
+    pub fn screen(&self) -> String {
+        let mut seen = self.seen.lock().unwrap();
+        // It ends in an error once there is no more for now.
+        let _ = (&self.window).read_to_end(&mut seen);
+        String::from_utf8_lossy(&seen).into()
+    }
+}
