@@ -41,7 +41,8 @@ pub struct Chunk {
     /// and for the states that take files `template`, `context` and `defaults`.
     ///
     /// - `contents_pillar` and `contents_grains` have become `contents`, and a templated
-    ///   `contents` or `text` is rendered.
+    ///   `contents` is rendered. The sources of `file.append` and `file.prepend` have become `text`.
+    /// - A `cmd.script` always has a `source`.
     /// - A `source` list has lost the `salt://` entries that do not exist, and all after the first
     ///   that does. One entry left is plain text. Look each up with [`Chunk::file`]: one that is
     ///   not there is a path on the minion, or a URL.

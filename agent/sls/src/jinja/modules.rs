@@ -4,7 +4,7 @@ use super::arguments::{Argument, bind, split};
 use super::data::{self, deep_copy, export, import, is_dict, is_sequence};
 use super::{Result, World, fail, serialize};
 use crate::{MAX_MACHINE_CALLS, tree};
-use minijinja::value::{Object, ObjectRepr};
+use minijinja::value::Object;
 use minijinja::{State, Value};
 use skosh_host::call::Arguments;
 use skosh_host::glob;
@@ -25,8 +25,8 @@ impl std::fmt::Debug for Salt {
 }
 
 impl Object for Salt {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Plain
+    fn is_true(self: &Arc<Self>) -> bool {
+        true
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
@@ -35,6 +35,16 @@ impl Object for Salt {
             name => format!("{name}.{}", key.as_str()?),
         };
         Some(Value::from_object(Self { world: self.world.clone(), name }))
+    }
+
+    /// Or `salt.pillar.get(...)` would be taken for the `get` of a dict.
+    fn call_method(
+        self: &Arc<Self>,
+        state: &mut State<'_, '_>,
+        name: &str,
+        args: &[Value],
+    ) -> Result<Value> {
+        self.get_value(&name.into()).unwrap_or_default().call(state, args)
     }
 
     fn call(self: &Arc<Self>, state: &mut State<'_, '_>, args: &[Value]) -> Result<Value> {

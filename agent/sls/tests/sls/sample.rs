@@ -71,6 +71,20 @@ fn a_highstate_runs_in_salts_order() {
 }
 
 #[test]
+fn a_job_can_choose_its_environments() {
+    let dev = Some("dev".to_owned());
+    let options = Options { saltenv: dev.clone(), pillarenv: dev, ..Options::default() };
+    let pillar = skosh_sls::pillar(&sample(&[("base", "pillar")]), &options).unwrap();
+    assert_eq!(pillar, value("{}"));
+    let site = sample(&[("base", "states"), ("dev", "dev")]);
+    let compiler = || Compiler::new(site.clone(), Value::Nil, Arc::new(Stand), options.clone());
+    // Only the top file of `dev` is read, and it has none.
+    assert_eq!(compiler().show_top(), Ok(value("{}")));
+    let chunks = compiler().sls(&"trial".into()).unwrap().plan.chunks;
+    assert!(chunks.iter().any(|chunk| chunk.id == "trial-dev" && chunk.env == "dev"));
+}
+
+#[test]
 fn an_unchanged_tree_gives_the_same_bytes_and_they_decode() {
     let [first, second] = [(); 2].map(|()| compiler().highstate().unwrap().plan);
     assert_eq!(first.encode(), second.encode());

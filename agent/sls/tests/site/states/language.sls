@@ -69,3 +69,14 @@ modules:
 {{- is('filter_by', [salt['grains.filter_by']({'base': {'a': 1, 'b': 1}, 'print*': {'b': 2}}, grain='roles', base='base'), salt['grains.filter_by']({'x': 1}), salt['grains.filter_by']({42: 'n'}, 'shop:number')]) }}
 {{- is('slsutil', [salt['slsutil.merge']({'l': [1], 'd': {'a': 1}}, {'l': [2], 'd': {'b': 2}}, merge_lists=True), salt['slsutil.merge']({'d': {'a': 1}}, {'d': {'b': 2}}, 'overwrite'), salt['slsutil.serialize']('yaml', {'a': [1]}, default_flow_style=False), salt['slsutil.file_exists']('lib/plain.txt')]) }}
 {{- is('paths', [salt['file.dirname']('/a/b'), salt['file.basename']('/a/b'), salt['file.join']('/a', 'b'), salt['match.glob']('till-*')]) }}
+
+tags:
+  test.nop:
+{%- set missing = pillar.nope %}{% set maybe = 'x' if false %}{% set two = 1, 2 %}
+{%- macro framed(edge=['|']) %}{{ edge[0] }}{{ caller() }}{{ edge[0] }}{% endmacro %}
+{%- set block | upper %}{% call framed() %}in{% endcall %}{% raw %}{{ [a % b] }}{% endraw %}{% endset %}
+{%- import 'lib/macros.jinja' as lib %}{% import_yaml 'app/' ~ 'defaults.yaml' as shared with context %}
+{{- is('assigned', [missing is defined, maybe is defined, two, block, lib.home, shared.directory]) }}
+{{- is('compared', [[3008, 1] >= [3000], 'app' in pillar, 'pillar.get' in salt, (1, 2) in [(1, 2)], {'a': [1]} != {'a': [2]}]) }}
+{{- is('indexed', [grains.roles[-1], grains['roles'][::-1], {'if': [1]}.if[0], ([1] + [2])[1], 'abc'[1:], (grains.roles | last)[0]]) }}
+    - looped: {% for key, value in {'a': 1, 'b': 2}.items() if value % 2 == 0 or key in ['a'] %}{{ key }}{{ loop.index }}{{ '-' if not loop.last }}{% endfor %}
