@@ -142,7 +142,7 @@ impl Compile {
         }
     }
 
-    pub fn read(body: &Value) -> Option<Self> {
+    pub fn from_value(body: &Value) -> Option<Self> {
         Some(Self {
             function: text(body, "function")?,
             mods: any(body, "mods"),
@@ -169,7 +169,7 @@ impl Compiled {
         }
     }
 
-    pub fn read(reply: Value) -> Option<Self> {
+    pub fn from_value(reply: Value) -> Option<Self> {
         let Value::Map(reply) = reply else { return None };
         reply.0.into_iter().find_map(|(key, value)| match (key.as_str()?, value) {
             ("plan", Value::Bytes(plan)) => Some(Self::Plan(plan)),
@@ -188,7 +188,7 @@ impl Pillar {
         map! { "pillarenv" => self.pillarenv }
     }
 
-    pub fn read(body: &Value) -> Self {
+    pub fn from_value(body: &Value) -> Self {
         Self { pillarenv: text(body, "pillarenv") }
     }
 }
@@ -198,7 +198,7 @@ impl Source {
         map! { "url" => self.url, "env" => self.env }
     }
 
-    pub fn read(body: &Value) -> Option<Self> {
+    pub fn from_value(body: &Value) -> Option<Self> {
         Some(Self { url: text(body, "url")?, env: text(body, "env")? })
     }
 }
@@ -214,7 +214,7 @@ impl Found {
         }
     }
 
-    pub fn read(reply: &Value) -> Option<Self> {
+    pub fn from_value(reply: &Value) -> Option<Self> {
         Some(match reply {
             Value::Nil => Self::Missing,
             _ if reply.get("pending").is_some() => Self::Pending,
@@ -235,10 +235,10 @@ impl Read {
         }
     }
 
-    pub fn read(body: &Value) -> Option<Self> {
+    pub fn from_value(body: &Value) -> Option<Self> {
         Some(Self {
             hash: hash(body, "hash")?,
-            source: Source::read(body.get("source")?)?,
+            source: Source::from_value(body.get("source")?)?,
             offset: number(body, "offset")?,
             length: number(body, "length")?.try_into().ok().filter(|len| *len <= MAX_PIECE)?,
         })
@@ -253,7 +253,7 @@ impl Push {
         }
     }
 
-    pub fn read(body: &Value) -> Option<Self> {
+    pub fn from_value(body: &Value) -> Option<Self> {
         Some(Self {
             path: text(body, "path")?,
             hash: hash(body, "hash")?,
@@ -277,16 +277,16 @@ mod tests {
             held: Some([7; 32]),
             ..Compile::default()
         };
-        assert_eq!(Compile::read(&compile.clone().into_value()), Some(compile));
+        assert_eq!(Compile::from_value(&compile.clone().into_value()), Some(compile));
         let errors = Compiled::Errors(vec!["no".into()]);
         for reply in [Compiled::Plan(vec![1]), Compiled::Held, Compiled::Shown(map! {}), errors] {
-            assert_eq!(Compiled::read(reply.clone().into_value()), Some(reply));
+            assert_eq!(Compiled::from_value(reply.clone().into_value()), Some(reply));
         }
         let pillar = Pillar { pillarenv: Some("dev".into()) };
-        assert_eq!(Pillar::read(&pillar.clone().into_value()), pillar);
+        assert_eq!(Pillar::from_value(&pillar.clone().into_value()), pillar);
         let file = Found::File { hash: [1; 32], size: 1 << 40, mode: 0o755 };
         for found in [Found::Missing, Found::Pending, file] {
-            assert_eq!(Found::read(&found.into_value()), Some(found));
+            assert_eq!(Found::from_value(&found.into_value()), Some(found));
         }
     }
 
@@ -295,9 +295,9 @@ mod tests {
         for (length, fits) in [(MAX_PIECE, true), (MAX_PIECE + 1, false)] {
             let source = Source { url: "salt://a".into(), env: "base".into() };
             let read = Read { source, offset: 9, length, ..Read::default() };
-            assert_eq!(Read::read(&read.clone().into_value()), fits.then_some(read));
+            assert_eq!(Read::from_value(&read.clone().into_value()), fits.then_some(read));
             let push = Push { path: "a/b".into(), bytes: vec![0; length], ..Push::default() };
-            assert_eq!(Push::read(&push.clone().into_value()), fits.then_some(push));
+            assert_eq!(Push::from_value(&push.clone().into_value()), fits.then_some(push));
         }
     }
 }
