@@ -238,7 +238,7 @@ impl Connection {
         len
     }
 
-    /// Whether a job's body can travel with it. If not, all of it must go by
+    /// Whether the body of a job or a reply can travel with it. If not, all of it must go by
     /// [`send_chunk`](Self::send_chunk) first.
     pub fn fits_inline(&self, len: usize) -> bool {
         matches!(&self.stage, Stage::Open(open) if open.channel.fits_inline(len))
@@ -283,6 +283,18 @@ impl Connection {
         now: Instant,
     ) -> Option<usize> {
         self.send(&Message::Stored(number), &[], out, now)
+    }
+
+    pub fn send_reply(
+        &mut self,
+        id: u32,
+        ok: bool,
+        body: &[u8],
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let chunked = !self.fits_inline(body.len());
+        self.send(&Message::Reply { id, ok, chunked }, if chunked { &[] } else { body }, out, now)
     }
 
     pub fn send_unsupported(&mut self, id: u32, out: &mut [u8], now: Instant) -> Option<usize> {
@@ -331,7 +343,7 @@ impl Open {
                 Event::Outcome(outcome, channel.body(chunked, tail, MAX_RESULT)?)
             }
             Message::Request { id, name, chunked } => {
-                Event::Request { id, name, body: channel.body(chunked, tail, MAX_RESULT)? }
+                Event::Request { id, name, body: channel.body(chunked, tail, wire::MAX_REQUEST)? }
             }
             _ => return Err(Cause::GARBLED),
         };

@@ -15,8 +15,8 @@ use smol::future::FutureExt;
 use smol::stream::StreamExt;
 
 use crate::functions::{self, Context, Failure, Job, Return};
-use crate::grains;
 use crate::platform::{self, Signal};
+use crate::{grains, visit};
 
 /// Salt's exit code for a function that does not exist.
 const UNAVAILABLE: u8 = 255;
@@ -47,13 +47,13 @@ async fn call(
     } else {
         grains::gather_quick(id, &settings).await
     };
-    let context = Context::new(settings);
+    let context = Context::new(settings.clone());
     context.set_grains(grains);
 
     let mut call = Call { arguments: args::parse(words), context: Map::new() };
     call.context.insert("tgt", "salt-call");
     let jid = WallTime::now().jid();
-    let job = Job { jid: jid.clone(), fun: fun.into(), call };
+    let job = Job { jid: jid.clone(), fun: fun.into(), call, master: None };
     let interrupts = async {
         // Such a function has no command to pass a signal to, so a signal just ends the program.
         if !functions::is_read_only(fun) {
@@ -61,7 +61,11 @@ async fn call(
         }
         pending().await
     };
-    interrupts.or(functions::attempt(context.clone(), job)).await
+    let errands = visit::serve_requests(&settings, id, &context.requests);
+    interrupts
+        .or(functions::attempt(context.clone(), job))
+        .or(async { match errands.await {} })
+        .await
 }
 
 /// A command has a session of its own, so Ctrl-C reaches it only this way. A second one kills it.

@@ -12,24 +12,23 @@ use std::{
 
 use skosh_core::{
     cause::Cause,
-    key::{Fingerprint, SecretKey},
-    minion::{DIAL_TIMEOUT, Event, Host, Minion, Slot},
-    wire::{MAX_FRAME, Role, Transmit},
+    key::Fingerprint,
+    minion::{DIAL_TIMEOUT, Event, Slot},
+    wire::Role,
 };
 use skosh_host::{
     address::MasterAddress,
-    clock, durable, entropy, instance,
+    durable, entropy, instance,
     key_file::Identity,
     settings::{Loaded, MinionSettings},
 };
-use smol::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
-    daemon,
     dial::{self, Failure},
     identity,
+    requests::Requests,
     status::{self, StatusFile, Stored},
-    workers::within,
+    visit::Visit,
 };
 
 /// How many of a name's addresses are tried.
@@ -187,45 +186,23 @@ impl Patient {
     }
 
     async fn probe(&self, slot: Slot, address: SocketAddr) -> Result<Probe, Failure> {
-        let mut stream = dial::connect(&[address]).await?;
-        let ephemeral: SecretKey =
-            entropy::key().map_err(|error| Failure::new(Cause::NO_ENTROPY, &error))?;
-        let config = identity::config(&self.settings, &self.id, Role::PROBE, 0);
-        let pins = identity::pins(&self.settings, Some(&self.identity));
-        let mut core =
-            Minion::new(config, pins, daemon::open_ledger_to_read(&self.settings), Cause::NONE, 0);
-        let mut connection =
-            core.handle_connected(slot, &self.identity.key, ephemeral, clock::now());
-
-        let (mut probe, mut input, mut frame) = (Probe::default(), Vec::new(), [0; MAX_FRAME]);
-        while probe.verdict.is_none() && probe.ended == Cause::NONE {
-            match core.poll_transmit(&mut connection, &mut frame, &Onlooker, clock::now()) {
-                Transmit::Bytes(len) => drop(stream.write_all(&frame[..len]).await),
-                Transmit::End(cause @ (Cause::KEY_REJECTED | Cause::MASTER_BUSY)) => {
-                    probe.verdict = Some(cause)
+        let stream = dial::connect(&[address]).await?;
+        let mut visit =
+            Visit::new(&self.settings, &self.id, &self.identity, Role::PROBE, slot, stream)?;
+        let mut probe = Probe::default();
+        // The master hangs up on a probe straight after its verdict.
+        let ended = visit
+            .run(&Requests::default(), &mut |event| match *event {
+                Event::Pinned(fingerprint) | Event::Distrusted(fingerprint) => {
+                    probe.fingerprint = Some(fingerprint)
                 }
-                Transmit::End(cause) => probe.ended = cause,
-                Transmit::Idle => {
-                    let taken =
-                        core.handle_input(&mut connection, &mut input, &Onlooker, clock::now());
-                    match taken.event {
-                        Some(Event::Pinned(fingerprint) | Event::Distrusted(fingerprint)) => {
-                            probe.fingerprint = Some(fingerprint)
-                        }
-                        Some(Event::Verdict(verdict)) => probe.verdict = Some(verdict),
-                        _ => {}
-                    }
-                    let consumed = taken.consumed;
-                    if input.drain(..consumed).count() == 0 {
-                        let patience = core.deadline(&connection).since(clock::now());
-                        match within(patience.into(), stream.read(&mut frame)).await {
-                            Some(Ok(len @ 1..)) => input.extend_from_slice(&frame[..len]),
-                            Some(_) => probe.ended = Cause::CLOSED,
-                            None => {}
-                        }
-                    }
-                }
-            }
+                Event::Verdict(verdict) => probe.verdict = Some(verdict),
+                _ => {}
+            })
+            .await;
+        probe.ended = ended;
+        if matches!(ended, Cause::KEY_REJECTED | Cause::MASTER_BUSY) {
+            probe.verdict = Some(ended);
         }
         Ok(probe)
     }
@@ -256,21 +233,4 @@ fn report(
     }
     list.pass("verdict", &"it accepts this minion's key");
     Ok(())
-}
-
-/// A probe has no jobs and sends no grains.
-struct Onlooker;
-
-impl Host for Onlooker {
-    fn is_read_only(&self, _: &str) -> bool {
-        true
-    }
-
-    fn grains(&self) -> &[u8] {
-        &[]
-    }
-
-    fn result(&self, _: skosh_core::job::Ticket) -> Option<&[u8]> {
-        None
-    }
 }

@@ -10,7 +10,9 @@ pub mod grains;
 mod identity;
 pub mod import;
 pub mod platform;
+mod requests;
 mod status;
 #[cfg(test)]
 mod testing;
+mod visit;
 mod workers;

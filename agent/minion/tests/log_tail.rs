@@ -15,7 +15,7 @@ fn the_tail_of_the_log_names_a_failed_command_but_not_its_arguments() {
     let context = Context::new(settings);
     let call = |fun: &str, words: &[String]| {
         let call = Call { arguments: args::parse(words), ..Call::default() };
-        let job = Job { jid: "1".into(), fun: fun.into(), call };
+        let job = Job { jid: "1".into(), fun: fun.into(), call, master: None };
         smol::block_on(functions::run(context.clone(), job)).value
     };
 

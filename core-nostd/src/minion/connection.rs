@@ -50,6 +50,7 @@ pub(super) struct Open {
     /// What the master has been told.
     pub grains: Option<Digest>,
     pub health: Cause,
+    pub last_request: u32,
     /// The long body that is going out in chunks.
     pub transfer: Option<Transfer>,
 }
@@ -65,6 +66,7 @@ pub(super) struct Transfer {
 pub(super) enum Source {
     Grains(Digest),
     Result(BodyCursor),
+    Request(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -102,6 +104,7 @@ impl Open {
             refusal: None,
             grains: None,
             health: Cause::NONE,
+            last_request: 0,
             transfer: None,
         }
     }

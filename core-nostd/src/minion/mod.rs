@@ -72,6 +72,21 @@ pub trait Host {
     /// while [`Ledger::holds`] the ticket. If the host lets go of them sooner they are read from
     /// the ledger, and failing that the result is reported as cut.
     fn result(&self, ticket: Ticket) -> Option<&[u8]>;
+
+    /// The unanswered request for this master with the lowest id above `after`. Ids start at 1. Each
+    /// is sent once on every connection, until the host stops offering it.
+    fn request(&self, _store: StoreId, _after: u32) -> Option<Request<'_>> {
+        None
+    }
+}
+
+/// Something that a minion asks of a master.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub id: u32,
+    pub name: &'a str,
+    /// One MessagePack value, of at most [`MAX_REQUEST`](crate::wire::MAX_REQUEST) bytes.
+    pub body: &'a [u8],
 }
 
 #[derive(Debug, PartialEq)]
@@ -82,10 +97,14 @@ pub enum Event<'a> {
     Distrusted(Fingerprint),
     /// The master's verdict: [`Cause::NONE`] if it accepts the key.
     Verdict(Cause),
-    /// Gather this for a job whose body is [`Body::Chunked`].
+    /// Gather this for a job or a reply whose body is [`Body::Chunked`].
     Chunk(Chunk<'a>),
     /// Run this job. It has been claimed, and will not be offered again.
     Run { ticket: Ticket, jid: &'a str, function: &'a str, call: Body<'a> },
+    /// The answer to a request. Without `ok`, the body is text that says what went wrong.
+    Reply { id: u32, ok: bool, body: Body<'a> },
+    /// The master does not know the name of this request.
+    Unsupported { id: u32 },
 }
 
 /// The grains take more than [`MAX_GRAINS`], and the master keeps its old ones.

@@ -94,12 +94,17 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         };
         let (store, max_call) = (open.welcome.store, self.config.max_call as usize);
         let event = match message {
-            Message::Pong | Message::Unsupported { .. } => None,
+            Message::Pong => None,
             Message::Verdict(verdict) => Some(self.handle_verdict(slot, open, verdict, now)?),
-            _ if !open.accepted || self.config.role != Role::AGENT => return Err(Cause::GARBLED),
+            _ if !open.accepted => return Err(Cause::GARBLED),
             Message::Chunk { offset } => {
                 Some(Event::Chunk(open.channel.gather(offset, tail, max_call)?))
             }
+            Message::Reply { id, ok, chunked } => {
+                Some(Event::Reply { id, ok, body: open.channel.body(chunked, tail, max_call)? })
+            }
+            Message::Unsupported { id } => Some(Event::Unsupported { id }),
+            _ if self.config.role != Role::AGENT => return Err(Cause::GARBLED),
             Message::Job { job, chunked } => {
                 let call = open.channel.body(chunked, tail, max_call)?;
                 let is_connected = |store| self.dialer.is_connected(store);

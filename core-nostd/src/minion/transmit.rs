@@ -1,12 +1,12 @@
 //! What a minion sends next. Nothing is queued: each frame is made from the state when asked for.
 
 use super::{
-    Connection, Host, Minion, Slot,
+    Connection, Host, Minion, Request, Slot,
     connection::{Open, Source, Stage, Timer, Transfer},
 };
 use crate::{
     cause::Cause,
-    job::Ticket,
+    job::{StoreId, Ticket},
     ledger::BodyCursor,
     ring::Storage,
     time::Instant,
@@ -73,7 +73,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 let len = match self.next_notice(open, timer == Timer::Heartbeat && due <= now, now)
                 {
                     Some(message) => open.channel.send(&message, &[], out, now),
-                    None if self.is_serving(open) => {
+                    None if open.accepted => {
                         self.write_body(connection.slot, open, &mut Turn { host, out, now })
                     }
                     None => None,
@@ -161,7 +161,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             match (written, body.source) {
                 (Some(len), _) => return Some(len),
                 (None, Source::Result(cursor)) => self.ledger.cut(cursor.ticket),
-                (None, Source::Grains(_)) => {}
+                (None, Source::Grains(_) | Source::Request(_)) => {}
             }
         }
         None
@@ -174,7 +174,11 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         let results = self.ledger.unsent(open.welcome.store).map(|(ticket, ending)| {
             (Source::Result(BodyCursor { ticket, position: ending.stored_at }), ending.len as usize)
         });
-        grains.into_iter().chain(results).map(|(source, len)| Transfer { source, len, sent: 0 })
+        let request = host.request(open.welcome.store, open.last_request);
+        let request = request.map(|request| (Source::Request(request.id), request.body.len()));
+        let serving = self.is_serving(open);
+        let bodies = grains.into_iter().chain(results).filter(move |_| serving).chain(request);
+        bodies.map(|(source, len)| Transfer { source, len, sent: 0 })
     }
 
     /// The message that a body belongs to, with the body unless it has gone ahead in chunks.
@@ -191,6 +195,18 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             Source::Grains(digest) => {
                 let len = self.write_piece(open, &Message::Grains { chunked }, body, left, turn)?;
                 open.grains = Some(digest);
+                Some(len)
+            }
+            Source::Request(id) => {
+                let name = offered(turn.host, open.welcome.store, id)?.name;
+                let len = self.write_piece(
+                    open,
+                    &Message::Request { id, name, chunked },
+                    body,
+                    left,
+                    turn,
+                )?;
+                open.last_request = id;
                 Some(len)
             }
             Source::Result(BodyCursor { ticket, .. }) => {
@@ -224,12 +240,15 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         if body.len > open.welcome.max_body as usize {
             return None;
         }
-        let (host, range) = (turn.host, body.sent..body.sent + len);
+        let (host, store, range) = (turn.host, open.welcome.store, body.sent..body.sent + len);
         let copy = |from: &[u8], to: &mut [u8]| {
             from.get(range.clone()).map(|piece| to.copy_from_slice(piece)).is_some()
         };
         let mut fill = |tail: &mut [u8]| match &mut body.source {
             Source::Grains(digest) => self.grains == Some(*digest) && copy(host.grains(), tail),
+            Source::Request(id) => {
+                offered(host, store, *id).is_some_and(|request| copy(request.body, tail))
+            }
             Source::Result(cursor) => match held(host, cursor.ticket, body.len) {
                 Some(result) => copy(result, tail),
                 None => self.ledger.read_body(cursor, range.start, tail),
@@ -244,6 +263,11 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
 /// A result in the host's memory, unless the ledger has given it up as cut.
 fn held(host: &dyn Host, ticket: Ticket, len: usize) -> Option<&[u8]> {
     host.result(ticket).filter(|result| result.len() == len)
+}
+
+/// A request, unless the host has withdrawn it.
+fn offered(host: &dyn Host, store: StoreId, id: u32) -> Option<Request<'_>> {
+    host.request(store, id.checked_sub(1)?).filter(|request| request.id == id)
 }
 
 fn write_opening(noise: &mut Handshake, out: &mut [u8]) -> Option<usize> {

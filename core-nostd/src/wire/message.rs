@@ -54,9 +54,15 @@ pub(crate) enum Message<'a> {
     Unsupported {
         id: u32,
     },
+    /// Without `ok`, the body is text that says what went wrong.
+    Reply {
+        id: u32,
+        ok: bool,
+        chunked: bool,
+    },
 }
 
-pub(super) const KINDS: u8 = 14;
+pub(super) const KINDS: u8 = 15;
 
 /// The master's word on a minion's key. It may come again, as when a pending key is accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -34,6 +34,8 @@ pub const MAX_FRAME: usize = 16 * 1024;
 pub const MAX_HANDSHAKE_FRAME: usize = 512;
 /// The most that a minion's grains may take as MessagePack.
 pub const MAX_GRAINS: usize = 64 * 1024;
+/// The most that the body of a request may take.
+pub const MAX_REQUEST: usize = 1024 * 1024;
 /// From connecting to the verdict. Generous, since X25519 takes seconds on a 16 MHz core.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 

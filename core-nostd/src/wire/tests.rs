@@ -226,6 +226,7 @@ fn every_message_has_golden_bytes() {
         (Message::Stored(NUMBER), "0b 01ac02"),
         (Message::Request { id: 5, name: "x", chunked: false }, "0c 05 0178 00"),
         (Message::Unsupported { id: 5 }, "0d 05"),
+        (Message::Reply { id: 5, ok: true, chunked: false }, "0e 05 01 00"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {

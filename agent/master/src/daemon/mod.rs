@@ -1,6 +1,8 @@
 //! The master as a process: its start, its signals and its stop.
 
+mod client;
 mod listen;
+mod requests;
 mod serve;
 mod state;
 
@@ -14,7 +16,7 @@ use skosh_host::{
 };
 use smol::{LocalExecutor, stream::StreamExt};
 
-use self::serve::Server;
+pub use self::{client::Client, serve::Server};
 use crate::hub::{Hub, Policy};
 
 /// Serves until told to stop. `level` overrides the settings' `log_level`.
@@ -46,7 +48,7 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
     };
 
     let (server, executor) = (Rc::new(Server::new(hub)), Rc::new(LocalExecutor::new()));
-    let mut tasks = vec![executor.spawn(server.clone().flush_for_ever())];
+    let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
     tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));
     tasks.extend(
         minions.into_iter().map(|listener| {

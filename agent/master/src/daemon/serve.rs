@@ -41,7 +41,7 @@ pub(super) fn now() -> Now {
     Now { steady: clock::now(), wall: WallTime::now() }
 }
 
-pub(super) struct Server {
+pub struct Server {
     hub: RefCell<Hub>,
     buffer: RefCell<Box<[u8]>>,
     tasks: RefCell<HashMap<Peer, Waker>>,
@@ -61,7 +61,7 @@ impl Server {
     }
 
     /// Acts on the hub, and has a flush follow.
-    pub(super) fn with_hub<T>(&self, act: impl FnOnce(&mut Hub, Now) -> T) -> T {
+    pub fn with_hub<T>(&self, act: impl FnOnce(&mut Hub, Now) -> T) -> T {
         self.request_flush();
         act(&mut self.hub.borrow_mut(), now())
     }
@@ -78,10 +78,13 @@ impl Server {
         peers.iter().filter_map(|peer| tasks.remove(peer)).for_each(Waker::wake);
     }
 
-    pub(super) async fn flush_for_ever(self: Rc<Self>) {
+    pub(super) async fn flush_for_ever(self: Rc<Self>, executor: Rc<LocalExecutor<'static>>) {
         let mut log_timer = Timer::interval(Duration::from_secs(60));
         loop {
             self.flush();
+            while let Some(asked) = self.hub.borrow_mut().poll_request() {
+                executor.spawn(super::requests::serve(self.clone(), asked)).detach();
+            }
             let deadline = self.hub.borrow().deadline();
             let mut timer =
                 deadline.map_or_else(Timer::never, |deadline| Timer::at(clock::to_std(deadline)));
@@ -150,8 +153,7 @@ impl Server {
                 let server = self.clone();
                 let task = async move {
                     poll_fn(|cx| server.poll_peer(peer, &mut stream, cx)).await;
-                    server.tasks.borrow_mut().remove(&peer);
-                    server.with_hub(|hub, now| hub.handle_closed(peer, now));
+                    server.remove(peer);
                 };
                 executor.spawn(task).detach();
                 future::yield_now().await;
@@ -173,6 +175,32 @@ impl Server {
                 Timer::after(ACCEPT_PAUSE).await;
             }
         }
+    }
+
+    /// Takes what the hub has for a peer that is in this process, or has `cx` woken when there is some.
+    pub(super) fn poll_output(
+        &self,
+        peer: Peer,
+        into: &mut Vec<u8>,
+        cx: &mut Context<'_>,
+    ) -> Poll<bool> {
+        let mut hub = self.hub.borrow_mut();
+        let output = hub.output(peer);
+        let len = output.len();
+        into.extend_from_slice(output);
+        if hub.handle_written(peer, len) {
+            self.request_flush();
+        }
+        if len > 0 || hub.has_ended(peer) {
+            return Poll::Ready(len > 0);
+        }
+        self.tasks.borrow_mut().insert(peer, cx.waker().clone());
+        Poll::Pending
+    }
+
+    pub(super) fn remove(&self, peer: Peer) {
+        self.tasks.borrow_mut().remove(&peer);
+        self.with_hub(|hub, now| hub.handle_closed(peer, now));
     }
 
     /// Ready when the connection is over.

@@ -49,6 +49,7 @@ impl Hub {
             target: hello.target.into(),
             absence: (hello.ended, hello.obstacle),
             transfer: None,
+            requests: Vec::new(),
         });
         if hello.role != Role::AGENT {
             return self.admit_visitor(peer, &name, hello.role);

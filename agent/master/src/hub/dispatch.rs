@@ -10,7 +10,7 @@ use skosh_core::{
 };
 use skosh_host::{call::Call, map};
 
-use super::{Hub, Peer, Timer, fleet::Run, publish::is_jid};
+use super::{Hub, Peer, Timer, fleet::Run, link::Cargo, publish::is_jid};
 use crate::{
     control::{Answer, Packed},
     store::{self, Job, KeyName, Place},
@@ -82,7 +82,7 @@ impl Hub {
         let session = self.session(peer)?;
         session
             .transfer
-            .take_if(|(job, _)| !runs.iter().any(|run| run.job == *job && !run.offered));
+            .take_if(|(cargo, _)| matches!(cargo, Cargo::Job(job) if !runs.iter().any(|run| run.job == *job && !run.offered)));
         let (memory, max_call, window) = (session.memory, session.max_call, session.max_jobs);
         let mut in_flight = runs.iter().filter(|run| run.sent.is_some()).count();
 
@@ -96,7 +96,7 @@ impl Hub {
             let (job, lapsed) = (open.job.clone(), self.now.steady >= open.lapses);
             let sent = match run.sent {
                 Some(sent) if memory.may_resend(sent, lapsed) => {
-                    self.send_ahead(peer, run.job, &job.call)?;
+                    self.send_ahead(peer, Cargo::Job(run.job), &job.call)?;
                     self.send_job(peer, &job, sent)?;
                     sent
                 }
@@ -111,7 +111,9 @@ impl Hub {
                 None => {
                     let window =
                         if URGENT.contains(&&job.function[..]) { 2 * window } else { window };
-                    if in_flight >= window || self.send_ahead(peer, run.job, &job.call).is_none() {
+                    if in_flight >= window
+                        || self.send_ahead(peer, Cargo::Job(run.job), &job.call).is_none()
+                    {
                         continue;
                     }
                     let record = &mut self.fleet.get_mut(&name)?.record;
@@ -131,19 +133,20 @@ impl Hub {
         Some(())
     }
 
-    /// Sends what it can of a body that must go ahead of its job. `Some` once the job may follow.
-    fn send_ahead(&mut self, peer: Peer, job: Place, call: &[u8]) -> Option<()> {
-        if self.link(peer)?.core.fits_inline(call.len()) {
+    /// Sends what it can of a body that must go ahead of its message. `Some` once that may follow.
+    pub(super) fn send_ahead(&mut self, peer: Peer, cargo: Cargo, body: &[u8]) -> Option<()> {
+        if self.link(peer)?.core.fits_inline(body.len()) {
             return Some(());
         }
-        let (_, mut offset) = Some(*self.session(peer)?.transfer.get_or_insert((job, 0)))
-            .filter(|&(held, _)| held == job)?;
-        while offset < call.len() {
+        let (held, mut offset) = *self.session(peer)?.transfer.get_or_insert((cargo, 0));
+        (held == cargo).then_some(())?;
+        while offset < body.len() {
             self.link(peer)?.outbox.has_room(QUEUE_AHEAD).then_some(())?;
-            self.send(peer, |core, out, now| core.send_chunk(call, &mut offset, out, now))?;
-            self.session(peer)?.transfer = Some((job, offset));
+            self.send(peer, |core, out, now| core.send_chunk(body, &mut offset, out, now))?;
+            self.session(peer)?.transfer = Some((cargo, offset));
         }
         self.session(peer)?.transfer = None;
+
         Some(())
     }
 

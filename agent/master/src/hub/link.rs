@@ -10,7 +10,7 @@ use skosh_core::{
     wire::{Body, Role, Transmit},
 };
 
-use super::{Hub, Now, Outbox, Peer, Timer};
+use super::{Hub, Now, Outbox, Peer, Timer, requests::Served};
 use crate::store::{KeyName, Place};
 
 /// How many connections may be in their handshake at once. More wait in the listener's backlog.
@@ -46,8 +46,17 @@ pub(super) struct Session {
     pub version: Box<str>,
     pub target: Box<str>,
     pub absence: (Cause, Cause),
-    /// The job whose body is going out in chunks, and how far that has got.
-    pub transfer: Option<(Place, usize)>,
+    /// The body that is going out in chunks, and how far that has got.
+    pub transfer: Option<(Cargo, usize)>,
+    /// Its requests that are being served, or whose replies have not gone out.
+    pub requests: Vec<Served>,
+}
+
+/// What a long body belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cargo {
+    Job(Place),
+    Reply(u32),
 }
 
 impl Hub {
@@ -150,9 +159,8 @@ impl Hub {
             Event::Outcome(outcome, body) => {
                 self.with_body(peer, body, |hub, body| hub.handle_outcome(peer, outcome, body))
             }
-            Event::Request { id, body, .. } => self.with_body(peer, body, |hub, _| {
-                hub.send(peer, |core, out, now| core.send_unsupported(id, out, now))
-            }),
+            Event::Request { id, name, body } => self
+                .with_body(peer, body, |hub, body| hub.handle_minion_request(peer, id, name, body)),
         }
     }
 

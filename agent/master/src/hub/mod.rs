@@ -17,11 +17,12 @@ mod link;
 mod operator;
 mod outbox;
 mod publish;
+mod requests;
 mod upkeep;
 mod why;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     net::IpAddr,
 };
 
@@ -39,6 +40,7 @@ pub use self::{
     link::{MAX_HANDSHAKES, MAX_UNREAD},
     operator::MAX_OPERATORS,
     publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
+    requests::{Asked, MAX_REQUESTS, RequestId},
     upkeep::UNACCEPTED_LIFETIME,
 };
 use self::{dispatch::OpenJob, fleet::Fleet, link::Link, operator::Operator, outbox::Outbox};
@@ -91,6 +93,9 @@ pub struct Hub {
     /// Addresses from which a minion refused this master's key, and when.
     distrusted_by: BTreeMap<IpAddr, WallTime>,
 
+    /// Minions' requests that the driver has yet to take.
+    asked: VecDeque<Asked>,
+
     timers: BTreeSet<(Instant, Timer)>,
     batch: Batch,
     /// Keys whose presence or grains are newer than the store's, and whether the grains are.
@@ -137,6 +142,7 @@ impl Hub {
             handshakes: BTreeMap::new(),
             operators: BTreeMap::new(),
             distrusted_by: BTreeMap::new(),
+            asked: VecDeque::new(),
             timers: [(now.steady, Timer::Upkeep)].into(),
             batch: Batch::default(),
             save_scheduled: false,
@@ -229,7 +235,10 @@ impl Hub {
             }
         }
         for peer in self.batch.touched.clone() {
+            // Long jobs and long replies share one lane, so each may free it for the other.
+            self.send_replies(peer);
             self.dispatch(peer);
+            self.send_replies(peer);
         }
         if self.batch.must_commit {
             // Those who need to know have been told.

@@ -1,7 +1,7 @@
 //! What the agent's tasks share: the core, and the jobs and grains that it is fed from.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, Ref, RefCell},
     rc::Rc,
     time::Duration,
 };
@@ -9,8 +9,8 @@ use std::{
 use event_listener::Event;
 use skosh_core::{
     cause::Cause,
-    job::Ticket,
-    minion::{Host, Minion, Slot, State},
+    job::{StoreId, Ticket},
+    minion::{Host, Minion, Request, Slot, State},
     wire::{Digest, MAX_GRAINS, Role},
 };
 use skosh_host::{
@@ -29,6 +29,7 @@ use crate::{
     dial::Failure,
     functions::{self, Context, Job, Return},
     grains, identity,
+    requests::Offer,
     status::{MasterStatus, Status},
     workers::within,
 };
@@ -42,7 +43,7 @@ pub(super) struct Agent {
     pub executor: Rc<LocalExecutor<'static>>,
     pub settings: RefCell<MinionSettings>,
     pub core: RefCell<Minion<RingFile, JOBS>>,
-    pub memory: RefCell<Memory>,
+    memory: RefCell<Memory>,
     pub files: RefCell<Files>,
     /// Fired whenever the core may have something new to send, or a new deadline.
     pub changed: Event,
@@ -52,13 +53,13 @@ pub(super) struct Agent {
     failures: RefCell<Vec<(Failure, usize)>>,
     id: RefCell<String>,
     noise: u32,
-    context: Rc<Context>,
+    pub context: Rc<Context>,
     gathering: RefCell<Option<Task<()>>>,
 }
 
 /// The bodies that the core reads when it sends.
 #[derive(Default)]
-pub(super) struct Memory {
+struct Memory {
     /// Empty until they are first gathered.
     grains: Vec<u8>,
     /// Oldest first.
@@ -66,6 +67,10 @@ pub(super) struct Memory {
 }
 
 impl Memory {
+    fn result(&self, ticket: Ticket) -> Option<&[u8]> {
+        self.results.iter().find(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
+    }
+
     fn hold(&mut self, ticket: Ticket, result: Vec<u8>) {
         self.results.push((ticket, result));
         while self.results.iter().map(|(_, result)| result.len()).sum::<usize>() > MAX_HELD_RESULTS
@@ -75,17 +80,24 @@ impl Memory {
     }
 }
 
-impl Host for Memory {
+/// All that the core reads from, borrowed for one call.
+pub(super) struct View<'a>(Ref<'a, Memory>, Offer<'a>);
+
+impl Host for View<'_> {
     fn is_read_only(&self, function: &str) -> bool {
         functions::is_read_only(function)
     }
 
     fn grains(&self) -> &[u8] {
-        &self.grains
+        &self.0.grains
+    }
+
+    fn request(&self, store: StoreId, after: u32) -> Option<Request<'_>> {
+        self.1.request(store, after)
     }
 
     fn result(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.results.iter().find(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
+        self.0.result(ticket)
     }
 }
 
@@ -148,6 +160,10 @@ impl Agent {
         self.gather_grains();
     }
 
+    pub(super) fn view(&self) -> View<'_> {
+        View(self.memory.borrow(), self.context.requests.offer())
+    }
+
     pub(super) fn notify(&self) {
         self.changed.notify(usize::MAX);
     }
@@ -187,8 +203,12 @@ impl Agent {
         // Not the arguments, which may hold secrets.
         let name = format!("job {} ({})", printable(jid), printable(function));
         log::log!(level, "{name} begins");
-        let job =
-            Call::decode(call).map(|call| Job { jid: jid.into(), fun: function.into(), call });
+        let job = Call::decode(call).map(|call| Job {
+            jid: jid.into(),
+            fun: function.into(),
+            call,
+            master: Some(ticket.store),
+        });
         let work = job.map(|job| functions::run(self.context.clone(), job));
         let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
         let task = async move {
@@ -291,7 +311,7 @@ impl Agent {
 
 #[cfg(test)]
 mod tests {
-    use skosh_core::job::{JobNumber, StoreId};
+    use skosh_core::job::JobNumber;
 
     use super::*;
 

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// How many jobs the agent can hold, running or undelivered, for all its masters together.
-pub(super) const JOBS: usize = 64;
+pub(crate) const JOBS: usize = 64;
 /// How long a repair stays in the agent's reports.
 const REPAIR_SHOWN_FOR: Duration = Duration::from_secs(86_400);
 

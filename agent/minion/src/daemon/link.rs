@@ -6,7 +6,7 @@ use async_io::{Async, Timer};
 use skosh_core::{
     cause::Cause,
     minion::{Connection, Event, Slot, State},
-    wire::{Body, MAX_FRAME, Transmit},
+    wire::{MAX_FRAME, Transmit},
 };
 use skosh_host::{address::MasterAddress, clock, entropy};
 use smol::{
@@ -15,7 +15,10 @@ use smol::{
 };
 
 use super::agent::Agent;
-use crate::dial::{self, Failure};
+use crate::{
+    dial::{self, Failure},
+    requests::Gathered,
+};
 
 /// Nothing more is read from a master while this many bytes wait to be written to it.
 const MAX_UNWRITTEN: usize = 256 << 10;
@@ -64,7 +67,7 @@ async fn open<'a>(
         input: vec![0; MAX_FRAME].into(),
         received: 0,
         output: Vec::new(),
-        call: Vec::new(),
+        gathered: Gathered::default(),
         detail: String::new(),
     })
 }
@@ -78,8 +81,7 @@ struct Link<'a> {
     input: Box<[u8]>,
     received: usize,
     output: Vec<u8>,
-    /// The chunks of a long job.
-    call: Vec<u8>,
+    gathered: Gathered,
     /// What the core's cause, when it comes, will leave unsaid.
     detail: String,
 }
@@ -113,7 +115,7 @@ impl Link<'_> {
             let transmit = agent.core.borrow_mut().poll_transmit(
                 &mut self.connection,
                 &mut frame,
-                &*agent.memory.borrow(),
+                &agent.view(),
                 clock::now(),
             );
             match transmit {
@@ -137,7 +139,7 @@ impl Link<'_> {
         let input = core.handle_input(
             &mut self.connection,
             &mut self.input[..self.received],
-            &*agent.memory.borrow(),
+            &agent.view(),
             clock::now(),
         );
         drop(core);
@@ -163,16 +165,10 @@ impl Link<'_> {
                 log::warn!("master {address}: {}", Failure::from(refusal));
                 agent.notify();
             }
-            Some(Event::Chunk(chunk)) => {
-                self.call.truncate(chunk.offset);
-                self.call.extend_from_slice(chunk.bytes);
+            Some(Event::Run { ticket, jid, function, call }) => {
+                agent.run_job(ticket, jid, function, &self.gathered.take(call))
             }
-            Some(Event::Run { ticket, jid, function, call }) => match call {
-                Body::Inline(call) => agent.run_job(ticket, jid, function, call),
-                Body::Chunked(_) => {
-                    agent.run_job(ticket, jid, function, &std::mem::take(&mut self.call))
-                }
-            },
+            Some(event) => agent.context.requests.handle_event(event, &mut self.gathered),
         }
         let consumed = input.consumed;
         self.input.copy_within(consumed..self.received, 0);
@@ -182,7 +178,8 @@ impl Link<'_> {
 
     /// Returns when bytes have moved, the deadline has come, or the agent has news.
     async fn wait(&mut self) -> io::Result<()> {
-        let mut changed = self.agent.changed.listen();
+        let mut changed =
+            self.agent.changed.listen().or(self.agent.context.requests.added.listen());
         let mut deadline =
             Timer::at(clock::to_std(self.agent.core.borrow().deadline(&self.connection)));
         poll_fn(|cx| {

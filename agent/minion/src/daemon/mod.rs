@@ -21,7 +21,7 @@ use smol::{
 };
 
 use self::agent::Agent;
-pub(crate) use self::files::open_ledger_to_read;
+pub(crate) use self::files::{JOBS, open_ledger_to_read};
 use crate::{identity, platform, workers::within};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.

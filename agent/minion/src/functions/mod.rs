@@ -24,11 +24,13 @@ use std::cell::RefCell;
 use std::pin::Pin;
 use std::rc::Rc;
 
+use skosh_core::job::StoreId;
 use skosh_host::call::Call;
 use skosh_host::settings::MinionSettings;
 use skosh_host::value::{Map, Value};
 
 use crate::platform::Signal;
+use crate::requests::Requests;
 use arguments::Bound;
 use jobs::{Jobs, Listed};
 use table::{Body, Function};
@@ -39,12 +41,13 @@ pub struct Context {
     /// Always a map.
     grains: RefCell<Value>,
     jobs: Jobs,
+    pub(crate) requests: Rc<Requests>,
 }
 
 impl Context {
     pub fn new(settings: MinionSettings) -> Rc<Self> {
         let (grains, jobs) = (RefCell::new(Map::new().into()), Jobs::default());
-        Rc::new(Self { settings: RefCell::new(settings), grains, jobs })
+        Rc::new(Self { settings: RefCell::new(settings), grains, jobs, requests: Rc::default() })
     }
 
     /// Running jobs go on; those that wait their turn go by the new settings.
@@ -68,6 +71,8 @@ pub struct Job {
     pub jid: String,
     pub fun: String,
     pub call: Call,
+    /// The master that sent it, which is the one to ask. `None` if any will do.
+    pub master: Option<StoreId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +135,16 @@ struct Request<'a> {
     context: &'a Context,
     job: &'a Listed,
     arguments: Bound,
+}
+
+impl Request<'_> {
+    /// Asks the job's master for something by name. The request is sent again after a reconnect.
+    async fn ask_master(&self, name: &'static str, body: &Value) -> Result<Value, String> {
+        let ended = async {
+            Err(format!("the job was ended by signal {}", self.job.signalled().await as i32))
+        };
+        smol::future::or(self.context.requests.ask(self.job.master, name, body), ended).await
+    }
 }
 
 /// Such a job needs no place in the ledger and waits for no other. That goes for a name that is not

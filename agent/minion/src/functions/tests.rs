@@ -31,7 +31,10 @@ impl Minion {
         let arguments: Vec<String> = words[1..].iter().map(|&word| word.into()).collect();
         let mut call = Call { arguments: args::parse(&arguments), context: Map::new() };
         call.context.insert("user", "ann");
-        let job = run(self.context.clone(), Job { jid: jid.into(), fun: words[0].into(), call });
+        let job = run(
+            self.context.clone(),
+            Job { jid: jid.into(), fun: words[0].into(), call, master: None },
+        );
         Box::pin(async { within(PATIENCE, job).await.expect("the job never ended") })
     }
 

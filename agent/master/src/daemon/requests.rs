@@ -1,0 +1,25 @@
+//! The closed list of what an accepted minion can ask of its master.
+
+use std::{pin::Pin, rc::Rc};
+
+use skosh_host::value::Value;
+
+use super::Server;
+use crate::hub::Asked;
+
+/// Runs on the master's one thread, so work that blocks belongs in `smol::unblock`. The same request
+/// can come again after a reconnect. The error is shown in the job's result.
+type Handler = fn(Rc<Server>, Asked) -> Pin<Box<dyn Future<Output = Result<Value, String>>>>;
+
+const HANDLERS: &[(&str, Handler)] = &[];
+
+pub(super) async fn serve(server: Rc<Server>, asked: Asked) {
+    let id = asked.id;
+    match HANDLERS.iter().find(|(name, _)| *name == asked.name) {
+        Some((_, handler)) => {
+            let reply = handler(server.clone(), asked).await;
+            server.with_hub(|hub, now| hub.handle_reply(id, reply, now));
+        }
+        None => server.with_hub(|hub, now| hub.handle_unsupported(id, now)),
+    }
+}

@@ -1,0 +1,124 @@
+//! Minions' requests. The hub only carries them: the driver takes each, does the work and replies.
+
+use std::rc::Rc;
+
+use skosh_host::value::Value;
+
+use super::{Hub, Now, Peer, link::Cargo};
+
+/// How many requests one connection may have unanswered. One more fails at once.
+pub const MAX_REQUESTS: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RequestId(Peer, u32);
+
+#[derive(Debug)]
+pub struct Asked {
+    pub id: RequestId,
+    /// From the connection, which has an accepted key. Nothing in `body` can speak for another.
+    pub minion: Rc<str>,
+    pub name: String,
+    pub body: Value,
+}
+
+pub(super) struct Served {
+    id: u32,
+    /// Whether it went well, and the body.
+    reply: Option<(bool, Rc<[u8]>)>,
+}
+
+impl Hub {
+    pub fn poll_request(&mut self) -> Option<Asked> {
+        self.asked.pop_front()
+    }
+
+    /// Nothing happens if the connection has ended: the minion will ask again on its next.
+    pub fn handle_reply(
+        &mut self,
+        RequestId(peer, id): RequestId,
+        reply: Result<Value, String>,
+        now: Now,
+    ) {
+        self.now = now;
+        let Some(session) = self.session(peer) else { return };
+        let limit = session.max_call;
+        let reply = reply.map(|value| value.encode()).and_then(|body| match body.len() {
+            len if len > limit => {
+                Err(format!("the answer takes {len} bytes, and this minion takes {limit}"))
+            }
+            _ => Ok(body),
+        });
+        let reply = match reply {
+            Ok(body) => (true, body.into()),
+            Err(why) => (
+                false,
+                Value::from(&why[..why.floor_char_boundary(limit.saturating_sub(5))])
+                    .encode()
+                    .into(),
+            ),
+        };
+        if let Some(served) =
+            session.requests.iter_mut().find(|served| served.id == id && served.reply.is_none())
+        {
+            served.reply = Some(reply);
+            self.batch.touched.insert(peer);
+        }
+    }
+
+    /// For a request whose name is not on the driver's list.
+    pub fn handle_unsupported(&mut self, RequestId(peer, id): RequestId, now: Now) {
+        self.now = now;
+        self.session(peer)
+            .into_iter()
+            .for_each(|session| session.requests.retain(|served| served.id != id));
+        self.send(peer, |core, out, now| core.send_unsupported(id, out, now));
+    }
+
+    pub(super) fn handle_minion_request(
+        &mut self,
+        peer: Peer,
+        id: u32,
+        name: &str,
+        body: &[u8],
+    ) -> Option<()> {
+        let session = self.session(peer)?;
+        let fault = match Value::decode(body) {
+            Ok(body) if session.requests.len() < MAX_REQUESTS => {
+                session.requests.push(Served { id, reply: None });
+                let minion = session.name.id.clone();
+                self.asked.push_back(Asked {
+                    id: RequestId(peer, id),
+                    minion,
+                    name: name.into(),
+                    body,
+                });
+                return Some(());
+            }
+            Ok(_) => "too many requests are unanswered".into(),
+            Err(error) => error.to_string(),
+        };
+        self.send(peer, |core, out, now| {
+            core.send_reply(id, false, &Value::from(fault).encode(), out, now)
+        })
+    }
+
+    pub(super) fn send_replies(&mut self, peer: Peer) -> Option<()> {
+        let session = self.session(peer)?;
+        let mut ready: Vec<_> = session
+            .requests
+            .iter()
+            .filter_map(|served| Some((served.id, served.reply.clone()?)))
+            .collect();
+        // The one that has the lane first, so that those behind it can follow in this same turn.
+        ready.sort_by_key(|&(id, _)| {
+            session.transfer.is_none_or(|(cargo, _)| cargo != Cargo::Reply(id))
+        });
+        for (id, (ok, body)) in ready {
+            if self.send_ahead(peer, Cargo::Reply(id), &body).is_some() {
+                self.send(peer, |core, out, now| core.send_reply(id, ok, &body, out, now))?;
+                self.session(peer)?.requests.retain(|served| served.id != id);
+            }
+        }
+        Some(())
+    }
+}
