@@ -1,0 +1,196 @@
+//! Single stories about jobs and identity, each in the exact order that makes it hard.
+
+use skosh_core::{cause::Cause, job::Status};
+use skosh_host::value::Value;
+use skosh_master::control::{Answer, KeyChange, Publication, Reply, Request};
+
+use crate::{
+    device::{Device, NOR},
+    server::Work,
+    world::World,
+};
+
+const TILL: &str = "till-0";
+
+fn status(world: &World, jid: &str) -> Option<Status> {
+    world.servers[0].status(jid, TILL)
+}
+
+#[test]
+fn a_job_that_was_swallowed_runs_after_a_reconnect_only_while_it_has_not_lapsed() {
+    for (lifetime_secs, expected, runs) in [(60, Status::RETURNED, 1), (5, Status::LAPSED, 0)] {
+        let mut world = World::connected(1);
+        world.wires[0].dead = true;
+        let jid = world.publish(TILL, Work { lifetime_secs, ..Work::QUICK });
+        world.run(45);
+        assert_eq!((status(&world, &jid), world.devices[0].runs.len()), (Some(expected), runs));
+    }
+}
+
+#[test]
+fn a_job_is_never_sent_to_another_boot_even_if_the_ledger_was_wiped() {
+    let mut world = World::connected(1);
+    let blank = world.devices[0].flash().clone();
+    let jid = world.publish(TILL, Work { millis: 10_000, lifetime_secs: 3600, ..Work::QUICK });
+    world.run(1);
+    world.power_off(0, false);
+    *world.devices[0].flash() = blank;
+    world.boot(0);
+    world.run(60);
+    assert_eq!((status(&world, &jid), world.devices[0].runs.len()), (Some(Status::UNKNOWN), 1));
+}
+
+#[test]
+fn an_old_store_put_back_in_silence_does_not_run_a_queued_job_again() {
+    let mut world = World::connected(1);
+    world.power_off(0, true);
+    world.run(2);
+    let queued = world.publish(TILL, Work { lifetime_secs: 3600, ..Work::QUICK });
+    world.servers[0].take_copy();
+    world.boot(0);
+    world.run(0);
+    let forgotten = world.publish(TILL, Work { millis: 10_000, ..Work::QUICK });
+    world.run(1);
+
+    world.kill_server(0, true);
+    assert!(world.servers[0].restore(false));
+    world.servers[0].start(world.now);
+    world.run(30);
+    let fresh = world.publish(TILL, Work::QUICK);
+    world.run(0);
+    let statuses = [&queued, &forgotten, &fresh].map(|jid| status(&world, jid));
+    assert_eq!(statuses, [Status::UNKNOWN, Status::RETURNED, Status::RETURNED].map(Some));
+    assert_eq!(world.devices[0].runs.len(), 3);
+}
+
+#[test]
+fn clones_conflict_visibly_never_evict_each_other_and_run_a_job_once() {
+    let mut world = World::new(0, 1, vec![Device::new(0, 1, NOR), Device::new(0, 1, NOR)]);
+    world.boot(0);
+    world.run(1);
+    world.boot(1);
+    world.run(3600);
+    world.publish(TILL, Work::QUICK);
+    world.run(0);
+    assert_eq!([0, 1].map(|device| world.devices[device].runs.len()), [1, 0]);
+    assert_eq!([0, 1].map(|device| world.report(device, 0).cause), [Cause::NONE, Cause::DUPLICATE]);
+    let row = world.servers[0].keys(world.now).remove(0);
+    assert_eq!(
+        (row.cause, &row.note[..]),
+        (Cause::DUPLICATE, "The other machine is at 127.0.0.2.")
+    );
+
+    world.power_off(0, false);
+    world.run(300);
+    assert!(world.is_connected(1, 0));
+    assert_eq!(world.servers[0].keys(world.now)[0].note, "Was away: crashed, then duplicate.");
+}
+
+#[test]
+fn a_step_of_the_wall_clock_either_way_changes_no_timer_and_repeats_no_job_id() {
+    let mut world = World::connected(1);
+    let first = world.publish(TILL, Work::QUICK);
+    world.run(0);
+    world.power_off(0, true);
+    world.run(0);
+    let [short, long] =
+        [100, 1000].map(|lifetime_secs| world.publish(TILL, Work { lifetime_secs, ..Work::QUICK }));
+    for step in [i64::MIN, 3_600_000_000] {
+        world.servers[0].clock_step = step;
+        world.run(45);
+    }
+    assert_eq!([&short, &long].map(|jid| status(&world, jid)), [None, None]);
+    world.servers[0].clock_step = i64::MIN;
+    world.run(45);
+    world.boot(0);
+    let last = world.publish(TILL, Work::QUICK);
+    world.run(0);
+    assert_eq!(
+        [&short, &long, &last].map(|jid| status(&world, jid)),
+        [Status::LAPSED, Status::RETURNED, Status::RETURNED].map(Some)
+    );
+    assert!(first < short && long < last);
+}
+
+#[test]
+fn a_wait_goes_on_for_a_minion_that_works_and_ends_for_one_that_is_silent() {
+    let mut world = World::connected(2);
+    world.wires[1].dead = true;
+    let operator = world.servers[0].hub().add_operator();
+    let publication = Publication {
+        timeout_ms: Some(5000),
+        ..Work { millis: 100_000, ..Work::QUICK }.publication("*")
+    };
+    world.servers[0].send(operator, &Request::Publish(publication), world.now);
+    let mut answers_after = |secs| {
+        world.run(secs);
+        let replies = world.servers[0].replies(operator, world.now).into_iter();
+        replies
+            .filter_map(|reply| {
+                if let Reply::Answer { minion, answer, .. } = reply {
+                    Some((minion, answer))
+                } else {
+                    None
+                }
+            })
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(answers_after(9), []);
+    assert!(
+        matches!(&answers_after(1)[..], [(id, Answer::Silent { sent: true, why })] if id == "till-1" && why.contains("open, but silent"))
+    );
+    assert!(
+        matches!(&answers_after(90)[..], [(id, Answer::Ended { status: Status::RETURNED, .. })] if id == TILL)
+    );
+}
+
+#[test]
+fn deleting_a_key_withdraws_its_queued_jobs() {
+    let mut world = World::connected(1);
+    world.power_off(0, true);
+    world.run(0);
+    let jid = world.publish(TILL, Work { lifetime_secs: 3600, ..Work::QUICK });
+    let keys = vec![(TILL.into(), world.devices[0].key.public().0)];
+    assert_eq!(world.ask(&Request::ChangeKeys { change: KeyChange::Delete, keys }), Reply::Done);
+    world.boot(0);
+    world.run(60);
+    assert_eq!((status(&world, &jid), world.devices[0].runs.len()), (Some(Status::WITHDRAWN), 0));
+}
+
+#[test]
+fn a_master_that_cannot_write_refuses_jobs_by_name_and_loses_no_result() {
+    let mut world = World::connected(1);
+    let jid = world.publish(TILL, Work { millis: 5000, ..Work::QUICK });
+    world.run(1);
+    world.servers[0].set_full(true);
+    world.run(120);
+    let refusal = world.ask(&Request::Publish(Work::QUICK.publication(TILL)));
+    assert!(
+        matches!(&refusal, Reply::Failed(why) if why.contains("cannot write its store") && why.ends_with("The job was not sent")),
+        "{refusal:?}"
+    );
+    world.servers[0].set_full(false);
+    world.run(60);
+    assert_eq!((status(&world, &jid), world.devices[0].runs.len()), (Some(Status::RETURNED), 1));
+}
+
+#[test]
+fn a_request_is_made_again_after_a_reconnect_and_long_bodies_share_the_lane_with_jobs() {
+    let mut world = World::connected(1);
+    let long = Value::Bytes(vec![7; 300_000]);
+    world.devices[0].memory.requests = vec![(1, long.encode())];
+    world.run(0);
+    let lost = world.servers[0].hub().poll_request().unwrap();
+    world.wires[0].reset(world.now);
+    world.run(1);
+
+    let (again, now) =
+        (world.servers[0].hub().poll_request().unwrap(), world.servers[0].now(world.now));
+    assert_eq!((&*again.minion, &again.body), (TILL, &long));
+    let jid = world.publish(TILL, Work { argument_len: 300_000, ..Work::QUICK });
+    world.servers[0].hub().handle_reply(lost.id, Err("for a connection that is gone".into()), now);
+    world.servers[0].hub().handle_reply(again.id, Ok(again.body), now);
+    world.run(0);
+    assert!(world.devices[0].memory.replies == [(1, true, long)]);
+    assert_eq!(status(&world, &jid), Some(Status::RETURNED));
+}

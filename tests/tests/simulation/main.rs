@@ -1,0 +1,12 @@
+//! The real core of both ends, and the master's real hub and store, on virtual time.
+//!
+//! `world` joins them by a network that can fail. `faults` drives it by seed and checks what must
+//! hold whatever happened; the other modules script one behaviour each.
+
+mod bounds;
+mod device;
+mod faults;
+mod jobs;
+mod month;
+mod server;
+mod world;
