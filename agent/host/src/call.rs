@@ -39,6 +39,9 @@ impl Arguments {
     }
 }
 
+/// The `user` of a job that a template sends. No account has this name.
+pub const TEMPLATE_USER: &str = "(template)";
+
 /// The body of a job: on the wire the list `[positional, named, context]`, or no bytes at all.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {
@@ -48,6 +51,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// A running state job waits for such a job, which therefore must not wait for it.
+    pub fn is_from_template(&self) -> bool {
+        self.context.get("user").and_then(Value::as_str) == Some(TEMPLATE_USER)
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         if *self == Self::default() {
             return Vec::new();

@@ -8,5 +8,6 @@ pub mod control;
 pub mod daemon;
 pub mod hub;
 mod socket_path;
+mod states;
 pub mod store;
 pub mod target;

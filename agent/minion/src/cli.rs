@@ -188,7 +188,9 @@ impl Flags {
         identity::check_user(&settings)?;
         let stored = identity::files(&settings).load().ok().and_then(|found| found.identity);
         let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
-        Ok(call::run(settings, id, function, words, &self.style(), self.retcode_passthrough))
+        let format = self.format.unwrap_or(Format::for_function(function));
+        let style = Style { format, ..self.style() };
+        Ok(call::run(settings, id, function, words, &style, self.retcode_passthrough))
     }
 
     fn style(&self) -> Style {

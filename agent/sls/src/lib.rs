@@ -29,6 +29,7 @@ use std::sync::Arc;
 pub use compiler::{Compiler, Options};
 pub use pillar::pillar;
 pub use roots::Roots;
+pub use tree::salt_url;
 
 /// Enough for the deepest nesting that the limits below allow, in an unoptimised build.
 pub const STACK_SIZE: usize = 16 << 20;

@@ -31,7 +31,7 @@ pub(crate) fn is_pattern(text: &str) -> bool {
 }
 
 /// The environment and path of a `salt://` URL. Nothing for a URL of another kind.
-pub(crate) fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>> {
+pub fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>> {
     let rest = url.strip_prefix("salt://")?;
     let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, env));
     let path = normalise(path).ok_or_else(|| format!("{url} leads out of the file roots"));

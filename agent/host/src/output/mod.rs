@@ -35,6 +35,16 @@ pub enum Format {
     Highstate,
 }
 
+impl Format {
+    /// What Salt prints a function's return with, unless it is told otherwise.
+    pub fn for_function(name: &str) -> Self {
+        match name.strip_prefix("state.") {
+            Some("apply" | "highstate" | "single" | "sls" | "sls_id" | "test") => Self::Highstate,
+            _ => Self::Nested,
+        }
+    }
+}
+
 impl FromStr for Format {
     type Err = String;
 

@@ -7,7 +7,7 @@ use std::{
 
 use skosh_core::time::Duration;
 
-use super::{DEFAULT_PORT, Document, Error, Loaded, loader::Loader, read};
+use super::{DEFAULT_PORT, Document, Error, FileSettings, Loaded, loader::Loader, read};
 use crate::{logger, text::quoted, value::Map, yaml::Node};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,14 +31,12 @@ pub struct MasterSettings {
     /// How long commands wait for an answer, unless told otherwise.
     pub timeout: Duration,
     pub user: Option<String>,
+    pub files: FileSettings,
 }
 
 impl MasterSettings {
     /// Settings of features that this version lacks. Reading one below ends its warning.
     pub const PLANNED: &[&str] = &[
-        "file_recv",
-        "file_roots",
-        "pillar_roots",
         "salt_bridge_secret_file",
         "salt_master",
         "salt_master_finger",
@@ -66,6 +64,7 @@ impl MasterSettings {
                 .one("timeout", &|node| read::time(node, 86_400, DEFAULT_TIMEOUT))?
                 .unwrap_or(DEFAULT_TIMEOUT),
             user: from.one("user", &read::name)?,
+            files: FileSettings::load(&mut from)?,
         };
         from.finish(settings, Self::PLANNED)
     }

@@ -5,6 +5,7 @@
 
 mod document;
 mod file;
+mod files;
 mod loader;
 mod master;
 mod minion;
@@ -22,6 +23,7 @@ use log::{Level, LevelFilter};
 
 pub use self::{
     document::{Document, Entry, items},
+    files::{AllowLocal, FileSettings},
     master::MasterSettings,
     minion::{MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MinionSettings},
     names::{Standing, standing},

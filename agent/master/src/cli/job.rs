@@ -354,7 +354,8 @@ impl<'a> Run<'a> {
         }
         let render = if answer.retcode() == 0 { output::render } else { output::render_failure };
         self.progress.wipe();
-        print(&render(&map! { minion => answer.value() }, &self.flags.output.style()));
+        let function = if silent { "" } else { &self.flags.function };
+        print(&render(&map! { minion => answer.value() }, &self.flags.output.style_of(function)));
     }
 
     fn answered(&self) -> usize {
@@ -375,7 +376,8 @@ impl<'a> Run<'a> {
         self.progress.wipe();
         if self.flags.statically {
             self.held.0.sort_by(|(one, _), (other, _)| one.as_str().cmp(&other.as_str()));
-            self.flags.output.print(&std::mem::take(&mut self.held).into());
+            let style = self.flags.output.style_of(&self.flags.function);
+            print(&output::render(&std::mem::take(&mut self.held).into(), &style));
         }
         if !self.queued.is_empty() {
             remark(&format!("Not run on: {}", python_list(&self.queued)));

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use skosh_host::{
     clock::{Civil, WallTime},
     glob, map,
-    output::python_str,
+    output::{self, python_str},
     value::{Map, Value},
 };
 
 use super::{
     client::{Client, unexpected},
-    python_list, remark,
+    print, python_list, remark,
     runner::Invocation,
 };
 use crate::control::{Answer, JobRow, Reply, Request, Targeting};
@@ -148,7 +148,8 @@ pub(super) fn lookup_jid(call: &mut Invocation<'_>) -> Outcome {
             remark(&format!("{title}: {}", python_list(ids)));
         }
     }
-    Ok(Some(results.into()))
+    print(&output::render(&results.into(), &call.output.style_of(&record.job.function)));
+    Ok(None)
 }
 
 pub(super) fn list_job(call: &mut Invocation<'_>) -> Outcome {

@@ -60,6 +60,11 @@ impl OutputFlags {
         style
     }
 
+    /// For what a minion's function returned.
+    fn style_of(&self, function: &str) -> Style {
+        Style { format: self.out.unwrap_or(Format::for_function(function)), ..self.style() }
+    }
+
     fn print(&self, value: &Value) {
         print(&output::render(value, &self.style()));
     }

@@ -47,7 +47,7 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
         Err(why) => return logger::fatal(why),
     };
 
-    let (server, executor) = (Rc::new(Server::new(hub)), Rc::new(LocalExecutor::new()));
+    let (server, executor) = (Rc::new(Server::new(hub, &settings)), Rc::new(LocalExecutor::new()));
     let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
     tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));
     tasks.extend(
@@ -100,5 +100,6 @@ fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Se
         );
     }
     server.with_hub(|hub, now| hub.set_policy(policy(settings), now));
+    server.states.reload(settings);
     log::info!("reloaded the settings");
 }

@@ -2,16 +2,23 @@
 
 use std::{pin::Pin, rc::Rc};
 
-use skosh_host::value::Value;
+use skosh_host::{requests, value::Value};
 
 use super::Server;
-use crate::hub::Asked;
+use crate::{hub::Asked, states};
 
 /// Runs on the master's one thread, so work that blocks belongs in `smol::unblock`. The same request
 /// can come again after a reconnect. The error is shown in the job's result.
 type Handler = fn(Rc<Server>, Asked) -> Pin<Box<dyn Future<Output = Result<Value, String>>>>;
 
-const HANDLERS: &[(&str, Handler)] = &[];
+const HANDLERS: &[(&str, Handler)] = &[
+    (requests::COMPILE, |server, asked| Box::pin(states::compile(server, asked))),
+    (requests::FILE_LIST, |server, asked| Box::pin(states::list(server, asked))),
+    (requests::FILE_PUSH, |server, asked| Box::pin(states::push(server, asked))),
+    (requests::FILE_READ, |server, asked| Box::pin(states::read(server, asked))),
+    (requests::FILE_STAT, |server, asked| Box::pin(states::stat(server, asked))),
+    (requests::PILLAR, |server, asked| Box::pin(states::pillar(server, asked))),
+];
 
 pub(super) async fn serve(server: Rc<Server>, asked: Asked) {
     let id = asked.id;

@@ -21,6 +21,7 @@ use skosh_core::cause::Cause;
 use skosh_host::{
     clock::{self, WallTime},
     entropy, logger,
+    settings::MasterSettings,
 };
 use smol::{
     LocalExecutor,
@@ -28,7 +29,10 @@ use smol::{
     io::{AsyncRead, AsyncWrite},
 };
 
-use crate::hub::{Hub, Now, Peer};
+use crate::{
+    hub::{Hub, Now, Peer},
+    states::{self, States},
+};
 
 /// The most that one connection is read in one turn.
 const READ_SIZE: usize = 64 << 10;
@@ -42,6 +46,7 @@ pub(super) fn now() -> Now {
 }
 
 pub struct Server {
+    pub(crate) states: States,
     hub: RefCell<Hub>,
     buffer: RefCell<Box<[u8]>>,
     tasks: RefCell<HashMap<Peer, Waker>>,
@@ -50,8 +55,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub(super) fn new(hub: Hub) -> Self {
+    pub(super) fn new(hub: Hub, settings: &MasterSettings) -> Self {
         Self {
+            states: States::new(settings),
             hub: RefCell::new(hub),
             buffer: RefCell::new(vec![0; READ_SIZE].into()),
             tasks: RefCell::default(),
@@ -84,6 +90,9 @@ impl Server {
             self.flush();
             while let Some(asked) = self.hub.borrow_mut().poll_request() {
                 executor.spawn(super::requests::serve(self.clone(), asked)).detach();
+            }
+            while let Some(query) = self.hub.borrow_mut().poll_pillar_query() {
+                executor.spawn(states::match_pillars(self.clone(), query)).detach();
             }
             let deadline = self.hub.borrow().deadline();
             let mut timer =

@@ -36,12 +36,22 @@ pub(super) struct OpenJob {
     pub lapses: Instant,
     /// How many minions that is.
     runs: usize,
+    /// One of [`URGENT`], or a template's call, for which the jobs in the window may be waiting.
+    urgent: bool,
+}
+
+impl OpenJob {
+    fn new(job: Job, lapses: Instant, runs: usize) -> Self {
+        let urgent = URGENT.contains(&&job.function[..])
+            || Call::decode(&job.call).is_some_and(|call| call.is_from_template());
+        Self { job: Rc::new(job), lapses, runs, urgent }
+    }
 }
 
 impl Hub {
     pub(super) fn open_job(&mut self, place: Place, job: Job, runs: usize, lapses: Instant) {
         self.timers.insert((lapses, Timer::Lapse(place)));
-        self.jobs.insert(place, OpenJob { job: Rc::new(job), lapses, runs });
+        self.jobs.insert(place, OpenJob::new(job, lapses, runs));
     }
 
     pub(super) fn close_job(&mut self, place: Place) {
@@ -70,7 +80,7 @@ impl Hub {
             let left = job.lapses.0.saturating_sub(self.now.wall.max(job.created).0);
             let lapses = self.now.steady + Duration::from_millis(left / 1000);
             self.timers.insert((lapses.max(earliest), Timer::Lapse(place)));
-            self.jobs.insert(place, OpenJob { job: Rc::new(job), lapses, runs });
+            self.jobs.insert(place, OpenJob::new(job, lapses, runs));
         }
         Ok(())
     }
@@ -94,6 +104,7 @@ impl Hub {
             self.link(peer)?.outbox.has_room(QUEUE_AHEAD).then_some(())?;
             let open = self.jobs.get(&run.job)?;
             let (job, lapsed) = (open.job.clone(), self.now.steady >= open.lapses);
+            let window = if open.urgent { 2 * window } else { window };
             let sent = match run.sent {
                 Some(sent) if memory.may_resend(sent, lapsed) => {
                     self.send_ahead(peer, Cargo::Job(run.job), &job.call)?;
@@ -109,8 +120,6 @@ impl Hub {
                     continue;
                 }
                 None => {
-                    let window =
-                        if URGENT.contains(&&job.function[..]) { 2 * window } else { window };
                     if in_flight >= window
                         || self.send_ahead(peer, Cargo::Job(run.job), &job.call).is_none()
                     {

@@ -16,6 +16,7 @@ mod keys;
 mod link;
 mod operator;
 mod outbox;
+mod pillar;
 mod publish;
 mod requests;
 mod upkeep;
@@ -39,6 +40,7 @@ pub use self::{
     events::MAX_UNREAD_EVENTS,
     link::{MAX_HANDSHAKES, MAX_UNREAD},
     operator::MAX_OPERATORS,
+    pillar::PillarQuery,
     publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
     requests::{Asked, MAX_REQUESTS, RequestId},
     upkeep::UNACCEPTED_LIFETIME,
@@ -95,6 +97,9 @@ pub struct Hub {
 
     /// Minions' requests that the driver has yet to take.
     asked: VecDeque<Asked>,
+    pillar_queries: VecDeque<PillarQuery>,
+    /// The ids that the pillar target of the request in hand matches.
+    pillar_matches: BTreeSet<String>,
 
     timers: BTreeSet<(Instant, Timer)>,
     batch: Batch,
@@ -143,6 +148,8 @@ impl Hub {
             operators: BTreeMap::new(),
             distrusted_by: BTreeMap::new(),
             asked: VecDeque::new(),
+            pillar_queries: VecDeque::new(),
+            pillar_matches: BTreeSet::new(),
             timers: [(now.steady, Timer::Upkeep)].into(),
             batch: Batch::default(),
             save_scheduled: false,

@@ -20,6 +20,8 @@ pub(super) struct Operator {
     pub outbox: Outbox,
     pub follows: BTreeMap<Place, Follow>,
     pub listener: Option<Listener>,
+    /// A request that waits for pillar. Later ones stay in the inbox.
+    pub parked: Option<Request>,
 }
 
 impl Operator {
@@ -73,8 +75,15 @@ impl Hub {
         inbox.extend_from_slice(bytes);
         let mut rest = &inbox[..];
         while self.outbox(peer).is_some_and(|outbox| !outbox.is_ending()) {
-            match control::decode(&mut rest, MAX_REQUEST) {
+            let waits = self.operators.get(&peer).is_some_and(|operator| operator.parked.is_some());
+            let next = match rest.len() {
+                ..=MAX_REQUEST if waits => Ok(None),
+                _ if waits => Err("too many requests wait behind a pillar target".into()),
+                _ => control::decode(&mut rest, MAX_REQUEST),
+            };
+            match next {
                 Ok(Some(request)) => {
+                    let Some(request) = self.park_for_pillar(peer, request) else { continue };
                     if let Err(why) = self.handle_request(peer, request) {
                         self.reply(peer, &Reply::Failed(why));
                     }
@@ -89,7 +98,7 @@ impl Hub {
         }
     }
 
-    fn handle_request(&mut self, peer: Peer, request: Request) -> Result<(), String> {
+    pub(super) fn handle_request(&mut self, peer: Peer, request: Request) -> Result<(), String> {
         let reply = match request {
             Request::Keys(target) => {
                 let names = match target {

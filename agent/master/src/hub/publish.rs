@@ -10,7 +10,6 @@ use skosh_core::{
 use skosh_host::{
     call::{Arguments, Call},
     clock::WallTime,
-    map,
     text::quoted,
     value::{Map, Value},
 };
@@ -41,16 +40,20 @@ pub(super) struct Selection {
 }
 
 impl Hub {
-    /// The keys of any state that a target matches. Only accepted ones have grains.
-    pub(super) fn select(&self, targeting: &Targeting) -> Result<Selection, String> {
+    pub(super) fn parse_target(&self, targeting: &Targeting) -> Result<Target, String> {
         let kind = targeting.kind.parse().map_err(|error| format!("{error}"))?;
-        let target = Target::parse(
+        Target::parse(
             kind,
             &targeting.expression.value(),
             &targeting.delimiter,
             &self.policy.nodegroups,
         )
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| error.to_string())
+    }
+
+    /// The keys of any state that a target matches. Only accepted ones have grains and pillar.
+    pub(super) fn select(&self, targeting: &Targeting) -> Result<Selection, String> {
+        let target = self.parse_target(targeting)?;
         if let Some(listed) = target.listed() {
             let ids: BTreeSet<Rc<str>> = listed.iter().map(|id| id[..].into()).collect();
             let keys = ids
@@ -63,10 +66,12 @@ impl Hub {
                 .filter(|id| !self.fleet.under(id).any(|(_, device)| device.is_accepted()));
             return Ok(Selection { keys, missing: missing.collect() });
         }
-        let no_pillar = map! {};
         let matching = self.fleet.iter().filter(|(name, device)| {
+            if target.needs_pillar() {
+                return device.is_accepted() && self.pillar_matches.contains(&*name.id);
+            }
             let grains = if target.needs_grains() { device.grains(&name.id) } else { Value::Nil };
-            target.matches(&name.id, &grains, &no_pillar)
+            target.matches(&name.id, &grains, &Value::Nil)
         });
         Ok(Selection {
             keys: matching.map(|(name, _)| name.clone()).collect(),

@@ -76,7 +76,7 @@ pub(super) struct Listed {
 
 impl Listed {
     pub(super) fn new(context: Rc<Context>, job: Job) -> Result<Self, Failure> {
-        let counted = !super::is_read_only(&job.fun);
+        let counted = !super::is_read_only(&job.fun) && !job.call.is_from_template();
         let mut entries = context.jobs.0.borrow_mut();
         if counted && entries.iter().filter(|entry| entry.counted).count() >= MAX_JOBS {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");

@@ -1,0 +1,146 @@
+//! The master's settings for the files that it serves, fetches and takes.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::{Path, PathBuf},
+};
+
+use super::{Error, items, loader::Loader, read};
+use crate::{glob, text::quoted, yaml::Node};
+
+const MIB: u64 = 1 << 20;
+
+/// Each environment with its folders, in the order of the settings.
+type Environments = Vec<(String, Vec<PathBuf>)>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileSettings {
+    pub file_roots: Environments,
+    pub pillar_roots: Environments,
+    pub file_recv: bool,
+    /// Of one pushed file, in bytes.
+    pub file_recv_max_size: u64,
+    /// Of all pushed files together, in bytes.
+    pub file_recv_total_size: u64,
+    pub download_allow_local: AllowLocal,
+    pub download_cache_size: u64,
+    /// `None` is the system's.
+    pub ca_bundle: Option<PathBuf>,
+}
+
+/// Which of its loopback and link-local addresses the master may download from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum AllowLocal {
+    All,
+    /// Port 0 stands for any port.
+    Only(Vec<SocketAddr>),
+}
+
+impl FileSettings {
+    pub(super) fn load(from: &mut Loader) -> Result<Self, Error> {
+        let root = from.root.clone().unwrap_or_else(|| "/".into());
+        let mut roots = |key, default: &str| {
+            let given = from.one(key, &|node| environments(node, &root))?;
+            Ok(given.unwrap_or_else(|| vec![("base".into(), vec![root.join(default)])]))
+        };
+        let size = |node: &Node| read::size(node, MIB..=1 << 40);
+        // Salt counts this one in mebibytes.
+        let mebibytes = |node: &Node| match node.to_value().as_int() {
+            Some(_) => read::integer(node, 1..=1 << 20).map(|count| count as u64 * MIB),
+            None => size(node),
+        };
+        Ok(Self {
+            file_roots: roots("file_roots", "srv/salt")?,
+            pillar_roots: roots("pillar_roots", "srv/pillar")?,
+            file_recv: from.one("file_recv", &read::flag)?.unwrap_or(false),
+            file_recv_max_size: from.one("file_recv_max_size", &mebibytes)?.unwrap_or(100 * MIB),
+            file_recv_total_size: from.one("file_recv_total_size", &size)?.unwrap_or(1 << 30),
+            download_allow_local: from
+                .one("download_allow_local", &allow_local)?
+                .unwrap_or(AllowLocal::Only(Vec::new())),
+            download_cache_size: from.one("download_cache_size", &size)?.unwrap_or(4 << 30),
+            ca_bundle: from.one("ca_bundle", &read::name)?.map(|path| root.join(path)),
+        })
+    }
+}
+
+fn environments(node: &Node, root: &Path) -> Result<Environments, String> {
+    let folder = |node: &Node| match read::name(node)? {
+        path if glob::has_wildcard(&path) || path.contains("://") => {
+            Err(format!("{} is not one folder; list each by its path", quoted(&path)))
+        }
+        path => Ok(root.join(path)),
+    };
+    let environment = |(name, folders): &(Node, Node)| match read::name(name)? {
+        name if name == "__env__" => Err("'__env__' is not supported; name each one".to_owned()),
+        name => Ok((name, items(folders).into_iter().map(folder).collect::<Result<_, _>>()?)),
+    };
+    read::map(node)?.iter().map(environment).collect()
+}
+
+fn allow_local(node: &Node) -> Result<AllowLocal, String> {
+    let place = |node: &Node| {
+        let text = read::text(node)?;
+        let bare = text.parse::<IpAddr>().map(|address| (address, 0).into());
+        bare.or(text.parse()).map_err(|_| {
+            format!("expected True, False, or addresses like 127.0.0.1:8080, not {}", quoted(text))
+        })
+    };
+    match read::flag(node) {
+        Ok(true) => Ok(AllowLocal::All),
+        Ok(false) => Ok(AllowLocal::Only(Vec::new())),
+        Err(_) => {
+            items(node).into_iter().map(place).collect::<Result<_, _>>().map(AllowLocal::Only)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::MasterSettings;
+
+    fn load(text: &str) -> Result<FileSettings, String> {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("master"), format!("root_dir: /r\n{text}")).unwrap();
+        let loaded = MasterSettings::load(dir.path()).map_err(|error| error.to_string())?;
+        assert!(loaded.notes.is_empty());
+        Ok(loaded.settings.files)
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn roots_keep_their_order_and_lie_under_root_dir() {
+        let settings = load("file_roots:\n  dev: [/a, b]\n  base: /c\n").unwrap();
+        let dev = ("dev".into(), vec!["/a".into(), "/r/b".into()]);
+        assert_eq!(settings.file_roots, [dev, ("base".into(), vec!["/c".into()])]);
+        assert_eq!(settings.pillar_roots, [("base".into(), vec!["/r/srv/pillar".into()])]);
+    }
+
+    #[test]
+    fn sizes_and_addresses_are_read_as_written() {
+        for size in ["3", "3MiB"] {
+            let settings = load(&format!("file_recv_max_size: {size}")).unwrap();
+            assert_eq!(settings.file_recv_max_size, 3 * MIB);
+        }
+        let allowed = |text| load(text).unwrap().download_allow_local;
+        assert_eq!(allowed("download_allow_local: True"), AllowLocal::All);
+        let places = ["127.0.0.1:81", "[::1]:0"].map(|place| place.parse().unwrap());
+        assert_eq!(
+            allowed("download_allow_local: ['127.0.0.1:81', '::1']"),
+            AllowLocal::Only(places.into())
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_refused_with_its_line() {
+        for text in [
+            "file_roots: {base: ['/srv/*']}",
+            "file_roots: {__env__: [/srv]}",
+            "pillar_roots: /srv",
+            "download_allow_local: localhost",
+        ] {
+            assert!(load(text).unwrap_err().contains("line 2"), "{text}");
+        }
+    }
+}

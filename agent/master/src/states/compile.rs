@@ -1,0 +1,90 @@
+//! `state.compile`: from a minion's request to its plan.
+
+use std::{rc::Rc, sync::Arc};
+
+use skosh_host::{
+    output::is_truthy,
+    requests::{Compile, Compiled},
+    text::quoted,
+    value::Value,
+};
+use skosh_sls::{Compiler, Errors, Options};
+
+use super::{
+    contents::Content,
+    files::FileServer,
+    home::Home,
+    malformed,
+    pillar::{self, ERRORS},
+    sha256,
+};
+use crate::{daemon::Server, hub::Asked};
+
+enum Output {
+    Plan(skosh_sls::Compiled),
+    Shown(Value),
+}
+
+pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let request = Compile::from_value(&asked.body).ok_or_else(malformed)?;
+    let (states, held) = (&server.states, request.held);
+    let options = Options {
+        saltenv: request.saltenv.clone(),
+        pillarenv: request.pillarenv.clone(),
+        pillar: request.pillar.clone(),
+        exclude: request.exclude.clone(),
+        test: request.test,
+    };
+    let (setup, minion) = (states.setup(), pillar::minion(&server, &asked)?);
+    let pillar = pillar::of(&server, minion.clone(), options.clone()).await?;
+    if let Some(refusal) = refusal(&pillar, &request.function) {
+        return Ok(Compiled::Errors(refusal).into_value());
+    }
+    let output = Home::work(&server, &states.compilers, &asked.minion, move |home| {
+        let files = FileServer::new(&setup, &home);
+        let site = setup.site(Arc::new(files), minion);
+        Ok(run(Compiler::new(site, pillar, Arc::new(home), options), request))
+    });
+    let reply = match output.await? {
+        Err(errors) => Compiled::Errors(errors),
+        Ok(Output::Shown(value)) => Compiled::Shown(value),
+        Ok(Output::Plan(compiled)) => {
+            for (hash, content) in compiled.contents {
+                let content = match content {
+                    skosh_sls::Content::Rendered(bytes) => Content::Rendered(bytes.into()),
+                    skosh_sls::Content::Stored { env, path } => Content::Stored { env, path },
+                };
+                states.contents.borrow_mut().offer(&asked.minion, hash, content);
+            }
+            let plan = compiled.plan.encode();
+            if held == Some(sha256(&plan)) { Compiled::Held } else { Compiled::Plan(plan) }
+        }
+    };
+    Ok(reply.into_value())
+}
+
+/// Why no state may run with this pillar.
+fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
+    if let Some(errors) = pillar.get(ERRORS).and_then(Value::as_list) {
+        let heading = "Pillar failed to render with the following messages:";
+        let errors = errors.iter().filter_map(Value::as_str);
+        return Some([heading].into_iter().chain(errors).map(String::from).collect());
+    }
+    let is_blacked_out = pillar.get("minion_blackout").is_some_and(is_truthy);
+    (is_blacked_out && !function.starts_with("show_")).then(|| {
+        vec!["Minion in blackout mode. Set 'minion_blackout' to False in pillar to resume operations.".into()]
+    })
+}
+
+fn run(compiler: Compiler, request: Compile) -> Result<Output, Errors> {
+    let Compile { function, mods, state, name, arguments, .. } = request;
+    match &function[..] {
+        "highstate" => compiler.highstate().map(Output::Plan),
+        "sls" => compiler.sls(&mods).map(Output::Plan),
+        "single" => compiler.single(&state, &name, arguments).map(Output::Plan),
+        "show_sls" => compiler.show_sls(&mods).map(Output::Shown),
+        "show_highstate" => compiler.show_highstate().map(Output::Shown),
+        "show_top" => compiler.show_top().map(Output::Shown),
+        _ => Err(vec![format!("This master cannot compile for {}; upgrade it", quoted(&function))]),
+    }
+}

@@ -1,0 +1,115 @@
+//! A minion's pillar, rendered anew each time that it is needed, and the targets that read it.
+
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+
+use skosh_host::{
+    map, requests,
+    text::printable,
+    value::{Map, Value},
+};
+use skosh_sls::{Files, Matcher, Minion, Options, Site};
+
+use super::Setup;
+use crate::{
+    daemon::Server,
+    hub::{Asked, PillarQuery},
+    target::{Kind, Target},
+};
+
+/// Salt's key for what went wrong in a pillar.
+pub(super) const ERRORS: &str = "_errors";
+
+pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let requests::Pillar { pillarenv } = requests::Pillar::from_value(&asked.body);
+    of(&server, minion(&server, &asked)?, Options { pillarenv, ..Options::default() }).await
+}
+
+/// The one who asks. Its id is the connection's, whatever its grains say.
+pub(super) fn minion(server: &Server, asked: &Asked) -> Result<Minion, String> {
+    let grains = server.with_hub(|hub, _| hub.accepted_grains(&asked.minion));
+    let grains = grains.ok_or(
+        "the master has no grains of this minion's yet; start skosh-minion, and let it connect",
+    )?;
+    Ok(Minion { id: asked.minion.to_string(), grains, config: Map::new() })
+}
+
+/// As in Salt, one that does not render holds only its [`ERRORS`].
+pub(super) async fn of(
+    server: &Rc<Server>,
+    minion: Minion,
+    options: Options,
+) -> Result<Value, String> {
+    let (setup, id) = (server.states.setup(), minion.id.clone());
+    server.states.pillars.run(&id, move || Ok(setup.pillar(minion, &options))).await
+}
+
+/// Finds the minions that an operator's pillar target matches.
+pub(crate) async fn match_pillars(server: Rc<Server>, query: PillarQuery) {
+    let PillarQuery { peer, target, minions } = query;
+    let setup = server.states.setup();
+    let work = move || {
+        let mut matched = BTreeSet::new();
+        for (id, grains) in minions {
+            let grains = grains.value();
+            let minion = Minion { id: id.clone(), grains: grains.clone(), config: Map::new() };
+            let pillar = setup.pillar(minion, &Options::default());
+            // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
+            if pillar.get(ERRORS).is_none() && target.matches(&id, &grains, &pillar) {
+                matched.insert(id);
+            }
+        }
+        Ok(matched)
+    };
+    // No id holds a space.
+    let matched = server.states.pillars.run(&format!("operator {peer:?}"), work).await;
+    server.with_hub(|hub, now| hub.handle_pillar_matches(peer, matched, now));
+}
+
+impl Setup {
+    pub(super) fn site(&self, files: Arc<dyn Files>, minion: Minion) -> Site {
+        Site { files, matcher: Arc::new(Targets(self.settings.nodegroups.clone())), minion }
+    }
+
+    fn pillar(&self, minion: Minion, options: &Options) -> Value {
+        let site = self.site(self.pillar_roots.clone(), minion);
+        skosh_sls::pillar(&site, options).unwrap_or_else(|errors| {
+            for error in &errors {
+                log::error!(
+                    "the pillar of {} does not render: {}",
+                    site.minion.id,
+                    printable(error)
+                );
+            }
+            map! { ERRORS => errors.iter().map(|error| discreet(error)).collect::<Value>() }
+        })
+    }
+}
+
+/// An error can quote a line that is another minion's secret, so the minion learns only the file.
+fn discreet(error: &str) -> String {
+    match error.strip_prefix("Rendering SLS '").and_then(|rest| rest.split_once("' failed")) {
+        Some((sls, _)) => {
+            format!("Rendering SLS '{sls}' failed. Please see master log for details.")
+        }
+        None if error.starts_with("Specified SLS '") => error.into(),
+        None => "Rendering the pillar failed. Please see master log for details.".into(),
+    }
+}
+
+/// Matches the targets of top files, with the master's nodegroups.
+struct Targets(Map);
+
+impl Matcher for Targets {
+    fn matches(
+        &self,
+        kind: &str,
+        expression: &str,
+        minion: &Minion,
+        pillar: &Value,
+    ) -> Result<bool, String> {
+        let target = kind
+            .parse::<Kind>()
+            .and_then(|kind| Target::parse(kind, &expression.into(), ":", &self.0));
+        Ok(target.map_err(|error| error.to_string())?.matches(&minion.id, &minion.grains, pillar))
+    }
+}
