@@ -137,6 +137,21 @@ causes! {
     31 FILES_REPAIRED "files repaired"
         "The minion found one of its own files damaged, and made it again."
         "Check its disk; `skosh-minion log` names the file."
+    32 SALT_PENDING "pending in Salt"
+        "The Salt master has not accepted the minion's key yet."
+        "On the Salt master, run `salt-key -a ID`."
+    33 SALT_DENIED "denied in Salt"
+        "Salt still accepts an old key for this id, as after a move or a reinstall, or has rejected this one."
+        "Stop any salt-minion with this id. On the Salt master, run `salt-key -d ID`, then `salt-key -a ID`."
+    34 SALT_UNREACHABLE "Salt unreachable"
+        "skosh-master cannot reach the Salt master. Results wait for it, and `skosh` still works."
+        "Start salt-master, check `salt_master`, and let ports 4505 and 4506 through."
+    35 SALT_KEY_CHANGED "Salt's key changed"
+        "The Salt master's key is not one that skosh-master trusts."
+        "Set `salt_master_finger` to what `salt-key -F` prints for master.pub, and restart skosh-master."
+    36 SALT_FAILED "failed in Salt"
+        "The Salt master answers, but a request for this minion failed."
+        "Read `skosh-master log`, and the Salt master's log."
 }
 
 /// The name, with the number if this version has no name for it.

@@ -238,6 +238,11 @@ impl Connection {
         len
     }
 
+    /// Tells the minion what keeps it from Salt. That may be why it is not accepted here.
+    pub fn send_salt(&mut self, cause: Cause, out: &mut [u8], now: Instant) -> Option<usize> {
+        self.open()?.channel.send(&Message::Salt(cause), &[], out, now)
+    }
+
     /// Whether the body of a job or a reply can travel with it. If not, all of it must go by
     /// [`send_chunk`](Self::send_chunk) first.
     pub fn fits_inline(&self, len: usize) -> bool {
@@ -301,7 +306,7 @@ impl Connection {
         self.send(&Message::Unsupported { id }, &[], out, now)
     }
 
-    /// Nothing but a verdict or a heartbeat can reach a peer that is not accepted.
+    /// Nothing but a verdict, its cause or a heartbeat can reach a peer that is not accepted.
     fn send(
         &mut self,
         message: &Message<'_>,

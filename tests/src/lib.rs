@@ -1,5 +1,6 @@
 //! The kit that the suites in `tests/` share.
 
+pub mod bridge;
 pub mod fleet;
 pub mod process;
 pub mod relay;

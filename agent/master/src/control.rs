@@ -194,6 +194,34 @@ pub struct KeyRow {
     pub cause: Cause,
     /// What else is known, in sentences.
     pub note: String,
+    /// One for each Salt master.
+    pub salt: Vec<SaltRow>,
+}
+
+/// How a key stands with one Salt master.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SaltRow {
+    pub master: String,
+    /// As that master said last.
+    pub accepted: bool,
+    /// Whether Salt has been told that the minion is there, and its jobs are let through.
+    pub ready: bool,
+    pub trouble: Trouble,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub cause: Cause,
+    /// What the cause leaves unsaid.
+    pub detail: String,
+}
+
+impl Trouble {
+    pub const NONE: Self = Self { cause: Cause::NONE, detail: String::new() };
+
+    pub fn is_some(&self) -> bool {
+        self.cause != Cause::NONE
+    }
 }
 
 impl KeyRow {

@@ -48,6 +48,7 @@ async fn call(
         grains::gather_quick(id, &settings).await
     };
     let context = Context::new(settings.clone());
+    context.set_id(id);
     context.set_grains(grains);
 
     let mut call = Call { arguments: args::parse(words), context: Map::new() };

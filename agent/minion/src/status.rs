@@ -55,6 +55,7 @@ pub(crate) struct MasterStatus {
     state: &'static str,
     since: Instant,
     failure: Failure,
+    salt: Cause,
     /// Only a wait longer than any back-off, or each retry would cost a write.
     next_attempt: Option<Instant>,
 }
@@ -73,7 +74,14 @@ impl MasterStatus {
         let state =
             if state == "retrying" && report.cause == Cause::NONE { "connecting" } else { state };
         let failure = if last.cause == report.cause { last.clone() } else { report.cause.into() };
-        Self { address: address.to_string(), state, since: report.since, failure, next_attempt }
+        Self {
+            address: address.to_string(),
+            state,
+            since: report.since,
+            failure,
+            salt: report.salt,
+            next_attempt,
+        }
     }
 }
 
@@ -91,6 +99,7 @@ impl Status {
             map! {
                 "address" => &master.address[..], "state" => master.state, "since" => time(master.since),
                 "failure" => failure(&master.failure), "next_attempt" => master.next_attempt.map(time),
+                "salt" => u32::from(master.salt.0),
             }
         };
         map! {
@@ -237,6 +246,7 @@ fn describe(stored: &Value, alive: bool, fingerprint: Option<String>) -> Value {
         map! {
             "address" => field(master, "address"), "state" => field(master, "state"), "since" => field(master, "since"),
             "last_failure" => failure(field(master, "failure")), "next_attempt" => next_attempt,
+            "salt" => explain(Cause(field(master, "salt").as_int().unwrap_or(0) as u8), "".into()),
         }
     };
     let masters: Vec<_> = field(stored, "masters")
@@ -294,12 +304,15 @@ fn as_text(report: &Value) -> String {
             text(master, "address"),
             text(master, "since")
         );
+        let salt = explain("salt", master.get("salt"), true);
         let is_past = state == CONNECTED || state == "standby";
         out += &explain(
             if is_past { "last cause" } else { "cause" },
             master.get("last_failure"),
-            !is_past,
+            // Behind a bridge it is Salt that accepts keys, so its remedy is the one to follow.
+            !is_past && salt.is_empty(),
         );
+        out += &salt;
         out.extend(
             master
                 .get("next_attempt")

@@ -24,6 +24,7 @@
 //! and go back to step 3.
 
 mod error;
+mod files;
 mod identity;
 mod job;
 mod master;
@@ -39,6 +40,7 @@ mod testing;
 mod zmtp;
 
 pub use error::{Dropped, Error, Unaccepted};
+pub use files::FileHash;
 pub use identity::Identity;
 pub use job::{Job, Outcome, Receipt};
 pub use master::{Master, Settings};

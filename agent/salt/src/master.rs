@@ -81,6 +81,12 @@ impl Master {
         Subscriber::open(self.clone(), seen).await
     }
 
+    /// Learns the master's present key to jobs and its publish port, as after its restart. If the key
+    /// has changed, no other session [`is_confirmed`](Session::is_confirmed) any longer.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        self.fetch_cluster_key().await.map(drop)
+    }
+
     pub(crate) async fn authenticate(
         &self,
         identity: &Identity,
@@ -101,8 +107,10 @@ impl Master {
     /// Learns the present cluster key by signing in any id that Salt still accepts. A deleted key is
     /// a common cause of rotation, so the first that we try may well be gone.
     pub(crate) async fn fetch_cluster_key(&self) -> Result<SealKey, Error> {
-        let members = self.0.members.borrow().clone();
-        for session in members.iter().filter_map(Weak::upgrade).map(Session) {
+        let mut members: Vec<_> =
+            self.0.members.borrow().iter().filter_map(Weak::upgrade).collect();
+        members.sort_by_key(|member| member.is_spare.get());
+        for session in members.into_iter().map(Session) {
             if session.is_withdrawn() {
                 continue;
             }

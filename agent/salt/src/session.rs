@@ -1,7 +1,7 @@
 //! What an accepted id can ask of the master.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     rc::Rc,
     time::{Duration, Instant, SystemTime},
 };
@@ -14,7 +14,6 @@ use smol::lock::Mutex;
 
 use crate::{
     Error, Identity, Master, Outcome, Receipt, Unaccepted,
-    master::Cluster,
     pool::Turn,
     public_key::{ENCRYPTION, SIGNATURE},
     seal::{SealKey, Unopened, bytes_at, new_nonce},
@@ -41,6 +40,7 @@ pub(crate) struct Member {
     grant: RefCell<Result<Grant, Unaccepted>>,
     /// Held while signing in, so that requests that fail together cost one sign-in.
     renewing: Mutex<()>,
+    pub(crate) is_spare: Cell<bool>,
 }
 
 /// One accepted id on one master. A cheap handle; its requests may run at the same time. It speaks
@@ -51,7 +51,13 @@ pub struct Session(pub(crate) Rc<Member>);
 impl Session {
     pub(crate) fn new(master: Master, identity: Identity, grant: Grant) -> Self {
         let grant = RefCell::new(Ok(grant));
-        Self(Rc::new(Member { master, identity, grant, renewing: Mutex::new(()) }))
+        Self(Rc::new(Member {
+            master,
+            identity,
+            grant,
+            renewing: Mutex::new(()),
+            is_spare: Cell::new(false),
+        }))
     }
 
     pub fn id(&self) -> &str {
@@ -60,10 +66,23 @@ impl Session {
 
     /// Whether Salt accepted this id within the hour, and since it last rotated its key.
     pub fn is_confirmed(&self) -> bool {
-        self.grant().is_ok_and(|grant| {
-            let is_current = |cluster: Cluster| cluster.key.name == grant.cluster_key_name;
-            grant.since.elapsed() < CONFIRM_AFTER && self.0.master.cluster().is_ok_and(is_current)
-        })
+        !self.confirmed_for().is_zero()
+    }
+
+    /// For how much longer [`Self::is_confirmed`] holds, if Salt keeps its key.
+    pub fn confirmed_for(&self) -> Duration {
+        match (self.grant(), self.0.master.cluster()) {
+            (Ok(grant), Ok(cluster)) if cluster.key.name == grant.cluster_key_name => {
+                CONFIRM_AFTER.saturating_sub(grant.since.elapsed())
+            }
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// A spare id signs in for a new key to jobs only if no other can. Mark those that may have been
+    /// retired: a key that Salt has deleted comes back as pending when it signs in.
+    pub fn set_spare(&self, is_spare: bool) {
+        self.0.is_spare.set(is_spare);
     }
 
     /// Signs in again unless [`Self::is_confirmed`]. Call it before each job: the subscriber opens
@@ -77,7 +96,7 @@ impl Session {
     /// Reports a job's result: one outcome for each of its calls, in order. After a timeout or a
     /// lost connection Salt may have it already, and takes it again without harm.
     pub async fn send_return(&self, receipt: &Receipt, outcomes: &[Outcome]) -> Result<(), Error> {
-        match self.request("_return", receipt.load(outcomes).into(), open_sealed).await? {
+        match self.ask("_return", receipt.load(outcomes).into()).await? {
             Value::Bool(false) => Err(Error::declined("`require_minion_sign_messages` is set")),
             _ => Ok(()),
         }
@@ -86,7 +105,7 @@ impl Session {
     /// Puts an event on the master's bus, as `event.send` does.
     pub async fn send_event(&self, tag: &str, data: Value) -> Result<(), Error> {
         let load = map! { "tag" => tag, "data" => data, "pretag" => Value::Nil };
-        self.request("_minion_event", load, open_sealed).await.map(drop)
+        self.ask("_minion_event", load).await.map(drop)
     }
 
     /// Sends the event `salt/minion/ID/start`, which reactors wait for.
@@ -126,6 +145,10 @@ impl Session {
             return Err(Error::Malformed("nonce"));
         }
         signed.remove("pillar").ok_or_else(malformed)
+    }
+
+    pub(crate) async fn ask(&self, command: &str, load: Value) -> Result<Value, Error> {
+        self.request(command, load, open_sealed).await
     }
 
     /// Salt replaces a session key after a day and tells nobody, so a declined request earns one
@@ -184,7 +207,8 @@ impl Session {
         self.0.grant.borrow().clone().map_err(Error::NotAccepted)
     }
 
-    pub(crate) fn is_withdrawn(&self) -> bool {
+    /// Whether a sign-in has shown that Salt no longer accepts this id.
+    pub fn is_withdrawn(&self) -> bool {
         self.0.grant.borrow().is_err()
     }
 

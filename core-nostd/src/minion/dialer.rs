@@ -53,6 +53,8 @@ pub struct Report {
     pub since: Instant,
     /// The latest thing to have gone wrong.
     pub cause: Cause,
+    /// What keeps the minion from Salt, as a bridge has said on the present connection.
+    pub salt: Cause,
 }
 
 pub(super) struct Master {
@@ -81,7 +83,12 @@ pub(super) struct Dialer {
 impl Dialer {
     pub(super) fn new(count: usize, policy: Policy, seed: u32, ended: Cause, now: Instant) -> Self {
         let master = |index: usize| Master {
-            report: Report { state: State::Waiting { until: now }, since: now, cause: Cause::NONE },
+            report: Report {
+                state: State::Waiting { until: now },
+                since: now,
+                cause: Cause::NONE,
+                salt: Cause::NONE,
+            },
             backoff: Backoff::new(seed ^ index as u32),
             last_failed: now,
             store: None,
@@ -188,6 +195,12 @@ impl Dialer {
         }
     }
 
+    pub(super) fn handle_salt(&mut self, slot: Slot, cause: Cause) {
+        if let Some(master) = self.master(slot) {
+            master.report.salt = cause;
+        }
+    }
+
     /// Returns the store that is no longer connected, if this connection held one.
     pub(super) fn handle_ended(
         &mut self,
@@ -197,6 +210,7 @@ impl Dialer {
     ) -> Option<StoreId> {
         let master = self.masters.get_mut(slot.0)?;
         let was = master.report;
+        master.report.salt = Cause::NONE;
         if was.state != State::Connecting {
             master.report.since = now;
             if master.finished_a_job || now.since(was.since) >= STABLE_AFTER {

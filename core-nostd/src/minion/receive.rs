@@ -96,6 +96,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         let event = match message {
             Message::Pong => None,
             Message::Verdict(verdict) => Some(self.handle_verdict(slot, open, verdict, now)?),
+            Message::Salt(cause) => {
+                self.dialer.handle_salt(slot, cause);
+                None
+            }
             _ if !open.accepted => return Err(Cause::GARBLED),
             Message::Chunk { offset } => {
                 Some(Event::Chunk(open.channel.gather(offset, tail, max_call)?))

@@ -60,9 +60,11 @@ pub(crate) enum Message<'a> {
         ok: bool,
         chunked: bool,
     },
+    /// From a master that is a bridge: what keeps the minion from Salt, or [`Cause::NONE`].
+    Salt(Cause),
 }
 
-pub(super) const KINDS: u8 = 15;
+pub(super) const KINDS: u8 = 16;
 
 /// The master's word on a minion's key. It may come again, as when a pending key is accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

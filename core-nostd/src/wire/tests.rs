@@ -227,6 +227,7 @@ fn every_message_has_golden_bytes() {
         (Message::Request { id: 5, name: "x", chunked: false }, "0c 05 0178 00"),
         (Message::Unsupported { id: 5 }, "0d 05"),
         (Message::Reply { id: 5, ok: true, chunked: false }, "0e 05 01 00"),
+        (Message::Salt(Cause(32)), "0f 20"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {

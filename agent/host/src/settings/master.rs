@@ -7,7 +7,9 @@ use std::{
 
 use skosh_core::time::Duration;
 
-use super::{DEFAULT_PORT, Document, Error, FileSettings, Loaded, loader::Loader, read};
+use super::{
+    DEFAULT_PORT, Document, Error, FileSettings, Loaded, SaltSettings, loader::Loader, read,
+};
 use crate::{logger, text::quoted, value::Map, yaml::Node};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -32,26 +34,28 @@ pub struct MasterSettings {
     pub timeout: Duration,
     pub user: Option<String>,
     pub files: FileSettings,
+    pub salt: SaltSettings,
 }
 
 impl MasterSettings {
     /// Settings of features that this version lacks. Reading one below ends its warning.
-    pub const PLANNED: &[&str] = &[
-        "salt_bridge_secret_file",
-        "salt_master",
-        "salt_master_finger",
-        "salt_master_port",
-        "update_dir",
-    ];
+    pub const PLANNED: &[&str] = &["update_dir"];
 
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
         let mut from = Loader::new(dir, Document::read(dir, "master")?)?;
         let state_dir = from.path("state_dir", Path::new("var/lib/skosh/master"))?;
+        let salt = SaltSettings::read(&mut from, &state_dir)?;
+        let auto_accept = |node: &Node| match read::flag(node)? {
+            true if salt.is_on() => {
+                Err("with `salt_master`, keys are accepted in Salt; remove the line".into())
+            }
+            flag => Ok(flag),
+        };
         let settings = Self {
             config_dir: from.config_dir.clone(),
             interface: from.one("interface", &interface)?,
             ret_port: from.one("ret_port", &read::port)?.unwrap_or(DEFAULT_PORT),
-            auto_accept: from.one("auto_accept", &read::flag)?.unwrap_or(false),
+            auto_accept: from.one("auto_accept", &auto_accept)?.unwrap_or(false),
             master_key_file: from.path("master_key_file", &state_dir.join("master.key"))?,
             log: from.log("master", 16 << 20)?,
             state_dir,
@@ -65,6 +69,7 @@ impl MasterSettings {
                 .unwrap_or(DEFAULT_TIMEOUT),
             user: from.one("user", &read::name)?,
             files: FileSettings::load(&mut from)?,
+            salt,
         };
         from.finish(settings, Self::PLANNED)
     }

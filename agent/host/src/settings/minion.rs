@@ -125,7 +125,7 @@ fn doubt_about(address: &MasterAddress, text: &str) -> Option<String> {
     })
 }
 
-fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Result<(), String> {
+pub(super) fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Result<(), String> {
     if !list.contains(&item) {
         list.push(item);
     }

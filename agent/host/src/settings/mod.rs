@@ -11,6 +11,7 @@ mod master;
 mod minion;
 mod names;
 mod read;
+mod salt;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ pub use self::{
     master::MasterSettings,
     minion::{MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MinionSettings},
     names::{Standing, standing},
+    salt::{MAX_SALT_MASTERS, SaltSettings},
 };
 use crate::text::{printable, quoted};
 

@@ -10,7 +10,7 @@ use skosh_host::{
 };
 
 use super::{print, runner::Invocation};
-use crate::control::{Answer, KeyRow, KeyState, Targeting};
+use crate::control::{Answer, KeyRow, KeyState, SaltRow, Targeting};
 
 type Outcome = Result<Option<Value>, String>;
 
@@ -79,6 +79,15 @@ fn state(key: &KeyRow) -> &'static str {
     }
 }
 
+fn salt_state(row: &SaltRow) -> &'static str {
+    match row {
+        _ if row.trouble.is_some() => row.trouble.cause.name(),
+        SaltRow { ready: true, .. } => "up",
+        SaltRow { accepted: true, .. } => "accepted",
+        _ => "not asked yet",
+    }
+}
+
 pub(super) fn why(call: &mut Invocation<'_>) -> Outcome {
     let (_, mut keys) = call.client.keys(Some(target(call)))?;
     if call.output.out.is_none() {
@@ -94,6 +103,7 @@ pub(super) fn why(call: &mut Invocation<'_>) -> Outcome {
             "address" => key.address.map(|address| address.to_string()), "version" => &key.version[..],
             "cause" => cause.map(|cause| cause.to_string()), "detail" => cause.map(Cause::sentence),
             "remedy" => cause.map(Cause::remedy), "note" => Some(&key.note[..]).filter(|note| !note.is_empty()),
+            "salt" => Map(key.salt.iter().map(|row| (row.master[..].into(), salt_state(row).into())).collect()),
         }
     };
     Ok(Some(keys.iter().map(row).collect()))
@@ -175,6 +185,7 @@ mod tests {
             version: "0.1.0".into(),
             cause,
             note: note.into(),
+            salt: Vec::new(),
         };
         let mut keys = [
             row("till-1", false, 600, Cause::STOPPED, ""),

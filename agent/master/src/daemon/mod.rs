@@ -16,8 +16,12 @@ use skosh_host::{
 };
 use smol::{LocalExecutor, stream::StreamExt};
 
+pub(crate) use self::serve::now;
 pub use self::{client::Client, serve::Server};
-use crate::hub::{Hub, Policy};
+use crate::{
+    bridge::Bridge,
+    hub::{Hub, Policy},
+};
 
 /// Serves until told to stop. `level` overrides the settings' `log_level`.
 pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result<ExitCode, String> {
@@ -48,6 +52,12 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
     };
 
     let (server, executor) = (Rc::new(Server::new(hub, &settings)), Rc::new(LocalExecutor::new()));
+    if settings.salt.is_on() {
+        match Bridge::start(&settings.salt, &server, &executor) {
+            Ok(bridge) => server.set_bridge(bridge),
+            Err(why) => return logger::fatal(why),
+        }
+    }
     let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
     tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));
     tasks.extend(
@@ -92,11 +102,21 @@ fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Se
         Ok(loaded) => apply_log(loaded, level),
         Err(why) => return log::error!("kept the old settings: {why}"),
     };
-    let MasterSettings { interface, ret_port, state_dir, master_key_file, .. } = settings.clone();
-    *settings = MasterSettings { interface, ret_port, state_dir, master_key_file, ..fresh.clone() };
+    let MasterSettings { interface, ret_port, state_dir, master_key_file, salt, .. } =
+        settings.clone();
+    let auto_accept = fresh.auto_accept && !salt.is_on();
+    *settings = MasterSettings {
+        interface,
+        ret_port,
+        state_dir,
+        master_key_file,
+        salt,
+        auto_accept,
+        ..fresh.clone()
+    };
     if *settings != fresh {
         log::warn!(
-            "`interface`, `ret_port`, `state_dir` and `master_key_file` change only at a restart"
+            "`interface`, `ret_port`, `state_dir`, `master_key_file` and the `salt_` settings change only at a restart"
         );
     }
     server.with_hub(|hub, now| hub.set_policy(policy(settings), now));

@@ -5,7 +5,7 @@ use std::{pin::Pin, rc::Rc};
 use skosh_host::{requests, value::Value};
 
 use super::Server;
-use crate::{hub::Asked, states};
+use crate::{bridge, hub::Asked, states};
 
 /// Runs on the master's one thread, so work that blocks belongs in `smol::unblock`. The same request
 /// can come again after a reconnect. The error is shown in the job's result.
@@ -18,6 +18,8 @@ const HANDLERS: &[(&str, Handler)] = &[
     (requests::FILE_READ, |server, asked| Box::pin(states::read(server, asked))),
     (requests::FILE_STAT, |server, asked| Box::pin(states::stat(server, asked))),
     (requests::PILLAR, |server, asked| Box::pin(states::pillar(server, asked))),
+    ("event.send", |server, asked| Box::pin(bridge::requests::send_event(server, asked))),
+    ("pillar.refresh", |server, asked| Box::pin(bridge::requests::refresh_pillar(server, asked))),
 ];
 
 pub(super) async fn serve(server: Rc<Server>, asked: Asked) {

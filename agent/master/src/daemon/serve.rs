@@ -4,7 +4,7 @@
 //! that was ready has been read, and they all share its commit.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashMap,
     future::poll_fn,
     io,
@@ -30,6 +30,7 @@ use smol::{
 };
 
 use crate::{
+    bridge::Bridge,
     hub::{Hub, Now, Peer},
     states::{self, States},
 };
@@ -41,7 +42,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long a stop waits for its goodbyes to be written.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 
-pub(super) fn now() -> Now {
+pub(crate) fn now() -> Now {
     Now { steady: clock::now(), wall: WallTime::now() }
 }
 
@@ -52,6 +53,7 @@ pub struct Server {
     tasks: RefCell<HashMap<Peer, Waker>>,
     flush_due: Cell<bool>,
     flusher: Cell<Option<Waker>>,
+    bridge: OnceCell<Bridge>,
 }
 
 impl Server {
@@ -63,6 +65,7 @@ impl Server {
             tasks: RefCell::default(),
             flush_due: Cell::new(true),
             flusher: Cell::new(None),
+            bridge: OnceCell::new(),
         }
     }
 
@@ -70,6 +73,19 @@ impl Server {
     pub fn with_hub<T>(&self, act: impl FnOnce(&mut Hub, Now) -> T) -> T {
         self.request_flush();
         act(&mut self.hub.borrow_mut(), now())
+    }
+
+    pub fn read_hub<T>(&self, read: impl FnOnce(&Hub) -> T) -> T {
+        read(&self.hub.borrow())
+    }
+
+    /// There is one if `salt_master` is set.
+    pub fn bridge(&self) -> Option<&Bridge> {
+        self.bridge.get()
+    }
+
+    pub(super) fn set_bridge(&self, bridge: Bridge) {
+        self.bridge.get_or_init(|| bridge);
     }
 
     fn request_flush(&self) {
@@ -80,6 +96,10 @@ impl Server {
     fn flush(&self) {
         self.flush_due.set(false);
         let peers = self.hub.borrow_mut().flush(now());
+        if let Some(bridge) = self.bridge() {
+            let news = self.hub.borrow_mut().take_salt_news();
+            bridge.handle_news(news);
+        }
         let mut tasks = self.tasks.borrow_mut();
         peers.iter().filter_map(|peer| tasks.remove(peer)).for_each(Waker::wake);
     }

@@ -130,7 +130,11 @@ impl Hub {
             KeyState::Accepted => {
                 self.send(peer, |core, out, now| core.send_acceptance(None, out, now))
             }
-            _ => self.refuse(peer, state.refusal()),
+            KeyState::Pending | KeyState::Denied => {
+                let cause = self.salt_cause(name).filter(|_| role == Role::PROBE);
+                self.refuse(peer, cause.unwrap_or(state.refusal()))
+            }
+            KeyState::Rejected => self.refuse(peer, state.refusal()),
         };
         if role != Role::CALLER || !self.fleet.get(name).is_some_and(Device::is_accepted) {
             self.end_link(peer, Cause::CLOSED);
@@ -190,6 +194,7 @@ impl Hub {
             log::info!("{id} at {address}: {}", state.refusal());
         }
         self.emit(format_args!("salt/auth"), || map! { "result" => matches!(state, KeyState::Pending | KeyState::Accepted), "act" => act, "id" => id });
+        self.tell_of_salt(name);
         if state != KeyState::Accepted {
             return self.refuse(peer, state.refusal());
         }
@@ -230,6 +235,7 @@ impl Hub {
         let challenger = device.challenger.take();
         if device.is_accepted() && cause != Cause::MASTER_STOPPED {
             log::info!("{id} is gone: {cause}");
+            self.note_departure_for_salt(name, cause);
             self.emit(
                 format_args!("skosh/minion/{id}/down"),
                 || map! { "id" => id, "cause" => cause.name() },

@@ -58,6 +58,7 @@ impl Hub {
         if let Some(open) = self.jobs.remove(&place) {
             self.timers.remove(&(open.lapses, Timer::Lapse(place)));
         }
+        self.salt.iter_mut().for_each(|salt| salt.close_job(place));
     }
 
     /// Takes the open jobs from the store, in place of those in memory. Those past their time are
@@ -82,12 +83,13 @@ impl Hub {
             self.timers.insert((lapses.max(earliest), Timer::Lapse(place)));
             self.jobs.insert(place, OpenJob::new(job, lapses, runs));
         }
-        Ok(())
+        self.salt.iter_mut().try_for_each(|salt| salt.load_sources(&self.store))
     }
 
     /// Sends a connected minion all that it is owed and has room for.
     pub(super) fn dispatch(&mut self, peer: Peer) -> Option<()> {
         let name = self.agent(peer)?;
+        self.sift_for_salt(&name);
         let mut runs = self.fleet.get(&name).filter(|device| device.is_accepted())?.runs.clone();
         let session = self.session(peer)?;
         session
@@ -115,6 +117,7 @@ impl Hub {
                     self.send(peer, |core, out, now| core.send_ask(sent.number, out, now))?;
                     sent
                 }
+                None if self.is_held_for_salt(&name, run.job) => continue,
                 None if job.call.len() > max_call => {
                     self.end_run(&name, run.job, Status::TOO_LARGE, 1, &[]);
                     continue;
@@ -211,10 +214,12 @@ impl Hub {
         retcode: i32,
         body: &[u8],
     ) {
+        // A step of a command from Salt may have ended with the one before it.
+        let Some(runs) = self.fleet.get_mut(name).map(|device| &mut device.runs) else { return };
+        let Some(at) = runs.iter().position(|run| run.job == place) else { return };
+        runs.remove(at);
         self.store_outcome(name, place, status, retcode, body);
-        if let Some(device) = self.fleet.get_mut(name) {
-            device.runs.retain(|run| run.job != place);
-        }
+        self.note_outcome_for_salt(name, place, status);
         let Some(open) = self.jobs.get_mut(&place) else { return };
         open.runs -= 1;
         let job = open.job.clone();

@@ -8,7 +8,7 @@ use skosh_host::{
     value::Value,
 };
 
-use super::Hub;
+use super::{Hub, Now};
 use crate::control::{Packed, Reply};
 
 /// Events are dropped, and counted, for a listener who has this many bytes still to read.
@@ -26,6 +26,15 @@ impl Listener {
 }
 
 impl Hub {
+    /// A minion's own event, in the shape that Salt gives one.
+    pub fn emit_for(&mut self, id: &str, tag: &str, data: &Value, now: Now) {
+        self.now = now;
+        self.emit(
+            format_args!("{tag}"),
+            || map! { "id" => id, "tag" => tag, "data" => data.clone() },
+        );
+    }
+
     /// Costs nothing when nobody listens. `data` makes a map.
     pub(super) fn emit(&mut self, tag: fmt::Arguments<'_>, data: impl FnOnce() -> Value) {
         if self.operators.values().all(|operator| operator.listener.is_none()) {

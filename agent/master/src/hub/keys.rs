@@ -64,6 +64,7 @@ impl Hub {
                 let status = if run.sent.is_some() { Status::UNKNOWN } else { Status::WITHDRAWN };
                 self.end_run(name, run.job, status, 1, &[]);
             }
+            self.delete_salt_acceptances(name);
         }
     }
 
@@ -89,6 +90,10 @@ impl Hub {
             self.pronounce(name);
         } else {
             self.fleet.remove(name);
+        }
+        match state {
+            Some(KeyState::Accepted) => self.note_for_salt(name),
+            _ => self.forget_for_salt(name),
         }
         if has_connections && state != Some(KeyState::Accepted) {
             let holders = self.links.iter().filter(|(_, link)| {

@@ -19,6 +19,7 @@ mod outbox;
 mod pillar;
 mod publish;
 mod requests;
+mod salt;
 mod upkeep;
 mod why;
 
@@ -43,6 +44,10 @@ pub use self::{
     pillar::PillarQuery,
     publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
     requests::{Asked, MAX_REQUESTS, RequestId},
+    salt::{
+        Command, DROP_PATIENCE, Owed, Return, SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster,
+        Sighting,
+    },
     upkeep::UNACCEPTED_LIFETIME,
 };
 use self::{dispatch::OpenJob, fleet::Fleet, link::Link, operator::Operator, outbox::Outbox};
@@ -100,6 +105,8 @@ pub struct Hub {
     pillar_queries: VecDeque<PillarQuery>,
     /// The ids that the pillar target of the request in hand matches.
     pillar_matches: BTreeSet<String>,
+    /// Only on a bridge.
+    salt: Option<Box<salt::Bridging>>,
 
     timers: BTreeSet<(Instant, Timer)>,
     batch: Batch,
@@ -150,6 +157,7 @@ impl Hub {
             asked: VecDeque::new(),
             pillar_queries: VecDeque::new(),
             pillar_matches: BTreeSet::new(),
+            salt: None,
             timers: [(now.steady, Timer::Upkeep)].into(),
             batch: Batch::default(),
             save_scheduled: false,

@@ -85,6 +85,19 @@ impl Hub {
         publication: &Publication,
         keys: &[KeyName],
     ) -> Result<(Place, String), String> {
+        let jid = self.choose_jid(publication.jid.as_deref())?;
+        let parts = [jid.as_bytes(), publication.function.as_bytes(), &publication.arguments.0];
+        let origin = publication.jid.as_ref().map(|_| Origin(Digest::of(&parts).0));
+        Ok((self.publish_as(publication, keys, jid.clone(), origin)?, jid))
+    }
+
+    pub(super) fn publish_as(
+        &mut self,
+        publication: &Publication,
+        keys: &[KeyName],
+        jid: String,
+        origin: Option<Origin>,
+    ) -> Result<Place, String> {
         let Publication { target, function, user, .. } = publication;
         if function.is_empty() || function.len() > MAX_FUNCTION_LEN {
             return Err(format!(
@@ -120,9 +133,6 @@ impl Hub {
             return Err("too many jobs are unfinished; see `skosh-run jobs.active`, or wait for queued ones to lapse".into());
         }
 
-        let jid = self.choose_jid(publication.jid.as_deref())?;
-        let parts = [jid.as_bytes(), function.as_bytes(), &publication.arguments.0];
-        let origin = publication.jid.as_ref().map(|_| Origin(Digest::of(&parts).0));
         let created = self.now.wall;
         let lapses = WallTime(created.0 + lifetime.as_millis() * 1000);
         let job =
@@ -150,7 +160,7 @@ impl Hub {
                 self.end_run(name, place, Status::BUSY, 1, &[]);
             }
         }
-        Ok((place, jid))
+        Ok(place)
     }
 
     fn choose_jid(&mut self, wanted: Option<&str>) -> Result<String, String> {

@@ -20,6 +20,7 @@ impl Hub {
     /// Notes that a key's record, and perhaps its grains, are newer than the store's.
     pub(super) fn note_change(&mut self, name: &KeyName, grains: bool) {
         *self.unsaved.entry(name.clone()).or_default() |= grains;
+        self.note_for_salt(name);
         self.save_soon();
     }
 
@@ -90,6 +91,7 @@ impl Hub {
             log::info!("forgot the unaccepted key of {}, which has been away for a day", name.id);
             self.fleet.remove(&name);
             self.store.delete_key(&name);
+            self.forget_for_salt(&name);
         }
         let mut distrusted_by = std::mem::take(&mut self.distrusted_by);
         distrusted_by.retain(|_, seen| self.is_current(*seen));

@@ -6,7 +6,10 @@ use skosh_core::{cause::Cause, time::Instant};
 use skosh_host::clock::WallTime;
 
 use super::Hub;
-use crate::{control::KeyRow, store::KeyName};
+use crate::{
+    control::{KeyRow, SaltRow},
+    store::KeyName,
+};
 
 /// How long a refusal from a copy of a minion, or of this master's key, counts as current. Whoever
 /// was refused tries again well within this.
@@ -34,6 +37,16 @@ impl Hub {
             ),
             _ => (record.cause, None),
         };
+        // Salt has the say over keys that nobody here has ruled on. Else it is the last thing to check.
+        let salt = self.salt_rows(name);
+        let is_salts_turn = device.is_unaccepted() || cause == Cause::NONE;
+        let (cause, note) = match salt.iter().find(|row| is_salts_turn && row.trouble.is_some()) {
+            Some(SaltRow { master, trouble, .. }) => {
+                let colon = if trouble.detail.is_empty() { "" } else { ": " };
+                (trouble.cause, Some(format!("Salt master {master}{colon}{}.", trouble.detail)))
+            }
+            None => (cause, note),
+        };
         Some(KeyRow {
             id: name.id.to_string(),
             key: name.key.0,
@@ -44,6 +57,7 @@ impl Hub {
             version: record.version.to_string(),
             cause,
             note: note.unwrap_or_default(),
+            salt,
         })
     }
 

@@ -20,10 +20,12 @@ impl Store {
     }
 
     /// Brings the store within `limit` bytes. Finished jobs go first, oldest first. An open job
-    /// stays, since a minion may still be owed it, but gives up the bodies of its results.
+    /// stays, since a minion may still be owed it, and so does one that Salt is owed; each
+    /// gives up the bodies of its results.
     pub fn shrink_to(&mut self, limit: u64) {
         let oldest_finished =
             "SELECT place FROM jobs WHERE NOT EXISTS (SELECT 1 FROM runs WHERE job = place)
+                               AND NOT EXISTS (SELECT 1 FROM salt_debts WHERE job = place)
                                AND place < (SELECT max(place) FROM jobs) ORDER BY place LIMIT 1";
         let cut_oldest_body = "UPDATE results SET status = ?1, body = x'' WHERE arrival =
                                (SELECT arrival FROM results WHERE length(body) > ?2 ORDER BY arrival LIMIT 1)";
@@ -45,6 +47,8 @@ impl Store {
     fn drop_job(&mut self, place: Place) {
         self.write("DELETE FROM results WHERE job = ?", [place]);
         self.write("DELETE FROM runs WHERE job = ?", [place]);
+        self.write("DELETE FROM salt_debts WHERE job = ?", [place]);
+        self.write("DELETE FROM salt_jobs WHERE job = ?", [place]);
         self.write("DELETE FROM jobs WHERE place = ?", [place]);
     }
 }

@@ -94,7 +94,8 @@ impl Store {
         now: WallTime,
     ) -> Option<Place> {
         let sql = "SELECT place, function = '', status FROM jobs
-                   LEFT JOIN results ON job = place AND minion = ? WHERE jid = ?";
+                   LEFT JOIN results ON job = place AND minion = ? WHERE jid = ?
+                   ORDER BY status IS NOT NULL, place";
         let read = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get::<_, Option<u8>>(2)?));
         match self.consult(sql, [minion, jid], read).pop() {
             Some((place, stray, status)) => {
@@ -162,9 +163,16 @@ impl Store {
         )?)
     }
 
+    /// The latest, if several share the id.
     pub fn job(&self, jid: &str) -> Result<Option<JobRow>> {
         Ok(self
-            .rows(&format!("SELECT {JOB_COLUMNS} FROM jobs WHERE jid = ?"), [jid], job_row)?
+            .rows(
+                &format!(
+                    "SELECT {JOB_COLUMNS} FROM jobs WHERE jid = ? ORDER BY place DESC LIMIT 1"
+                ),
+                [jid],
+                job_row,
+            )?
             .pop())
     }
 

@@ -81,6 +81,11 @@ impl Store {
 
     pub fn delete_key(&mut self, name: &KeyName) {
         self.write("DELETE FROM keys WHERE id = ? AND key = ?", params![name.id, name.key.0]);
+        self.write("DELETE FROM salt_keys WHERE id = ? AND key = ?", params![name.id, name.key.0]);
+        self.write(
+            "DELETE FROM salt_accepted WHERE id = ? AND key = ?",
+            params![name.id, name.key.0],
+        );
     }
 
     pub fn save_grains(&mut self, id: &str, grains: &[u8]) {

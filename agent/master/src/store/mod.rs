@@ -7,6 +7,7 @@
 mod history;
 mod jobs;
 mod keys;
+mod salt;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use skosh_host::clock::WallTime;
 pub use self::{
     jobs::{Job, Place, StoredResult},
     keys::{KeyName, KeyRecord},
+    salt::Debt,
 };
 
 /// Each brings the schema from the version that is its index to the next.

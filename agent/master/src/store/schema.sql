@@ -30,7 +30,8 @@ CREATE TABLE grains (
 
 CREATE TABLE jobs (
     place INTEGER PRIMARY KEY AUTOINCREMENT,
-    jid TEXT NOT NULL UNIQUE,
+    -- Shared by the batches of one Salt job, and by the functions of a compound command.
+    jid TEXT NOT NULL,
     -- Empty for a job that is known only from a result that a minion brought.
     function TEXT NOT NULL,
     created INTEGER NOT NULL,
@@ -39,6 +40,7 @@ CREATE TABLE jobs (
     details BLOB NOT NULL,
     call BLOB NOT NULL
 ) STRICT;
+CREATE INDEX jobs_by_jid ON jobs (jid);
 
 -- A job's minions that have no outcome yet. The last three are null until it is sent.
 CREATE TABLE runs (
@@ -68,3 +70,48 @@ CREATE TABLE chunks (
     bytes BLOB NOT NULL,
     PRIMARY KEY (peer, start)
 ) STRICT;
+
+-- The rest is the bridge's, and empty without one. A Salt master is named by its address.
+
+-- One row: a second copy of the secret that the keys below were derived from.
+CREATE TABLE salt_bridge (
+    secret BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE salt_keys (
+    id TEXT NOT NULL,
+    key BLOB NOT NULL,
+    identity BLOB NOT NULL,
+    PRIMARY KEY (id, key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE salt_masters (
+    master TEXT PRIMARY KEY,
+    pin TEXT,
+    seen BLOB
+) STRICT;
+
+CREATE TABLE salt_accepted (
+    id TEXT NOT NULL,
+    key BLOB NOT NULL,
+    master TEXT NOT NULL,
+    PRIMARY KEY (id, key, master)
+) STRICT, WITHOUT ROWID;
+
+-- A command from Salt is a job for each of its functions: those from `first` to before `past`.
+CREATE TABLE salt_jobs (
+    job INTEGER PRIMARY KEY,
+    master TEXT NOT NULL,
+    first INTEGER NOT NULL,
+    past INTEGER NOT NULL,
+    -- What its return must repeat. Only on the first.
+    receipt BLOB
+) STRICT;
+
+-- The results that Salt has yet to get.
+CREATE TABLE salt_debts (
+    minion TEXT NOT NULL,
+    job INTEGER NOT NULL,
+    PRIMARY KEY (minion, job)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX salt_debts_by_job ON salt_debts (job);

@@ -135,6 +135,14 @@ impl Agent {
             noise,
             gathering: RefCell::new(None),
         });
+        let weak = Rc::downgrade(&agent);
+        agent.context.set_announcer(Box::new(move |grains| {
+            if let Some(agent) = weak.upgrade() {
+                // A gathering that is under way began earlier, and must not have the last word.
+                agent.gathering.take();
+                agent.set_grains(grains);
+            }
+        }));
         agent.assess_health();
         agent.gather_grains();
         Ok(agent)
@@ -238,7 +246,8 @@ impl Agent {
     /// Gathers the grains afresh, in the background.
     pub(super) fn gather_grains(self: &Rc<Self>) {
         let (agent, id, settings) =
-            (self.clone(), self.id.borrow().clone(), self.settings.borrow().clone());
+            (self.clone(), self.id.borrow().clone(), self.context.settings());
+        self.context.set_id(&id);
         let task = async move {
             let mut all = std::pin::pin!(grains::gather(&id, &settings));
             if agent.memory.borrow().grains.is_empty() {

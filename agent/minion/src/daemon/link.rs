@@ -136,13 +136,22 @@ impl Link<'_> {
         let is_return = core
             .report(self.slot)
             .is_some_and(|report| report.state == State::Connecting && report.cause != Cause::NONE);
+        let before = core.report(self.slot).map(|report| report.salt);
         let input = core.handle_input(
             &mut self.connection,
             &mut self.input[..self.received],
             &agent.view(),
             clock::now(),
         );
+        let salt = core.report(self.slot).map(|report| report.salt);
         drop(core);
+        if let Some(salt) = salt.filter(|_| salt != before) {
+            match salt {
+                Cause::NONE => log::info!("master {address}: nothing stands in the way to Salt"),
+                _ => log::warn!("master {address}: {}", Failure::from(salt)),
+            }
+            agent.notify();
+        }
         match input.event {
             None => {}
             Some(Event::Pinned(fingerprint)) => {

@@ -5,9 +5,11 @@
 
 mod arguments;
 mod cmd;
+mod event;
 mod grains;
 mod jobs;
 mod log;
+mod refresh;
 #[cfg(windows)]
 mod reg;
 mod saltutil;
@@ -20,7 +22,7 @@ mod manual;
 #[cfg(test)]
 mod tests;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::pin::Pin;
 use std::rc::Rc;
 
@@ -40,6 +42,10 @@ pub struct Context {
     settings: RefCell<MinionSettings>,
     /// Always a map.
     grains: RefCell<Value>,
+    /// As the master knows it, whatever the grains say.
+    id: RefCell<String>,
+    /// How new grains reach the masters. Only the agent has one.
+    announcer: OnceCell<Box<dyn Fn(Map)>>,
     jobs: Jobs,
     pub(crate) requests: Rc<Requests>,
 }
@@ -47,7 +53,8 @@ pub struct Context {
 impl Context {
     pub fn new(settings: MinionSettings) -> Rc<Self> {
         let (grains, jobs) = (RefCell::new(Map::new().into()), Jobs::default());
-        Rc::new(Self { settings: RefCell::new(settings), grains, jobs, requests: Rc::default() })
+        let (id, announcer, requests) = Default::default();
+        Rc::new(Self { settings: RefCell::new(settings), grains, id, announcer, jobs, requests })
     }
 
     /// Running jobs go on; those that wait their turn go by the new settings.
@@ -58,6 +65,27 @@ impl Context {
 
     pub fn set_grains(&self, grains: Map) {
         self.grains.replace(grains.into());
+    }
+
+    pub(crate) fn set_id(&self, id: &str) {
+        self.id.replace(id.into());
+    }
+
+    pub(crate) fn set_announcer(&self, announcer: Box<dyn Fn(Map)>) {
+        self.announcer.get_or_init(|| announcer);
+    }
+
+    /// As [`set_grains`](Self::set_grains), for a function: the masters get them too.
+    fn announce_grains(&self, grains: Map) {
+        match self.announcer.get() {
+            Some(announce) => announce(grains),
+            None => self.set_grains(grains),
+        }
+    }
+
+    /// With the static grains that `saltutil.refresh_grains` read last.
+    pub(crate) fn settings(&self) -> MinionSettings {
+        self.settings.borrow().clone()
     }
 
     /// As `saltutil.term_job` and `kill_job` do. The job's pid, if it is here.

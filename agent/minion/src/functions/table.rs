@@ -99,6 +99,16 @@ pub(super) static FUNCTIONS: &[Function] = &[
         body: Some(Later(cmd::stdout)),
     },
     Function {
+        name: "event.send",
+        signature: &[
+            "tag data=None !preload=None with_env=False with_grains=False !with_pillar=False \
+            !with_env_opts=False **kwargs",
+        ],
+        summary: "Puts an event on the master's stream, and on Salt's bus behind a bridge.",
+        read_only: false,
+        body: Some(Later(super::event::send)),
+    },
+    Function {
         name: "grains.get",
         signature: &["key default='' delimiter=':' ordered=True"],
         summary: "Returns a grain, or a value inside one, by a path such as site:rack.",
@@ -171,11 +181,33 @@ pub(super) static FUNCTIONS: &[Function] = &[
         body: Some(Now(|request| saltutil::signal_job(request, Signal::Kill))),
     },
     Function {
+        name: "saltutil.refresh_grains",
+        signature: &["* refresh_pillar=True clean_pillar_cache=False"],
+        summary: "Gathers the grains again, reads the static ones again, and refreshes the pillar.",
+        read_only: false,
+        body: Some(Later(super::refresh::grains)),
+    },
+    Function {
+        name: "saltutil.refresh_pillar",
+        signature: &["wait=False timeout=30 clean_cache=True"],
+        summary: "Has the pillar compiled again, and returns once that is done.",
+        read_only: false,
+        body: Some(Later(super::refresh::pillar)),
+    },
+    Function {
         name: "saltutil.running",
         signature: &[],
         summary: "Describes every other job that is running or waiting.",
         read_only: true,
         body: Some(Now(saltutil::running)),
+    },
+    Function {
+        name: "saltutil.sync_all",
+        signature: &["saltenv=None refresh=True extmod_whitelist=None extmod_blacklist=None \
+            clean_pillar_cache=False"],
+        summary: "Refreshes the pillar and returns empty lists: there are no Python modules to sync.",
+        read_only: false,
+        body: Some(Later(super::refresh::sync_all)),
     },
     Function {
         name: "saltutil.term_job",

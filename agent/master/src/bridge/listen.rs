@@ -1,0 +1,186 @@
+//! Hearing one Salt master's jobs, and handing each to the hub.
+
+use std::{rc::Rc, time::Duration};
+
+use skosh_core::time;
+use skosh_host::{
+    args,
+    call::Arguments,
+    output::python_str,
+    text::{parse_duration, printable, quoted},
+    value::Value,
+};
+use skosh_salt::{Dropped, Error, Job, Publish};
+use smol::Timer;
+
+use super::{
+    seat::Seat,
+    upstream::{Port, Upstream},
+};
+use crate::{
+    control::Targeting,
+    hub::{Command, SALT_JOB_LIFETIME},
+};
+
+/// Between attempts to subscribe. Short, since Salt does not repeat a job that was missed.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+pub(super) async fn for_ever(upstream: Rc<Upstream>) {
+    let mut has_failed = false;
+    loop {
+        if upstream.find_seat(Seat::has_session).is_some() {
+            let Err(error) = listen(&upstream, has_failed).await;
+            upstream.is_subscribed.set(false);
+            has_failed = true;
+            if !upstream.note_failure(Port::Jobs, &error) {
+                log::warn!("Salt master {}: {error}", upstream.address);
+            }
+            Timer::after(RETRY_PAUSE).await;
+        } else {
+            // Devices that are on their way back get a moment to arrive.
+            upstream.signed_in.wait(Some(RETRY_PAUSE)).await;
+            upstream.keep_someone_signed_in();
+        }
+    }
+}
+
+async fn listen(upstream: &Upstream, has_failed: bool) -> Result<std::convert::Infallible, Error> {
+    if has_failed {
+        // A master that was restarted has a new key to its jobs, and may have a new port for them.
+        upstream.master.refresh().await?;
+        upstream.note_success(Port::Requests);
+    }
+    let seen = upstream.seen.borrow().clone();
+    let mut subscriber = upstream.master.subscribe(seen).await?;
+    upstream.is_subscribed.set(true);
+    upstream.note_success(Port::Jobs);
+    upstream.wake_all();
+    loop {
+        match subscriber.next().await? {
+            Publish::Job(job) => {
+                upstream.seen.borrow_mut().clone_from(subscriber.seen());
+                hand_on(upstream, &job);
+            }
+            Publish::Dropped(why) => {
+                log::warn!("dropped a publish from Salt master {}: {why}", upstream.address);
+                if matches!(why, Dropped::NoKey(_)) {
+                    // The search for a key may have shown that some ids are no longer accepted.
+                    upstream.wake_all();
+                    upstream.keep_someone_signed_in();
+                }
+            }
+        }
+        // A burst of publishes must not keep the devices waiting.
+        smol::future::yield_now().await;
+    }
+}
+
+fn hand_on(upstream: &Upstream, job: &Job) {
+    let (master, name) = (upstream.index, format!("Salt's job {}", printable(&job.jid)));
+    let target = Targeting {
+        delimiter: job.delimiter.clone(),
+        ..Targeting::new(&job.target_type, &job.target)
+    };
+    upstream.server.with_hub(|hub, now| {
+        // In the commit that stores the job, so a replay is known for one even after a crash.
+        let seen = upstream.seen.borrow().to_stored();
+        hub.save_for_salt(now, |store| store.save_salt_seen(&upstream.address, &seen));
+        let keys = hub.select_for_salt(master, &target).unwrap_or_else(|why| {
+            log::warn!("{name} matches no device: {why}");
+            Vec::new()
+        });
+        if keys.is_empty() {
+            return;
+        }
+        let seats = || keys.iter().filter_map(|key| upstream.seat(key));
+        for seat in seats().filter(|seat| !seat.is_confirmed()) {
+            hub.hold_for_salt(master, &seat.name);
+            seat.wake();
+        }
+        let published = command(job, target)
+            .and_then(|command| hub.publish_for_salt(master, &command, &keys, now));
+        if let Err(why) = published {
+            log::warn!("{name} was refused: {why}");
+            let refusal = Rc::new((job.receipt.clone(), job.calls.len(), why));
+            seats().for_each(|seat| seat.refuse(refusal.clone()));
+        }
+    });
+}
+
+fn command(job: &Job, target: Targeting) -> Result<Command, String> {
+    // `salt` repeats a job's metadata when it asks after that job.
+    let is_question = matches!(&job.calls[..], [(function, _)] if function == "saltutil.find_job");
+    Ok(Command {
+        jid: job.jid.clone(),
+        target,
+        user: job.user.clone().unwrap_or_default(),
+        calls: job
+            .calls
+            .iter()
+            .map(|(function, arguments)| (function.clone(), retyped(arguments)))
+            .collect(),
+        lifetime: if is_question { SALT_JOB_LIFETIME } else { lifetime(&job.metadata)? },
+        receipt: job.receipt.to_stored(),
+    })
+}
+
+fn lifetime(metadata: &Value) -> Result<time::Duration, String> {
+    let Some(queue) = metadata.get("queue").map(python_str) else { return Ok(SALT_JOB_LIFETIME) };
+    parse_duration(&queue)
+        .map_err(|why| format!("the metadata has `queue: {}`: {why}", quoted(&queue)))
+}
+
+/// Salt's API and its reactors may pass `name=value` as text, which a Salt minion takes apart.
+fn retyped(given: &Arguments) -> Arguments {
+    let mut arguments = Arguments::default();
+    for value in &given.positional {
+        match value.as_str().and_then(args::split_named) {
+            Some((name, text)) => arguments.named.insert(name, args::typed(text)),
+            None => arguments.positional.push(value.clone()),
+        }
+    }
+    given
+        .named
+        .iter()
+        .for_each(|(name, value)| arguments.named.insert(name.clone(), value.clone()));
+    arguments
+}
+
+impl Upstream {
+    /// Only an accepted id can fetch the key to jobs, and jobs are queued for absent devices too.
+    fn keep_someone_signed_in(&self) {
+        let can_stand = |seat: &Seat, connected| {
+            seat.sighting().is_some_and(|it| {
+                it.accepted && !it.is_superseded && it.link.is_some() == connected
+            })
+        };
+        if self.find_seat(|seat| seat.has_session() || can_stand(seat, true)).is_none() {
+            self.find_seat(|seat| can_stand(seat, false))
+                .into_iter()
+                .for_each(|seat| seat.summon());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skosh_host::map;
+
+    use super::*;
+
+    #[test]
+    fn named_arguments_that_came_as_text_are_taken_apart() {
+        let given = Arguments::from_salt(vec!["echo a=b".into(), "timeout=5".into(), 7.into()]);
+        let expected =
+            vec!["echo a=b".into(), 7.into(), map! { "timeout" => 5, "__kwarg__" => true }];
+        assert_eq!(retyped(&given).to_salt(), expected.into());
+    }
+
+    #[test]
+    fn only_a_readable_queue_time_lengthens_a_jobs_life() {
+        assert_eq!(lifetime(&Value::Nil), Ok(SALT_JOB_LIFETIME));
+        assert_eq!(lifetime(&map! { "queue" => "2h" }), Ok(time::Duration::from_secs(7200)));
+        assert_eq!(lifetime(&map! { "queue" => 90 }), Ok(time::Duration::from_secs(90)));
+        assert!(lifetime(&map! { "queue" => "soon" }).unwrap_err().contains("soon"));
+    }
+}

@@ -1,0 +1,138 @@
+//! What the bridge keeps: Salt's word on each key, and the returns that Salt is still owed.
+
+use std::ops::Range;
+
+use rusqlite::{Row, params};
+use skosh_core::{job::Status, key::PublicKey};
+
+use super::{KeyName, Place, Result, Store};
+use crate::control::{Answer, Packed};
+
+/// A return that one device owes one Salt master.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Debt {
+    /// A job for each function of the command.
+    pub steps: Range<Place>,
+    pub is_finished: bool,
+}
+
+impl Store {
+    pub fn bridge_secret(&self) -> Result<Option<[u8; 32]>> {
+        Ok(self.rows("SELECT secret FROM salt_bridge", [], |row| row.get(0))?.pop())
+    }
+
+    /// Keys that came from another secret are of no more use.
+    pub fn replace_bridge_secret(&mut self, secret: &[u8; 32]) {
+        self.write("DELETE FROM salt_keys", []);
+        self.write("DELETE FROM salt_bridge", []);
+        self.write("INSERT INTO salt_bridge VALUES (?)", [secret]);
+    }
+
+    /// The master's pinned key, and the record of its jobs against replay.
+    pub fn salt_master(&self, master: &str) -> Result<(Option<String>, Option<Vec<u8>>)> {
+        let sql = "SELECT pin, seen FROM salt_masters WHERE master = ?";
+        Ok(self
+            .rows(sql, [master], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .pop()
+            .unwrap_or_default())
+    }
+
+    pub fn save_salt_pin(&mut self, master: &str, pin: &str) {
+        let sql = "INSERT INTO salt_masters (master, pin) VALUES (?1, ?2)
+                   ON CONFLICT DO UPDATE SET pin = ?2";
+        self.write(sql, [master, pin]);
+    }
+
+    pub fn save_salt_seen(&mut self, master: &str, seen: &[u8]) {
+        let sql = "INSERT INTO salt_masters (master, seen) VALUES (?1, ?2)
+                   ON CONFLICT DO UPDATE SET seen = ?2";
+        self.write(sql, params![master, seen]);
+    }
+
+    pub fn salt_identity(&self, name: &KeyName) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT identity FROM salt_keys WHERE id = ? AND key = ?";
+        Ok(self.rows(sql, params![name.id, name.key.0], |row| row.get(0))?.pop())
+    }
+
+    pub fn save_salt_identity(&mut self, name: &KeyName, identity: &[u8]) {
+        self.write(
+            "REPLACE INTO salt_keys VALUES (?, ?, ?)",
+            params![name.id, name.key.0, identity],
+        );
+    }
+
+    pub fn accepted_by_salt(&self, master: &str) -> Result<Vec<KeyName>> {
+        let read = |row: &Row<'_>| Ok(KeyName { id: row.get(0)?, key: PublicKey(row.get(1)?) });
+        Ok(self.rows("SELECT id, key FROM salt_accepted WHERE master = ?", [master], read)?)
+    }
+
+    pub fn save_salt_acceptance(&mut self, master: &str, name: &KeyName) {
+        self.write(
+            "REPLACE INTO salt_accepted VALUES (?, ?, ?)",
+            params![name.id, name.key.0, master],
+        );
+    }
+
+    /// What the key owed that master goes with its acceptance.
+    pub fn delete_salt_acceptance(&mut self, master: &str, name: &KeyName) {
+        let sql = "DELETE FROM salt_accepted WHERE id = ? AND key = ? AND master = ?";
+        self.write(sql, params![name.id, name.key.0, master]);
+        let sql = "DELETE FROM salt_debts WHERE minion = ?
+                   AND (SELECT master FROM salt_jobs WHERE salt_jobs.job = salt_debts.job) = ?";
+        self.write(sql, params![name.id, master]);
+    }
+
+    pub fn add_salt_job(&mut self, master: &str, steps: Range<Place>, receipt: &[u8]) {
+        for job in steps.clone() {
+            let receipt = (job == steps.start).then_some(receipt);
+            let row = params![job, master, steps.start, steps.end, receipt];
+            self.write("INSERT INTO salt_jobs VALUES (?, ?, ?, ?, ?)", row);
+        }
+    }
+
+    /// Each open job that came from Salt, with its master and all the steps of its command.
+    pub fn open_salt_jobs(&self) -> Result<Vec<(Place, String, Range<Place>)>> {
+        let sql =
+            "SELECT job, master, first, past FROM salt_jobs WHERE job IN (SELECT job FROM runs)";
+        Ok(self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?..row.get(3)?)))?)
+    }
+
+    pub fn add_debt(&mut self, minion: &str, steps: Range<Place>) {
+        for job in steps {
+            self.write("INSERT INTO salt_debts VALUES (?, ?)", params![minion, job]);
+        }
+    }
+
+    pub fn delete_debt(&mut self, minion: &str, steps: &Range<Place>) {
+        let sql = "DELETE FROM salt_debts WHERE minion = ? AND job >= ? AND job < ?";
+        self.write(sql, params![minion, steps.start, steps.end]);
+    }
+
+    /// Oldest first.
+    pub fn debts(&self, master: &str, minion: &str) -> Result<Vec<Debt>> {
+        let sql = "SELECT first, past, NOT EXISTS
+                       (SELECT 1 FROM runs WHERE runs.job >= first AND runs.job < past AND minion = ?1)
+                   FROM salt_debts JOIN salt_jobs USING (job)
+                   WHERE minion = ?1 AND master = ?2 AND job = first ORDER BY job";
+        Ok(self.rows(sql, [minion, master], |row| {
+            Ok(Debt { steps: row.get(0)?..row.get(1)?, is_finished: row.get(2)? })
+        })?)
+    }
+
+    /// The receipt of the command that begins at `job`, and the call of that job.
+    pub fn salt_receipt(&self, job: Place) -> Result<(Vec<u8>, Vec<u8>)> {
+        let sql = "SELECT receipt, call FROM salt_jobs JOIN jobs ON place = job WHERE job = ?";
+        let mut rows = self.rows(sql, [job], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.pop().unwrap_or_default())
+    }
+
+    /// The function of each step, and how it ended on `minion`.
+    pub fn answers(&self, minion: &str, steps: &Range<Place>) -> Result<Vec<(String, Answer)>> {
+        let sql = "SELECT function, status, retcode, body FROM jobs JOIN results ON job = place
+                   WHERE minion = ? AND place >= ? AND place < ? ORDER BY place";
+        Ok(self.rows(sql, params![minion, steps.start, steps.end], |row| {
+            let (status, body) = (Status(row.get(1)?), Packed(row.get(3)?));
+            Ok((row.get(0)?, Answer::Ended { status, retcode: row.get(2)?, body }))
+        })?)
+    }
+}

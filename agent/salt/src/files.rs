@@ -1,0 +1,68 @@
+//! Salt's file server, and the master's settings that bear on states.
+
+use skosh_host::{
+    map,
+    value::{Map, Value},
+};
+
+use crate::{Error, Session};
+
+/// A file's hash, by the Salt master's `hash_type`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileHash {
+    /// Such as `sha256`, the default.
+    pub kind: String,
+    pub hex: String,
+}
+
+impl Session {
+    pub async fn file_envs(&self) -> Result<Vec<String>, Error> {
+        names(self.ask("_file_envs", map! {}).await?)
+    }
+
+    /// The paths in `saltenv` that begin with `prefix`.
+    pub async fn file_list(&self, saltenv: &str, prefix: &str) -> Result<Vec<String>, Error> {
+        names(self.ask("_file_list", map! { "saltenv" => saltenv, "prefix" => prefix }).await?)
+    }
+
+    /// As [`Self::file_list`], for folders, the empty ones too.
+    pub async fn dir_list(&self, saltenv: &str, prefix: &str) -> Result<Vec<String>, Error> {
+        names(self.ask("_dir_list", map! { "saltenv" => saltenv, "prefix" => prefix }).await?)
+    }
+
+    /// `None` if there is no such file.
+    pub async fn file_hash(&self, saltenv: &str, path: &str) -> Result<Option<FileHash>, Error> {
+        let answer = self.ask("_file_hash", map! { "saltenv" => saltenv, "path" => path }).await?;
+        let text = |name| Some(answer.get(name)?.as_str()?.to_owned());
+        Ok(text("hash_type").zip(text("hsum")).map(|(kind, hex)| FileHash { kind, hex }))
+    }
+
+    /// The bytes from `offset` on, as many as the master's `file_buffer_size`: none at the file's
+    /// end. `None` if there is no such file.
+    pub async fn read_file(
+        &self,
+        saltenv: &str,
+        path: &str,
+        offset: u64,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let load = map! { "saltenv" => saltenv, "path" => path, "loc" => offset as i64 };
+        let answer = self.ask("_serve_file", load).await?;
+        let field = |name| answer.get(name).and_then(Value::as_bytes);
+        let (dest, data) = field("dest").zip(field("data")).ok_or(Error::Malformed("file"))?;
+        Ok((!dest.is_empty()).then(|| data.to_vec()))
+    }
+
+    /// `state_top`, `renderer`, `nodegroups` and the like.
+    pub async fn master_options(&self) -> Result<Map, Error> {
+        match self.ask("_master_opts", map! {}).await? {
+            Value::Map(options) => Ok(options),
+            _ => Err(Error::Malformed("list of settings")),
+        }
+    }
+}
+
+/// A name that is not UTF-8 cannot be asked for again, and is left out.
+fn names(answer: Value) -> Result<Vec<String>, Error> {
+    let names = answer.as_list().ok_or(Error::Malformed("list of names"))?;
+    Ok(names.iter().filter_map(Value::as_str).map(String::from).collect())
+}
