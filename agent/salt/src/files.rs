@@ -15,6 +15,13 @@ pub struct FileHash {
     pub hex: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileStat {
+    pub size: u64,
+    /// Permission bits.
+    pub mode: u32,
+}
+
 impl Session {
     pub async fn file_envs(&self) -> Result<Vec<String>, Error> {
         names(self.ask("_file_envs", map! {}).await?)
@@ -35,6 +42,15 @@ impl Session {
         let answer = self.ask("_file_hash", map! { "saltenv" => saltenv, "path" => path }).await?;
         let text = |name| Some(answer.get(name)?.as_str()?.to_owned());
         Ok(text("hash_type").zip(text("hsum")).map(|(kind, hex)| FileHash { kind, hex }))
+    }
+
+    /// `None` if there is no such file, or if the back end that holds it does not say.
+    pub async fn file_stat(&self, saltenv: &str, path: &str) -> Result<Option<FileStat>, Error> {
+        let answer = self.ask("_file_find", map! { "saltenv" => saltenv, "path" => path }).await?;
+        // The fields are those of Python's `os.stat`.
+        let field = |index: usize| answer.get("stat")?.as_list()?.get(index)?.as_int();
+        let stat = field(0).zip(field(6));
+        Ok(stat.map(|(mode, size)| FileStat { size: size as u64, mode: mode as u32 & 0o7777 }))
     }
 
     /// The bytes from `offset` on, as many as the master's `file_buffer_size`: none at the file's

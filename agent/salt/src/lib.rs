@@ -40,7 +40,7 @@ mod testing;
 mod zmtp;
 
 pub use error::{Dropped, Error, Unaccepted};
-pub use files::FileHash;
+pub use files::{FileHash, FileStat};
 pub use identity::Identity;
 pub use job::{Job, Outcome, Receipt};
 pub use master::{Master, Settings};

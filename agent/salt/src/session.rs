@@ -117,7 +117,19 @@ impl Session {
 
     /// Puts `grains` in the master's cache, and gives the pillar that it compiles from them.
     pub async fn pillar(&self, grains: Map) -> Result<Map, Error> {
-        let load = map! { "grains" => grains, "ver" => "2" };
+        self.pillar_with(grains, None, Map::new()).await
+    }
+
+    /// The same, from one environment if that is named, and with `overrides` merged over it.
+    pub async fn pillar_with(
+        &self,
+        grains: Map,
+        pillarenv: Option<String>,
+        overrides: Map,
+    ) -> Result<Map, Error> {
+        let load = map! {
+            "grains" => grains, "ver" => "2", "pillarenv" => pillarenv, "pillar_override" => overrides,
+        };
         let open = async |_: &SealKey, nonce: &str, answer| self.open_pillar(nonce, answer).await;
         match self.request("_pillar", load, open).await? {
             Value::Map(pillar) => Ok(pillar),

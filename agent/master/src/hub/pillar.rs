@@ -14,8 +14,8 @@ use crate::{
 pub struct PillarQuery {
     pub peer: Peer,
     pub target: Target,
-    /// Every accepted minion, with its grains.
-    pub minions: Vec<(String, Packed)>,
+    /// Every accepted minion, with its grains and any pillar that Salt has given it.
+    pub minions: Vec<(String, Packed, Option<Packed>)>,
 }
 
 impl Hub {
@@ -42,7 +42,10 @@ impl Hub {
         let Some(target) = target.filter(Target::needs_pillar) else { return Some(request) };
         let accepted = self.fleet.iter().filter(|(_, device)| device.is_accepted());
         let minions = accepted
-            .map(|(name, device)| (name.id.to_string(), Packed::new(&device.grains(&name.id))))
+            .map(|(name, device)| {
+                let from_salt = self.salt_pillar(name).as_ref().map(Packed::new);
+                (name.id.to_string(), Packed::new(&device.grains(&name.id)), from_salt)
+            })
             .collect();
         self.pillar_queries.push_back(PillarQuery { peer, target, minions });
         self.operators.get_mut(&peer)?.parked = Some(request);

@@ -16,7 +16,7 @@ use super::{
     home::Home,
     malformed,
     pillar::{self, ERRORS},
-    sha256,
+    salt, sha256,
 };
 use crate::{daemon::Server, hub::Asked};
 
@@ -40,9 +40,13 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
     if let Some(refusal) = refusal(&pillar, &request.function) {
         return Ok(Compiled::Errors(refusal).into_value());
     }
+    let nodegroups = match server.bridge() {
+        Some(_) => salt::nodegroups(&server, &asked.minion).await?,
+        None => setup.settings.nodegroups.clone(),
+    };
     let output = Home::work(&server, &states.compilers, &asked.minion, move |home| {
         let files = FileServer::new(&setup, &home);
-        let site = setup.site(Arc::new(files), minion);
+        let site = pillar::site(Arc::new(files), nodegroups, minion);
         Ok(run(Compiler::new(site, pillar, Arc::new(home), options), request))
     });
     let reply = match output.await? {

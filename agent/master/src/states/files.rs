@@ -7,9 +7,16 @@ use skosh_host::{
     text::quoted,
     value::Value,
 };
-use skosh_sls::{Files, Stat, salt_url};
+use skosh_sls::{Files, Roots, Stat, salt_url};
 
-use super::{Setup, contents::Content, home::Home, malformed, web};
+use super::{
+    Setup,
+    contents::Content,
+    home::Home,
+    malformed,
+    salt::{self, SaltFiles},
+    web,
+};
 use crate::{daemon::Server, hub::Asked};
 
 /// The longest URL or environment that a minion may name, in bytes.
@@ -18,41 +25,45 @@ const MAX_URL: usize = 8192;
 /// Where one minion's `salt://` leads. Every method blocks.
 pub(super) struct FileServer {
     setup: Arc<Setup>,
+    files: Arc<dyn Files>,
 }
 
 impl FileServer {
-    pub(super) fn new(setup: &Arc<Setup>, _: &Home) -> Self {
-        Self { setup: setup.clone() }
-    }
-
-    fn piece(&self, env: &str, path: &str, read: &Read) -> Result<Vec<u8>, String> {
-        let real = self.setup.file_roots.locate(env, path).ok_or_else(|| gone(path))?;
-        File::open(real)
-            .and_then(|file| piece(&file, read))
-            .map_err(|error| format!("the master cannot read {}: {error}", quoted(path)))
+    pub(super) fn new(setup: &Arc<Setup>, home: &Home) -> Self {
+        let files: Arc<dyn Files> = match setup.settings.salt.is_on() {
+            true => Arc::new(SaltFiles(home.clone())),
+            false => setup.file_roots.clone(),
+        };
+        Self { setup: setup.clone(), files }
     }
 }
 
 impl Files for FileServer {
     fn environments(&self) -> Result<Vec<String>, String> {
-        self.setup.file_roots.environments()
+        self.files.environments()
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, String> {
-        self.setup.file_roots.list(env)
+        self.files.list(env)
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String> {
-        self.setup.file_roots.read(env, path)
+        self.files.read(env, path)
     }
 
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String> {
-        self.setup.file_roots.hash(env, path)
+        self.files.hash(env, path)
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>, String> {
         web::text(&self.setup.settings.files, url)
     }
+}
+
+fn local_piece(roots: &Roots, env: &str, path: &str, read: &Read) -> Result<Vec<u8>, String> {
+    File::open(roots.locate(env, path).ok_or_else(|| gone(path))?)
+        .and_then(|file| piece(&file, read))
+        .map_err(|error| format!("the master cannot read {}: {error}", quoted(path)))
 }
 
 fn gone(path: &str) -> String {
@@ -147,8 +158,12 @@ pub(crate) async fn read(server: Rc<Server>, asked: Asked) -> Result<Value, Stri
             let rest = usize::try_from(read.offset).ok().and_then(|offset| bytes.get(offset..));
             rest.unwrap_or_default().iter().take(read.length).copied().collect()
         }
+        Content::Stored { env, path } if server.bridge().is_some() => {
+            salt::piece(&server, minion, [&env, &path], &read).await?.ok_or_else(|| gone(&path))?
+        }
         Content::Stored { env, path } => {
-            with_files(&server, minion, move |files| files.piece(&env, &path, &read)).await?
+            let roots = states.setup().file_roots.clone();
+            states.readers.run(minion, move || local_piece(&roots, &env, &path, &read)).await?
         }
         Content::Downloaded(_) => {
             let file = states.downloads.cached(read.hash).ok_or_else(changed)?;

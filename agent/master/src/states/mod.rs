@@ -10,6 +10,7 @@ mod home;
 mod pillar;
 mod pool;
 mod push;
+mod salt;
 mod web;
 
 use std::{cell::RefCell, sync::Arc};
@@ -24,7 +25,7 @@ pub(crate) use self::{
     pillar::{match_pillars, pillar},
     push::push,
 };
-use self::{contents::Contents, pool::Pool, web::Downloads};
+use self::{contents::Contents, pool::Pool, salt::Pieces, web::Downloads};
 
 /// How many compilations run at once. Most of them wait, for a minion or for Salt.
 const COMPILERS: usize = 16;
@@ -36,6 +37,7 @@ pub(crate) struct States {
     setup: RefCell<Arc<Setup>>,
     contents: RefCell<Contents>,
     downloads: Downloads,
+    pieces: RefCell<Pieces>,
     compilers: Pool,
     pillars: Pool,
     readers: Pool,
@@ -66,6 +68,7 @@ impl States {
             setup: RefCell::new(Setup::new(settings)),
             contents: RefCell::new(Contents::new(contents::MAX_BYTES)),
             downloads: Downloads::default(),
+            pieces: RefCell::default(),
             compilers: Pool::new(COMPILERS),
             pillars: Pool::new(READERS),
             readers: Pool::new(READERS),

@@ -9,7 +9,7 @@ use skosh_host::{
 };
 use skosh_sls::{Files, Matcher, Minion, Options, Site};
 
-use super::Setup;
+use super::{Setup, salt};
 use crate::{
     daemon::Server,
     hub::{Asked, PillarQuery},
@@ -26,7 +26,7 @@ pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, St
 
 /// The one who asks. Its id is the connection's, whatever its grains say.
 pub(super) fn minion(server: &Server, asked: &Asked) -> Result<Minion, String> {
-    let grains = server.with_hub(|hub, _| hub.accepted_grains(&asked.minion));
+    let grains = server.read_hub(|hub| hub.accepted_grains(&asked.minion));
     let grains = grains.ok_or(
         "the master has no grains of this minion's yet; start skosh-minion, and let it connect",
     )?;
@@ -39,6 +39,9 @@ pub(super) async fn of(
     minion: Minion,
     options: Options,
 ) -> Result<Value, String> {
+    if let Some(bridge) = server.bridge() {
+        return salt::pillar(bridge, minion, options).await;
+    }
     let (setup, id) = (server.states.setup(), minion.id.clone());
     server.states.pillars.run(&id, move || Ok(setup.pillar(minion, &options))).await
 }
@@ -49,10 +52,14 @@ pub(crate) async fn match_pillars(server: Rc<Server>, query: PillarQuery) {
     let setup = server.states.setup();
     let work = move || {
         let mut matched = BTreeSet::new();
-        for (id, grains) in minions {
+        for (id, grains, from_salt) in minions {
             let grains = grains.value();
             let minion = Minion { id: id.clone(), grains: grains.clone(), config: Map::new() };
-            let pillar = setup.pillar(minion, &Options::default());
+            let pillar = match from_salt {
+                Some(pillar) => pillar.value(),
+                None if setup.settings.salt.is_on() => continue,
+                None => setup.pillar(minion, &Options::default()),
+            };
             // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
             if pillar.get(ERRORS).is_none() && target.matches(&id, &grains, &pillar) {
                 matched.insert(id);
@@ -65,13 +72,13 @@ pub(crate) async fn match_pillars(server: Rc<Server>, query: PillarQuery) {
     server.with_hub(|hub, now| hub.handle_pillar_matches(peer, matched, now));
 }
 
-impl Setup {
-    pub(super) fn site(&self, files: Arc<dyn Files>, minion: Minion) -> Site {
-        Site { files, matcher: Arc::new(Targets(self.settings.nodegroups.clone())), minion }
-    }
+pub(super) fn site(files: Arc<dyn Files>, nodegroups: Map, minion: Minion) -> Site {
+    Site { files, matcher: Arc::new(Targets(nodegroups)), minion }
+}
 
+impl Setup {
     fn pillar(&self, minion: Minion, options: &Options) -> Value {
-        let site = self.site(self.pillar_roots.clone(), minion);
+        let site = site(self.pillar_roots.clone(), self.settings.nodegroups.clone(), minion);
         skosh_sls::pillar(&site, options).unwrap_or_else(|errors| {
             for error in &errors {
                 log::error!(
