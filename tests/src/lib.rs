@@ -1,6 +1,7 @@
 //! The kit that the suites in `tests/` share.
 
 pub mod bridge;
+pub mod faults;
 pub mod fleet;
 pub mod process;
 pub mod relay;

@@ -70,6 +70,15 @@ pub fn wait_within<A: Answer>(limit: Duration, mut check: impl FnMut() -> A) -> 
     }
 }
 
+/// Says that the calling test cannot run for want of `need`, or fails it when `CI` is set.
+pub fn skip(need: &str) {
+    let why = format!("{} needs {need}", thread::current().name().unwrap_or("a test"));
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    // Past the harness, which hides what a passing test prints.
+    let _ =
+        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {why}\n").as_bytes());
+}
+
 /// A loopback TCP port that no other test, in this process or another, is given while this process
 /// lives. It stays ours while a server on it restarts.
 pub fn free_port() -> u16 {

@@ -27,11 +27,7 @@ impl Salt {
     pub fn find() -> Option<Self> {
         let salt = env::var_os(PROGRAMS).map(|programs| Self { programs: programs.into() });
         if salt.is_none() {
-            let test = std::thread::current().name().unwrap_or("a test").to_owned();
-            let why = format!("{test} needs a real Salt: run `cargo xtask test salt`");
-            assert!(env::var_os("CI").is_none(), "{why}");
-            // Past the harness, which hides what a passing test prints.
-            let _ = writeln!(std::io::stderr(), "skipped: {why}");
+            crate::process::skip("a real Salt: run `cargo xtask test salt`");
         }
         salt
     }

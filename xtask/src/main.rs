@@ -1,5 +1,6 @@
 //! Set-up, tests and builds: one module for each verb of `cargo xtask`.
 
+mod demo;
 mod shell;
 mod test;
 mod tools;
@@ -15,11 +16,18 @@ struct Verb {
     run: fn(&[String]) -> Result<()>,
 }
 
-const VERBS: &[Verb] = &[Verb {
-    name: "test",
-    about: "Sets up what the suites need, then lints and runs them",
-    run: test::run,
-}];
+const VERBS: &[Verb] = &[
+    Verb {
+        name: "demo",
+        about: "Starts a master and three minions, runs jobs on them, and cleans up",
+        run: demo::run,
+    },
+    Verb {
+        name: "test",
+        about: "Sets up what the suites need, then lints and runs them",
+        run: test::run,
+    },
+];
 
 fn usage() -> String {
     let verbs: String =

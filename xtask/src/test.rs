@@ -21,6 +21,13 @@ const SUITES: &[Suite] = &[
     Suite { name: "lint", about: "rustfmt and clippy", long: false, run: lint },
     Suite { name: "unit", about: "Every test that needs only Rust", long: false, run: unit },
     Suite {
+        name: "simulation",
+        about: "2,000 seeds of faults on virtual time",
+        long: false,
+        run: simulation,
+    },
+    Suite { name: "demo", about: "The README's demo", long: false, run: |_| crate::demo::run(&[]) },
+    Suite {
         name: "cross",
         about: "The core links for a Cortex-M0; the minion compiles for Windows 7",
         long: false,
@@ -60,6 +67,12 @@ fn lint(_: &Options) -> Result<()> {
 
 fn unit(_: &Options) -> Result<()> {
     cargo("test --locked --workspace --no-fail-fast").run()
+}
+
+fn simulation(_: &Options) -> Result<()> {
+    cargo("test --locked --workspace --test simulation no_job_runs_twice")
+        .env("SKOSH_SEEDS", "2000")
+        .run()
 }
 
 fn cross(_: &Options) -> Result<()> {

@@ -4,7 +4,6 @@ use std::future::pending;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use async_signal::Signals;
 use skosh_host::call::Call;
 use skosh_host::clock::WallTime;
 use skosh_host::output::{self, Style};
@@ -71,9 +70,9 @@ async fn call(
 
 /// A command has a session of its own, so Ctrl-C reaches it only this way. A second one kills it.
 async fn forward_interrupts(context: &Context, jid: &str) {
-    let Ok(mut interrupts) = Signals::new(platform::INTERRUPTS) else { return };
+    let Ok(mut interrupts) = platform::orders(false) else { return };
     let mut signal = Signal::Terminate;
-    while let Some(Ok(_)) = interrupts.next().await {
+    while interrupts.next().await.is_some() {
         context.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
     }
 }

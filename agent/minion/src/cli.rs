@@ -157,17 +157,16 @@ impl Flags {
         let Some((command, operands)) = self.words.split_first() else {
             return daemon::run_in_foreground(load()?, self.level);
         };
+        let locate = || MinionSettings::locate(&dir).map_err(|error| error.to_string());
         let done = |()| ExitCode::SUCCESS;
         match (&command[..], operands) {
             ("call", [function, words @ ..]) => self.call(load()?, function, words),
             ("import", [salt_dir]) => {
                 import::run(Path::new(salt_dir), &dir, self.master.as_deref(), out).map(done)
             }
-            ("status", _) => {
-                status::show(&load()?.settings, self.format.map(|_| self.style()), out)
-            }
+            ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
             ("doctor", _) => Ok(doctor::run(&dir, out)),
-            _ => logger::print(&load()?.settings.log.file, self.lines, self.follow, out)
+            _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
                 .map(done)
                 .map_err(|error| error.to_string()),
         }

@@ -144,7 +144,7 @@ pub(crate) async fn connect(addresses: &[SocketAddr]) -> Result<Async<TcpStream>
                 return Poll::Pending;
             };
             let (address, _) = racing.remove(place);
-            match outcome.and_then(|stream| stream.get_ref().set_nodelay(true).map(|()| stream)) {
+            match outcome.and_then(prepare) {
                 Ok(stream) => return Poll::Ready(Some(stream)),
                 // A refusal says more than a family that this machine has no route for.
                 Err(_) if failure.cause == Cause::REFUSED => {}
@@ -158,6 +158,16 @@ pub(crate) async fn connect(addresses: &[SocketAddr]) -> Result<Async<TcpStream>
         Some(None) => Err(failure),
         None => Err(Cause::TIMED_OUT.into()),
     }
+}
+
+fn prepare(stream: Async<TcpStream>) -> io::Result<Async<TcpStream>> {
+    // Dialling a closed port of this machine for long enough, the system picks that very port for
+    // our end, and the socket connects to itself.
+    if stream.get_ref().local_addr()? == stream.get_ref().peer_addr()? {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    stream.get_ref().set_nodelay(true)?;
+    Ok(stream)
 }
 
 #[cfg(test)]

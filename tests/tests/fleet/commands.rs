@@ -145,7 +145,7 @@ fn each_outputter_prints_salts_layout_and_the_exit_code_follows_the_minions() {
         );
     }
     let failed = master.skosh(&["till", "cmd.run", r"printf 'a\033[2Jb'; exit 3"]);
-    assert_eq!((&failed.stdout[..], failed.status.code()), ("till:\n    a\\x1b[2Jb\n", Some(1)));
+    assert_eq!((&failed.stdout[..], failed.status.code()), ("till:\n    a?[2Jb\n", Some(1)));
 }
 
 #[test]

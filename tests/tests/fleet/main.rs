@@ -1,5 +1,10 @@
 //! The real programs on loopback, used as an operator uses them.
 
 mod commands;
+mod durability;
 mod keys;
+#[cfg(target_os = "linux")]
+mod machine;
+mod masters;
 mod port;
+mod signals;

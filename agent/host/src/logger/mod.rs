@@ -74,6 +74,11 @@ pub fn trouble() -> Option<String> {
     writer().as_ref()?.store.trouble.clone()
 }
 
+/// Whether the file holds no earlier run.
+pub fn is_new() -> bool {
+    writer().as_ref().is_some_and(|writer| writer.store.boot == 1 && writer.store.trouble.is_none())
+}
+
 /// The panic that ended the previous run, if one did.
 pub fn last_panic() -> Option<String> {
     writer().as_ref()?.store.last_panic.clone()

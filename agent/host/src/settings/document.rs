@@ -30,18 +30,33 @@ pub struct Document {
     /// Each file, and the number of its first line.
     files: Vec<(PathBuf, usize)>,
     lines: usize,
+    /// Whether a file that cannot be read counts as empty.
+    lenient: bool,
 }
 
 impl Document {
     /// Reads `dir/name`, then `dir/name.d/*.conf`, then what `include` names. Any may be missing.
     pub fn read(dir: &Path, name: &str) -> Result<Self, Error> {
+        Self::default().fill(dir, name)
+    }
+
+    /// Only the settings that say where a daemon's files are, from the files that can be read.
+    pub(super) fn read_places(dir: &Path, name: &str) -> Result<Self, Error> {
+        let mut document = Self { lenient: true, ..Self::default() }.fill(dir, name)?;
+        document
+            .entries
+            .retain(|(key, _)| matches!(key.text(), Some("root_dir" | "state_dir" | "log_file")));
+        Ok(document)
+    }
+
+    fn fill(self, dir: &Path, name: &str) -> Result<Self, Error> {
         if !dir.is_dir() && (dir.exists() || dir != default_dir()) {
             let what =
                 if dir.exists() { "this is not a folder" } else { "there is no such folder" };
             let message = format!("{what}; name the folder that holds the file '{name}'");
             return Err(Error::new(dir, None, message));
         }
-        let mut document = Self::default();
+        let mut document = self;
         let mut entries = document.file(&dir.join(name))?;
         let drop_ins = match remove(&mut entries, "default_include") {
             Some(patterns) => document.include(dir, &patterns)?,
@@ -71,10 +86,10 @@ impl Document {
 
     /// The entries of one file, and none if it is missing.
     pub(super) fn file(&mut self, path: &Path) -> Result<Vec<Entry>, Error> {
-        match file::read(path, &mut self.notes)? {
-            Some(text) => self.parse(path, &text),
-            None => Ok(Vec::new()),
-        }
+        let text = file::read(path, &mut self.notes);
+        let entries =
+            text.and_then(|text| text.map_or(Ok(Vec::new()), |text| self.parse(path, &text)));
+        if self.lenient { entries.or(Ok(Vec::new())) } else { entries }
     }
 
     fn parse(&mut self, path: &Path, text: &str) -> Result<Vec<Entry>, Error> {

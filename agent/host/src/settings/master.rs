@@ -42,7 +42,16 @@ impl MasterSettings {
     pub const PLANNED: &[&str] = &["update_dir"];
 
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
-        let mut from = Loader::new(dir, Document::read(dir, "master")?)?;
+        Self::from_document(dir, Document::read(dir, "master")?)
+    }
+
+    /// For a command that only has to find the daemon's files: see [`super::or_places`].
+    pub fn locate(dir: &Path) -> Result<Self, Error> {
+        super::or_places(dir, "master", Self::from_document)
+    }
+
+    fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
+        let mut from = Loader::new(dir, document)?;
         let state_dir = from.path("state_dir", Path::new("var/lib/skosh/master"))?;
         let salt = SaltSettings::read(&mut from, &state_dir)?;
         let auto_accept = |node: &Node| match read::flag(node)? {

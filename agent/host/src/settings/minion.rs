@@ -56,6 +56,11 @@ impl MinionSettings {
         Self::from_document(dir, Document::read(dir, "minion")?)
     }
 
+    /// For a command that only has to find the daemon's files: see [`super::or_places`].
+    pub fn locate(dir: &Path) -> Result<Self, Error> {
+        super::or_places(dir, "minion", Self::from_document)
+    }
+
     /// As [`load`](Self::load), with `document` in place of the folder's settings files.
     pub fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
         let mut from = Loader::new(dir, document)?;

@@ -100,6 +100,24 @@ pub fn config_dir(flag: Option<PathBuf>) -> PathBuf {
     flag.or_else(|| variable().map(PathBuf::from)).unwrap_or_else(default_dir)
 }
 
+/// A daemon outlives a bad edit of its settings, so its commands must too. If the settings do not
+/// load, this says why on standard error and gives the defaults, with the paths that can be read.
+fn or_places<T>(
+    dir: &Path,
+    name: &str,
+    load: fn(&Path, Document) -> Result<Loaded<T>, Error>,
+) -> Result<T, Error> {
+    let loaded =
+        Document::read(dir, name).and_then(|document| load(dir, document)).or_else(|fault| {
+            let places =
+                Document::read_places(dir, name).and_then(|document| load(dir, document))?;
+            let _ =
+                io::Write::write_all(&mut io::stderr(), format!("warning: {fault}\n").as_bytes());
+            Ok(places)
+        });
+    loaded.map(|loaded| loaded.settings)
+}
+
 fn default_dir() -> PathBuf {
     if cfg!(windows) {
         PathBuf::from(env::var_os("ProgramData").unwrap_or(r"C:\ProgramData".into())).join("skosh")

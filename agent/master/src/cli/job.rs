@@ -170,7 +170,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(flags: &Flags) -> Result<ExitCode, String> {
-    let settings = flags.config.load()?.settings;
+    let settings = flags.config.locate()?;
     let timeout = flags.timeout.unwrap_or(settings.timeout);
     let expression = match flags.kind.list {
         true => flags.target.split([',', ' ']).filter(|id| !id.is_empty()).collect(),

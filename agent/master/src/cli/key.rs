@@ -89,7 +89,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(flags: &Flags) -> Result<ExitCode, String> {
-    let mut client = Client::connect(&flags.config.load()?.settings)?;
+    let mut client = Client::connect(&flags.config.locate()?)?;
     let (master, mut keys) = client.keys(None)?;
     let action = &flags.action;
     let changes = [

@@ -36,14 +36,14 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let flags = Flags::parse();
-    let outcome = flags.config.load().and_then(|loaded| match flags.command {
-        None => daemon::run(loaded, flags.log_level),
-        Some(Command::Log { lines, follow }) => {
-            logger::print(&loaded.settings.log.file, lines, follow, &mut io::stdout())
+    let outcome = match flags.command {
+        None => flags.config.load().and_then(|loaded| daemon::run(loaded, flags.log_level)),
+        Some(Command::Log { lines, follow }) => flags.config.locate().and_then(|settings| {
+            logger::print(&settings.log.file, lines, follow, &mut io::stdout())
                 .map(|()| ExitCode::SUCCESS)
                 .map_err(|error| error.to_string())
-        }
-    });
+        }),
+    };
     logger::flush();
     super::exit("skosh-master", outcome)
 }

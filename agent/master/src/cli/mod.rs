@@ -30,6 +30,12 @@ struct ConfigFlag {
 }
 
 impl ConfigFlag {
+    /// As `load`, but a fault in the settings is only a warning, as it is to a master that is running.
+    fn locate(&self) -> Result<MasterSettings, String> {
+        MasterSettings::locate(&settings::config_dir(self.config_dir.clone()))
+            .map_err(|error| error.to_string())
+    }
+
     fn load(&self) -> Result<Loaded<MasterSettings>, String> {
         MasterSettings::load(&settings::config_dir(self.config_dir.clone()))
             .map_err(|error| error.to_string())

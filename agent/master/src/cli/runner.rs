@@ -225,7 +225,7 @@ fn run(flags: &Flags) -> Result<(), String> {
         return Err(format!("{} is not available. {hint}", quoted(&flags.function)));
     };
     let arguments = runner.bind(&flags.arguments)?;
-    let settings: MasterSettings = flags.config.load()?.settings;
+    let settings: MasterSettings = flags.config.locate()?;
     let timeout = flags.timeout.unwrap_or(settings.timeout);
     let mut invocation = Invocation {
         client: Client::connect(&settings)?,

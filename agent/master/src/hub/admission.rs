@@ -54,7 +54,7 @@ impl Hub {
         if hello.role != Role::AGENT {
             return self.admit_visitor(peer, &name, hello.role);
         }
-        if !self.fleet.contains_key(&name) && !self.register(&name, hello, address) {
+        if !self.fleet.contains_key(&name) && !self.register(peer, &name, hello, address) {
             log::warn!(
                 "turned away a new key from {address}: too many keys are waiting. {}",
                 Cause::MASTER_BUSY.remedy()
@@ -89,7 +89,7 @@ impl Hub {
     }
 
     /// Notes a new key, if there is room for it.
-    fn register(&mut self, name: &KeyName, hello: &Hello<'_>, address: IpAddr) -> bool {
+    fn register(&mut self, peer: Peer, name: &KeyName, hello: &Hello<'_>, address: IpAddr) -> bool {
         let state = self.first_state(name);
         let crowded = || {
             let waiting = || self.fleet.values().filter(|device| device.is_unaccepted());
@@ -111,6 +111,10 @@ impl Hub {
             cause: Cause::NONE,
         };
         self.fleet.insert(name.clone(), Device::new(record, Vec::new()));
+        if state == KeyState::Accepted {
+            // Or a kill of the master could leave the id free for another key.
+            self.promise(peer);
+        }
         true
     }
 

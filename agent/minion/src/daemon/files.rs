@@ -101,6 +101,10 @@ impl Files {
                 Failure { cause: last_stop, detail: logger::last_panic().unwrap_or_default() }
             );
         }
+        // Not counted as a repair: a log that is kept in RAM is gone at every boot.
+        if has_run_before && logger::is_new() {
+            log::warn!("the log was missing or damaged, so it begins here");
+        }
         let ledger = files.open_ledger(has_run_before);
         Ok((files, ledger, last_stop))
     }

@@ -7,7 +7,7 @@ mod link;
 use std::{process::ExitCode, rc::Rc, time::Duration};
 
 use async_io::Timer;
-use async_signal::{Signal, Signals};
+
 use log::LevelFilter;
 use skosh_core::cause::Cause;
 use skosh_host::{
@@ -22,32 +22,25 @@ use smol::{
 
 use self::agent::Agent;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
+pub use crate::platform::Order;
 use crate::{identity, platform, workers::within};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// While the disk is failing, so that its return is soon noticed.
+const DEGRADED_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// The first upkeep waits this long, so that the start is spent on connecting.
 const FIRST_UPKEEP: Duration = Duration::from_millis(200);
-
-/// What a signal, or a service manager, can ask of the agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Reload,
-    Stop,
-}
 
 /// Runs until SIGTERM or Ctrl-C. `level` overrides the settings' `log_level`.
 pub fn run_in_foreground(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
 ) -> Result<ExitCode, String> {
-    let signals = Signals::new(platform::INTERRUPTS.iter().chain(platform::RELOADS));
-    let signals = signals.map_err(|error| format!("cannot handle signals: {error}"))?;
-    let order = |signal: Signal| {
-        if platform::RELOADS.contains(&signal) { Order::Reload } else { Order::Stop }
-    };
-    run(loaded, level, &mut signals.map(|signal| signal.map_or(Order::Stop, order)))
+    let mut orders =
+        platform::orders(true).map_err(|error| format!("cannot handle signals: {error}"))?;
+    run(loaded, level, &mut orders)
 }
 
 /// Runs until `orders` say to stop, or end.
@@ -108,7 +101,7 @@ async fn supervise(
     orders: &mut (dyn Stream<Item = Order> + Unpin),
 ) {
     let mut links: Vec<Task<()>> = Vec::new();
-    let mut upkeep = Timer::interval_at(std::time::Instant::now() + FIRST_UPKEEP, UPKEEP_INTERVAL);
+    let mut upkeep = Timer::after(FIRST_UPKEEP);
     loop {
         links.retain(|link| !link.is_finished());
         while let Some(slot) = agent.poll_dial() {
@@ -126,6 +119,8 @@ async fn supervise(
         let tended = async {
             upkeep.next().await;
             agent.upkeep();
+            let degraded = agent.core.borrow().health() == Cause::DISK_DEGRADED;
+            upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
             None
         };
         match async { Some(orders.next().await) }.or(tended).or(woken).await {

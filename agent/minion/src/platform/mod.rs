@@ -16,14 +16,21 @@ use unix as os;
 use windows as os;
 
 pub(crate) use launch::{Launch, Line, Output, Signal, Started};
-pub(crate) use os::{
-    INTERRUPTS, Pipe, RELOADS, Tree, decode_output, exit_code, facts, is_out_of_handles,
-};
+pub(crate) use os::{Pipe, Tree, decode_output, exit_code, facts, is_out_of_handles, orders};
 pub use os::{host_name, user_name};
 #[cfg(all(test, target_os = "linux"))]
 pub(crate) use unix::block_signals_for_a_test;
 #[cfg(windows)]
 pub(crate) use windows::registry;
+
+/// What a signal, or a service manager, can ask of the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Reload,
+    Stop,
+}
+
+pub(crate) type Orders = smol::stream::Boxed<Order>;
 
 /// One item of the `osrelease_info` grain: a number where it is one.
 fn release_part(part: &str) -> skosh_host::value::Value {

@@ -3,6 +3,7 @@
 mod account;
 mod command;
 pub(crate) mod facts;
+mod orders;
 mod pipe;
 mod tree;
 mod words;
@@ -19,8 +20,6 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use async_signal::Signal;
-
 #[cfg(not(target_os = "macos"))]
 use linux as kernel;
 #[cfg(target_os = "macos")]
@@ -29,6 +28,7 @@ use macos as kernel;
 pub(super) use command::command;
 #[cfg(all(test, target_os = "linux"))]
 pub(crate) use linux::block_signals_for_a_test;
+pub(crate) use orders::orders;
 pub(crate) use pipe::Pipe;
 pub(crate) use tree::Tree;
 
@@ -37,11 +37,6 @@ pub(super) const PATH_SEPARATOR: &str = ":";
 /// What Salt sets to `C`, so that output reads the same on every machine.
 pub(super) const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES \
     LC_PAPER LC_NAME LC_ADDRESS LC_TELEPHONE LC_MEASUREMENT LC_IDENTIFICATION LANGUAGE";
-
-/// What tells a program in a terminal to stop.
-pub(crate) const INTERRUPTS: [Signal; 2] = [Signal::Int, Signal::Term];
-/// What tells a daemon to read its settings again.
-pub(crate) const RELOADS: &[Signal] = &[Signal::Hup];
 
 /// Whether the system has no more sockets to give.
 pub(crate) fn is_out_of_handles(error: &std::io::Error) -> bool {

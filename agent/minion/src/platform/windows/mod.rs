@@ -2,6 +2,7 @@
 
 mod command;
 pub(crate) mod facts;
+mod orders;
 mod pipe;
 pub(crate) mod registry;
 mod tree;
@@ -10,7 +11,6 @@ use std::io;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
 use std::process::ExitStatus;
 
-use async_signal::Signal;
 use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::Globalization::{CP_OEMCP, MultiByteToWideChar};
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
@@ -18,6 +18,7 @@ use windows_sys::Win32::System::WindowsProgramming::GetUserNameW;
 use windows_sys::core::BOOL;
 
 pub(super) use command::{NativeView, command};
+pub(crate) use orders::orders;
 pub(crate) use pipe::Pipe;
 pub(crate) use tree::Tree;
 
@@ -25,11 +26,6 @@ pub(super) const PATH_SEPARATOR: &str = ";";
 
 /// No variable sets the locale here.
 pub(super) const LOCALE_VARIABLES: &str = "";
-
-/// What tells a program in a terminal to stop.
-pub(crate) const INTERRUPTS: [Signal; 1] = [Signal::Int];
-/// What tells a daemon to read its settings again.
-pub(crate) const RELOADS: &[Signal] = &[];
 
 /// Whether the system has no more sockets to give.
 pub(crate) fn is_out_of_handles(error: &std::io::Error) -> bool {
