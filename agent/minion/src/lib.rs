@@ -5,12 +5,16 @@ pub mod cli;
 pub mod daemon;
 pub mod dial;
 mod doctor;
+mod files;
 pub mod functions;
 pub mod grains;
 mod identity;
 pub mod import;
+mod packages;
 pub mod platform;
 mod requests;
+mod services;
+mod states;
 mod status;
 #[cfg(test)]
 mod testing;

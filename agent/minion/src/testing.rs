@@ -30,3 +30,15 @@ pub(crate) fn settings(yaml: &str) -> (TempDir, MinionSettings) {
     let settings = MinionSettings::load(dir.path()).unwrap().settings;
     (dir, settings)
 }
+
+/// Checks that a file of the project has `made` after `mark`, or with `SKOSH_UPDATE_DOCS` makes it so.
+pub(crate) fn keep_current(file: &str, mark: &str, made: &str) {
+    let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
+    let page = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+    let (prose, written) = page.split_once(mark).unwrap();
+    if std::env::var_os("SKOSH_UPDATE_DOCS").is_some() {
+        std::fs::write(path, [prose, mark, made].concat()).unwrap();
+    } else {
+        assert!(written == made, "{file} is out of date. {mark}");
+    }
+}

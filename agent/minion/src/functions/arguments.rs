@@ -46,8 +46,8 @@ fn literal(text: &str) -> Value {
 }
 
 /// A call's arguments by name, with the defaults filled in.
-#[derive(Default)]
-pub(super) struct Bound {
+#[derive(Clone, Default)]
+pub(crate) struct Bound {
     named: Vec<(&'static str, Value)>,
     pub rest: Vec<Value>,
     pub extra: Map,
@@ -109,6 +109,16 @@ pub(super) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Fail
 }
 
 impl Bound {
+    /// For a function that has no signature here.
+    pub(super) fn unchecked(given: &Arguments) -> Self {
+        Self { named: Vec::new(), rest: given.positional.clone(), extra: given.named.clone() }
+    }
+
+    /// Those of the signature, to be handed on.
+    pub(super) fn by_name(&self) -> Map {
+        Map(self.named.iter().map(|(name, value)| ((*name).into(), value.clone())).collect())
+    }
+
     /// `Nil` for a name that this function does not have, so that kindred functions can share code.
     pub(super) fn get(&self, name: &str) -> &Value {
         let found = self.named.iter().find(|(other, _)| *other == name);
@@ -165,7 +175,7 @@ pub(super) fn invalid(name: &str, problem: &str) -> Failure {
 }
 
 /// Python's `str`, except that bytes count as text, which is how older Salt masters send it.
-pub(super) fn text(value: &Value) -> String {
+pub(crate) fn text(value: &Value) -> String {
     match value.as_bytes() {
         Some(bytes) => String::from_utf8_lossy(bytes).into_owned(),
         None => python_str(value),
@@ -173,12 +183,12 @@ pub(super) fn text(value: &Value) -> String {
 }
 
 /// A whole number, or its digits.
-pub(super) fn integer(value: &Value) -> Option<i64> {
+pub(crate) fn integer(value: &Value) -> Option<i64> {
     value.as_int().or_else(|| value.as_str()?.trim().parse().ok())
 }
 
 /// Python's idea of truth.
-pub(super) fn is_true(value: &Value) -> bool {
+pub(crate) fn is_true(value: &Value) -> bool {
     match value {
         Value::Nil => false,
         Value::Bool(truth) => *truth,

@@ -1,9 +1,13 @@
 //! `grains`: reading what the agent has gathered.
 
-use skosh_host::traverse;
-use skosh_host::value::{Map, Value};
+use std::sync::Mutex;
 
-use super::{Outcome, Request, arguments};
+use skosh_host::output::{self, Format, Style};
+use skosh_host::value::{Map, Value};
+use skosh_host::{traverse, yaml};
+
+use super::{Outcome, Request, Work, arguments};
+use crate::files::Text;
 
 /// What `sanitize` puts in place of each grain that would name the machine.
 const MASKS: [(&str, &str); 6] = [
@@ -58,4 +62,38 @@ fn sanitized(request: &Request<'_>, mut grains: Map) -> Outcome {
         }
     }
     Ok(Value::Map(grains).into())
+}
+
+/// Keeps a grain in the file `grains`, beside the settings.
+pub(super) fn setval(work: &Work) -> Outcome {
+    static EDITOR: Mutex<()> = Mutex::new(());
+    let (key, value) = (work.arguments.get("key"), work.arguments.get("val"));
+    let path = work.settings.config_dir.join("grains");
+    let turn = EDITOR.lock();
+    let old = Text::read(&path, None)?;
+    let mut grains = match yaml::load(&old.body) {
+        Ok(Value::Nil) => Map::new(),
+        Ok(Value::Map(grains)) => grains,
+        _ => {
+            return Err(format!(
+                "{} is not a map of grains, and was left as it is",
+                path.display()
+            )
+            .into());
+        }
+    };
+    grains.insert(key.clone(), value.clone());
+    if *value == Value::Nil && work.arguments.flag("destructive")? {
+        grains.0.retain(|(other, _)| other != key);
+    }
+    let style = Style { format: Format::Yaml, colour: false, indent: None };
+    old.write(&path, &output::render(&grains.into(), &style))?;
+    drop(turn);
+    let here_only = Map(vec![("refresh_pillar".into(), false.into())]);
+    work.call("saltutil.refresh_grains", Vec::new(), here_only)?;
+    // The grain is set, whether or not a master can be told just now.
+    if work.arguments.flag("refresh_pillar")? {
+        drop(work.call("saltutil.refresh_pillar", Vec::new(), Map::new()));
+    }
+    super::ok(Map(vec![(key.clone(), value.clone())]))
 }

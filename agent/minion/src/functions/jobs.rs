@@ -25,6 +25,8 @@ struct Entry {
     pid: Cell<Option<u32>>,
     /// Sent to it and not yet acted on.
     signal: Cell<Option<Signal>>,
+    /// The last that was sent, acted on or not.
+    last_signal: Cell<Option<Signal>>,
     waker: Cell<Option<Waker>>,
 }
 
@@ -63,6 +65,7 @@ impl Jobs {
         if entry.signal.get() != Some(Signal::Kill) {
             entry.signal.set(Some(signal));
         }
+        entry.last_signal.set(Some(signal));
         entry.wake();
         Some(entry.pid.get().unwrap_or(0))
     }
@@ -82,8 +85,8 @@ impl Listed {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
             return Err(Failure::Execution(problem));
         }
-        let (pid, signal, waker) = Default::default();
-        let entry = Rc::new(Entry { job, counted, pid, signal, waker });
+        let (pid, signal, last_signal, waker) = Default::default();
+        let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker });
         entries.push(entry.clone());
         drop(entries);
         Ok(Self { context, entry })
@@ -123,6 +126,17 @@ impl Listed {
             self.entry.signal.take().map_or(Poll::Pending, Poll::Ready)
         })
         .await
+    }
+
+    pub(super) fn last_signal(&self) -> Option<Signal> {
+        self.entry.last_signal.get()
+    }
+
+    /// The first of the jobs before this one that is `wanted`.
+    pub(super) fn earlier(&self, wanted: &dyn Fn(&Job) -> bool) -> Option<Job> {
+        let entries = self.context.jobs.0.borrow();
+        let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
+        earlier.map(|entry| &entry.job).find(|job| wanted(job)).cloned()
     }
 
     pub(super) fn set_pid(&self, pid: u32) {

@@ -1,12 +1,11 @@
 //! Keeps the reference at the end of `docs/functions.md` equal to the table.
 
 use std::fmt::Write;
-use std::{env, fs};
 
 use super::arguments::Parameter;
 use super::table::{COMMAND, COMMAND_OPTIONS, FUNCTIONS};
+use crate::testing::keep_current;
 
-const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
 const MARK: &str = "<!-- From here on this page is made from the function table: \
     SKOSH_UPDATE_DOCS=1 cargo test -p skosh-minion manual -->\n";
 
@@ -58,11 +57,12 @@ fn reference() -> String {
 
 #[test]
 fn the_manual_is_current() {
-    let page = fs::read_to_string(MANUAL).unwrap().replace("\r\n", "\n");
-    let (prose, written) = page.split_once(MARK).unwrap();
-    if env::var_os("SKOSH_UPDATE_DOCS").is_some() {
-        fs::write(MANUAL, [prose, MARK, &reference()].concat()).unwrap();
-    } else {
-        assert!(written == reference(), "docs/functions.md is out of date. {MARK}");
-    }
+    keep_current("docs/functions.md", MARK, &reference());
+}
+
+#[test]
+fn the_masters_list_of_functions_is_current() {
+    let names: String = FUNCTIONS.iter().map(|it| format!("    \"{}\",\n", it.name)).collect();
+    let mark = "// Made by SKOSH_UPDATE_DOCS=1 cargo test -p skosh-minion manual\n";
+    keep_current("agent/host/src/plan/functions.in", mark, &format!("[\n{names}]\n"));
 }

@@ -3,19 +3,29 @@
 //! `table` lists every function, and feeds dispatch, the binding of arguments, `sys.doc` and the
 //! manual. To add one, write it in the file named for its module and give it a row there.
 
-mod arguments;
+pub(crate) mod arguments;
 mod cmd;
+mod cp;
+pub(crate) mod custom;
 mod event;
+mod file;
 mod grains;
 mod jobs;
 mod log;
+mod machine;
+mod pillar;
+mod pkg;
 mod refresh;
 #[cfg(windows)]
 mod reg;
 mod saltutil;
+pub(crate) mod script;
+mod service;
+mod state;
 mod sys;
 mod table;
 mod test;
+mod work;
 
 #[cfg(test)]
 mod manual;
@@ -27,7 +37,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 
 use skosh_core::job::StoreId;
-use skosh_host::call::Call;
+use skosh_host::call::{Arguments, Call};
 use skosh_host::settings::MinionSettings;
 use skosh_host::value::{Map, Value};
 
@@ -35,7 +45,10 @@ use crate::platform::Signal;
 use crate::requests::Requests;
 use arguments::Bound;
 use jobs::{Jobs, Listed};
+pub(crate) use table::is_allowed;
 use table::{Body, Function};
+use work::ok;
+pub(crate) use work::{Work, plain_word};
 
 /// What functions can see of the agent. It belongs to one thread.
 pub struct Context {
@@ -131,6 +144,16 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// For the comment of a state.
+    pub(crate) fn sentence(self, fun: &str) -> String {
+        match self {
+            Self::Unavailable(_) => format!("'{fun}' is not available."),
+            Self::Usage { problem, .. } | Self::Invocation(problem) | Self::Execution(problem) => {
+                problem
+            }
+        }
+    }
+
     /// What a Salt minion would send to its master.
     pub(crate) fn into_return(self, fun: &str) -> Return {
         let value = match self {
@@ -153,7 +176,25 @@ impl Failure {
     }
 }
 
-type Outcome = Result<Return, Failure>;
+impl From<String> for Failure {
+    fn from(problem: String) -> Self {
+        Self::Execution(problem)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(problem: &str) -> Self {
+        Self::Execution(problem.into())
+    }
+}
+
+impl From<Failure> for String {
+    fn from(failure: Failure) -> Self {
+        failure.sentence("The function")
+    }
+}
+
+pub(crate) type Outcome = Result<Return, Failure>;
 
 /// The outcome of a function that has to wait for something.
 type Pending<'a> = Pin<Box<dyn Future<Output = Outcome> + 'a>>;
@@ -175,10 +216,10 @@ impl Request<'_> {
     }
 }
 
-/// Such a job needs no place in the ledger and waits for no other. That goes for a name that is not
-/// known too, since it only draws an error.
+/// Such a job needs no place in the ledger and waits for no other. That goes for a name that no
+/// program in `modules.d` could serve too, since it only draws an error.
 pub fn is_read_only(name: &str) -> bool {
-    table::find(name).is_none_or(|function| function.read_only)
+    table::find(name).map_or_else(|| custom::split(name).is_none(), |function| function.read_only)
 }
 
 /// Runs a job, once fewer than `process_count_max` earlier ones are left. It is listed for
@@ -194,17 +235,46 @@ pub(crate) fn attempt(context: Rc<Context>, job: Job) -> impl Future<Output = Ou
     let listed = Listed::new(context, job);
     async move {
         let job = listed?;
-        let context = job.context();
-        // A job that cannot run says so at once. It is looked up again after its wait, in which the
-        // settings may have come to forbid it.
-        let arguments = arguments::bind(permitted(context, &job.fun)?, &job.call.arguments)?;
-        job.turn().await?;
-        let request = Request { context, job: &job, arguments };
-        match permitted(context, &job.fun)?.body {
-            Some(Body::Now(body)) => body(&request),
-            Some(Body::Later(body)) => body(&request).await,
-            None => Err(Failure::Unavailable(Map::new())),
+        dispatch(&job, &job.fun, &job.call.arguments, true).await
+    }
+}
+
+/// Runs a function for `job`: its own, which `waits` its turn, or one that that calls.
+async fn dispatch(job: &Listed, fun: &str, given: &Arguments, waits: bool) -> Outcome {
+    let context = job.context();
+    // A job that cannot run says so at once. It is looked up again after its wait, in which the
+    // settings may have come to forbid it.
+    let request = match permitted(context, fun) {
+        Ok(function) => Request { context, job, arguments: arguments::bind(function, given)? },
+        Err(unavailable) => {
+            let request = Request { context, job, arguments: Bound::unchecked(given) };
+            let is_custom = table::find(fun).is_none()
+                && work::perform(&request, fun, custom::is_there).await?.value == true.into();
+            if !is_custom {
+                return Err(unavailable);
+            }
+            request
         }
+    };
+    if waits {
+        job.turn().await?;
+    }
+    if table::find(fun).is_none() {
+        return work::perform(&request, fun, custom::call).await;
+    }
+    match permitted(context, fun)?.body {
+        Some(Body::Now(body)) => body(&request),
+        Some(Body::Later(body)) => body(&request).await,
+        Some(Body::Blocking(body)) => work::perform(&request, fun, body).await,
+        None => Err(Failure::Unavailable(Map::new())),
+    }
+}
+
+/// Whether a job could call it. Blocks.
+pub(crate) fn exists(settings: &MinionSettings, name: &str) -> bool {
+    match table::find(name) {
+        Some(function) => function.is_offered(settings),
+        None => custom::find(settings, name).is_some(),
     }
 }
 

@@ -185,7 +185,7 @@ fn a_module_that_is_disabled_while_a_job_waits_is_not_run() {
 fn functions_are_listed_by_module_name_or_glob() {
     let minion = Minion::new("");
     let sys = list(&["sys.doc", "sys.list_functions"]);
-    for pattern in ["sys", "sys.", "sy*"] {
+    for pattern in ["sys", "sys.", "sy?.*"] {
         assert_eq!(minion.ok(&["sys.list_functions", pattern]), sys);
     }
     assert!(minion.ok(&["sys.list_functions"]).as_list().unwrap().contains(&"log.tail".into()));
@@ -210,7 +210,7 @@ fn grains_are_read_by_path_with_a_default() {
 
 #[test]
 fn only_what_changes_nothing_and_ends_at_once_is_read_only() {
-    for name in ["test.ping", "log.tail", "saltutil.kill_job", "saltutil.term_job", "no.such"] {
+    for name in ["test.ping", "log.tail", "saltutil.kill_job", "saltutil.term_job", "no such"] {
         assert!(is_read_only(name), "{name}");
     }
     assert!(!is_read_only("test.sleep") && !is_read_only("cmd.run"));

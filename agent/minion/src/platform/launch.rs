@@ -13,6 +13,12 @@ pub(crate) enum Line {
     Words(Vec<String>),
 }
 
+impl Line {
+    pub(crate) fn of(words: &[&str]) -> Self {
+        Self::Words(words.iter().map(|&word| word.into()).collect())
+    }
+}
+
 impl Default for Line {
     fn default() -> Self {
         Self::Words(Vec::new())

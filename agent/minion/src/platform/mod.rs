@@ -17,11 +17,12 @@ use windows as os;
 
 pub(crate) use launch::{Launch, Line, Output, Signal, Started};
 pub(crate) use os::{Pipe, Tree, decode_output, exit_code, facts, is_out_of_handles, orders};
+pub(crate) use os::{files, machine};
 pub use os::{host_name, user_name};
 #[cfg(all(test, target_os = "linux"))]
 pub(crate) use unix::block_signals_for_a_test;
 #[cfg(windows)]
-pub(crate) use windows::registry;
+pub(crate) use windows::{NativeView, registry, services, shortcut};
 
 /// What a signal, or a service manager, can ask of the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,30 @@ pub enum Order {
 }
 
 pub(crate) type Orders = smol::stream::Boxed<Order>;
+
+/// A network interface. Each address has the length of its prefix.
+pub(crate) struct Interface {
+    pub name: String,
+    pub is_up: bool,
+    pub hardware: Vec<u8>,
+    pub addresses: Vec<(std::net::IpAddr, u32)>,
+}
+
+/// For a table's row: elsewhere there is no body, and the row is only for the manual.
+macro_rules! windows_only {
+    ($body:expr) => {
+        cfg_select! { windows => Some($body), _ => None }
+    };
+}
+
+/// As [`windows_only`].
+macro_rules! unix_only {
+    ($body:expr) => {
+        cfg_select! { unix => Some($body), _ => None }
+    };
+}
+
+pub(crate) use {unix_only, windows_only};
 
 /// One item of the `osrelease_info` grain: a number where it is one.
 fn release_part(part: &str) -> skosh_host::value::Value {

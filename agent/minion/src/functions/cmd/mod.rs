@@ -21,6 +21,7 @@ use skosh_host::{map, settings};
 use super::arguments::{self, Bound, invalid};
 use super::{Failure, Pending, Request, Return};
 use crate::platform::{Launch, Line, Output};
+pub(super) use process::{background, foreground};
 
 /// The most characters of one stream that are copied to the log.
 const MAX_LOGGED: usize = 1024;

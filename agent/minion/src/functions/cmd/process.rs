@@ -60,7 +60,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-pub(super) async fn background(launch: Launch, job: &Listed) -> Result<Ran, Failure> {
+pub(in crate::functions) async fn background(launch: Launch, job: &Listed) -> Result<Ran, Failure> {
     let mut watch = Watch::new(job, None);
     let (started, _) = start(&BACKGROUND, launch, &mut watch).await?;
     if let Some(Stop::Signal(early)) = watch.early {
@@ -70,7 +70,7 @@ pub(super) async fn background(launch: Launch, job: &Listed) -> Result<Ran, Fail
     Ok(Ran { pid: started.pid, ..Ran::default() })
 }
 
-pub(super) async fn foreground(
+pub(in crate::functions) async fn foreground(
     launch: Launch,
     job: &Listed,
     timeout: Option<Duration>,

@@ -10,22 +10,29 @@ const MAX_ENTRY_SIZE: usize = 1024 * 1024;
 /// The most groups that one user may be in, which is Linux's own limit.
 const MAX_GROUPS: usize = 65_536;
 
-pub(super) struct Account {
+pub(crate) struct Account {
     pub name: String,
     pub uid: libc::uid_t,
     pub gid: libc::gid_t,
     pub home: String,
+    pub shell: String,
+    pub comment: String,
 }
 
 impl Account {
     pub(super) fn current() -> Option<Self> {
+        // SAFETY: the call has no arguments and cannot fail.
+        Self::numbered(unsafe { libc::geteuid() })
+    }
+
+    pub(super) fn numbered(uid: libc::uid_t) -> Option<Self> {
         // SAFETY: `find` passes pointers to an entry, a buffer of `size` bytes and a result.
         Self::find(&|entry, buffer, size, found| unsafe {
-            libc::getpwuid_r(libc::geteuid(), entry, buffer, size, found)
+            libc::getpwuid_r(uid, entry, buffer, size, found)
         })
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         let name = CString::new(name).ok()?;
         // SAFETY: as above, and `name` ends in a NUL.
         Self::find(&|entry, buffer, size, found| unsafe {
@@ -39,7 +46,8 @@ impl Account {
         unsafe {
             let (entry, _strings) = look_up(mem::zeroed(), query)?;
             let (name, home) = (pointer_text(entry.pw_name), pointer_text(entry.pw_dir));
-            Some(Self { name, uid: entry.pw_uid, gid: entry.pw_gid, home })
+            let (shell, comment) = (pointer_text(entry.pw_shell), pointer_text(entry.pw_gecos));
+            Some(Self { name, uid: entry.pw_uid, gid: entry.pw_gid, home, shell, comment })
         }
     }
 
@@ -60,15 +68,42 @@ impl Account {
     }
 }
 
-pub(super) fn group_id(name: &str) -> Option<libc::gid_t> {
-    let name = CString::new(name).ok()?;
-    // SAFETY: a `group` may be all zeros, `name` ends in a NUL, and `look_up` passes the rest.
-    let (entry, _) = unsafe {
-        look_up(mem::zeroed(), &|entry, buffer, size, found| {
+pub(crate) struct Group {
+    pub name: String,
+    pub gid: libc::gid_t,
+    pub members: Vec<String>,
+}
+
+impl Group {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: `name` ends in a NUL, and `find` passes the rest.
+        Self::find(&|entry, buffer, size, found| unsafe {
             libc::getgrnam_r(name.as_ptr(), entry, buffer, size, found)
         })
-    }?;
-    Some(entry.gr_gid)
+    }
+
+    pub(crate) fn numbered(gid: libc::gid_t) -> Option<Self> {
+        // SAFETY: `find` passes pointers to an entry, a buffer of `size` bytes and a result.
+        Self::find(&|entry, buffer, size, found| unsafe {
+            libc::getgrgid_r(gid, entry, buffer, size, found)
+        })
+    }
+
+    fn find(query: &Query<'_, libc::group>) -> Option<Self> {
+        // SAFETY: a `group` may be all zeros, and all that it points to lies in `_strings`.
+        unsafe {
+            let (entry, _strings) = look_up(mem::zeroed(), query)?;
+            let member =
+                |index| Some(entry.gr_mem.add(index).read_unaligned()).filter(|it| !it.is_null());
+            let members = (0..).map_while(member).map(|name| pointer_text(name)).collect();
+            Some(Self { name: pointer_text(entry.gr_name), gid: entry.gr_gid, members })
+        }
+    }
+}
+
+pub(crate) fn group_id(name: &str) -> Option<libc::gid_t> {
+    Some(Group::named(name)?.gid)
 }
 
 /// The last four arguments of `getpwnam_r` and its kin.

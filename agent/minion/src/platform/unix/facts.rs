@@ -1,7 +1,7 @@
 //! What the system says of itself, under the names of Salt's grains.
 
 use std::ffi::CString;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::{io, mem, ptr};
 
 use skosh_host::value::Map;
@@ -28,30 +28,8 @@ pub(crate) fn kernel(grains: &mut Map) -> io::Result<()> {
 
 /// The addresses of every interface, loopback included.
 pub(crate) fn addresses() -> io::Result<Vec<IpAddr>> {
-    let mut addresses = Vec::new();
-    let mut first = ptr::null_mut();
-    // SAFETY: the list is valid until it is freed, and an address's family tells its true type.
-    unsafe {
-        check(libc::getifaddrs(&mut first))?;
-        let mut next = first;
-        while let Some(interface) = next.as_ref() {
-            let address = interface.ifa_addr;
-            match address.as_ref().map(|address| i32::from(address.sa_family)) {
-                Some(libc::AF_INET) => {
-                    let address = address.cast::<libc::sockaddr_in>().read_unaligned();
-                    addresses.push(Ipv4Addr::from(address.sin_addr.s_addr.to_ne_bytes()).into());
-                }
-                Some(libc::AF_INET6) => {
-                    let address = address.cast::<libc::sockaddr_in6>().read_unaligned();
-                    addresses.push(address.sin6_addr.s6_addr.into());
-                }
-                _ => {}
-            }
-            next = interface.ifa_next;
-        }
-        libc::freeifaddrs(first);
-    }
-    Ok(addresses)
+    let all = super::machine::interfaces()?.into_iter();
+    Ok(all.flat_map(|interface| interface.addresses).map(|(address, _)| address).collect())
 }
 
 /// The resolver's canonical name for this host. A host that it does not know keeps its own name.

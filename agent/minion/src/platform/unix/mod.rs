@@ -3,6 +3,8 @@
 mod account;
 mod command;
 pub(crate) mod facts;
+pub(crate) mod files;
+pub(crate) mod machine;
 mod orders;
 mod pipe;
 mod tree;

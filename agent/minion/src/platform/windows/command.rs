@@ -101,10 +101,10 @@ fn direct(line: &Line) -> Result<Command, &'static str> {
 
 /// While this lives, a 32-bit agent's thread sees the real System32 of a 64-bit Windows, and so
 /// starts the 64-bit programs there. Anywhere else it does nothing.
-pub(in crate::platform) struct NativeView(Option<*mut c_void>);
+pub(crate) struct NativeView(Option<*mut c_void>);
 
 impl NativeView {
-    pub(in crate::platform) fn enter() -> Self {
+    pub(crate) fn enter() -> Self {
         let mut before = ptr::null_mut();
         // SAFETY: changes this thread alone, and `Self` cannot be sent to another.
         let entered = unsafe { Wow64DisableWow64FsRedirection(&mut before) } != 0;

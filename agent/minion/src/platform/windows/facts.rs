@@ -24,6 +24,7 @@ use windows_sys::Win32::System::SystemInformation::{
 
 use super::registry::Place;
 use super::{check, check_code, fetch_text};
+use crate::platform::Interface;
 use crate::platform::release_part;
 
 /// The most bytes that the list of network adapters may take.
@@ -138,6 +139,11 @@ pub(crate) fn memory(grains: &mut Map) -> io::Result<()> {
 
 /// The addresses of every adapter that is up, loopback included.
 pub(crate) fn addresses() -> io::Result<Vec<IpAddr>> {
+    let up = interfaces()?.into_iter().filter(|interface| interface.is_up);
+    Ok(up.flat_map(|interface| interface.addresses).map(|(address, _)| address).collect())
+}
+
+pub(crate) fn interfaces() -> io::Result<Vec<Interface>> {
     let skip = GAA_FLAG_SKIP_ANYCAST | GAA_FLAG_SKIP_MULTICAST | GAA_FLAG_SKIP_DNS_SERVER;
     // Of words, for the alignment that the list needs.
     let mut list = vec![0_u64; 2048];
@@ -149,38 +155,49 @@ pub(crate) fn addresses() -> io::Result<Vec<IpAddr>> {
             ERROR_BUFFER_OVERFLOW if room < MAX_ADAPTERS_SIZE => list.resize(list.len() * 4, 0),
             ERROR_NO_DATA => return Ok(Vec::new()),
             // SAFETY: after a success `list` holds the adapters.
-            code => return check_code(code).map(|()| unsafe { addresses_of(first) }),
+            code => return check_code(code).map(|()| unsafe { interfaces_of(first) }),
         }
     }
 }
 
 /// # Safety
 /// `next` is the start of a list that `GetAdaptersAddresses` has made.
-unsafe fn addresses_of(mut next: *const IP_ADAPTER_ADDRESSES_LH) -> Vec<IpAddr> {
-    let mut addresses = Vec::new();
+unsafe fn interfaces_of(mut next: *const IP_ADAPTER_ADDRESSES_LH) -> Vec<Interface> {
+    let mut all = Vec::new();
     // SAFETY: every link is null or points into the list, and an address's family tells its type.
     unsafe {
         while let Some(adapter) = next.as_ref() {
+            let mut addresses = Vec::new();
             let mut link = adapter.FirstUnicastAddress;
-            while let Some(entry) = link.as_ref().filter(|_| adapter.OperStatus == IfOperStatusUp) {
+            while let Some(entry) = link.as_ref() {
+                let prefix = entry.OnLinkPrefixLength.into();
                 let address: *const SOCKADDR = entry.Address.lpSockaddr;
                 match (*address).sa_family {
                     AF_INET => {
                         let address = address.cast::<SOCKADDR_IN>().read_unaligned();
-                        addresses.push(address.sin_addr.S_un.S_addr.to_ne_bytes().into());
+                        addresses.push((address.sin_addr.S_un.S_addr.to_ne_bytes().into(), prefix));
                     }
                     AF_INET6 => {
                         let address = address.cast::<SOCKADDR_IN6>().read_unaligned();
-                        addresses.push(address.sin6_addr.u.Byte.into());
+                        addresses.push((address.sin6_addr.u.Byte.into(), prefix));
                     }
                     _ => {}
                 }
                 link = entry.Next;
             }
+            let hardware = adapter
+                .PhysicalAddress
+                .iter()
+                .take(adapter.PhysicalAddressLength as usize)
+                .copied()
+                .collect();
+            let (name, is_up) =
+                (super::pointer_text(adapter.Description), adapter.OperStatus == IfOperStatusUp);
+            all.push(Interface { name, is_up, hardware, addresses });
             next = adapter.Next;
         }
     }
-    addresses
+    all
 }
 
 /// The host's name with its primary DNS suffix, which Windows knows without a look-up.

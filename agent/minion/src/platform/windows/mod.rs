@@ -2,9 +2,13 @@
 
 mod command;
 pub(crate) mod facts;
+pub(crate) mod files;
+pub(crate) mod machine;
 mod orders;
 mod pipe;
 pub(crate) mod registry;
+pub(crate) mod services;
+pub(crate) mod shortcut;
 mod tree;
 
 use std::io;
@@ -17,7 +21,8 @@ use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, Get
 use windows_sys::Win32::System::WindowsProgramming::GetUserNameW;
 use windows_sys::core::BOOL;
 
-pub(super) use command::{NativeView, command};
+pub(crate) use command::NativeView;
+pub(super) use command::command;
 pub(crate) use orders::orders;
 pub(crate) use pipe::Pipe;
 pub(crate) use tree::Tree;
@@ -79,6 +84,14 @@ fn units(bytes: &[u8]) -> Vec<u16> {
 /// The text before the first NUL.
 fn wide_text(wide: &[u16]) -> String {
     String::from_utf16_lossy(wide.split(|&unit| unit == 0).next().unwrap_or_default())
+}
+
+/// # Safety
+/// `pointer` is null or points to text that ends in a NUL.
+unsafe fn pointer_text(pointer: *const u16) -> String {
+    // SAFETY: the caller's promise: nothing past the NUL is read.
+    let units = (0..).map_while(|at| unsafe { (!pointer.is_null()).then(|| *pointer.add(at)) });
+    String::from_utf16_lossy(&units.take_while(|&unit| unit != 0).collect::<Vec<_>>())
 }
 
 /// For calls that fill a buffer with a name or a short path.

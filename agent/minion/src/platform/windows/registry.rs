@@ -7,10 +7,10 @@ use skosh_host::value::Value;
 use windows_sys::Win32::Foundation::ERROR_MORE_DATA;
 use windows_sys::Win32::System::Registry::{
     HKEY, HKEY_CLASSES_ROOT, HKEY_CURRENT_CONFIG, HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE,
-    HKEY_USERS, KEY_QUERY_VALUE, KEY_SET_VALUE, KEY_WOW64_32KEY, KEY_WOW64_64KEY, REG_BINARY,
-    REG_DWORD, REG_EXPAND_SZ, REG_MULTI_SZ, REG_NONE, REG_OPTION_NON_VOLATILE, REG_OPTION_VOLATILE,
-    REG_QWORD, REG_SZ, RegCloseKey, RegCreateKeyExW, RegDeleteValueW, RegFlushKey, RegOpenKeyExW,
-    RegQueryValueExW, RegSetValueExW,
+    HKEY_USERS, KEY_ENUMERATE_SUB_KEYS, KEY_QUERY_VALUE, KEY_SET_VALUE, KEY_WOW64_32KEY,
+    KEY_WOW64_64KEY, REG_BINARY, REG_DWORD, REG_EXPAND_SZ, REG_MULTI_SZ, REG_NONE,
+    REG_OPTION_NON_VOLATILE, REG_OPTION_VOLATILE, REG_QWORD, REG_SZ, RegCloseKey, RegCreateKeyExW,
+    RegDeleteValueW, RegEnumKeyExW, RegFlushKey, RegOpenKeyExW, RegQueryValueExW, RegSetValueExW,
 };
 
 use super::{check_code, units, wide_text};
@@ -47,6 +47,22 @@ pub(crate) struct Key(HKEY);
 impl Place {
     pub(crate) fn read(&self) -> io::Result<Key> {
         self.open(KEY_QUERY_VALUE)
+    }
+
+    /// The names of the keys in it.
+    pub(crate) fn subkeys(&self) -> io::Result<Vec<String>> {
+        let key = self.open(KEY_ENUMERATE_SUB_KEYS)?;
+        let name_at = |index| {
+            // No key has a longer name.
+            let (mut name, mut size) = ([0; 256], 256);
+            let (buffer, none) = (name.as_mut_ptr(), null_mut());
+            // SAFETY: `buffer` has room for `size` units, and the null arguments are optional.
+            let code = unsafe {
+                RegEnumKeyExW(key.0, index, buffer, &mut size, null(), none, null_mut(), null_mut())
+            };
+            (code == 0).then(|| wide_text(&name))
+        };
+        Ok((0..).map_while(name_at).collect())
     }
 
     pub(crate) fn change(&self) -> io::Result<Key> {

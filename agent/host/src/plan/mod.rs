@@ -12,6 +12,10 @@
 //! Items past the end of a list are a later release's and are passed over. A change that an older
 //! minion must not overlook takes a new version, or a new kind of requisite.
 
+mod support;
+
+pub use support::SUPPORT;
+
 use crate::value::{Map, Value};
 
 pub const VERSION: i64 = 1;
