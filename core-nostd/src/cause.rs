@@ -76,7 +76,7 @@ causes! {
         "If the machine was reinstalled, run `skosh-key -d ID` and accept it; else change its `id`."
     11 DUPLICATE "duplicate"
         "Another running machine has the same id and key, as copies of one disk image do."
-        "On the copy, stop the minion, empty its `state_dir` and give it an `id` of its own."
+        "On the copy, stop the minion, run `skosh-minion reset-identity`, and give it its own `id`."
     12 MASTER_KEY_CHANGED "master key changed"
         "The master's key is not one that the minion trusts."
         "Restore the master's old key, or set the minion's `master_finger` to what `skosh-key -F` prints."

@@ -15,9 +15,12 @@ use crate::process::{Finished, Process, Signal, free_port, wait_for};
 /// How long commands wait for a minion. A machine that runs tests can stall for many seconds.
 const GENEROUS_TIMEOUT: &str = "timeout: 60\n";
 
-/// The path of one of Skosh's programs, freshly built.
+/// The path of one of Skosh's programs, freshly built, or from the folder `SKOSH_TEST_PROGRAMS`.
 pub fn program(name: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(folder) = std::env::var_os("SKOSH_TEST_PROGRAMS") {
+            return folder.into();
+        }
         // Cargo builds a package's programs only for that package's own tests.
         let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
         let mut cargo = Command::new(env!("CARGO"));

@@ -2,7 +2,6 @@
 
 use std::{
     env, fs,
-    io::Write,
     net::{Ipv4Addr, SocketAddr, TcpStream},
     path::{Path, PathBuf},
     process::Command,
@@ -123,6 +122,10 @@ impl SaltMaster {
     /// The request port, which is the one that minions are given.
     pub fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.ret_port).into()
+    }
+
+    pub fn publish_port(&self) -> u16 {
+        self.publish_port
     }
 
     /// Its `root_dir`.

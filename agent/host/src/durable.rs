@@ -30,10 +30,7 @@ pub fn make_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
 }
 
 /// Has `fill` make and sync a draft beside `path`, then moves that into place.
-pub(crate) fn replace(
-    path: &Path,
-    fill: &mut dyn FnMut(&Path) -> io::Result<()>,
-) -> io::Result<()> {
+pub fn replace(path: &Path, fill: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
     // The name is fixed so that crashes cannot pile up drafts.
     let mut draft = path.as_os_str().to_owned();
     draft.push(".skosh-new");

@@ -3,6 +3,7 @@
 //! [`hub`] decides, [`store`] remembers, and [`daemon`] joins them to sockets. The commands in
 //! [`cli`] reach the daemon through [`control`], and [`bridge`] joins it to Salt.
 
+pub mod backup;
 pub mod bridge;
 pub mod cli;
 pub mod control;

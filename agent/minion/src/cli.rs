@@ -32,6 +32,7 @@ Commands:
       -f, --follow           Keep printing new lines
   import SALT_DIR         Write the settings from those of a Salt minion
       --master ADDRESS       Use this master in place of Salt's
+  reset-identity          Remove the key, pins, id and ledger, to prepare a disk image
 
 Options:
   -c, --config-dir DIR    The folder of the settings [default: $SKOSH_CONFIG_DIR, or the system's]
@@ -43,7 +44,7 @@ Options:
   -V, --version           Print the version
 ";
 
-const COMMANDS: [&str; 5] = ["call", "status", "doctor", "log", "import"];
+const COMMANDS: [&str; 6] = ["call", "status", "doctor", "log", "import", "reset-identity"];
 /// The exit code for a command line that makes no sense, as clap's and Salt's.
 const USAGE: u8 = 2;
 
@@ -134,7 +135,9 @@ impl Flags {
             ("import", []) => {
                 Err("import needs the folder of a Salt minion's settings, such as /etc/salt".into())
             }
-            ("call", _) | ("import", [_]) | ("status" | "doctor" | "log", []) => Ok(()),
+            ("call", _)
+            | ("import", [_])
+            | ("status" | "doctor" | "log" | "reset-identity", []) => Ok(()),
             (_, [.., extra]) if COMMANDS.contains(&&command[..]) => {
                 Err(format!("{} is one argument too many", quoted(extra)))
             }
@@ -165,6 +168,7 @@ impl Flags {
                 import::run(Path::new(salt_dir), &dir, self.master.as_deref(), out).map(done)
             }
             ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
+            ("reset-identity", _) => identity::reset(&load()?.settings, out).map(done),
             ("doctor", _) => Ok(doctor::run(&dir, out)),
             _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
                 .map(done)

@@ -1,11 +1,17 @@
 //! Who this minion is: its id, its key, the masters that it trusts, and what it tells them of itself.
 
+use std::{
+    fs,
+    io::{self, Write},
+};
+
 use skosh_core::{
     id,
     minion::{Config, Pins, Policy, Slot},
     wire::{MAX_FRAME, Role},
 };
 use skosh_host::{
+    instance,
     key_file::{Identity, KeyFiles},
     settings::MinionSettings,
     text::quoted,
@@ -67,6 +73,33 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
             Policy::All
         },
     }
+}
+
+/// `skosh-minion reset-identity`: removes all that would make copies of this disk clones.
+pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<(), String> {
+    if instance::is_held(&settings.state_dir) {
+        return Err("skosh-minion is running; stop it first".into());
+    }
+    let own = ["ledger", "ledger.damaged", "status"].map(|name| settings.state_dir.join(name));
+    // The key last, so that a reset that fails half way leaves a minion that can still be reached.
+    for path in
+        own.into_iter().chain([settings.config_dir.join("minion_id")]).chain(files(settings).0)
+    {
+        match fs::remove_file(&path) {
+            Ok(()) => drop(writeln!(out, "Removed {}", path.display())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(format!("cannot remove {}: {error}", path.display())),
+        }
+    }
+    if let Some(id) =
+        MinionSettings::load(&settings.config_dir).ok().and_then(|loaded| loaded.settings.id)
+    {
+        let _ = writeln!(
+            out,
+            "The settings still set `id: {id}`. Remove that line, or every copy will claim it."
+        );
+    }
+    Ok(())
 }
 
 /// The `user` setting is honoured by refusing to run as anyone else.

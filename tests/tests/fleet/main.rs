@@ -1,5 +1,6 @@
 //! The real programs on loopback, used as an operator uses them.
 
+mod backup;
 mod commands;
 mod durability;
 mod keys;

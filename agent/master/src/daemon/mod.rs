@@ -4,7 +4,7 @@ mod client;
 mod listen;
 mod requests;
 mod serve;
-mod state;
+pub(crate) mod state;
 
 use std::{process::ExitCode, rc::Rc};
 

@@ -1,5 +1,7 @@
 //! The master's state folder: its lock, its key and its store.
 
+use std::path::PathBuf;
+
 use nix::unistd::{Uid, User};
 use skosh_core::{job::StoreId, key::SecretKey};
 use skosh_host::{
@@ -14,6 +16,14 @@ use crate::store::{self, Store};
 const STORE: &str = "store.db";
 const KEY_COPY: &str = "master.key.copy";
 
+pub(crate) fn store_path(settings: &MasterSettings) -> PathBuf {
+    settings.state_dir.join(STORE)
+}
+
+pub(crate) fn key_files(settings: &MasterSettings) -> KeyFiles {
+    KeyFiles([settings.master_key_file.clone(), settings.state_dir.join(KEY_COPY)])
+}
+
 /// The `user` setting is honoured by refusing to run as anyone else.
 pub(super) fn check_user(settings: &MasterSettings) -> Result<(), String> {
     let Some(wanted) = &settings.user else { return Ok(()) };
@@ -26,7 +36,7 @@ pub(super) fn check_user(settings: &MasterSettings) -> Result<(), String> {
     ))
 }
 
-pub(super) fn lock(settings: &MasterSettings) -> Result<instance::Lock, String> {
+pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, String> {
     let dir = &settings.state_dir;
     match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(Some(lock)) => Ok(lock),
@@ -43,22 +53,22 @@ pub(super) fn lock(settings: &MasterSettings) -> Result<instance::Lock, String> 
 
 pub(super) fn open(settings: &MasterSettings) -> Result<(SecretKey, Store), String> {
     let fresh_id = StoreId(entropy::bytes().map_err(no_entropy)?);
-    let store = Store::open(&settings.state_dir.join(STORE), fresh_id)
+    let store = Store::open(&store_path(settings), fresh_id)
         .map_err(|error| store_fault(settings, &error))?;
     Ok((key(settings)?, store))
 }
 
 pub(super) fn store_fault(settings: &MasterSettings, error: &store::Error) -> String {
-    let path = settings.state_dir.join(STORE);
+    let path = store_path(settings);
     format!(
         "cannot use the store {}: {error}. If the disk is full, free some space. If the file is damaged, \
-         put back a copy, or move it aside and accept the keys again",
+         use `skosh-master restore`, or move it aside and accept the keys again",
         path.display()
     )
 }
 
 fn key(settings: &MasterSettings) -> Result<SecretKey, String> {
-    let files = KeyFiles([settings.master_key_file.clone(), settings.state_dir.join(KEY_COPY)]);
+    let files = key_files(settings);
     let [main, copy] = files.0.each_ref().map(|path| path.display());
     let found = files.load().map_err(|error| error.to_string())?;
     let Some(identity) = found.identity else {

@@ -1,0 +1,161 @@
+//! The whole master in one file: its key, and its store, which holds the bridge's secret too.
+//! Format version 1:
+//!
+//! ```text
+//! "skosh-backup 1\n" | the key (32) | the store, an SQLite file | SHA-256 of all that (32)
+//! ```
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use rusqlite::{Connection, OpenFlags};
+use sha2::{Digest, Sha256};
+use skosh_core::{
+    job::StoreId,
+    key::{KEY_LEN, SecretKey},
+};
+use skosh_host::{durable, key_file::Identity, settings::MasterSettings};
+
+use crate::{daemon::state, store::Store};
+
+const HEADING: &[u8] = b"skosh-backup 1\n";
+const HASH_LEN: usize = 32;
+
+/// A file that is removed unless it is moved away first.
+struct Draft(PathBuf);
+
+impl Draft {
+    fn create(path: PathBuf) -> io::Result<(Self, File)> {
+        let _ = fs::remove_file(&path);
+        let file =
+            File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
+        Ok((Self(path), file))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}
+
+/// Copies to `to`, and returns the hash of `before` and all that was copied.
+fn copy_hashed(before: &[u8], from: &mut dyn Read, to: &mut File) -> io::Result<[u8; HASH_LEN]> {
+    let (mut hash, mut buffer) = (Sha256::new_with_prefix(before), vec![0; 64 << 10]);
+    while let len @ 1.. = from.read(&mut buffer)? {
+        hash.update(&buffer[..len]);
+        to.write_all(&buffer[..len])?;
+    }
+    Ok(hash.finalize().into())
+}
+
+/// Works beside a running master: the copy is of one moment, and holds up no write.
+pub fn take(settings: &MasterSettings, path: &Path) -> Result<(), String> {
+    let identity = state::key_files(settings).load().map_err(|error| error.to_string())?.identity;
+    let identity = identity.ok_or_else(|| {
+        format!(
+            "there is no master's key in {}, so nothing to back up",
+            settings.master_key_file.display()
+        )
+    })?;
+    let mut heading = [0; HEADING.len()];
+    if File::open(path)
+        .is_ok_and(|mut file| file.read_exact(&mut heading).is_err() || heading != HEADING)
+    {
+        return Err(format!("{} exists and is not a backup; choose another name", path.display()));
+    }
+    let write = || -> Result<(), Box<dyn std::error::Error>> {
+        let (snapshot, mut source) = Draft::create(with_ending(path, ".store"))?;
+        let store = Connection::open_with_flags(
+            state::store_path(settings),
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )?;
+        store.execute("VACUUM INTO ?", [std::path::absolute(&snapshot.0)?.to_string_lossy()])?;
+        let head = [HEADING, identity.key.as_bytes()].concat();
+        Ok(durable::replace(path, &mut |draft| {
+            let mut file = File::options().write(true).create_new(true).mode(0o600).open(draft)?;
+            file.write_all(&head)?;
+            let hash = copy_hashed(&head, &mut source, &mut file)?;
+            file.write_all(&hash).and_then(|()| file.sync_all())
+        })?)
+    };
+    write().map_err(|error| format!("cannot back up to {}: {error}", path.display()))
+}
+
+/// Nothing is replaced until the whole backup has been checked. What is replaced, which takes
+/// `force`, is kept with the ending `.replaced`.
+pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<(), String> {
+    let _lock = state::lock(settings)?;
+    let (store_path, key_files) = (state::store_path(settings), state::key_files(settings));
+    let present = [
+        &store_path,
+        &with_ending(&store_path, "-wal"),
+        &key_files.0[0],
+        &key_files.0[1],
+        &settings.salt.secret_file,
+    ]
+    .map(PathBuf::clone);
+    let present: Vec<_> = present.into_iter().filter(|path| path.exists()).collect();
+    if let (Some(first), false) = (present.first(), force) {
+        return Err(format!(
+            "{} exists; add --force to put the backup in its place",
+            first.display()
+        ));
+    }
+
+    let refused = |why: &dyn std::fmt::Display| {
+        format!("cannot restore from {}: {why}. Nothing was changed", path.display())
+    };
+    let (draft, mut file) =
+        Draft::create(with_ending(&store_path, ".restored")).map_err(|error| refused(&error))?;
+    let key = unpack(path, &mut file).map_err(|error| refused(&error))?;
+    // The id is unused: the store in a backup has its own.
+    let mut store = Store::open(&draft.0, StoreId([0; 8])).map_err(|error| refused(&error))?;
+    store.declare_restored();
+    store.commit().map_err(|error| refused(&error))?;
+    // Closing moves the write-ahead log into the file.
+    store.into_database().close().map_err(|(_, error)| refused(&error))?;
+
+    let swap = || {
+        for old in &present {
+            let aside = old
+                .to_string_lossy()
+                .strip_suffix("-wal")
+                .map(|store| format!("{store}.replaced-wal").into());
+            fs::rename(old, aside.unwrap_or_else(|| with_ending(old, ".replaced")))?;
+        }
+        key_files.save(&Identity::new(key))?;
+        durable::replace(&store_path, &mut |new| fs::rename(&draft.0, new))
+    };
+    swap().map_err(|error| {
+        format!("cannot put the backup in place: {error}. Run this again with --force")
+    })
+}
+
+/// Writes the backup's store to `store`, and returns its key.
+fn unpack(path: &Path, store: &mut File) -> io::Result<SecretKey> {
+    let mut file = File::open(path)?;
+    let (mut head, mut hash) = ([0; HEADING.len() + KEY_LEN], [0; HASH_LEN]);
+    let key =
+        file.read_exact(&mut head).ok().and_then(|()| head.strip_prefix(HEADING)?.try_into().ok());
+    let key = key.ok_or_else(|| {
+        io::Error::other("it is not a backup that this version of skosh-master can read")
+    })?;
+    let store_len = file.metadata()?.len().saturating_sub((head.len() + HASH_LEN) as u64);
+    let found = copy_hashed(&head, &mut (&mut file).take(store_len), store)?;
+    if file.read_exact(&mut hash).is_err() || found != hash {
+        return Err(io::Error::other("it is cut short or damaged"));
+    }
+    store.sync_all()?;
+    Ok(SecretKey::from_bytes(key))
+}
