@@ -129,7 +129,7 @@ causes! {
         "The master cannot write its store, so it can neither send jobs nor keep results."
         "Free space on the master's disk, and read `skosh-master log`."
     29 NOT_READING "not reading"
-        "The minion stopped reading what the master sends."
+        "The other end stopped reading what it is sent."
         "Check its load and its link."
     30 NO_RESOURCES "out of resources"
         "The minion's machine refused it a socket or a thread."

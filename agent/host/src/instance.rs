@@ -17,6 +17,14 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// Held for as long as the daemon runs.
 pub struct Lock(#[expect(dead_code, reason = "closing it is what unlocks")] File);
 
+/// Takes the lock again if nobody has it: the folder could not be made before, or has been deleted
+/// and made anew.
+pub fn renew(held: &mut Option<Lock>, state_dir: &Path) {
+    if !is_held(state_dir) {
+        *held = lock(state_dir).ok().flatten();
+    }
+}
+
 /// `Ok(None)` means that another process has the folder.
 pub fn lock(state_dir: &Path) -> io::Result<Option<Lock>> {
     let file = open(state_dir)?;
@@ -58,5 +66,16 @@ mod tests {
         assert!(lock(dir.path()).unwrap().is_none());
         drop(first);
         assert!(lock(dir.path()).unwrap().is_some());
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_folder_that_is_made_anew_is_locked_anew() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut held = lock(dir.path()).unwrap();
+        std::fs::remove_dir(dir.path()).and_then(|()| std::fs::create_dir(dir.path())).unwrap();
+        assert!(!is_held(dir.path()));
+        renew(&mut held, dir.path());
+        assert!(is_held(dir.path()));
     }
 }

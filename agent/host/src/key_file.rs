@@ -81,6 +81,10 @@ impl KeyFiles {
                 {
                     missing += 1
                 }
+                // The first file wins, so the copy cannot stand in for one that is merely out of reach.
+                Err(error) if is_out_of_reach(&error) && *path == self.0[0] => {
+                    return Err(Unreadable(path.clone(), error));
+                }
                 Err(error) => unreadable = Some(Unreadable(path.clone(), error)),
             }
             found.damaged.push(path.clone());
@@ -96,13 +100,22 @@ impl KeyFiles {
     pub fn save(&self, identity: &Identity) -> io::Result<()> {
         let text = identity.to_text();
         for path in &self.0 {
-            if !matches!(read(path), Ok(Some(held)) if held.to_text() == text) {
-                durable::make_private_dir(durable::folder_of(path))?;
-                durable::write(path, &text)?;
+            match read(path) {
+                Ok(Some(held)) if held.to_text() == text => {}
+                Err(error) if is_out_of_reach(&error) => return Err(error),
+                _ => {
+                    durable::make_private_dir(durable::folder_of(path))?;
+                    durable::write(path, &text)?;
+                }
             }
         }
         Ok(())
     }
+}
+
+/// Whether a file that could not be read may well be sound: it is another user's, or a later version's.
+fn is_out_of_reach(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported)
 }
 
 /// `Ok(None)` if the file is damaged.
@@ -123,7 +136,10 @@ fn read(path: &Path) -> io::Result<Option<Identity>> {
     }
     let values = |name: &'static str| lines.iter().filter_map(move |line| line.strip_prefix(name));
     if values(HEADING).next() != Some(VERSION) {
-        return Err(io::Error::other("a later version of Skosh wrote it; upgrade this one"));
+        return Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "a later version of Skosh wrote it; upgrade this one",
+        ));
     }
     // A key is spelt as a fingerprint is, without the colons.
     let key = values("key ")
@@ -212,6 +228,8 @@ mod tests {
             format!("skosh-key 2\n{}\n", check_line("skosh-key 2\n")),
         )
         .unwrap();
+        fs::write(dir.path().join("copy"), SAMPLE).unwrap();
+        assert!(files(dir.path()).save(&Identity::new(SecretKey::from_bytes([1; 32]))).is_err());
         let error = files(dir.path()).load().err().unwrap();
         assert!(error.to_string().contains("a later version"), "{error}");
     }

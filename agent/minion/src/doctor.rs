@@ -118,6 +118,10 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
         instance::is_held(&patient.settings.state_dir),
         StatusFile::new(&patient.settings).read(),
     ) {
+        // A probe is not refused for this, so only the agent can tell.
+        (true, Stored::Sound(stored)) if status::is_duplicate(&stored) => {
+            list.fail("process", &Failure::from(Cause::DUPLICATE))
+        }
         (true, _) => list.pass("process", &"skosh-minion is running"),
         (false, Stored::Sound(stored)) => {
             list.fail("process", &Failure::from(status::ending(&stored)))
@@ -172,11 +176,11 @@ impl Patient {
         // The agent needs only one address that works, so beside one the others are not faults.
         let any_works = probes
             .iter()
-            .any(|(_, probe)| probe.as_ref().is_ok_and(|probe| probe.verdict == Some(Cause::NONE)));
+            .any(|(_, probe)| probe.as_ref().is_ok_and(|probe| probe.verdict.is_some()));
         for (address, probe) in probes {
             match report(address, probe, list) {
                 Ok(()) => {}
-                Err((step, failure)) if any_works => {
+                Err((step, failure)) if any_works && step != "verdict" => {
                     list.line("note", step, &format_args!("{address}: {failure}"))
                 }
                 Err((step, failure)) => list.fail(step, &format_args!("{address}: {failure}")),

@@ -125,6 +125,16 @@ pub(crate) fn ending(stored: &Value) -> Cause {
     if stored.get("running") == Some(&true.into()) { Cause::CRASHED } else { Cause::STOPPED }
 }
 
+/// Whether a master is turning the agent that stored this status away as a copy of another.
+pub(crate) fn is_duplicate(stored: &Value) -> bool {
+    let masters = stored.get("masters").and_then(Value::as_list).unwrap_or_default();
+    masters.iter().any(|master| {
+        let cause = master.get("failure").and_then(|failure| failure.get("cause"));
+        master.get("state") != Some(&CONNECTED.into())
+            && cause == Some(&u32::from(Cause::DUPLICATE.0).into())
+    })
+}
+
 impl StatusFile {
     pub(crate) fn new(settings: &MinionSettings) -> Self {
         Self { path: settings.state_dir.join("status"), latest: None }
@@ -200,6 +210,17 @@ pub(crate) fn show(
     let stored = (0..3)
         .find_map(|_| if let Stored::Sound(value) = file.read() { Some(value) } else { None });
     let alive = instance::is_held(&settings.state_dir);
+    let frozen = OpenOptions::new()
+        .write(true)
+        .open(file.path())
+        .err()
+        .filter(|error| error.kind() == io::ErrorKind::ReadOnlyFilesystem);
+    if let (true, Some(error)) = (alive, frozen) {
+        let failure = Failure::new(Cause::DISK_DEGRADED, &error);
+        return Err(format!(
+            "the minion is running, but cannot update its status: {failure} `skosh-minion doctor` checks its masters."
+        ));
+    }
     let Some(stored) = stored else {
         let path = file.path().display();
         return Err(match alive {

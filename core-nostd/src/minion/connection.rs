@@ -20,8 +20,6 @@ use crate::{
 /// How long the master may take to answer the first message. Shorter than the whole handshake,
 /// which allows for a slow device, so that failover passes over a silent master sooner.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long a standby master has to ask after its jobs before the minion hangs up.
-const VISIT: Duration = Duration::from_secs(5);
 
 /// One connection to one master. The driver keeps it beside its socket and passes it back in.
 pub struct Connection {
@@ -144,10 +142,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         };
         let has_work =
             || open.accepted && self.ledger.stores().any(|(store, _)| store == open.welcome.store);
-        if self.dialer.is_surplus(connection.slot) && judged + VISIT < liveness.0 && !has_work() {
-            return (judged + VISIT, Timer::Leave);
+        match self.dialer.stay(connection.slot).map(|stay| judged + stay) {
+            Some(leave) if leave <= liveness.0 && !has_work() => (leave, Timer::Leave),
+            _ => liveness,
         }
-        liveness
     }
 
     pub(super) fn heartbeat_secs(&self) -> u16 {

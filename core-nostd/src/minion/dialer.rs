@@ -16,6 +16,11 @@ pub const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// The longest that a master can send a minion away for.
 pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
+/// How long a standby master has to ask after its jobs before the minion hangs up.
+const VISIT: Duration = Duration::from_secs(5);
+/// How long a device with one connection waits to be accepted before it tries its next master.
+const UNACCEPTED_STAY: Duration = Duration::from_secs(60);
+
 /// A master's place in the settings, from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
@@ -118,6 +123,12 @@ impl Dialer {
             Policy::All => Some(until),
             _ if slot == self.current => Some(until),
             _ if self.masters.get(self.current)?.report.state == State::Connecting => None,
+            // A master that has not accepted the key is no reason to stop trying the others.
+            Policy::Failover { .. }
+                if self.masters.get(self.current)?.report.state == State::Unaccepted =>
+            {
+                Some(until)
+            }
             Policy::Failover { .. } if owed(master.store) => Some(until),
             Policy::Failover { first, failback: Some(interval) } if first.0 == slot => {
                 Some(until.max(master.last_failed + interval))
@@ -169,9 +180,15 @@ impl Dialer {
         self.masters.iter().any(|master| master.store == Some(store))
     }
 
-    /// Whether another master is the one in use.
-    pub(super) fn is_surplus(&self, slot: Slot) -> bool {
-        self.policy != Policy::All && slot.0 != self.current
+    /// How long after its verdict an idle connection is to be left for another master, if it is.
+    pub(super) fn stay(&self, slot: Slot) -> Option<Duration> {
+        let unaccepted = self.masters.get(slot.0)?.report.state == State::Unaccepted;
+        match self.policy {
+            Policy::All => None,
+            _ if slot.0 != self.current => Some(VISIT),
+            Policy::Single if unaccepted && self.masters.len() > 1 => Some(UNACCEPTED_STAY),
+            _ => None,
+        }
     }
 
     /// A verdict that leaves the connection open.

@@ -121,7 +121,8 @@ fn a_background_child_a_timeout_and_a_flood_each_return_what_they_should() {
 fn with_any_one_file_zeroed_cut_garbled_or_deleted_it_comes_back_as_itself_and_says_so() {
     let master = Master::started("");
     let mut minion = master.minion("till", "outbox_size: 64KiB\nlog_size: 64KiB");
-    let harms: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+    type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let harms: [Harm; 4] = [
         |bytes| Some(vec![0; bytes.len()]),
         |bytes| Some(bytes[..20].to_vec()),
         |bytes| Some(vec![b'x'; bytes.len()]),
@@ -170,6 +171,7 @@ fn a_copied_image_is_a_visible_conflict_and_runs_no_job() {
     copy.start();
     copy.wait_for_status("cause: duplicate");
     master.wait_for_row("till", "cause", "duplicate");
+    assert!(copy.verb(&["doctor"]).stdout.contains("The first fault is in the process: duplicate"));
     master.job(&["till", "cmd.run", &counted(&original, "true")]);
     assert!(runs(&original) == 1 && !copy.log().contains("cmd.run"));
 }

@@ -131,5 +131,16 @@ fn on_a_read_only_disk_it_is_still_itself_and_runs_jobs() {
         return;
     }
     assert_eq!(master.wait_for_row("till", "cause", "disk degraded")["state"], "up");
+    let status = format!(
+        "{} -c {} status",
+        minion.own_command().get_program().display(),
+        minion.dir().display()
+    );
+    assert!(
+        master.job(&["till", "cmd.run", &status])["till"]
+            .as_str()
+            .unwrap()
+            .contains("cannot update its status: disk degraded")
+    );
     assert_eq!(master.job(&["till", "cmd.run", "echo alive"]), json!({"till": "alive"}));
 }

@@ -24,8 +24,10 @@ use crate::{
 
 const TILL: &str = "till-0";
 
+type Addresses = fn(usize) -> IpAddr;
+
 /// One minion that is off, and a master whose store has `count` other keys already.
-fn crowded(state: KeyState, count: usize, address: fn(usize) -> IpAddr) -> World {
+fn crowded(state: KeyState, count: usize, address: Addresses) -> World {
     let mut world = World::new(0, 1, vec![Device::new(0, 1, NOR)]);
     let server = &mut world.servers[0];
     let last_seen: WallTime = server.now(world.now).wall;
@@ -60,10 +62,9 @@ fn crowded(state: KeyState, count: usize, address: fn(usize) -> IpAddr) -> World
 
 #[test]
 fn waiting_keys_are_capped_in_all_and_by_address_and_expire() {
-    let elsewhere = |index| Ipv4Addr::from_bits(0x7f00_0000 + index as u32).into();
-    let same_subnet = |index| Ipv6Addr::from_bits(index as u128).into();
-    let cases: [(usize, fn(usize) -> IpAddr); 2] =
-        [(MAX_UNACCEPTED, elsewhere), (MAX_UNACCEPTED_BY_ADDRESS, same_subnet)];
+    let elsewhere: Addresses = |index| Ipv4Addr::from_bits(0x7f00_0000 + index as u32).into();
+    let same_subnet: Addresses = |index| Ipv6Addr::from_bits(index as u128).into();
+    let cases = [(MAX_UNACCEPTED, elsewhere), (MAX_UNACCEPTED_BY_ADDRESS, same_subnet)];
     for (cap, address) in cases {
         let mut world = crowded(KeyState::Pending, cap - 1, address);
         world.boot_all();
@@ -131,8 +132,8 @@ fn callers_are_capped_for_each_key_and_get_no_jobs() {
 fn a_minions_jobs_wait_their_turn_up_to_a_cap_and_a_ping_goes_past_them() {
     let mut world = World::connected(1);
     let slow = Work { millis: 10_000, ..Work::QUICK };
-    let jids: Vec<_> = (0..MAX_OPEN_RUNS - 1).map(|_| world.publish(TILL, slow)).collect();
-    let [ping, one_too_many] = [Work::PING, slow].map(|work| world.publish(TILL, work));
+    let jids: Vec<_> = (0..MAX_OPEN_RUNS).map(|_| world.publish(TILL, slow)).collect();
+    let [one_too_many, ping] = [slow, Work::PING].map(|work| world.publish(TILL, work));
     world.run(0);
     let status = |world: &World, jid| world.servers[0].status(jid, TILL);
     assert_eq!(

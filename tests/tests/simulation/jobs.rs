@@ -194,3 +194,49 @@ fn a_request_is_made_again_after_a_reconnect_and_long_bodies_share_the_lane_with
     assert!(world.devices[0].memory.replies == [(1, true, long)]);
     assert_eq!(status(&world, &jid), Some(Status::RETURNED));
 }
+
+#[test]
+fn a_job_stuck_behind_others_on_a_connected_minion_lapses_after_an_hour() {
+    let mut world = World::connected(1);
+    (0..world.devices[0].config.max_jobs)
+        .for_each(|_| drop(world.publish(TILL, Work { millis: 7_200_000, ..Work::QUICK })));
+    let stuck = world.publish(TILL, Work::QUICK);
+    world.run(7300);
+    assert_eq!((status(&world, &stuck), world.devices[0].runs.len()), (Some(Status::LAPSED), 4));
+}
+
+#[test]
+fn the_historys_age_spares_running_and_queued_jobs_and_states_the_outcome_of_lost_ones() {
+    let mut world = World::connected(3);
+    world.power_off(1, true);
+    world.run(0);
+    let long = Work { millis: 3_600_000, ..Work::QUICK };
+    let jobs =
+        [(TILL, long), ("till-1", Work { lifetime_secs: 7200, ..Work::QUICK }), ("till-2", long)];
+    let [running, queued, lost] = jobs.map(|(id, work)| world.publish(id, work));
+    world.run(1);
+    world.power_off(2, false);
+    world.servers[0].clock_step = 30 * 86_400_000_000;
+    world.run(3700);
+    assert_eq!(status(&world, &running), Some(Status::RETURNED));
+    world.boot(1);
+    world.run(0);
+    assert_eq!(world.servers[0].status(&queued, "till-1"), Some(Status::RETURNED));
+    world.run(86_400);
+    assert_eq!(world.servers[0].status(&lost, "till-2"), Some(Status::UNKNOWN));
+}
+
+#[test]
+fn a_denied_key_becomes_pending_once_the_key_before_it_has_expired() {
+    let mut world = World::new(0, 1, vec![Device::new(0, 1, NOR), Device::new(1, 1, NOR)]);
+    world.devices[1].config.id = world.devices[0].config.id.clone();
+    world.kill_server(0, true);
+    world.servers[0].policy.auto_accept = false;
+    world.servers[0].start(world.now);
+    world.boot_all();
+    world.power_off(0, true);
+    world.run(60);
+    assert_eq!(world.report(1, 0).cause, Cause::KEY_DENIED);
+    world.run(86_500);
+    assert_eq!(world.report(1, 0).cause, Cause::KEY_PENDING);
+}

@@ -64,7 +64,7 @@ struct Flags {
     /// In a batch run, start no more minions after one fails
     #[arg(long, requires = "batch_size")]
     failhard: bool,
-    /// Use this job id. The same id and call given to several masters runs once
+    /// Use this job id. The same id and call runs once if several masters deliver it within 10 minutes
     #[arg(long, conflicts_with = "batch_size")]
     jid: Option<String>,
     /// Print the job's id first

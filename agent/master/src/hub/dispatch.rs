@@ -27,6 +27,8 @@ const URGENT: [&str; 5] = [
     "saltutil.term_job",
     "saltutil.kill_job",
 ];
+/// How long past its lifetime a job may wait for its turn on a minion that is connected but full.
+const HELD_PAST_LIFETIME: Duration = Duration::from_secs(3600);
 /// What a result is taken to add to the store besides its body.
 const RESULT_OVERHEAD: u64 = 128;
 
@@ -37,7 +39,7 @@ pub(super) struct OpenJob {
     /// How many minions that is.
     runs: usize,
     /// One of [`URGENT`], or a template's call, for which the jobs in the window may be waiting.
-    urgent: bool,
+    pub urgent: bool,
 }
 
 impl OpenJob {
@@ -67,6 +69,10 @@ impl Hub {
         self.fleet.values_mut().for_each(|device| device.runs.clear());
         self.timers.retain(|(_, timer)| !matches!(timer, Timer::Lapse(_)));
         self.jobs.clear();
+        // A place that a failed commit gave up can be given to another job.
+        for session in self.links.values_mut().filter_map(|link| link.session.as_mut()) {
+            session.transfer.take_if(|(cargo, _)| matches!(cargo, Cargo::Job(_)));
+        }
         for (place, job) in self.store.open_jobs()? {
             let mut runs = 0;
             for (id, sent) in self.store.open_runs(place)? {
@@ -105,6 +111,7 @@ impl Hub {
         for run in runs {
             self.link(peer)?.outbox.has_room(QUEUE_AHEAD).then_some(())?;
             let open = self.jobs.get(&run.job)?;
+            let overdue = self.now.steady.since(open.lapses);
             let (job, lapsed) = (open.job.clone(), self.now.steady >= open.lapses);
             let window = if open.urgent { 2 * window } else { window };
             let sent = match run.sent {
@@ -118,6 +125,10 @@ impl Hub {
                     sent
                 }
                 None if self.is_held_for_salt(&name, run.job) => continue,
+                None if overdue >= HELD_PAST_LIFETIME => {
+                    self.end_run(&name, run.job, Status::LAPSED, 1, &[]);
+                    continue;
+                }
                 None if job.call.len() > max_call => {
                     self.end_run(&name, run.job, Status::TOO_LARGE, 1, &[]);
                     continue;
@@ -248,6 +259,9 @@ impl Hub {
         body: &[u8],
     ) {
         self.store.end_run(place, &name.id, status, retcode, body);
+        if self.jobs.get(&place).is_none_or(|open| open.lapses < self.now.steady) {
+            self.store.keep_from(place, self.now.wall);
+        }
         self.history_growth += body.len() as u64 + RESULT_OVERHEAD;
         self.batch.answered.insert(place);
         self.batch.must_commit = true;
@@ -263,7 +277,7 @@ impl Hub {
         }
     }
 
-    /// While a minion is connected its jobs wait their turn however long; once it is not, they lapse.
+    /// Once a minion is absent, the jobs that were waiting their turn past their time lapse.
     pub(super) fn lapse_overdue(&mut self, name: &KeyName) {
         for run in self.fleet.get(name).map(|device| device.runs.clone()).unwrap_or_default() {
             if run.sent.is_none()

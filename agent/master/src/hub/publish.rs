@@ -27,6 +27,8 @@ pub const MAX_OPEN_JOBS: usize = 10_000;
 pub const MAX_OPEN_BYTES: usize = 64 << 20;
 /// How many unfinished jobs one minion may have. A further job is "busy" for that minion alone.
 pub const MAX_OPEN_RUNS: usize = 256;
+/// How many more it may have of those that ask after other jobs, or end them.
+const URGENT_RUNS: usize = 32;
 /// The longest that a job can be queued for.
 const MAX_LIFETIME: Duration = Duration::from_secs(366 * 86_400);
 /// A longer target is not passed on to each minion, which needs it only to show it.
@@ -156,7 +158,8 @@ impl Hub {
             self.store.add_run(place, &name.id);
             device.runs.push(Run { job: place, sent: None, offered: false });
             self.batch.touched.extend(device.link);
-            if device.runs.len() > MAX_OPEN_RUNS {
+            let urgent = self.jobs.get(&place).is_some_and(|open| open.urgent);
+            if device.runs.len() > MAX_OPEN_RUNS + if urgent { URGENT_RUNS } else { 0 } {
                 self.end_run(name, place, Status::BUSY, 1, &[]);
             }
         }

@@ -1,10 +1,10 @@
 //! Committing, what happens when that fails, and keeping the store within its bounds.
 
-use skosh_core::{cause::Cause, time::Duration};
+use skosh_core::{cause::Cause, job::Status, time::Duration};
 use skosh_host::clock::WallTime;
 
 use super::{Hub, Outbox, Timer};
-use crate::store::KeyName;
+use crate::{control::KeyState, store::KeyName};
 
 /// A pending or denied key is forgotten once its minion has been away for this long.
 pub const UNACCEPTED_LIFETIME: Duration = Duration::from_secs(86_400);
@@ -97,13 +97,9 @@ impl Hub {
         distrusted_by.retain(|_, seen| self.is_current(*seen));
         self.distrusted_by = distrusted_by;
 
+        self.give_up_on_absent();
+        self.promote_denied();
         let expired = self.store.drop_jobs_before(ago(self.policy.keep_jobs));
-        if expired.iter().any(|place| self.jobs.contains_key(place)) {
-            expired.iter().for_each(|&place| self.close_job(place));
-            self.fleet
-                .values_mut()
-                .for_each(|device| device.runs.retain(|run| self.jobs.contains_key(&run.job)));
-        }
         self.store.set_alive(now);
         self.history_growth = self.policy.job_cache_size;
         self.batch.must_commit = true;
@@ -111,6 +107,36 @@ impl Hub {
 
         let pause = if expired.is_empty() { UPKEEP_INTERVAL } else { SAVE_DELAY };
         self.timers.insert((self.now.steady + pause, Timer::Upkeep));
+    }
+
+    /// Ends the jobs that were sent to a minion which has not come back within the history's age.
+    fn give_up_on_absent(&mut self) {
+        let is_stale = |job| {
+            self.jobs
+                .get(&job)
+                .is_some_and(|open| self.now.steady.since(open.lapses) > self.policy.keep_jobs)
+        };
+        let absent = self.fleet.iter().filter(|(_, device)| device.link.is_none());
+        let runs = absent.flat_map(|(name, device)| device.runs.iter().map(move |run| (name, run)));
+        let stale = runs.filter(|(_, run)| run.sent.is_some() && is_stale(run.job));
+        for (name, job) in stale.map(|(name, run)| (name.clone(), run.job)).collect::<Vec<_>>() {
+            self.end_run(&name, job, Status::UNKNOWN, 1, &[]);
+        }
+    }
+
+    /// A key that was denied for another's sake starts afresh once that other has gone.
+    fn promote_denied(&mut self) {
+        let denied =
+            self.fleet.iter().filter(|(_, device)| device.record.state == KeyState::Denied);
+        for name in denied.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            if self.fleet.owner(&name.id).is_none() {
+                self.fleet
+                    .entry(name.clone())
+                    .and_modify(|device| device.record.state = KeyState::Pending);
+                self.note_change(&name, false);
+                self.pronounce(&name);
+            }
+        }
     }
 
     pub(super) fn bound_history(&mut self) {

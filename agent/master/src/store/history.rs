@@ -10,10 +10,20 @@ use super::{Place, Store};
 const EXPIRY_BATCH: usize = 1024;
 
 impl Store {
-    /// Drops the jobs that stopped waiting before `cutoff`, open or not, and returns their places.
-    /// Call it again if it returns any.
+    /// Makes a job's age count from `now`, so that a late result is kept as long as a prompt one.
+    pub fn keep_from(&mut self, place: Place, now: WallTime) {
+        self.write(
+            "UPDATE jobs SET lapses = ?1 WHERE place = ?2 AND lapses < ?1",
+            [now.0 as i64, place],
+        );
+    }
+
+    /// Drops the finished jobs that were over before `cutoff`, and returns their places. Call it
+    /// again if it returns any.
     pub fn drop_jobs_before(&mut self, cutoff: WallTime) -> Vec<Place> {
-        let sql = format!("SELECT place FROM jobs WHERE lapses < ? LIMIT {EXPIRY_BATCH}");
+        let sql = format!(
+            "SELECT place FROM jobs WHERE lapses < ? AND NOT EXISTS (SELECT 1 FROM runs WHERE job = place) LIMIT {EXPIRY_BATCH}"
+        );
         let places = self.consult(&sql, [cutoff.0 as i64], |row| row.get(0));
         places.iter().for_each(|&place| self.drop_job(place));
         places

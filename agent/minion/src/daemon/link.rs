@@ -20,8 +20,9 @@ use crate::{
     requests::Gathered,
 };
 
-/// Nothing more is read from a master while this many bytes wait to be written to it.
-const MAX_UNWRITTEN: usize = 256 << 10;
+/// More than all the short results that the ledger can hold and a window of chunks, so only a master
+/// that keeps asking and never reads can reach it. That ends the connection.
+const MAX_UNWRITTEN: usize = 2 << 20;
 
 pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
     let Some(address) = agent.settings.borrow().masters.get(slot.0).cloned() else { return };
@@ -121,7 +122,10 @@ impl Link<'_> {
             match transmit {
                 Transmit::Bytes(len) => self.output.extend_from_slice(&frame[..len]),
                 Transmit::End(cause) => return Some(cause),
-                Transmit::Idle if self.output.len() < MAX_UNWRITTEN && self.take_frame() => {}
+                Transmit::Idle if self.output.len() > MAX_UNWRITTEN => {
+                    return Some(Cause::NOT_READING);
+                }
+                Transmit::Idle if self.take_frame() => {}
                 Transmit::Idle => break,
             }
         }

@@ -52,14 +52,14 @@ pub fn run(
     check(&loaded.settings)?;
     let dir = &loaded.settings.state_dir;
     // A folder that cannot be made is a degraded disk, which is reported once the log is up.
-    let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
+    let mut lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(None) => {
             return Err(format!(
                 "another skosh-minion is running on {}; stop it, or set another `state_dir`",
                 dir.display()
             ));
         }
-        lock => lock.ok(),
+        lock => lock.ok().flatten(),
     };
     let settings = apply_log(loaded, level);
 
@@ -71,7 +71,7 @@ pub fn run(
             None
         };
         match start.or(stop).await {
-            Some(Ok(agent)) => supervise(&agent, level, orders).await,
+            Some(Ok(agent)) => supervise(&agent, &mut lock, level, orders).await,
             Some(Err(why)) => return logger::fatal(why),
             None => {}
         }
@@ -97,6 +97,7 @@ fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> Mini
 /// Starts each dial when it is due, and carries out orders.
 async fn supervise(
     agent: &Rc<Agent>,
+    lock: &mut Option<instance::Lock>,
     level: Option<LevelFilter>,
     orders: &mut (dyn Stream<Item = Order> + Unpin),
 ) {
@@ -119,6 +120,7 @@ async fn supervise(
         let tended = async {
             upkeep.next().await;
             agent.upkeep();
+            instance::renew(lock, &agent.settings.borrow().state_dir);
             let degraded = agent.core.borrow().health() == Cause::DISK_DEGRADED;
             upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
             None

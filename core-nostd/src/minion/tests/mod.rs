@@ -262,6 +262,19 @@ fn a_standby_master_is_visited_only_to_hand_over_its_results() {
     );
 }
 
+#[test]
+fn failover_does_not_settle_for_a_master_that_has_not_accepted_the_key() {
+    for policy in [FAILOVER, Policy::Single] {
+        let mut pair = connected(2, policy);
+        (pair.masters[0].mode, pair.masters[1].refusal) = (Mode::Down, Cause::KEY_PENDING);
+        pair.cut(0, Cause::CLOSED);
+        pair.run(600);
+        pair.masters[0].mode = Mode::Up;
+        pair.run(100);
+        assert_eq!((pair.connected(), pair.state(1)), (vec![0], State::Standby));
+    }
+}
+
 fn fresh_master() -> master::Connection {
     master::Connection::new(&key(2), key(4), StoreId([0; 8]), Instant::START)
 }
