@@ -30,7 +30,7 @@ mod work;
 #[cfg(test)]
 mod manual;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::cell::{OnceCell, RefCell};
 use std::pin::Pin;

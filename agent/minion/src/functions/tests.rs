@@ -10,24 +10,29 @@ use crate::testing::{self, PATIENCE};
 use crate::workers::within;
 
 /// An agent's functions, called with the words of a command line.
-pub(super) struct Minion {
+pub(crate) struct Minion {
     pub dir: TempDir,
     pub context: Rc<Context>,
 }
 
-pub(super) type Running = Pin<Box<dyn Future<Output = Return>>>;
+pub(crate) type Running = Pin<Box<dyn Future<Output = Return>>>;
 
 impl Minion {
-    pub(super) fn new(yaml: &str) -> Self {
+    pub(crate) fn new(yaml: &str) -> Self {
         let (dir, settings) = testing::settings(yaml);
         Self { dir, context: Context::new(settings) }
     }
 
-    pub(super) fn path(&self, name: &str) -> PathBuf {
+    #[cfg(unix)]
+    pub(crate) fn settings(&self) -> MinionSettings {
+        self.context.settings.borrow().clone()
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
 
-    pub(super) fn start(&self, jid: &str, words: &[&str]) -> Running {
+    pub(crate) fn start(&self, jid: &str, words: &[&str]) -> Running {
         let arguments: Vec<String> = words[1..].iter().map(|&word| word.into()).collect();
         let mut call = Call { arguments: args::parse(&arguments), context: Map::new() };
         call.context.insert("user", "ann");

@@ -100,12 +100,13 @@ pub(super) fn extracted(state: &mut State<'_>) -> Verdict {
         return settle(state, &root, &note, &owner, None);
     }
     let folder = format!("{}{}", shown(&root).trim_end_matches('/'), std::path::MAIN_SEPARATOR);
+    let why = if must { "" } else { ", due to absence of one or more files/dirs" };
     if state.test {
         return Ok(Would(match url.contains("://") {
             true => format!(
                 "Archive {source} would be cached (if necessary) and checked to discover if extraction is needed"
             ),
-            false => format!("Archive {source} would be extracted to {folder}"),
+            false => format!("Archive {source} would be extracted to {folder}{why}"),
         }));
     }
 
@@ -151,7 +152,7 @@ pub(super) fn extracted(state: &mut State<'_>) -> Verdict {
         } else {
             String::new()
         };
-        comment = Some(format!("{source} extracted to {folder}{more}"));
+        comment = Some(format!("{source} extracted to {folder}{why}{more}"));
         state.change("extracted_files", listed);
     }
     if let Err(error) = note.write(&note_file) {

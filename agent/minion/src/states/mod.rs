@@ -27,6 +27,8 @@ mod test;
 
 #[cfg(test)]
 mod manual;
+#[cfg(all(test, unix))]
+mod tests;
 
 use std::path::PathBuf;
 

@@ -26,13 +26,13 @@ pub(in crate::states) fn directory(state: &mut State<'_>) -> Verdict {
         make_way(state, &path)?;
     }
     if is_in_the_way || !path.is_dir() {
+        state.change(name, map! { "directory" => "new" });
         if !state.test {
             if !files::parent(&path).is_dir() && !state.flag("makedirs") {
                 return Err(format!("No directory to create {name} in"));
             }
             files::make_folders(&path, &attributes)?;
         }
-        state.change(name, map! { "directory" => "new" });
         return Ok(if state.test { Would(forecast(&state.changes)) } else { Done(String::new()) });
     }
 
@@ -49,7 +49,12 @@ pub(in crate::states) fn directory(state: &mut State<'_>) -> Verdict {
         if !changes.is_empty() {
             if !state.test {
                 attributes.apply(&real)?;
-                changes.iter().for_each(|(key, value)| flat.insert(key.clone(), value.clone()));
+                // Salt repeats each kind of change at the top, with one of its values.
+                for (key, value) in changes.iter() {
+                    if flat.get(&text(key)).is_none() {
+                        flat.insert(key.clone(), value.clone());
+                    }
+                }
             }
             state.changes.0.push((shown(&path).into(), changes.into()));
         }
@@ -68,7 +73,7 @@ pub(in crate::states) fn directory(state: &mut State<'_>) -> Verdict {
         state.changes = Map(vec![("recursion".into(), "Changes silenced".into())]);
     }
     if !removed.is_empty() {
-        state.change("removed", removed);
+        state.change("removed", topmost(removed));
         return Ok(Done(format!("Files cleaned from directory {name}")));
     }
     Ok(Done(format!(
@@ -184,6 +189,12 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
     Ok(removed)
 }
 
+/// Of paths in the order of a walk, those that are not inside another.
+fn topmost(mut paths: Vec<Value>) -> Vec<Value> {
+    paths.dedup_by(|inner, outer| Path::new(&text(inner)).starts_with(text(outer)));
+    paths
+}
+
 pub(in crate::states) fn recurse(state: &mut State<'_>) -> Verdict {
     let (root, name, chunk) = (state.path()?, state.name, state.chunk);
     if state.has("mode") {
@@ -259,7 +270,7 @@ pub(in crate::states) fn recurse(state: &mut State<'_>) -> Verdict {
     if !removed.is_empty() && state.test {
         note("removed", &removed.iter().map(text).collect::<Vec<_>>().join("\n"));
     } else if !removed.is_empty() {
-        state.change("removed", removed);
+        state.change("removed", topmost(removed));
     }
     match notes.trim() {
         notes if has_failed => Err(notes.into()),
