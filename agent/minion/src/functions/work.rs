@@ -127,7 +127,12 @@ impl Work {
 
     /// Fails once nobody waits for this work. Whatever may take long asks between its steps.
     pub(crate) fn go_on(&self) -> Result<(), String> {
-        if self.errands.is_closed() { Err(ENDED.into()) } else { Ok(()) }
+        // The two close one after the other, and either may be what woke this thread.
+        if self.errands.is_closed() || self.answers.is_closed() {
+            Err(ENDED.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Calls another function as a part of this job.

@@ -51,7 +51,7 @@ pub(in crate::states) fn directory(state: &mut State<'_>) -> Verdict {
                 attributes.apply(&real)?;
                 // Salt repeats each kind of change at the top, with one of its values.
                 for (key, value) in changes.iter() {
-                    if flat.get(&text(key)).is_none() {
+                    if path != Path::new(name) || flat.get(&text(key)).is_none() {
                         flat.insert(key.clone(), value.clone());
                     }
                 }
