@@ -90,7 +90,8 @@ impl Requests {
     }
 
     /// The oldest request, for a test that stands in for the master.
-    #[cfg(all(test, unix))]
+    #[cfg(test)]
+    #[cfg(unix)]
     pub(crate) fn first(&self) -> Option<(u32, &'static str, Value)> {
         let pending = self.pending.borrow();
         pending.first().map(|first| (first.id, first.name, Value::decode(&first.body).unwrap()))

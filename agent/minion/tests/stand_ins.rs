@@ -1,5 +1,6 @@
 //! What the minion asks of programs that a test must not or cannot run for real. Each is a script
 //! that notes its arguments, on a `PATH` that holds nothing else.
+#![cfg(test)]
 #![cfg(unix)]
 
 use std::fs;

@@ -1,4 +1,5 @@
 //! Applying the sample tree, for the minion's tests and for the suite that asks a real Salt.
+#![cfg(test)]
 
 use std::path::Path;
 use std::process::Command;

@@ -27,7 +27,8 @@ mod test;
 
 #[cfg(test)]
 mod manual;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::path::PathBuf;

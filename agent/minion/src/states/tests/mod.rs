@@ -8,7 +8,7 @@ mod runs;
 mod sample;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/states");
 /// in that folder.
 struct Pair {
     minion: Minion,
-    contents: RefCell<HashMap<Hash, Vec<u8>>>,
+    contents: RefCell<BTreeMap<Hash, Vec<u8>>>,
     /// Where each piece that was read began.
     reads: RefCell<Vec<u64>>,
     /// Reads from here on fail.
