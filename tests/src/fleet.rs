@@ -77,6 +77,11 @@ impl Daemon {
         self.dir().join(relative)
     }
 
+    /// Writes a file below the folder, and any folders above it.
+    pub fn write(&self, relative: &str, text: &str) {
+        crate::salt::write_file(&self.path(relative), text);
+    }
+
     pub fn state_dir(&self) -> PathBuf {
         self.path("var/lib/skosh").join(self.role)
     }

@@ -7,3 +7,5 @@ pub mod process;
 pub mod relay;
 pub mod salt;
 pub mod terminal;
+pub mod transfer;
+pub mod web;

@@ -3,11 +3,13 @@
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
+    ops::Range,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
+    time::Duration,
 };
 
 #[derive(Default)]
@@ -15,6 +17,7 @@ struct Shared {
     swallowing: AtomicBool,
     dropped: AtomicBool,
     bytes: AtomicUsize,
+    slow: Mutex<Option<Range<usize>>>,
 }
 
 pub struct Relay {
@@ -54,6 +57,11 @@ impl Relay {
         self.shared.swallowing.store(swallowing, SeqCst);
     }
 
+    /// While its count of [`bytes`](Self::bytes) is in this range it trickles, and past it it stands still.
+    pub fn slow_down(&self, range: Option<Range<usize>>) {
+        *self.shared.slow.lock().unwrap() = range;
+    }
+
     /// How many bytes it has carried, both ways together.
     pub fn bytes(&self) -> usize {
         self.shared.bytes.load(SeqCst)
@@ -64,6 +72,13 @@ fn carry(mut from: TcpStream, mut to: TcpStream, shared: &Shared) {
     let _ = to.set_nodelay(true);
     let mut buffer = [0; 16 << 10];
     while let Ok(len @ 1..) = from.read(&mut buffer) {
+        let slow = || shared.slow.lock().unwrap().clone().unwrap_or(usize::MAX..usize::MAX);
+        while shared.bytes.load(SeqCst) >= slow().start && !shared.dropped.load(SeqCst) {
+            thread::sleep(Duration::from_millis(100));
+            if shared.bytes.load(SeqCst) < slow().end {
+                break;
+            }
+        }
         if !shared.swallowing.load(SeqCst) {
             shared.bytes.fetch_add(len, SeqCst);
             let _ = to.write_all(&buffer[..len]);

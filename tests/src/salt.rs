@@ -90,7 +90,7 @@ fn write_settings(root: &Path, file: &str, layers: [Value; 2]) {
     write_file(&root.join("etc").join(file), &settings.to_string());
 }
 
-fn write_file(path: &Path, text: &str) {
+pub(crate) fn write_file(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
 }
@@ -197,6 +197,16 @@ impl SaltMaster {
 
     /// Starts a real `salt-minion` of this master, accepts it, and waits until it answers.
     pub fn minion(&self, id: &str, settings: Value) -> Process {
+        self.minion_by(id, settings, |command| command)
+    }
+
+    /// The same, by whatever command `wrap` makes of the usual one.
+    pub fn minion_by(
+        &self,
+        id: &str,
+        settings: Value,
+        wrap: impl FnOnce(Command) -> Command,
+    ) -> Process {
         let root = self.root().join("minions").join(id);
         let own = json!({
             "id": id,
@@ -205,7 +215,7 @@ impl SaltMaster {
             "acceptance_wait_time": 1,
         });
         write_settings(&root, "minion", [own, settings]);
-        let mut command = self.salt.command("salt-minion", &root);
+        let mut command = wrap(self.salt.command("salt-minion", &root));
         let process = Process::spawn(&mut command, &root.join("minion.out"));
         let keys = self.root().join("etc/salt/pki/master");
         let is_in = |list: &str| keys.join(list).join(id).exists();

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
     shell::{Run, cargo, root},
-    tools::{Unavailable, rust, salt},
+    tools::{Unavailable, debian, rust, salt},
 };
 
 struct Suite {
@@ -38,6 +38,12 @@ const SUITES: &[Suite] = &[
         about: "Against a real Salt",
         long: false,
         run: |options| against_salt(options.salt_version, "salt_*"),
+    },
+    Suite {
+        name: "transfer",
+        about: "A file of 1 GiB, cut at 90%, between optimised programs",
+        long: true,
+        run: |_| cargo("test --locked --workspace --release --test long_transfer").run(),
     },
     Suite {
         name: "salt-long",
@@ -89,6 +95,7 @@ fn cross(_: &Options) -> Result<()> {
 /// Runs the targets in `tests/tests/` whose names match `pattern`.
 fn against_salt(version: &str, pattern: &str) -> Result<()> {
     let programs = salt::programs(version)?;
+    debian::require(&["cron", "dpkg-dev", "procps", "unzip", "zip"])?;
     cargo("test --locked --workspace --no-fail-fast --test")
         .arg(pattern)
         .env("SKOSH_TEST_SALT", programs)

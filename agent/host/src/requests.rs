@@ -45,6 +45,8 @@ pub struct Compile {
     pub pillar: Map,
     pub exclude: Value,
     pub test: bool,
+    /// As in [`Pillar`].
+    pub grains: Map,
     /// The SHA-256 of the bytes of a plan that the minion still has.
     pub held: Option<Hash>,
 }
@@ -64,6 +66,8 @@ pub enum Compiled {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pillar {
     pub pillarenv: Option<String>,
+    /// The static grains, which may be newer than those that the master has from the agent.
+    pub grains: Map,
 }
 
 /// Where a file comes from.
@@ -128,6 +132,10 @@ fn any(body: &Value, key: &str) -> Value {
     body.get(key).cloned().unwrap_or_default()
 }
 
+fn grains(body: &Value) -> Map {
+    body.get("grains").and_then(Value::as_map).cloned().unwrap_or_default()
+}
+
 fn bytes(bytes: &[u8]) -> Value {
     Value::Bytes(bytes.to_vec())
 }
@@ -138,7 +146,7 @@ impl Compile {
             "function" => self.function, "mods" => self.mods, "state" => self.state,
             "name" => self.name, "arguments" => self.arguments, "saltenv" => self.saltenv,
             "pillarenv" => self.pillarenv, "pillar" => self.pillar, "exclude" => self.exclude,
-            "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
+            "grains" => self.grains, "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
         }
     }
 
@@ -154,6 +162,7 @@ impl Compile {
             pillar: body.get("pillar")?.as_map()?.clone(),
             exclude: any(body, "exclude"),
             test: body.get("test")?.as_bool()?,
+            grains: grains(body),
             held: hash(body, "held"),
         })
     }
@@ -185,11 +194,11 @@ impl Compiled {
 
 impl Pillar {
     pub fn into_value(self) -> Value {
-        map! { "pillarenv" => self.pillarenv }
+        map! { "pillarenv" => self.pillarenv, "grains" => self.grains }
     }
 
     pub fn from_value(body: &Value) -> Self {
-        Self { pillarenv: text(body, "pillarenv") }
+        Self { pillarenv: text(body, "pillarenv"), grains: grains(body) }
     }
 }
 
@@ -282,7 +291,8 @@ mod tests {
         for reply in [Compiled::Plan(vec![1]), Compiled::Held, Compiled::Shown(map! {}), errors] {
             assert_eq!(Compiled::from_value(reply.clone().into_value()), Some(reply));
         }
-        let pillar = Pillar { pillarenv: Some("dev".into()) };
+        let pillar =
+            Pillar { pillarenv: Some("dev".into()), grains: Map(vec![("a".into(), 1.into())]) };
         assert_eq!(Pillar::from_value(&pillar.clone().into_value()), pillar);
         let file = Found::File { hash: [1; 32], size: 1 << 40, mode: 0o755 };
         for found in [Found::Missing, Found::Pending, file] {

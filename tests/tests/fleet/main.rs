@@ -3,9 +3,11 @@
 mod backup;
 mod commands;
 mod durability;
+mod files;
 mod keys;
 #[cfg(target_os = "linux")]
 mod machine;
 mod masters;
 mod port;
 mod signals;
+mod states;

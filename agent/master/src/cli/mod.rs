@@ -1,5 +1,6 @@
 //! The four programs' command lines, and what they share.
 
+mod check;
 mod client;
 pub mod job;
 mod jobs;

@@ -13,7 +13,7 @@ use skosh_host::{
 };
 
 use super::{
-    ConfigFlag, OutputFlags,
+    ConfigFlag, OutputFlags, check,
     client::{Client, unexpected},
     jobs, manage, print,
 };
@@ -24,8 +24,13 @@ struct Runner {
     /// In their order. One that must be given is marked with `!`.
     parameters: &'static [&'static str],
     help: &'static str,
+    run: Body,
+}
+
+enum Body {
     /// Returns what to print, unless it has printed for itself.
-    run: fn(&mut Invocation<'_>) -> Result<Option<Value>, String>,
+    WithMaster(fn(&mut Invocation<'_>) -> Result<Option<Value>, String>),
+    Alone(fn(&Map, &ConfigFlag, &OutputFlags) -> Result<ExitCode, String>),
 }
 
 const RUNNERS: &[Runner] = &[
@@ -33,85 +38,91 @@ const RUNNERS: &[Runner] = &[
         name: "jobs.active",
         parameters: &[],
         help: "The jobs that minions are running now",
-        run: jobs::active,
+        run: Body::WithMaster(jobs::active),
     },
     Runner {
         name: "jobs.exit_success",
         parameters: &["!jid"],
         help: "Whether each minion finished a job with success",
-        run: jobs::exit_success,
+        run: Body::WithMaster(jobs::exit_success),
     },
     Runner {
         name: "jobs.last_run",
         parameters: &["function", "target"],
         help: "The latest job, with its results",
-        run: jobs::last_run,
+        run: Body::WithMaster(jobs::last_run),
     },
     Runner {
         name: "jobs.list_job",
         parameters: &["!jid"],
         help: "A job, its minions and its results",
-        run: jobs::list_job,
+        run: Body::WithMaster(jobs::list_job),
     },
     Runner {
         name: "jobs.list_jobs",
         parameters: &["search_function", "search_target"],
         help: "The jobs in the history",
-        run: jobs::list_jobs,
+        run: Body::WithMaster(jobs::list_jobs),
     },
     Runner {
         name: "jobs.list_jobs_filter",
         parameters: &["!count", "filter_find_job"],
         help: "The latest jobs",
-        run: jobs::list_jobs_filter,
+        run: Body::WithMaster(jobs::list_jobs_filter),
     },
     Runner {
         name: "jobs.lookup_jid",
         parameters: &["!jid", "returned", "missing"],
         help: "What each minion returned for a job",
-        run: jobs::lookup_jid,
+        run: Body::WithMaster(jobs::lookup_jid),
     },
     Runner {
         name: "jobs.print_job",
         parameters: &["!jid"],
         help: "A job and its results, under its id",
-        run: jobs::print_job,
+        run: Body::WithMaster(jobs::print_job),
     },
     Runner {
         name: "manage.down",
         parameters: &["tgt", "tgt_type", "timeout"],
         help: "The minions that do not answer",
-        run: manage::down,
+        run: Body::WithMaster(manage::down),
     },
     Runner {
         name: "manage.status",
         parameters: &["tgt", "tgt_type", "timeout"],
         help: "Which minions answer and which do not",
-        run: manage::status,
+        run: Body::WithMaster(manage::status),
     },
     Runner {
         name: "manage.up",
         parameters: &["tgt", "tgt_type", "timeout"],
         help: "The minions that answer",
-        run: manage::up,
+        run: Body::WithMaster(manage::up),
     },
     Runner {
         name: "manage.versions",
         parameters: &[],
         help: "The minions' versions beside the master's",
-        run: manage::versions,
+        run: Body::WithMaster(manage::versions),
     },
     Runner {
         name: "manage.why",
         parameters: &["tgt", "tgt_type"],
         help: "Each minion's state, and the cause of any trouble",
-        run: manage::why,
+        run: Body::WithMaster(manage::why),
+    },
+    Runner {
+        name: "state.check",
+        parameters: &["dir", "saltenv"],
+        help: "What in a state tree would not work here, by file and line",
+        run: Body::Alone(check::run),
     },
     Runner {
         name: "state.event",
         parameters: &["tagmatch", "count", "quiet", "pretty"],
         help: "Prints events as they happen",
-        run: events,
+        run: Body::WithMaster(events),
     },
 ];
 
@@ -213,10 +224,10 @@ impl Invocation<'_> {
 }
 
 pub fn main() -> ExitCode {
-    super::exit("skosh-run", run(&Flags::parse()).map(|()| ExitCode::SUCCESS))
+    super::exit("skosh-run", run(&Flags::parse()))
 }
 
-fn run(flags: &Flags) -> Result<(), String> {
+fn run(flags: &Flags) -> Result<ExitCode, String> {
     let Some(runner) = RUNNERS.iter().find(|runner| runner.name == flags.function) else {
         let hint = nearest(&flags.function, &mut RUNNERS.iter().map(|runner| runner.name));
         let hint = hint.map_or("`skosh-run --help` lists the functions".into(), |name| {
@@ -225,6 +236,10 @@ fn run(flags: &Flags) -> Result<(), String> {
         return Err(format!("{} is not available. {hint}", quoted(&flags.function)));
     };
     let arguments = runner.bind(&flags.arguments)?;
+    let body = match runner.run {
+        Body::WithMaster(body) => body,
+        Body::Alone(body) => return body(&arguments, &flags.config, &flags.output),
+    };
     let settings: MasterSettings = flags.config.locate()?;
     let timeout = flags.timeout.unwrap_or(settings.timeout);
     let mut invocation = Invocation {
@@ -233,8 +248,8 @@ fn run(flags: &Flags) -> Result<(), String> {
         timeout,
         arguments,
     };
-    (runner.run)(&mut invocation)?.inspect(|value| flags.output.print(value));
-    Ok(())
+    body(&mut invocation)?.inspect(|value| flags.output.print(value));
+    Ok(ExitCode::SUCCESS)
 }
 
 fn events(call: &mut Invocation<'_>) -> Result<Option<Value>, String> {

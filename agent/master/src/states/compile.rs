@@ -35,7 +35,8 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
         exclude: request.exclude.clone(),
         test: request.test,
     };
-    let (setup, minion) = (states.setup(), pillar::minion(&server, &asked)?);
+    let (setup, minion) =
+        (states.setup(), pillar::minion(&server, &asked, request.grains.clone())?);
     let pillar = pillar::of(&server, minion.clone(), options.clone()).await?;
     if let Some(refusal) = refusal(&pillar, &request.function) {
         return Ok(Compiled::Errors(refusal).into_value());

@@ -20,17 +20,27 @@ use crate::{
 pub(super) const ERRORS: &str = "_errors";
 
 pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let requests::Pillar { pillarenv } = requests::Pillar::from_value(&asked.body);
-    of(&server, minion(&server, &asked)?, Options { pillarenv, ..Options::default() }).await
+    let requests::Pillar { pillarenv, grains } = requests::Pillar::from_value(&asked.body);
+    let (is_usual, minion) = (pillarenv.is_none(), minion(&server, &asked, grains)?);
+    match (of(&server, minion, Options { pillarenv, ..Options::default() }).await, server.bridge())
+    {
+        // A Salt minion too keeps its last pillar while its master is away.
+        (Err(why), Some(bridge)) if is_usual => bridge.pillar(&asked.minion).await.map_err(|_| why),
+        (pillar, _) => pillar,
+    }
 }
 
 /// The one who asks. Its id is the connection's, whatever its grains say.
-pub(super) fn minion(server: &Server, asked: &Asked) -> Result<Minion, String> {
+pub(super) fn minion(server: &Server, asked: &Asked, latest: Map) -> Result<Minion, String> {
     let grains = server.read_hub(|hub| hub.accepted_grains(&asked.minion));
-    let grains = grains.ok_or(
-        "the master has no grains of this minion's yet; start skosh-minion, and let it connect",
-    )?;
-    Ok(Minion { id: asked.minion.to_string(), grains, config: Map::new() })
+    let Some(Value::Map(mut grains)) = grains else {
+        return Err("the master has no grains of this minion's yet; start skosh-minion".into());
+    };
+    let replaced: BTreeSet<_> = latest.iter().map(|(name, _)| name.as_str()).collect();
+    grains.0.retain(|(name, _)| !replaced.contains(&name.as_str()));
+    grains.0.extend(latest.0.into_iter().filter(|(name, _)| name.as_str() != Some("id")));
+    grains.insert("id", &*asked.minion);
+    Ok(Minion { id: asked.minion.to_string(), grains: grains.into(), config: Map::new() })
 }
 
 /// As in Salt, one that does not render holds only its [`ERRORS`].

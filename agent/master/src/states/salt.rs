@@ -52,12 +52,8 @@ pub(super) async fn pillar(
     minion: Minion,
     options: Options,
 ) -> Result<Value, String> {
-    let id = minion.id.into();
-    if options.pillarenv.is_none() && options.pillar.is_empty() {
-        return bridge.fresh_pillar(&id).await;
-    }
     let grains = minion.grains.as_map().cloned().unwrap_or_default();
-    let session = bridge.session(&id).await?;
+    let session = bridge.session(&minion.id.into()).await?;
     let pillar = session.pillar_with(grains, options.pillarenv, options.pillar).await;
     pillar.map(Value::Map).map_err(fault)
 }

@@ -8,7 +8,10 @@ use super::arguments::{invalid, text};
 use super::{Failure, Outcome, Return, Work};
 
 fn fetch(work: &Work) -> Result<Value, Failure> {
-    let request = Pillar { pillarenv: work.arguments.text("pillarenv") };
+    let request = Pillar {
+        pillarenv: work.arguments.text("pillarenv"),
+        grains: work.settings.grains.clone(),
+    };
     Ok(work.ask_master(PILLAR, request.into_value())?)
 }
 

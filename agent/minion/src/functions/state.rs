@@ -53,6 +53,7 @@ pub(super) fn run(work: &Work, function: &str) -> Outcome {
         },
         exclude: given.get("exclude").clone(),
         test: given.flag("test")?,
+        grains: work.settings.grains.clone(),
         held: None,
     };
     let refusal =

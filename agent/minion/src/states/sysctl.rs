@@ -31,6 +31,9 @@ pub(super) fn present(state: &mut State<'_>) -> Verdict {
 
     let old = Text::read(&config, None)?;
     let (entry, mut new, mut is_listed) = (format!("{name} = {value}\n"), String::new(), false);
+    if !config.exists() {
+        new += "#\n# Kernel sysctl configuration\n#\n";
+    }
     for line in old.body.split_inclusive('\n') {
         let setting = line.split_once('=').filter(|(key, _)| key.trim() == name);
         is_listed |= setting.is_some();

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "{{ pillar.shop.name }} $*" > /media/script.out

@@ -1,0 +1,6 @@
+greet:
+  local.state.apply:
+    - tgt: {{ data.id }}
+    - args:
+      - mods: started
+      - queue: True

@@ -1,0 +1,3 @@
+/media/started:
+  file.managed:
+    - contents_pillar: shop:name
