@@ -188,6 +188,22 @@ impl SaltMaster {
         printed(&self.run(program, &[&["--out=json"], arguments].concat()))
     }
 
+    /// Runs `script` in Salt's own Python, where `client` is a `LocalClient` of this master, and
+    /// returns what it leaves in `result`. Many calls cost one start of Python this way.
+    #[track_caller]
+    pub fn python(&self, script: &str) -> Value {
+        let script = format!(
+            "import json, salt.client\nclient = salt.client.LocalClient('etc/master')\n{script}\n\
+             open('result.json', 'w').write(json.dumps(result))"
+        );
+        let mut python = Command::new(self.salt.programs.join("python"));
+        let done = Process::run(
+            python.args(["-c", &script]).env("HOME", self.root()).current_dir(self.root()),
+        );
+        assert!(done.status.success(), "{done:#?}");
+        serde_json::from_slice(&fs::read(self.root().join("result.json")).unwrap()).unwrap()
+    }
+
     /// Changes keys with `salt-key`, as in `change_keys("--accept", "till-*")`.
     #[track_caller]
     pub fn change_keys(&self, flag: &str, glob: &str) {

@@ -8,5 +8,6 @@ mod device;
 mod faults;
 mod jobs;
 mod month;
+mod salt;
 mod server;
 mod world;

@@ -232,6 +232,22 @@ fn root_dir_moves_the_masters_paths() {
 }
 
 #[test]
+fn salt_masters_are_bounded_and_leave_no_room_for_auto_accept() {
+    let load = |text: &str| {
+        let loaded = MasterSettings::load(folder(&[("master", text.as_bytes())]).path());
+        loaded.map(|loaded| loaded.settings.salt).map_err(|error| error.to_string())
+    };
+    let salt = load("salt_master: [a, 'b:1']").unwrap();
+    assert_eq!(salt.masters.iter().map(|it| it.to_string()).collect::<Vec<_>>(), ["a:4506", "b:1"]);
+    assert!(!load("auto_accept: true").unwrap().is_on());
+    assert!(load("salt_master: a\nauto_accept: true").unwrap_err().contains("accepted in Salt"));
+    assert!(load("salt_master_finger: 'ab:cd'").unwrap_err().contains("salt-key -F"));
+    let many =
+        |count| (0..count).fold("salt_master:".to_owned(), |text, n| format!("{text}\n- m{n}"));
+    assert!(load(&many(MAX_SALT_MASTERS)).is_ok() && load(&many(MAX_SALT_MASTERS + 1)).is_err());
+}
+
+#[test]
 fn on_openwrt_state_is_kept_out_of_ram() {
     let (settings, _) =
         minion_in(&[("minion", b"root_dir: ."), ("etc/openwrt_release", b"")]).unwrap();

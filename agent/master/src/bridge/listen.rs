@@ -37,6 +37,8 @@ pub(super) async fn for_ever(upstream: Rc<Upstream>) {
             }
             Timer::after(RETRY_PAUSE).await;
         } else {
+            // With no accepted key there is nothing to subscribe to, and so nothing that fails.
+            upstream.note_success(Port::Jobs);
             // Devices that are on their way back get a moment to arrive.
             upstream.signed_in.wait(Some(RETRY_PAUSE)).await;
             upstream.keep_someone_signed_in();

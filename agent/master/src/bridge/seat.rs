@@ -224,6 +224,7 @@ impl Seat {
         let id = &*self.name.id;
         let data = map! { "id" => id, "cause" => cause.name(), "detail" => cause.sentence() };
         session.send_event(&format!("skosh/minion/{id}/down"), data).await?;
+        self.upstream.note_success(Port::Requests);
         self.with_hub(|hub, _| hub.salt_heard_of_departure(self.upstream.index, &self.name));
         greeting.has_started = false;
         Ok(())
@@ -255,6 +256,7 @@ impl Seat {
         }
         if !greeting.has_started {
             session.announce_start().await?;
+            self.upstream.note_success(Port::Requests);
             greeting.has_started = true;
         }
         // Salt may have changed its key meanwhile. Then this is no time at all.

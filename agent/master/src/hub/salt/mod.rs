@@ -305,8 +305,9 @@ impl Hub {
     }
 
     pub(super) fn note_for_salt(&mut self, name: &KeyName) {
+        // The keys of one id bear on each other: one may supersede, or be rejected for, the rest.
         if let Some(salt) = &mut self.salt {
-            salt.news.insert(name.clone());
+            salt.news.extend(self.fleet.under(&name.id).map(|(name, _)| name.clone()));
         }
     }
 
@@ -329,9 +330,8 @@ impl Hub {
         let Some(salt) = &mut self.salt else { return };
         salt.masters.iter_mut().for_each(|master| drop(master.standings.remove(name)));
         salt.told.remove(name);
-        // A rejection holds back every key of its id.
-        salt.news.extend(self.fleet.under(&name.id).map(|(name, _)| name.clone()));
         salt.news.insert(name.clone());
+        self.note_for_salt(name);
     }
 
     /// How the key stands with each Salt master.

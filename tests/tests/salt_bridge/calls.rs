@@ -1,0 +1,123 @@
+//! The same calls to a device and to a real Salt minion must give the same returns.
+//!
+//! A new function that Salt has too needs a row in [`CALLS`], or a reason in
+//! [`COMPARED_ELSEWHERE_OR_NOT_COMPARABLE`].
+
+use serde_json::{Value, json};
+use skosh_host::glob;
+use skosh_tests::salt::SaltMaster;
+
+/// The function, its arguments as JSON, and the fields that may differ, wherever they stand.
+type Call = (&'static str, &'static str, &'static [&'static str]);
+
+const CALLS: &[Call] = &[
+    ("cmd.retcode", r#"["exit 3"]"#, &[]),
+    ("cmd.run", r#"["echo out; echo err >&2"]"#, &[]),
+    ("cmd.run", r#"["pwd; echo $A; cat", "cwd=/", "env={A: b}", "stdin=in"]"#, &[]),
+    ("cmd.run", r#"["echo no; exit 2"]"#, &[]),
+    ("cmd.run_all", r#"["echo out; echo err >&2; exit 1"]"#, &["pid"]),
+    ("cmd.run_stderr", r#"["echo out; echo err >&2"]"#, &[]),
+    ("cmd.run_stdout", r#"["echo out; echo err >&2"]"#, &[]),
+    ("cmd.shell", r#"["echo a | tr a b"]"#, &[]),
+    ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
+    ("grains.get", r#"["role"]"#, &[]),
+    ("grains.get", r#"["no:such", "default=7"]"#, &[]),
+    (
+        "grains.item",
+        r#"["kernel", "kernelrelease", "os", "os_family", "cpuarch", "host", "none"]"#,
+        &[],
+    ),
+    ("no.such", "[]", &[]),
+    ("saltutil.find_job", r#"["1"]"#, &[]),
+    ("saltutil.kill_job", r#"["1"]"#, &[]),
+    ("saltutil.refresh_grains", "[]", &[]),
+    ("saltutil.refresh_pillar", "[]", &[]),
+    // Before 3008 Salt has no resources.
+    ("saltutil.sync_all", "[]", &["resources"]),
+    ("saltutil.term_job", r#"["1"]"#, &[]),
+    ("sys.list_functions", r#"["test.ping*"]"#, &[]),
+    ("test.arg", r#"[1, "a", [2.5, null], "k={b: true}"]"#, &["__pub_*"]),
+    ("test.echo", r#"["héllo"]"#, &[]),
+    ("test.false", "[]", &[]),
+    ("test.ping", "[]", &[]),
+    ("test.sleep", "[0]", &[]),
+    ("test.true", "[]", &[]),
+];
+
+/// Globs of function names, each with its reason.
+const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
+    ("grains.items", "Salt has more grains; those that both have are compared below"),
+    ("grains.ls", "the same"),
+    ("saltutil.running", "it needs a job that runs, and is compared below"),
+    ("sys.doc", "the help is Skosh's own"),
+    ("test.version", "the version is Skosh's own"),
+];
+
+/// Grains that tell the two apart by design.
+const OWN_GRAINS: &[&str] =
+    &["id", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
+
+pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
+    let rows: Vec<_> =
+        CALLS.iter().map(|(function, arguments, _)| json!([function, arguments])).collect();
+    let mut result = salt.python(&format!(
+        "ids = {ids}
+def both(function, arguments=()):
+    answers = client.cmd(ids, function, arguments, tgt_type='list', full_return=True)
+    return [{{field: answers[id][field] for field in ('ret', 'retcode')}} for id in ids]
+result = {{'table': [both(function, json.loads(arguments)) for function, arguments in {rows}]}}
+result['functions'], result['grains'] = both('sys.list_functions'), both('grains.items')
+jid = client.run_job(ids, 'test.sleep', [600], tgt_type='list')['jid']
+while not all(answer['ret'] for answer in both('saltutil.find_job', [jid])): pass
+result['running'] = [[job for job in it['ret'] if job['jid'] == jid] for it in both('saltutil.running')]
+both('saltutil.kill_job', [jid])",
+        ids = json!([ours, real]),
+        rows = json!(rows),
+    ));
+
+    let mut differences = Vec::new();
+    let mut check = |name: &str, pair: &mut Value, may_differ: &[&str]| {
+        leave_out(pair, may_differ);
+        if pair[0] != pair[1] {
+            differences.push(format!("{name}\n  Skosh: {}\n  Salt:  {}", pair[0], pair[1]));
+        }
+    };
+    for (index, (function, arguments, may_differ)) in CALLS.iter().enumerate() {
+        check(&format!("{function} {arguments}"), &mut result["table"][index], may_differ);
+    }
+    check(
+        "saltutil.running",
+        &mut result["running"],
+        &["pid", "_*", "resource_*", "pure_*", "minion_is_*"],
+    );
+    for (name, grain) in result["grains"][0]["ret"].as_object().unwrap() {
+        if let Some(salts) = result["grains"][1]["ret"].get(name) {
+            check("grains.items", &mut json!([{name: grain}, {name: salts}]), OWN_GRAINS);
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+
+    let [ours, salts] = [0, 1].map(|side| result["functions"][side]["ret"].as_array().unwrap());
+    let is_covered = |name: &str| {
+        CALLS.iter().any(|(function, ..)| *function == name)
+            || COMPARED_ELSEWHERE_OR_NOT_COMPARABLE
+                .iter()
+                .any(|(pattern, _)| glob::matches(pattern, name))
+    };
+    let missing: Vec<_> = ours
+        .iter()
+        .filter(|name| salts.contains(name) && !is_covered(name.as_str().unwrap()))
+        .collect();
+    assert!(missing.is_empty(), "these need a row in {}: {missing:?}", file!());
+}
+
+fn leave_out(value: &mut Value, fields: &[&str]) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|name, _| !fields.iter().any(|field| glob::matches(field, name)));
+            map.values_mut().for_each(|value| leave_out(value, fields));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| leave_out(item, fields)),
+        _ => {}
+    }
+}
