@@ -46,6 +46,12 @@ const CALLS: &[Call] = &[
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
+    ("cmd.script", "it needs a file server, and the tests of states have one"),
+    ("config.get", "the same"),
+    ("cp.*", "the same"),
+    ("file.*", "the tests of states compare them"),
+    ("pillar.*", "the same"),
+    ("state.*", "the same"),
     ("grains.items", "Salt has more grains; those that both have are compared below"),
     ("grains.ls", "the same"),
     ("saltutil.running", "it needs a job that runs, and is compared below"),

@@ -29,17 +29,18 @@ fn devices_behind_a_bridge_are_ordinary_minions() {
     let Some(installed) = Salt::find() else { return };
     let mut site = Site::accepted_with_salt_key(&installed);
     site.each_target_type_reaches_only_what_it_matches();
+    // Before any compound command, since Salt cannot search a history that holds one.
+    {
+        let _real = site.salt.minion("real", json!({"grains": {"role": "front"}}));
+        calls::compare(&site.salt, "till-1", "real");
+        shapes::compare(&site.salt, &site.bridge, "till-1");
+    }
     site.named_arguments_compound_commands_and_return_codes();
     site.a_batch_run_reaches_every_device();
     site.a_long_job_keeps_salt_waiting();
     site.refreshing_really_refreshes();
     site.events_reach_the_bus_under_the_devices_own_id();
     site.bad_publishes_are_dropped_and_logged();
-    {
-        let _real = site.salt.minion("real", json!({"grains": {"role": "front"}}));
-        calls::compare(&site.salt, "till-1", "real");
-        shapes::compare(&site.salt, &site.bridge, "till-1");
-    }
     site.an_async_job_is_vouched_for_through_a_drop_and_can_be_looked_up();
     site.a_device_that_is_off_is_down_and_can_have_jobs_queued();
 }

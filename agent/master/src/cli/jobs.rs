@@ -62,6 +62,7 @@ impl Record {
     fn with_results(&self) -> Map {
         let mut instance = instance(&self.job);
         let result = |answer: &Answer| map! { "return" => answer.value(), "retcode" => answer.retcode(), "success" => answer.retcode() == 0 };
+        instance.insert("Minions", self.minions().into_iter().collect::<Value>());
         instance.insert("Result", self.each(result));
         instance
     }
@@ -156,7 +157,6 @@ pub(super) fn list_job(call: &mut Invocation<'_>) -> Outcome {
     let record = Record::named_in(call)?;
     let mut job = record.with_results();
     job.insert("jid", &record.job.jid[..]);
-    job.insert("Minions", record.minions().into_iter().collect::<Value>());
     Ok(Some(job.into()))
 }
 
