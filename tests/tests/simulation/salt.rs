@@ -149,6 +149,7 @@ fn a_result_stays_owed_through_a_kill_and_a_history_that_overflows() {
 fn an_absent_device_is_never_answered_for_and_its_job_lapses_unless_queued() {
     let mut site = Site::new();
     site.world.power_off(0, true);
+    site.world.run(1);
     site.run(ONE, "plain", &[0]);
     site.publish(
         ONE,
