@@ -8,7 +8,10 @@ use skosh_host::glob;
 use skosh_tests::salt::SaltMaster;
 
 /// The function, its arguments as JSON, and the fields that may differ, wherever they stand.
+/// `DIR` is a folder of each minion's own. The calls are made in order.
 type Call = (&'static str, &'static str, &'static [&'static str]);
+
+const STATE_RUN: &[&str] = &["start_time", "duration"];
 
 const CALLS: &[Call] = &[
     ("cmd.retcode", r#"["exit 3"]"#, &[]),
@@ -18,16 +21,33 @@ const CALLS: &[Call] = &[
     ("cmd.run_all", r#"["echo out; echo err >&2; exit 1"]"#, &["pid"]),
     ("cmd.run_stderr", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.run_stdout", r#"["echo out; echo err >&2"]"#, &[]),
+    ("cmd.script", r#"["salt://kit/hello.sh", "a b"]"#, &["pid"]),
     ("cmd.shell", r#"["echo a | tr a b"]"#, &[]),
+    ("config.get", r#"["shop"]"#, &[]),
+    ("cp.get_dir", r#"["salt://kit", "DIR"]"#, &[]),
+    ("cp.get_file", r#"["salt://kit/hello.sh", "DIR/copy"]"#, &[]),
+    ("cp.get_url", r#"["salt://kit/hello.sh", "DIR/other"]"#, &[]),
+    ("environ.get", r#"["NO_SUCH_NAME", "none"]"#, &[]),
     ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
-    ("grains.get", r#"["role"]"#, &[]),
+    ("file.mkdir", r#"["DIR/made"]"#, &[]),
+    ("file.directory_exists", r#"["DIR/made"]"#, &[]),
+    ("file.write", r#"["DIR/made/file", "one", "two"]"#, &[]),
+    ("file.file_exists", r#"["DIR/made/file"]"#, &[]),
+    ("file.get_hash", r#"["DIR/made/file"]"#, &[]),
+    ("file.read", r#"["DIR/made/file"]"#, &[]),
+    ("file.stats", r#"["DIR/copy"]"#, &["inode", "?time"]),
+    ("file.remove", r#"["DIR/made"]"#, &[]),
+    ("grains.get", r#"["shop"]"#, &[]),
     ("grains.get", r#"["no:such", "default=7"]"#, &[]),
     (
         "grains.item",
         r#"["kernel", "kernelrelease", "os", "os_family", "cpuarch", "host", "none"]"#,
         &[],
     ),
+    ("network.ip_addrs", "[]", &[]),
     ("no.such", "[]", &[]),
+    ("pillar.get", r#"["no:such", "default=7"]"#, &[]),
+    ("pillar.item", r#"["lanes"]"#, &[]),
     ("saltutil.find_job", r#"["1"]"#, &[]),
     ("saltutil.kill_job", r#"["1"]"#, &[]),
     ("saltutil.refresh_grains", "[]", &[]),
@@ -35,6 +55,10 @@ const CALLS: &[Call] = &[
     // Before 3008 Salt has no resources.
     ("saltutil.sync_all", "[]", &["resources"]),
     ("saltutil.term_job", r#"["1"]"#, &[]),
+    ("state.apply", r#"["nothing"]"#, STATE_RUN),
+    ("state.highstate", "[]", STATE_RUN),
+    ("state.single", r#"["file.directory", "DIR/kit"]"#, STATE_RUN),
+    ("state.sls", r#"["nothing"]"#, STATE_RUN),
     ("sys.list_functions", r#"["test.ping*"]"#, &[]),
     ("test.arg", r#"[1, "a", [2.5, null], "k={b: true}"]"#, &["__pub_*"]),
     ("test.echo", r#"["héllo"]"#, &[]),
@@ -42,16 +66,22 @@ const CALLS: &[Call] = &[
     ("test.ping", "[]", &[]),
     ("test.sleep", "[0]", &[]),
     ("test.true", "[]", &[]),
+    ("user.info", r#"["root"]"#, &[]),
+    // Last, since each minion then refreshes itself in the background.
+    ("grains.setval", r#"["rack", 4]"#, &[]),
 ];
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
-    ("cmd.script", "it needs a file server, and the tests of states have one"),
-    ("config.get", "the same"),
-    ("cp.*", "the same"),
-    ("file.*", "the tests of states compare them"),
-    ("pillar.*", "the same"),
-    ("state.*", "the same"),
+    ("cp.push", "it needs `file_recv`, and is tested with a Skosh master alone"),
+    ("disk.usage", "its figures move between two calls"),
+    ("network.interfaces", "Salt's fields depend on which tools the machine has"),
+    ("pillar.items", "3008 masks its values and earlier versions do not"),
+    ("pkg.*", "they would act on the machine that runs the tests, and depend on its system"),
+    ("service.*", "the same"),
+    ("system.reboot", "the same"),
+    ("state.show_*", "Salt's differ between its versions; the tests of templates compare plans"),
+    ("status.*", "their figures move between two calls"),
     ("grains.items", "Salt has more grains; those that both have are compared below"),
     ("grains.ls", "the same"),
     ("saltutil.running", "it needs a job that runs, and is compared below"),
@@ -61,17 +91,30 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
 
 /// Grains that tell the two apart by design.
 const OWN_GRAINS: &[&str] =
-    &["id", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
+    &["id", "role", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
 
 pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
+    salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
+    salt.write("states/nothing.sls", "nothing: test.nop\n");
+    salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
+    // Salt keeps its list of files for a while, and its reactor has asked for it already.
+    salt.run("salt-run", &["fileserver.clear_file_list_cache"]);
     let rows: Vec<_> =
         CALLS.iter().map(|(function, arguments, _)| json!([function, arguments])).collect();
     let mut result = salt.python(&format!(
-        "ids = {ids}
+        "import os
+ids = {ids}
 def both(function, arguments=()):
     answers = client.cmd(ids, function, arguments, tgt_type='list', full_return=True)
     return [{{field: answers[id][field] for field in ('ret', 'retcode')}} for id in ids]
-result = {{'table': [both(function, json.loads(arguments)) for function, arguments in {rows}]}}
+def apart(id, function, arguments):
+    folder = os.path.abspath('folder-of-' + id)
+    os.makedirs(folder, exist_ok=True)
+    answer = client.cmd(id, function, json.loads(arguments.replace('DIR', folder)), full_return=True)[id]
+    return json.loads(json.dumps({{field: answer[field] for field in ('ret', 'retcode')}}).replace(folder, 'DIR'))
+def row(function, arguments):
+    return [apart(id, function, arguments) for id in ids] if 'DIR' in arguments else both(function, json.loads(arguments))
+result = {{'table': [row(*call) for call in {rows}]}}
 result['functions'], result['grains'] = both('sys.list_functions'), both('grains.items')
 jid = client.run_job(ids, 'test.sleep', [600], tgt_type='list')['jid']
 while not all(answer['ret'] for answer in both('saltutil.find_job', [jid])): pass

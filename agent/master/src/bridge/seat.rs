@@ -122,19 +122,25 @@ impl Seat {
     pub(super) async fn serve(self: Rc<Self>) {
         let [a, b, c, d, ..] = self.name.key.0;
         let mut backoff = Backoff::new(u32::from_le_bytes([a, b, c, d]));
-        let mut greeting = Greeting::default();
+        let (mut greeting, mut has_failed) = (Greeting::default(), false);
         loop {
             let pause = match Box::pin(self.attend(&mut greeting)).await {
                 Ok(pause) => {
                     backoff.reset();
+                    if std::mem::take(&mut has_failed) {
+                        let master = self.upstream.index;
+                        self.with_hub(|hub, _| {
+                            hub.set_salt_trouble(master, &self.name, Trouble::NONE)
+                        });
+                    }
                     pause
                 }
                 Err(fault) => {
                     let pause = Duration::from_millis(backoff.next_wait().as_millis());
-                    self.note(&fault);
+                    has_failed |= self.note(&fault);
                     match fault {
                         Fault::Salt(Error::NotAccepted(_)) => {
-                            greeting = Greeting::default();
+                            (greeting, has_failed) = (Greeting::default(), false);
                             Some(pause.clamp(ASK_AGAIN / 10, ASK_AGAIN))
                         }
                         _ => Some(pause),
@@ -337,8 +343,9 @@ impl Seat {
         Ok(())
     }
 
-    /// Acts on a fault, and has `manage.why` show it.
-    pub(super) fn note(&self, fault: &Fault) {
+    /// Acts on a fault, and has `manage.why` show it. Returns whether it is a failure of this seat's
+    /// own, which only its next success can clear.
+    fn note(&self, fault: &Fault) -> bool {
         let (master, name) = (self.upstream.index, &self.name);
         let detail = match fault {
             Fault::Salt(Error::NotAccepted(why)) => {
@@ -350,19 +357,23 @@ impl Seat {
                     Unaccepted::Refused => (Cause::SALT_DENIED, String::new()),
                     Unaccepted::Full => (Cause::SALT_FAILED, why.to_string()),
                 };
-                return self.with_hub(|hub, now| {
+                self.with_hub(|hub, now| {
                     hub.salt_refuses(master, name, Trouble { cause, detail }, now)
                 });
+                return false;
             }
             // It only stood in a long queue.
-            Fault::Salt(Error::Busy) => return,
-            Fault::Salt(error) if self.upstream.note_failure(Port::Requests, error) => return,
+            Fault::Salt(Error::Busy) => return false,
+            Fault::Salt(error) if self.upstream.note_failure(Port::Requests, error) => {
+                return false;
+            }
             Fault::Salt(error) => error.to_string(),
             Fault::Here(why) => why.clone(),
         };
         log::warn!("{}: {}", name.id, self.explain(fault));
         let trouble = Trouble { cause: Cause::SALT_FAILED, detail };
         self.with_hub(|hub, _| hub.set_salt_trouble(master, name, trouble));
+        true
     }
 
     pub(super) fn explain(&self, fault: &Fault) -> String {

@@ -246,9 +246,7 @@ impl Hub {
     pub fn clear_for_salt(&mut self, master: SaltMaster, name: &KeyName, link: Peer, now: Now) {
         self.now = now;
         self.lapse_held(name);
-        self.change_standing(master, name, |standing| {
-            (standing.cleared, standing.trouble) = (Some(link), Trouble::NONE);
-        });
+        self.change_standing(master, name, |standing| standing.cleared = Some(link));
         self.batch.touched.insert(link);
     }
 
