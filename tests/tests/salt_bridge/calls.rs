@@ -90,39 +90,48 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
 ];
 
 /// Grains that tell the two apart by design.
-const OWN_GRAINS: &[&str] =
-    &["id", "role", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
+const OWN_GRAINS: &[&str] = &["id", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
 
-pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
-    salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
-    salt.write("states/nothing.sls", "nothing: test.nop\n");
-    salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
-    // Salt keeps its list of files for a while, and its reactor has asked for it already.
-    salt.run("salt-run", &["fileserver.clear_file_list_cache"]);
-    let rows: Vec<_> =
-        CALLS.iter().map(|(function, arguments, _)| json!([function, arguments])).collect();
-    let mut result = salt.python(&format!(
-        "import os
-ids = {ids}
-def both(function, arguments=()):
-    answers = client.cmd(ids, function, arguments, tgt_type='list', full_return=True)
-    return [{{field: answers[id][field] for field in ('ret', 'retcode')}} for id in ids]
-def apart(id, function, arguments):
+/// So that no one run of Python outlasts the kit's patience on a busy machine.
+const CALLS_AT_ONCE: usize = 8;
+
+/// Python that asks the minions in `ids`, and gives each one's return and return code.
+const ASKING: &str = "
+import os
+def ask(id, function, arguments):
     folder = os.path.abspath('folder-of-' + id)
     os.makedirs(folder, exist_ok=True)
     answer = client.cmd(id, function, json.loads(arguments.replace('DIR', folder)), full_return=True)[id]
-    return json.loads(json.dumps({{field: answer[field] for field in ('ret', 'retcode')}}).replace(folder, 'DIR'))
-def row(function, arguments):
-    return [apart(id, function, arguments) for id in ids] if 'DIR' in arguments else both(function, json.loads(arguments))
-result = {{'table': [row(*call) for call in {rows}]}}
-result['functions'], result['grains'] = both('sys.list_functions'), both('grains.items')
+    return json.loads(json.dumps({field: answer[field] for field in ('ret', 'retcode')}).replace(folder, 'DIR'))
+def both(function, arguments='[]'):
+    return [ask(id, function, arguments) for id in ids]
+";
+
+/// What the calls need of the master.
+pub fn write_files(salt: &SaltMaster) {
+    salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
+    salt.write("states/nothing.sls", "nothing: test.nop\n");
+    salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
+    salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
+    salt.write("pillar/shop.sls", "lanes: 3\n");
+}
+
+pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
+    let python =
+        |script: &str| salt.python(&format!("ids = {}{ASKING}{script}", json!([ours, real])));
+    let mut result = python(
+        "result = {'functions': both('sys.list_functions'), 'grains': both('grains.items')}
 jid = client.run_job(ids, 'test.sleep', [600], tgt_type='list')['jid']
-while not all(answer['ret'] for answer in both('saltutil.find_job', [jid])): pass
+while not all(answer['ret'] for answer in both('saltutil.find_job', json.dumps([jid]))): pass
 result['running'] = [[job for job in it['ret'] if job['jid'] == jid] for it in both('saltutil.running')]
-both('saltutil.kill_job', [jid])",
-        ids = json!([ours, real]),
-        rows = json!(rows),
-    ));
+both('saltutil.kill_job', json.dumps([jid]))",
+    );
+    let ask = |calls: &[Call]| {
+        let rows: Value =
+            calls.iter().map(|(function, arguments, _)| json!([function, arguments])).collect();
+        python(&format!("result = [both(*call) for call in {rows}]")).as_array().unwrap().clone()
+    };
+    result["table"] = CALLS.chunks(CALLS_AT_ONCE).flat_map(ask).collect();
 
     let mut differences = Vec::new();
     let mut check = |name: &str, pair: &mut Value, may_differ: &[&str]| {

@@ -1,4 +1,4 @@
-//! What an operator does every day, with two devices and a Salt minion on one master.
+//! What an operator does every day, with two devices.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use skosh_tests::{
     salt::{Salt, SaltMaster, printed},
 };
 
-use crate::{calls, shapes, start_job, wait_at};
+use crate::{start_job, wait_at};
 
 struct Site {
     /// `till-1`, and the relay that it connects through.
@@ -28,13 +28,6 @@ struct Site {
 fn devices_behind_a_bridge_are_ordinary_minions() {
     let Some(installed) = Salt::find() else { return };
     let mut site = Site::accepted_with_salt_key(&installed);
-    // Before any compound command, since Salt cannot search a history that holds one.
-    {
-        let grains = json!({"role": "real", "shop": 7, "ipv4": ["10.3.0.1"]});
-        let _real = site.salt.minion("real", json!({"grains": grains}));
-        calls::compare(&site.salt, "till-1", "real");
-        shapes::compare(&site.salt, &site.bridge, "till-1");
-    }
     site.each_target_type_reaches_only_what_it_matches();
     site.named_arguments_compound_commands_and_return_codes();
     site.a_batch_run_reaches_every_device();
@@ -57,17 +50,14 @@ impl Site {
             "sync:\n  local.saltutil.sync_all:\n    - tgt: {{ data['id'] }}\n",
         );
         salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
-        salt.write("pillar/shop.sls", "lane: lane-{{ grains['role'] }}\nlanes: 3\n");
+        salt.write("pillar/shop.sls", "lane: lane-{{ grains['role'] }}\n");
         let mut listen = salt.command("salt-run", &["state.event"]);
         let bus = Process::spawn(listen.env("PYTHONUNBUFFERED", "1"), &salt.root().join("bus"));
 
         let bridge = salt.bridge("");
         let relay = Relay::to(bridge.port);
-        let front = Minion::started(
-            "till-1",
-            &relay.address(),
-            "grains: {role: front, shop: 7, ipv4: [10.1.0.1]}",
-        );
+        let front =
+            Minion::started("till-1", &relay.address(), "grains: {role: front, ipv4: [10.1.0.1]}");
         let back =
             Minion::started("till-2", &bridge.address(), "grains: {role: back, ipv4: [10.2.0.1]}");
         let status = front.wait_for_status("salt: pending in Salt");

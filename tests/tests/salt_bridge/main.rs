@@ -6,7 +6,20 @@ mod daily;
 mod outages;
 mod shapes;
 
-use skosh_tests::salt::SaltMaster;
+use serde_json::json;
+use skosh_tests::salt::{Salt, SaltMaster};
+
+#[test]
+fn a_device_and_skoshs_commands_answer_as_salts_own_do() {
+    let Some(installed) = Salt::find() else { return };
+    let salt = installed.master(json!({}));
+    calls::write_files(&salt);
+    let bridge = salt.bridge("");
+    let _till = salt.bridged_minion(&bridge, "till-1", "grains: {shop: 7}");
+    let _real = salt.minion("real", json!({"grains": {"shop": 7}}));
+    calls::compare(&salt, "till-1", "real");
+    shapes::compare(&salt, &bridge, "till-1");
+}
 
 /// Publishes with `salt --async`, and returns the job's id.
 #[track_caller]
