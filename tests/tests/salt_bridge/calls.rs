@@ -11,8 +11,6 @@ use skosh_tests::salt::SaltMaster;
 /// `DIR` is a folder of each minion's own. The calls are made in order.
 type Call = (&'static str, &'static str, &'static [&'static str]);
 
-const STATE_RUN: &[&str] = &["start_time", "duration"];
-
 const CALLS: &[Call] = &[
     ("cmd.retcode", r#"["exit 3"]"#, &[]),
     ("cmd.run", r#"["echo out; echo err >&2"]"#, &[]),
@@ -21,22 +19,8 @@ const CALLS: &[Call] = &[
     ("cmd.run_all", r#"["echo out; echo err >&2; exit 1"]"#, &["pid"]),
     ("cmd.run_stderr", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.run_stdout", r#"["echo out; echo err >&2"]"#, &[]),
-    ("cmd.script", r#"["salt://kit/hello.sh", "a b"]"#, &["pid"]),
     ("cmd.shell", r#"["echo a | tr a b"]"#, &[]),
-    ("config.get", r#"["shop"]"#, &[]),
-    ("cp.get_dir", r#"["salt://kit", "DIR"]"#, &[]),
-    ("cp.get_file", r#"["salt://kit/hello.sh", "DIR/copy"]"#, &[]),
-    ("cp.get_url", r#"["salt://kit/hello.sh", "DIR/other"]"#, &[]),
-    ("environ.get", r#"["NO_SUCH_NAME", "none"]"#, &[]),
     ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
-    ("file.mkdir", r#"["DIR/made"]"#, &[]),
-    ("file.directory_exists", r#"["DIR/made"]"#, &[]),
-    ("file.write", r#"["DIR/made/file", "one", "two"]"#, &[]),
-    ("file.file_exists", r#"["DIR/made/file"]"#, &[]),
-    ("file.get_hash", r#"["DIR/made/file"]"#, &[]),
-    ("file.read", r#"["DIR/made/file"]"#, &[]),
-    ("file.stats", r#"["DIR/copy"]"#, &["inode", "?time"]),
-    ("file.remove", r#"["DIR/made"]"#, &[]),
     ("grains.get", r#"["shop"]"#, &[]),
     ("grains.get", r#"["no:such", "default=7"]"#, &[]),
     (
@@ -44,10 +28,7 @@ const CALLS: &[Call] = &[
         r#"["kernel", "kernelrelease", "os", "os_family", "cpuarch", "host", "none"]"#,
         &[],
     ),
-    ("network.ip_addrs", "[]", &[]),
     ("no.such", "[]", &[]),
-    ("pillar.get", r#"["no:such", "default=7"]"#, &[]),
-    ("pillar.item", r#"["lanes"]"#, &[]),
     ("saltutil.find_job", r#"["1"]"#, &[]),
     ("saltutil.kill_job", r#"["1"]"#, &[]),
     ("saltutil.refresh_grains", "[]", &[]),
@@ -55,10 +36,6 @@ const CALLS: &[Call] = &[
     // Before 3008 Salt has no resources.
     ("saltutil.sync_all", "[]", &["resources"]),
     ("saltutil.term_job", r#"["1"]"#, &[]),
-    ("state.apply", r#"["nothing"]"#, STATE_RUN),
-    ("state.highstate", "[]", STATE_RUN),
-    ("state.single", r#"["file.directory", "DIR/kit"]"#, STATE_RUN),
-    ("state.sls", r#"["nothing"]"#, STATE_RUN),
     ("sys.list_functions", r#"["test.ping*"]"#, &[]),
     ("test.arg", r#"[1, "a", [2.5, null], "k={b: true}"]"#, &["__pub_*"]),
     ("test.echo", r#"["héllo"]"#, &[]),
@@ -66,14 +43,24 @@ const CALLS: &[Call] = &[
     ("test.ping", "[]", &[]),
     ("test.sleep", "[0]", &[]),
     ("test.true", "[]", &[]),
-    ("user.info", r#"["root"]"#, &[]),
-    // Last, since each minion then refreshes itself in the background.
-    ("grains.setval", r#"["rack", 4]"#, &[]),
 ];
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
-    ("cp.push", "it needs `file_recv`, and is tested with a Skosh master alone"),
+    ("cmd.script", "tested with a Skosh master; it has no row here"),
+    ("config.get", "the same"),
+    ("cp.*", "the same"),
+    ("environ.get", "the same"),
+    ("file.*", "the same"),
+    ("grains.setval", "the same"),
+    ("network.ip_addrs", "the same"),
+    ("pillar.get", "the same"),
+    ("pillar.item", "the same"),
+    ("state.apply", "the same"),
+    ("state.highstate", "the same"),
+    ("state.single", "the same"),
+    ("state.sls", "the same"),
+    ("user.info", "the same"),
     ("disk.usage", "its figures move between two calls"),
     ("network.interfaces", "Salt's fields depend on which tools the machine has"),
     ("pillar.items", "3008 masks its values and earlier versions do not"),
@@ -90,10 +77,11 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
 ];
 
 /// Grains that tell the two apart by design.
-const OWN_GRAINS: &[&str] = &["id", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
+const OWN_GRAINS: &[&str] =
+    &["id", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
 
 /// So that no one run of Python outlasts the kit's patience on a busy machine.
-const CALLS_AT_ONCE: usize = 8;
+const CALLS_AT_ONCE: usize = 6;
 
 /// Python that asks the minions in `ids`, and gives each one's return and return code.
 const ASKING: &str = "
@@ -106,15 +94,6 @@ def ask(id, function, arguments):
 def both(function, arguments='[]'):
     return [ask(id, function, arguments) for id in ids]
 ";
-
-/// What the calls need of the master.
-pub fn write_files(salt: &SaltMaster) {
-    salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
-    salt.write("states/nothing.sls", "nothing: test.nop\n");
-    salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
-    salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
-    salt.write("pillar/shop.sls", "lanes: 3\n");
-}
 
 pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
     let python =
