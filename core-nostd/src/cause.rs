@@ -152,6 +152,9 @@ causes! {
     36 SALT_FAILED "failed in Salt"
         "The Salt master answers, but a request for this minion failed."
         "Read `skosh-master log`, and the Salt master's log."
+    37 RESTARTING "restarting"
+        "The minion is restarting, as a job told it to."
+        "Wait: an update that cannot connect is undone after `trial_timeout`."
 }
 
 /// The name, with the number if this version has no name for it.

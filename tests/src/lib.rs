@@ -5,6 +5,7 @@ pub mod faults;
 pub mod fleet;
 pub mod process;
 pub mod relay;
+pub mod release;
 pub mod salt;
 pub mod terminal;
 pub mod transfer;

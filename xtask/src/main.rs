@@ -1,6 +1,9 @@
 //! Set-up, tests and builds: one module for each verb of `cargo xtask`.
 
 mod demo;
+mod dist;
+mod gateway;
+mod release_suites;
 mod shell;
 mod test;
 mod tools;
@@ -27,6 +30,7 @@ const VERBS: &[Verb] = &[
         about: "Sets up what the suites need, then lints and runs them",
         run: test::run,
     },
+    Verb { name: "dist", about: "Builds the release archives and SHA256SUMS", run: dist::run },
 ];
 
 fn usage() -> String {
@@ -37,6 +41,13 @@ fn usage() -> String {
 
 fn run(words: &[String]) -> Result<()> {
     let name = words.first().map_or("help", String::as_str);
+    match words {
+        [_, rest @ ..] if name == "flash" && gateway::is_meant(rest) => {
+            return gateway::flash(rest);
+        }
+        [_, what] if name == "sizes" && what == "minions" => return dist::sizes(),
+        _ => {}
+    }
     match VERBS.iter().find(|verb| verb.name == name) {
         Some(verb) => (verb.run)(&words[1..]),
         None if matches!(name, "help" | "-h" | "--help") => {

@@ -5,6 +5,7 @@ use std::{fs, time::Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
+    release_suites,
     shell::{Run, cargo, root},
     tools::{Unavailable, debian, rust, salt},
 };
@@ -44,6 +45,36 @@ const SUITES: &[Suite] = &[
         about: "A file of 1 GiB, cut at 90%, between optimised programs",
         long: true,
         run: |_| cargo("test --locked --workspace --release --test long_transfer").run(),
+    },
+    Suite {
+        name: "wine",
+        about: "The Windows releases: their imports, and the service under Wine",
+        long: false,
+        run: |_| release_suites::wine(),
+    },
+    Suite {
+        name: "linux",
+        about: "The static and mipsel releases, and systemd's units",
+        long: false,
+        run: |_| release_suites::linux(),
+    },
+    Suite {
+        name: "archives",
+        about: "Every release archive, under an emulator where it needs one",
+        long: true,
+        run: |_| release_suites::archives(),
+    },
+    Suite {
+        name: "install",
+        about: "`cargo install` from this repository's last commit",
+        long: true,
+        run: |_| release_suites::install(),
+    },
+    Suite {
+        name: "repeat",
+        about: "A second build, from another folder, gives the same bytes",
+        long: true,
+        run: |_| release_suites::repeat(),
     },
     Suite {
         name: "salt-long",

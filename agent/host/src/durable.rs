@@ -55,7 +55,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Makes a new name durable, where the system has a way to: Windows and some file systems have none.
-pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
+pub fn sync_folder_of(path: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     if cfg!(windows) {
         return Ok(());

@@ -12,6 +12,7 @@ pub mod key_file;
 pub mod logger;
 pub mod output;
 pub mod plan;
+pub mod release;
 pub mod requests;
 pub mod ring_file;
 #[cfg(test)]

@@ -15,7 +15,7 @@ use skosh_host::{
     text::{nearest, quoted},
 };
 
-use crate::{call, daemon, doctor, identity, import, status};
+use crate::{call, doctor, identity, import, service, stamp, status, update::launcher::Launch};
 
 const HELP: &str = "\
 The Skosh minion. With no command it runs in the foreground; SIGHUP reloads its settings.
@@ -33,6 +33,17 @@ Commands:
   import SALT_DIR         Write the settings from those of a Salt minion
       --master ADDRESS       Use this master in place of Salt's
   reset-identity          Remove the key, pins, id and ledger, to prepare a disk image
+  service install         Copy this program into place, and run it now and at every boot
+      --master ADDRESS       Its master; may be repeated. Settings that exist are kept
+      --id ID                Its id [default: the host's name]
+      --master-finger F      The master's key, as `skosh-key -F` prints it
+      --no-start             Do not start it now, so that it has no key yet
+      --root DIR             Install into the image mounted there, with no key
+      --program FILE         Install that build, such as one for the image's processor
+      --init NAME            systemd, procd, sysv or launchd [default: the system's]
+  service uninstall       Remove the service and the program
+      --purge                And the key, the log and the settings
+  service start|stop|status
 
 Options:
   -c, --config-dir DIR    The folder of the settings [default: $SKOSH_CONFIG_DIR, or the system's]
@@ -44,7 +55,8 @@ Options:
   -V, --version           Print the version
 ";
 
-const COMMANDS: [&str; 6] = ["call", "status", "doctor", "log", "import", "reset-identity"];
+const COMMANDS: [&str; 7] =
+    ["call", "status", "doctor", "log", "import", "reset-identity", "service"];
 /// The exit code for a command line that makes no sense, as clap's and Salt's.
 const USAGE: u8 = 2;
 
@@ -62,7 +74,8 @@ struct Flags {
     /// The command and its operands.
     words: Vec<String>,
     /// Asked for in place of any command.
-    text: Option<&'static str>,
+    text: Option<String>,
+    service: service::Options,
 }
 
 pub fn main() -> ExitCode {
@@ -108,9 +121,9 @@ impl Flags {
                     flags.indent = Some(parser.value()?.parse()?)
                 }
                 (Long("no-color" | "no-colour"), _) => flags.no_colour = true,
-                (Short('h') | Long("help"), _) => flags.text = Some(HELP),
+                (Short('h') | Long("help"), _) => flags.text = Some(HELP.into()),
                 (Short('V') | Long("version"), _) => {
-                    flags.text = Some(concat!("skosh-minion ", env!("CARGO_PKG_VERSION"), "\n"))
+                    flags.text = Some(format!("skosh-minion {}\n", stamp::version()))
                 }
                 (Long("retcode-passthrough"), "call") => flags.retcode_passthrough = true,
                 // Habit from salt-call. A function that needs no master is always run without one.
@@ -118,6 +131,10 @@ impl Flags {
                 (Short('n') | Long("lines"), "log") => flags.lines = Some(parser.value()?.parse()?),
                 (Short('f') | Long("follow"), "log") => flags.follow = true,
                 (Long("master"), "import") => flags.master = Some(parser.value()?.string()?),
+                (Long(name), "service") => {
+                    let name = name.to_owned();
+                    flags.service.take(&name, &mut parser)?;
+                }
                 (Value(word), _) => flags.words.push(word.string()?),
                 (argument, _) => return Err(argument.unexpected()),
             }
@@ -131,6 +148,9 @@ impl Flags {
     fn check_words(&self) -> Result<(), String> {
         let Some((command, operands)) = self.words.split_first() else { return Ok(()) };
         match (&command[..], operands) {
+            ("service", [action]) if action == service::AS_THE_SERVICE => Ok(()),
+            ("service", [action]) if service::ACTIONS.contains(&&action[..]) => Ok(()),
+            ("service", [] | [_]) => Err(format!("service takes {}", service::ACTIONS.join(", "))),
             ("call", []) => Err("call needs a function, such as test.ping".into()),
             ("import", []) => {
                 Err("import needs the folder of a Salt minion's settings, such as /etc/salt".into())
@@ -150,17 +170,23 @@ impl Flags {
     }
 
     fn run(&self) -> Result<ExitCode, String> {
-        let out = &mut io::stdout();
-        if let Some(text) = self.text {
+        let (launch, out) = (Launch::take(), &mut io::stdout());
+        if let Some(text) = &self.text {
             let _ = out.write_all(text.as_bytes());
             return Ok(ExitCode::SUCCESS);
         }
         let dir = settings::config_dir(self.config_dir.clone());
         let load = || MinionSettings::load(&dir).map_err(|error| error.to_string());
         let Some((command, operands)) = self.words.split_first() else {
-            return daemon::run_in_foreground(load()?, self.level);
+            return launch.run(&dir, self.level);
         };
         let locate = || MinionSettings::locate(&dir).map_err(|error| error.to_string());
+        if let ("service", [action]) = (&command[..], operands) {
+            return service::run(action, &self.service, &dir, launch);
+        }
+        if let Some(code) = launch.pass_on(&dir) {
+            return Ok(code);
+        }
         let done = |()| ExitCode::SUCCESS;
         match (&command[..], operands) {
             ("call", [function, words @ ..]) => self.call(load()?, function, words),

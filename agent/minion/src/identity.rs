@@ -60,8 +60,8 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
         // Every id has been checked, so it fits.
         id: id.try_into().unwrap_or_default(),
         role,
-        version: env!("CARGO_PKG_VERSION"),
-        target: env!("SKOSH_TARGET"),
+        version: crate::stamp::version(),
+        target: crate::stamp::target(),
         max_frame: MAX_FRAME as u16,
         max_call: MAX_CALL,
         max_jobs: MAX_JOBS_A_MASTER,

@@ -13,10 +13,13 @@ pub mod import;
 mod packages;
 pub mod platform;
 mod requests;
+mod service;
 mod services;
+mod stamp;
 mod states;
 mod status;
 #[cfg(test)]
 mod testing;
+mod update;
 mod visit;
 mod workers;

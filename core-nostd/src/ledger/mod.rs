@@ -97,6 +97,16 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         self.table.entries.iter().any(|entry| entry.ticket == ticket)
     }
 
+    /// Takes back the interrupted job `jid` as running, for a job whose work was to end the last
+    /// boot. It must come before any connection.
+    pub fn resume(&mut self, jid: &str) -> Option<Ticket> {
+        let was_interrupted = |ending: Ending| ending.status == Status::INTERRUPTED;
+        let mut entries = self.table.entries.iter_mut();
+        let entry = entries.find(|it| it.jid == jid && it.ending.is_some_and(was_interrupted))?;
+        entry.ending = None;
+        Some(entry.ticket)
+    }
+
     pub fn storage(&mut self) -> &mut S {
         self.journal.storage()
     }

@@ -9,5 +9,7 @@ mod keys;
 mod machine;
 mod masters;
 mod port;
+mod service;
 mod signals;
 mod states;
+mod updates;

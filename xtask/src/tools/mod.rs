@@ -1,8 +1,10 @@
 //! Installs what the verbs need, so that a fresh machine needs only Rust.
 
 pub mod debian;
+pub mod emulators;
 pub mod rust;
 pub mod salt;
+pub mod zig;
 
 use std::{
     env, fmt,

@@ -42,14 +42,23 @@ pub struct Cross {
 
 impl Cross {
     pub fn new() -> Result<Self> {
+        Self::in_folder("cross")
+    }
+
+    /// Builds with flags of their own get a folder of their own.
+    pub fn in_folder(name: &str) -> Result<Self> {
         linters()?;
         let sysroot = sysroot_with_sources().context(Unavailable(
             "cross builds need Rust's rust-src component, from rustup or through micromamba".into(),
         ))?;
-        let build_dir = cache()?.join("cross");
+        let build_dir = cache()?.join(name);
         let _lock = lock(&build_dir)?;
         claim(&build_dir, &root())?;
         Ok(Self { sysroot, build_dir, _lock })
+    }
+
+    pub fn build_dir(&self) -> &Path {
+        &self.build_dir
     }
 
     /// Like [`cargo`], but it takes `-Zbuild-std`.
@@ -64,6 +73,16 @@ impl Cross {
         cargo.env("PATH", prefer(self.sysroot.join("bin"), "PATH", home)?);
         // The compiler finds its sysroot by where its own library was loaded from.
         cargo.env("LD_LIBRARY_PATH", prefer(self.sysroot.join("lib"), "LD_LIBRARY_PATH", None)?);
+        Ok(cargo)
+    }
+
+    /// The same with no words yet, and with the programs in `tools` ahead of all others.
+    pub fn cargo_with(&self, tools: &Path) -> Result<Command> {
+        let mut cargo = self.cargo("")?;
+        let path = cargo.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
+        let rest = env::split_paths(path.unwrap_or_default());
+        let path = env::join_paths([tools.to_owned()].into_iter().chain(rest))?;
+        cargo.env("PATH", path);
         Ok(cargo)
     }
 }

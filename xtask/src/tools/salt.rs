@@ -41,7 +41,7 @@ pub fn programs(version: &str) -> Result<PathBuf> {
     Ok(dir.join("bin"))
 }
 
-fn python() -> Result<&'static str> {
+pub(super) fn python() -> Result<&'static str> {
     let can_make_environments =
         |python: &&str| command(python).args(["-c", "import ensurepip, venv"]).read().is_ok();
     if let Some(python) = PYTHONS.into_iter().find(can_make_environments) {

@@ -35,12 +35,11 @@ pub struct MasterSettings {
     pub user: Option<String>,
     pub files: FileSettings,
     pub salt: SaltSettings,
+    /// Release archives and their `SHA256SUMS`.
+    pub update_dir: PathBuf,
 }
 
 impl MasterSettings {
-    /// Settings of features that this version lacks. Reading one below ends its warning.
-    pub const PLANNED: &[&str] = &["update_dir"];
-
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
         Self::from_document(dir, Document::read(dir, "master")?)
     }
@@ -79,8 +78,9 @@ impl MasterSettings {
             user: from.one("user", &read::name)?,
             files: FileSettings::load(&mut from)?,
             salt,
+            update_dir: from.path("update_dir", Path::new("srv/skosh/dist"))?,
         };
-        from.finish(settings, Self::PLANNED)
+        from.finish(settings, &[])
     }
 }
 

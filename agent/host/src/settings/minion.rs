@@ -19,6 +19,7 @@ pub const MAX_PROCESS_COUNT: usize = 64;
 
 const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const DEFAULT_FAILBACK: Duration = Duration::from_secs(60);
+const DEFAULT_TRIAL: Duration = Duration::from_secs(600);
 /// The ports of a Salt master, which a minion of ours cannot talk to.
 const SALT_PORTS: [u16; 2] = [4505, 4506];
 
@@ -46,11 +47,13 @@ pub struct MinionSettings {
     pub disable_modules: Vec<String>,
     pub whitelist_modules: Vec<String>,
     pub user: Option<String>,
+    /// How long an update has to be accepted by a master.
+    pub trial_timeout: Duration,
 }
 
 impl MinionSettings {
     /// Settings of features that this version lacks. Reading one below ends its warning.
-    pub const PLANNED: &[&str] = &["relay_ports", "schedule", "startup_states", "trial_timeout"];
+    pub const PLANNED: &[&str] = &["relay_ports", "schedule", "startup_states"];
 
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
         Self::from_document(dir, Document::read(dir, "minion")?)
@@ -61,11 +64,21 @@ impl MinionSettings {
         super::or_places(dir, "minion", Self::from_document)
     }
 
+    /// That setting alone, for a launcher: the others may be those of a later version.
+    pub fn state_dir(dir: &Path) -> Result<PathBuf, Error> {
+        let document =
+            Document::read(dir, "minion").or_else(|_| Document::read_places(dir, "minion"))?;
+        state_dir(&mut Loader::new(dir, document)?)
+    }
+
     /// As [`load`](Self::load), with `document` in place of the folder's settings files.
     pub fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
         let mut from = Loader::new(dir, document)?;
         let alive = |node: &Node| read::time(node, 3600, DEFAULT_ALIVE_INTERVAL);
         let shuffle = from.one("master_shuffle", &read::flag)?;
+        // A router has a few megabytes of flash, and keeps its log in RAM.
+        let (log_size, outbox_size) =
+            if is_openwrt(&from) { (64 << 10, 128 << 10) } else { (1 << 20, 2 << 20) };
         let settings = Self {
             config_dir: from.config_dir.clone(),
             masters: masters(&mut from)?,
@@ -78,11 +91,11 @@ impl MinionSettings {
                 .unwrap_or(DEFAULT_ALIVE_INTERVAL),
             id: minion_id(&mut from)?,
             grains: grains(&mut from)?,
-            log: from.log("minion", 1 << 20)?,
-            state_dir: from.path("state_dir", Path::new(default_state_dir(&from)))?,
+            log: from.log("minion", log_size)?,
+            state_dir: state_dir(&mut from)?,
             outbox_size: from
                 .one("outbox_size", &|node| read::size(node, 64 << 10..=1 << 30))?
-                .unwrap_or(2 << 20),
+                .unwrap_or(outbox_size),
             max_output: from
                 .one("max_output", &|node| read::size(node, 64..=4 << 20))?
                 .unwrap_or(1 << 20) as usize,
@@ -90,19 +103,22 @@ impl MinionSettings {
             disable_modules: modules(&mut from, "disable_modules")?,
             whitelist_modules: modules(&mut from, "whitelist_modules")?,
             user: from.one("user", &read::name)?,
+            trial_timeout: from
+                .one("trial_timeout", &|node| read::time(node, 86_400, DEFAULT_TRIAL))?
+                .unwrap_or(DEFAULT_TRIAL),
         };
         from.finish(settings, Self::PLANNED)
     }
 }
 
-fn default_state_dir(from: &Loader) -> &'static str {
+fn is_openwrt(from: &Loader) -> bool {
+    from.root.as_deref().unwrap_or(Path::new("/")).join("etc/openwrt_release").exists()
+}
+
+fn state_dir(from: &mut Loader) -> Result<PathBuf, Error> {
     // OpenWrt keeps /var in RAM, and the key must outlive a reboot.
-    let root = from.root.as_deref().unwrap_or(Path::new("/"));
-    if root.join("etc/openwrt_release").exists() {
-        "etc/skosh/state"
-    } else {
-        "var/lib/skosh/minion"
-    }
+    let default = if is_openwrt(from) { "etc/skosh/state" } else { "var/lib/skosh/minion" };
+    from.path("state_dir", Path::new(default))
 }
 
 fn masters(from: &mut Loader) -> Result<Vec<MasterAddress>, Error> {

@@ -5,6 +5,7 @@ mod listen;
 mod requests;
 mod serve;
 pub(crate) mod state;
+mod updates;
 
 use std::{process::ExitCode, rc::Rc};
 
@@ -58,6 +59,7 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
             Err(why) => return logger::fatal(why),
         }
     }
+    server.updates.dir.replace(settings.update_dir.clone());
     let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
     tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));
     tasks.extend(
@@ -121,5 +123,6 @@ fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Se
     }
     server.with_hub(|hub, now| hub.set_policy(policy(settings), now));
     server.states.reload(settings);
+    server.updates.dir.replace(settings.update_dir.clone());
     log::info!("reloaded the settings");
 }

@@ -2,9 +2,9 @@
 
 use std::{pin::Pin, rc::Rc};
 
-use skosh_host::{requests, value::Value};
+use skosh_host::{release, requests, value::Value};
 
-use super::Server;
+use super::{Server, updates};
 use crate::{bridge, hub::Asked, states};
 
 /// Runs on the master's one thread, so work that blocks belongs in `smol::unblock`. The same request
@@ -20,6 +20,8 @@ const HANDLERS: &[(&str, Handler)] = &[
     (requests::PILLAR, |server, asked| Box::pin(states::pillar(server, asked))),
     ("event.send", |server, asked| Box::pin(bridge::requests::send_event(server, asked))),
     ("pillar.refresh", |server, asked| Box::pin(bridge::requests::refresh_pillar(server, asked))),
+    (release::OFFER, |server, asked| Box::pin(updates::offer(server, asked))),
+    (release::READ, |server, asked| Box::pin(updates::read(server, asked))),
 ];
 
 pub(super) async fn serve(server: Rc<Server>, asked: Asked) {

@@ -6,6 +6,7 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use skosh_core::{
+    cause::Cause,
     job::Status,
     time::{Duration, Instant},
 };
@@ -20,6 +21,9 @@ use crate::{
 const READ_AHEAD: usize = 256 << 10;
 /// A shorter timeout would take a healthy round trip for silence.
 const MIN_PATIENCE: Duration = Duration::from_secs(1);
+/// How long an operator waits for a minion that said it would be back: the default `trial_timeout`,
+/// and time for the old version to return.
+const MAX_RESTART: Duration = Duration::from_secs(660);
 
 pub(super) struct Follow {
     jid: String,
@@ -140,8 +144,13 @@ impl Hub {
             let run =
                 device.and_then(|device| device.runs.iter().find(|run| run.job == job)).copied();
             let link = device.and_then(|device| device.link);
+            let is_due_back = device.is_some_and(|device| {
+                let away = self.now.wall.0.saturating_sub(device.record.last_seen.0) / 1_000_000;
+                device.record.cause == Cause::RESTARTING && away < MAX_RESTART.as_secs()
+            });
             let heard = link.and_then(|link| self.link(link)?.core.last_heard());
             let answer = match (run, link) {
+                (Some(run), None) if is_due_back && run.sent.is_some() => return true,
                 (None, _) if unread => return true,
                 (None, _) => {
                     Answer::Ended { status: Status::DROPPED, retcode: 1, body: Packed::default() }

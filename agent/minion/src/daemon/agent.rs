@@ -55,6 +55,8 @@ pub(super) struct Agent {
     noise: u32,
     pub context: Rc<Context>,
     gathering: RefCell<Option<Task<()>>>,
+    /// Set while this version is an update that no master has accepted yet.
+    pub trial: Cell<Option<super::handover::Trial>>,
 }
 
 /// The bodies that the core reads when it sends.
@@ -108,7 +110,7 @@ impl Agent {
     ) -> Result<Rc<Self>, String> {
         let (mut files, ledger, last_stop) = Files::open(&settings)?;
         let id = identity::id(&settings, files.identity()).await?;
-        log::info!("skosh-minion {} starts as {id}", env!("CARGO_PKG_VERSION"));
+        log::info!("skosh-minion {} starts as {id}", crate::stamp::version());
         files.adopt(&settings, &id);
         // Not from the random generator, which may be what is broken.
         let [a, b, c, d, ..] = Digest::of(&[id.as_bytes(), &WallTime::now().0.to_le_bytes()]).0;
@@ -134,6 +136,7 @@ impl Agent {
             id: RefCell::new(id),
             noise,
             gathering: RefCell::new(None),
+            trial: Cell::new(None),
         });
         let weak = Rc::downgrade(&agent);
         agent.context.set_announcer(Box::new(move |grains| {
@@ -143,6 +146,7 @@ impl Agent {
                 agent.set_grains(grains);
             }
         }));
+        agent.take_over();
         agent.assess_health();
         agent.gather_grains();
         Ok(agent)
@@ -230,10 +234,7 @@ impl Agent {
                 }
             };
             log::log!(level, "{name} ends with return code {retcode}");
-            let result = value.encode();
-            agent.core.borrow_mut().finish(ticket, retcode, &result);
-            agent.memory.borrow_mut().hold(ticket, result);
-            agent.release_results();
+            agent.finish(ticket, retcode, &value);
             // This may have been the job that frees the disk, or the one that finds it full.
             if agent.core.borrow().health() == Cause::DISK_DEGRADED {
                 agent.upkeep();
@@ -241,6 +242,13 @@ impl Agent {
             agent.notify();
         };
         self.executor.spawn(task).detach();
+    }
+
+    pub(super) fn finish(&self, ticket: Ticket, retcode: i32, value: &Value) {
+        let result = value.encode();
+        self.core.borrow_mut().finish(ticket, retcode, &result);
+        self.memory.borrow_mut().hold(ticket, result);
+        self.release_results();
     }
 
     /// Gathers the grains afresh, in the background.

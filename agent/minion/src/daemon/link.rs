@@ -31,7 +31,7 @@ pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
         Err(failure) => failure,
     };
     match failure.cause {
-        Cause::STOPPED | Cause::RELOADED => {}
+        Cause::STOPPED | Cause::RELOADED | Cause::RESTARTING => {}
         Cause::STANDBY | Cause::SAME_MASTER => log::info!("master {address}: {failure}"),
         _ => log::warn!("master {address}: {failure}"),
     }
@@ -168,6 +168,7 @@ impl Link<'_> {
             }
             Some(Event::Verdict(Cause::NONE)) => {
                 log::info!("master {address}: connected");
+                agent.pass_trial();
                 // Whatever cut the link may have changed the machine's addresses too.
                 if is_return {
                     agent.gather_grains();

@@ -2,6 +2,7 @@
 
 mod agent;
 mod files;
+mod handover;
 mod link;
 
 use std::{process::ExitCode, rc::Rc, time::Duration};
@@ -23,7 +24,7 @@ use smol::{
 use self::agent::Agent;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
 pub use crate::platform::Order;
-use crate::{identity, platform, workers::within};
+use crate::{identity, workers::within};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
@@ -33,17 +34,7 @@ const DEGRADED_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// The first upkeep waits this long, so that the start is spent on connecting.
 const FIRST_UPKEEP: Duration = Duration::from_millis(200);
 
-/// Runs until SIGTERM or Ctrl-C. `level` overrides the settings' `log_level`.
-pub fn run_in_foreground(
-    loaded: Loaded<MinionSettings>,
-    level: Option<LevelFilter>,
-) -> Result<ExitCode, String> {
-    let mut orders =
-        platform::orders(true).map_err(|error| format!("cannot handle signals: {error}"))?;
-    run(loaded, level, &mut orders)
-}
-
-/// Runs until `orders` say to stop, or end.
+/// Runs until `orders` say to stop, or end. `level` overrides the settings' `log_level`.
 pub fn run(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
@@ -82,7 +73,7 @@ pub fn run(
     outcome
 }
 
-fn check(settings: &MinionSettings) -> Result<(), String> {
+pub(crate) fn check(settings: &MinionSettings) -> Result<(), String> {
     identity::check_master(settings).and_then(|()| identity::check_user(settings))
 }
 
@@ -129,7 +120,9 @@ async fn supervise(
             None => {}
             Some(Some(Order::Reload)) => reload(agent, level, &mut links).await,
             Some(Some(Order::Stop) | None) => {
-                hang_up(agent, Cause::STOPPED, &mut links).await;
+                let is_restart = crate::update::launcher::is_restarting();
+                let cause = if is_restart { Cause::RESTARTING } else { Cause::STOPPED };
+                hang_up(agent, cause, &mut links).await;
                 return agent.note_clean_stop();
             }
         }

@@ -3,6 +3,7 @@
 //! `table` lists every function, and feeds dispatch, the binding of arguments, `sys.doc` and the
 //! manual. To add one, write it in the file named for its module and give it a row there.
 
+mod agent;
 pub(crate) mod arguments;
 mod cmd;
 mod cp;

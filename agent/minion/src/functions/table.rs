@@ -46,6 +46,20 @@ const STATE_OPTIONS: &str = "* saltenv=None pillarenv=None pillar=None concurren
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function {
+        name: "agent.restart",
+        signature: &[],
+        summary: "Restarts the minion, and returns once it is back.",
+        read_only: false,
+        body: Some(Later(super::agent::restart)),
+    },
+    Function {
+        name: "agent.update",
+        signature: &["version=None * downgrade=False force=False"],
+        summary: "Runs the master's newest build, or that of `version`, and undoes that if it fails.",
+        read_only: false,
+        body: Some(Later(super::agent::update)),
+    },
+    Function {
         name: "cmd.powershell",
         signature: &[COMMAND, COMMAND_OPTIONS, "depth=None !encode_cmd=False"],
         summary: "Runs a PowerShell command and returns its result as data. Windows only.",
@@ -634,7 +648,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         signature: &[],
         summary: "Returns the version of Skosh.",
         read_only: true,
-        body: Some(Now(|_| Ok(Value::from(env!("CARGO_PKG_VERSION")).into()))),
+        body: Some(Now(|_| Ok(Value::from(crate::stamp::version()).into()))),
     },
     Function {
         name: "user.info",

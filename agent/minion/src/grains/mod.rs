@@ -70,7 +70,7 @@ async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &
 
     let mut grains = Map::new();
     let host = platform::host_name();
-    grains.insert("skoshversion", env!("CARGO_PKG_VERSION"));
+    grains.insert("skoshversion", crate::stamp::version());
     insert_names(&mut grains, &host);
     grains.insert("localhost", host.as_str());
     grains.insert("nodename", host);

@@ -16,13 +16,16 @@ use unix as os;
 use windows as os;
 
 pub(crate) use launch::{Launch, Line, Output, Signal, Started};
+pub(crate) use os::process::{Watchdog, become_command, end_with_us, set_mode, take_input};
 pub(crate) use os::{Pipe, Tree, decode_output, exit_code, facts, is_out_of_handles, orders};
 pub(crate) use os::{files, machine};
 pub use os::{host_name, user_name};
 #[cfg(all(test, target_os = "linux"))]
 pub(crate) use unix::block_signals_for_a_test;
+#[cfg(unix)]
+pub(crate) use unix::process::is_root;
 #[cfg(windows)]
-pub(crate) use windows::{NativeView, registry, services, shortcut};
+pub(crate) use windows::{NativeView, own_service, registry, rights, services, shortcut};
 
 /// What a signal, or a service manager, can ask of the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,4 +63,10 @@ pub(crate) use {unix_only, windows_only};
 /// One item of the `osrelease_info` grain: a number where it is one.
 fn release_part(part: &str) -> skosh_host::value::Value {
     part.parse::<u32>().map_or_else(|_| part.into(), Into::into)
+}
+
+/// Takes a variable out of the environment. Only for the start of `main`, before any other thread.
+pub(crate) fn take_variable(name: &str) -> Option<std::ffi::OsString> {
+    // SAFETY: no other thread exists to read the environment meanwhile.
+    std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) })
 }

@@ -7,6 +7,7 @@ pub(crate) mod files;
 pub(crate) mod machine;
 mod orders;
 mod pipe;
+pub(super) mod process;
 mod tree;
 mod words;
 

@@ -15,7 +15,7 @@ use windows_sys::Win32::System::Services::{
 use super::check;
 use super::files::wide_path;
 
-pub(crate) struct Handle(SC_HANDLE);
+pub(crate) struct Handle(pub(super) SC_HANDLE);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Phase {
@@ -25,7 +25,7 @@ pub(crate) enum Phase {
 }
 
 impl Handle {
-    fn new(handle: SC_HANDLE) -> io::Result<Self> {
+    pub(super) fn new(handle: SC_HANDLE) -> io::Result<Self> {
         check((!handle.is_null()).into()).map(|()| Self(handle))
     }
 

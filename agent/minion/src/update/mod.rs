@@ -1,0 +1,154 @@
+//! Updates that undo themselves, and restarts that return a result.
+//!
+//! The installed program is never replaced: it is the fallback and the [`launcher`]. A job downloads
+//! a build into the free one of two slots, leaves a [`record`] and has the agent restart. The next
+//! run, of whichever version, finds the record and gives the job its result: see [`Handover`].
+
+pub(crate) mod launcher;
+mod record;
+mod slot;
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use skosh_host::{map, settings::MinionSettings, value::Value};
+
+use self::record::{Build, Record, Stage};
+pub(crate) use self::slot::Download;
+use crate::stamp;
+
+fn dir(state_dir: &Path) -> PathBuf {
+    state_dir.join("update")
+}
+
+/// Drops every update, so that the installed program runs.
+pub(crate) fn forget(state_dir: &Path) -> io::Result<()> {
+    fs::remove_dir_all(dir(state_dir))
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// The right to end this run, which one job holds at a time.
+pub(crate) struct Turn {
+    dir: PathBuf,
+    record: Record,
+}
+
+static TURN_TAKEN: AtomicBool = AtomicBool::new(false);
+
+impl Turn {
+    pub(crate) fn take(settings: &MinionSettings) -> Result<Self, String> {
+        let launch = launcher::launch().ok_or(
+            "only the running minion can do this; send the job from the master, \
+             or use `skosh-minion service`",
+        )?;
+        if !launch.installed.is_file() {
+            let path = launch.installed.display();
+            return Err(format!("the installed program, {path}, is gone; put it back first"));
+        }
+        // The running agent outlives a bad edit of its settings, but the next would not start.
+        let next = MinionSettings::load(&settings.config_dir).map_err(|error| error.to_string())?;
+        crate::daemon::check(&next.settings)?;
+        let dir = dir(&settings.state_dir);
+        let stored = Record::read(&dir);
+        if launch.is_on_trial(&stored) || TURN_TAKEN.swap(true, Ordering::Relaxed) {
+            return Err("another update or restart is under way".into());
+        }
+        let record = Record {
+            active: launch.slot.and(stored.proven().cloned()),
+            installed: launch.slot.map_or(stamp::version().into(), |_| stored.installed),
+            timeout_secs: next.settings.trial_timeout.as_secs() as u32,
+            ..Record::default()
+        };
+        Ok(Self { dir, record })
+    }
+
+    /// Ends this run. The next one gives job `jid` its result, after trying `download` if there is one.
+    pub(crate) fn restart(&mut self, jid: &str, download: Option<Download>) -> Result<(), String> {
+        self.record.job = jid.into();
+        self.record.stage = if download.is_some() { Stage::Staged } else { Stage::Restarting };
+        self.record.candidate = download.map(|download| download.build);
+        if let Err(error) = self.record.write(&self.dir) {
+            self.record.candidate.iter().for_each(|build| build.remove(&self.dir));
+            return Err(format!("cannot write in {}: {error}", self.dir.display()));
+        }
+        launcher::restart();
+        Ok(())
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        TURN_TAKEN.store(false, Ordering::Relaxed);
+    }
+}
+
+/// A job that the last run left to this one.
+pub(crate) struct Handover {
+    dir: PathBuf,
+    record: Record,
+    /// Whether the result has to wait until a master accepts this run.
+    pub is_on_trial: bool,
+}
+
+impl Handover {
+    pub(crate) fn find(state_dir: &Path) -> Option<Self> {
+        let (launch, dir) = (launcher::launch()?, dir(state_dir));
+        let record = Record::read(&dir);
+        let is_on_trial = launch.is_on_trial(&record);
+        if let (None, Some(Build { version, .. })) = (launch.slot, record.proven()) {
+            log::warn!(
+                "the installed program runs in place of the update to {version}, \
+                 which is damaged or was made for another installation"
+            );
+        }
+        (record.stage != Stage::Idle).then_some(Self { dir, record, is_on_trial })
+    }
+
+    pub(crate) fn jid(&self) -> &str {
+        &self.record.job
+    }
+
+    /// Ends the trial in this version's favour.
+    pub(crate) fn keep(&mut self) -> io::Result<()> {
+        Record { stage: Stage::Kept, ..self.record.clone() }.write(&self.dir)?;
+        self.record.stage = Stage::Kept;
+        Ok(())
+    }
+
+    /// The job's result.
+    pub(crate) fn result(&self) -> Value {
+        let Record { installed, active, candidate, stage, .. } = &self.record;
+        let old = active.as_ref().map_or(installed, |build| &build.version);
+        let tried = candidate.as_ref().map_or("", |build| &build.version);
+        let why = match stage {
+            Stage::Idle | Stage::Restarting => return report(true, old, "Restarted.".into()),
+            Stage::Kept => return report(true, old, format!("Updated from {old} to {tried}.")),
+            Stage::Staged => "its trial could not be recorded; see whether the disk is full",
+            Stage::Trying => "its trial was cut short, by a power cut or a kill",
+            Stage::Undone(why) => why,
+        };
+        report(false, old, format!("The update to {tried} was undone: {why}."))
+    }
+
+    /// Once the ledger has the result: clears the record, and the slot that is now of no use.
+    pub(crate) fn close(self) {
+        let Self { dir, mut record, .. } = self;
+        if std::mem::take(&mut record.stage) == Stage::Kept {
+            std::mem::swap(&mut record.active, &mut record.candidate);
+        }
+        let spare = record.candidate.take();
+        record.job.clear();
+        match record.write(&dir) {
+            Ok(()) => spare.iter().for_each(|build| build.remove(&dir)),
+            Err(error) => log::warn!("cannot write in {}: {error}", dir.display()),
+        }
+    }
+}
+
+/// What `agent.update` and `agent.restart` return. `new` is the version that runs now.
+pub(crate) fn report(result: bool, old: &str, comment: String) -> Value {
+    map! { "result" => result, "comment" => comment, "old" => old, "new" => stamp::version() }
+}

@@ -1,0 +1,172 @@
+//! What one run of the minion tells the next about an update or a restart: `STATE_DIR/update/record`.
+//!
+//! ```text
+//! skosh-update 1
+//! installed VERSION               the launcher that the slots belong to
+//! active SLOT VERSION SHA256      the build to run; with no such line, the launcher itself
+//! candidate SLOT VERSION SHA256   the build that is being tried
+//! job JID                         the job that is owed a result
+//! timeout SECONDS                 how long the trial may take
+//! stage STAGE [WHY]
+//!
+//!   idle -> restarting ----------------> idle
+//!   idle -> staged -> trying -> kept --> idle      by: old version, launcher, new version, new version
+//!                          `-> undone -> idle      by: launcher, old version
+//! ```
+//!
+//! The launcher is never updated, so this format can only gain lines, which a reader passes over.
+
+use std::{
+    env::consts::EXE_SUFFIX,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use skosh_host::{durable, release, text::printable};
+
+const HEADER: &str = "skosh-update 1";
+/// How much of the file is read. A record takes a tenth of this.
+const MAX_LEN: u64 = 4096;
+
+pub(super) const SLOTS: [&str; 2] = ["a", "b"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Record {
+    pub installed: String,
+    pub active: Option<Build>,
+    pub candidate: Option<Build>,
+    pub job: String,
+    pub timeout_secs: u32,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Build {
+    pub slot: &'static str,
+    pub version: String,
+    pub sha256: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Stage {
+    #[default]
+    Idle,
+    Restarting,
+    Staged,
+    /// Stored before the candidate starts, so that it gets one try however that ends.
+    Trying,
+    Kept,
+    Undone(String),
+}
+
+impl Record {
+    /// With no sound record, the installed program runs.
+    pub(super) fn read(dir: &Path) -> Self {
+        let mut text = String::new();
+        let file = File::open(dir.join("record"));
+        let read = file.and_then(|file| file.take(MAX_LEN).read_to_string(&mut text));
+        read.ok().and_then(|_| Self::parse(&text)).unwrap_or_default()
+    }
+
+    pub(super) fn write(&self, dir: &Path) -> io::Result<()> {
+        durable::make_private_dir(dir)?;
+        durable::write(dir.join("record"), self.to_text().as_bytes())
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut lines = text.strip_suffix('\n')?.lines();
+        lines.next().filter(|line| *line == HEADER)?;
+        let (mut record, mut stage) = (Self::default(), None);
+        for line in lines {
+            match line.split_once(' ').unwrap_or_default() {
+                ("installed", version) => record.installed = version.into(),
+                ("active", build) => record.active = Some(Build::parse(build)?),
+                ("candidate", build) => record.candidate = Some(Build::parse(build)?),
+                ("job", jid) => record.job = jid.into(),
+                ("timeout", seconds) => record.timeout_secs = seconds.parse().ok()?,
+                ("stage", "restarting") => stage = Some(Stage::Restarting),
+                ("stage", "staged") => stage = Some(Stage::Staged),
+                ("stage", "trying") => stage = Some(Stage::Trying),
+                ("stage", "kept") => stage = Some(Stage::Kept),
+                ("stage", other) => {
+                    let why = other.strip_prefix("undone ");
+                    stage = Some(why.map_or(Stage::Idle, |why| Stage::Undone(why.into())));
+                }
+                _ => {}
+            }
+        }
+        Some(Self { stage: stage?, ..record })
+    }
+
+    fn to_text(&self) -> String {
+        let mut text = format!("{HEADER}\ninstalled {}\n", self.installed);
+        for (key, build) in [("active", &self.active), ("candidate", &self.candidate)] {
+            if let Some(Build { slot, version, sha256 }) = build {
+                text += &format!("{key} {slot} {version} {sha256}\n");
+            }
+        }
+        let stage = match &self.stage {
+            Stage::Idle => "idle",
+            Stage::Restarting => "restarting",
+            Stage::Staged => "staged",
+            Stage::Trying => "trying",
+            Stage::Kept => "kept",
+            Stage::Undone(why) => &format!("undone {}", printable(why)),
+        };
+        let (job, timeout) = (printable(&self.job), self.timeout_secs);
+        text + &format!("job {job}\ntimeout {timeout}\nstage {stage}\n")
+    }
+
+    /// The build that has proved itself, if it is not the launcher.
+    pub(super) fn proven(&self) -> Option<&Build> {
+        if self.stage == Stage::Kept { self.candidate.as_ref() } else { self.active.as_ref() }
+    }
+}
+
+impl Build {
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split(' ');
+        let slot = words.next().and_then(|word| SLOTS.into_iter().find(|slot| *slot == word))?;
+        Some(Self { slot, version: words.next()?.into(), sha256: words.next()?.into() })
+    }
+
+    /// A folder to a slot, so that the process keeps its name.
+    pub(super) fn program(&self, dir: &Path) -> PathBuf {
+        dir.join(self.slot).join(format!("skosh-minion{EXE_SUFFIX}"))
+    }
+
+    pub(super) fn is_in(&self, file: &Path) -> bool {
+        let hash = File::open(file).and_then(|mut file| release::sha256(&mut file));
+        hash.is_ok_and(|hash| hash == self.sha256)
+    }
+
+    pub(super) fn remove(&self, dir: &Path) {
+        // What stays behind is cleared by the next update.
+        let _ = fs::remove_dir_all(dir.join(self.slot));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = include_str!("../../samples/update-v1.txt");
+
+    #[test]
+    fn the_sample_is_read_and_written_alike() {
+        let record = Record::parse(SAMPLE).unwrap();
+        assert_eq!(record.stage, Stage::Undone("it could not start".into()));
+        assert_eq!(record.proven().unwrap().version, "0.2.0");
+        assert_eq!(record.to_text(), SAMPLE);
+        assert_eq!(Record::parse(&format!("{SAMPLE}later thing\n")), Some(record));
+    }
+
+    #[test]
+    fn a_cut_or_overlong_record_is_no_record() {
+        (0..SAMPLE.len()).for_each(|len| assert_eq!(Record::parse(&SAMPLE[..len]), None));
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("record"), SAMPLE.replace("job ", &"x".repeat(4096))).unwrap();
+        assert_eq!(Record::read(dir.path()), Record::default());
+    }
+}

@@ -1,0 +1,86 @@
+//! Releases for a master's `update_dir`, made from a program that exists.
+
+use std::{fs, io::Write, path::PathBuf};
+
+use serde_json::Value;
+use skosh_host::release;
+
+use crate::fleet::Master;
+
+/// Replaces every `from` by `to`, which is as long.
+fn patch(program: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
+    let mut patched = program.to_vec();
+    for start in (0..program.len()).filter(|&start| program[start] == from[0]) {
+        if program[start..].starts_with(from) {
+            patched[start..][..from.len()].copy_from_slice(to);
+        }
+    }
+    assert!(patched != program, "the program does not hold {from:?}");
+    patched
+}
+
+/// This version with every digit changed: 9 gives a later one, and 0 an earlier.
+pub fn version(digit: char) -> String {
+    let change = |c: char| if c.is_ascii_digit() { digit } else { c };
+    env!("CARGO_PKG_VERSION").chars().map(change).collect()
+}
+
+/// The same program, which takes itself for [`version`].
+pub fn restamp(program: &[u8], digit: char) -> Vec<u8> {
+    let stamp = |version: &str| format!("\0skosh-build\0{version}\0").into_bytes();
+    patch(program, &stamp(env!("CARGO_PKG_VERSION")), &stamp(&version(digit)))
+}
+
+/// The same program with another name for its cipher, so that every handshake fails.
+pub fn unable_to_connect(program: &[u8]) -> Vec<u8> {
+    patch(program, b"ChaChaPoly", b"ChaChaCha!")
+}
+
+/// `start`, and then the stamp of a later version for the target of `program`.
+pub fn impostor(start: &str, program: &[u8]) -> Vec<u8> {
+    let (_, target) = release::stamp_of(program).unwrap();
+    format!("{start}\n\0skosh-build\0{}\0{target}\0", version('9')).into()
+}
+
+/// Makes `program` the master's only release, under the name that its stamp gives.
+pub fn publish(master: &Master, program: &[u8]) -> PathBuf {
+    let (version, target) = release::stamp_of(program).unwrap();
+    publish_as(master, program, version, target)
+}
+
+pub fn publish_as(master: &Master, program: &[u8], version: &str, target: &str) -> PathBuf {
+    let (ending, archive) = if target.contains("windows") {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        zip.start_file("a/skosh-minion.exe", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(program).unwrap();
+        ("zip", zip.finish().unwrap().into_inner())
+    } else {
+        let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        let (mut tar, mut header) = (tar::Builder::new(gzip), tar::Header::new_ustar());
+        header.set_size(program.len() as u64);
+        tar.append_data(&mut header, "a/skosh-minion", program).unwrap();
+        ("tar.gz", tar.into_inner().unwrap().finish().unwrap())
+    };
+    let (dir, name) =
+        (master.path("srv/skosh/dist"), format!("skosh-minion-{version}-{target}.{ending}"));
+    fs::create_dir_all(&dir).unwrap();
+    fs::write(dir.join(&name), &archive).unwrap();
+    let sum = release::sha256(&mut &archive[..]).unwrap();
+    fs::write(dir.join("SHA256SUMS"), format!("{sum}  {name}\n")).unwrap();
+    dir.join(name)
+}
+
+/// The result of `agent.update` on one minion.
+#[track_caller]
+pub fn update(master: &Master, id: &str, arguments: &[&str]) -> Value {
+    master.outcome(&master.start_job(&[&[id, "agent.update"], arguments].concat()), id)
+}
+
+/// Checks that `result` tells of an update that was undone because of `why`, and that it was.
+#[track_caller]
+pub fn assert_undone(master: &Master, id: &str, result: &Value, why: &str) {
+    let comment = result["comment"].as_str().unwrap_or_default();
+    assert!(comment.contains("was undone") && comment.contains(why), "{result}");
+    assert_eq!((&result["result"], &result["new"]), (&false.into(), &result["old"]));
+    assert_eq!(master.job(&[id, "test.version"])[id], result["old"]);
+}

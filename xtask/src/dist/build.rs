@@ -1,0 +1,93 @@
+//! Release builds for each target.
+//!
+//! The standard library is compiled with the program, also where Rust ships one: that leaves out
+//! its backtrace printer and unwind tables, and gives one recipe for every target.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use skosh_host::release;
+
+use super::{VERSION, archive::Member, imports};
+use crate::{
+    shell::Run,
+    tools::{debian, rust::Cross, zig},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Minion,
+    Master,
+}
+
+impl Product {
+    pub fn name(self) -> &'static str {
+        self.programs()[0]
+    }
+
+    fn programs(self) -> &'static [&'static str] {
+        match self {
+            Self::Minion => &["skosh-minion"],
+            Self::Master => &["skosh-master", "skosh", "skosh-key", "skosh-run"],
+        }
+    }
+
+    pub(super) fn build(self, target: &str) -> Result<Vec<Member>> {
+        let is_windows = target.contains("windows");
+        let cross = Cross::in_folder("dist")?;
+        let mut cargo = if is_windows {
+            let processor = if target.starts_with("i686") { "i686" } else { "x86-64" };
+            debian::require(&[&format!("gcc-mingw-w64-{processor}-win32")])?;
+            cross.cargo("build")?
+        } else {
+            zig::build(&cross)?
+        };
+        cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
+        cargo.args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features=optimize_for_size"]);
+        // No path or time of the build may reach the program.
+        cargo.args(["-Ztrim-paths", "--config", "profile.release.trim-paths=\"all\""]);
+        cargo.env("SOURCE_DATE_EPOCH", super::archive::EPOCH.to_string());
+        cargo.env("RUSTFLAGS", flags(target)).env_remove("CARGO_ENCODED_RUSTFLAGS").run()?;
+
+        let read = |program: &&str| {
+            let name = format!("{program}{}", if is_windows { ".exe" } else { "" });
+            let path = cross.build_dir().join(target).join("release").join(&name);
+            let mut bytes = fs::read(&path).with_context(|| path.display().to_string())?;
+            if is_windows {
+                imports::check(&path, target)?;
+            } else if target.starts_with("mipsel") {
+                keep_only_segments(&mut bytes).context("the program is not a 32-bit ELF file")?;
+            }
+            let is_stamped = release::stamp_of(&bytes) == Some((VERSION, target));
+            ensure!(is_stamped || self == Self::Master, "{name} lacks the stamp that updates need");
+            Ok(Member { name, bytes, mode: 0o755 })
+        };
+        self.programs().iter().map(read).collect()
+    }
+}
+
+fn flags(target: &str) -> String {
+    const MUSL: &str =
+        "-Cforce-unwind-tables=no -Clink-self-contained=no -Ctarget-feature=+crt-static";
+    match target {
+        _ if target.contains("windows") => "-Clink-arg=-Wl,--no-insert-timestamp".into(),
+        // Zig's musl has a 64-bit time. Without this the build succeeds, and then timers hang.
+        _ if target.starts_with("mipsel") => format!("{MUSL} --cfg libc_unstable_musl_v1_2"),
+        _ if target.contains("musl") => MUSL.into(),
+        _ => String::new(),
+    }
+}
+
+/// Cuts off what is never loaded, as OpenWrt does. On MIPS that is 100 KB of tables for debuggers.
+fn keep_only_segments(elf: &mut Vec<u8>) -> Option<()> {
+    let word = |at: usize| Some(u32::from_le_bytes(*elf.get(at..)?.first_chunk()?) as usize);
+    let (table, count) = (word(28)?, word(44)? & 0xffff);
+    let ends =
+        (0..count).map(|row| Some(word(table + row * 32 + 4)? + word(table + row * 32 + 16)?));
+    let end = ends.collect::<Option<Vec<_>>>()?.into_iter().max()?;
+    elf.truncate(end);
+    // The place, number and names of the sections.
+    elf.get_mut(32..36)?.fill(0);
+    elf.get_mut(48..52)?.fill(0);
+    Some(())
+}

@@ -1,0 +1,173 @@
+//! `cargo xtask dist`: release archives and `SHA256SUMS`. The same sources give the same bytes.
+
+mod archive;
+mod build;
+mod imports;
+mod notices;
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use skosh_host::release;
+
+use self::archive::Member;
+pub use self::build::Product;
+use crate::shell::root;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub const MINION_TARGETS: [&str; 8] = [
+    "x86_64-win7-windows-gnu",
+    "i686-win7-windows-gnu",
+    "x86_64-unknown-linux-musl",
+    "mipsel-unknown-linux-musl",
+    "aarch64-unknown-linux-musl",
+    "armv7-unknown-linux-musleabihf",
+    "x86_64-apple-darwin",
+    "aarch64-apple-darwin",
+];
+const MASTER_TARGETS: [&str; 2] = ["x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl"];
+
+pub fn dir() -> PathBuf {
+    root().join("target/dist")
+}
+
+fn usage() -> String {
+    format!(
+        "Usage: cargo xtask dist [--target TARGET]... [--only minion|master]\n\n\
+         TARGET is one of:\n  {}\n\nThe master is built for {}.",
+        MINION_TARGETS.join("\n  "),
+        MASTER_TARGETS.join(" and ")
+    )
+}
+
+fn choose(words: &[String]) -> Result<Vec<(Product, &'static str)>> {
+    let (mut targets, mut only) = (Vec::new(), None);
+    let mut words = words.iter().flat_map(|word| word.splitn(2, '='));
+    while let Some(word) = words.next() {
+        match (word, words.next().unwrap_or_default()) {
+            ("--target", target) if MINION_TARGETS.contains(&target) => targets.push(target),
+            ("--only", "minion") => only = Some(Product::Minion),
+            ("--only", "master") => only = Some(Product::Master),
+            (word, value) => bail!("`{word} {value}` is not a choice\n\n{}", usage()),
+        }
+    }
+    let minions = MINION_TARGETS.map(|target| (Product::Minion, target));
+    let all = minions.into_iter().chain(MASTER_TARGETS.map(|target| (Product::Master, target)));
+    let chosen: Vec<_> = all
+        .filter(|(_, target)| targets.is_empty() || targets.contains(target))
+        .filter(|(product, _)| only.is_none_or(|only| only == *product))
+        .collect();
+    ensure!(!chosen.is_empty(), "there is no master for that target\n\n{}", usage());
+    Ok(chosen)
+}
+
+pub fn run(words: &[String]) -> Result<()> {
+    if words.iter().any(|word| word == "--help" || word == "-h") {
+        println!("{}", usage());
+        return Ok(());
+    }
+    choose(words)?.into_iter().try_for_each(|(product, target)| package(product, target))
+}
+
+/// The minion for `target`, as it is released.
+pub fn minion(target: &str) -> Result<Vec<u8>> {
+    Ok(Product::Minion.build(target)?.remove(0).bytes)
+}
+
+/// `cargo xtask sizes minions`.
+pub fn sizes() -> Result<()> {
+    let mut verdict = Ok(());
+    for target in MINION_TARGETS {
+        let size = minion(target)?.len();
+        println!("{target:<32}{size:>9}{:>9}", budget(target));
+        verdict = verdict.and(check_size(target, size));
+    }
+    verdict
+}
+
+/// The most bytes that the minion may take.
+fn budget(target: &str) -> usize {
+    if target.starts_with("x86_64") && !target.contains("apple") { 3 << 19 } else { 2 << 20 }
+}
+
+fn check_size(target: &str, size: usize) -> Result<()> {
+    let budget = budget(target);
+    ensure!(size <= budget, "the minion for {target} takes {size} bytes, over its {budget}");
+    Ok(())
+}
+
+/// Builds one archive, and lists it with the others that are there.
+pub fn package(product: Product, target: &str) -> Result<()> {
+    let mut members = product.build(target)?;
+    let size = members[0].bytes.len();
+    let note = match product {
+        Product::Minion if target.contains("windows") => "xtask/src/dist/install-windows.txt",
+        Product::Minion => "xtask/src/dist/install-unix.txt",
+        Product::Master => "xtask/src/dist/install-master.txt",
+    };
+    let mut texts = vec![("INSTALL.txt", note), ("LICENSE-APACHE", ""), ("LICENSE-MIT", "")];
+    if product == Product::Master {
+        texts.push(("skosh-master.service", "agent/master/skosh-master.service"));
+    }
+    for (name, path) in texts {
+        let path = root().join(if path.is_empty() { name } else { path });
+        let text = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
+        members.push(Member::text(name, &text, target));
+    }
+    members.push(Member::text("THIRD-PARTY.txt", &notices::of(product.name(), target)?, target));
+
+    let folder = format!("{}-{VERSION}-{target}", product.name());
+    let (ending, bytes) = if target.contains("windows") {
+        ("zip", archive::zip(&folder, &members)?)
+    } else {
+        ("tar.gz", archive::tar_gz(&folder, &members)?)
+    };
+    let path = dir().join(format!("{folder}.{ending}"));
+    fs::create_dir_all(dir())?;
+    skosh_host::durable::write(&path, &bytes)?;
+    #[cfg(unix)]
+    fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+    println!("{}: {} bytes; its program, {size}", path.display(), bytes.len());
+    write_sums()
+}
+
+fn write_sums() -> Result<()> {
+    let entries = fs::read_dir(dir())?.flatten();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.retain(|name| name.ends_with(".zip") || name.ends_with(".tar.gz"));
+    names.sort();
+    let mut sums = String::new();
+    for name in names {
+        sums += &format!("{}  {name}\n", release::sha256(&mut fs::File::open(dir().join(&name))?)?);
+    }
+    Ok(fs::write(dir().join("SHA256SUMS"), sums)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_over_the_budget_fails() {
+        for (target, budget) in [(MINION_TARGETS[0], 1_572_864), (MINION_TARGETS[3], 2_097_152)] {
+            check_size(target, budget).unwrap();
+            check_size(target, budget + 1).unwrap_err();
+        }
+    }
+
+    #[test]
+    fn the_words_narrow_the_archives_and_a_wrong_one_shows_the_choices() {
+        let count = |line: &str| {
+            choose(&line.split_whitespace().map(String::from).collect::<Vec<_>>())
+                .map(|it| it.len())
+        };
+        assert_eq!(count("").unwrap(), 10);
+        assert_eq!(count("--target=x86_64-unknown-linux-musl").unwrap(), 2);
+        assert_eq!(count("--only minion --target x86_64-unknown-linux-musl").unwrap(), 1);
+        for line in ["--target arm", "--target", "--only master --target x86_64-apple-darwin"] {
+            assert!(count(line).unwrap_err().to_string().contains("mipsel-unknown-linux-musl"));
+        }
+    }
+}
