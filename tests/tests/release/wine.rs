@@ -143,8 +143,8 @@ impl Installed {
         ok(self.service(&["stop"]));
         let dir = self.wine.path("ProgramData/skosh");
         let mode = || fs::metadata(&dir).unwrap().permissions().mode();
-        // Wine keeps a folder's rights as its mode.
-        assert_eq!(mode() & 0o077, 0);
+        // Wine keeps a folder's rights as its mode, with Administrators as the group.
+        assert_eq!(mode() & 0o007, 0);
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o777)).unwrap();
         assert!(self.service(&["start"]).stderr.contains("can be written by others"));
         // The service itself refuses too, when Windows starts it.
@@ -152,7 +152,7 @@ impl Installed {
         wait_for("the refusal", || self.service(&["status"]).stdout.contains("stopped"));
 
         ok(self.service(&["install"]));
-        assert_eq!(mode() & 0o077, 0);
+        assert_eq!(mode() & 0o007, 0);
         self.master.wait_for_minion("till");
         assert_eq!(self.job(&["test.version"]), env!("CARGO_PKG_VERSION"));
     }

@@ -44,6 +44,18 @@ impl Product {
         };
         cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
         cargo.args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features=optimize_for_size"]);
+        if self == Self::Minion {
+            // This takes an eighth off the program. The ciphers, which "z" slows, are elsewhere.
+            // Cargo forgets `strip` for a package that has settings of its own.
+            for package in ["skosh-minion", "skosh-host"] {
+                for setting in ["opt-level=\"z\"", "strip=true"] {
+                    cargo.args([
+                        "--config",
+                        &format!("profile.release.package.{package}.{setting}"),
+                    ]);
+                }
+            }
+        }
         // No path or time of the build may reach the program.
         cargo.args(["-Ztrim-paths", "--config", "profile.release.trim-paths=\"all\""]);
         cargo.env("SOURCE_DATE_EPOCH", super::archive::EPOCH.to_string());
