@@ -74,8 +74,9 @@ fn answers_and_reconnects(target: &str, emulator: &str) {
     master.accept("m");
     assert_eq!(master.job(&["m", "test.ping"])["m"], true);
     master.kill();
-    // A refusal, so that coming back takes a timer.
-    minion.wait_for_log("refused");
+    // So that coming back takes a timer. QEMU 7 gives a MIPS program the host's number for a
+    // refusal, which it reads as another error.
+    wait_for("a refusal", || ["refused", "unreachable"].iter().any(|it| minion.log().contains(it)));
     master.start();
     master.wait_for_minion("m");
     assert_eq!(master.job(&["m", "cmd.run", "echo grün"])["m"], "grün");
