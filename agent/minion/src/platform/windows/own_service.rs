@@ -79,15 +79,36 @@ impl Handle {
         let (line, shown, none) = (line.as_ptr(), display_name.as_ptr(), null());
         // SAFETY: the handles are open, every text ends in a NUL or is null for "the default", and
         // each extra is of its stated kind.
-        #[rustfmt::skip]
         unsafe {
             let service = match self.service(true)? {
                 Some(service) => check(ChangeServiceConfigW(
-                    service.0, kind, start, errors, line, none, null_mut(), none, none, none, shown,
-                )).map(|()| service),
+                    service.0,
+                    kind,
+                    start,
+                    errors,
+                    line,
+                    none,
+                    null_mut(),
+                    none,
+                    none,
+                    none,
+                    shown,
+                ))
+                .map(|()| service),
                 None => Self::new(CreateServiceW(
-                    self.0, name.as_ptr(), shown, SERVICE_ALL_ACCESS, kind, start, errors, line,
-                    none, null_mut(), none, none, none,
+                    self.0,
+                    name.as_ptr(),
+                    shown,
+                    SERVICE_ALL_ACCESS,
+                    kind,
+                    start,
+                    errors,
+                    line,
+                    none,
+                    null_mut(),
+                    none,
+                    none,
+                    none,
                 )),
             }?;
             for (kind, extra) in extras {
@@ -97,8 +118,8 @@ impl Handle {
                     changed => changed?,
                 }
             }
-            return Ok(service);
-        };
+            Ok(service)
+        }
     }
 
     pub(crate) fn delete(self) -> io::Result<()> {
