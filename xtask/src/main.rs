@@ -1,5 +1,6 @@
 //! Set-up, tests and builds: one module for each verb of `cargo xtask`.
 
+mod bench;
 mod demo;
 mod dist;
 mod gateway;
@@ -20,6 +21,11 @@ struct Verb {
 }
 
 const VERBS: &[Verb] = &[
+    Verb {
+        name: "bench",
+        about: "Measures the release beside a real Salt, and under 10,000 minions",
+        run: bench::run,
+    },
     Verb {
         name: "demo",
         about: "Starts a master and three minions, runs jobs on them, and cleans up",

@@ -11,6 +11,8 @@ use skosh_tests::salt::SaltMaster;
 /// `DIR` is a folder of each minion's own. The calls are made in order.
 type Call = (&'static str, &'static str, &'static [&'static str]);
 
+const STATE_RUN: &[&str] = &["start_time", "duration"];
+
 const CALLS: &[Call] = &[
     ("cmd.retcode", r#"["exit 3"]"#, &[]),
     ("cmd.run", r#"["echo out; echo err >&2"]"#, &[]),
@@ -19,8 +21,22 @@ const CALLS: &[Call] = &[
     ("cmd.run_all", r#"["echo out; echo err >&2; exit 1"]"#, &["pid"]),
     ("cmd.run_stderr", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.run_stdout", r#"["echo out; echo err >&2"]"#, &[]),
+    ("cmd.script", r#"["salt://kit/hello.sh", "a b"]"#, &["pid"]),
     ("cmd.shell", r#"["echo a | tr a b"]"#, &[]),
+    ("config.get", r#"["shop"]"#, &[]),
+    ("cp.get_dir", r#"["salt://kit", "DIR"]"#, &[]),
+    ("cp.get_file", r#"["salt://kit/hello.sh", "DIR/copy"]"#, &[]),
+    ("cp.get_url", r#"["salt://kit/hello.sh", "DIR/other"]"#, &[]),
+    ("environ.get", r#"["NO_SUCH_NAME", "none"]"#, &[]),
     ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
+    ("file.mkdir", r#"["DIR/made"]"#, &[]),
+    ("file.directory_exists", r#"["DIR/made"]"#, &[]),
+    ("file.write", r#"["DIR/made/file", "one", "two"]"#, &[]),
+    ("file.file_exists", r#"["DIR/made/file"]"#, &[]),
+    ("file.get_hash", r#"["DIR/made/file"]"#, &[]),
+    ("file.read", r#"["DIR/made/file"]"#, &[]),
+    ("file.stats", r#"["DIR/copy"]"#, &["inode", "?time"]),
+    ("file.remove", r#"["DIR/made"]"#, &[]),
     ("grains.get", r#"["shop"]"#, &[]),
     ("grains.get", r#"["no:such", "default=7"]"#, &[]),
     (
@@ -28,7 +44,10 @@ const CALLS: &[Call] = &[
         r#"["kernel", "kernelrelease", "os", "os_family", "cpuarch", "host", "none"]"#,
         &[],
     ),
+    ("network.ip_addrs", "[]", &[]),
     ("no.such", "[]", &[]),
+    ("pillar.get", r#"["no:such", "default=7"]"#, &[]),
+    ("pillar.item", r#"["lanes"]"#, &[]),
     ("saltutil.find_job", r#"["1"]"#, &[]),
     ("saltutil.kill_job", r#"["1"]"#, &[]),
     ("saltutil.refresh_grains", "[]", &[]),
@@ -36,6 +55,10 @@ const CALLS: &[Call] = &[
     // Before 3008 Salt has no resources.
     ("saltutil.sync_all", "[]", &["resources"]),
     ("saltutil.term_job", r#"["1"]"#, &[]),
+    ("state.apply", r#"["nothing"]"#, STATE_RUN),
+    ("state.highstate", "[]", STATE_RUN),
+    ("state.single", r#"["file.directory", "DIR/kit"]"#, STATE_RUN),
+    ("state.sls", r#"["nothing"]"#, STATE_RUN),
     ("sys.list_functions", r#"["test.ping*"]"#, &[]),
     ("test.arg", r#"[1, "a", [2.5, null], "k={b: true}"]"#, &["__pub_*"]),
     ("test.echo", r#"["héllo"]"#, &[]),
@@ -43,24 +66,14 @@ const CALLS: &[Call] = &[
     ("test.ping", "[]", &[]),
     ("test.sleep", "[0]", &[]),
     ("test.true", "[]", &[]),
+    ("user.info", r#"["root"]"#, &[]),
+    // Last, since each minion then refreshes itself in the background.
+    ("grains.setval", r#"["rack", 4]"#, &[]),
 ];
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
-    ("cmd.script", "tested with a Skosh master; it has no row here"),
-    ("config.get", "the same"),
-    ("cp.*", "the same"),
-    ("environ.get", "the same"),
-    ("file.*", "the same"),
-    ("grains.setval", "the same"),
-    ("network.ip_addrs", "the same"),
-    ("pillar.get", "the same"),
-    ("pillar.item", "the same"),
-    ("state.apply", "the same"),
-    ("state.highstate", "the same"),
-    ("state.single", "the same"),
-    ("state.sls", "the same"),
-    ("user.info", "the same"),
+    ("cp.push", "it needs `file_recv`, and is tested with a Skosh master alone"),
     ("disk.usage", "its figures move between two calls"),
     ("network.interfaces", "Salt's fields depend on which tools the machine has"),
     ("pillar.items", "3008 masks its values and earlier versions do not"),
@@ -94,6 +107,15 @@ def ask(id, function, arguments):
 def both(function, arguments='[]'):
     return [ask(id, function, arguments) for id in ids]
 ";
+
+/// What the calls need of the master.
+pub fn write_files(salt: &SaltMaster) {
+    salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
+    salt.write("states/nothing.sls", "nothing: test.nop\n");
+    salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
+    salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
+    salt.write("pillar/shop.sls", "lanes: 3\n");
+}
 
 pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {
     let python =

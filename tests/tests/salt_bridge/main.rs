@@ -13,6 +13,7 @@ use skosh_tests::salt::{Salt, SaltMaster};
 fn a_device_and_skoshs_commands_answer_as_salts_own_do() {
     let Some(installed) = Salt::find() else { return };
     let salt = installed.master(json!({}));
+    calls::write_files(&salt);
     let bridge = salt.bridge("");
     let _till = salt.bridged_minion(&bridge, "till-1", "grains: {shop: 7}");
     let _real = salt.minion("real", json!({"grains": {"shop": 7}}));

@@ -32,7 +32,7 @@ impl Product {
         }
     }
 
-    pub(super) fn build(self, target: &str) -> Result<Vec<Member>> {
+    pub fn build(self, target: &str) -> Result<Vec<Member>> {
         let is_windows = target.contains("windows");
         let cross = Cross::in_folder("dist")?;
         let mut cargo = if is_windows {
