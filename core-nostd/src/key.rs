@@ -8,6 +8,14 @@ use zeroize::Zeroize;
 /// The length of a key, a fingerprint, and the entropy for one key.
 pub const KEY_LEN: usize = 32;
 
+/// The hash of `parts`, end to end.
+#[cfg_attr(target_os = "none", inline(never))]
+pub fn sha256(parts: &[&[u8]]) -> [u8; KEY_LEN] {
+    let mut hash = Sha256::new();
+    parts.iter().for_each(|part| hash.update(part));
+    hash.finalize_reset().into()
+}
+
 /// A private key. Wiped when dropped, and never printed.
 #[derive(Clone)]
 pub struct SecretKey(pub(crate) [u8; KEY_LEN]);
@@ -38,7 +46,7 @@ pub struct PublicKey(pub [u8; KEY_LEN]);
 
 impl PublicKey {
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint(Sha256::digest(self.0).into())
+        Fingerprint(sha256(&[&self.0]))
     }
 }
 

@@ -1,4 +1,6 @@
 //! Skosh's protocol and all its decisions. Internal to Skosh: no stable API.
+//!
+//! Some functions are kept out of line in firmware, where that saves flash or stack.
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -6,6 +8,7 @@
 
 pub mod backoff;
 pub mod cause;
+mod codec;
 pub mod crc;
 pub mod id;
 pub mod job;
@@ -21,3 +24,6 @@ mod testing;
 pub mod time;
 pub mod value;
 pub mod wire;
+
+/// The version of Skosh, for firmware, which is built in a workspace of its own.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

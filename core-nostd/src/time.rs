@@ -1,6 +1,8 @@
 //! Time as the core sees it: a count of milliseconds that the driver passes in.
 //!
 //! There is no wall clock here, so a clock step or a boot in 1970 changes nothing.
+//!
+//! Sums of 64 bits are long on a small core, so firmware keeps one copy of each.
 
 use core::ops::Add;
 
@@ -64,6 +66,7 @@ impl Instant {
     }
 
     /// Zero if `earlier` is in fact later.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub const fn since(self, earlier: Self) -> Duration {
         Duration(self.0.saturating_sub(earlier.0))
     }
@@ -72,6 +75,7 @@ impl Instant {
 impl Add<Duration> for Instant {
     type Output = Self;
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.0))
     }

@@ -10,8 +10,8 @@
 //! never changes, and a reader skips the body of a kind it does not know. `dropped` and `times` are
 //! running totals, so the latest entry is enough, and no entry depends on its place in the ring.
 
-use crate::crc;
 use crate::time::{Duration, Instant};
+use crate::{codec, crc};
 
 const LINE: u8 = 1;
 const COUNTS: u8 = 2;
@@ -99,7 +99,7 @@ impl Count {
     pub(super) fn encode(&self, buf: &mut [u8]) -> usize {
         let span = self.last.since(self.first).as_millis();
         let fields = (self.key.to_le_bytes(), self.times, self.first.as_millis(), span);
-        postcard::to_slice(&fields, buf).map_or(0, |bytes| bytes.len())
+        codec::write(&fields, buf).unwrap_or(0)
     }
 }
 
@@ -114,7 +114,7 @@ impl Iterator for Counts<'_> {
     type Item = Count;
 
     fn next(&mut self) -> Option<Count> {
-        let ((key, times, first, span), rest) = postcard::take_from_bytes(self.0).ok()?;
+        let ((key, times, first, span), rest) = codec::read(self.0)?;
         self.0 = rest;
         let first = Instant::from_millis(first);
         let last = first + Duration::from_millis(span);
@@ -151,21 +151,21 @@ impl<'a> Entry<'a> {
             Body::Counts(counts) => (COUNTS, counts.0),
         };
         let common = (kind, self.boot, uptime.as_millis(), wall.unwrap_or(0), self.dropped);
-        let mut len = postcard::to_slice(&common, head).map_or(0, |bytes| bytes.len());
+        let mut len = codec::write(&common, head).unwrap_or(0);
         if let Body::Line { message, times, first } = self.body {
             let line = (message.level as u8, message.cut, times, uptime.since(first).as_millis());
             let rest = head.get_mut(len..).unwrap_or_default();
-            len += postcard::to_slice(&line, rest).map_or(0, |bytes| bytes.len());
+            len += codec::write(&line, rest).unwrap_or(0);
         }
         [head.get(..len).unwrap_or_default(), tail]
     }
 
     /// `None` if the bytes are not an entry.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let ((kind, boot, uptime, wall, dropped), rest) = postcard::take_from_bytes(bytes).ok()?;
+        let ((kind, boot, uptime, wall, dropped), rest) = codec::read(bytes)?;
         let body = match kind {
             LINE => {
-                let ((level, cut, times, span), text) = postcard::take_from_bytes(rest).ok()?;
+                let ((level, cut, times, span), text) = codec::read(rest)?;
                 let message = Message { level: Level::from_code(level), text, cut };
                 let first = Instant::from_millis(u64::saturating_sub(uptime, span));
                 Body::Line { message, times, first }

@@ -142,13 +142,33 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         buf: &mut [u8],
         each: &mut dyn FnMut(Row<'_>),
     ) -> Result<(), Error> {
+        self.last_rows(usize::MAX, now, buf, each)
+    }
+
+    /// Like [`Self::rows`], for the last `lines` lines alone. Only their number is squared.
+    pub fn last_rows(
+        &mut self,
+        lines: usize,
+        now: impl Into<Stamp>,
+        buf: &mut [u8],
+        each: &mut dyn FnMut(Row<'_>),
+    ) -> Result<(), Error> {
         let (now, boot) = (now.into(), self.store.boot);
         let mut drops = Drops::default();
-        let mut at = self.store.ring.start_of(self.store.ring.sectors().start);
-        while let Some(record) = self.store.ring.seek(at)? {
-            at = record.next;
-            let Some(entry) = read(&mut self.store.ring, &record, buf)? else { continue };
-            drops.before(&entry).into_iter().for_each(&mut *each);
+        let oldest = self.store.ring.start_of(self.store.ring.sectors().start);
+        let (mut at, mut unwanted) = (oldest, 0_usize);
+        while let Some((_, entry)) = self.next_entry(&mut at, buf)? {
+            unwanted += usize::from(matches!(entry, Some(Entry { body: Body::Line { .. }, .. })));
+        }
+        (at, unwanted) = (oldest, unwanted.saturating_sub(lines));
+        while let Some((record, entry)) = self.next_entry(&mut at, buf)? {
+            let Some(entry) = entry else { continue };
+            let dropped = drops.before(&entry);
+            if unwanted > 0 {
+                unwanted -= usize::from(matches!(entry.body, Body::Line { .. }));
+                continue;
+            }
+            dropped.into_iter().for_each(&mut *each);
             let (Body::Line { message, .. }, Some(count)) = (entry.body, entry.counts().next())
             else {
                 continue;
@@ -158,7 +178,7 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
             let Some((stamp, count)) = self.later_count(at, of_boot, count, now, buf)? else {
                 continue;
             };
-            if let Some(entry) = read(&mut self.store.ring, &record, buf)?
+            if let Some((_, Some(entry))) = self.next_entry(&mut { record }, buf)?
                 && let Body::Line { message, .. } = entry.body
             {
                 each(Row::counted(&Entry { stamp, ..entry }, count, message));
@@ -168,6 +188,17 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
             drops.before(&Entry { boot, ..entry }).into_iter().for_each(&mut *each);
         });
         Ok(())
+    }
+
+    /// Moves `at` past the next record, and gives that record's place and entry.
+    fn next_entry<'a>(
+        &mut self,
+        at: &mut Position,
+        buf: &'a mut [u8],
+    ) -> Result<Option<(Position, Option<Entry<'a>>)>, Error> {
+        let Some(record) = self.store.ring.seek(*at)? else { return Ok(None) };
+        *at = record.next;
+        Ok(Some((record.position, read(&mut self.store.ring, &record, buf)?)))
     }
 
     /// The highest count for a line's run, unless a later line states that run again.
@@ -184,9 +215,8 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
             Some((entry.stamp, count))
         };
         let mut latest = None;
-        while let Some(record) = self.store.ring.seek(at)? {
-            at = record.next;
-            let Some(entry) = read(&mut self.store.ring, &record, buf)? else { continue };
+        while let Some((_, entry)) = self.next_entry(&mut at, buf)? {
+            let Some(entry) = entry else { continue };
             if entry.boot != boot {
                 break;
             }

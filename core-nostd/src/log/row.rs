@@ -94,8 +94,12 @@ pub struct Escaped<'a>(pub &'a [u8]);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for chunk in self.0.utf8_chunks() {
-            for c in chunk.valid().chars() {
+        let mut rest = self.0;
+        while !rest.is_empty() {
+            // Not `utf8_chunks`, which would give firmware a second decoder.
+            let len = str::from_utf8(rest).map_or_else(|error| error.valid_up_to(), str::len);
+            let valid = rest.split_off(..len).and_then(|valid| str::from_utf8(valid).ok());
+            for c in valid.unwrap_or_default().chars() {
                 match c {
                     '\n' => f.write_str("\\n"),
                     '\r' => f.write_str("\\r"),
@@ -109,7 +113,7 @@ impl fmt::Display for Escaped<'_> {
                     _ => f.write_char(c),
                 }?;
             }
-            for &byte in chunk.invalid() {
+            if let Some(&byte) = rest.split_off_first() {
                 write!(f, "\\x{:x}", u32::from(byte))?;
             }
         }

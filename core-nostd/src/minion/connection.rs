@@ -86,6 +86,11 @@ impl Connection {
         self.ending.get_or_insert(Ending { cause, tell: true });
     }
 
+    /// Whether it is over but for [`Minion::poll_transmit`] saying so.
+    pub fn is_ending(&self) -> bool {
+        self.ending.is_some()
+    }
+
     pub(super) fn abort(&mut self, cause: Cause) {
         self.ending.get_or_insert(Ending { cause, tell: false });
     }

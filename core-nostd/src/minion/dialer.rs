@@ -107,7 +107,11 @@ impl Dialer {
             Policy::Failover { first: Slot(first), .. } if first < count => first,
             _ => 0,
         };
-        Self { masters: (0..count.min(MAX_MASTERS)).map(master).collect(), policy, current }
+        let mut dialer = Self { masters: Vec::new(), policy, current };
+        for index in 0..count.min(MAX_MASTERS) {
+            let _has_room = dialer.masters.push(master(index));
+        }
+        dialer
     }
 
     pub(super) fn master(&mut self, slot: Slot) -> Option<&mut Master> {
@@ -265,13 +269,19 @@ impl Dialer {
 
     /// The master that can serve soonest; among equals, the next in the list.
     fn successor(&self) -> usize {
-        let in_turn =
-            self.masters.iter().enumerate().cycle().skip(self.current + 1).take(self.masters.len());
-        let soonest = in_turn.min_by_key(|(_, master)| match master.report.state {
-            State::Connected => None,
-            State::Waiting { until } => Some(until),
-            _ => Some(Instant::START),
-        });
-        soonest.map_or(0, |(slot, _)| slot)
+        // A plain loop: the iterator adapters for this cost firmware half a kilobyte.
+        let mut soonest = (u64::MAX, 0);
+        for step in 1..self.masters.len() + 1 {
+            let slot = (self.current + step).checked_rem(self.masters.len()).unwrap_or(0);
+            let wait = match self.masters.get(slot).map(|master| master.report.state) {
+                Some(State::Connected) => return slot,
+                Some(State::Waiting { until }) => until.as_millis(),
+                _ => 0,
+            };
+            if wait < soonest.0 {
+                soonest = (wait, slot);
+            }
+        }
+        soonest.1
     }
 }

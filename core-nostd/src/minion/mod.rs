@@ -144,6 +144,15 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         (self.config, self.pins) = (config, pins);
     }
 
+    /// For a device whose relay has told it how many masters there are. Every dial must have ended.
+    pub fn set_masters(&mut self, count: usize, now: Instant) {
+        if count != self.config.masters {
+            let ended = self.dialer.master(Slot(0)).map_or(Cause::NONE, |master| master.ended);
+            self.dialer = Dialer::new(count, self.config.policy, self.seed, ended, now);
+            self.config.masters = count;
+        }
+    }
+
     pub fn ledger(&mut self) -> &mut Ledger<S, JOBS> {
         &mut self.ledger
     }

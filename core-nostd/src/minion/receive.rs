@@ -25,7 +25,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         &mut self,
         connection: &mut Connection,
         bytes: &'b mut [u8],
-        host: &dyn Host,
+        host: &impl Host,
         now: Instant,
     ) -> Input<Event<'b>> {
         let available = bytes.len();
@@ -40,6 +40,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         })
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn handle_welcome(
         &mut self,
         connection: &mut Connection,
@@ -74,12 +75,13 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         Ok(Input { consumed, event: first_ever.then_some(Event::Pinned(fingerprint)) })
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn handle_frame<'b>(
         &mut self,
         slot: Slot,
         open: &mut Open,
         bytes: &'b mut [u8],
-        host: &dyn Host,
+        host: &impl Host,
         now: Instant,
     ) -> Result<Input<Event<'b>>, Cause> {
         if open.refusal.is_some() {

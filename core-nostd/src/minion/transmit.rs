@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// The arguments of one `poll_transmit`.
-struct Turn<'a> {
-    host: &'a dyn Host,
+struct Turn<'a, H> {
+    host: &'a H,
     out: &'a mut [u8],
     now: Instant,
 }
@@ -33,7 +33,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         &mut self,
         connection: &mut Connection,
         out: &mut [u8],
-        host: &dyn Host,
+        host: &impl Host,
         now: Instant,
     ) -> Transmit {
         let (due, timer) = self.next_timer(connection);
@@ -87,6 +87,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         open.accepted && self.config.role == Role::AGENT
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn write_hello(
         &mut self,
         slot: Slot,
@@ -139,7 +140,13 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     /// Short bodies first, so that a long one delays nothing; then the next chunk of a long one.
-    fn write_body(&mut self, slot: Slot, open: &mut Open, turn: &mut Turn<'_>) -> Option<usize> {
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn write_body(
+        &mut self,
+        slot: Slot,
+        open: &mut Open,
+        turn: &mut Turn<'_, impl Host>,
+    ) -> Option<usize> {
         let host = turn.host;
         // Each round that sends nothing has cut a result or dropped a transfer, so this ends.
         for _ in 0..=JOBS + 1 {
@@ -168,7 +175,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     /// The bodies that this master has yet to be sent, grains first.
-    fn waiting(&self, open: &Open, host: &dyn Host) -> impl Iterator<Item = Transfer> {
+    fn waiting(&self, open: &Open, host: &impl Host) -> impl Iterator<Item = Transfer> {
         let grains = self.grains.filter(|&digest| open.grains != Some(digest));
         let grains = grains.map(|digest| (Source::Grains(digest), host.grains().len()));
         let results = self.ledger.unsent(open.welcome.store).map(|(ticket, ending)| {
@@ -188,7 +195,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         open: &mut Open,
         body: &mut Transfer,
         chunked: bool,
-        turn: &mut Turn<'_>,
+        turn: &mut Turn<'_, impl Host>,
     ) -> Option<usize> {
         let left = body.len - body.sent;
         match body.source {
@@ -235,7 +242,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         message: &Message<'_>,
         body: &mut Transfer,
         len: usize,
-        turn: &mut Turn<'_>,
+        turn: &mut Turn<'_, impl Host>,
     ) -> Option<usize> {
         if body.len > open.welcome.max_body as usize {
             return None;
@@ -261,12 +268,12 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
 }
 
 /// A result in the host's memory, unless the ledger has given it up as cut.
-fn held(host: &dyn Host, ticket: Ticket, len: usize) -> Option<&[u8]> {
+fn held(host: &impl Host, ticket: Ticket, len: usize) -> Option<&[u8]> {
     host.result(ticket).filter(|result| result.len() == len)
 }
 
 /// A request, unless the host has withdrawn it.
-fn offered(host: &dyn Host, store: StoreId, id: u32) -> Option<Request<'_>> {
+fn offered(host: &impl Host, store: StoreId, id: u32) -> Option<Request<'_>> {
     host.request(store, id.checked_sub(1)?).filter(|request| request.id == id)
 }
 

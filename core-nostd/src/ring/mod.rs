@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use format::{Header, MAGIC, SECTOR_HEADER};
 use format::{MAX_PAYLOAD, MAX_WRITE_UNIT, RECORD_HEADER, SEAL, align};
-pub use storage::{Geometry, Partition, Storage};
+pub use storage::{Geometry, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {

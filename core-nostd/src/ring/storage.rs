@@ -1,7 +1,5 @@
 //! What a ring is kept on.
 
-use embedded_storage::nor_flash::NorFlash;
-
 use super::Error;
 use super::format::{MAX_WRITE_UNIT, MIN_SECTOR_SIZE};
 
@@ -75,52 +73,5 @@ impl<S: Storage + ?Sized> Storage for &mut S {
 
     fn erased(&self) -> u8 {
         (**self).erased()
-    }
-}
-
-/// A run of erase pages of a flash chip, one sector each.
-pub struct Partition<F> {
-    flash: F,
-    start: u32,
-    sectors: u32,
-}
-
-impl<F: NorFlash> Partition<F> {
-    const PAGE: u32 = F::ERASE_SIZE as u32;
-
-    /// `start` is the offset of the first page.
-    pub fn new(flash: F, start: u32, sectors: u32) -> Self {
-        const { assert!(F::READ_SIZE == 1, "a ring reads single bytes") };
-        const { assert!(F::WRITE_SIZE <= MAX_WRITE_UNIT, "the write unit is too large for a ring") };
-        Self { flash, start, sectors }
-    }
-}
-
-impl<F: NorFlash> Storage for Partition<F> {
-    fn geometry(&self) -> Geometry {
-        let unit = F::WRITE_SIZE as u32;
-        Geometry {
-            sector_size: Self::PAGE,
-            sectors: self.sectors,
-            write_unit: unit,
-            sync_unit: unit,
-        }
-    }
-
-    fn read(&mut self, offset: u32, buf: &mut [u8]) -> Result<(), Error> {
-        self.flash.read(self.start + offset, buf).map_err(|_| Error::Storage)
-    }
-
-    fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Error> {
-        self.flash.write(self.start + offset, bytes).map_err(|_| Error::Storage)
-    }
-
-    fn erase(&mut self, sector: u32) -> Result<(), Error> {
-        let from = self.start + sector * Self::PAGE;
-        self.flash.erase(from, from + Self::PAGE).map_err(|_| Error::Storage)
-    }
-
-    fn sync(&mut self) -> Result<(), Error> {
-        Ok(())
     }
 }

@@ -97,8 +97,8 @@ impl<'a> Reader<'a> {
         self.take(len)
     }
 
-    fn count(&self, entries: u64, values_each: u64) -> Result<u32, Error> {
-        let fits = entries * values_each <= self.rest.len() as u64;
+    fn count(&self, entries: u64, values_each: usize) -> Result<u32, Error> {
+        let fits = entries <= (self.rest.len() / values_each) as u64;
         if fits { Ok(entries as u32) } else { Err(Error::Truncated) }
     }
 }

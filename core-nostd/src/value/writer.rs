@@ -37,8 +37,10 @@ pub fn write<W: Write + ?Sized>(out: &mut W, token: Token<'_>) -> Result<(), W::
 type Head = (u8, usize, u64);
 
 /// Picks the narrowest marker of a family in which each doubles the width of the one before.
+#[cfg_attr(target_os = "none", inline(never))]
 fn sized(mut marker: u8, mut width: usize, number: u64) -> Head {
-    while width < 8 && number >> (8 * width) != 0 {
+    let needed = 8 - number.to_be_bytes().iter().take_while(|&&byte| byte == 0).count();
+    while width < needed {
         marker += 1;
         width *= 2;
     }

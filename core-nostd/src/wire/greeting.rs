@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{MAX_FRAME, MIN_FRAME};
 use crate::{
     cause::Cause,
-    id,
+    codec, id,
     job::{BootNonce, JobNumber, StoreId},
     time::Duration,
 };
@@ -103,7 +103,7 @@ pub(crate) fn encode<'o>(
     out: &'o mut [u8; MAX_ITEM],
 ) -> Option<&'o [u8]> {
     let [kind, len, body @ ..] = out;
-    let body_len = postcard::to_slice(greeting, body).ok()?.len();
+    let body_len = codec::write(greeting, body)?;
     (*kind, *len) = (GREETING, body_len as u8);
     out.get(..2 + body_len)
 }
@@ -113,7 +113,7 @@ fn find<'a, T: Deserialize<'a>>(mut payload: &'a [u8]) -> Option<T> {
         let (&[kind, len], rest) = payload.split_first_chunk()?;
         let (body, rest) = rest.split_at_checked(len.into())?;
         if kind == GREETING {
-            return postcard::from_bytes(body).ok();
+            return codec::read(body).map(|(greeting, _)| greeting);
         }
         payload = rest;
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Digest;
 use crate::{
     cause::Cause,
+    codec,
     job::{JobNumber, MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
 };
 
@@ -101,8 +102,8 @@ impl<'a> Message<'a> {
         if plain.first().is_some_and(|&kind| kind >= KINDS) {
             return Ok(None);
         }
-        match postcard::take_from_bytes::<Self>(plain) {
-            Ok((message, tail)) if message.is_within_limits() => Ok(Some((message, tail))),
+        match codec::read::<Self>(plain) {
+            Some((message, tail)) if message.is_within_limits() => Ok(Some((message, tail))),
             _ => Err(Cause::GARBLED),
         }
     }

@@ -17,12 +17,11 @@ pub(crate) mod noise;
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 pub use greeting::{Hello, Role};
 pub use message::{Job, Outcome, Verdict};
 
-use crate::{cause::Cause, time::Duration};
+use crate::{cause::Cause, key::sha256, time::Duration};
 
 /// The port that a master listens on unless told otherwise.
 pub const DEFAULT_PORT: u16 = 4507;
@@ -50,8 +49,7 @@ pub struct Digest(pub [u8; 8]);
 
 impl Digest {
     pub fn of(parts: &[&[u8]]) -> Self {
-        let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-        Self(hash.first_chunk().copied().unwrap_or_default())
+        Self(sha256(parts).first_chunk().copied().unwrap_or_default())
     }
 }
 
