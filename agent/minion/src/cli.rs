@@ -30,6 +30,7 @@ Commands:
   log                     Print the log
       -n, --lines N          Only the last N lines
       -f, --follow           Keep printing new lines
+  relay                   Only relay the serial ports in `relay_ports`, and be no minion
   import SALT_DIR         Write the settings from those of a Salt minion
       --master ADDRESS       Use this master in place of Salt's
   reset-identity          Remove the key, pins, id and ledger, to prepare a disk image
@@ -55,8 +56,8 @@ Options:
   -V, --version           Print the version
 ";
 
-const COMMANDS: [&str; 7] =
-    ["call", "status", "doctor", "log", "import", "reset-identity", "service"];
+const COMMANDS: [&str; 8] =
+    ["call", "status", "doctor", "log", "relay", "import", "reset-identity", "service"];
 /// The exit code for a command line that makes no sense, as clap's and Salt's.
 const USAGE: u8 = 2;
 
@@ -157,7 +158,7 @@ impl Flags {
             }
             ("call", _)
             | ("import", [_])
-            | ("status" | "doctor" | "log" | "reset-identity", []) => Ok(()),
+            | ("status" | "doctor" | "log" | "relay" | "reset-identity", []) => Ok(()),
             (_, [.., extra]) if COMMANDS.contains(&&command[..]) => {
                 Err(format!("{} is one argument too many", quoted(extra)))
             }
@@ -195,6 +196,7 @@ impl Flags {
             }
             ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
             ("reset-identity", _) => identity::reset(&load()?.settings, out).map(done),
+            ("relay", _) => daemon::run_relay(load()?, self.level),
             ("doctor", _) => Ok(doctor::run(&dir, out)),
             _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
                 .map(done)

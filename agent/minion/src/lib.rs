@@ -12,6 +12,7 @@ mod identity;
 pub mod import;
 mod packages;
 pub mod platform;
+mod relay;
 mod requests;
 mod service;
 mod services;

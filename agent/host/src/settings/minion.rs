@@ -16,6 +16,11 @@ use crate::{
 pub const MAX_MASTERS: usize = 8;
 pub const MAX_MASTER_FINGERS: usize = 4;
 pub const MAX_PROCESS_COUNT: usize = 64;
+pub const MAX_RELAY_PORTS: usize = 16;
+
+/// The rates that every system has.
+const BAUDS: [u32; 6] = [9600, 19_200, 38_400, 57_600, DEFAULT_BAUD, 230_400];
+const DEFAULT_BAUD: u32 = 115_200;
 
 const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const DEFAULT_FAILBACK: Duration = Duration::from_secs(60);
@@ -49,11 +54,19 @@ pub struct MinionSettings {
     pub user: Option<String>,
     /// How long an update has to be accepted by a master.
     pub trial_timeout: Duration,
+    pub relay_ports: Vec<RelayPort>,
+}
+
+/// A serial port whose device is relayed to the masters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RelayPort {
+    pub name: String,
+    pub baud: u32,
 }
 
 impl MinionSettings {
     /// Settings of features that this version lacks. Reading one below ends its warning.
-    pub const PLANNED: &[&str] = &["relay_ports", "schedule", "startup_states"];
+    pub const PLANNED: &[&str] = &["schedule", "startup_states"];
 
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
         Self::from_document(dir, Document::read(dir, "minion")?)
@@ -106,6 +119,7 @@ impl MinionSettings {
             trial_timeout: from
                 .one("trial_timeout", &|node| read::time(node, 86_400, DEFAULT_TRIAL))?
                 .unwrap_or(DEFAULT_TRIAL),
+            relay_ports: relay_ports(&mut from)?,
         };
         from.finish(settings, Self::PLANNED)
     }
@@ -155,6 +169,24 @@ pub(super) fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Resu
     } else {
         Ok(())
     }
+}
+
+/// Each is a name, or `NAME@BAUD`.
+fn relay_ports(from: &mut Loader) -> Result<Vec<RelayPort>, Error> {
+    let mut ports = Vec::<RelayPort>::new();
+    from.each("relay_ports", &mut |node| {
+        let text = read::name(node)?;
+        let rate = text.rsplit_once('@').and_then(|(name, baud)| Some((name, baud.parse().ok()?)));
+        let (name, baud) = rate.unwrap_or((&text, DEFAULT_BAUD));
+        if !BAUDS.contains(&baud) {
+            return Err(format!("{baud} is not one of the rates {BAUDS:?}"));
+        }
+        if ports.iter().any(|port| port.name == name && port.baud != baud) {
+            return Err(format!("{} has two rates; remove one", quoted(name)));
+        }
+        add(&mut ports, RelayPort { name: name.into(), baud }, MAX_RELAY_PORTS).map(|()| None)
+    })?;
+    Ok(ports)
 }
 
 fn is_failover(node: &Node) -> Result<bool, String> {

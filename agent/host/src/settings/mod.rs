@@ -26,7 +26,10 @@ pub use self::{
     document::{Document, Entry, items},
     files::{AllowLocal, FileSettings},
     master::MasterSettings,
-    minion::{MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MinionSettings},
+    minion::{
+        MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MAX_RELAY_PORTS, MinionSettings,
+        RelayPort,
+    },
     names::{Standing, standing},
     salt::{MAX_SALT_MASTERS, SaltSettings},
 };
@@ -124,6 +127,12 @@ fn default_dir() -> PathBuf {
     } else {
         "/etc/skosh".into()
     }
+}
+
+/// The text of a list that a person may have saved with any editor, as settings files are read.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let text = file::read(path, &mut Vec::new())?;
+    text.ok_or_else(|| Error::new(path, None, "there is no such file".into()))
 }
 
 /// Reads one of Salt's names for a log level.

@@ -24,7 +24,7 @@ use smol::{
 use self::agent::Agent;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
 pub use crate::platform::Order;
-use crate::{identity, workers::within};
+use crate::{identity, platform, relay::Relays, workers::within};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
@@ -33,6 +33,36 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
 const DEGRADED_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// The first upkeep waits this long, so that the start is spent on connecting.
 const FIRST_UPKEEP: Duration = Duration::from_millis(200);
+
+/// Only relays `relay_ports`, with no key and no connection of its own, until SIGTERM or Ctrl-C.
+pub fn run_relay(
+    loaded: Loaded<MinionSettings>,
+    level: Option<LevelFilter>,
+) -> Result<ExitCode, String> {
+    check(&loaded.settings)?;
+    if loaded.settings.relay_ports.is_empty() {
+        return Err("there is nothing to relay; set `relay_ports`".into());
+    }
+    let mut orders =
+        platform::orders(false).map_err(|error| format!("cannot handle signals: {error}"))?;
+    let dir = &loaded.settings.state_dir;
+    // The agent would write the same log.
+    let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
+        Ok(None) => return Err(format!("another skosh-minion is running on {}", dir.display())),
+        lock => lock.ok(),
+    };
+    let mut relays = Relays::default();
+    relays.apply(&apply_log(loaded, level));
+    let tick = async {
+        loop {
+            Timer::after(UPKEEP_INTERVAL).await;
+            logger::tick();
+        }
+    };
+    smol::block_on(orders.next().or(tick));
+    logger::flush();
+    Ok(ExitCode::SUCCESS)
+}
 
 /// Runs until `orders` say to stop, or end. `level` overrides the settings' `log_level`.
 pub fn run(
@@ -93,6 +123,8 @@ async fn supervise(
     orders: &mut (dyn Stream<Item = Order> + Unpin),
 ) {
     let mut links: Vec<Task<()>> = Vec::new();
+    let mut relays = Relays::default();
+    relays.apply(&agent.settings.borrow());
     let mut upkeep = Timer::after(FIRST_UPKEEP);
     loop {
         links.retain(|link| !link.is_finished());
@@ -118,7 +150,10 @@ async fn supervise(
         };
         match async { Some(orders.next().await) }.or(tended).or(woken).await {
             None => {}
-            Some(Some(Order::Reload)) => reload(agent, level, &mut links).await,
+            Some(Some(Order::Reload)) => {
+                reload(agent, level, &mut links).await;
+                relays.apply(&agent.settings.borrow());
+            }
             Some(Some(Order::Stop) | None) => {
                 let is_restart = crate::update::launcher::is_restarting();
                 let cause = if is_restart { Cause::RESTARTING } else { Cause::STOPPED };

@@ -17,7 +17,9 @@ use windows as os;
 
 pub(crate) use launch::{Launch, Line, Output, Signal, Started};
 pub(crate) use os::process::{Watchdog, become_command, end_with_us, set_mode, take_input};
-pub(crate) use os::{Pipe, Tree, decode_output, exit_code, facts, is_out_of_handles, orders};
+pub(crate) use os::{
+    Pipe, SerialPort, Tree, decode_output, exit_code, facts, is_out_of_handles, orders,
+};
 pub(crate) use os::{files, machine};
 pub use os::{host_name, user_name};
 #[cfg(all(test, target_os = "linux"))]

@@ -8,6 +8,7 @@ pub(crate) mod machine;
 mod orders;
 mod pipe;
 pub(super) mod process;
+mod serial;
 mod tree;
 mod words;
 
@@ -33,6 +34,7 @@ pub(super) use command::command;
 pub(crate) use linux::block_signals_for_a_test;
 pub(crate) use orders::orders;
 pub(crate) use pipe::Pipe;
+pub(crate) use serial::SerialPort;
 pub(crate) use tree::Tree;
 
 pub(super) const PATH_SEPARATOR: &str = ":";

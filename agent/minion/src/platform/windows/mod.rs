@@ -10,6 +10,7 @@ mod pipe;
 pub(super) mod process;
 pub(crate) mod registry;
 pub(crate) mod rights;
+mod serial;
 pub(crate) mod services;
 pub(crate) mod shortcut;
 mod tree;
@@ -28,6 +29,7 @@ pub(crate) use command::NativeView;
 pub(super) use command::command;
 pub(crate) use orders::orders;
 pub(crate) use pipe::Pipe;
+pub(crate) use serial::SerialPort;
 pub(crate) use tree::Tree;
 
 pub(super) const PATH_SEPARATOR: &str = ";";
