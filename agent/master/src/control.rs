@@ -45,6 +45,8 @@ pub enum Request {
     Jobs { before: Option<i64> },
     /// Answered by [`Reply::Done`], and then by an [`Reply::Event`] for each whose tag matches.
     Listen { tags: String },
+    /// Sets or withdraws each id's expected fingerprint. Answered by [`Reply::Expected`].
+    Expect(Vec<(String, Option<[u8; 32]>)>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +87,8 @@ pub struct Publication {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
+    /// The expected keys that have not come yet.
+    Expected(Vec<(String, [u8; 32])>),
     Done,
     /// The request did nothing, and why.
     Failed(String),

@@ -130,3 +130,37 @@ fn the_masters_key_is_kept_twice_and_never_replaced_in_silence() {
         "{refused:?}"
     );
 }
+
+#[test]
+fn an_expected_key_is_accepted_when_it_comes_and_no_other_gets_its_id() {
+    let mut master = Master::started("");
+    let mut minions = ["early", "late"].map(|id| Minion::started(id, &master.address(), ""));
+    ["early", "late"].map(|id| master.wait_for_row(id, "state", "pending"));
+    let listed = master.key(&["-f", "*"]).stdout.replace("Unaccepted Keys:", "\u{feff}# batch 7");
+    let spare = format!("spare:  {}\n", ["ab"; 32].join(":"));
+    let file = master.path("fingerprints.txt");
+    fs::write(&file, format!("{listed}{spare}").replace('\n', "\r\n")).unwrap();
+    minions[1].stop();
+    assert!(master.key(&["-y", "-d", "late"]).status.success());
+
+    let waiting = master.key(&["--expect", file.to_str().unwrap()]).stdout;
+    assert!(waiting.contains("late:") && !waiting.contains("early:"), "{waiting}");
+    master.wait_for_minion("early");
+    master.stop();
+    master.start();
+    let _impostor = Minion::started("late", &master.address(), "");
+    master.wait_for_row("late", "state", "denied");
+    minions[1].start();
+    master.wait_for_minion("late");
+    assert_eq!(master.key(&["-l", "expected"]).stdout, format!("Expected Keys:\n{spare}"));
+    assert_eq!(master.key(&["--unexpect", "sp*"]).stdout, "Expected Keys:\n");
+
+    fs::write(&file, format!("{spare}{}", spare.replace("spare", "early"))).unwrap();
+    let refused = master.key(&["--expect", file.to_str().unwrap()]);
+    assert!(refused.stderr.contains("early is rejected, or has another key"), "{refused:?}");
+    assert_eq!(master.key(&["-l", "expected"]).stdout, "Expected Keys:\n");
+
+    // Deleting a key ends its expectation too.
+    assert!(master.key(&["-y", "-d", "early"]).status.success());
+    master.wait_for_row("early", "state", "pending");
+}

@@ -1,6 +1,6 @@
 //! `skosh-key`: lists, accepts, rejects and deletes minions' keys.
 
-use std::{io, process::ExitCode};
+use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use skosh_core::key::PublicKey;
@@ -10,7 +10,7 @@ use skosh_host::{
     value::{Map, Value},
 };
 
-use super::{ConfigFlag, OutputFlags, client::Client, print, remark};
+use super::{ConfigFlag, OutputFlags, client::Client, expect, print, remark};
 use crate::control::{KeyChange, KeyRow, KeyState, Request};
 
 /// In the order in which Salt prints them: the state, its name in data, its heading and its colour.
@@ -52,7 +52,7 @@ struct Flags {
 #[group(multiple = false)]
 #[command(next_help_heading = "Actions")]
 struct Action {
-    /// List one kind: accepted, unaccepted, denied, rejected or all
+    /// List one kind: accepted, unaccepted, denied, rejected, expected or all
     #[arg(short, long, value_name = "KIND")]
     list: Option<String>,
     /// List all keys
@@ -82,6 +82,12 @@ struct Action {
     /// Print all fingerprints, the master's too
     #[arg(short = 'F', long)]
     finger_all: bool,
+    /// Accept the keys in FILE, now or when they first come. Each line is `ID: FINGERPRINT`
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    /// Stop expecting the keys that match
+    #[arg(long, value_name = "GLOB")]
+    unexpect: Option<String>,
 }
 
 pub fn main() -> ExitCode {
@@ -92,6 +98,24 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
     let mut client = Client::connect(&flags.config.locate()?)?;
     let (master, mut keys) = client.keys(None)?;
     let action = &flags.action;
+    let lists_expected =
+        action.list.as_ref().is_some_and(|kind| kind.to_lowercase().starts_with("exp"));
+    if action.expect.is_some() || action.unexpect.is_some() || lists_expected {
+        let waiting = match (&action.expect, &action.unexpect) {
+            (Some(file), _) => expect::add(&mut client, file)?,
+            (_, Some(pattern)) => expect::remove(&mut client, pattern, &|id| matches(pattern, id))?,
+            _ => expect::change(&mut client, Vec::new())?,
+        };
+        if lists_expected || !flags.quiet {
+            let lines = waiting.iter().map(|(id, fingerprint)| format!("{id}:  {fingerprint}"));
+            print_section(flags, "Expected Keys:", "33", lines.collect());
+            let pairs = waiting.iter().map(|(id, it)| (id[..].into(), it.to_string().into()));
+            if flags.output.out.is_some() {
+                flags.output.print(&map! { "minions_expected" => Map(pairs.collect()) });
+            }
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
     let changes = [
         (KeyChange::Accept, &action.accept, action.accept_all),
         (KeyChange::Reject, &action.reject, action.reject_all),
@@ -120,7 +144,7 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
         kind if kind == "all" => None,
         kind => {
             return Err(format!(
-                "{} is not a kind of key; use accepted, unaccepted, denied, rejected or all",
+                "{} is not a kind of key; use accepted, unaccepted, denied, rejected, expected or all",
                 quoted(&kind)
             ));
         }

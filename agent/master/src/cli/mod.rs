@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod expect;
 pub mod job;
 mod jobs;
 pub mod key;

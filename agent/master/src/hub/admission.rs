@@ -81,10 +81,11 @@ impl Hub {
 
     /// What a key that is new under its id would be.
     fn first_state(&self, name: &KeyName) -> KeyState {
-        match self.fleet.owner(&name.id) {
-            Some(_) => KeyState::Denied,
-            None if self.policy.auto_accept => KeyState::Accepted,
-            None => KeyState::Pending,
+        match (self.fleet.owner(&name.id), self.is_expected(name)) {
+            (Some(_), _) | (_, Some(false)) => KeyState::Denied,
+            (_, Some(true)) => KeyState::Accepted,
+            _ if self.policy.auto_accept => KeyState::Accepted,
+            _ => KeyState::Pending,
         }
     }
 

@@ -53,6 +53,9 @@ impl Hub {
 
     /// `None` deletes the key.
     fn store_change(&mut self, name: &KeyName, state: Option<KeyState>) {
+        if self.ends_expectation(name, state) {
+            self.store.save_expected(&name.id, None);
+        }
         let Some(device) = self.fleet.get(name) else { return };
         match state {
             Some(state) => self.store.save_key(name, &KeyRecord { state, ..device.record.clone() }),
@@ -69,6 +72,9 @@ impl Hub {
     }
 
     fn apply_change(&mut self, name: &KeyName, state: Option<KeyState>) {
+        if self.ends_expectation(name, state) {
+            self.expected.remove(&name.id);
+        }
         let (act, done) = match state {
             Some(KeyState::Accepted) => ("accept", "accepted"),
             Some(_) => ("reject", "rejected"),

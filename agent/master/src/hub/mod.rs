@@ -10,6 +10,7 @@
 mod admission;
 mod dispatch;
 mod events;
+mod expected;
 mod fleet;
 mod follow;
 mod keys;
@@ -26,11 +27,12 @@ mod why;
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     net::IpAddr,
+    rc::Rc,
 };
 
 use skosh_core::{
     cause::Cause,
-    key::SecretKey,
+    key::{Fingerprint, SecretKey},
     time::{Duration, Instant},
     wire::MAX_FRAME,
 };
@@ -89,6 +91,8 @@ pub struct Hub {
     store: Store,
     now: Now,
     fleet: Fleet,
+    /// Keys that are accepted as soon as they come, by id.
+    expected: BTreeMap<Rc<str>, Fingerprint>,
     jobs: BTreeMap<Place, OpenJob>,
     last_jid: WallTime,
 
@@ -134,6 +138,7 @@ struct Batch {
 impl Hub {
     pub fn new(key: SecretKey, mut store: Store, policy: Policy, now: Now) -> store::Result<Self> {
         let fleet = Fleet::load(&store)?;
+        let expected = store.expected()?.into_iter().collect();
         store.drop_chunks(None);
         let mut hub = Self {
             key,
@@ -147,6 +152,7 @@ impl Hub {
                 .map(|(name, _)| (name.clone(), false))
                 .collect(),
             fleet,
+            expected,
             jobs: BTreeMap::new(),
             last_jid: WallTime::default(),
             last_peer: Peer(0),

@@ -118,6 +118,7 @@ impl Hub {
                 self.change_keys(change, &names)?;
                 Reply::Done
             }
+            Request::Expect(changes) => Reply::Expected(self.change_expected(&changes)?),
             Request::Publish(publication) => return self.handle_publish(peer, &publication),
             Request::Lookup { jid } => {
                 let job = self.store.job(&jid).map_err(unreadable)?;

@@ -3,7 +3,11 @@
 use std::{net::IpAddr, rc::Rc};
 
 use rusqlite::params;
-use skosh_core::{cause::Cause, job::JobNumber, key::PublicKey};
+use skosh_core::{
+    cause::Cause,
+    job::JobNumber,
+    key::{Fingerprint, PublicKey},
+};
 use skosh_host::clock::WallTime;
 
 use super::{Result, Store, time};
@@ -86,6 +90,20 @@ impl Store {
             "DELETE FROM salt_accepted WHERE id = ? AND key = ?",
             params![name.id, name.key.0],
         );
+    }
+
+    /// The keys that are accepted as soon as they come.
+    pub fn expected(&self) -> Result<Vec<(Rc<str>, Fingerprint)>> {
+        let sql = "SELECT id, fingerprint FROM expected";
+        Ok(self.rows(sql, [], |row| Ok((row.get(0)?, Fingerprint(row.get(1)?))))?)
+    }
+
+    /// `None` withdraws it.
+    pub fn save_expected(&mut self, id: &str, fingerprint: Option<Fingerprint>) {
+        match fingerprint {
+            Some(it) => self.write("REPLACE INTO expected VALUES (?, ?)", params![id, it.0]),
+            None => self.write("DELETE FROM expected WHERE id = ?", [id]),
+        };
     }
 
     pub fn save_grains(&mut self, id: &str, grains: &[u8]) {

@@ -1,4 +1,4 @@
-//! The master's SQLite store: keys, grains, presence and jobs. `schema.sql` is its format.
+//! The master's SQLite store: keys, grains, presence and jobs. The `.sql` files are its format.
 //!
 //! Writes gather in one transaction until [`Store::commit`]. They return nothing: the first that
 //! fails spoils the transaction, the rest are skipped, and the commit reports it. So callers have
@@ -24,7 +24,7 @@ pub use self::{
 };
 
 /// Each brings the schema from the version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("expected.sql")];
 /// "SKSH", so that another program's database is never taken for ours.
 const APPLICATION_ID: i32 = 0x534b_5348;
 /// What the write-ahead log shrinks to after a burst.

@@ -1,0 +1,83 @@
+//! `skosh-key --expect`: keys that are accepted beforehand, from a factory's list.
+
+use std::{collections::BTreeMap, path::Path};
+
+use skosh_core::key::Fingerprint;
+use skosh_host::{settings, text::quoted};
+
+use super::client::{Client, unexpected};
+use crate::control::{Reply, Request};
+
+/// The expected keys that have not come yet.
+type Waiting = Vec<(String, Fingerprint)>;
+
+pub(super) fn change(
+    client: &mut Client,
+    changes: Vec<(String, Option<[u8; 32]>)>,
+) -> Result<Waiting, String> {
+    let Reply::Expected(waiting) = client.ask(&Request::Expect(changes))? else {
+        return Err(unexpected());
+    };
+    Ok(waiting.into_iter().map(|(id, fingerprint)| (id, Fingerprint(fingerprint))).collect())
+}
+
+pub(super) fn add(client: &mut Client, file: &Path) -> Result<Waiting, String> {
+    let text = settings::read_text(file).map_err(|error| error.to_string())?;
+    let listed =
+        parse(&text).map_err(|why| format!("{}: {why}. Nothing was done", file.display()))?;
+    change(client, listed.into_iter().map(|(id, it)| (id.into(), Some(it.0))).collect())
+}
+
+pub(super) fn remove(
+    client: &mut Client,
+    pattern: &str,
+    matches: &dyn Fn(&str) -> bool,
+) -> Result<Waiting, String> {
+    let ids = change(client, Vec::new())?.into_iter().filter(|(id, _)| matches(id));
+    let changes: Vec<_> = ids.map(|(id, _)| (id, None)).collect();
+    if changes.is_empty() {
+        return Err(format!("the key glob {} does not match any expected keys", quoted(pattern)));
+    }
+    change(client, changes)
+}
+
+fn parse(text: &str) -> Result<BTreeMap<&str, Fingerprint>, String> {
+    let mut listed = BTreeMap::new();
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let wrong = |why: &dyn std::fmt::Display| format!("line {number}: {why}");
+        let (id, fingerprint) = line
+            .split_once(char::is_whitespace)
+            .ok_or_else(|| wrong(&"write `ID: FINGERPRINT`"))?;
+        let id = id.strip_suffix(':').unwrap_or(id);
+        skosh_core::id::check(id).map_err(|why| wrong(&why))?;
+        let fingerprint = fingerprint.trim().parse().map_err(|why| wrong(&why))?;
+        if listed.insert(id, fingerprint).is_some_and(|earlier| earlier != fingerprint) {
+            return Err(wrong(&format_args!("{id} is listed with two keys")));
+        }
+    }
+    if listed.is_empty() { Err("it lists no key".into()) } else { Ok(listed) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_line_is_named() {
+        let [one, two] = [1, 2].map(|byte| Fingerprint([byte; 32]));
+        let text = format!("# batch 7\na:b:  {one}\n\n c\t{two}\nc: {two}");
+        assert_eq!(parse(&text), Ok([("a:b", one), ("c", two)].into()));
+        for (text, why) in [
+            ("", "it lists no key"),
+            ("\ngate-1", "line 2: write `ID: FINGERPRINT`"),
+            ("gate-1: 01:02", "line 1: a fingerprint is 32 hex pairs"),
+            (&format!("a/b: {one}"), "line 1: an id cannot hold '/'"),
+            (&format!("a: {one}\na: {two}"), "line 2: a is listed with two keys"),
+        ] {
+            assert!(parse(text).unwrap_err().starts_with(why), "{text}");
+        }
+    }
+}
