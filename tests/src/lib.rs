@@ -1,5 +1,6 @@
 //! The kit that the suites in `tests/` share.
 
+pub mod board;
 pub mod bridge;
 pub mod faults;
 pub mod fleet;

@@ -34,6 +34,11 @@ impl Terminal {
         Self { window: window.into(), path: path.into(), seen: Mutex::default() }
     }
 
+    /// Its own end, which never blocks, and the name of the end that a program opens.
+    pub fn into_parts(self) -> (File, PathBuf) {
+        (self.window, self.path)
+    }
+
     /// Starts `command` with both its outputs on this terminal.
     pub fn spawn(&self, command: &mut Command) -> Process {
         let open = || {

@@ -3,9 +3,11 @@
 mod bench;
 mod demo;
 mod dist;
+mod flash;
 mod gateway;
 mod release_suites;
 mod shell;
+mod sizes;
 mod test;
 mod tools;
 
@@ -37,6 +39,12 @@ const VERBS: &[Verb] = &[
         run: test::run,
     },
     Verb { name: "dist", about: "Builds the release archives and SHA256SUMS", run: dist::run },
+    Verb {
+        name: "flash",
+        about: "Builds a board's firmware, gives it an identity, and writes both",
+        run: flash::run,
+    },
+    Verb { name: "sizes", about: "Measures each program against its budgets", run: sizes::run },
 ];
 
 fn usage() -> String {

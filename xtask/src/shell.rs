@@ -5,6 +5,7 @@ use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::{LazyLock, OnceLock},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -40,6 +41,62 @@ pub fn cargo(words: &str) -> Command {
 pub fn on_path(program: &str) -> bool {
     let file = format!("{program}{}", env::consts::EXE_SUFFIX);
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(&file).is_file())
+}
+
+/// One of Skosh's own programs, freshly built.
+pub fn own_program(name: &str) -> Result<PathBuf> {
+    static BUILT: OnceLock<()> = OnceLock::new();
+    let xtask = XTASK.as_ref().context("cannot find xtask's own program")?;
+    if BUILT.get().is_none() {
+        // The whole workspace, as the tests build it: fewer packages would mean other features.
+        cargo("build --locked --quiet --workspace --bins").run()?;
+        BUILT.get_or_init(|| ());
+    }
+    Ok(xtask.with_file_name(format!("{name}{}", env::consts::EXE_SUFFIX)))
+}
+
+/// Asked once, before any build: a build replaces the file, and Linux then calls ours deleted.
+static XTASK: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::current_exe().ok());
+
+/// A program that runs beside us. Ctrl-C does not reach it; it ends when this is dropped, and on
+/// Linux also if we are killed.
+#[cfg(unix)]
+pub struct Child(std::process::Child);
+
+#[cfg(unix)]
+impl Child {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        use std::os::unix::process::CommandExt;
+        #[cfg(target_os = "linux")]
+        // SAFETY: the closure makes one system call.
+        unsafe {
+            use rustix::process::{Signal, set_parent_process_death_signal};
+            command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
+        }
+        let child = command.stdin(Stdio::null()).process_group(0).spawn();
+        Ok(Self(child.with_context(|| format!("cannot start `{}`", describe(command)))?))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.0.try_wait(), Ok(None))
+    }
+
+    /// Its standard output, if that is a pipe.
+    pub fn output(&mut self) -> Option<&mut std::process::ChildStdout> {
+        self.0.stdout.as_mut()
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ended_already = self.0.kill();
+        let _status = self.0.wait();
+    }
 }
 
 pub trait Run {

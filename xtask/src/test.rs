@@ -1,12 +1,14 @@
 //! `cargo xtask test`: the table of suites, and the summary of a run.
 
-use std::{fs, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
+    flash::{board::BOARDS, firmware::MANIFEST},
     release_suites,
-    shell::{Run, cargo, root},
+    shell::{Run, cargo, on_path},
+    sizes,
     tools::{Unavailable, debian, rust, salt},
 };
 
@@ -21,6 +23,7 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite { name: "lint", about: "rustfmt and clippy", long: false, run: lint },
     Suite { name: "unit", about: "Every test that needs only Rust", long: false, run: unit },
+    Suite { name: "cross", about: "The minion compiles for Windows 7", long: false, run: cross },
     Suite {
         name: "simulation",
         about: "2,000 seeds of faults on virtual time",
@@ -29,10 +32,10 @@ const SUITES: &[Suite] = &[
     },
     Suite { name: "demo", about: "The README's demo", long: false, run: |_| crate::demo::run(&[]) },
     Suite {
-        name: "cross",
-        about: "The core links for a Cortex-M0; the minion compiles for Windows 7",
+        name: "boards",
+        about: "The firmware: its lints, unit tests and sizes, and the boards in QEMU",
         long: false,
-        run: cross,
+        run: boards,
     },
     Suite {
         name: "salt",
@@ -90,13 +93,11 @@ const SUITES: &[Suite] = &[
     },
 ];
 
-const LINK_CHECK: &str = "--manifest-path core-nostd/link-check/Cargo.toml";
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 
 fn lint(_: &Options) -> Result<()> {
     rust::linters()?;
     cargo("fmt --all --check").run()?;
-    cargo(&format!("fmt --check {LINK_CHECK}")).run()?;
     cargo("clippy --locked --workspace --all-targets").args(DENY_WARNINGS).run()?;
     // "All targets" leaves out those with `test = false`.
     cargo("clippy --locked --workspace --test *").args(DENY_WARNINGS).run()
@@ -114,13 +115,28 @@ fn simulation(_: &Options) -> Result<()> {
 
 fn cross(_: &Options) -> Result<()> {
     let cross = rust::Cross::new()?;
-    // Cargo prunes the copy, so the check has the workspace's versions and no lock file to keep up.
-    fs::copy(root().join("Cargo.lock"), root().join("core-nostd/link-check/Cargo.lock"))?;
-    let bare = format!("{LINK_CHECK} --target thumbv6m-none-eabi -Zbuild-std=core");
-    cross.cargo(&format!("build {bare}"))?.run()?;
-    cross.cargo(&format!("clippy {bare}"))?.args(DENY_WARNINGS).run()?;
     let windows = "--target x86_64-win7-windows-gnu -Zbuild-std=std,panic_abort";
     cross.cargo(&format!("clippy --locked -p skosh-minion {windows}"))?.args(DENY_WARNINGS).run()
+}
+
+fn boards(options: &Options) -> Result<()> {
+    let cross = rust::Cross::new()?;
+    cargo(&format!("fmt --all --check {MANIFEST}")).run()?;
+    let manifest = format!("{MANIFEST} --locked");
+    cross.cargo(&format!("clippy {manifest} --all-targets"))?.args(DENY_WARNINGS).run()?;
+    cross.cargo(&format!("test {manifest} --no-fail-fast"))?.run()?;
+    for board in BOARDS {
+        let package = format!("--package skosh-{} --target {}", board.name, board.target);
+        let words = format!("clippy {manifest} {package} --bins --examples -Zbuild-std=core");
+        cross.cargo(&words)?.args(DENY_WARNINGS).run()?;
+    }
+    // Each build takes the lock for itself.
+    drop(cross);
+    sizes::run(&BOARDS.iter().map(|board| board.name.into()).collect::<Vec<_>>())?;
+    if !on_path("ip") {
+        debian::require(&["iproute2"])?;
+    }
+    against_salt(options.salt_version, "firmware")
 }
 
 /// Runs the targets in `tests/tests/` whose names match `pattern`.

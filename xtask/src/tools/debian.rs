@@ -1,6 +1,6 @@
 //! System packages, on Debian and its relatives.
 
-use std::process::Command;
+use std::{fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,6 +20,26 @@ pub fn require(packages: &[&str]) -> Result<()> {
         apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(&missing).run()
     };
     install().context(Unavailable(format!("install these packages: {}", missing.join(" "))))
+}
+
+/// Unpacks into `dir` the first of `choices` that this release has, with whatever those packages
+/// need and the system lacks. It installs nothing.
+pub fn unpack(choices: &[&[&str]], dir: &Path) -> Result<()> {
+    ensure!(on_path("apt-get"), "this system has no apt-get");
+    let _lock = lock(&cache()?.join("debian"))?;
+    // The lists that are there may do, and a user who is not root has no others.
+    let _stale = apt_get().and_then(|mut apt_get| apt_get.arg("update").run());
+    let simulate = ["--simulate", "install", "--no-install-recommends"];
+    let plan =
+        choices.iter().find_map(|&names| command("apt-get").args(simulate).args(names).read().ok());
+    let plan = plan.context("apt-get does not have the packages")?;
+    let names = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+    command("apt-get").args(["--quiet=2", "download"]).args(names).current_dir(dir).run()?;
+    for archive in fs::read_dir(dir)?.collect::<Result<Vec<_>, _>>()? {
+        command("dpkg-deb").arg("--extract").arg(archive.path()).arg(dir).read()?;
+        fs::remove_file(archive.path())?;
+    }
+    Ok(())
 }
 
 fn is_installed(package: &str) -> bool {

@@ -2,6 +2,8 @@
 
 pub mod debian;
 pub mod emulators;
+pub mod probe_rs;
+pub mod qemu;
 pub mod rust;
 pub mod salt;
 pub mod zig;

@@ -1,0 +1,143 @@
+//! What one boot tells the next, in RAM that a reset leaves alone.
+//!
+//! A panic may strike in the middle of a write to flash, so its message waits here and is logged by
+//! the next boot.
+
+use core::{fmt, panic::PanicInfo};
+
+use skosh_core::{crc, time::Duration};
+
+use crate::{ResetCause, logger::Line};
+
+/// The longest panic message that is kept, in bytes.
+pub(crate) const MAX_MESSAGE: usize = 120;
+/// The longest that a board which keeps crashing waits before it starts.
+pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(256);
+/// After running for this long, a board's earlier crashes no longer count.
+pub(crate) const STEADY_AFTER: Duration = Duration::from_secs(600);
+
+/// CRC-32, ending, crashes in a row, length of the message, and the message.
+type Bytes = [u8; HEAD + MAX_MESSAGE];
+const HEAD: usize = 7;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Unknown = 0,
+    Rebooted = 1,
+    Panicked = 2,
+}
+
+/// How the previous boot ended.
+pub(crate) struct LastBoot {
+    pub ending: Ending,
+    crashes: u8,
+    bytes: Bytes,
+}
+
+impl LastBoot {
+    fn stored() -> Self {
+        let mut bytes = memory::read();
+        if bytes[..4] != crc::checksum(&[&bytes[4..]]).to_le_bytes() {
+            bytes.fill(0);
+        }
+        let ending = match bytes[4] {
+            1 => Ending::Rebooted,
+            2 => Ending::Panicked,
+            _ => Ending::Unknown,
+        };
+        Self { ending, crashes: bytes[5], bytes }
+    }
+
+    pub(crate) fn read(reset: ResetCause) -> Self {
+        let mut last = Self::stored();
+        let crashed = last.ending == Ending::Panicked || reset == ResetCause::Watchdog;
+        last.crashes = if crashed { last.crashes.saturating_add(1) } else { 0 };
+        last
+    }
+
+    /// Replaces the note with one for this boot.
+    pub(crate) fn acknowledge(&self) {
+        write(Ending::Unknown, self.crashes, "");
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        let text = self.bytes[HEAD..].get(..self.bytes[HEAD - 1].into());
+        text.and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
+    }
+
+    /// How long to wait before touching flash. Every boot writes to it, so a board that crashed at
+    /// full speed would wear it out in days.
+    pub(crate) fn pause(&self) -> Duration {
+        let doublings = self.crashes.checked_sub(2).map(|doublings| doublings.min(16));
+        Duration::from_secs(doublings.map_or(0, |doublings| 1u32 << doublings).into())
+            .min(MAX_PAUSE)
+    }
+}
+
+/// Keeps a panic's message for the next boot to log. Call it from the panic handler,
+/// and then reset the board.
+pub fn note_panic(info: &PanicInfo<'_>) {
+    note_crash(format_args!("{}", info.message()));
+}
+
+pub(crate) fn note_crash(message: fmt::Arguments<'_>) {
+    let line = Line::<MAX_MESSAGE>::new(message);
+    write(Ending::Panicked, LastBoot::stored().crashes, &line);
+}
+
+pub(crate) fn note_reboot() {
+    write(Ending::Rebooted, 0, "");
+}
+
+pub(crate) fn note_steady() {
+    write(Ending::Unknown, 0, "");
+}
+
+fn write(ending: Ending, crashes: u8, message: &str) {
+    let mut bytes: Bytes = [0; _];
+    bytes[4..HEAD].copy_from_slice(&[ending as u8, crashes, message.len() as u8]);
+    bytes[HEAD..].iter_mut().zip(message.bytes()).for_each(|(to, from)| *to = from);
+    let checksum = crc::checksum(&[&bytes[4..]]);
+    bytes[..4].copy_from_slice(&checksum.to_le_bytes());
+    memory::write(&bytes);
+}
+
+#[cfg(target_os = "none")]
+#[expect(unsafe_code, reason = "start-up code must not clear this memory")]
+mod memory {
+    use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+    use super::Bytes;
+
+    // The runtimes of both Arm and RISC-V leave this section alone, so the zeros never get there.
+    // Any byte is a valid `AtomicU8`, and `used` keeps the compiler from relying on the zeros.
+    #[used]
+    #[unsafe(link_section = ".uninit.skosh")]
+    static NOTE: [AtomicU8; size_of::<Bytes>()] = [const { AtomicU8::new(0) }; _];
+
+    pub(super) fn read() -> Bytes {
+        core::array::from_fn(|index| NOTE[index].load(Relaxed))
+    }
+
+    pub(super) fn write(bytes: &Bytes) {
+        NOTE.iter().zip(bytes).for_each(|(to, &from)| to.store(from, Relaxed));
+    }
+}
+
+/// On a host, each thread is a board.
+#[cfg(not(target_os = "none"))]
+mod memory {
+    extern crate std;
+
+    use super::Bytes;
+
+    std::thread_local!(static NOTE: core::cell::Cell<Bytes> = const { core::cell::Cell::new([0; _]) });
+
+    pub(super) fn read() -> Bytes {
+        NOTE.get()
+    }
+
+    pub(super) fn write(bytes: &Bytes) {
+        NOTE.set(*bytes);
+    }
+}

@@ -1,0 +1,177 @@
+//! Functions: how one is declared, what it is given, and how its result or failure is returned.
+
+use core::fmt;
+
+use skosh_core::{
+    log::Level,
+    value::{self, Token},
+};
+
+use crate::{
+    Board, Grain, Reply,
+    arguments::{self, Arguments},
+    builtin::Builtin,
+    logger::{Line, Logbook},
+};
+
+/// The longest message of a failed job, in bytes.
+const MAX_ERROR: usize = 200;
+
+/// What a firmware adds to the built-in functions and grains. A function or grain here replaces a
+/// built-in one of the same name.
+pub struct Extras<B: 'static> {
+    /// Listed by `sys.list_functions`.
+    pub functions: &'static [Function<B>],
+    /// Worked out once at each boot.
+    pub grains: &'static [Grain<B>],
+}
+
+impl<B: Board> Extras<B> {
+    /// Only what is built in.
+    pub const NONE: Self = Self { functions: &[], grains: &[] };
+
+    pub(crate) fn all_functions(&self) -> impl Iterator<Item = &'static Function<B>> + use<B> {
+        self.functions.iter().chain(Builtin::<B>::FUNCTIONS)
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<&'static Function<B>> {
+        self.all_functions().find(|function| function.name == name)
+    }
+}
+
+/// The code of a function. Nothing else runs meanwhile, so it should end within a few seconds.
+type Run<B> = fn(&mut Job<'_, B>) -> Result<(), Failure>;
+
+/// A function that masters can call.
+pub struct Function<B: 'static> {
+    pub(crate) name: &'static str,
+    parameters: &'static [&'static str],
+    pub(crate) is_read_only: bool,
+    run: Run<B>,
+}
+
+impl<B> Function<B> {
+    /// `name` is like `door.open`. Callers give the `parameters` by position or by name, and any
+    /// other argument is refused before `run` is called. Each job is claimed in flash first, so it
+    /// runs at most once.
+    pub const fn new(name: &'static str, parameters: &'static [&'static str], run: Run<B>) -> Self {
+        Self { name, parameters, is_read_only: false, run }
+    }
+
+    /// Says that running it twice does no harm. Its jobs then write nothing to flash.
+    #[must_use]
+    pub const fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
+    }
+}
+
+/// Why a function failed. Make one from a `&'static str`: `Err("the door is stuck".into())`.
+#[derive(Clone, Copy, Debug)]
+pub struct Failure {
+    text: &'static str,
+    /// The parameter whose argument is at fault, if one is.
+    parameter: Option<&'static str>,
+}
+
+impl From<&'static str> for Failure {
+    fn from(text: &'static str) -> Self {
+        Self { text, parameter: None }
+    }
+}
+
+impl Failure {
+    pub(crate) fn argument(parameter: &'static str, text: &'static str) -> Self {
+        Self { text, parameter: Some(parameter) }
+    }
+}
+
+/// One call of a function.
+pub struct Job<'a, B: 'static> {
+    /// The board, for its pins and whatever else its own type offers.
+    pub board: &'a mut B,
+    /// Where the result goes.
+    pub reply: Reply<'a>,
+    pub(crate) arguments: Arguments<'a>,
+    pub(crate) extras: &'a Extras<B>,
+    pub(crate) grains: &'a [u8],
+    pub(crate) logger: &'a mut dyn Logbook<B>,
+    /// Set to have the board restart once the result is out.
+    pub(crate) reboot: bool,
+}
+
+impl<'a, B: Board> Job<'a, B> {
+    /// Whether the caller gave this parameter.
+    pub fn has(&self, parameter: &str) -> bool {
+        self.arguments.get(parameter).is_some()
+    }
+
+    /// A required whole number, which must fit `T`.
+    pub fn int<T: TryFrom<i64>>(&self, parameter: &'static str) -> Result<T, Failure> {
+        let Token::Int(number) = arguments::token(self.value(parameter)?) else {
+            return Err(Failure::argument(parameter, "must be a whole number"));
+        };
+        T::try_from(number).map_err(|_| Failure::argument(parameter, "is out of range"))
+    }
+
+    /// A required `True`, `False`, 1 or 0.
+    pub fn bool(&self, parameter: &'static str) -> Result<bool, Failure> {
+        match arguments::token(self.value(parameter)?) {
+            Token::Bool(truth) => Ok(truth),
+            Token::Int(bit @ (0 | 1)) => Ok(bit == 1),
+            _ => Err(Failure::argument(parameter, "must be True, False, 1 or 0")),
+        }
+    }
+
+    /// A required string.
+    pub fn text(&self, parameter: &'static str) -> Result<&'a str, Failure> {
+        arguments::text(self.value(parameter)?).ok_or(Failure::argument(parameter, "must be text"))
+    }
+
+    /// Adds a line to the board's log: `job.log(format_args!("opened door {door}"))`.
+    pub fn log(&mut self, text: fmt::Arguments<'_>) {
+        self.logger.write(self.board, Level::Info, text);
+    }
+
+    pub(crate) fn value(&self, parameter: &'static str) -> Result<&'a [u8], Failure> {
+        self.arguments.get(parameter).ok_or(Failure::argument(parameter, "is missing"))
+    }
+
+    /// Runs `name`, leaves one value in the reply whatever happens, and gives the return code.
+    #[inline(never)]
+    pub(crate) fn run(&mut self, name: &str, call: &'a [u8]) -> i32 {
+        let Some(function) = self.extras.function(name) else {
+            return self.fail(format_args!("'{name}' is not available."));
+        };
+        self.arguments = Arguments::new(function.parameters, call);
+        if let Err((problem, argument)) = self.arguments.check() {
+            return self.fail(format_args!("{INVALID} {name}: {problem}{argument}"));
+        }
+        match (function.run)(self) {
+            Err(Failure { text, parameter: Some(parameter) }) => {
+                return self.fail(format_args!("{INVALID} {name}: {parameter} {text}"));
+            }
+            Err(Failure { text, .. }) => return self.fail(format_args!("ERROR: {text}")),
+            Ok(()) => {}
+        }
+        match self.reply.bytes() {
+            Some([]) => self.reply.none(),
+            Some(bytes) if value::check(bytes).is_ok() => {}
+            Some(_) => return self.fail(format_args!("ERROR: {name} did not write one value")),
+            None => {
+                let limit = self.reply.capacity();
+                return self
+                    .fail(format_args!("ERROR: {name} ran, but its result is over {limit} bytes"));
+            }
+        }
+        0
+    }
+
+    #[inline(never)]
+    fn fail(&mut self, message: fmt::Arguments<'_>) -> i32 {
+        self.reply.truncate(0);
+        self.reply.text(&Line::<MAX_ERROR>::new(message));
+        1
+    }
+}
+
+const INVALID: &str = "Passed invalid arguments to";

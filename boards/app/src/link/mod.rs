@@ -1,0 +1,37 @@
+//! The way to a master: one stream at a time, over a UART or Ethernet.
+
+#[cfg(feature = "ethernet")]
+pub(crate) mod ethernet;
+pub(crate) mod serial;
+
+use skosh_core::{cause::Cause, minion::Slot, time::Duration};
+use skosh_record::Record;
+
+use crate::{board::Wait, grains::Grains};
+
+/// Every method keeps the link turning while it waits, and returns by the deadline.
+pub(crate) trait Link {
+    /// How long a dial may take.
+    const DIAL: Duration;
+
+    /// Called once, before all else. `spread` differs from boot to boot.
+    fn configure(&mut self, record: &Record, spread: u32);
+
+    /// How many masters can be dialled, as far as is known.
+    fn masters(&self) -> usize;
+
+    fn connect(&mut self, master: Slot, wait: &mut Wait<'_>) -> Result<(), Cause>;
+
+    fn send(&mut self, bytes: &[u8], wait: &mut Wait<'_>) -> Result<(), Cause>;
+
+    /// Gives zero bytes at the deadline.
+    fn receive(&mut self, buffer: &mut [u8], wait: &mut Wait<'_>) -> Result<usize, Cause>;
+
+    /// Delivers what was sent, and ends the connection or the attempt.
+    fn close(&mut self, wait: &mut Wait<'_>);
+
+    /// Waits with no connection.
+    fn rest(&mut self, wait: &mut Wait<'_>);
+
+    fn add_grains(&self, _grains: &mut Grains<'_>) {}
+}

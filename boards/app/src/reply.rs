@@ -1,0 +1,153 @@
+//! A function's result or a grain's value, written as MessagePack into a buffer of fixed size.
+
+use core::convert::Infallible;
+
+use skosh_core::value::{self, Reader, Token};
+
+/// The head of a list or a map whose count has two bytes, so that it can be filled in later.
+pub(crate) const LONG_LIST: [u8; 3] = [0xdc, 0, 0];
+pub(crate) const LONG_MAP: [u8; 3] = [0xde, 0, 0];
+
+/// Takes exactly one value: a scalar, or a list or map followed by its items. Writing nothing
+/// gives `None`. A result that is too large, or is not one value, becomes an error.
+pub struct Reply<'a> {
+    buffer: &'a mut [u8],
+    /// Beyond the buffer's length if something did not fit.
+    len: usize,
+}
+
+impl<'a> Reply<'a> {
+    /// Salt's `None`.
+    pub fn none(&mut self) {
+        self.token(Token::Nil);
+    }
+
+    /// `True` or `False`.
+    pub fn bool(&mut self, value: bool) {
+        self.token(Token::Bool(value));
+    }
+
+    /// A whole number.
+    pub fn int(&mut self, value: i64) {
+        self.token(Token::Int(value));
+    }
+
+    /// A number with a fraction.
+    pub fn float(&mut self, value: f64) {
+        self.token(Token::Float(value));
+    }
+
+    /// A string.
+    pub fn text(&mut self, value: &str) {
+        self.token(Token::Str(value));
+    }
+
+    /// Begins a list. Write that many values next.
+    pub fn list(&mut self, items: u32) {
+        self.token(Token::List(items));
+    }
+
+    /// Begins a map. Write that many keys next, each followed by its value.
+    pub fn map(&mut self, pairs: u32) {
+        self.token(Token::Map(pairs));
+    }
+
+    /// Writes a key of a map, for its value to follow: `reply.key("volts").int(5)`.
+    pub fn key(&mut self, name: &str) -> &mut Self {
+        self.text(name);
+        self
+    }
+
+    /// Goes on after the first `len` bytes of `buffer`.
+    pub(crate) fn new(buffer: &'a mut [u8], len: usize) -> Self {
+        Self { buffer, len }
+    }
+
+    /// What was written, unless it did not fit.
+    pub(crate) fn bytes(&self) -> Option<&[u8]> {
+        self.buffer.get(..self.len)
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = len;
+    }
+
+    /// Adds bytes that are MessagePack already.
+    pub(crate) fn raw(&mut self, bytes: &[u8]) {
+        let end = self.len.saturating_add(bytes.len());
+        if let Some(room) = self.buffer.get_mut(self.len..end) {
+            room.copy_from_slice(bytes);
+        }
+        self.len = end;
+    }
+
+    /// Adds to the count of the [`LONG_LIST`] or [`LONG_MAP`] that the value began with.
+    pub(crate) fn recount(&mut self, change: i16) -> usize {
+        let [_, high, low, ..] = self.buffer else { return 0 };
+        let count = u16::from_be_bytes([*high, *low]).wrapping_add_signed(change);
+        [*high, *low] = count.to_be_bytes();
+        count.into()
+    }
+
+    /// Makes the value a list of at most `limit` texts, in which the oldest give way.
+    pub(crate) fn latest(&mut self, limit: usize) -> Latest<'_, 'a> {
+        self.raw(&LONG_LIST);
+        Latest { reply: self, limit }
+    }
+
+    fn token(&mut self, token: Token<'_>) {
+        let Ok(()) = value::write(&mut Sink(self), token);
+    }
+}
+
+pub(crate) struct Latest<'r, 'a> {
+    reply: &'r mut Reply<'a>,
+    limit: usize,
+}
+
+impl Latest<'_, '_> {
+    /// The most that the head of a text takes, if it fits a reply at all.
+    const HEAD: usize = 3;
+
+    pub(crate) fn push(&mut self, text: &str) {
+        while self.reply.len + Self::HEAD + text.len() > self.reply.capacity() && self.drop_oldest()
+        {
+        }
+        self.reply.text(text);
+        if self.reply.recount(1) > self.limit {
+            self.drop_oldest();
+        }
+    }
+
+    fn drop_oldest(&mut self) -> bool {
+        let Reply { buffer, len } = self.reply;
+        let Some(items) = buffer.get_mut(LONG_LIST.len()..*len) else { return false };
+        let Ok(oldest) = Reader::new(items).value().map(<[u8]>::len) else { return false };
+        items.copy_within(oldest.., 0);
+        *len -= oldest;
+        self.reply.recount(-1);
+        true
+    }
+}
+
+/// Keeps `embedded_io` out of the public API.
+struct Sink<'r, 'a>(&'r mut Reply<'a>);
+
+impl embedded_io::ErrorType for Sink<'_, '_> {
+    type Error = Infallible;
+}
+
+impl embedded_io::Write for Sink<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize, Infallible> {
+        self.0.raw(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}

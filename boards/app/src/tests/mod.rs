@@ -1,0 +1,5 @@
+//! The whole application, from `run_serial`, on a board that is only memory.
+
+mod functions;
+mod rig;
+mod survival;

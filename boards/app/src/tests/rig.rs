@@ -1,0 +1,411 @@
+//! A board on virtual time, with a relay and masters at the far end of its UART.
+
+use std::{
+    cell::RefCell,
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    rc::Rc,
+};
+
+use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
+use serde_json::Value;
+use skosh_core::{
+    cause::Cause,
+    job::{JobNumber, Status, StoreId},
+    key::SecretKey,
+    master::{self, Event},
+    ring::{Geometry, Storage, model::Flash},
+    serial::{self, Relay, RelayEvent},
+    time::Instant,
+    value::{self, Reader, Token},
+    wire::{self, Body, MAX_FRAME, Transmit},
+};
+use skosh_record::{COPIES, Kind, Record, UNIT, UNITS};
+
+use crate::{Board, Extras, ResetCause, Uart, run_serial};
+
+pub(super) const PAGE: u32 = 1024;
+/// No test needs this long.
+const LONGEST_BOOT_MILLIS: u64 = 3_600_000;
+
+/// Why a boot ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum End {
+    Done,
+    Reset,
+    PowerCut,
+}
+
+pub(super) struct World {
+    pub flash: Flash,
+    pub erases: [u32; (UNITS * UNIT / PAGE) as usize],
+    /// If the power failed in an erase, how many bytes written and erased would have seen it out.
+    pub cut_erase: Option<u64>,
+    pub millis: u64,
+    pub reset_cause: ResetCause,
+    pub console: Vec<String>,
+    /// Every write to a pin.
+    pub pins: Vec<(u8, bool)>,
+    /// The key of each of the relay's masters, or `None` for one that is down.
+    pub masters: Vec<Option<u8>>,
+    /// Jobs to send, one at a time, each with its number and its body.
+    pub jobs: VecDeque<(u32, &'static str, Vec<u8>)>,
+    pub outcomes: Vec<(Status, i32, Value)>,
+    pub ephemerals: Vec<Vec<u8>>,
+    /// Why each hello said that the last connection had ended.
+    pub hellos: Vec<Cause>,
+    pub grains: Value,
+    pub last_number: u32,
+    relay: Relay,
+    to_board: VecDeque<u8>,
+    link: Option<Link>,
+    until: Box<dyn Fn(&World) -> bool>,
+}
+
+struct Link {
+    master: master::Connection,
+    input: Vec<u8>,
+    output: Vec<u8>,
+    gathered: Vec<u8>,
+    is_new: bool,
+    is_ready: bool,
+    /// How much of the next job's body has gone ahead.
+    offset: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Rig(pub Rc<RefCell<World>>);
+
+impl Rig {
+    pub(super) fn blank() -> Self {
+        let sectors = UNITS * UNIT / PAGE;
+        Self(Rc::new(RefCell::new(World {
+            flash: Flash::new(Geometry { sector_size: PAGE, sectors, write_unit: 4, sync_unit: 4 }),
+            erases: [0; _],
+            cut_erase: None,
+            millis: 0,
+            reset_cause: ResetCause::PowerOn,
+            console: vec![],
+            pins: vec![],
+            masters: vec![Some(9)],
+            jobs: VecDeque::new(),
+            outcomes: vec![],
+            ephemerals: vec![],
+            hellos: vec![],
+            grains: Value::Null,
+            last_number: 0,
+            relay: Relay::new(1, Self::BAUD),
+            to_board: VecDeque::new(),
+            link: None,
+            until: Box::new(|_| true),
+        })))
+    }
+
+    pub(super) fn flashed(grains: &Value) -> Self {
+        let (rig, mut record) = (Self::blank(), Record::default());
+        record.push(Kind::KEY, &[&[1; 32]]).unwrap();
+        record.push(Kind::SEED, &[&[2; 32]]).unwrap();
+        record.push(Kind::ID, &[b"gate"]).unwrap();
+        record.push(Kind::GRAINS, &[&pack(grains)]).unwrap();
+        let bytes = record.seal();
+        for copy in COPIES {
+            rig.world().flash.write(copy.start * UNIT, bytes).unwrap();
+        }
+        rig
+    }
+
+    pub(super) fn world(&self) -> std::cell::RefMut<'_, World> {
+        self.0.borrow_mut()
+    }
+
+    /// Runs the firmware from its start, until `until` holds while it sleeps.
+    pub(super) fn boot(
+        &self,
+        extras: &Extras<Self>,
+        until: impl Fn(&World) -> bool + 'static,
+    ) -> End {
+        let mut world = self.world();
+        let masters = world.masters.len() as u8;
+        (world.millis, world.link, world.until) = (0, None, Box::new(until));
+        (world.relay, world.to_board) = (Relay::new(masters, Self::BAUD), VecDeque::new());
+        drop(world);
+        let run = AssertUnwindSafe(|| run_serial(self.clone(), self.clone(), self.clone(), extras));
+        let Err(ended) = catch_unwind(run);
+        *ended.downcast().unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// `arguments` is a list of the positional ones, and may end in a map of the named ones.
+    pub(super) fn queue(&self, function: &'static str, arguments: &Value) {
+        let mut positional = arguments.as_array().unwrap().clone();
+        let named = positional.pop_if(|last| last.is_object()).unwrap_or(serde_json::json!({}));
+        let mut world = self.world();
+        world.last_number += 1;
+        let job = (world.last_number, function, pack(&serde_json::json!([positional, named, {}])));
+        world.jobs.push_back(job);
+    }
+
+    /// Boots, runs the jobs, and gives each one's return code and result.
+    pub(super) fn run(
+        &self,
+        extras: &Extras<Self>,
+        jobs: &[(&'static str, Value)],
+    ) -> Vec<(i32, Value)> {
+        jobs.iter().for_each(|(function, arguments)| self.queue(function, arguments));
+        assert_eq!(
+            self.boot(extras, |world| world.jobs.is_empty() && world.is_settled()),
+            End::Done
+        );
+        let mut world = self.world();
+        let first = world.outcomes.len() - jobs.len();
+        world.outcomes.drain(..).skip(first).map(|(_, code, result)| (code, result)).collect()
+    }
+}
+
+impl World {
+    /// Whether the board is connected, and neither end has more to say.
+    pub(super) fn is_settled(&self) -> bool {
+        let is_idle = |link: &Link| link.is_ready && link.output.is_empty();
+        self.link.as_ref().is_some_and(is_idle) && self.relay.poll_timeout().is_none()
+    }
+
+    fn now(&self) -> Instant {
+        Instant::from_millis(self.millis)
+    }
+
+    fn handle_byte(&mut self, byte: u8) {
+        match self.relay.handle_byte(byte) {
+            Some(RelayEvent::Open { master }) => {
+                let Some(key) = self.masters[usize::from(master)] else {
+                    return self.relay.stream().close(Cause::REFUSED);
+                };
+                let [key, ephemeral] = [key, 7].map(|byte| SecretKey::from_bytes([byte; 32]));
+                self.link = Some(Link {
+                    master: master::Connection::new(&key, ephemeral, StoreId([1; 8]), self.now()),
+                    input: vec![],
+                    output: vec![],
+                    gathered: vec![],
+                    is_new: true,
+                    is_ready: false,
+                    offset: 0,
+                });
+                self.relay.opened();
+            }
+            Some(RelayEvent::Ended(_)) => self.link = None,
+            _ => {}
+        }
+    }
+
+    fn turn(&mut self) {
+        let now = self.now();
+        if let Some(mut link) = self.link.take() {
+            link.input.extend(self.relay.stream().received());
+            self.relay.stream().consume(serial::MAX_PAYLOAD);
+            if core::mem::take(&mut link.is_new) {
+                link.is_new = link.input.is_empty();
+                self.ephemerals.extend(link.input.get(7..39).map(<[u8]>::to_vec));
+            }
+            while self.serve(&mut link) {}
+            link.output.drain(..self.relay.stream().write(&link.output));
+            self.link = Some(link);
+        }
+        while let Some(frame) = self.relay.poll_transmit(now, &mut [0; _]) {
+            self.to_board.extend(frame);
+        }
+    }
+
+    /// Returns whether anything happened.
+    fn serve(&mut self, link: &mut Link) -> bool {
+        let (now, out) = (self.now(), &mut [0; MAX_FRAME]);
+        let input = link.master.handle_input(&mut link.input, now);
+        let whole = |body| match body {
+            Body::Inline([]) => Value::Null,
+            Body::Inline(bytes) => unpack(&mut Reader::new(bytes)),
+            Body::Chunked(_) => unpack(&mut Reader::new(&link.gathered)),
+        };
+        let mut written = None;
+        match input.event {
+            Some(Event::Hello { hello, .. }) => {
+                self.hellos.push(hello.ended);
+                written = link.master.send_acceptance(None, out, now);
+            }
+            Some(Event::Chunk(chunk)) => {
+                link.gathered.truncate(chunk.offset);
+                link.gathered.extend(chunk.bytes);
+            }
+            Some(Event::Grains(body)) => (self.grains, link.is_ready) = (whole(body), true),
+            Some(Event::Outcome(outcome, body)) => {
+                self.outcomes.push((outcome.status, outcome.retcode, whole(body)));
+                link.is_ready |=
+                    self.jobs.pop_front_if(|job| job.0 == outcome.number.count).is_some();
+                written =
+                    outcome.kept_as.and_then(|_| link.master.send_stored(outcome.number, out, now));
+            }
+            _ => {}
+        }
+        let consumed = input.consumed;
+        link.input.drain(..consumed);
+        written = written.or_else(|| match link.master.poll_transmit(out, now) {
+            Transmit::Bytes(len) => Some(len),
+            _ => self.send_job(link, out),
+        });
+        link.output.extend(&out[..written.unwrap_or(0)]);
+        consumed > 0 || written.is_some()
+    }
+
+    /// Unlike a real master it offers a job to every boot, so only the ledger stops a second run.
+    fn send_job(&self, link: &mut Link, out: &mut [u8]) -> Option<usize> {
+        let (count, function, body) = self.jobs.front().filter(|_| link.is_ready)?;
+        if !link.master.fits_inline(body.len()) && link.offset < body.len() {
+            return link.master.send_chunk(body, &mut link.offset, out, self.now());
+        }
+        (link.is_ready, link.offset) = (false, 0);
+        let (number, jid) = (JobNumber { epoch: 0, count: *count }, &format!("{count:020}"));
+        link.master.send_job(
+            wire::Job { number, origin: None, jid, function },
+            body,
+            out,
+            self.now(),
+        )
+    }
+}
+
+impl Board for Rig {
+    const NAME: &str = "rig";
+    const CPU: &str = "host";
+
+    fn millis(&mut self) -> u64 {
+        self.world().millis
+    }
+
+    fn sleep(&mut self) {
+        let mut world = self.world();
+        world.millis += 20;
+        assert!(world.millis < LONGEST_BOOT_MILLIS, "it never ends: {:?}", world.console);
+        world.turn();
+        if (world.until)(&world) {
+            resume_unwind(Box::new(End::Done));
+        }
+    }
+
+    /// The generator is dead.
+    fn noise(&mut self, bytes: &mut [u8]) {
+        bytes.fill(0);
+    }
+
+    fn reset(&mut self) -> ! {
+        resume_unwind(Box::new(End::Reset))
+    }
+
+    fn reset_cause(&mut self) -> ResetCause {
+        self.world().reset_cause
+    }
+
+    fn console(&mut self, line: &str) {
+        self.world().console.push(line.into());
+    }
+
+    fn read_pin(&mut self, pin: u8) -> Option<bool> {
+        (pin < 200)
+            .then(|| self.world().pins.iter().rfind(|write| write.0 == pin) == Some(&(pin, true)))
+    }
+
+    fn write_pin(&mut self, pin: u8, high: bool) -> Option<()> {
+        (pin < 200).then(|| self.world().pins.push((pin, high)))
+    }
+}
+
+impl Uart for Rig {
+    const BAUD: u32 = 115_200;
+
+    fn read(&mut self) -> Option<u8> {
+        self.world().to_board.pop_front()
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        let mut world = self.world();
+        bytes.iter().for_each(|&byte| world.handle_byte(byte));
+        world.turn();
+    }
+}
+
+impl Rig {
+    fn powered<E>(&self, result: Result<(), E>) -> Result<(), NorFlashErrorKind> {
+        if self.world().flash.is_off() {
+            resume_unwind(Box::new(End::PowerCut));
+        }
+        result.map_err(|_| NorFlashErrorKind::Other)
+    }
+}
+
+impl ErrorType for Rig {
+    type Error = NorFlashErrorKind;
+}
+
+impl ReadNorFlash for Rig {
+    const READ_SIZE: usize = 1;
+
+    fn read(&mut self, offset: u32, bytes: &mut [u8]) -> Result<(), Self::Error> {
+        bytes.copy_from_slice(&self.world().flash.bytes_mut()[offset as usize..][..bytes.len()]);
+        Ok(())
+    }
+
+    fn capacity(&self) -> usize {
+        (UNITS * UNIT) as usize
+    }
+}
+
+impl NorFlash for Rig {
+    const WRITE_SIZE: usize = 4;
+    const ERASE_SIZE: usize = PAGE as usize;
+
+    fn erase(&mut self, from: u32, _: u32) -> Result<(), Self::Error> {
+        let mut world = self.world();
+        world.erases[(from / PAGE) as usize] += 1;
+        let end = world.flash.bytes_written() + u64::from(world.erases.iter().sum::<u32>() * PAGE);
+        let result = world.flash.erase(from / PAGE);
+        if world.flash.is_off() {
+            world.cut_erase = Some(end);
+        }
+        drop(world);
+        self.powered(result)
+    }
+
+    fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Self::Error> {
+        let result = self.world().flash.write(offset, bytes);
+        self.powered(result)
+    }
+}
+
+pub(super) fn pack(json: &Value) -> Vec<u8> {
+    let (token, items) = match json {
+        Value::Null => (Token::Nil, vec![]),
+        Value::Bool(truth) => (Token::Bool(*truth), vec![]),
+        Value::Number(number) => (Token::Int(number.as_i64().unwrap()), vec![]),
+        Value::String(text) => (Token::Str(text), vec![]),
+        Value::Array(items) => (Token::List(items.len() as u32), items.clone()),
+        Value::Object(map) => {
+            let items = map.iter().flat_map(|(key, value)| [key.as_str().into(), value.clone()]);
+            (Token::Map(map.len() as u32), items.collect())
+        }
+    };
+    let mut head = [0; 1024];
+    let mut rest = &mut head[..];
+    value::write(&mut rest, token).unwrap();
+    let len = 1024 - rest.len();
+    head[..len].iter().copied().chain(items.iter().flat_map(pack)).collect()
+}
+
+fn unpack(reader: &mut Reader<'_>) -> Value {
+    match reader.token().unwrap() {
+        Token::Nil => Value::Null,
+        Token::Bool(truth) => truth.into(),
+        Token::Int(number) => number.into(),
+        Token::Float(number) => number.into(),
+        Token::Str(text) => text.into(),
+        Token::List(items) => (0..items).map(|_| unpack(reader)).collect(),
+        Token::Map(pairs) => (0..pairs)
+            .map(|_| (unpack(reader).as_str().unwrap().to_owned(), unpack(reader)))
+            .collect(),
+        other => panic!("{other:?}"),
+    }
+}

@@ -1,0 +1,8 @@
+//! The firmware in QEMU, against real masters and relays.
+
+mod flashing;
+mod life;
+mod network;
+mod power;
+mod salt;
+mod uart;

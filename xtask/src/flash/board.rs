@@ -1,0 +1,118 @@
+//! The boards, as data.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use object::Architecture;
+use skosh_record::{UNIT, UNITS};
+
+pub struct Board {
+    /// Also its folder in `boards/`, and after `skosh-` its package.
+    pub name: &'static str,
+    pub about: &'static str,
+    pub target: &'static str,
+    pub architecture: Architecture,
+    pub link: Link,
+    /// Its addresses.
+    pub flash: Range<u32>,
+    /// From one unit of Skosh's data to the next.
+    pub stride: u32,
+    pub format: Format,
+    pub chip: Option<Chip>,
+    pub machine: Option<Machine>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    Serial,
+    Ethernet,
+}
+
+/// The kind of file that a factory writes to it.
+#[derive(Clone, Copy)]
+pub enum Format {
+    Hex,
+    Uf2 { family: u32 },
+    Binary,
+}
+
+/// What a debug probe finds.
+pub struct Chip {
+    /// As probe-rs names it.
+    pub name: &'static str,
+    /// Words that tell it from other chips: each an address, a mask, and the value.
+    pub marks: &'static [(u32, u32, u32)],
+}
+
+pub struct Machine {
+    pub program: &'static str,
+    pub arguments: &'static str,
+    /// Otherwise the flash is memory, which the debugger fills and saves.
+    pub flash_is_a_file: bool,
+}
+
+pub const BOARDS: &[Board] = &[
+    Board {
+        name: "microbit",
+        about: "BBC micro:bit v1, by UART through a relay",
+        target: "thumbv6m-none-eabi",
+        architecture: Architecture::Arm,
+        link: Link::Serial,
+        flash: 0..256 * 1024,
+        stride: UNIT,
+        format: Format::Hex,
+        // The factory's record of the size of a page, and of their number.
+        chip: Some(Chip {
+            name: "nRF51822_xxAA",
+            marks: &[(0x1000_0010, !0, 1024), (0x1000_0014, !0, 256)],
+        }),
+        machine: Some(Machine {
+            program: "qemu-system-arm",
+            arguments: "-machine microbit",
+            flash_is_a_file: false,
+        }),
+    },
+    Board {
+        name: "qemu-virt",
+        about: "QEMU's 32-bit RISC-V machine, by Ethernet",
+        target: "riscv32imac-unknown-none-elf",
+        architecture: Architecture::Riscv32,
+        link: Link::Ethernet,
+        flash: 0x2000_0000..0x2200_0000,
+        stride: 256 * 1024,
+        format: Format::Binary,
+        chip: None,
+        machine: Some(Machine {
+            program: "qemu-system-riscv32",
+            arguments: "-machine virt -bios none -m 16M -global virtio-mmio.force-legacy=false",
+            flash_is_a_file: true,
+        }),
+    },
+    Board {
+        name: "w5500-evb-pico",
+        about: "WIZnet W5500-EVB-Pico, by Ethernet",
+        target: "thumbv6m-none-eabi",
+        architecture: Architecture::Arm,
+        link: Link::Ethernet,
+        flash: 0x1000_0000..0x1020_0000,
+        stride: UNIT,
+        format: Format::Uf2 { family: 0xe48b_ff56 },
+        // The chip's id, less its revision.
+        chip: Some(Chip { name: "RP2040", marks: &[(0x4000_0000, 0x0fff_ffff, 0x0000_2927)] }),
+        machine: None,
+    },
+];
+
+impl Board {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        BOARDS.iter().find(|board| board.name == name).with_context(|| {
+            let names: Vec<_> = BOARDS.iter().map(|board| board.name).collect();
+            format!("there is no board {name:?}; choose from {}", names.join(", "))
+        })
+    }
+
+    /// The address of a unit of Skosh's data. The program must end before the first.
+    pub fn unit_address(&self, unit: u32) -> u32 {
+        self.flash.end - (UNITS - unit) * self.stride
+    }
+}

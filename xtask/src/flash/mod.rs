@@ -1,0 +1,116 @@
+//! `cargo xtask flash`: builds a board's firmware, gives it an identity, and writes both.
+
+pub mod board;
+#[cfg(unix)]
+mod debugger;
+#[cfg(unix)]
+pub mod emulator;
+mod factory;
+pub mod firmware;
+mod image;
+pub mod options;
+mod probe;
+mod provision;
+
+use anyhow::Result;
+
+use self::{
+    board::{BOARDS, Link},
+    firmware::Firmware,
+    image::Image,
+    options::{Destination, Emulation, Options, USAGE},
+    probe::Probe,
+    provision::Identity,
+};
+
+pub fn run(words: &[String]) -> Result<()> {
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&&**word));
+    match words {
+        #[cfg(unix)]
+        [flag, master] if flag == "--forward" => emulator::forward(master),
+        _ if words.is_empty() || has(&["--help", "-h"]) => println!("{USAGE}"),
+        _ if has(&["--list"]) => list(),
+        _ => return flash(&Options::parse(words)?),
+    }
+    Ok(())
+}
+
+fn list() {
+    for board in BOARDS {
+        let ways = [board.chip.as_ref().map(|_| "probe"), Some("--out")];
+        let ways = ways.into_iter().chain([board.machine.as_ref().map(|_| "--emulate")]).flatten();
+        println!("{:<16}{:<44}{}", board.name, board.about, Vec::from_iter(ways).join(", "));
+    }
+}
+
+fn flash(options: &Options) -> Result<()> {
+    let Options { board, ids, settings, .. } = options;
+    let is_emulated = matches!(options.destination, Destination::Emulator(_));
+    if board.link == Link::Serial && !is_emulated && !settings.masters.is_empty() {
+        eprintln!("A {} uses its relay's masters, so --master is not stored.", board.name);
+    }
+    match &options.destination {
+        Destination::Probe => {
+            let probe = Probe::attach(board)?;
+            let id = ids.first().map(String::as_str);
+            let identity = Identity::provision(board, probe.identity()?, id, settings)?;
+            let program = firmware(options)?.program;
+            probe.write(&Image::new(board, &program, &identity.bytes, identity.is_new))?;
+            identity.announce();
+            Ok(())
+        }
+        Destination::Factory(dir) => factory::write(options, &firmware(options)?, dir),
+        Destination::Emulator(emulation) => emulate(options, emulation),
+    }
+}
+
+fn firmware(options: &Options) -> Result<Firmware> {
+    match &options.elf {
+        Some(file) => Firmware::read(options.board, file),
+        None => Firmware::build(options.board, options.example.as_deref()),
+    }
+}
+
+#[cfg(not(unix))]
+fn emulate(_: &Options, _: &Emulation) -> Result<()> {
+    anyhow::bail!("--emulate needs Linux or macOS")
+}
+
+#[cfg(unix)]
+fn emulate(options: &Options, emulation: &Emulation) -> Result<()> {
+    use std::{
+        process::Stdio,
+        sync::{
+            Arc,
+            atomic::{AtomicBool, Ordering},
+        },
+        time::Duration,
+    };
+
+    let Options { board, ids, settings, .. } = options;
+    let default = crate::shell::root().join(format!("target/emulated/{}-{}", board.name, ids[0]));
+    let emulated = emulator::Emulated::open(board, emulation.dir.as_ref().unwrap_or(&default))?;
+    let mut stack = None;
+    if !emulation.resume {
+        let firmware = firmware(options)?;
+        emulated.flash(&firmware, &ids[0], settings, emulation)?.announce();
+        stack = Some(firmware.stack);
+    }
+    let mut running = emulated.switch_on(&settings.masters, emulation, stack, Stdio::inherit)?;
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in signal_hook::consts::TERM_SIGNALS {
+        signal_hook::flag::register(*signal, interrupted.clone())?;
+    }
+    if let Some(port) = &running.serial_port {
+        println!("Its serial port is {port}");
+    }
+    println!("Running in QEMU until Ctrl-C, as process {}", running.qemu.id());
+    while !interrupted.load(Ordering::Relaxed) {
+        running.check()?;
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    if let Some(peak) = emulated.switch_off(running)? {
+        println!("Its stack reached {peak} bytes");
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! `cargo xtask sizes`: what each program takes, against its budgets.
+
+#[cfg(unix)]
+mod stack;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::flash::{board::Board, firmware::Firmware};
+
+const KIB: u32 = 1024;
+
+/// Figures by name, in bytes.
+type Figures = BTreeMap<&'static str, u32>;
+
+struct Subject {
+    name: &'static str,
+    measure: fn(&str) -> Result<Figures>,
+    budgets: &'static [(&'static str, u32)],
+}
+
+const SUBJECTS: &[Subject] = &[
+    Subject {
+        name: "microbit",
+        measure: board,
+        budgets: &[("flash", 64 * KIB), ("RAM", 12 * KIB)],
+    },
+    Subject {
+        name: "qemu-virt",
+        measure: board,
+        budgets: &[("flash", 128 * KIB), ("RAM", 40 * KIB)],
+    },
+    // Only an emulator shows the stack.
+    Subject {
+        name: "w5500-evb-pico",
+        measure: board,
+        budgets: &[("flash", 128 * KIB), ("static RAM", 40 * KIB)],
+    },
+];
+
+fn board(name: &str) -> Result<Figures> {
+    let board = Board::named(name)?;
+    let firmware = Firmware::build(board, None)?;
+    let mut figures = Figures::from([
+        ("flash", firmware.program.len() as u32),
+        ("static RAM", firmware.static_ram),
+    ]);
+    #[cfg(unix)]
+    if board.machine.is_some() {
+        let peak = stack::peak(board, &firmware)?;
+        figures.extend([("peak stack", peak), ("RAM", firmware.static_ram + peak)]);
+    }
+    Ok(figures)
+}
+
+/// The subject's rows of the table, and whether it is within every budget.
+fn judge(subject: &Subject, figures: &Figures) -> (String, bool) {
+    let row = |name: &str, figure: &str, verdict: &str| {
+        format!("{:<16}{name:<12}{figure:>9}{verdict}\n", subject.name)
+    };
+    let (mut rows, mut within) = (String::new(), true);
+    for &(name, budget) in subject.budgets {
+        let fits = figures.get(name).is_some_and(|&figure| figure <= budget);
+        let figure = figures.get(name).map_or("unknown".into(), u32::to_string);
+        rows += &row(name, &figure, &format!("{budget:>9}{}", if fits { "" } else { "  OVER" }));
+        within &= fits;
+    }
+    for (name, figure) in figures {
+        if !subject.budgets.iter().any(|(budgeted, _)| budgeted == name) {
+            rows += &row(name, &figure.to_string(), "");
+        }
+    }
+    (rows, within)
+}
+
+pub fn run(words: &[String]) -> Result<()> {
+    let names: Vec<_> = SUBJECTS.iter().map(|subject| subject.name).collect();
+    let usage =
+        format!("Usage: cargo xtask sizes [NAME...]\n\nNAME is one of: {}", names.join(", "));
+    match words.iter().find(|word| !names.contains(&word.as_str())) {
+        Some(word) if word == "--help" || word == "-h" => {
+            println!("{usage}");
+            return Ok(());
+        }
+        Some(word) => bail!("there is nothing called `{word}` to measure\n\n{usage}"),
+        None => {}
+    }
+    let mut table = format!("\n{:<28}{:>9}{:>9}\n", "", "bytes", "budget");
+    let mut over = Vec::new();
+    for subject in SUBJECTS.iter().filter(|it| words.is_empty() || words.contains(&it.name.into()))
+    {
+        let (rows, within) = judge(subject, &(subject.measure)(subject.name)?);
+        table += &rows;
+        over.extend((!within).then_some(subject.name));
+    }
+    print!("{table}");
+    ensure!(over.is_empty(), "over budget: {}", over.join(", "));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_too_many_or_a_missing_figure_fails() {
+        let judged = |figures: &[_]| judge(&SUBJECTS[0], &figures.iter().copied().collect());
+        assert!(judged(&[("flash", 65_536), ("RAM", 12_288)]).1);
+        assert!(!judged(&[("flash", 65_536)]).1);
+        let (rows, within) = judged(&[("flash", 65_536), ("RAM", 12_289)]);
+        assert!(!within && rows.contains("12289    12288  OVER"), "{rows}");
+    }
+}
