@@ -19,7 +19,6 @@ jobs:
       - name: Check that the tag names this version
         run: test "v$(cargo pkgid --package skosh-minion | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
       - run: cargo xtask dist
-      - run: cargo xtask sizes minions
       - run: cargo xtask test wine linux archives
       - name: Draft the release
         env:

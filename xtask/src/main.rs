@@ -4,7 +4,6 @@ mod bench;
 mod demo;
 mod dist;
 mod flash;
-mod gateway;
 mod release_suites;
 mod shell;
 mod sizes;
@@ -55,13 +54,6 @@ fn usage() -> String {
 
 fn run(words: &[String]) -> Result<()> {
     let name = words.first().map_or("help", String::as_str);
-    match words {
-        [_, rest @ ..] if name == "flash" && gateway::is_meant(rest) => {
-            return gateway::flash(rest);
-        }
-        [_, what] if name == "sizes" && what == "minions" => return dist::sizes(),
-        _ => {}
-    }
     match VERBS.iter().find(|verb| verb.name == name) {
         Some(verb) => (verb.run)(&words[1..]),
         None if matches!(name, "help" | "-h" | "--help") => {

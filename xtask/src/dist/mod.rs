@@ -75,19 +75,8 @@ pub fn minion(target: &str) -> Result<Vec<u8>> {
     Ok(Product::Minion.build(target)?.remove(0).bytes)
 }
 
-/// `cargo xtask sizes minions`.
-pub fn sizes() -> Result<()> {
-    let mut verdict = Ok(());
-    for target in MINION_TARGETS {
-        let size = minion(target)?.len();
-        println!("{target:<32}{size:>9}{:>9}", budget(target));
-        verdict = verdict.and(check_size(target, size));
-    }
-    verdict
-}
-
 /// The most bytes that the minion may take.
-fn budget(target: &str) -> usize {
+pub fn budget(target: &str) -> usize {
     if target.starts_with("x86_64") && !target.contains("apple") { 3 << 19 } else { 2 << 20 }
 }
 
@@ -101,6 +90,9 @@ fn check_size(target: &str, size: usize) -> Result<()> {
 pub fn package(product: Product, target: &str) -> Result<()> {
     let mut members = product.build(target)?;
     let size = members[0].bytes.len();
+    if product == Product::Minion {
+        check_size(target, size)?;
+    }
     let note = match product {
         Product::Minion if target.contains("windows") => "xtask/src/dist/install-windows.txt",
         Product::Minion => "xtask/src/dist/install-unix.txt",

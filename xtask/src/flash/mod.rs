@@ -7,6 +7,7 @@ mod debugger;
 pub mod emulator;
 mod factory;
 pub mod firmware;
+mod gateway;
 mod image;
 pub mod options;
 mod probe;
@@ -30,6 +31,7 @@ pub fn run(words: &[String]) -> Result<()> {
         [flag, master] if flag == "--forward" => emulator::forward(master),
         _ if words.is_empty() || has(&["--help", "-h"]) => println!("{USAGE}"),
         _ if has(&["--list"]) => list(),
+        _ if gateway::is_meant(words) => return gateway::flash(words),
         _ => return flash(&Options::parse(words)?),
     }
     Ok(())
@@ -40,6 +42,9 @@ fn list() {
         let ways = [board.chip.as_ref().map(|_| "probe"), Some("--out")];
         let ways = ways.into_iter().chain([board.machine.as_ref().map(|_| "--emulate")]).flatten();
         println!("{:<16}{:<44}{}", board.name, board.about, Vec::from_iter(ways).join(", "));
+    }
+    for (name, target) in gateway::BOARDS {
+        println!("{name:<16}{target:<44}--root");
     }
 }
 

@@ -12,6 +12,7 @@ use super::board::{Board, Link};
 
 pub const USAGE: &str = "\
 Usage: cargo xtask flash --board BOARD --id ID --master ADDR [OPTION...]
+       cargo xtask flash --board linux-CPU --root DIR [--master ADDR] [--id ID] [--master-finger HEX]
        cargo xtask flash --list
 
 Builds the firmware, gives it an identity, writes and verifies it through a debug probe, and prints

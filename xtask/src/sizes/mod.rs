@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::flash::{board::Board, firmware::Firmware};
+use crate::{
+    dist,
+    flash::{board::Board, firmware::Firmware},
+};
 
 const KIB: u32 = 1024;
 
@@ -17,27 +20,24 @@ type Figures = BTreeMap<&'static str, u32>;
 struct Subject {
     name: &'static str,
     measure: fn(&str) -> Result<Figures>,
-    budgets: &'static [(&'static str, u32)],
+    budgets: Vec<(&'static str, u32)>,
 }
 
-const SUBJECTS: &[Subject] = &[
-    Subject {
-        name: "microbit",
-        measure: board,
-        budgets: &[("flash", 64 * KIB), ("RAM", 12 * KIB)],
-    },
-    Subject {
-        name: "qemu-virt",
-        measure: board,
-        budgets: &[("flash", 128 * KIB), ("RAM", 40 * KIB)],
-    },
-    // Only an emulator shows the stack.
-    Subject {
-        name: "w5500-evb-pico",
-        measure: board,
-        budgets: &[("flash", 128 * KIB), ("static RAM", 40 * KIB)],
-    },
-];
+fn subjects() -> Vec<Subject> {
+    let board = |name, budgets: [_; 2]| Subject { name, measure: board, budgets: budgets.into() };
+    let boards = [
+        board("microbit", [("flash", 64 * KIB), ("RAM", 12 * KIB)]),
+        board("qemu-virt", [("flash", 128 * KIB), ("RAM", 40 * KIB)]),
+        // Only an emulator shows the stack.
+        board("w5500-evb-pico", [("flash", 128 * KIB), ("static RAM", 40 * KIB)]),
+    ];
+    let minions = dist::MINION_TARGETS.map(|name| Subject {
+        name,
+        measure: |target| Ok([("program", dist::minion(target)?.len() as u32)].into()),
+        budgets: vec![("program", dist::budget(name) as u32)],
+    });
+    boards.into_iter().chain(minions).collect()
+}
 
 fn board(name: &str) -> Result<Figures> {
     let board = Board::named(name)?;
@@ -57,10 +57,10 @@ fn board(name: &str) -> Result<Figures> {
 /// The subject's rows of the table, and whether it is within every budget.
 fn judge(subject: &Subject, figures: &Figures) -> (String, bool) {
     let row = |name: &str, figure: &str, verdict: &str| {
-        format!("{:<16}{name:<12}{figure:>9}{verdict}\n", subject.name)
+        format!("{:<32}{name:<12}{figure:>9}{verdict}\n", subject.name)
     };
     let (mut rows, mut within) = (String::new(), true);
-    for &(name, budget) in subject.budgets {
+    for &(name, budget) in &subject.budgets {
         let fits = figures.get(name).is_some_and(|&figure| figure <= budget);
         let figure = figures.get(name).map_or("unknown".into(), u32::to_string);
         rows += &row(name, &figure, &format!("{budget:>9}{}", if fits { "" } else { "  OVER" }));
@@ -75,7 +75,8 @@ fn judge(subject: &Subject, figures: &Figures) -> (String, bool) {
 }
 
 pub fn run(words: &[String]) -> Result<()> {
-    let names: Vec<_> = SUBJECTS.iter().map(|subject| subject.name).collect();
+    let subjects = subjects();
+    let names: Vec<_> = subjects.iter().map(|subject| subject.name).collect();
     let usage =
         format!("Usage: cargo xtask sizes [NAME...]\n\nNAME is one of: {}", names.join(", "));
     match words.iter().find(|word| !names.contains(&word.as_str())) {
@@ -86,9 +87,9 @@ pub fn run(words: &[String]) -> Result<()> {
         Some(word) => bail!("there is nothing called `{word}` to measure\n\n{usage}"),
         None => {}
     }
-    let mut table = format!("\n{:<28}{:>9}{:>9}\n", "", "bytes", "budget");
+    let mut table = format!("\n{:<44}{:>9}{:>9}\n", "", "bytes", "budget");
     let mut over = Vec::new();
-    for subject in SUBJECTS.iter().filter(|it| words.is_empty() || words.contains(&it.name.into()))
+    for subject in subjects.iter().filter(|it| words.is_empty() || words.contains(&it.name.into()))
     {
         let (rows, within) = judge(subject, &(subject.measure)(subject.name)?);
         table += &rows;
@@ -105,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_byte_too_many_or_a_missing_figure_fails() {
-        let judged = |figures: &[_]| judge(&SUBJECTS[0], &figures.iter().copied().collect());
+        let judged = |figures: &[_]| judge(&subjects()[0], &figures.iter().copied().collect());
         assert!(judged(&[("flash", 65_536), ("RAM", 12_288)]).1);
         assert!(!judged(&[("flash", 65_536)]).1);
         let (rows, within) = judged(&[("flash", 65_536), ("RAM", 12_289)]);
