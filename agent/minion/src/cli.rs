@@ -196,7 +196,7 @@ impl Flags {
             }
             ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
             ("reset-identity", _) => identity::reset(&load()?.settings, out).map(done),
-            ("relay", _) => daemon::run_relay(load()?, self.level),
+            ("relay", _) => crate::daemon::run_relay(load()?, self.level),
             ("doctor", _) => Ok(doctor::run(&dir, out)),
             _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
                 .map(done)

@@ -135,7 +135,9 @@ fn the_masters_key_is_kept_twice_and_never_replaced_in_silence() {
 fn an_expected_key_is_accepted_when_it_comes_and_no_other_gets_its_id() {
     let mut master = Master::started("");
     let mut minions = ["early", "late"].map(|id| Minion::started(id, &master.address(), ""));
-    ["early", "late"].map(|id| master.wait_for_row(id, "state", "pending"));
+    for id in ["early", "late"] {
+        master.wait_for_row(id, "state", "pending");
+    }
     let listed = master.key(&["-f", "*"]).stdout.replace("Unaccepted Keys:", "\u{feff}# batch 7");
     let spare = format!("spare:  {}\n", ["ab"; 32].join(":"));
     let file = master.path("fingerprints.txt");
