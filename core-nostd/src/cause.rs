@@ -155,6 +155,12 @@ causes! {
     37 RESTARTING "restarting"
         "The minion is restarting, as a job told it to."
         "Wait: an update that cannot connect is undone after `trial_timeout`."
+    38 RECONFIGURED "reconfigured"
+        "The minion left to try the settings that `agent.configure` gave it."
+        "Accept it under its new master or id. If that is not done within `trial_timeout`, it comes back."
+    39 CHANGE_UNDONE "change undone"
+        "No master accepted the minion with the settings from `agent.configure`, so it has its old ones."
+        "Read the cause with `log.tail`, mend it, and run `agent.configure` again."
 }
 
 /// The name, with the number if this version has no name for it.

@@ -242,6 +242,12 @@ impl Master {
         json(&self.key(&["--out=json"]))
     }
 
+    /// The fingerprint of its own key.
+    #[track_caller]
+    pub fn finger(&self) -> String {
+        json(&self.key(&["-F", "--out=json"]))["local"]["master.pub"].as_str().unwrap().into()
+    }
+
     /// Waits for a row of `manage.why` whose `field` is `wanted`, and returns it.
     #[track_caller]
     pub fn wait_for_row(&self, id: &str, field: &str, wanted: &str) -> Value {

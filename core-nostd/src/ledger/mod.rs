@@ -97,6 +97,12 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         self.table.entries.iter().any(|entry| entry.ticket == ticket)
     }
 
+    /// The ids of the jobs that it holds for a master.
+    pub fn jids(&self, store: StoreId) -> impl Iterator<Item = &str> {
+        let entries = self.table.entries.iter();
+        entries.filter(move |entry| entry.ticket.store == store).map(|entry| entry.jid.as_str())
+    }
+
     /// Takes back the interrupted job `jid` as running, for a job whose work was to end the last
     /// boot. It must come before any connection.
     pub fn resume(&mut self, jid: &str) -> Option<Ticket> {

@@ -16,6 +16,7 @@ mod receive;
 #[cfg(test)]
 mod tests;
 mod transmit;
+pub mod trial;
 
 pub use connection::{ANSWER_TIMEOUT, Connection};
 use dialer::Dialer;

@@ -8,6 +8,7 @@ mod keys;
 #[cfg(target_os = "linux")]
 mod machine;
 mod masters;
+mod moving;
 mod port;
 mod service;
 mod signals;

@@ -84,6 +84,27 @@ impl Document {
         Ok(document)
     }
 
+    /// Lays the file at `path`, or `text` in its place, over all that has been read.
+    pub(super) fn overlaid(mut self, path: &Path, text: Option<&str>) -> Result<Self, Error> {
+        let later = match text {
+            Some(text) => self.parse(path, text)?,
+            None => self.file(path)?,
+        };
+        for (key, value) in &self.entries {
+            let differs = |(name, new): &Entry| {
+                name.text() == key.text() && !value.is_nil() && new.to_value() != value.to_value()
+            };
+            if later.iter().any(differs) {
+                let name = key.text().unwrap_or_default();
+                let message = format!("{name}: the one in {} wins over this", path.display());
+                let text = self.error(key.line, message).to_string();
+                self.notes.push(Note { level: log::Level::Info, text });
+            }
+        }
+        merge(&mut self.entries, later, false);
+        Ok(self)
+    }
+
     /// The entries of one file, and none if it is missing.
     pub(super) fn file(&mut self, path: &Path) -> Result<Vec<Entry>, Error> {
         let text = file::read(path, &mut self.notes);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use skosh_core::{id, key::Fingerprint, time::Duration};
+use skosh_core::{id, key::Fingerprint, minion::trial, time::Duration};
 
 use super::{DEFAULT_PORT, Document, Error, Loaded, Note, document, file, loader::Loader, read};
 use crate::{
@@ -24,7 +24,7 @@ const DEFAULT_BAUD: u32 = 115_200;
 
 const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const DEFAULT_FAILBACK: Duration = Duration::from_secs(60);
-const DEFAULT_TRIAL: Duration = Duration::from_secs(600);
+const DEFAULT_TRIAL: Duration = Duration::from_secs(trial::DEFAULT_TIMEOUT_SECS as u64);
 /// The ports of a Salt master, which a minion of ours cannot talk to.
 const SALT_PORTS: [u16; 2] = [4505, 4506];
 
@@ -52,7 +52,7 @@ pub struct MinionSettings {
     pub disable_modules: Vec<String>,
     pub whitelist_modules: Vec<String>,
     pub user: Option<String>,
-    /// How long an update has to be accepted by a master.
+    /// How long an update, or a change by `agent.configure`, has to be accepted by a master.
     pub trial_timeout: Duration,
     pub relay_ports: Vec<RelayPort>,
 }
@@ -69,7 +69,12 @@ impl MinionSettings {
     pub const PLANNED: &[&str] = &["schedule", "startup_states"];
 
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
-        Self::from_document(dir, Document::read(dir, "minion")?)
+        Self::from_document(dir, Self::document(dir)?)
+    }
+
+    /// The settings files, with what `agent.configure` has changed laid over them.
+    pub fn document(dir: &Path) -> Result<Document, Error> {
+        Document::read(dir, "minion")?.overlaid(&super::Configured(dir).path(), None)
     }
 
     /// For a command that only has to find the daemon's files: see [`super::or_places`].
@@ -117,7 +122,9 @@ impl MinionSettings {
             whitelist_modules: modules(&mut from, "whitelist_modules")?,
             user: from.one("user", &read::name)?,
             trial_timeout: from
-                .one("trial_timeout", &|node| read::time(node, 86_400, DEFAULT_TRIAL))?
+                .one("trial_timeout", &|node| {
+                    read::time(node, trial::MAX_TIMEOUT_SECS.into(), DEFAULT_TRIAL)
+                })?
                 .unwrap_or(DEFAULT_TRIAL),
             relay_ports: relay_ports(&mut from)?,
         };

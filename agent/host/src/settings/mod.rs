@@ -3,6 +3,7 @@
 //! To add a setting, give it a field and one line in `minion.rs` or `master.rs`. A key that no
 //! such line asks for is judged in `names.rs`.
 
+mod configured;
 mod document;
 mod file;
 mod files;
@@ -23,6 +24,7 @@ use std::{
 use log::{Level, LevelFilter};
 
 pub use self::{
+    configured::Configured,
     document::{Document, Entry, items},
     files::{AllowLocal, FileSettings},
     master::MasterSettings,

@@ -51,12 +51,13 @@ pub(super) struct Agent {
     pub closing: Cell<Option<Cause>>,
     /// For each master, its last failure and how many have come in a row.
     failures: RefCell<Vec<(Failure, usize)>>,
-    id: RefCell<String>,
+    pub id: RefCell<String>,
     noise: u32,
     pub context: Rc<Context>,
     gathering: RefCell<Option<Task<()>>>,
     /// Set while this version is an update that no master has accepted yet.
     pub trial: Cell<Option<super::handover::Trial>>,
+    pub moving: RefCell<super::moving::Stage>,
 }
 
 /// The bodies that the core reads when it sends.
@@ -137,6 +138,7 @@ impl Agent {
             noise,
             gathering: RefCell::new(None),
             trial: Cell::new(None),
+            moving: RefCell::default(),
         });
         let weak = Rc::downgrade(&agent);
         agent.context.set_announcer(Box::new(move |grains| {
@@ -147,6 +149,7 @@ impl Agent {
             }
         }));
         agent.take_over();
+        agent.undo_unfinished_change();
         agent.assess_health();
         agent.gather_grains();
         Ok(agent)
@@ -157,7 +160,10 @@ impl Agent {
         if reconnect {
             let id = settings.id.clone().unwrap_or_else(|| self.id.take());
             let mut files = self.files.borrow_mut();
-            files.adopt(&settings, &id);
+            // Pins on trial must not replace the stored ones.
+            if !self.is_trying() {
+                files.adopt(&settings, &id);
+            }
             let config = identity::config(&settings, &id, Role::AGENT, self.noise);
             self.core.borrow_mut().reconfigure(
                 config,

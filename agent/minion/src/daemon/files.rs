@@ -26,7 +26,7 @@ use crate::{
 
 /// How many jobs the agent can hold, running or undelivered, for all its masters together.
 pub(crate) const JOBS: usize = 64;
-/// How long a repair stays in the agent's reports.
+/// How long a repair, or a change that was undone, stays in the agent's reports.
 const REPAIR_SHOWN_FOR: Duration = Duration::from_secs(86_400);
 
 type FileLedger = Ledger<RingFile, JOBS>;
@@ -44,6 +44,8 @@ pub(super) struct Files {
     outbox_size: u64,
     /// The latest repair, and when it was made.
     repaired: Option<(String, Instant)>,
+    /// How the latest change of settings stands, and since when.
+    change: (Failure, Instant),
     health: Failure,
 }
 
@@ -73,6 +75,7 @@ impl Files {
             ledger_path: ledger_path(settings),
             outbox_size: settings.outbox_size,
             repaired: None,
+            change: Default::default(),
             health: Failure::default(),
         };
         for path in &found.damaged {
@@ -224,6 +227,10 @@ impl Files {
         self.status.refresh();
     }
 
+    pub(super) fn note_change(&mut self, standing: Failure) {
+        self.change = (standing, clock::now());
+    }
+
     fn note_repair(&mut self, what: String) {
         log::warn!("{what}");
         self.repaired = Some((what, clock::now()));
@@ -244,8 +251,12 @@ impl Files {
             .map(|error| format!("{}: {error}", self.key_files.0[0].display()));
         let repaired =
             self.repaired.clone().filter(|&(_, when)| clock::now().since(when) < REPAIR_SHOWN_FOR);
+        let (change, since) = &self.change;
+        let has_changed =
+            change.cause != Cause::NONE && clock::now().since(*since) < REPAIR_SHOWN_FOR;
         let health = match (key_trouble.or(ledger_trouble).or_else(logger::trouble), repaired) {
             (Some(detail), _) => Failure { cause: Cause::DISK_DEGRADED, detail },
+            _ if has_changed => change.clone(),
             (None, Some((detail, _))) => Failure { cause: Cause::FILES_REPAIRED, detail },
             (None, None) => Failure::default(),
         };

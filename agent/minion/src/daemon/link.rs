@@ -32,6 +32,7 @@ pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
     };
     match failure.cause {
         Cause::STOPPED | Cause::RELOADED | Cause::RESTARTING => {}
+        Cause::RECONFIGURED | Cause::CHANGE_UNDONE => {}
         Cause::STANDBY | Cause::SAME_MASTER => log::info!("master {address}: {failure}"),
         _ => log::warn!("master {address}: {failure}"),
     }
@@ -169,6 +170,7 @@ impl Link<'_> {
             Some(Event::Verdict(Cause::NONE)) => {
                 log::info!("master {address}: connected");
                 agent.pass_trial();
+                agent.keep_change();
                 // Whatever cut the link may have changed the machine's addresses too.
                 if is_return {
                     agent.gather_grains();

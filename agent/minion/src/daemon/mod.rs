@@ -4,6 +4,7 @@ mod agent;
 mod files;
 mod handover;
 mod link;
+mod moving;
 
 use std::{process::ExitCode, rc::Rc, time::Duration};
 
@@ -127,6 +128,9 @@ async fn supervise(
     relays.apply(&agent.settings.borrow());
     let mut upkeep = Timer::after(FIRST_UPKEEP);
     loop {
+        if agent.advance(&mut links).await {
+            relays.apply(&agent.settings.borrow());
+        }
         links.retain(|link| !link.is_finished());
         while let Some(slot) = agent.poll_dial() {
             links.push(agent.executor.spawn(link::run(agent.clone(), slot)));
@@ -134,6 +138,7 @@ async fn supervise(
         agent.save_status();
 
         let (changed, deadline) = (agent.changed.listen(), agent.core.borrow().dial_deadline());
+        let deadline = deadline.into_iter().chain(agent.moving_deadline()).min();
         let woken = async {
             let due =
                 deadline.map_or_else(Timer::never, |deadline| Timer::at(clock::to_std(deadline)));
@@ -188,6 +193,7 @@ async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<T
         log::warn!("`state_dir` and `outbox_size` change only at a restart");
         (new.state_dir, new.outbox_size) = (old.state_dir.clone(), old.outbox_size);
     }
+    agent.keep_trying(&mut new);
     let of_links = |settings: &MinionSettings| {
         let MinionSettings {
             masters,

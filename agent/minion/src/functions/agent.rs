@@ -60,7 +60,7 @@ fn take_turn(request: &Request<'_>) -> Result<Turn, Failure> {
     Turn::take(&request.context.settings.borrow()).map_err(unchanged)
 }
 
-fn unchanged(why: String) -> Failure {
+pub(super) fn unchanged(why: String) -> Failure {
     Failure::Execution(format!("Nothing was changed: {why}"))
 }
 

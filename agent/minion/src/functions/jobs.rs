@@ -59,6 +59,10 @@ impl Jobs {
         entries.iter().filter(|entry| entry.pid.get().is_none()).for_each(|entry| entry.wake());
     }
 
+    pub(super) fn has(&self, jid: &str) -> bool {
+        self.0.borrow().iter().any(|entry| entry.job.jid == jid)
+    }
+
     pub(super) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
         let entries = self.0.borrow();
         let entry = entries.iter().find(|entry| entry.job.jid == jid)?;

@@ -6,6 +6,7 @@
 mod agent;
 pub(crate) mod arguments;
 mod cmd;
+mod configure;
 mod cp;
 pub(crate) mod custom;
 mod event;
@@ -45,6 +46,7 @@ use skosh_host::value::{Map, Value};
 use crate::platform::Signal;
 use crate::requests::Requests;
 use arguments::Bound;
+pub(crate) use configure::{Change, Route};
 use jobs::{Jobs, Listed};
 pub(crate) use table::is_allowed;
 use table::{Body, Function};
@@ -62,13 +64,22 @@ pub struct Context {
     announcer: OnceCell<Box<dyn Fn(Map)>>,
     jobs: Jobs,
     pub(crate) requests: Rc<Requests>,
+    pub(crate) change: RefCell<Option<Change>>,
 }
 
 impl Context {
     pub fn new(settings: MinionSettings) -> Rc<Self> {
         let (grains, jobs) = (RefCell::new(Map::new().into()), Jobs::default());
-        let (id, announcer, requests) = Default::default();
-        Rc::new(Self { settings: RefCell::new(settings), grains, id, announcer, jobs, requests })
+        let (id, announcer, requests, change) = Default::default();
+        Rc::new(Self {
+            settings: RefCell::new(settings),
+            grains,
+            id,
+            announcer,
+            jobs,
+            requests,
+            change,
+        })
     }
 
     /// Running jobs go on; those that wait their turn go by the new settings.
@@ -100,6 +111,10 @@ impl Context {
     /// With the static grains that `saltutil.refresh_grains` read last.
     pub(crate) fn settings(&self) -> MinionSettings {
         self.settings.borrow().clone()
+    }
+
+    pub(crate) fn is_running(&self, jid: &str) -> bool {
+        self.jobs.has(jid)
     }
 
     /// As `saltutil.term_job` and `kill_job` do. The job's pid, if it is here.

@@ -46,6 +46,15 @@ const STATE_OPTIONS: &str = "* saltenv=None pillarenv=None pillar=None concurren
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function {
+        name: "agent.configure",
+        signature: &[
+            "* master=None master_finger=None id=None master_alive_interval=None trial_timeout=None",
+        ],
+        summary: "Changes those settings, and undoes that unless a master accepts the minion in time.",
+        read_only: false,
+        body: Some(Now(super::configure::configure)),
+    },
+    Function {
         name: "agent.restart",
         signature: &[],
         summary: "Restarts the minion, and returns once it is back.",

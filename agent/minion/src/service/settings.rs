@@ -21,7 +21,7 @@ impl Plan {
         let load = |document: Result<Document, Error>| {
             MinionSettings::from_document(dir, document?).map(|loaded| loaded.settings)
         };
-        let stored = if dir.is_dir() { Document::read(dir, "minion") } else { Ok(<_>::default()) };
+        let stored = if dir.is_dir() { MinionSettings::document(dir) } else { Ok(<_>::default()) };
         let old = load(stored).map_err(|error| error.to_string())?;
         if old.masters.is_empty() && options.masters.is_empty() {
             return Err("no master is set; add --master ADDRESS".into());
