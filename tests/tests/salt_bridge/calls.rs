@@ -46,8 +46,9 @@ const CALLS: &[Call] = &[
     ),
     ("network.ip_addrs", "[]", &[]),
     ("no.such", "[]", &[]),
-    ("pillar.get", r#"["no:such", "default=7"]"#, &[]),
-    ("pillar.item", r#"["lanes"]"#, &[]),
+    ("pillar.get", r#"["no:such", "default=7", "unmask=True"]"#, &[]),
+    ("pillar.item", r#"["lanes", "unmask=True"]"#, &[]),
+    ("pillar.items", r#"["unmask=True"]"#, &[]),
     ("saltutil.find_job", r#"["1"]"#, &[]),
     ("saltutil.kill_job", r#"["1"]"#, &[]),
     ("saltutil.refresh_grains", "[]", &[]),
@@ -76,7 +77,6 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
     ("cp.push", "it needs `file_recv`, and is tested with a Skosh master alone"),
     ("disk.usage", "its figures move between two calls"),
     ("network.interfaces", "Salt's fields depend on which tools the machine has"),
-    ("pillar.items", "3008 masks its values and earlier versions do not"),
     ("pkg.*", "they would act on the machine that runs the tests, and depend on its system"),
     ("service.*", "the same"),
     ("system.reboot", "the same"),
@@ -98,8 +98,11 @@ const CALLS_AT_ONCE: usize = 6;
 
 /// Python that asks the minions in `ids`, and gives each one's return and return code.
 const ASKING: &str = "
-import os
+import os, salt.version
 def ask(id, function, arguments):
+    # Earlier versions neither mask pillar nor know this argument.
+    if salt.version.__version_info__[0] < 3008:
+        arguments = json.dumps([word for word in json.loads(arguments) if word != 'unmask=True'])
     folder = os.path.abspath('folder-of-' + id)
     os.makedirs(folder, exist_ok=True)
     answer = client.cmd(id, function, json.loads(arguments.replace('DIR', folder)), full_return=True)[id]
