@@ -4,6 +4,7 @@ use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
     os::unix::fs::MetadataExt,
+    process::Command,
     thread,
 };
 
@@ -97,4 +98,25 @@ fn a_port_that_speaks_something_else_is_named_for_what_it_is() {
         );
         assert!(minion.running().is_running());
     }
+}
+
+#[test]
+fn out_of_descriptors_the_master_says_so_and_serves_those_it_has() {
+    const LIMIT: usize = 64;
+    let mut master = Master::new("");
+    let own = master.own_command();
+    let mut limited = Command::new("sh");
+    limited.args(["-c", &format!(r#"ulimit -n {LIMIT} && exec "$@""#), "sh"]);
+    master.spawn(limited.arg(own.get_program()).args(own.get_args()));
+    master.wait_until_ready();
+    let _minion = master.minion("till", "");
+
+    let crowd: Vec<_> = (0..LIMIT).map(|_| TcpStream::connect(master.address()).unwrap()).collect();
+    master.wait_for_log("raise the limit on open files");
+    master.write("srv/salt/nothing.sls", "nothing: test.nop");
+    assert_eq!(master.job(&["till", "test.ping"]), json!({"till": true}));
+    assert!(master.skosh(&["till", "state.apply", "nothing"]).status.success());
+
+    drop(crowd);
+    let _newcomer = master.minion("late", "");
 }

@@ -16,6 +16,9 @@ use crate::{hub::MAX_KEYS, socket_path};
 /// Room for a whole fleet that comes back at once. The system may allow less.
 const BACKLOG: i32 = 16_384;
 
+/// Descriptors that minions cannot take, so that commands, files and the store always have some.
+const RESERVED_FILES: u64 = 128;
+
 /// One listener for each family, unless `interface` names an address. `::` is both, as in Salt.
 pub(super) fn for_minions(settings: &MasterSettings) -> Result<Vec<Async<TcpListener>>, String> {
     allow_many_files();
@@ -72,6 +75,12 @@ fn allow_many_files() {
         // If this fails, running out is reported when it happens.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(2 * MAX_KEYS as u64).max(soft), hard);
     }
+}
+
+/// How many minions can be connected at once.
+pub(super) fn room_for_minions() -> usize {
+    let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
+    usize::try_from(files - RESERVED_FILES.min(files / 2)).unwrap_or(usize::MAX)
 }
 
 /// Only the master's own user can connect. The caller holds the state folder's lock, so a socket

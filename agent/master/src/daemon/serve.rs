@@ -145,8 +145,16 @@ impl Server {
         listener: Async<TcpListener>,
         executor: Rc<LocalExecutor<'static>>,
     ) {
+        let room = super::listen::room_for_minions();
         loop {
             let taken = async {
+                if self.hub.borrow().connections() >= room {
+                    // It is news only once somebody is waiting.
+                    listener.readable().await?;
+                    if self.hub.borrow().connections() >= room {
+                        return Err(io::Error::from_raw_os_error(nix::libc::EMFILE));
+                    }
+                }
                 let (stream, address) = listener.accept().await?;
                 while !self.with_hub(Hub::make_room_for_minion) {
                     Timer::after(ACCEPT_PAUSE / 10).await;
