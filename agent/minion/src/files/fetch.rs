@@ -104,7 +104,7 @@ impl Content {
             Self::Remote { file, env } => {
                 let mut bytes = Vec::new();
                 while (bytes.len() as u64) < file.size {
-                    bytes.extend(piece(work, file, env, bytes.len() as u64)?);
+                    bytes.extend(piece(work, file, env, bytes.len() as u64, &mut || {})?);
                 }
                 if hash::sha256(&bytes) == file.hash { Ok(bytes) } else { Err(changed(file)) }
             }
@@ -147,7 +147,13 @@ fn changed(file: &plan::File) -> String {
 }
 
 /// At least one byte, and none past the end.
-fn piece(work: &Work, file: &plan::File, env: &str, offset: u64) -> Result<Vec<u8>, String> {
+fn piece(
+    work: &Work,
+    file: &plan::File,
+    env: &str,
+    offset: u64,
+    meanwhile: &mut dyn FnMut(),
+) -> Result<Vec<u8>, String> {
     let url = match file.path.as_str() {
         "" => file.source.clone(),
         path => {
@@ -158,7 +164,7 @@ fn piece(work: &Work, file: &plan::File, env: &str, offset: u64) -> Result<Vec<u
     };
     let length = (file.size - offset).min(MAX_PIECE as u64) as usize;
     let read = Read { hash: file.hash, source: Source { url, env: env.into() }, offset, length };
-    match work.ask_master(requests::FILE_READ, read.into_value())? {
+    match work.ask_master_during(requests::FILE_READ, read.into_value(), meanwhile)? {
         skosh_host::value::Value::Bytes(bytes) if (1..=length).contains(&bytes.len()) => Ok(bytes),
         _ => Err(changed(file)),
     }
@@ -174,8 +180,16 @@ fn download(work: &Work, file: &plan::File, env: &str, place: &Path) -> Result<D
             Ok(())
         })?;
         let was_resumed = held > 0;
+        // Each piece is written while the next is on its way.
+        let mut last = Vec::new();
         while held < file.size {
-            let bytes = match piece(work, file, env, held) {
+            let mut written = Ok(());
+            let next = piece(work, file, env, held, &mut || {
+                hasher.update(&last);
+                written = draft.file.write_all(&last);
+            });
+            written.at(place)?;
+            last = match next {
                 Ok(bytes) => bytes,
                 Err(error) => {
                     if held > 0 {
@@ -184,10 +198,10 @@ fn download(work: &Work, file: &plan::File, env: &str, place: &Path) -> Result<D
                     return Err(error);
                 }
             };
-            draft.file.write_all(&bytes).at(place)?;
-            hasher.update(&bytes);
-            held += bytes.len() as u64;
+            held += last.len() as u64;
         }
+        draft.file.write_all(&last).at(place)?;
+        hasher.update(&last);
         if hasher.finalize()[..] == file.hash {
             return Ok(draft);
         } else if !was_resumed {

@@ -141,7 +141,19 @@ impl Work {
     }
 
     pub(crate) fn ask_master(&self, name: &'static str, body: Value) -> Result<Value, String> {
-        Ok(self.send(Errand::Ask(name, body))?.value)
+        self.ask_master_during(name, body, &mut || {})
+    }
+
+    /// As [`ask_master`](Self::ask_master), and does `meanwhile` while the answer is on its way.
+    pub(crate) fn ask_master_during(
+        &self,
+        name: &'static str,
+        body: Value,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Value, String> {
+        drop(self.errands.send_blocking(Errand::Ask(name, body)));
+        meanwhile();
+        Ok(self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))?.value)
     }
 
     pub(crate) fn sleep(&self, span: Duration) -> Result<(), String> {
