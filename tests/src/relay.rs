@@ -1,4 +1,4 @@
-//! A TCP relay on loopback that can swallow what it carries, as a dead modem or a NAT does.
+//! A TCP relay on loopback that can swallow, delay or cut what it carries, as a poor link does.
 
 use std::{
     io::{Read, Write},
@@ -7,9 +7,10 @@ use std::{
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        mpsc,
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 #[derive(Default)]
@@ -18,6 +19,10 @@ struct Shared {
     dropped: AtomicBool,
     bytes: AtomicUsize,
     slow: Mutex<Option<Range<usize>>>,
+    delay: Mutex<Duration>,
+    holding_upstream: AtomicBool,
+    /// The ends of its connections that face the minion.
+    near: Mutex<Vec<TcpStream>>,
 }
 
 pub struct Relay {
@@ -34,11 +39,14 @@ impl Relay {
         thread::spawn(move || {
             for near in listener.incoming().flatten().take_while(|_| !shared.dropped.load(SeqCst)) {
                 let Ok(far) = TcpStream::connect(("127.0.0.1", port)) else { continue };
-                for (from, to) in [(&near, &far), (&far, &near)] {
+                for (from, to, is_upstream) in [(&near, &far, true), (&far, &near, false)] {
                     let (from, to, shared) =
                         (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
-                    thread::spawn(move || carry(from, to, &shared));
+                    thread::spawn(move || carry(from, to, is_upstream, &shared));
                 }
+                let mut open = shared.near.lock().unwrap();
+                open.retain(|stream| stream.peer_addr().is_ok());
+                open.push(near);
             }
         });
         relay
@@ -62,16 +70,44 @@ impl Relay {
         *self.shared.slow.lock().unwrap() = range;
     }
 
+    /// Adds this much to the way in each direction.
+    pub fn delay(&self, delay: Duration) {
+        *self.shared.delay.lock().unwrap() = delay;
+    }
+
+    /// While set, what a minion sends waits here, and what it is sent arrives.
+    pub fn hold_upstream(&self, holding: bool) {
+        self.shared.holding_upstream.store(holding, SeqCst);
+    }
+
+    /// Closes the connections that it carries now.
+    pub fn cut(&self) {
+        for stream in self.shared.near.lock().unwrap().drain(..) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
     /// How many bytes it has carried, both ways together.
     pub fn bytes(&self) -> usize {
         self.shared.bytes.load(SeqCst)
     }
 }
 
-fn carry(mut from: TcpStream, mut to: TcpStream, shared: &Shared) {
+fn carry(mut from: TcpStream, mut to: TcpStream, is_upstream: bool, shared: &Shared) {
     let _ = to.set_nodelay(true);
+    let (line, in_transit) = mpsc::sync_channel::<(Instant, Vec<u8>)>(16);
+    let delivery = thread::spawn(move || {
+        for (due, bytes) in in_transit {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            let _ = to.write_all(&bytes);
+        }
+        to
+    });
     let mut buffer = [0; 16 << 10];
     while let Ok(len @ 1..) = from.read(&mut buffer) {
+        while is_upstream && shared.holding_upstream.load(SeqCst) && !shared.dropped.load(SeqCst) {
+            thread::sleep(Duration::from_millis(10));
+        }
         let slow = || shared.slow.lock().unwrap().clone().unwrap_or(usize::MAX..usize::MAX);
         while shared.bytes.load(SeqCst) >= slow().start && !shared.dropped.load(SeqCst) {
             thread::sleep(Duration::from_millis(100));
@@ -81,9 +117,12 @@ fn carry(mut from: TcpStream, mut to: TcpStream, shared: &Shared) {
         }
         if !shared.swallowing.load(SeqCst) {
             shared.bytes.fetch_add(len, SeqCst);
-            let _ = to.write_all(&buffer[..len]);
+            let due = Instant::now() + *shared.delay.lock().unwrap();
+            line.send((due, buffer[..len].to_vec())).unwrap();
         }
     }
+    drop(line);
+    let to = delivery.join().unwrap();
     if !shared.swallowing.load(SeqCst) {
         let _ = to.shutdown(Shutdown::Write);
     }

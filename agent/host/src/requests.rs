@@ -12,6 +12,8 @@
 //! Each body is a map. Keys that a reader does not know are a later release's, and are passed over.
 //! Any request may come twice, since one that a cut left unanswered is sent again.
 
+use skosh_core::wire::Digest;
+
 use crate::map;
 use crate::plan::Hash;
 use crate::value::{Map, Value};
@@ -25,6 +27,17 @@ pub const FILE_PUSH: &str = "file.push";
 
 /// The most bytes of a file that travel in one request or reply.
 pub const MAX_PIECE: usize = 256 * 1024;
+
+/// The largest plan that a minion keeps, so that the master need not send it again.
+pub const MAX_HELD: usize = 256 * 1024;
+
+/// The id of replies that nobody asked for. They come in pairs: a [`promise`], and then the answer.
+pub const FORESEEN: u32 = 0;
+
+/// Names the request that a master expects of a job, and will answer unasked.
+pub fn promise(jid: &str, name: &str, body: &[u8]) -> Digest {
+    Digest::of(&[jid.as_bytes(), name.as_bytes(), body])
+}
 
 /// Compile states for the minion that asks.
 #[derive(Clone, Debug, Default, PartialEq)]

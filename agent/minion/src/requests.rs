@@ -12,8 +12,11 @@ use skosh_core::{
     minion::{Event, Host, Request},
     wire::{Body, MAX_REQUEST},
 };
-use skosh_host::value::Value;
-use smol::channel::{self, Sender};
+use skosh_host::{
+    requests::{FORESEEN, promise},
+    value::Value,
+};
+use smol::channel::{self, Receiver, Sender};
 
 use crate::workers::within;
 
@@ -30,6 +33,8 @@ pub(crate) struct Requests {
     /// In the order of their ids.
     pending: RefCell<Vec<Pending>>,
     last_id: Cell<u32>,
+    /// The latest answer that a master has promised to send unasked.
+    promised: RefCell<Option<(Value, Receiver<Answer>)>>,
     /// Fired when there is something new to send.
     pub added: Signal,
 }
@@ -56,6 +61,7 @@ impl Drop for Withdrawal<'_> {
 impl Requests {
     pub(crate) async fn ask(
         &self,
+        jid: &str,
         master: Option<StoreId>,
         name: &'static str,
         body: &Value,
@@ -66,6 +72,14 @@ impl Requests {
                 "the request takes {} bytes, and the limit is {MAX_REQUEST}",
                 body.len()
             ));
+        }
+        let wanted = Value::Bytes(promise(jid, name, &body).0.into());
+        let promised = self.promised.borrow_mut().take_if(|(promise, _)| *promise == wanted);
+        // A refusal, or the end of that connection, leaves only the usual way.
+        if let Some((_, answered)) = promised
+            && let Some(Ok(Ok(answer))) = within(PATIENCE, answered.recv()).await
+        {
+            return Ok(answer);
         }
         let id = self
             .last_id
@@ -105,17 +119,25 @@ impl Requests {
     pub(crate) fn handle_event(&self, event: Event<'_>, gathered: &mut Gathered) {
         match event {
             Event::Chunk(chunk) => {
-                gathered.0.truncate(chunk.offset);
-                gathered.0.extend_from_slice(chunk.bytes);
+                gathered.chunks.truncate(chunk.offset);
+                gathered.chunks.extend_from_slice(chunk.bytes);
             }
-            Event::Reply { id, ok, body } => self.answer(
-                Some(id),
-                match Value::decode(&gathered.take(body)) {
+            Event::Reply { id, ok, body } => {
+                let answer = match Value::decode(&gathered.take(body)) {
                     Ok(value) if ok => Ok(value),
                     Ok(why) => Err(why.as_str().unwrap_or_default().into()),
                     Err(error) => Err(format!("the master's answer cannot be read: {error}")),
-                },
-            ),
+                };
+                if id != FORESEEN {
+                    self.answer(Some(id), answer);
+                } else if let Some(asker) = gathered.promise.take() {
+                    drop(asker.try_send(answer));
+                } else {
+                    let (asker, answered) = channel::bounded(1);
+                    gathered.promise = Some(asker);
+                    self.promised.replace(Some((answer.unwrap_or_default(), answered)));
+                }
+            }
             Event::Unsupported { id } => self.answer(
                 Some(id),
                 Err("the master does not support this; upgrade skosh-master".into()),
@@ -170,15 +192,20 @@ impl Host for Offer<'_> {
     }
 }
 
-/// The chunks that one connection has brought of a long job or reply.
+/// What one connection has brought that is not whole yet.
 #[derive(Default)]
-pub(crate) struct Gathered(Vec<u8>);
+pub(crate) struct Gathered {
+    /// Of a long job or reply.
+    chunks: Vec<u8>,
+    /// Where the answer goes that it has promised.
+    promise: Option<Sender<Answer>>,
+}
 
 impl Gathered {
     pub(crate) fn take<'a>(&mut self, body: Body<'a>) -> Cow<'a, [u8]> {
         match body {
             Body::Inline(bytes) => bytes.into(),
-            Body::Chunked(_) => std::mem::take(&mut self.0).into(),
+            Body::Chunked(_) => std::mem::take(&mut self.chunks).into(),
         }
     }
 }

@@ -165,3 +165,50 @@ fn a_tree_is_checked_with_no_master_running() {
     assert_eq!(json(&check(&["other", "--out=json"]))["errors"], 1);
     assert!(check(&["nowhere"]).stderr.contains("nowhere is not a folder"));
 }
+
+#[test]
+fn a_repeated_run_needs_no_request_unless_its_templates_call_the_machine() {
+    let master = Master::started("");
+    let relay = Relay::to(master.port);
+    let minion = Minion::started("till", &relay.address(), "master_alive_interval: 600");
+    master.accept("till");
+    let (motd, calls) = (minion.path("motd"), minion.path("calls"));
+    let set = |text: &str| {
+        let state = format!("{}:\n  file.managed: [contents: {text}]", motd.display());
+        master.write("srv/salt/motd.sls", &state);
+    };
+    let apply = |more: &[&str]| {
+        let returned = master.job(&[&["till", "state.apply", "motd"], more].concat());
+        assert_eq!(only(&returned["till"])["result"], true);
+        fs::read_to_string(&motd).unwrap()
+    };
+    set("first");
+    assert_eq!(apply(&[]), "first\n");
+
+    // The same plan and then a new one, while nothing that the minion says gets through.
+    for text in ["first", "second"] {
+        set(text);
+        fs::remove_file(&motd).unwrap();
+        relay.hold_upstream(true);
+        let jid = master.start_job(&["till", "state.apply", "motd"]);
+        wait_for("the run", || fs::read_to_string(&motd).is_ok_and(|it| it.trim() == text));
+        relay.hold_upstream(false);
+        assert_eq!(only(&master.outcome(&jid, "till"))["result"], true);
+    }
+
+    // A guess that the minion's newer grains make wrong is not used.
+    set("{{ grains.get('rack', 'none') }}x");
+    assert_eq!(apply(&[]), "nonex\n");
+    master.job(&["till", "grains.setval", "rack", "r4"]);
+    assert_eq!(apply(&[]), "r4x\n");
+
+    // However the plan was guessed at, each run calls the machine once.
+    set(&format!("{{{{ salt.cmd.shell('echo call | tee -a {}') }}}}", calls.display()));
+    assert_eq!([apply(&[]), apply(&[])], ["call\n", "call\n"]);
+    assert_eq!(fs::read_to_string(&calls).unwrap(), "call\ncall\n");
+
+    // A request too long to be remembered is only asked for.
+    let long = format!("pillar={{long: {}}}", "x".repeat(4096));
+    set("{{ pillar.long | length }}x");
+    assert_eq!([apply(&[&long]), apply(&[&long])], ["4096x\n", "4096x\n"]);
+}

@@ -144,6 +144,7 @@ impl Hub {
                     let sent = Sent { number: record.last_number, boot: memory.boot };
                     self.store.mark_sent(run.job, &name, sent);
                     self.promise(peer);
+                    self.foresee(peer, &name, &job);
                     self.send_job(peer, &job, sent);
                     in_flight += 1;
                     sent

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, rc::Rc};
 use skosh_core::{cause::Cause, key::PublicKey, master::Sent};
 use skosh_host::{clock::WallTime, value::Value};
 
-use super::Peer;
+use super::{Peer, foresight::Habit};
 use crate::{
     control::KeyState,
     store::{self, KeyName, KeyRecord, Place, Store},
@@ -27,6 +27,7 @@ pub(super) struct Device {
     pub absence: (Cause, Cause),
     /// Where and when a second machine last used this key.
     pub duplicate: Option<(IpAddr, WallTime)>,
+    pub habit: Option<Habit>,
 }
 
 /// One job on one minion.
@@ -50,6 +51,7 @@ impl Device {
             health: Cause::NONE,
             absence: (Cause::NONE, Cause::NONE),
             duplicate: None,
+            habit: None,
         }
     }
 

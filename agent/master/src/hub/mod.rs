@@ -13,6 +13,7 @@ mod events;
 mod expected;
 mod fleet;
 mod follow;
+mod foresight;
 mod keys;
 mod link;
 mod operator;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use skosh_host::value::Value;
+use skosh_host::{requests::FORESEEN, value::Value};
 
 use super::{Hub, Now, Peer, link::Cargo};
 
@@ -11,6 +11,17 @@ pub const MAX_REQUESTS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RequestId(Peer, u32);
+
+impl RequestId {
+    /// Whether the hub made this request in the minion's place.
+    pub fn is_foreseen(self) -> bool {
+        self.1 == FORESEEN
+    }
+
+    pub(super) fn peer(self) -> Peer {
+        self.0
+    }
+}
 
 #[derive(Debug)]
 pub struct Asked {
@@ -72,6 +83,12 @@ impl Hub {
             .into_iter()
             .for_each(|session| session.requests.retain(|served| served.id != id));
         self.send(peer, |core, out, now| core.send_unsupported(id, out, now));
+    }
+
+    pub(super) fn has_room_for_request(&mut self, peer: Peer, id: u32) -> bool {
+        self.session(peer).is_some_and(|session| {
+            session.requests.len() < MAX_REQUESTS && session.requests.iter().all(|it| it.id != id)
+        })
     }
 
     pub(super) fn handle_minion_request(

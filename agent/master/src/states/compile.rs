@@ -1,14 +1,21 @@
 //! `state.compile`: from a minion's request to its plan.
 
-use std::{rc::Rc, sync::Arc};
+use std::{
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use skosh_host::{
+    call::Arguments,
     output::is_truthy,
-    requests::{Compile, Compiled},
+    requests::{Compile, Compiled, MAX_HELD},
     text::quoted,
     value::Value,
 };
-use skosh_sls::{Compiler, Errors, Options};
+use skosh_sls::{Compiler, Errors, Machine, Options};
 
 use super::{
     contents::Content,
@@ -24,6 +31,28 @@ enum Output {
     Plan(skosh_sls::Compiled),
     Shown(Value),
 }
+
+/// The minion as its templates see it. A plan that depends on the machine is compiled only on
+/// request, since a call may act on it, and the run may never take place.
+struct Watched {
+    home: Home,
+    is_foreseen: bool,
+    was_asked: Arc<AtomicBool>,
+}
+
+impl Machine for Watched {
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        if self.is_foreseen {
+            Err(UNFORESEEABLE.into())
+        } else {
+            self.home.call(function, arguments)
+        }
+    }
+}
+
+/// Never shown: the minion then asks for itself.
+const UNFORESEEABLE: &str = "this plan depends on the machine";
 
 pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
     let request = Compile::from_value(&asked.body).ok_or_else(malformed)?;
@@ -45,12 +74,20 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
         Some(_) => salt::nodegroups(&server, &asked.minion).await?,
         None => setup.settings.nodegroups.clone(),
     };
+    let (is_foreseen, asks_machine) = (asked.id.is_foreseen(), Arc::<AtomicBool>::default());
+    let (mut again, was_asked) = (request.clone(), asks_machine.clone());
     let output = Home::work(&server, &states.compilers, &asked.minion, move |home| {
         let files = FileServer::new(&setup, &home);
         let site = pillar::site(Arc::new(files), nodegroups, minion);
-        Ok(run(Compiler::new(site, pillar, Arc::new(home), options), request))
+        let machine = Arc::new(Watched { home, is_foreseen, was_asked });
+        Ok(run(Compiler::new(site, pillar, machine, options), request))
     });
-    let reply = match output.await? {
+    let output = output.await?;
+    let asks_machine = asks_machine.load(Ordering::Relaxed);
+    if asks_machine && is_foreseen {
+        return Err(UNFORESEEABLE.into());
+    }
+    let reply = match output {
         Err(errors) => Compiled::Errors(errors),
         Ok(Output::Shown(value)) => Compiled::Shown(value),
         Ok(Output::Plan(compiled)) => {
@@ -62,9 +99,13 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
                 states.contents.borrow_mut().offer(&asked.minion, hash, content);
             }
             let plan = compiled.plan.encode();
-            if held == Some(sha256(&plan)) { Compiled::Held } else { Compiled::Plan(plan) }
+            let hash = sha256(&plan);
+            again.held = (plan.len() <= MAX_HELD).then_some(hash);
+            if held == Some(hash) { Compiled::Held } else { Compiled::Plan(plan) }
         }
     };
+    let again = (!asks_machine).then(|| again.into_value());
+    server.with_hub(|hub, _| hub.expect_again(asked.id, again));
     Ok(reply.into_value())
 }
 

@@ -228,7 +228,11 @@ impl Request<'_> {
         let ended = async {
             Err(format!("the job was ended by signal {}", self.job.signalled().await as i32))
         };
-        smol::future::or(self.context.requests.ask(self.job.master, name, body), ended).await
+        smol::future::or(
+            self.context.requests.ask(&self.job.jid, self.job.master, name, body),
+            ended,
+        )
+        .await
     }
 }
 

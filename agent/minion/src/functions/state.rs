@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use skosh_host::plan::Plan;
-use skosh_host::requests::{self, Compile, Compiled};
+use skosh_host::requests::{self, Compile, Compiled, MAX_HELD};
 use skosh_host::value::{Map, Value};
 
 use super::arguments::{JOB_FACT_PREFIX, invalid, text};
@@ -14,8 +14,6 @@ use super::{Failure, Outcome, Request, Return, Work};
 use crate::files::hash;
 use crate::states;
 
-/// The largest plan that is kept, so that the master need not send it again.
-const MAX_HELD: usize = 256 * 1024;
 /// How often a queued run looks whether its turn has come.
 const QUEUE_PAUSE: Duration = Duration::from_millis(200);
 
