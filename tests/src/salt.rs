@@ -216,8 +216,12 @@ impl SaltMaster {
         self.minion_by(id, settings, |command| command)
     }
 
-    /// The same, by whatever command `wrap` makes of the usual one.
-    pub fn minion_by(
+    /// Only starts it.
+    pub fn start_minion(&self, id: &str, settings: Value) -> Process {
+        self.spawn_minion(id, settings, |command| command)
+    }
+
+    fn spawn_minion(
         &self,
         id: &str,
         settings: Value,
@@ -232,7 +236,17 @@ impl SaltMaster {
         });
         write_settings(&root, "minion", [own, settings]);
         let mut command = wrap(self.salt.command("salt-minion", &root));
-        let process = Process::spawn(&mut command, &root.join("minion.out"));
+        Process::spawn(&mut command, &root.join("minion.out"))
+    }
+
+    /// As [`minion`](Self::minion), by whatever command `wrap` makes of the usual one.
+    pub fn minion_by(
+        &self,
+        id: &str,
+        settings: Value,
+        wrap: impl FnOnce(Command) -> Command,
+    ) -> Process {
+        let process = self.spawn_minion(id, settings, wrap);
         let keys = self.root().join("etc/salt/pki/master");
         let is_in = |list: &str| keys.join(list).join(id).exists();
         wait_for("the Salt minion's key", || is_in("minions_pre") || is_in("minions"));

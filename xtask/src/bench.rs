@@ -1,38 +1,64 @@
 //! `cargo xtask bench`: the programs as they are shipped, beside a real Salt.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use crate::{
     dist::Product,
-    shell::{Run, cargo, root},
-    tools::salt,
+    shell::{Run, cargo, on_path, root},
+    tools::{debian, salt},
 };
 
-const PARTS: [&str; 3] = ["restart", "salt", "fleet"];
+const USAGE: &str = "\
+Usage: cargo xtask bench [PART...]
+
+  speed     Memory and waiting, beside Salt
+  metered   Bytes on the link, beside Salt
+  delay     Round trips on slow links
+  restart   Recovery from a killed master, and stopping
+  fleet     100, 1,000 and 10,000 minions
+  soak      1,000 minions for 20 minutes; fails if anything grows (only when named)
+  chart     Draws the chart from the tables in docs/performance.md (only when named)";
+
+const USUAL: [&str; 5] = ["speed", "metered", "delay", "restart", "fleet"];
 
 pub fn run(words: &[String]) -> Result<()> {
-    ensure!(
-        words.iter().all(|word| PARTS.contains(&&word[..])),
-        "Usage: cargo xtask bench [{}]...",
-        PARTS.join("|")
-    );
-    let (programs, target) =
-        (root().join("target/bench"), format!("{}-unknown-linux-musl", std::env::consts::ARCH));
-    fs::create_dir_all(&programs)?;
-    for product in [Product::Minion, Product::Master] {
-        for program in product.build(&target)? {
-            let path = programs.join(&program.name);
-            skosh_host::durable::write(&path, &program.bytes)?;
-            fs::set_permissions(&path, fs::Permissions::from_mode(program.mode))?;
+    let named: Vec<_> = words.iter().map(String::as_str).collect();
+    match named.iter().find(|word| !USUAL.contains(word) && !["soak", "chart"].contains(word)) {
+        Some(&("--help" | "-h")) => println!("{USAGE}"),
+        Some(word) => bail!("there is no part `{word}`\n\n{USAGE}"),
+        None => measure(if named.is_empty() { &USUAL } else { &named })?,
+    }
+    Ok(())
+}
+
+fn measure(parts: &[&str]) -> Result<()> {
+    let programs = root().join("target/bench");
+    if parts != ["chart"] {
+        let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
+        fs::create_dir_all(&programs)?;
+        for product in [Product::Minion, Product::Master] {
+            for program in product.build(&target)? {
+                let path = programs.join(&program.name);
+                skosh_host::durable::write(&path, &program.bytes)?;
+                #[cfg(unix)]
+                fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            }
         }
     }
-    // The harness is built as tests are, which spares a second build of everything.
-    let mut bench = cargo("test --locked --workspace --bench beside_salt --");
-    bench.args(words).env("SKOSH_TEST_PROGRAMS", programs);
-    if words.is_empty() || words.iter().any(|word| word == "salt") {
-        bench.env("SKOSH_TEST_SALT", salt::programs(salt::DEFAULT_VERSION)?);
+    for &part in parts {
+        let mut bench = cargo("run --quiet --locked --profile harness --package skosh-bench --");
+        bench.arg(part).env("SKOSH_TEST_PROGRAMS", &programs);
+        if ["speed", "metered"].contains(&part) {
+            bench.env("SKOSH_TEST_SALT", salt::programs(salt::DEFAULT_VERSION)?);
+        }
+        match part {
+            "metered" if !on_path("ip") => debian::require(&["iproute2"])?,
+            "chart" => _ = bench.args(["docs/performance.md", "docs/performance.svg"]),
+            _ => {}
+        }
+        bench.run()?;
     }
-    bench.run()
+    Ok(())
 }

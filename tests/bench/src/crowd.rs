@@ -8,6 +8,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
+    time::Instant,
 };
 
 use skosh_core::{
@@ -30,29 +31,41 @@ const TRUE: &[u8] = &[0xc3];
 /// Room for any frame that these jobs need, though the hello offers the largest, as an agent's does.
 const BUFFER: usize = 1024;
 
+#[derive(Default)]
+struct Counts {
+    connected: AtomicUsize,
+    upsets: AtomicUsize,
+}
+
 /// They leave when this is dropped.
 pub struct Crowd {
-    connected: Arc<AtomicUsize>,
+    counts: Arc<Counts>,
     stop: smol::channel::Sender<()>,
     thread: Option<thread::JoinHandle<()>>,
 }
 
 impl Crowd {
-    pub fn join(port: u16, count: usize) -> Self {
-        let (connected, (stop, stopped)) =
-            (Arc::new(AtomicUsize::new(0)), smol::channel::bounded(1));
-        let counter = connected.clone();
+    /// With `upset_within`, each connection is cut at a random time up to that, and a third of the
+    /// cuts are restarts that lose the ledger too.
+    pub fn join(port: u16, count: usize, upset_within: Option<std::time::Duration>) -> Self {
+        let (counts, (stop, stopped)) = (Arc::<Counts>::default(), smol::channel::bounded(1));
+        let shared = counts.clone();
         let thread = thread::spawn(move || {
             let executor = LocalExecutor::new();
-            (0..count)
-                .for_each(|index| executor.spawn(live(index, port, counter.clone())).detach());
+            (0..count).for_each(|index| {
+                executor.spawn(live(index, port, upset_within, shared.clone())).detach()
+            });
             let _ = smol::block_on(executor.run(stopped.recv()));
         });
-        Self { connected, stop, thread: Some(thread) }
+        Self { counts, stop, thread: Some(thread) }
     }
 
     pub fn connected(&self) -> usize {
-        self.connected.load(Ordering::Relaxed)
+        self.counts.connected.load(Ordering::Relaxed)
+    }
+
+    pub fn upsets(&self) -> usize {
+        self.counts.upsets.load(Ordering::Relaxed)
     }
 }
 
@@ -79,7 +92,7 @@ impl Host for Grains {
     }
 }
 
-async fn live(index: usize, port: u16, connected: Arc<AtomicUsize>) {
+fn boot(index: usize, grains: &Grains) -> Minion<Flash, 4> {
     let config = Config {
         id: format!("till-{index:05}").as_str().try_into().unwrap(),
         role: Role::AGENT,
@@ -93,22 +106,42 @@ async fn live(index: usize, port: u16, connected: Arc<AtomicUsize>) {
         policy: Policy::All,
     };
     let flash = Flash::new(Geometry { sector_size: 1024, sectors: 2, write_unit: 4, sync_unit: 4 });
-    let mut core =
-        Minion::<_, 4>::new(config, Pins::new(), Ledger::open(flash).0, Cause::NONE, index as u32);
+    let mut core = Minion::<_, 4>::new(
+        config,
+        Pins::new(),
+        Ledger::open(flash).0,
+        Cause::NONE,
+        fastrand::u32(..),
+    );
+    core.set_grains(&grains.0).unwrap();
+    core
+}
+
+async fn live(
+    index: usize,
+    port: u16,
+    upset_within: Option<std::time::Duration>,
+    counts: Arc<Counts>,
+) {
     // About as large as an agent's.
     let grains = Grains(
         skosh_host::map! { "kernel" => "Linux", "rest" => Value::Bytes(vec![0; 600]) }.encode(),
     );
-    core.set_grains(&grains.0).unwrap();
-    let key = entropy::key().unwrap();
+    let (mut core, key) = (boot(index, &grains), entropy::key().unwrap());
     loop {
         Timer::at(clock::to_std(core.dial_deadline().unwrap())).await;
         let Some(slot) = core.poll_dial(clock::now()) else { continue };
+        let cut = upset_within.map(|within| Instant::now() + within.mul_f64(fastrand::f64()));
         let cause = match Async::<TcpStream>::connect(([127, 0, 0, 1], port)).await {
-            Ok(stream) => converse(&mut core, &key, &grains, stream, &connected).await,
+            Ok(stream) => converse(&mut core, &key, &grains, stream, cut, &counts.connected).await,
             Err(_) => Cause::REFUSED,
         };
         core.handle_ended(slot, cause, clock::now());
+        if cut.is_some_and(|cut| cut <= Instant::now())
+            && counts.upsets.fetch_add(1, Ordering::Relaxed).is_multiple_of(3)
+        {
+            core = boot(index, &grains);
+        }
     }
 }
 
@@ -117,6 +150,7 @@ async fn converse(
     key: &skosh_core::key::SecretKey,
     grains: &Grains,
     mut stream: Async<TcpStream>,
+    cut: Option<Instant>,
     connected: &AtomicUsize,
 ) -> Cause {
     stream.get_ref().set_nodelay(true).unwrap();
@@ -143,12 +177,14 @@ async fn converse(
         let consumed = taken.consumed;
         if input.drain(..consumed).count() == 0 {
             let deadline = async {
-                Timer::at(clock::to_std(core.deadline(&connection))).await;
+                let due = clock::to_std(core.deadline(&connection));
+                Timer::at(cut.map_or(due, |cut| cut.min(due))).await;
                 None
             };
             match async { Some(stream.read(&mut buffer).await) }.or(deadline).await {
                 Some(Ok(len @ 1..)) => input.extend_from_slice(&buffer[..len]),
                 Some(_) => break Cause::CLOSED,
+                None if cut.is_some_and(|cut| cut <= Instant::now()) => break Cause::CLOSED,
                 None => {}
             }
         }

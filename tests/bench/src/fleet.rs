@@ -3,13 +3,16 @@
 use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
-    process::{Command, Stdio},
+    process::Command,
 };
 
-use rustix::process::{Resource, getrlimit, setrlimit};
 use skosh_tests::{fleet::Master, process::Process};
 
-use crate::{crowd::Crowd, median, memory, milliseconds, until};
+use crate::{
+    crowd::Crowd,
+    measure::{allow_many_files, median, memory, milliseconds, until, whole_command},
+    pair::{Operator, PING},
+};
 
 /// The word that makes this program the far end of the plain loop.
 pub const ECHO: &str = "echo";
@@ -17,9 +20,7 @@ pub const ECHO: &str = "echo";
 const MESSAGE: [u8; 48] = [0; 48];
 
 pub fn measure() {
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum;
-    setrlimit(Resource::Nofile, files).unwrap();
+    allow_many_files();
 
     println!(
         "\n| Minions | Master's PSS | `skosh '*' test.ping` | Plain loop | Ratio | All back after `kill -9` | Results of a job cut by it |"
@@ -28,21 +29,9 @@ pub fn measure() {
     for count in [100, 1000, 10_000] {
         let plain = plain_loop(count);
         let mut master = Master::started("auto_accept: true");
-        let crowd = Crowd::join(master.port, count);
+        let crowd = Crowd::join(master.port, count, None);
         until(10, || crowd.connected() == count);
-        let ping = median(5, || {
-            let mut command = master.command("skosh");
-            milliseconds(|| {
-                assert!(
-                    command
-                        .args(["*", "test.ping"])
-                        .stdout(Stdio::null())
-                        .status()
-                        .unwrap()
-                        .success()
-                )
-            })
-        });
+        let ping = whole_command(9, master.order("*", PING));
         let pss = memory(master.running().id());
 
         let jid = master.start_job(&["--queue", "1m", "*", "test.echo", "kept"]);
@@ -77,7 +66,7 @@ fn plain_loop(count: usize) -> f64 {
         "".as_ref(),
     );
     let mut sockets: Vec<_> = listener.incoming().take(count).map(Result::unwrap).collect();
-    median(5, || {
+    median(9, || {
         milliseconds(|| {
             sockets.iter_mut().for_each(|socket| socket.write_all(&MESSAGE).unwrap());
             sockets.iter_mut().for_each(|socket| socket.read_exact(&mut MESSAGE.clone()).unwrap());

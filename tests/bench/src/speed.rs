@@ -1,165 +1,129 @@
-//! One minion and one master of each kind.
+//! Memory and waiting, with one minion and one master of each kind.
 
-use std::{
-    fs,
-    process::{Command, Stdio},
-    thread::sleep,
-    time::Duration,
-};
+use std::{fs, hint::black_box, path::Path, thread::sleep, time::Duration};
 
+use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit};
 use serde_json::json;
-use skosh_tests::{
-    fleet::{Master, Minion},
-    process::Signal,
-    relay::Relay,
-    salt::Salt,
+use sha2::{Digest, Sha256};
+use skosh_core::wire::MAX_FRAME;
+
+use crate::{
+    measure::{median, memory, milliseconds, print_beside, time_command, whole_command},
+    pair::{self, Operator, PING, STATES},
 };
 
-use crate::{median, memory, milliseconds, until};
+/// Long enough for what follows a start to be over.
+const SETTLE: Duration = Duration::from_secs(15);
+const FILE_MIB: usize = 256;
 
-/// Long enough for what follows a start or a job to have crossed the link.
-const SETTLE: Duration = Duration::from_secs(3);
-const MINUTE: Duration = Duration::from_secs(60);
+/// Salt's command takes longer to start than its minion, so this asks from a warm client. A ping
+/// that is sent before the minion's start event would be lost.
+const SALT_STARTS: &str = r#"
+import os, subprocess, sys, time, salt.utils.event
+events = salt.utils.event.get_master_event(client.opts, client.opts['sock_dir'], listen=True)
+program = os.path.join(os.path.dirname(sys.executable), 'salt-minion')
+times = []
+for _ in range(5):
+    began = time.monotonic()
+    minion = subprocess.Popen([program, '--config-dir', 'minions/x/etc'])
+    assert events.get_event(wait=60, tag='salt/minion/x/start')
+    assert client.cmd('x', 'test.ping') == {'x': True}
+    times.append((time.monotonic() - began) * 1000)
+    minion.terminate()
+    minion.wait()
+result = sorted(times)[2]
+"#;
 
-/// Without the kit's guard, which would add a process of its own to each measure.
-fn succeeds(command: &mut Command) -> bool {
-    command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success()
-}
-
-fn whole_command(rounds: usize, mut command: Command) -> f64 {
-    assert!(succeeds(&mut command), "{command:?}");
-    median(rounds, || milliseconds(|| assert!(succeeds(&mut command))))
-}
-
-fn skosh(master: &Master, words: &[&str]) -> Command {
-    let mut command = master.command("skosh");
-    command.args(words);
-    command
-}
-
-/// How soon a minion answers after its master was killed and started again, and how long a stop takes.
-pub fn restart() {
-    let mut master = Master::started("");
-    let mut minion = master.minion("x", "");
-    let mut ping = skosh(&master, &["x", "test.ping"]);
-    let mut times: Vec<_> = (0..21)
-        .map(|_| {
-            assert!(succeeds(&mut ping));
-            milliseconds(|| {
-                master.kill();
-                let mut command = master.own_command();
-                master.spawn(&mut command);
-                until(1, || succeeds(&mut ping));
-            })
-        })
-        .collect();
-    times.sort_by(f64::total_cmp);
-    println!(
-        "\nFrom kill -9 of the master to the next answer, 21 rounds: median {:.0} ms, worst {:.0} ms",
-        times[10], times[20]
-    );
-    let [minion, master] = [minion.running(), master.running()].map(|process| {
-        milliseconds(|| {
-            process.signal(Signal::TERM);
-            until(1, || !process.is_running());
-        })
-    });
-    println!("From SIGTERM to the end: minion {minion:.0} ms, master {master:.0} ms");
-}
-
-/// The rows that both systems are measured for, and what each is given to do.
 struct Figures {
     memory: f64,
     ping: f64,
     states: f64,
-    ping_bytes: f64,
-    idle_bytes: f64,
+    download: f64,
 }
 
 impl Figures {
-    /// `job` makes the operator's command, and `bytes` counts what has crossed the minion's link.
-    fn take(
-        minion: u32,
-        rounds: usize,
-        job: &dyn Fn(&[&str]) -> Command,
-        bytes: &dyn Fn() -> usize,
-    ) -> Self {
-        let during = |work: &dyn Fn()| {
-            let before = bytes();
-            work();
-            (bytes() - before) as f64
-        };
+    fn take(master: &impl Operator, minion: u32, rounds: usize, scratch: &Path) -> Self {
         sleep(SETTLE);
-        let idle_bytes = during(&|| sleep(MINUTE + SETTLE));
-        let memory = memory(minion);
-        // The least of several, since a heartbeat may fall into any one.
-        let pings = (0..3).map(|_| during(&|| assert!(succeeds(&mut job(&["x", "test.ping"])))));
+        let copy = scratch.join("copy");
+        let mut get = master.order("x", &["cp.get_file", "salt://big", copy.to_str().unwrap()]);
         Self {
-            ping_bytes: pings.min_by(f64::total_cmp).unwrap(),
-            memory,
-            idle_bytes,
-            ping: whole_command(rounds, job(&["x", "test.ping"])),
-            states: whole_command(rounds, job(&["x", "state.apply", "files"])),
+            memory: memory(minion),
+            ping: whole_command(rounds, master.order("x", PING)),
+            states: whole_command(rounds, master.order("x", STATES)),
+            download: median(3, || {
+                let time = time_command(&mut get);
+                assert_eq!(fs::metadata(&copy).unwrap().len(), (FILE_MIB << 20) as u64);
+                // Salt would keep the next one from its cache.
+                let cache = scratch.join("cache/files");
+                fs::remove_file(&copy).unwrap();
+                drop(fs::remove_dir_all(cache));
+                time
+            }),
         }
     }
 }
 
-pub fn beside_salt() {
-    let Some(salt) = Salt::find() else { return };
+pub fn measure() {
     let scratch = tempfile::tempdir().unwrap();
-    let state = |n| {
-        format!("{}/{n}:\n  file.managed:\n    - contents: number {n}\n", scratch.path().display())
-    };
-    let tree: String = (0..100).map(state).collect();
+    let scratch = scratch.path();
+    let mut big = vec![0; FILE_MIB << 20];
+    fastrand::Rng::with_seed(1).fill(&mut big);
 
-    let mut master = Master::new("");
-    fs::create_dir(master.path("states")).unwrap();
-    fs::write(master.path("states/files.sls"), &tree).unwrap();
-    master.configure(&format!("file_roots: {{base: [{}]}}", master.path("states").display()));
-    master.start();
-    let relay = Relay::to(master.port);
-    let mut minion = Minion::started("x", &relay.address(), "");
-    master.accept("x");
-    let ours =
-        Figures::take(minion.running().id(), 51, &|words| skosh(&master, words), &|| relay.bytes());
-    let mut sign_in_bytes = 0;
-    let start = median(11, || {
+    let master = pair::skosh_master(scratch);
+    write_durably(&master.path("srv/salt/big"), &big);
+    let mut minion = master.minion("x", "");
+    let ours = Figures::take(&master, minion.running().id(), 51, scratch);
+    let our_start = median(21, || {
         minion.stop();
         master.wait_for_row("x", "state", "down");
-        let before = relay.bytes();
-        let time = milliseconds(|| {
+        milliseconds(|| {
             minion.start();
-            assert!(succeeds(&mut skosh(&master, &["x", "test.ping"])));
-        });
-        sign_in_bytes = relay.bytes() - before;
-        time
+            time_command(&mut master.order("x", PING));
+        })
     });
     drop((minion, master));
 
-    let salt = salt.master(json!({}));
-    salt.write("states/files.sls", &tree);
-    let relays = [salt.address().port(), salt.publish_port()].map(Relay::to);
-    let through_relays = json!({"master_port": relays[0].port(), "publish_port": relays[1].port()});
-    let salt_minion = salt.minion("x", through_relays);
-    let salt_bytes = || relays.iter().map(Relay::bytes).sum();
-    let theirs =
-        Figures::take(salt_minion.id(), 7, &|words| salt.command("salt", words), &salt_bytes);
+    let salt = pair::salt_master(scratch);
+    write_durably(&salt.root().join("states/big"), &big);
+    let salt_minion = salt.minion("x", json!({"cachedir": scratch.join("cache")}));
+    let theirs = Figures::take(&salt, salt_minion.id(), 7, scratch);
+    drop(salt_minion);
+    let their_start = salt.python(SALT_STARTS).as_f64().unwrap();
     let bridge = salt.bridge("");
     let _bridged = salt.bridged_minion(&bridge, "y", "");
-    let bridged_ping = whole_command(7, salt.command("salt", &["y", "test.ping"]));
+    let bridged_ping = whole_command(7, salt.order("y", PING));
 
-    println!("\n| Measure | Salt | Skosh | Ratio |\n|---|---|---|---|");
-    for (name, unit, theirs, ours) in [
+    print_beside(&[
         ("Idle minion, PSS", "MiB", theirs.memory, ours.memory),
+        ("Minion start to first answer", "ms", their_start, our_start),
         ("`test.ping`, the whole command", "ms", theirs.ping, ours.ping),
-        ("100 `file.managed` states with nothing to change", "ms", theirs.states, ours.states),
-        ("TCP payload of one ping", "B", theirs.ping_bytes, ours.ping_bytes),
-        ("TCP payload of an idle minute", "B", theirs.idle_bytes, ours.idle_bytes),
-        ("`salt ID test.ping`: a Salt minion, and a bridged one", "ms", theirs.ping, bridged_ping),
-    ] {
-        println!("| {name} | {theirs:.1} {unit} | {ours:.1} {unit} | {:.1} |", theirs / ours);
-    }
+        ("100 `file.managed` states, no change", "ms", theirs.states, ours.states),
+        ("`salt ID test.ping`, Skosh being bridged", "ms", theirs.ping, bridged_ping),
+        ("`cp.get_file` of 256 MiB", "ms", theirs.download, ours.download),
+    ]);
+    let floor = median(3, || milliseconds(|| cipher_and_hash(&mut big)));
+    let disk = median(3, || {
+        drop(fs::remove_file(scratch.join("plain")));
+        milliseconds(|| write_durably(&scratch.join("plain"), &big))
+    });
     println!(
-        "\nSkosh alone, from a minion's start to its first answer: {start:.1} ms, {sign_in_bytes} B of TCP payload"
+        "\nFor the same file, cipher and hash alone take {floor:.0} ms, so `cp.get_file` has {:.2} of \
+         their speed. Only writing and syncing it takes {disk:.0} ms.",
+        floor / ours.download
     );
+}
+
+/// So that no measure pays for writing it back.
+fn write_durably(path: &Path, bytes: &[u8]) {
+    fs::write(path, bytes).unwrap();
+    fs::File::open(path).unwrap().sync_all().unwrap();
+}
+
+fn cipher_and_hash(bytes: &mut [u8]) {
+    let (cipher, mut hasher) = (ChaCha20Poly1305::new(&[7; 32].into()), Sha256::new());
+    for frame in bytes.chunks_mut(MAX_FRAME) {
+        hasher.update(&*frame);
+        black_box(cipher.encrypt_inout_detached(&[0; 12].into(), &[], frame.into()).unwrap());
+    }
+    black_box(hasher.finalize());
 }
