@@ -166,13 +166,15 @@ impl<S: Storage> Ring<S> {
         let mut header = [0; RECORD_HEADER as usize];
         self.storage.read(address, &mut header)?;
         if header == [self.storage.erased(); RECORD_HEADER as usize] {
-            // A length and its check take four bytes, and are never all erased.
-            return Ok((Slot::Erased, at.offset + write_unit.max(4)));
+            // A length and its check take four bytes, and are never all erased. No step passes a
+            // byte unseen, in a wide unit or at the sector's end, since a write may follow there.
+            let step = write_unit.clamp(4, RECORD_HEADER).min(room.max(1));
+            return Ok((Slot::Erased, at.offset + step));
         }
         let Some((len, crc)) = format::decode_record_header(header)
             .filter(|&(len, _)| len == SEAL || u32::from(len) <= room)
         else {
-            return Ok((Slot::Spoilt, at.offset + write_unit));
+            return Ok((Slot::Spoilt, format::align(at.offset + 1, write_unit)));
         };
         let mut digest = format::record_digest(at, len);
         if len != SEAL {

@@ -151,6 +151,20 @@ fn damage_is_reported_and_costs_only_the_record_it_hit() {
 }
 
 #[test]
+fn nothing_is_written_over_a_bit_that_has_flipped_in_erased_space() {
+    for geometry in [NOR, WIDE, Geometry { write_unit: 1, sync_unit: 1, ..NOR }] {
+        let mut sound = filled(geometry, 1);
+        let free = geometry.sector_size as usize - sound.room() - 8..geometry.sector_size as usize;
+        for offset in free {
+            let mut flash = sound.storage().clone();
+            flash.bytes_mut()[offset] ^= 1;
+            let mut ring = mounted(flash);
+            assert_eq!((ring.room(), records(&mut ring)), (0, vec![payload(0)]), "at {offset}");
+        }
+    }
+}
+
+#[test]
 fn zeros_are_blank_and_other_data_is_never_overwritten() {
     let mut flash = Flash::new(NOR);
     flash.bytes_mut().fill(0);
