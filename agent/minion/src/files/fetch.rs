@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use skosh_host::plan;
 use skosh_host::requests::{self, Found, MAX_PIECE, Read, Source};
+use skosh_host::value::Value;
 
 use super::hash::{self, Checksum};
 use super::{At, Attributes, Draft, MAX_TEXT};
@@ -48,19 +49,27 @@ impl Content {
             return Ok(path.is_file().then_some(Self::Local(path)));
         }
         let source = Source { url: url.into(), env: env.into() };
+        let ask = || work.ask_master(requests::FILE_STAT, source.clone().into_value());
+        Self::await_master(&source, ask, || work.sleep(std::time::Duration::from_secs(1)))
+    }
+
+    fn await_master(
+        source: &Source,
+        mut ask: impl FnMut() -> Result<Value, String>,
+        pause: impl Fn() -> Result<(), String>,
+    ) -> Result<Option<Self>, String> {
         for _ in 0..MAX_WAITS {
-            let reply = work.ask_master(requests::FILE_STAT, source.clone().into_value())?;
-            match Found::from_value(&reply).ok_or("The master's answer is malformed")? {
+            match Found::from_value(&ask()?).ok_or("The master's answer is malformed")? {
                 Found::Missing => return Ok(None),
-                Found::Pending => work.sleep(std::time::Duration::from_secs(1))?,
+                Found::Pending => pause()?,
                 Found::File { hash, size, mode } => {
-                    let file =
-                        plan::File { source: source.url, path: String::new(), hash, size, mode };
-                    return Ok(Some(Self::Remote { file, env: source.env }));
+                    let Source { url, env } = source.clone();
+                    let file = plan::File { source: url, path: String::new(), hash, size, mode };
+                    return Ok(Some(Self::Remote { file, env }));
                 }
             }
         }
-        Err(format!("The master never finished downloading {}", redacted(url)))
+        Err(format!("The master never finished downloading {}", redacted(&source.url)))
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -165,7 +174,7 @@ fn piece(
     let length = (file.size - offset).min(MAX_PIECE as u64) as usize;
     let read = Read { hash: file.hash, source: Source { url, env: env.into() }, offset, length };
     match work.ask_master_during(requests::FILE_READ, read.into_value(), meanwhile)? {
-        skosh_host::value::Value::Bytes(bytes) if (1..=length).contains(&bytes.len()) => Ok(bytes),
+        Value::Bytes(bytes) if (1..=length).contains(&bytes.len()) => Ok(bytes),
         _ => Err(changed(file)),
     }
 }
@@ -209,5 +218,24 @@ fn download(work: &Work, file: &plan::File, env: &str, place: &Path) -> Result<D
         }
         // What was left over belonged to other contents.
         draft.file.set_len(0).and_then(|()| draft.file.rewind()).at(place)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_is_awaited_up_to_the_limit() {
+        let source = Source { url: "https://ann:secret@site/big".into(), env: "base".into() };
+        let ready_at = |last: u32| {
+            let file = Found::File { hash: [0; 32], size: 7, mode: 0o644 }.into_value();
+            let mut answers = (1..last).map(|_| Found::Pending.into_value()).chain([file]);
+            let found = Content::await_master(&source, || Ok(answers.next().unwrap()), || Ok(()));
+            found.map(|content| content.unwrap().size())
+        };
+        assert_eq!(ready_at(MAX_WAITS), Ok(7));
+        let given_up = "The master never finished downloading https://<redacted>@site/big";
+        assert_eq!(ready_at(MAX_WAITS + 1), Err(given_up.into()));
     }
 }

@@ -8,6 +8,7 @@ mod fetch;
 pub(crate) mod hash;
 mod text;
 
+use std::collections::BinaryHeap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
@@ -150,18 +151,24 @@ pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<(), S
 /// All that is in a folder, down to `depth` folders below it, in the order of the names and each
 /// folder before what it holds. Links are not followed.
 pub(crate) fn walk(root: &Path, depth: usize) -> Result<Vec<PathBuf>, String> {
-    let (mut found, mut waiting) = (Vec::new(), vec![(root.to_owned(), 0)]);
+    walk_within(root, depth, MAX_ENTRIES)
+}
+
+fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>, String> {
+    let (mut found, mut waiting, mut seen) = (Vec::new(), vec![(root.to_owned(), 0)], 0);
     while let Some((path, level)) = waiting.pop() {
         if level <= depth && path.is_dir() && (level == 0 || !path.is_symlink()) {
-            let start = waiting.len();
+            // A heap takes far less code than a sort.
+            let mut names = BinaryHeap::new();
             for entry in fs::read_dir(&path).at(&path)? {
-                let inner = entry.at(&path)?.path();
-                let earlier = |(other, _): &(PathBuf, _)| other.as_os_str() > inner.as_os_str();
-                let place = start + waiting[start..].partition_point(earlier);
-                waiting.insert(place, (inner, level + 1));
-                if found.len() + waiting.len() > MAX_ENTRIES {
-                    return Err(format!("{} holds over {MAX_ENTRIES} entries", root.display()));
+                names.push(entry.at(&path)?.file_name());
+                seen += 1;
+                if seen > limit {
+                    return Err(format!("{} holds over {limit} entries", root.display()));
                 }
+            }
+            while let Some(name) = names.pop() {
+                waiting.push((path.join(name), level + 1));
             }
         }
         found.extend((level > 0).then_some(path));
@@ -174,4 +181,19 @@ pub(crate) fn has_program(name: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/sbin:/usr/bin:/sbin:/bin".into());
     let name = [name, std::env::consts::EXE_SUFFIX].concat();
     std::env::split_paths(&path).any(|folder| folder.join(&name).is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_is_in_order_up_to_its_limit_and_an_error_past_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let all = ["a", "a/b", "a-c", "z", "z/last"].map(|name| dir.path().join(name));
+        all.iter().rev().for_each(|path| fs::create_dir_all(path).unwrap());
+        assert_eq!(walk_within(dir.path(), usize::MAX, 5).unwrap(), all);
+        assert!(walk_within(dir.path(), usize::MAX, 4).unwrap_err().ends_with("over 4 entries"));
+        assert_eq!(walk_within(dir.path(), 0, 3).unwrap().len(), 3);
+    }
 }

@@ -1,6 +1,7 @@
 //! States and the functions that need a master, against the real compiler and a stand-in for the
 //! link to it.
 
+mod bounds;
 mod edits;
 mod functions;
 mod runs;
@@ -40,6 +41,10 @@ struct Pair {
     /// Reads from here on fail.
     cut: Cell<u64>,
     pushed: RefCell<Vec<u8>>,
+    /// So many more pushed pieces are lost.
+    losses: Cell<u32>,
+    /// The size of the last plan, and whether the minion held it.
+    plan: Cell<(usize, bool)>,
 }
 
 struct Nobody;
@@ -63,8 +68,16 @@ fn as_json(value: &Value) -> Json {
 
 impl Pair {
     fn new(settings: &str) -> Self {
-        let (contents, reads, pushed) = Default::default();
-        Self { minion: Minion::new(settings), contents, reads, cut: Cell::new(u64::MAX), pushed }
+        let (contents, reads, pushed, losses, plan) = Default::default();
+        Self {
+            minion: Minion::new(settings),
+            contents,
+            reads,
+            cut: Cell::new(u64::MAX),
+            pushed,
+            losses,
+            plan,
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -173,7 +186,9 @@ impl Pair {
             }
             requests::FILE_PUSH => {
                 let (push, mut held) = (Push::from_value(body).unwrap(), self.pushed.borrow_mut());
-                if push.offset == held.len() as u64 {
+                if !push.bytes.is_empty() && self.losses.get() > 0 {
+                    self.losses.update(|left| left - 1);
+                } else if push.offset == held.len() as u64 {
                     held.extend(push.bytes);
                 }
                 assert!((held.len() as u64) < push.size || sha256(&held) == push.hash);
@@ -210,7 +225,9 @@ impl Pair {
             self.contents.borrow_mut().insert(hash, bytes);
         }
         let plan = compiled.plan.encode();
-        if asked.held == Some(sha256(&plan)) { Compiled::Held } else { Compiled::Plan(plan) }
+        let is_held = asked.held == Some(sha256(&plan));
+        self.plan.set((plan.len(), is_held));
+        if is_held { Compiled::Held } else { Compiled::Plan(plan) }
     }
 }
 

@@ -1,0 +1,102 @@
+//! `docs/limits.md` and the code agree. The page links each figure to its constant:
+//! `[64 KiB](../path/of/file.rs "NAME")`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+const PAGE: &str = include_str!("../../docs/limits.md");
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// Constants that are named like bounds, but are a size within a format, a detail that changes no
+/// outcome, the range of a setting, or another name for a bound that is on the page.
+const NOT_LISTED: &str = "
+    MAX_ADDRESS MAX_COMMAND MAX_COUNT MAX_DEPTH MAX_DETAIL MAX_ENCODED MAX_ENTRY MAX_FILE
+    MAX_FRAME MAX_HEAD MAX_HEARTBEAT_SECS MAX_IDLE MAX_ITEM MAX_KEEP_JOBS MAX_KEPT MAX_KNOWN
+    MAX_LABEL_LEN MAX_LEN MAX_LINKS MAX_LOG_SIZE MAX_MASTERS MAX_ORDERS MAX_PAYLOAD
+    MAX_PING_CONTEXT MAX_PINS MAX_PIPE_SIZE MAX_PLAIN MAX_PROCESS_COUNT MAX_QUOTE MAX_QUOTED
+    MAX_RECENT MAX_ROW MAX_SECTOR MAX_SHOWN_TARGET MAX_SIZE MAX_TIMEOUT_SECS MAX_WINDOW
+    MAX_WRITE_UNIT";
+
+/// Each link's figure, file and constant.
+fn links() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    PAGE.split('[').filter_map(|link| {
+        let (figure, rest) = link.split_once("](../")?;
+        let (file, name) = rest.split_once("\")")?.0.split_once(" \"")?;
+        Some((figure, file, name))
+    })
+}
+
+/// In bytes, milliseconds or things.
+fn stated(figure: &str) -> u64 {
+    let (number, unit) = figure.split_once(' ').unwrap_or((figure, ""));
+    let scale = match unit {
+        "" | "bytes" | "ms" => 1,
+        "KiB" => 1 << 10,
+        "MiB" => 1 << 20,
+        "s" => 1000,
+        "min" => 60_000,
+        "hour" | "hours" => 3_600_000,
+        "day" | "days" => 86_400_000,
+        _ => panic!("`{figure}` has an unknown unit"),
+    };
+    number.replace(',', "").parse::<u64>().unwrap() * scale
+}
+
+fn evaluate(expression: &str) -> Option<u64> {
+    if let Some((function, argument)) = expression.split_once('(') {
+        let scale = if function.ends_with("from_secs") { 1000 } else { 1 };
+        Some(evaluate(argument.strip_suffix(')')?)? * scale)
+    } else if let Some((number, bits)) = expression.split_once(" << ") {
+        Some(evaluate(number)? << evaluate(bits)?)
+    } else {
+        expression.split(" * ").map(|factor| factor.replace('_', "").parse::<u64>().ok()).product()
+    }
+}
+
+/// Each constant's name and expression.
+fn constants(source: &str) -> impl Iterator<Item = (&str, &str)> {
+    source.lines().filter_map(|line| {
+        let (name, rest) = line.split_once("const ")?.1.split_once(':')?;
+        Some((name, rest.split_once(" = ")?.1.strip_suffix(';')?))
+    })
+}
+
+#[test]
+fn each_figure_is_that_of_its_constant() {
+    assert!(links().count() > 100);
+    for (figure, file, name) in links() {
+        let source = fs::read_to_string(Path::new(ROOT).join(file)).expect(file);
+        let value = constants(&source).find(|it| it.0 == name).and_then(|it| evaluate(it.1));
+        assert_eq!(
+            value,
+            Some(stated(figure)),
+            "docs/limits.md gives {figure} for {name} in {file}"
+        );
+    }
+}
+
+#[test]
+fn each_constant_that_is_named_as_a_bound_is_on_the_page() {
+    let mut missing = Vec::new();
+    let mut paths = ["agent", "boards/app", "core-nostd"].map(PathBuf::from).to_vec();
+    while let Some(path) = paths.pop() {
+        let real = Path::new(ROOT).join(&path);
+        // What the system and the terminal impose is not ours to list.
+        if path.ends_with("platform") || path.ends_with("output") {
+            continue;
+        } else if let Ok(entries) = real.read_dir() {
+            paths.extend(entries.map(|entry| path.join(entry.unwrap().file_name())));
+        } else if path.extension().is_some_and(|ending| ending == "rs") {
+            for (name, _) in constants(&fs::read_to_string(real).unwrap()) {
+                let is_known = NOT_LISTED.split_whitespace().any(|it| it == name)
+                    || links().any(|link| (Path::new(link.1), link.2) == (&path, name));
+                if name.starts_with("MAX_") && !is_known {
+                    missing.push(format!("{name} in {}", path.display()));
+                }
+            }
+        }
+    }
+    assert!(missing.is_empty(), "add these to docs/limits.md or to NOT_LISTED: {missing:#?}");
+}
