@@ -49,20 +49,28 @@ pub fn publish(master: &Master, program: &[u8]) -> PathBuf {
 }
 
 pub fn publish_as(master: &Master, program: &[u8], version: &str, target: &str) -> PathBuf {
+    let folder = format!("skosh-minion-{version}-{target}");
     let (ending, archive) = if target.contains("windows") {
         let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-        zip.start_file("a/skosh-minion.exe", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.start_file(
+            format!("{folder}/skosh-minion.exe"),
+            zip::write::SimpleFileOptions::default(),
+        )
+        .unwrap();
         zip.write_all(program).unwrap();
         ("zip", zip.finish().unwrap().into_inner())
     } else {
         let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
         let (mut tar, mut header) = (tar::Builder::new(gzip), tar::Header::new_ustar());
         header.set_size(program.len() as u64);
-        tar.append_data(&mut header, "a/skosh-minion", program).unwrap();
+        header.set_mode(0o755);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        tar.append_data(&mut header, format!("{folder}/skosh-minion"), program).unwrap();
         ("tar.gz", tar.into_inner().unwrap().finish().unwrap())
     };
-    let (dir, name) =
-        (master.path("srv/skosh/dist"), format!("skosh-minion-{version}-{target}.{ending}"));
+    let (dir, name) = (master.path("srv/skosh/dist"), format!("{folder}.{ending}"));
     fs::create_dir_all(&dir).unwrap();
     fs::write(dir.join(&name), &archive).unwrap();
     let sum = release::sha256(&mut &archive[..]).unwrap();

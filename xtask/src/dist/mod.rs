@@ -100,7 +100,11 @@ pub fn package(product: Product, target: &str) -> Result<()> {
     };
     let mut texts = vec![("INSTALL.txt", note), ("LICENSE-APACHE", ""), ("LICENSE-MIT", "")];
     if product == Product::Master {
-        texts.push(("skosh-master.service", "agent/master/skosh-master.service"));
+        texts.extend([
+            ("skosh-master.service", "agent/master/skosh-master.service"),
+            ("migration/_runners/skosh.py", "agent/minion/migration/_runners/skosh.py"),
+            ("migration/skosh/install.sls", "agent/minion/migration/skosh/install.sls"),
+        ]);
     }
     for (name, path) in texts {
         let path = root().join(if path.is_empty() { name } else { path });
