@@ -4,6 +4,8 @@ pub mod board;
 pub mod bridge;
 pub mod faults;
 pub mod fleet;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub mod process;
 pub mod relay;
 pub mod release;

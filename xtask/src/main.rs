@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod dist;
 mod flash;
+mod fuzz;
 mod release_suites;
 mod shell;
 mod sizes;

@@ -91,6 +91,12 @@ const SUITES: &[Suite] = &[
         long: true,
         run: |_| salt::OLDER_VERSIONS.iter().try_for_each(|old| against_salt(old, "salt_*")),
     },
+    Suite {
+        name: "fuzz",
+        about: "Each parser under `cargo fuzz`, for two minutes",
+        long: true,
+        run: |_| crate::fuzz::run(),
+    },
 ];
 
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
@@ -98,6 +104,7 @@ const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 fn lint(_: &Options) -> Result<()> {
     rust::linters()?;
     cargo("fmt --all --check").run()?;
+    cargo("fmt --check --manifest-path tests/fuzz/Cargo.toml").run()?;
     cargo("clippy --locked --workspace --all-targets").args(DENY_WARNINGS).run()?;
     // "All targets" leaves out those with `test = false`.
     cargo("clippy --locked --workspace --test *").args(DENY_WARNINGS).run()

@@ -37,7 +37,7 @@ mod sign_in;
 mod subscriber;
 #[cfg(test)]
 mod testing;
-mod zmtp;
+pub mod zmtp;
 
 pub use error::{Dropped, Error, Unaccepted};
 pub use files::{FileHash, FileStat};

@@ -12,6 +12,8 @@ pub(crate) mod channel;
 pub(crate) mod frame;
 pub(crate) mod greeting;
 pub(crate) mod message;
+#[cfg(feature = "model")]
+pub mod model;
 pub(crate) mod noise;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Installs what the verbs need, so that a fresh machine needs only Rust.
 
+pub mod cargo_fuzz;
 pub mod debian;
 pub mod emulators;
 pub mod probe_rs;

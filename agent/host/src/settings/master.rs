@@ -49,7 +49,8 @@ impl MasterSettings {
         super::or_places(dir, "master", Self::from_document)
     }
 
-    fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
+    /// As [`load`](Self::load), with `document` in place of the folder's settings files.
+    pub fn from_document(dir: &Path, document: Document) -> Result<Loaded<Self>, Error> {
         let mut from = Loader::new(dir, document)?;
         let state_dir = from.path("state_dir", Path::new("var/lib/skosh/master"))?;
         let salt = SaltSettings::read(&mut from, &state_dir)?;

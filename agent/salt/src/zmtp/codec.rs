@@ -29,10 +29,10 @@ const MORE: u8 = 1;
 const LONG: u8 = 2;
 const COMMAND: u8 = 4;
 
-pub(crate) type Message = Vec<Vec<u8>>;
+pub type Message = Vec<Vec<u8>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Dealer,
     /// Subscribes to everything.
     Subscriber,
@@ -87,7 +87,7 @@ impl Queue {
     }
 }
 
-pub(super) struct Codec {
+pub struct Codec {
     kind: Kind,
     awaiting: Awaiting,
     input: Queue,
@@ -98,7 +98,7 @@ pub(super) struct Codec {
 }
 
 impl Codec {
-    pub(super) fn new(kind: Kind, now: Instant) -> Self {
+    pub fn new(kind: Kind, now: Instant) -> Self {
         // Version 3.0, whose form of subscription every ZeroMQ takes.
         let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x00NULL".to_vec();
         greeting.resize(GREETING_LEN, 0);
@@ -117,7 +117,7 @@ impl Codec {
         self.awaiting == Awaiting::Greeting && self.input.rest().is_empty()
     }
 
-    pub(super) fn output(&self) -> &[u8] {
+    pub fn output(&self) -> &[u8] {
         self.output.rest()
     }
 
@@ -125,7 +125,7 @@ impl Codec {
         self.deadline
     }
 
-    pub(super) fn handle_input(&mut self, bytes: &[u8], now: Instant) {
+    pub fn handle_input(&mut self, bytes: &[u8], now: Instant) {
         self.input.push(bytes);
         self.note_life(now);
     }
@@ -155,7 +155,7 @@ impl Codec {
         Ok(())
     }
 
-    pub(super) fn send(&mut self, frames: &[&[u8]]) -> Result<(), Error> {
+    pub fn send(&mut self, frames: &[&[u8]]) -> Result<(), Error> {
         if frames.iter().map(|frame| frame.len()).sum::<usize>() > MAX_MESSAGE {
             return Err(Error::TooLarge);
         }
@@ -177,7 +177,7 @@ impl Codec {
     }
 
     /// Whether the handshake is over. Until then, nothing else is to be polled or sent.
-    pub(super) fn poll_handshake(&mut self) -> Result<bool, Error> {
+    pub fn poll_handshake(&mut self) -> Result<bool, Error> {
         if self.awaiting == Awaiting::Greeting && self.take_greeting()? {
             let name = self.kind.name();
             let ready = [b"\x05READY\x0bSocket-Type\0\0\0", &[name.len() as u8][..], name].concat();
@@ -218,7 +218,7 @@ impl Codec {
         Ok(whole)
     }
 
-    pub(super) fn poll_message(&mut self) -> Result<Option<Message>, Error> {
+    pub fn poll_message(&mut self) -> Result<Option<Message>, Error> {
         while let Some((flags, body)) = self.take_frame()? {
             if flags & COMMAND != 0 {
                 // A ping holds a time to live, then a context to echo. Other commands only show life.

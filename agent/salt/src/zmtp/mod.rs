@@ -10,8 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codec::Codec;
-pub(crate) use codec::{Kind, MAX_MESSAGE, Message};
+pub(crate) use codec::MAX_MESSAGE;
+pub use codec::{Codec, Kind, Message};
 use smol::{Timer, future, net::TcpStream, prelude::*};
 
 use crate::Error;

@@ -1,0 +1,29 @@
+//! The parsers below the cipher, for the fuzzer, which a handshake would slow a thousandfold.
+
+use super::{
+    Hello,
+    greeting::{self, MAX_ITEM, Welcome},
+    message::{MAX_HEAD, Message},
+};
+use crate::codec;
+
+/// Reads `bytes` as a message and as each greeting, and says whether they were any of those.
+///
+/// # Panics
+/// If what was read does not fit its room when written, or then reads differently.
+pub fn round_trip(bytes: &[u8]) -> bool {
+    let mut buffer = [0; MAX_ITEM];
+    let message = Message::decode(bytes).ok().flatten().inspect(|(message, tail)| {
+        let mut head = [0; MAX_HEAD];
+        let written = codec::write(message, &mut head).and_then(|len| head.get(..len));
+        assert!(written.is_some_and(|head| head.len() + tail.len() <= bytes.len()));
+        assert_eq!(written.map(Message::decode), Some(Ok(Some((*message, &[][..])))));
+    });
+    let hello = Hello::decode(bytes).inspect(|hello| {
+        assert_eq!(greeting::encode(hello, &mut buffer).and_then(Hello::decode), Some(*hello));
+    });
+    let welcome = Welcome::decode(bytes).inspect(|it| {
+        assert_eq!(greeting::encode(it, &mut buffer).and_then(Welcome::decode), Some(*it));
+    });
+    message.is_some() || hello.is_some() || welcome.is_some()
+}

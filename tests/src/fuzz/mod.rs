@@ -1,0 +1,76 @@
+//! What `cargo xtask test fuzz` runs on each input. The wrappers and seeds are in `tests/fuzz/`.
+//!
+//! Each function panics on a finding, and returns whether the input got past the parser.
+
+mod frames;
+mod ring;
+mod serial;
+mod settings;
+mod targets;
+mod values;
+mod zmtp;
+
+pub use frames::frames;
+pub use ring::ring;
+pub use serial::serial;
+pub use settings::settings;
+pub use skosh_core::wire::model::round_trip as messages;
+pub use targets::targets;
+pub use values::values;
+pub use zmtp::zmtp;
+
+/// An input that is read as a list of choices.
+struct Script<'a>(&'a [u8]);
+
+impl<'a> Script<'a> {
+    fn next(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
+    }
+
+    fn byte(&mut self) -> u8 {
+        self.next().unwrap_or(0)
+    }
+
+    /// A length, and that many bytes.
+    fn piece(&mut self) -> &'a [u8] {
+        let len = usize::from(self.byte()).min(self.0.len());
+        self.0.split_off(..len).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    use super::*;
+
+    type Check = fn(&[u8]) -> bool;
+
+    const TARGETS: [(&str, Check); 8] = [
+        ("frames", frames),
+        ("messages", messages),
+        ("ring", ring),
+        ("serial", serial),
+        ("settings", settings),
+        ("targets", targets),
+        ("values", values),
+        ("zmtp", zmtp),
+    ];
+
+    /// A seed that a change of format has left behind would leave the fuzzer at the first byte.
+    #[test]
+    fn every_target_has_its_wrapper_and_seeds_that_its_parser_takes() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz");
+        assert_eq!(folder.join("seeds").read_dir().unwrap().count(), TARGETS.len());
+        for (name, check) in TARGETS {
+            let wrapper = fs::read_to_string(folder.join(format!("targets/{name}.rs"))).unwrap();
+            assert!(wrapper.contains(&format!("skosh_tests::fuzz::{name}(bytes)")));
+            for seed in folder.join("seeds").join(name).read_dir().unwrap() {
+                let path = seed.unwrap().path();
+                let bytes = fs::read(&path).unwrap();
+                assert!(check(&bytes), "{} is refused", path.display());
+                check(&bytes[..bytes.len() / 2]);
+            }
+        }
+    }
+}
