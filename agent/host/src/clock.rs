@@ -49,6 +49,29 @@ impl WallTime {
         format!("{year:04}{month:02}{day:02}{hour:02}{minute:02}{second:02}{micros:06}")
     }
 
+    /// The reverse of [`jid`](Self::jid).
+    pub fn from_jid(jid: &str) -> Option<Self> {
+        let part = |start, end| jid.get(start..end)?.parse().ok();
+        let (year, month, day) = (part(0, 4)?, part(4, 6)?, part(6, 8)?);
+        let (hour, minute, second) = (part(8, 10)?, part(10, 12)?, part(12, 14)?);
+        Self::from_utc(Civil { year, month, day, hour, minute, second, micros: part(14, 20)? })
+            .filter(|time| time.jid() == jid)
+    }
+
+    /// `None` unless there is such a time, from 1970 to 9999.
+    pub fn from_utc(civil: Civil) -> Option<Self> {
+        let Civil { year, month, day, hour, minute, second, micros } = civil;
+        (1970..=9999).contains(&year).then_some(())?;
+        let years: u32 = (1970..year).map(|year| 365 + leap_days(year)).sum();
+        let months: u32 = month_lengths(year).get(..month.checked_sub(1)? as usize)?.iter().sum();
+        let days =
+            u64::from(years + months) + u64::from(day.checked_sub(1).filter(|&day| day < 31)?);
+        let minutes = (days * 24 + u64::from(hour)) * 60 + u64::from(minute);
+        let seconds = minutes * 60 + u64::from(second);
+        Some(Self(seconds.checked_mul(1_000_000)?.checked_add(micros.into())?))
+            .filter(|time| time.utc() == civil)
+    }
+
     pub fn utc(self) -> Civil {
         const DAYS_IN_400_YEARS: u32 = 146_097;
         let seconds = self.0 / 1_000_000;
@@ -59,7 +82,7 @@ impl WallTime {
             day -= 365 + leap_days(year);
             year += 1;
         }
-        for length in [31, 28 + leap_days(year), 31, 30, 31, 30, 31, 31, 30, 31, 30] {
+        for length in month_lengths(year) {
             if day < length {
                 break;
             }
@@ -76,6 +99,11 @@ impl WallTime {
             micros: (self.0 % 1_000_000) as u32,
         }
     }
+}
+
+/// All but December's.
+fn month_lengths(year: u32) -> [u32; 11] {
+    [31, 28 + leap_days(year), 31, 30, 31, 30, 31, 31, 30, 31, 30]
 }
 
 fn leap_days(year: u32) -> u32 {
@@ -103,6 +131,8 @@ mod tests {
             (253_402_300_799, "9999-12-31 23:59:59Z"),
         ] {
             assert_eq!(WallTime(seconds * 1_000_000).to_string(), text);
+            let time = WallTime(seconds * 1_000_000 + 7);
+            assert_eq!(WallTime::from_jid(&time.jid()), Some(time));
         }
         assert_eq!(WallTime(u64::MAX).utc().micros, 551_615);
     }

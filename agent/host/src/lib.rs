@@ -15,6 +15,7 @@ pub mod plan;
 pub mod release;
 pub mod requests;
 pub mod ring_file;
+pub mod schedule;
 #[cfg(test)]
 mod seeded;
 pub mod settings;

@@ -8,6 +8,8 @@
 //! | `file.list` | [`Source`], a `salt://` folder | the paths below it, with `/`; an empty folder ends in `/` |
 //! | `file.read` | [`Read`] | bytes: fewer than asked only at the end of the file |
 //! | `file.push` | [`Push`] | how many bytes of the file the master now holds |
+//! | `pillar.orders`, `pillar.refresh` | empty | the standing [`Orders`](crate::schedule::Orders), or nil if the pillar does not render |
+//! | `schedule.return` | `jid`, `status`, `retcode`, `return` (packed), `schedule`, `fun`, `fun_args`, `metadata` | true, once it is on disk |
 //!
 //! Each body is a map. Keys that a reader does not know are a later release's, and are passed over.
 //! Any request may come twice, since one that a cut left unanswered is sent again.
@@ -24,6 +26,12 @@ pub const FILE_STAT: &str = "file.stat";
 pub const FILE_LIST: &str = "file.list";
 pub const FILE_READ: &str = "file.read";
 pub const FILE_PUSH: &str = "file.push";
+pub const ORDERS: &str = "pillar.orders";
+pub const REFRESH: &str = "pillar.refresh";
+pub const SCHEDULED: &str = "schedule.return";
+
+/// No request has this id. A reply with it holds the digest of the minion's standing orders.
+pub const ORDERS_NOTICE: u32 = u32::MAX;
 
 /// The most bytes of a file that travel in one request or reply.
 pub const MAX_PIECE: usize = 256 * 1024;

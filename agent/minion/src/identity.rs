@@ -80,7 +80,8 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
     if instance::is_held(&settings.state_dir) {
         return Err("skosh-minion is running; stop it first".into());
     }
-    let own = ["ledger", "ledger.damaged", "status"].map(|name| settings.state_dir.join(name));
+    let own = ["ledger", "ledger.damaged", "status", crate::schedule::stored::FILE]
+        .map(|name| settings.state_dir.join(name));
     // The key last, so that a reset that fails half way leaves a minion that can still be reached.
     for path in
         own.into_iter().chain([settings.config_dir.join("minion_id")]).chain(files(settings).0)

@@ -7,6 +7,7 @@ use skosh_host::{
     address::MasterAddress,
     durable,
     output::{self, Format, Style},
+    schedule,
     settings::{self, DEFAULT_PORT, Document, MinionSettings, Standing},
     text::printable,
     value::{Map, Value},
@@ -40,6 +41,7 @@ pub fn run(
     let mut import = Import::default();
     let mut salt = Document::read(&salt_dir, "minion").map_err(|error| error.to_string())?;
     import.masters(&mut salt, master)?;
+    import.schedule(&mut salt, config_dir);
     import.others(&mut salt, config_dir)?;
     import.essentials(salt, &salt_dir)?;
     check_drop_ins(config_dir, &import.kept)?;
@@ -110,6 +112,39 @@ impl Import {
         Ok(())
     }
 
+    /// Keeps the entries that will run, and `startup_states` together with its `sls_list`.
+    fn schedule(&mut self, salt: &mut Document, config_dir: &Path) {
+        let mut kept = Map::new();
+        match salt.remove("schedule").map(|node| node.to_value()) {
+            Some(Value::Map(all)) => {
+                for ((name, options), entry) in all.iter().zip(schedule::entries(&all)) {
+                    let shown = output::python_str(name);
+                    let label = format!("the schedule's {shown}");
+                    match entry {
+                        _ if shown.starts_with("__") => self.leave_out(&label, "it is Salt's own"),
+                        Some(Err(why)) => self.leave_out(&label, &why),
+                        _ => kept.insert(name.clone(), options.clone()),
+                    }
+                }
+            }
+            Some(_) => self.leave_out("schedule", "it is not a map"),
+            None => {}
+        }
+        if !kept.is_empty() {
+            self.kept.insert("schedule", kept);
+        }
+        let pair = |name: &str| Some((name.into(), salt.remove(name)?.to_value()));
+        let startup = Map(["startup_states", "sls_list"].into_iter().filter_map(pair).collect());
+        match load(config_dir, &to_yaml(&startup)).unwrap_or_default().first() {
+            Some(note) => {
+                let text = note.to_string();
+                let why = text.split_once("startup_states: ").map_or(&text[..], |it| it.1);
+                self.leave_out("startup_states", why);
+            }
+            None => self.kept.0.extend(startup.0),
+        }
+    }
+
     /// Judges every setting but the essential ones, which alone stay in `salt`.
     fn others(&mut self, salt: &mut Document, config_dir: &Path) -> Result<(), String> {
         for (key, value) in std::mem::take(&mut salt.entries) {
@@ -128,7 +163,7 @@ impl Import {
             }
             // The loader is the one judge of what is a setting, so try this one on it alone.
             let alone = Map(vec![(name.into(), value.to_value())]);
-            let standing = settings::standing(name, &value, MinionSettings::PLANNED);
+            let standing = settings::standing(name, &value);
             match (load(config_dir, &to_yaml(&alone)), standing) {
                 (Ok(notes), _) if notes.is_empty() => self.kept.0.extend(alone.0),
                 (_, Standing::Restriction(why)) => {
@@ -138,7 +173,7 @@ impl Import {
                 (Err(error), _) => {
                     self.leave_out(name, error.message.trim_start_matches(&format!("{name}: ")));
                 }
-                (_, Standing::Planned) => self.leave_out(name, "this version does not act on it"),
+
                 (_, Standing::Meaningless) => self.leave_out(name, "it has no meaning in Skosh"),
                 (_, Standing::Unknown) => self.leave_out(name, "there is no such setting"),
             }
@@ -264,7 +299,9 @@ mod tests {
 
     const SALT_MINION: &str = "master: ['salt:4506', '[2001:db8::1]:4506']\nmaster_port: 4506\n\
         master_type: failover\nmaster_finger: 'aa:bb'\nlog_file: /var/log/salt/minion\n\
-        root_dir: /opt/salt\nrecon_max: 9\nprocess_count_max: 500\nschedule: {a: {}}\n\
+        root_dir: /opt/salt\nrecon_max: 9\nprocess_count_max: 500\n\
+        schedule: {a: {}, b: {function: x.y, days: 1}, __mine_interval: {function: mine.update, days: 1}}\n\
+        startup_states: sls\nsls_list: [base]\n\
         user: salt\ngrains: {rack: '04'}\n";
 
     /// A folder with `salt` and `skosh` in it, and `files`.
@@ -296,7 +333,8 @@ mod tests {
 
         let written = fs::read_to_string(dir.path().join("skosh/minion")).unwrap();
         let expected = "disable_modules:\n- cmd\ngrains:\n  rack: '04'\n  site: Köln\nid: '0777'\n\
-            master:\n- salt\n- 2001:db8::1\nmaster_type: failover\nuser: salt\n";
+            master:\n- salt\n- 2001:db8::1\nmaster_type: failover\n\
+            schedule:\n  b:\n    days: 1\n    function: x.y\nsls_list:\n- base\nstartup_states: sls\nuser: salt\n";
         assert_eq!(written.split_once('\n').unwrap().1, expected);
         assert_eq!(MinionSettings::load(&dir.path().join("skosh")).unwrap().notes, []);
         for reason in [
@@ -306,7 +344,8 @@ mod tests {
             "root_dir: it leads into Salt's folders",
             "recon_max: it has no meaning",
             "process_count_max: expected",
-            "schedule: this version does not act",
+            "the schedule's a: it needs a `function`",
+            "the schedule's __mine_interval: it is Salt's own",
         ] {
             assert!(report.contains(reason), "{reason} in {report}");
         }

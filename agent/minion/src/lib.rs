@@ -14,6 +14,7 @@ mod packages;
 pub mod platform;
 mod relay;
 mod requests;
+mod schedule;
 mod service;
 mod services;
 mod stamp;

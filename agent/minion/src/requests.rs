@@ -25,6 +25,8 @@ const IN_FLIGHT: usize = 4;
 /// How long a request waits for its answer, through any reconnects.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+pub(crate) const UNANSWERED: &str = "the master did not answer";
+
 type Answer = Result<Value, String>;
 
 /// Bounded by the jobs that can run at once, each of which waits for what it asks.
@@ -85,6 +87,7 @@ impl Requests {
             .last_id
             .get()
             .checked_add(1)
+            .filter(|&id| id != skosh_host::requests::ORDERS_NOTICE)
             .ok_or("no more requests can be made; restart the minion")?;
         self.last_id.set(id);
         let (answer, answered) = channel::bounded(1);
@@ -98,9 +101,7 @@ impl Requests {
         let _withdrawal = Withdrawal(self, id);
         self.added.notify(usize::MAX);
         let answer = within(PATIENCE, answered.recv()).await.and_then(Result::ok);
-        answer.unwrap_or_else(|| {
-            Err(format!("the master did not answer in {} seconds", PATIENCE.as_secs()))
-        })
+        answer.unwrap_or_else(|| Err(format!("{UNANSWERED} in {} seconds", PATIENCE.as_secs())))
     }
 
     /// The oldest request, for a test that stands in for the master.

@@ -90,6 +90,11 @@ pub struct Outcome {
 pub struct Receipt(Map);
 
 impl Receipt {
+    /// For a job that Salt did not publish. It files all of `fields` as the job's own.
+    pub fn unasked(fields: Map) -> Self {
+        Self(fields)
+    }
+
     pub fn to_stored(&self) -> Vec<u8> {
         let mut stored = vec![RECEIPT_VERSION];
         Value::Map(self.0.clone()).encode_into(&mut stored);

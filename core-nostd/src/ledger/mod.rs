@@ -4,12 +4,14 @@
 //! ring cannot be written the ledger goes on without it.
 
 mod journal;
+mod own;
 mod table;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use journal::BodyCursor;
 use journal::{Journal, Record};
+pub use own::OwnJob;
 pub(crate) use table::Ending;
 use table::Table;
 pub use table::{MAX_STORES, ORIGIN_LIFETIME};

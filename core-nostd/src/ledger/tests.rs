@@ -251,3 +251,25 @@ proptest! {
         prop_assert!(reboot(&mut ledger).0.holds(ticket));
     }
 }
+
+#[test]
+fn own_jobs_outlast_a_restart_go_to_no_master_and_leave_room_for_the_masters() {
+    let (mut ledger, _) = Small::open(Flash::new(NOR));
+    let number = |count| ticket(count).number;
+    assert_eq!([1, 2, 3, 4].map(|n| ledger.claim_own(number(n), "7")), [true, true, true, false]);
+    assert_eq!([1, 2, 3].map(|count| admit(&mut ledger, count)), [Admission::Run; 3]);
+    ledger.finish(Ticket::own(number(1)), 0, b"\xc3");
+    ledger.finish(Ticket::own(number(2)), 5, b"\xa2no");
+    ledger.forget_own(number(1));
+    assert_eq!(ledger.unsent(STORE).count(), 0);
+
+    let (mut ledger, _) = Small::open(ledger.storage().clone());
+    let endings = [(2, Status::RETURNED, 5, 3), (3, Status::INTERRUPTED, 1, 0)];
+    assert!(ledger.own_jobs().eq(endings.map(|(count, status, retcode, len)| OwnJob {
+        number: number(count),
+        jid: "7",
+        ending: Some((status, retcode, len)),
+    })));
+    let mut body = [0; 3];
+    assert!(ledger.read_own(number(2), &mut body) && body == *b"\xa2no");
+}

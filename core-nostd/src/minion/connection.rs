@@ -3,7 +3,7 @@
 use super::{Minion, Slot};
 use crate::{
     cause::Cause,
-    job::{JobNumber, Status},
+    job::{JobNumber, Status, StoreId},
     key::SecretKey,
     ledger::BodyCursor,
     ring::Storage,
@@ -84,6 +84,11 @@ impl Connection {
     /// Ends the connection, and tells the master why.
     pub fn close(&mut self, cause: Cause) {
         self.ending.get_or_insert(Ending { cause, tell: true });
+    }
+
+    /// The master's store, once the handshake is done.
+    pub fn store(&self) -> Option<StoreId> {
+        if let Stage::Open(open) = &self.stage { Some(open.welcome.store) } else { None }
     }
 
     /// Whether it is over but for [`Minion::poll_transmit`] saying so.

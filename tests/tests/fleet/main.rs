@@ -10,6 +10,7 @@ mod machine;
 mod masters;
 mod moving;
 mod port;
+mod schedules;
 mod service;
 mod signals;
 mod states;

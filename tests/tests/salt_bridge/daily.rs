@@ -33,6 +33,7 @@ fn devices_behind_a_bridge_are_ordinary_minions() {
     site.a_batch_run_reaches_every_device();
     site.a_long_job_keeps_salt_waiting();
     site.refreshing_really_refreshes();
+    site.a_schedule_from_salts_pillar_returns_to_salts_history();
     site.events_reach_the_bus_under_the_devices_own_id();
     site.bad_publishes_are_dropped_and_logged();
     site.an_async_job_is_vouched_for_through_a_drop_and_can_be_looked_up();
@@ -163,6 +164,26 @@ impl Site {
         assert!(refreshed_then_pinged()[1].as_str().unwrap().contains("blackout"));
         self.salt.write("pillar/shop.sls", "lane: any\n");
         assert_eq!(refreshed_then_pinged(), json!([true, true]));
+    }
+
+    fn a_schedule_from_salts_pillar_returns_to_salts_history(&self) {
+        let entry = "{function: cmd.run, args: [echo counted], days: 1, metadata: {shift: late}}";
+        self.salt.write("pillar/shop.sls", &format!("schedule:\n  count: {entry}\n"));
+        // The agent did not ask, so it hears of the change from the bridge.
+        assert!(self.back.verb(&["call", "saltutil.refresh_pillar"]).status.success());
+        let event = self.event("/ret/till-2", |event| event["schedule"] == "count");
+        assert_eq!((&event["fun"], &event["success"]), (&json!("cmd.run"), &json!(true)));
+        let jid = event["jid"].as_str().unwrap();
+        let job = wait_for("the job in Salt's history", || {
+            let job = self.salt.json("salt-run", &["jobs.list_job", jid]);
+            (job["Result"]["till-2"]["return"] == "counted").then_some(job)
+        });
+        assert_eq!(
+            json!([job["Function"], job["Arguments"], job["Target"], job["Metadata"]]),
+            json!(["cmd.run", ["echo counted"], "till-2", {"shift": "late"}])
+        );
+        assert_eq!(self.bridge.outcome(jid, "till-2"), "counted");
+        self.salt.write("pillar/shop.sls", "lane: any\n");
     }
 
     fn events_reach_the_bus_under_the_devices_own_id(&self) {

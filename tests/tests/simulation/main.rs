@@ -9,5 +9,6 @@ mod faults;
 mod jobs;
 mod month;
 mod salt;
+mod scheduled;
 mod server;
 mod world;

@@ -40,7 +40,7 @@ impl Loader {
         Ok(loader)
     }
 
-    fn take(&mut self, key: &'static str) -> Option<Node> {
+    pub(super) fn take(&mut self, key: &'static str) -> Option<Node> {
         self.asked.push(key);
         self.document.remove(key)
     }
@@ -95,24 +95,24 @@ impl Loader {
         })
     }
 
-    /// Judges the keys that are left. `planned` are this daemon's settings that do nothing yet.
-    pub(super) fn finish<T>(self, settings: T, planned: &[&str]) -> Result<Loaded<T>, Error> {
-        Ok(Loaded { settings, notes: self.leftovers(planned)? })
+    /// Judges the keys that are left.
+    pub(super) fn finish<T>(self, settings: T) -> Result<Loaded<T>, Error> {
+        Ok(Loaded { settings, notes: self.leftovers()? })
     }
 
-    fn leftovers(mut self, planned: &[&str]) -> Result<Vec<Note>, Error> {
+    fn leftovers(mut self) -> Result<Vec<Note>, Error> {
         let mut meaningless = Vec::new();
         for (key, value) in std::mem::take(&mut self.document.entries) {
             let name = key.text().unwrap_or_default();
-            let warning = match names::standing(name, &value, planned) {
+            let warning = match names::standing(name, &value) {
                 Standing::Restriction(why) => return Err(self.refuse(name, &key, why)),
-                Standing::Planned => format!("{name}: this version does not act on it"),
+
                 Standing::Meaningless => {
                     meaningless.push(text::printable(name).into_owned());
                     continue;
                 }
                 Standing::Unknown => {
-                    let ours = self.asked.iter().chain(planned).copied();
+                    let ours = self.asked.iter().copied();
                     let remedy = match text::nearest(name, &mut ours.chain(names::all())) {
                         Some(near) => format!("did you mean '{near}'?"),
                         None => "it is ignored".into(),

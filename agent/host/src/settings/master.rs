@@ -81,7 +81,7 @@ impl MasterSettings {
             salt,
             update_dir: from.path("update_dir", Path::new("srv/skosh/dist"))?,
         };
-        from.finish(settings, &[])
+        from.finish(settings)
     }
 }
 

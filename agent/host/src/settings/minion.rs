@@ -8,6 +8,7 @@ use super::{DEFAULT_PORT, Document, Error, Loaded, Note, document, file, loader:
 use crate::{
     address::{Host, MasterAddress},
     logger,
+    schedule::Entry,
     text::quoted,
     value::{Map, Value},
     yaml::Node,
@@ -55,6 +56,9 @@ pub struct MinionSettings {
     /// How long an update, or a change by `agent.configure`, has to be accepted by a master.
     pub trial_timeout: Duration,
     pub relay_ports: Vec<RelayPort>,
+    /// As it was written. Its wrong entries have drawn their warnings.
+    pub schedule: Map,
+    pub startup_states: Option<Entry>,
 }
 
 /// A serial port whose device is relayed to the masters.
@@ -65,9 +69,6 @@ pub struct RelayPort {
 }
 
 impl MinionSettings {
-    /// Settings of features that this version lacks. Reading one below ends its warning.
-    pub const PLANNED: &[&str] = &["schedule", "startup_states"];
-
     pub fn load(dir: &Path) -> Result<Loaded<Self>, Error> {
         Self::from_document(dir, Self::document(dir)?)
     }
@@ -127,8 +128,10 @@ impl MinionSettings {
                 })?
                 .unwrap_or(DEFAULT_TRIAL),
             relay_ports: relay_ports(&mut from)?,
+            schedule: super::schedule::schedule(&mut from),
+            startup_states: super::schedule::startup_states(&mut from),
         };
-        from.finish(settings, Self::PLANNED)
+        from.finish(settings)
     }
 }
 

@@ -13,6 +13,7 @@ mod minion;
 mod names;
 mod read;
 mod salt;
+mod schedule;
 #[cfg(test)]
 mod tests;
 

@@ -57,19 +57,17 @@ const RESTRICTIONS: &[(&str, &str)] = &[
 pub enum Standing {
     /// It forbids something that Skosh would allow. With the reason and the remedy.
     Restriction(&'static str),
-    /// A setting of Skosh's, for a feature that this version lacks.
-    Planned,
+
     /// Salt's, for something that Skosh does not have or need.
     Meaningless,
     Unknown,
 }
 
-/// `planned` are the settings of the daemon in question that do nothing yet.
-pub fn standing(name: &str, value: &Node, planned: &[&str]) -> Standing {
+pub fn standing(name: &str, value: &Node) -> Standing {
     match RESTRICTIONS.iter().find(|(restriction, _)| *restriction == name) {
         Some((_, why)) if is_on(value) => Standing::Restriction(why),
         Some(_) => Standing::Meaningless,
-        None if planned.contains(&name) => Standing::Planned,
+
         None if SALT.split_whitespace().any(|salt| glob::matches(salt, name)) => {
             Standing::Meaningless
         }

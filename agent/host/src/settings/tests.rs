@@ -152,15 +152,31 @@ fn the_id_file_is_cleaned_and_damage_stops_nothing() {
 
 #[test]
 fn keys_that_do_nothing_are_accounted_for() {
-    let text = "mastre: a\nrecon_max: 1\nschedule: {}\nstartup_state: x\nipv6: True\nsudo_user: ''";
+    let text =
+        "mastre: a\nrecon_max: 1\nschedule: {a: {}}\nstartup_state: x\nipv6: True\nsudo_user: ''";
     let expected = [
+        "WARN minion, line 3: schedule: 'a' will not run: it needs a `function`",
         "WARN minion, line 1: there is no setting 'mastre'; did you mean 'master'?",
-        "WARN minion, line 3: schedule: this version does not act on it",
         "WARN minion, line 4: there is no setting 'startup_state'; did you mean 'startup_states'?",
         "INFO These Salt settings have no meaning here, and can go: recon_max, ipv6, sudo_user",
     ];
     assert_eq!(minion(text).unwrap().1, expected);
     assert!(minion_in(&[("minion.txt", b"")]).unwrap().1[0].contains("is not read"));
+}
+
+#[test]
+fn startup_states_that_cannot_run_are_named() {
+    let (settings, notes) = minion("startup_states: sls\nsls_list: [a, b]").unwrap();
+    let names = crate::value::Value::from_iter(["a", "b"]);
+    assert_eq!(
+        (settings.startup_states.unwrap().arguments.positional, notes.len()),
+        (vec![names], 0)
+    );
+    for (value, fault) in [("top", "not 'top'"), ("sls", "`sls_list`")] {
+        let (settings, notes) = minion(&format!("startup_states: {value}")).unwrap();
+        assert!(settings.startup_states.is_none() && notes[0].contains(fault), "{notes:?}");
+    }
+    assert_eq!(minion("startup_states: ''").unwrap().1, [""; 0]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub(crate) async fn refresh_pillar(server: Rc<Server>, asked: Asked) -> Result<V
     if let Some(bridge) = server.bridge() {
         bridge.with_each(&asked.minion, async |seat| seat.fetch_pillar().await.map(drop)).await?;
     }
-    Ok(true.into())
+    crate::states::orders(server, asked).await
 }
 
 fn check(id: &str, tag: &str, data: &Value) -> Result<(), String> {

@@ -88,6 +88,9 @@ fn instance(job: &JobRow) -> Map {
         "StartTime",
         format!("{year}, {month} {day:02} {hour:02}:{minute:02}:{second:02}.{micros:06}"),
     );
+    for (shown, name) in [("Schedule", "schedule"), ("Metadata", "metadata")] {
+        details.get(name).into_iter().for_each(|value| instance.insert(shown, value.clone()));
+    }
     instance
 }
 

@@ -59,6 +59,9 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
             Err(why) => return logger::fatal(why),
         }
     }
+    if !settings.salt.is_on() {
+        server.with_hub(|hub, _| hub.review_pillars());
+    }
     server.updates.dir.replace(settings.update_dir.clone());
     let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
     tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));

@@ -19,7 +19,11 @@ const HANDLERS: &[(&str, Handler)] = &[
     (requests::FILE_STAT, |server, asked| Box::pin(states::stat(server, asked))),
     (requests::PILLAR, |server, asked| Box::pin(states::pillar(server, asked))),
     ("event.send", |server, asked| Box::pin(bridge::requests::send_event(server, asked))),
-    ("pillar.refresh", |server, asked| Box::pin(bridge::requests::refresh_pillar(server, asked))),
+    (requests::ORDERS, |server, asked| Box::pin(states::orders(server, asked))),
+    (requests::REFRESH, |server, asked| Box::pin(bridge::requests::refresh_pillar(server, asked))),
+    (requests::SCHEDULED, |server, asked| {
+        Box::pin(std::future::ready(server.with_hub(|hub, now| hub.file_scheduled(&asked, now))))
+    }),
     (release::OFFER, |server, asked| Box::pin(updates::offer(server, asked))),
     (release::READ, |server, asked| Box::pin(updates::read(server, asked))),
 ];

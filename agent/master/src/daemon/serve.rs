@@ -116,6 +116,9 @@ impl Server {
             while let Some(query) = self.hub.borrow_mut().poll_pillar_query() {
                 executor.spawn(states::match_pillars(self.clone(), query)).detach();
             }
+            while let Some(name) = self.hub.borrow_mut().poll_review() {
+                executor.spawn(states::review(self.clone(), name)).detach();
+            }
             let deadline = self.hub.borrow().deadline();
             let mut timer =
                 deadline.map_or_else(Timer::never, |deadline| Timer::at(clock::to_std(deadline)));

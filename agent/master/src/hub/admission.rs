@@ -207,6 +207,7 @@ impl Hub {
             format_args!("salt/minion/{id}/start"),
             || map! { "id" => id, "data" => format!("Minion {id} started") },
         );
+        self.ask_for_review(name);
         self.send(peer, |core, out, now| core.send_acceptance(grains, out, now))
     }
 
@@ -271,6 +272,7 @@ impl Hub {
         }
         self.fleet.get_mut(&name)?.grains = grains.into();
         self.note_change(&name, true);
+        self.ask_for_review(&name);
         Some(())
     }
 }

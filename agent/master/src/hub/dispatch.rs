@@ -8,7 +8,12 @@ use skosh_core::{
     time::{Duration, Instant},
     wire::{self, Outcome},
 };
-use skosh_host::{call::Call, map};
+use skosh_host::{
+    call::Call,
+    map,
+    schedule::Orders,
+    value::{Map, Value},
+};
 
 use super::{Hub, Peer, Timer, fleet::Run, link::Cargo, publish::is_jid};
 use crate::{
@@ -95,8 +100,10 @@ impl Hub {
     /// Sends a connected minion all that it is owed and has room for.
     pub(super) fn dispatch(&mut self, peer: Peer) -> Option<()> {
         let name = self.agent(peer)?;
-        self.sift_for_salt(&name);
-        let mut runs = self.fleet.get(&name).filter(|device| device.is_accepted())?.runs.clone();
+        self.lapse_held(&name);
+        self.enforce_blackout(&name);
+        let device = self.fleet.get(&name).filter(|device| device.is_accepted())?;
+        let (mut runs, awaits_pillar) = (device.runs.clone(), device.orders.is_pending());
         let session = self.session(peer)?;
         session
             .transfer
@@ -124,7 +131,7 @@ impl Hub {
                     self.send(peer, |core, out, now| core.send_ask(sent.number, out, now))?;
                     sent
                 }
-                None if self.is_held_for_salt(&name, run.job) => continue,
+                None if awaits_pillar || self.is_held_for_salt(&name, run.job) => continue,
                 None if overdue >= HELD_PAST_LIFETIME => {
                     self.end_run(&name, run.job, Status::LAPSED, 1, &[]);
                     continue;
@@ -240,18 +247,35 @@ impl Hub {
         }
         // As in Salt, an absent minion has no return event.
         if status != Status::LAPSED {
-            self.emit(format_args!("salt/job/{}/ret/{}", job.jid, name.id), || {
-                let answer = Answer::Ended { status, retcode, body: Packed(body.to_vec()) };
-                map! {
-                    "id" => &*name.id, "jid" => &job.jid[..], "fun" => &job.function[..],
-                    "fun_args" => Call::decode(&job.call).unwrap_or_default().arguments.to_salt(),
-                    "return" => answer.value(), "retcode" => answer.retcode(), "success" => answer.retcode() == 0,
-                }
-            });
+            self.announce_return(&job, &name.id, (status, retcode, body), &Map::new());
+        }
+        // Firmware has no such function, and must still be able to leave a blackout.
+        if job.function == Orders::WAY_OUT && retcode != 0 {
+            self.ask_for_review(name);
         }
     }
 
-    fn store_outcome(
+    pub(super) fn announce_return(
+        &mut self,
+        job: &Job,
+        id: &str,
+        (status, retcode, body): (Status, i32, &[u8]),
+        more: &Map,
+    ) {
+        self.emit(format_args!("salt/job/{}/ret/{id}", job.jid), || {
+                let answer = Answer::Ended { status, retcode, body: Packed(body.to_vec()) };
+                let mut data = map! { "id" => id, "jid" => &job.jid[..], "fun" => &job.function[..],
+                    "fun_args" => Call::decode(&job.call).unwrap_or_default().arguments.to_salt(),
+                    "return" => answer.value(), "retcode" => answer.retcode(), "success" => answer.retcode() == 0,
+};
+if let Value::Map(data) = &mut data {
+data.0.extend_from_slice(&more.0);
+}
+data
+});
+    }
+
+    pub(super) fn store_outcome(
         &mut self,
         name: &KeyName,
         place: Place,

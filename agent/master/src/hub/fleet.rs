@@ -28,6 +28,7 @@ pub(super) struct Device {
     /// Where and when a second machine last used this key.
     pub duplicate: Option<(IpAddr, WallTime)>,
     pub habit: Option<Habit>,
+    pub orders: super::orders::Known,
 }
 
 /// One job on one minion.
@@ -52,6 +53,7 @@ impl Device {
             absence: (Cause::NONE, Cause::NONE),
             duplicate: None,
             habit: None,
+            orders: Default::default(),
         }
     }
 

@@ -17,11 +17,13 @@ mod foresight;
 mod keys;
 mod link;
 mod operator;
+mod orders;
 mod outbox;
 mod pillar;
 mod publish;
 mod requests;
 mod salt;
+mod scheduled;
 mod upkeep;
 mod why;
 
@@ -110,6 +112,8 @@ pub struct Hub {
     pillar_queries: VecDeque<PillarQuery>,
     /// The ids that the pillar target of the request in hand matches.
     pillar_matches: BTreeSet<String>,
+    /// The minions whose pillar the driver is to render, if it does that.
+    reviews: Option<VecDeque<KeyName>>,
     /// Only on a bridge.
     salt: Option<Box<salt::Bridging>>,
 
@@ -164,6 +168,7 @@ impl Hub {
             asked: VecDeque::new(),
             pillar_queries: VecDeque::new(),
             pillar_matches: BTreeSet::new(),
+            reviews: None,
             salt: None,
             timers: [(now.steady, Timer::Upkeep)].into(),
             batch: Batch::default(),

@@ -10,8 +10,8 @@ use std::{
 
 use skosh_host::{
     call::Arguments,
-    output::is_truthy,
     requests::{Compile, Compiled, MAX_HELD},
+    schedule::Orders,
     text::quoted,
     value::Value,
 };
@@ -65,7 +65,7 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
         test: request.test,
     };
     let (setup, minion) =
-        (states.setup(), pillar::minion(&server, &asked, request.grains.clone())?);
+        (states.setup(), pillar::minion(&server, &asked.minion, request.grains.clone())?);
     let pillar = pillar::of(&server, minion.clone(), options.clone()).await?;
     if let Some(refusal) = refusal(&pillar, &request.function) {
         return Ok(Compiled::Errors(refusal).into_value());
@@ -116,7 +116,9 @@ fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
         let errors = errors.iter().filter_map(Value::as_str);
         return Some([heading].into_iter().chain(errors).map(String::from).collect());
     }
-    let is_blacked_out = pillar.get("minion_blackout").is_some_and(is_truthy);
+    let bars =
+        |orders: Orders| orders.bars("state.apply") && orders.bars(&format!("state.{function}"));
+    let is_blacked_out = Orders::of(pillar).is_some_and(bars);
     (is_blacked_out && !function.starts_with("show_")).then(|| {
         vec!["Minion in blackout mode. Set 'minion_blackout' to False in pillar to resume operations.".into()]
     })

@@ -22,7 +22,7 @@ use skosh_sls::Roots;
 pub(crate) use self::{
     compile::compile,
     files::{list, read, stat},
-    pillar::{match_pillars, pillar},
+    pillar::{match_pillars, orders, pillar, review},
     push::push,
 };
 use self::{contents::Contents, pool::Pool, salt::Pieces, web::Downloads};

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use skosh_host::{
     map, requests,
+    schedule::Orders,
     text::printable,
     value::{Map, Value},
 };
@@ -13,6 +14,7 @@ use super::{Setup, salt};
 use crate::{
     daemon::Server,
     hub::{Asked, PillarQuery},
+    store::KeyName,
     target::{Kind, Target},
 };
 
@@ -21,7 +23,7 @@ pub(super) const ERRORS: &str = "_errors";
 
 pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
     let requests::Pillar { pillarenv, grains } = requests::Pillar::from_value(&asked.body);
-    let (is_usual, minion) = (pillarenv.is_none(), minion(&server, &asked, grains)?);
+    let (is_usual, minion) = (pillarenv.is_none(), minion(&server, &asked.minion, grains)?);
     match (of(&server, minion, Options { pillarenv, ..Options::default() }).await, server.bridge())
     {
         // A Salt minion too keeps its last pillar while its master is away.
@@ -30,17 +32,45 @@ pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, St
     }
 }
 
+/// The standing orders in the minion's pillar: Salt's last, or this master's as it is now.
+pub(crate) async fn orders(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let orders = match server.bridge() {
+        Some(bridge) => Orders::of(&bridge.pillar(&asked.minion).await?),
+        None => {
+            let pillar = usual(&server, &asked.minion).await?;
+            server.with_hub(|hub, now| hub.take_pillar(&asked.minion, &pillar, now))
+        }
+    };
+    Ok(orders.map(|orders| orders.0).into())
+}
+
+/// Renders a pillar that the hub wants to see.
+pub(crate) async fn review(server: Rc<Server>, name: KeyName) {
+    let pillar = usual(&server, &name.id).await.unwrap_or_default();
+    server.with_hub(|hub, now| hub.handle_review(&name, &pillar, now));
+}
+
+/// From `pillar_roots`. Every connection asks for it, so a master with no pillar starts no thread.
+async fn usual(server: &Rc<Server>, id: &Rc<str>) -> Result<Value, String> {
+    let setup = server.states.setup();
+    let mut roots = setup.settings.files.pillar_roots.iter().flat_map(|(_, roots)| roots);
+    if !roots.any(|root| root.join("top.sls").exists()) {
+        return Ok(map! {});
+    }
+    of(server, minion(server, id, Map::new())?, Options::default()).await
+}
+
 /// The one who asks. Its id is the connection's, whatever its grains say.
-pub(super) fn minion(server: &Server, asked: &Asked, latest: Map) -> Result<Minion, String> {
-    let grains = server.read_hub(|hub| hub.accepted_grains(&asked.minion));
+pub(super) fn minion(server: &Server, id: &Rc<str>, latest: Map) -> Result<Minion, String> {
+    let grains = server.read_hub(|hub| hub.accepted_grains(id));
     let Some(Value::Map(mut grains)) = grains else {
         return Err("the master has no grains of this minion's yet; start skosh-minion".into());
     };
     let replaced: BTreeSet<_> = latest.iter().map(|(name, _)| name.as_str()).collect();
     grains.0.retain(|(name, _)| !replaced.contains(&name.as_str()));
     grains.0.extend(latest.0.into_iter().filter(|(name, _)| name.as_str() != Some("id")));
-    grains.insert("id", &*asked.minion);
-    Ok(Minion { id: asked.minion.to_string(), grains: grains.into(), config: Map::new() })
+    grains.insert("id", &**id);
+    Ok(Minion { id: id.to_string(), grains: grains.into(), config: Map::new() })
 }
 
 /// As in Salt, one that does not render holds only its [`ERRORS`].

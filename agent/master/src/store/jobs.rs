@@ -115,6 +115,12 @@ impl Store {
         }
     }
 
+    /// One for each job that has the id.
+    pub fn origins(&mut self, jid: &str) -> Vec<Option<Origin>> {
+        let read = |row: &Row<'_>| Ok(row.get::<_, Option<_>>(0)?.map(Origin));
+        self.consult("SELECT origin FROM jobs WHERE jid = ?", [jid], read)
+    }
+
     /// For a store that was put back from a copy: any unfinished job may have run since the copy
     /// was made, and any number may have been given.
     pub fn declare_restored(&mut self) {

@@ -30,6 +30,7 @@ use crate::{
     functions::{self, Context, Job, Return},
     grains, identity,
     requests::Offer,
+    schedule::Run,
     status::{MasterStatus, Status},
     workers::within,
 };
@@ -52,7 +53,8 @@ pub(super) struct Agent {
     /// For each master, its last failure and how many have come in a row.
     failures: RefCell<Vec<(Failure, usize)>>,
     pub id: RefCell<String>,
-    noise: u32,
+    pub noise: u32,
+    pub scheduled: super::scheduled::Scheduled,
     pub context: Rc<Context>,
     gathering: RefCell<Option<Task<()>>>,
     /// Set while this version is an update that no master has accepted yet.
@@ -75,6 +77,8 @@ impl Memory {
     }
 
     fn hold(&mut self, ticket: Ticket, result: Vec<u8>) {
+        // The number of an own job is given again once that has left the ledger.
+        self.results.retain(|(held, _)| *held != ticket);
         self.results.push((ticket, result));
         while self.results.iter().map(|(_, result)| result.len()).sum::<usize>() > MAX_HELD_RESULTS
         {
@@ -137,6 +141,7 @@ impl Agent {
             id: RefCell::new(id),
             noise,
             gathering: RefCell::new(None),
+            scheduled: Default::default(),
             trial: Cell::new(None),
             moving: RefCell::default(),
         });
@@ -152,6 +157,7 @@ impl Agent {
         agent.undo_unfinished_change();
         agent.assess_health();
         agent.gather_grains();
+        agent.start_schedule();
         Ok(agent)
     }
 
@@ -175,6 +181,8 @@ impl Agent {
         }
         self.context.set_settings(settings.clone());
         self.settings.replace(settings);
+        self.scheduled.is_stale.set(true);
+        self.context.schedule_news.notify(usize::MAX);
         self.gather_grains();
     }
 
@@ -216,17 +224,36 @@ impl Agent {
     }
 
     pub(super) fn run_job(self: &Rc<Self>, ticket: Ticket, jid: &str, function: &str, call: &[u8]) {
-        let level =
-            if functions::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
         // Not the arguments, which may hold secrets.
         let name = format!("job {} ({})", printable(jid), printable(function));
-        log::log!(level, "{name} begins");
+
         let job = Call::decode(call).map(|call| Job {
             jid: jid.into(),
             fun: function.into(),
             call,
             master: Some(ticket.store),
         });
+        self.spawn_job(
+            Some(ticket),
+            name,
+            function,
+            job.ok_or("ERROR: the job's arguments cannot be read"),
+            None,
+        );
+    }
+
+    /// An error in place of the job is its return. Without a ticket the result goes nowhere.
+    pub(super) fn spawn_job(
+        self: &Rc<Self>,
+        ticket: Option<Ticket>,
+        name: String,
+        function: &str,
+        job: Result<Job, &'static str>,
+        scheduled: Option<Run>,
+    ) {
+        let level =
+            if functions::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
+        log::log!(level, "{name} begins");
         let work = job.map(|job| functions::run(self.context.clone(), job));
         let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
         let task = async move {
@@ -234,13 +261,14 @@ impl Agent {
                 agent.changed.listen().await;
             }
             let Return { value, retcode } = match work {
-                Some(work) => work.await,
-                None => {
-                    Return { value: "ERROR: the job's arguments cannot be read".into(), retcode: 1 }
-                }
+                Ok(work) => work.await,
+                Err(why) => Return { value: why.into(), retcode: 1 },
             };
             log::log!(level, "{name} ends with return code {retcode}");
-            agent.finish(ticket, retcode, &value);
+            drop(scheduled);
+            if let Some(ticket) = ticket {
+                agent.finish(ticket, retcode, &value);
+            }
             // This may have been the job that frees the disk, or the one that finds it full.
             if agent.core.borrow().health() == Cause::DISK_DEGRADED {
                 agent.upkeep();
@@ -255,6 +283,13 @@ impl Agent {
         self.core.borrow_mut().finish(ticket, retcode, &result);
         self.memory.borrow_mut().hold(ticket, result);
         self.release_results();
+        if ticket == Ticket::own(ticket.number) {
+            self.context.schedule_news.notify(usize::MAX);
+        }
+    }
+
+    pub(super) fn held_result(&self, ticket: Ticket) -> Option<Vec<u8>> {
+        self.memory.borrow().result(ticket).map(Vec::from)
     }
 
     /// Gathers the grains afresh, in the background.

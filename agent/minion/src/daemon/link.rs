@@ -8,7 +8,7 @@ use skosh_core::{
     minion::{Connection, Event, Slot, State},
     wire::{MAX_FRAME, Transmit},
 };
-use skosh_host::{address::MasterAddress, clock, entropy};
+use skosh_host::{address::MasterAddress, clock, entropy, requests::ORDERS_NOTICE, value::Value};
 use smol::{
     future::{self, FutureExt},
     io::{AsyncRead, AsyncWrite},
@@ -171,6 +171,7 @@ impl Link<'_> {
                 log::info!("master {address}: connected");
                 agent.pass_trial();
                 agent.keep_change();
+                agent.review_orders(self.connection.store(), None);
                 // Whatever cut the link may have changed the machine's addresses too.
                 if is_return {
                     agent.gather_grains();
@@ -183,6 +184,10 @@ impl Link<'_> {
             }
             Some(Event::Run { ticket, jid, function, call }) => {
                 agent.run_job(ticket, jid, function, &self.gathered.take(call))
+            }
+            Some(Event::Reply { id: ORDERS_NOTICE, body, .. }) => {
+                let digest = Value::decode(&self.gathered.take(body)).unwrap_or_default();
+                agent.review_orders(self.connection.store(), digest.as_bytes());
             }
             Some(event) => agent.context.requests.handle_event(event, &mut self.gathered),
         }

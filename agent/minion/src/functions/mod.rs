@@ -21,6 +21,7 @@ mod refresh;
 #[cfg(windows)]
 mod reg;
 mod saltutil;
+mod schedule;
 pub(crate) mod script;
 mod service;
 mod state;
@@ -40,6 +41,7 @@ use std::rc::Rc;
 
 use skosh_core::job::StoreId;
 use skosh_host::call::{Arguments, Call};
+use skosh_host::schedule::Orders;
 use skosh_host::settings::MinionSettings;
 use skosh_host::value::{Map, Value};
 
@@ -65,12 +67,16 @@ pub struct Context {
     jobs: Jobs,
     pub(crate) requests: Rc<Requests>,
     pub(crate) change: RefCell<Option<Change>>,
+    /// The pillar's standing orders. Only the agent holds them.
+    pub(crate) orders: RefCell<Option<Orders>>,
+    /// Fired when the schedule may have something new to run or to deliver.
+    pub(crate) schedule_news: event_listener::Event,
 }
 
 impl Context {
     pub fn new(settings: MinionSettings) -> Rc<Self> {
         let (grains, jobs) = (RefCell::new(Map::new().into()), Jobs::default());
-        let (id, announcer, requests, change) = Default::default();
+        let (id, announcer, requests, change, orders, schedule_news) = Default::default();
         Rc::new(Self {
             settings: RefCell::new(settings),
             grains,
@@ -79,6 +85,8 @@ impl Context {
             jobs,
             requests,
             change,
+            orders,
+            schedule_news,
         })
     }
 
@@ -90,6 +98,14 @@ impl Context {
 
     pub fn set_grains(&self, grains: Map) {
         self.grains.replace(grains.into());
+    }
+
+    /// `reply` is nil where the pillar does not render, and the old orders then stand.
+    pub(crate) fn take_orders(&self, reply: Value) {
+        if let Value::Map(orders) = reply {
+            self.orders.replace(Some(Orders(orders)));
+            self.schedule_news.notify(usize::MAX);
+        }
     }
 
     pub(crate) fn set_id(&self, id: &str) {

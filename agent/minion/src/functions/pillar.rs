@@ -1,4 +1,4 @@
-//! `pillar` and `config`. Pillar is never kept on this machine: each call asks the master.
+//! `pillar` and `config`. Each call asks the master, since this machine keeps only its standing orders.
 
 use skosh_host::requests::{PILLAR, Pillar};
 use skosh_host::value::{Map, Value};

@@ -1,6 +1,7 @@
 //! The functions of `saltutil` that reactors call when a minion starts or something changes.
 
 use skosh_host::map;
+use skosh_host::requests::REFRESH;
 use skosh_host::settings::MinionSettings;
 use skosh_host::value::{Map, Value};
 
@@ -31,7 +32,8 @@ pub(super) fn grains<'a>(request: &'a Request<'a>) -> Pending<'a> {
 
 pub(super) fn pillar<'a>(request: &'a Request<'a>) -> Pending<'a> {
     Box::pin(async {
-        Ok(request.ask_master("pillar.refresh", &map! {}).await.map_err(Failure::Execution)?.into())
+        request.context.take_orders(request.ask_master(REFRESH, &map! {}).await?);
+        Ok(Value::from(true).into())
     })
 }
 

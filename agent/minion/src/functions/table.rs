@@ -425,6 +425,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
         body: Some(Now(|request| saltutil::signal_job(request, Signal::Terminate))),
     },
     Function {
+        name: "schedule.list",
+        signature: &[
+            "show_all=False show_disabled=True where=None return_yaml=True !offline=False",
+        ],
+        summary: "Returns the schedule from the settings and the pillar, with the fault of each wrong entry.",
+        read_only: true,
+        body: Some(Blocking(super::schedule::list)),
+    },
+    Function {
         name: "service.available",
         signature: &["name"],
         summary: "Returns whether the machine has the service.",

@@ -5,7 +5,7 @@ use skosh_core::{
     time::Duration,
     wire::Digest,
 };
-use skosh_host::{call::Arguments, value::Value};
+use skosh_host::{call::Arguments, schedule::Orders, value::Value};
 
 use super::{SaltMaster, Source, Standing};
 use crate::{
@@ -19,10 +19,6 @@ pub const SALT_JOB_LIFETIME: Duration = Duration::from_secs(60);
 /// The functions whose first argument is a job id.
 const ABOUT_A_JOB: [&str; 3] = [FIND_JOB, "saltutil.term_job", "saltutil.kill_job"];
 pub(super) const FIND_JOB: &str = "saltutil.find_job";
-/// The one function that runs under any blackout, since it is the way out.
-const END_OF_BLACKOUT: &str = "saltutil.refresh_pillar";
-const BLACKOUT: &str = "ERROR: the minion is in blackout. Set `minion_blackout` to False in its pillar, \
-     and run saltutil.refresh_pillar";
 
 /// What Salt published.
 #[derive(Clone, Debug)]
@@ -124,29 +120,31 @@ impl Hub {
         cleared().is_some() && cleared() == self.fleet.get(name).and_then(|device| device.link)
     }
 
-    /// Ends the jobs that must not be sent, before a connected device is sent the rest.
-    pub(in crate::hub) fn sift_for_salt(&mut self, name: &KeyName) {
-        let Some(salt) = &self.salt else { return };
-        let blackouts: Vec<_> =
-            salt.standings(name).filter_map(|it| it.pillar.as_ref()?.blackout.clone()).collect();
-        self.lapse_held(name);
-        if blackouts.is_empty() {
-            return;
-        }
-        for run in self.fleet.get(name).map(|device| device.runs.clone()).unwrap_or_default() {
-            let is_barred = self.jobs.get(&run.job).is_some_and(|open| {
-                let function = &open.job.function;
-                function != END_OF_BLACKOUT
-                    && blackouts.iter().any(|allowed| !allowed.contains(function))
-            });
-            if is_barred && run.sent.is_none() && !self.is_held_for_salt(name, run.job) {
-                self.end_run(name, run.job, Status::RETURNED, 1, &Value::from(BLACKOUT).encode());
-            }
-        }
+    pub(in crate::hub) fn salt_blackouts<'a>(
+        &'a self,
+        name: &'a KeyName,
+    ) -> impl Iterator<Item = &'a Orders> {
+        let standings = self.salt.iter().flat_map(|salt| salt.standings(name));
+        standings.filter_map(|standing| standing.pillar.as_ref()?.blackout.as_ref())
+    }
+
+    /// Has a finished job that Salt did not publish go to one Salt master that accepts the key: the
+    /// first that answers, or else the first.
+    pub(in crate::hub) fn owe_salt(&mut self, name: &KeyName, job: Place, receipt: &[u8]) {
+        let Some(salt) = &mut self.salt else { return };
+        let accepting = salt
+            .masters
+            .iter()
+            .filter(|master| master.standings.get(name).is_some_and(|it| it.accepted));
+        let Some(master) = accepting.min_by_key(|master| master.trouble.is_some()) else { return };
+        self.store.add_salt_job(&master.address, job..job + 1, receipt);
+        self.store.add_debt(&name.id, job..job + 1);
+        self.history_growth += receipt.len() as u64;
+        salt.news.insert(name.clone());
     }
 
     /// To Salt a device that is not cleared is absent, so its jobs lapse although it is connected.
-    pub(super) fn lapse_held(&mut self, name: &KeyName) {
+    pub(in crate::hub) fn lapse_held(&mut self, name: &KeyName) {
         let count = self.salt.as_ref().map_or(0, |salt| salt.masters.len());
         let cleared: Vec<_> = (0..count)
             .map(|index| Some(SaltMaster(index)))

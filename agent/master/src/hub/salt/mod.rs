@@ -15,7 +15,10 @@ use std::{
 };
 
 use skosh_core::{cause::Cause, job::Status, wire::Digest};
-use skosh_host::value::{Map, Value};
+use skosh_host::{
+    schedule::Orders,
+    value::{Map, Value},
+};
 
 pub use self::{
     jobs::{Command, SALT_JOB_LIFETIME},
@@ -70,8 +73,7 @@ struct Pillar {
     packed: Box<[u8]>,
     /// Of the grains that it was made from.
     grains: Digest,
-    /// Under `minion_blackout`, the functions that may still run.
-    blackout: Option<Vec<String>>,
+    blackout: Option<Orders>,
 }
 
 /// What the bridge needs to know of one key and one Salt master.
@@ -286,14 +288,14 @@ impl Hub {
         pillar: &Value,
         grains: Digest,
     ) {
-        let blackout = (pillar.get("minion_blackout") == Some(&true.into())).then(|| {
-            let allowed = pillar.get("minion_blackout_whitelist").and_then(Value::as_list);
-            allowed.unwrap_or_default().iter().filter_map(Value::as_str).map(String::from).collect()
-        });
+        let blackout = Orders::of(pillar).and_then(Orders::into_blackout);
         let pillar = Pillar { packed: pillar.encode().into(), grains, blackout };
         self.change_standing(master, name, |standing| {
             standing.pillar = standing.accepted.then_some(pillar);
         });
+        if let Some(orders) = self.salt_pillar(name).as_ref().and_then(Orders::of) {
+            self.note_orders(name, &orders);
+        }
     }
 
     /// From the first Salt master that has given one.

@@ -1,0 +1,45 @@
+//! `schedule` and `startup_states`. A mistake in either draws a warning, and never keeps a minion
+//! from its master.
+
+use super::{items, loader::Loader, read};
+use crate::{
+    schedule::{self, Entry},
+    text::quoted,
+    value::{Map, Value},
+    yaml::Node,
+};
+
+/// With its wrong entries, which `schedule.list` shows.
+pub(super) fn schedule(from: &mut Loader) -> Map {
+    let Some(node) = from.take("schedule") else { return Map::new() };
+    let nodes = read::map(&node).unwrap_or_else(|why| {
+        from.document.warn(node.line, format!("schedule: {why}"));
+        Vec::new()
+    });
+    let all =
+        Map(nodes.iter().map(|(name, options)| (name.to_value(), options.to_value())).collect());
+    for ((name, _), entry) in nodes.iter().zip(schedule::entries(&all)) {
+        if let Some(Err(why)) = entry {
+            let complaint = schedule::complaint(&name.to_value(), &why);
+            from.document.warn(name.line, format!("schedule: {complaint}"));
+        }
+    }
+    all
+}
+
+pub(super) fn startup_states(from: &mut Loader) -> Option<Entry> {
+    let (list, node) = (from.take("sls_list"), from.take("startup_states")?);
+    let names: Vec<Value> =
+        list.iter().flat_map(items).filter_map(Node::text).map(Into::into).collect();
+    let why = match read::text(&node) {
+        Ok("highstate") => return Some(Entry::at_start("state.highstate", Vec::new())),
+        Ok("sls") if names.is_empty() => "'sls' needs the names of states in `sls_list`".into(),
+        Ok("sls") => return Some(Entry::at_start("state.sls", vec![names.into()])),
+        Ok("") => return None,
+        Ok(_) if read::flag(&node) == Ok(false) => return None,
+        Ok(other) => format!("Skosh supports 'highstate' and 'sls', not {}", quoted(other)),
+        Err(why) => why,
+    };
+    from.document.warn(node.line, format!("startup_states: {why}; no states run at the start"));
+    None
+}

@@ -1,0 +1,243 @@
+//! Running the schedule: its clock, its jobs' way through the ledger to a master, and the standing
+//! orders from the pillar. With no schedule, both of its tasks sleep until there is one.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use async_io::Timer;
+use skosh_core::{
+    job::{JobNumber, Status, StoreId, Ticket},
+    ledger::{Ledger, OwnJob},
+    minion::{Slot, State},
+    wire::MAX_REQUEST,
+};
+use skosh_host::{
+    call::Call,
+    clock::{self, WallTime},
+    map, requests,
+    ring_file::RingFile,
+    schedule::{BLACKOUT, Orders},
+    text::{printable, quoted},
+    value::{Map, Value},
+};
+use smol::{Task, future::FutureExt};
+
+use super::{JOBS, agent::Agent};
+use crate::{
+    functions::Job,
+    platform::machine,
+    schedule::{Now, Run, Schedule, stored::Stored},
+};
+
+/// How long a result rests after a master has failed to take it.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// What the agent's other tasks share with these.
+#[derive(Default)]
+pub(super) struct Scheduled {
+    schedule: RefCell<Schedule>,
+    /// Set when the settings have changed.
+    pub is_stale: Cell<bool>,
+    last_jid: Cell<WallTime>,
+    /// The request for standing orders, if one is out.
+    asking: Cell<Option<Task<()>>>,
+}
+
+fn now() -> Now {
+    let utc = WallTime::now().0 / 1_000_000;
+    Now { steady: clock::now(), utc, local: utc.saturating_add_signed(machine::utc_offset()) }
+}
+
+impl Agent {
+    pub(super) fn start_schedule(self: &Rc<Self>) {
+        let stored = Stored::read(&self.settings.borrow().state_dir).unwrap_or_else(|error| {
+            log::warn!("the stored schedule cannot be read, and begins afresh: {error}");
+            Stored::default()
+        });
+        self.context.orders.replace(Some(stored.orders.clone()));
+        let startup = self.settings.borrow().startup_states.clone();
+        self.scheduled.schedule.replace(Schedule::new(stored, startup));
+        self.scheduled.is_stale.set(true);
+        self.executor.spawn(self.clone().keep_time()).detach();
+        self.executor.spawn(self.clone().deliver()).detach();
+    }
+
+    /// A master has accepted this minion, or has sent the `digest` of its standing orders. It says
+    /// nothing where it knows of none, so a minion that holds some must ask.
+    pub(super) fn review_orders(self: &Rc<Self>, master: Option<StoreId>, digest: Option<&[u8]>) {
+        self.context.schedule_news.notify(usize::MAX);
+        let held = self.context.orders.borrow().clone().unwrap_or_default();
+        if digest.map_or(held.0.is_empty(), |digest| digest == held.digest().0) {
+            return;
+        }
+        let context = self.context.clone();
+        let ask = async move {
+            match context.requests.ask("", master, requests::ORDERS, &map! {}).await {
+                Ok(orders) => context.take_orders(orders),
+                Err(why) => log::warn!("kept the pillar's old schedule: {}", printable(&why)),
+            }
+        };
+        self.scheduled.asking.set(Some(self.executor.spawn(ask)));
+    }
+
+    async fn keep_time(self: Rc<Self>) {
+        let mut saved = self.scheduled.schedule.borrow().stored.clone();
+        loop {
+            let deadline = self.begin_due(&mut saved);
+            let news = self.context.schedule_news.listen();
+            let due = deadline.map_or_else(Timer::never, Timer::at);
+            news.or(async { _ = due.await }).await;
+        }
+    }
+
+    /// `saved` is what the file holds. Returns when to come again.
+    fn begin_due(self: &Rc<Self>, saved: &mut Stored) -> Option<std::time::Instant> {
+        let (mut schedule, settings) =
+            (self.scheduled.schedule.borrow_mut(), self.settings.borrow());
+        let orders = self.context.orders.borrow().clone().unwrap_or_default();
+        if self.scheduled.is_stale.take() || orders != schedule.stored.orders {
+            schedule.stored.orders = orders;
+            schedule.arrange(&settings, now());
+        }
+        let mut core = self.core.borrow_mut();
+        let is_connected = (0..settings.masters.len())
+            .any(|slot| core.report(Slot(slot)).is_some_and(|it| it.state == State::Connected));
+        let (runs, deadline) = schedule.poll(now(), is_connected, self.noise);
+        schedule.prune(&core.ledger().own_jobs().map(|job| job.number.epoch).collect::<Vec<_>>());
+        drop(core);
+        // Before the runs, so that one which ends the minion is not taken for missed.
+        if schedule.stored != *saved {
+            match schedule.stored.write(&settings.state_dir) {
+                Ok(()) => saved.clone_from(&schedule.stored),
+                Err(error) => log::warn!("the schedule goes on from memory only: {error}"),
+            }
+        }
+        runs.into_iter().for_each(|run| self.begin(run, &schedule.stored.orders));
+        deadline.map(clock::to_std)
+    }
+
+    fn begin(self: &Rc<Self>, run: Run, orders: &Orders) {
+        let (plan, last_jid) = (run.plan.clone(), &self.scheduled.last_jid);
+        let time = WallTime::now();
+        // Entries that are due together can read the same time from a coarse clock.
+        let is_repeat = last_jid.get().0.checked_sub(time.0).is_some_and(|ahead| ahead < 1000);
+        last_jid.set(if is_repeat { WallTime(last_jid.get().0 + 1) } else { time });
+        let jid = last_jid.get().jid();
+        let mut ticket = None;
+        if plan.entry.return_job {
+            ticket = claim(self.core.borrow_mut().ledger(), plan.tag, &jid);
+            if ticket.is_none() {
+                return log::warn!("schedule {}: {}", quoted(&plan.name), Status::BUSY.sentence());
+            }
+        }
+        let mut call = Call { arguments: plan.entry.arguments.clone(), context: Map::new() };
+        call.context.insert("schedule", &plan.name[..]);
+        let fun = plan.entry.function.clone();
+        let name = format!("job {jid} ({}, schedule {})", printable(&fun), quoted(&plan.name));
+        let job = match orders.bars(&fun) {
+            true => Err(BLACKOUT),
+            false => Ok(Job { jid, fun, call, master: None }),
+        };
+        self.spawn_job(ticket, name, &plan.entry.function, job, Some(run));
+    }
+
+    /// Hands each finished job to a master, oldest first, and forgets it once that has stored it.
+    async fn deliver(self: Rc<Self>) {
+        loop {
+            let Some((number, jid, report)) = self.next_report() else {
+                self.context.schedule_news.listen().await;
+                continue;
+            };
+            match self.context.requests.ask(&jid, None, requests::SCHEDULED, &report).await {
+                Ok(_) => {
+                    let mut core = self.core.borrow_mut();
+                    // It may have been dropped meanwhile, and its number given again.
+                    if core.ledger().own_jobs().any(|job| job.number == number && job.jid == jid) {
+                        core.ledger().forget_own(number);
+                    }
+                    drop(core);
+                    self.release_results();
+                }
+                // While no master is there, the next attempt waits for one just as well.
+                Err(why) if why.starts_with(crate::requests::UNANSWERED) => {}
+                Err(why) => {
+                    log::warn!("the result of job {jid} waits: {}", printable(&why));
+                    Timer::after(RETRY_AFTER).await;
+                }
+            }
+        }
+    }
+
+    fn next_report(&self) -> Option<(JobNumber, String, Value)> {
+        let mut core = self.core.borrow_mut();
+        let finished = |job: OwnJob<'_>| Some((job.number, job.jid.to_owned(), job.ending?));
+        let (number, jid, (mut status, retcode, len)) =
+            core.ledger().own_jobs().find_map(finished)?;
+        let schedule = self.scheduled.schedule.borrow();
+        let call = schedule.stored.calls.iter().find(|(tag, _)| *tag == number.epoch.into());
+        let mut report = call.and_then(|(_, call)| call.as_map()).cloned().unwrap_or_default();
+        report.insert("jid", &jid[..]);
+        report.insert("retcode", retcode);
+        // With room for the two keys below.
+        let size = |report: &Map| Value::Map(report.clone()).encode().len() + 32;
+        if size(&report) > MAX_REQUEST {
+            report.0.retain(|(key, _)| matches!(key.as_str(), Some("jid" | "retcode" | "fun")));
+        }
+        let fits = size(&report) + len <= MAX_REQUEST;
+        let body = (status == Status::RETURNED && fits).then(|| {
+            self.held_result(Ticket::own(number)).or_else(|| {
+                let mut body = vec![0; len];
+                core.ledger().read_own(number, &mut body).then_some(body)
+            })
+        });
+        if status == Status::RETURNED && body.as_ref().is_none_or(Option::is_none) {
+            status = Status::CUT;
+        }
+        report.insert("status", u32::from(status.0));
+        report.insert("return", Value::Bytes(body.flatten().unwrap_or_default()));
+        Some((number, jid, report.into()))
+    }
+}
+
+/// With no room, the entry that has the most results waiting gives up its oldest. So a job that
+/// runs each minute does not push out the night's one state run.
+fn claim(ledger: &mut Ledger<RingFile, JOBS>, tag: u32, jid: &str) -> Option<Ticket> {
+    let held: Vec<_> = ledger.own_jobs().map(|job| (job.number, job.ending.is_some())).collect();
+    let last = held.iter().map(|(number, _)| number.count).max();
+    let number = JobNumber { epoch: tag, count: last.unwrap_or(0).wrapping_add(1) };
+    if ledger.claim_own(number, jid) {
+        return Some(Ticket::own(number));
+    }
+    let finished = || held.iter().filter(|(_, is_finished)| *is_finished).map(|(it, _)| *it);
+    let kin = |of: &JobNumber| finished().filter(|other| other.epoch == of.epoch).count();
+    ledger.forget_own(finished().rev().max_by_key(kin)?);
+    log::warn!("dropped an old result of the schedule: too many wait for a master");
+    ledger.claim_own(number, jid).then_some(Ticket::own(number))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn at_the_limit_the_busiest_entry_gives_up_its_oldest_result() {
+        const MAX: usize = Ledger::<RingFile, JOBS>::MAX_OWN;
+        let dir = tempfile::tempdir().unwrap();
+        let (ledger, _) = Ledger::open(RingFile::new(&dir.path().join("ledger"), 64 << 10));
+        let settings = skosh_host::settings::MinionSettings::load(dir.path()).unwrap().settings;
+        let config = crate::identity::config(&settings, "a", skosh_core::wire::Role::AGENT, 0);
+        let (pins, cause) = Default::default();
+        let mut core = skosh_core::minion::Minion::new(config, pins, ledger, cause, 0);
+        for run in 0..MAX + 2 {
+            let ticket = claim(core.ledger(), (run > 0).into(), &run.to_string()).unwrap();
+            core.finish(ticket, 0, b"\xc3");
+        }
+        let jids: Vec<_> = core.ledger().own_jobs().map(|job| job.jid.to_owned()).collect();
+        assert_eq!((jids.len(), &jids[..2]), (MAX, &["0".into(), "3".into()][..]));
+        let running = (0..=MAX).filter_map(|_| claim(core.ledger(), 1, "running"));
+        assert_eq!(running.count(), MAX);
+    }
+}

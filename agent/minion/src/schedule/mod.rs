@@ -1,0 +1,227 @@
+//! The jobs that a minion gives itself, by its settings and its pillar. It decides which are due;
+//! `daemon::scheduled` runs them and delivers their results.
+
+pub(crate) mod stored;
+mod timer;
+
+use std::rc::Rc;
+
+use skosh_core::{time::Instant, wire::Digest};
+use skosh_host::{
+    map,
+    output::python_str,
+    schedule::{self, ENABLED, Entry},
+    settings::MinionSettings,
+    value::{Map, Value},
+};
+
+use self::stored::Stored;
+pub(crate) use self::timer::Now;
+use self::timer::{Step, Timer};
+
+/// Functions that are of no use without a master, by the start of their names.
+const NEED_A_MASTER: &str = "state. cp. pillar. config. event. cmd.script agent.update \
+    saltutil.refresh_ saltutil.sync_";
+/// What `startup_states` goes by. Salt too begins the names of its own entries so.
+const STARTUP: &str = "__startup_states";
+
+/// An entry, as it is run.
+pub(crate) struct Plan {
+    pub name: String,
+    pub entry: Entry,
+    /// What a master is told of each run.
+    pub call: Value,
+    /// Stands for `call` in the ledger.
+    pub tag: u32,
+}
+
+struct Slot {
+    plan: Rc<Plan>,
+    timer: Timer,
+    /// Each run holds a copy.
+    runs: Rc<()>,
+}
+
+/// A run that is to begin. It counts against `maxrunning` until this is dropped.
+pub(crate) struct Run {
+    pub plan: Rc<Plan>,
+    _counted: Rc<()>,
+}
+
+#[derive(Default)]
+pub(crate) struct Schedule {
+    slots: Vec<Slot>,
+    pub stored: Stored,
+    /// As the settings had it at the start: a reload is none.
+    startup: Option<Entry>,
+}
+
+impl Schedule {
+    pub(crate) fn new(stored: Stored, startup: Option<Entry>) -> Self {
+        Self { slots: Vec::new(), stored, startup }
+    }
+
+    /// Takes the entries anew. One whose name and timing stay keeps its place in time.
+    pub(crate) fn arrange(&mut self, settings: &MinionSettings, now: Now) {
+        let from_pillar = self.stored.orders.schedule().unwrap_or_else(|why| {
+            log::warn!("the pillar's schedule will not run: {why}");
+            Map::new()
+        });
+        let (mut entries, mut is_on) = (Vec::<(String, Entry)>::new(), true);
+        // As in Salt, the settings have the last word. Their mistakes were logged as they were read.
+        for (source, is_pillar) in [(&from_pillar, true), (&settings.schedule, false)] {
+            is_on = source.get(ENABLED).map_or(is_on, |on| schedule::flag(on) != Ok(false));
+            for ((key, _), entry) in source.iter().zip(schedule::entries(source)) {
+                let name = python_str(key);
+                entries.retain(|(other, _)| *other != name);
+                match entry {
+                    Some(Ok(entry)) if entry.enabled => entries.push((name, entry)),
+                    Some(Err(why)) if is_pillar => {
+                        log::warn!("the pillar's schedule: {}", schedule::complaint(key, &why));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        entries.retain(|(name, _)| is_on && name != STARTUP);
+        if let Some(entry) = &self.startup {
+            entries.insert(0, (STARTUP.into(), entry.clone()));
+        }
+
+        let mut old = std::mem::take(&mut self.slots);
+        for (name, entry) in entries {
+            let before = old.iter().position(|slot| slot.plan.name == name);
+            let (timer, runs) = match before.map(|at| old.swap_remove(at)) {
+                Some(slot) if slot.plan.entry.timing == entry.timing => (slot.timer, slot.runs),
+                Some(slot) => (Timer::new(&entry, None, now), slot.runs),
+                None => {
+                    let last = self.stored.last.get(&name).and_then(Value::as_int);
+                    (Timer::new(&entry, last.map(|last| last as u64), now), Rc::default())
+                }
+            };
+            let call = map! {
+                "schedule" => &name[..], "fun" => &entry.function[..],
+                "fun_args" => entry.arguments.to_salt(), "metadata" => entry.metadata.clone(),
+            };
+            let [a, b, c, d, ..] = Digest::of(&[&call.encode()]).0;
+            let plan = Rc::new(Plan { name, entry, call, tag: u32::from_le_bytes([a, b, c, d]) });
+            self.slots.push(Slot { plan, timer, runs });
+        }
+    }
+
+    /// The runs that begin now, and when to ask again. `seed` differs between minions.
+    pub(crate) fn poll(
+        &mut self,
+        now: Now,
+        is_connected: bool,
+        seed: u32,
+    ) -> (Vec<Run>, Option<Instant>) {
+        let (mut due, mut deadline) = (Vec::new(), None);
+        self.stored.last.0.clear();
+        for Slot { plan, timer, runs } in &mut self.slots {
+            let Plan { name, entry, .. } = &**plan;
+            let is_held = !is_connected
+                && NEED_A_MASTER.split(' ').any(|start| entry.function.starts_with(start));
+            let parts = [&seed.to_le_bytes(), name.as_bytes(), &now.utc.to_le_bytes()];
+            let noise = u64::from_le_bytes(Digest::of(&parts).0);
+            loop {
+                match timer.poll(entry, now, is_held, noise) {
+                    Step::Wait(until) => break deadline = deadline.into_iter().chain(until).min(),
+                    Step::Run if Rc::strong_count(runs) > entry.maxrunning => {
+                        let name = skosh_host::text::quoted(name);
+                        log::warn!("schedule {name} skips a run: `maxrunning` are still going");
+                    }
+                    Step::Run => due.push(Run { plan: plan.clone(), _counted: runs.clone() }),
+                }
+            }
+            if let Some(last) = timer.remembered(entry) {
+                self.stored.last.insert(&name[..], last as i64);
+            }
+        }
+        for Run { plan, .. } in due.iter().filter(|run| run.plan.entry.return_job) {
+            self.stored.calls.insert(plan.tag, plan.call.clone());
+        }
+        (due, deadline)
+    }
+
+    /// Drops the calls that no entry has and no job in the ledger refers to.
+    pub(crate) fn prune(&mut self, held: &[u32]) {
+        let tags = || self.slots.iter().map(|slot| &slot.plan.tag).chain(held);
+        self.stored.calls.0.retain(|(tag, _)| tags().any(|&kept| *tag == kept.into()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use skosh_core::time::Duration;
+    use skosh_host::{schedule::Orders, settings::Document, yaml};
+
+    use super::*;
+
+    fn at(seconds: u64) -> Now {
+        let utc = 1_798_156_800 + seconds;
+        Now { steady: Instant::START + Duration::from_secs(seconds), utc, local: utc }
+    }
+
+    fn arrange(schedule: &mut Schedule, settings: &str, pillar: &str, now: Now) {
+        let document = Document::from_text(Path::new("minion"), settings).unwrap();
+        let loaded = MinionSettings::from_document(Path::new("."), document).unwrap();
+        schedule.stored.orders = Orders::of(&yaml::parse(pillar, 1).unwrap().to_value()).unwrap();
+        schedule.arrange(&loaded.settings, now);
+    }
+
+    fn due(schedule: &mut Schedule, seconds: u64, is_connected: bool) -> Vec<String> {
+        let (runs, _) = schedule.poll(at(seconds), is_connected, 0);
+        runs.iter().map(|run| run.plan.entry.function.clone()).collect()
+    }
+
+    #[test]
+    fn settings_win_over_pillar_and_a_change_keeps_the_others_time() {
+        let mut schedule = Schedule::default();
+        let pillar =
+            "schedule: {a: {function: p.a, minutes: 1}, b: {function: p.b, minutes: 1}, c: 7}";
+        arrange(&mut schedule, "schedule: {b: {function: s.b, minutes: 1}}", pillar, at(0));
+        assert_eq!(due(&mut schedule, 0, true), ["p.a", "s.b"]);
+        arrange(&mut schedule, "schedule: {b: {function: s.new, minutes: 1}}", pillar, at(30));
+        assert_eq!(schedule.poll(at(30), true, 0).1, Some(at(60).steady));
+        assert_eq!(due(&mut schedule, 60, true), ["p.a", "s.new"]);
+
+        arrange(&mut schedule, "schedule: {enabled: false}", pillar, at(90));
+        let (runs, deadline) = schedule.poll(at(900), true, 0);
+        schedule.prune(&[]);
+        assert!(runs.is_empty() && deadline.is_none());
+        assert!(schedule.stored.last.is_empty() && schedule.stored.calls.is_empty());
+    }
+
+    #[test]
+    fn runs_past_maxrunning_are_skipped() {
+        let mut schedule = Schedule::default();
+        arrange(
+            &mut schedule,
+            "schedule: {a: {function: a.b, seconds: 1, maxrunning: 2}}",
+            "{}",
+            at(0),
+        );
+        let mut going: Vec<_> = (0..5).flat_map(|n| schedule.poll(at(n), true, 0).0).collect();
+        assert_eq!(going.len(), 2);
+        going.pop();
+        assert_eq!([4, 5].map(|n| due(&mut schedule, n, true).len()), [0, 1]);
+    }
+
+    #[test]
+    fn states_wait_for_a_master_and_the_rest_does_not() {
+        let startup = Entry::at_start("state.highstate", Vec::new());
+        let mut schedule = Schedule::new(Stored::default(), Some(startup));
+        let settings =
+            "schedule: {a: {function: state.apply, hours: 1}, b: {function: cmd.run, hours: 1}}";
+        arrange(&mut schedule, settings, "{}", at(0));
+        for hour in 0..3 {
+            assert_eq!(due(&mut schedule, hour * 3600, false), ["cmd.run"]);
+        }
+        assert_eq!(due(&mut schedule, 9000, true), ["state.highstate", "state.apply"]);
+        arrange(&mut schedule, settings, "{}", at(9001));
+        assert_eq!(due(&mut schedule, 9001, true), [""; 0]);
+    }
+}
