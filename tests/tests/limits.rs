@@ -12,12 +12,18 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 /// Constants that are named like bounds, but are a size within a format, a detail that changes no
 /// outcome, the range of a setting, or another name for a bound that is on the page.
 const NOT_LISTED: &str = "
-    MAX_ADDRESS MAX_COMMAND MAX_COUNT MAX_DEPTH MAX_DETAIL MAX_ENCODED MAX_ENTRY MAX_FILE
-    MAX_FRAME MAX_HEAD MAX_HEARTBEAT_SECS MAX_IDLE MAX_ITEM MAX_KEEP_JOBS MAX_KEPT MAX_KNOWN
-    MAX_LABEL_LEN MAX_LEN MAX_LINKS MAX_LOG_SIZE MAX_MASTERS MAX_ORDERS MAX_PAYLOAD
-    MAX_PING_CONTEXT MAX_PINS MAX_PIPE_SIZE MAX_PLAIN MAX_PROCESS_COUNT MAX_QUOTE MAX_QUOTED
-    MAX_RECENT MAX_ROW MAX_SECTOR MAX_SHOWN_TARGET MAX_SIZE MAX_TIMEOUT_SECS MAX_WINDOW
-    MAX_WRITE_UNIT";
+    address::MAX_LABEL_LEN admission::MAX_WINDOW calendar::MAX_DAYS_AHEAD codec::MAX_COMMAND
+    codec::MAX_PING_CONTEXT dialer::MAX_MASTERS entry::MAX_COUNT entry::MAX_HEAD
+    error::MAX_QUOTE ethernet::MAX_ADDRESS ethernet::MAX_FRAME file::MAX_ENTRY
+    format::MAX_PAYLOAD format::MAX_WRITE_UNIT frame::MAX_ENCODED frame::MAX_FRAME
+    frame::MAX_PAYLOAD frame::MAX_PLAIN greeting::MAX_HEARTBEAT_SECS greeting::MAX_ITEM
+    greeting::MAX_LABEL_LEN journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_ORDERS
+    ledger::MAX_KEPT lib::MAX_DEPTH loader::MAX_LOG_SIZE logger::MAX_ROW master::MAX_KEEP_JOBS
+    message::MAX_HEAD minion::MAX_PINS minion::MAX_PROCESS_COUNT own::MAX_OWN pool::MAX_IDLE
+    publish::MAX_SHOWN_TARGET record::MAX_LEN ring_file::MAX_SECTOR ring_file::MAX_SIZE
+    schedule::MAX_SECONDS scheduled::MAX_JIDS secret::MAX_FILE socket_path::MAX_LEN
+    status::MAX_DETAIL stream::MAX_PIPE_SIZE subscriber::MAX_RECENT text::MAX_QUOTED
+    timer::MAX_REPEAT trial::MAX_TIMEOUT_SECS unix::MAX_LINKS view::MAX_KNOWN yaml::MAX_DEPTH";
 
 /// Each link's figure, file and constant.
 fn links() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
@@ -89,9 +95,12 @@ fn each_constant_that_is_named_as_a_bound_is_on_the_page() {
         } else if let Ok(entries) = real.read_dir() {
             paths.extend(entries.map(|entry| path.join(entry.unwrap().file_name())));
         } else if path.extension().is_some_and(|ending| ending == "rs") {
+            let module = path.to_str().unwrap().trim_end_matches(".rs").trim_end_matches("/mod");
+            let module = module.rsplit('/').next().unwrap();
             for (name, _) in constants(&fs::read_to_string(real).unwrap()) {
-                let is_known = NOT_LISTED.split_whitespace().any(|it| it == name)
-                    || links().any(|link| (Path::new(link.1), link.2) == (&path, name));
+                let is_known =
+                    NOT_LISTED.split_whitespace().any(|it| it == format!("{module}::{name}"))
+                        || links().any(|link| (Path::new(link.1), link.2) == (&path, name));
                 if name.starts_with("MAX_") && !is_known {
                     missing.push(format!("{name} in {}", path.display()));
                 }
