@@ -49,6 +49,12 @@ restart) $0 stop && $0 start ;;
 esac
 "#;
 
+/// Both minions have it, but only under Skosh does it leave `/run/NAME`.
+fn schedule(name: &str) -> Value {
+    let command = format!("[ -z \"$SKOSH_COMMAND_ID\" ] || touch /run/{name}");
+    json!({name: {"function": "cmd.run", "args": [command], "hours": 1}})
+}
+
 /// Namespaces for files and processes, so that all its services end with it.
 struct Machine {
     _init: Process,
@@ -58,7 +64,11 @@ struct Machine {
 impl Machine {
     fn with_salts_minion(salt: &SaltMaster) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let settings = json!({"grains": {"shop": 7}, "random_reauth_delay": 1});
+        let settings = json!({
+            "grains": {"shop": 7},
+            "random_reauth_delay": 1,
+            "schedule": schedule("settings"),
+        });
         let _init = salt.minion_by(ID, settings, |minion| {
             let other = env::var_os("SKOSH_TEST_OLD_MINION");
             let words = [other.as_deref().unwrap_or(minion.get_program())];
@@ -143,8 +153,9 @@ fn the_runbook_moves_a_salt_minion_to_skosh_under_its_id_and_back() {
     let archive = make_release(&bridge);
     fs::rename(archive.parent().unwrap(), operator.home.path().join("dist")).unwrap();
     std::os::unix::fs::symlink(TREE, operator.home.path().join("migration")).unwrap();
-    let pillar =
+    let mut pillar =
         json!({"skosh": {"master": bridge.address(), "version": env!("CARGO_PKG_VERSION")}});
+    pillar["schedule"] = schedule("pillar");
     salt.write("pillar/top.sls", "base: {'*': [skosh]}");
     salt.write("pillar/skosh.sls", &pillar.to_string());
     operator.block("1. Prepare", 0);
@@ -169,7 +180,10 @@ fn the_runbook_moves_a_salt_minion_to_skosh_under_its_id_and_back() {
     assert_eq!(operator.who_is(ID), "Salt");
     fs::rename(service.with_extension("away"), service).unwrap();
 
+    let scheduled = || ["run/settings", "run/pillar"].map(|mark| machine.has(mark));
+    assert_eq!(scheduled(), [false; 2]);
     operator.block("3. Swap", 0);
+    wait_for("the schedules to start", || scheduled() == [true; 2]);
     assert_eq!((operator.who_is(ID), machine.salts_minion()), ("Skosh", (false, false)));
     assert!(!salt.has_key("minions", TRIAL_ID) && !machine.has("etc/skosh/minion.d/trial.conf"));
 

@@ -41,7 +41,9 @@ No release is known for {{ platform }}, so set skosh:target in pillar:
 {%- set trial_file = salt['file.join'](dir, 'minion.d', 'trial.conf') %}
 
 {#- Both minions run during the trial, and only one of them may work unasked. #}
-{%- set trial = {'id': 'skosh-' ~ grains['id'], 'schedule': None, 'startup_states': None} | json %}
+{%- set trial = {
+      'id': 'skosh-' ~ grains['id'], 'schedule': {'enabled': False}, 'startup_states': None,
+    } | json %}
 {%- set for_the_runner = {
       'service': site.get('salt_service', 'salt-minion'),
       'key_file': salt['file.join'](opts['pki_dir'], 'minion.pub'),
