@@ -21,7 +21,12 @@ macro_rules! causes {
 
             /// A few words for a table or a log line.
             pub fn name(self) -> &'static str {
-                match self.0 { $($code => $name,)* _ => "unknown cause" }
+                // One text, since a table of them would take firmware eight bytes more for each.
+                let mut names = concat!($($name, "\n"),*).as_bytes().split(|&byte| byte == b'\n');
+                match names.nth(self.0.into()).map(str::from_utf8) {
+                    Some(Ok(name)) if !name.is_empty() => name,
+                    _ => "unknown cause",
+                }
             }
 
             /// What happened, worded to be true at either end.

@@ -9,14 +9,17 @@ pub const MAX_FUNCTION_LEN: usize = 64;
 
 /// Tells masters apart. Chosen at random when a master's store is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(align(4))]
 pub struct StoreId(pub [u8; 8]);
 
 /// Tells one run of a minion from every other run, and from its clones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(align(4))]
 pub struct BootNonce(pub [u8; 8]);
 
 /// Names a job that may reach a minion through several masters, so that it runs once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(align(4))]
 pub struct Origin(pub [u8; 8]);
 
 /// Counts the jobs that one store has sent to one key. The default is "none yet".

@@ -18,6 +18,7 @@ pub fn sha256(parts: &[&[u8]]) -> [u8; KEY_LEN] {
 
 /// A private key. Wiped when dropped, and never printed.
 #[derive(Clone)]
+#[repr(align(4))]
 pub struct SecretKey(pub(crate) [u8; KEY_LEN]);
 
 impl SecretKey {
@@ -42,6 +43,7 @@ impl Drop for SecretKey {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(align(4))]
 pub struct PublicKey(pub [u8; KEY_LEN]);
 
 impl PublicKey {
@@ -52,6 +54,7 @@ impl PublicKey {
 
 /// The SHA-256 of a public key. As text it is hex pairs joined by colons, like Salt's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(align(4))]
 pub struct Fingerprint(pub [u8; KEY_LEN]);
 
 impl fmt::Display for Fingerprint {

@@ -1,6 +1,7 @@
 //! Skosh's protocol and all its decisions. Internal to Skosh: no stable API.
 //!
-//! Some functions are kept out of line in firmware, where that saves flash or stack.
+//! Some functions are kept out of line in firmware, where that saves flash or stack. Ids and keys
+//! are aligned to words, since a Cortex-M0 would else take each apart into bytes to move it.
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -17,6 +18,7 @@ pub mod ledger;
 pub mod log;
 pub mod master;
 pub mod minion;
+pub mod pins;
 pub mod ring;
 pub mod serial;
 #[cfg(test)]

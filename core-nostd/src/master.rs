@@ -7,7 +7,8 @@
 use crate::{
     cause::Cause,
     job::{BootNonce, JobNumber, Status, StoreId},
-    key::{PublicKey, SecretKey},
+    key::{Fingerprint, KEY_LEN, PublicKey, SecretKey},
+    pins::{Hints, Succession},
     time::{Duration, Instant},
     wire::{
         self, Body, Chunk, Digest, HANDSHAKE_TIMEOUT, Hello, Input, Job, MAX_FRAME, MAX_GRAINS,
@@ -31,7 +32,10 @@ pub enum Event<'a> {
     Hello {
         key: PublicKey,
         hello: Hello<'a>,
+        pins: Hints,
     },
+    /// The peer's pins, which it has stored after a [`Connection::send_new_key`].
+    Trusts(Hints),
     /// The peer has answered a [`Connection::ping`] or [`Connection::probe`].
     Answered,
     Health(Cause),
@@ -55,8 +59,21 @@ pub struct Connection {
 
 #[expect(clippy::large_enum_variant, reason = "there is no allocator to box with")]
 enum Stage {
-    Handshake { noise: Handshake, store: StoreId, preamble_seen: bool },
+    Handshake { noise: Handshake, store: StoreId, preamble_seen: bool, keys: Keys },
     Open(Open),
+}
+
+/// The choice between a master's two keys.
+enum Keys {
+    /// The first message is still to come, and so is the choice of this next key.
+    Undecided(Option<NextKey>),
+    Chosen(Hints),
+}
+
+struct NextKey {
+    key: SecretKey,
+    fingerprint: Fingerprint,
+    ephemeral: SecretKey,
 }
 
 struct Open {
@@ -75,8 +92,25 @@ struct Ending {
 
 impl Connection {
     pub fn new(key: &SecretKey, ephemeral: SecretKey, store: StoreId, now: Instant) -> Self {
+        Self::with_next_key(key, None, ephemeral, store, now)
+    }
+
+    /// A peer that says it trusts `next` is answered with that key, and any other with `key`.
+    pub fn with_next_key(
+        key: &SecretKey,
+        next: Option<&(SecretKey, Fingerprint)>,
+        ephemeral: SecretKey,
+        store: StoreId,
+        now: Instant,
+    ) -> Self {
+        let next = next.cloned().map(|(key, fingerprint)| NextKey {
+            key,
+            fingerprint,
+            ephemeral: ephemeral.clone(),
+        });
         let noise = Handshake::new(false, &PREAMBLE, key, ephemeral);
-        let stage = Stage::Handshake { noise, store, preamble_seen: false };
+        let stage =
+            Stage::Handshake { noise, store, preamble_seen: false, keys: Keys::Undecided(next) };
         Self { stage, due: Some(now + HANDSHAKE_TIMEOUT), ending: None }
     }
 
@@ -102,7 +136,7 @@ impl Connection {
         bytes: &'b mut [u8],
         now: Instant,
     ) -> Result<Input<Event<'b>>, Cause> {
-        let Stage::Handshake { noise, preamble_seen, .. } = &mut self.stage else {
+        let Stage::Handshake { noise, preamble_seen, keys, .. } = &mut self.stage else {
             return Err(Cause::GARBLED);
         };
         if !*preamble_seen {
@@ -116,6 +150,18 @@ impl Connection {
         if message.is_empty() {
             return Err(Cause::MASTER_KEY_CHANGED);
         }
+        let pins = match keys {
+            Keys::Chosen(pins) => *pins,
+            Keys::Undecided(next) => {
+                // In the clear, after the ephemeral key. The handshake fails if they were altered.
+                let pins = greeting::decode_hints(message.get(KEY_LEN..).unwrap_or_default());
+                if let Some(next) = next.take().filter(|next| pins.include(&next.fingerprint)) {
+                    *noise = Handshake::new(false, &PREAMBLE, &next.key, next.ephemeral);
+                }
+                *keys = Keys::Chosen(pins);
+                pins
+            }
+        };
         let mut buffer = [0; MAX_HANDSHAKE_FRAME];
         let payload = noise.read(message, &mut buffer).ok_or(Cause::GARBLED)?;
         let (Some(ciphers), Some(key)) = (noise.ciphers(), noise.peer()) else {
@@ -134,7 +180,7 @@ impl Connection {
             ping_due: false,
         });
         self.due = None;
-        Ok(Input { consumed, event: Some(Event::Hello { key, hello }) })
+        Ok(Input { consumed, event: Some(Event::Hello { key, hello, pins }) })
     }
 
     pub fn poll_transmit(&mut self, out: &mut [u8], now: Instant) -> Transmit {
@@ -243,6 +289,15 @@ impl Connection {
         self.open()?.channel.send(&Message::Salt(cause), &[], out, now)
     }
 
+    pub fn send_new_key(
+        &mut self,
+        Succession { old, new, retired }: Succession,
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        self.send(&Message::NewKey { retired }, [old.0, new.0].as_flattened(), out, now)
+    }
+
     /// Whether the body of a job or a reply can travel with it. If not, all of it must go by
     /// [`send_chunk`](Self::send_chunk) first.
     pub fn fits_inline(&self, len: usize) -> bool {
@@ -342,6 +397,7 @@ impl Open {
             Message::Pong => Event::Answered,
             _ if !self.accepted => return Err(Cause::GARBLED),
             Message::Health(cause) => Event::Health(cause),
+            Message::Trusts => Event::Trusts(Hints::read(tail)),
             Message::Chunk { offset } => Event::Chunk(channel.gather(offset, tail, MAX_RESULT)?),
             Message::Grains { chunked } => Event::Grains(channel.body(chunked, tail, MAX_GRAINS)?),
             Message::Outcome { outcome, chunked } => {

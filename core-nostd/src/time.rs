@@ -65,6 +65,13 @@ impl Instant {
         self.0
     }
 
+    /// As [`Ord::min`].
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[must_use]
+    pub fn min(self, other: Self) -> Self {
+        Ord::min(self, other)
+    }
+
     /// Zero if `earlier` is in fact later.
     #[cfg_attr(target_os = "none", inline(never))]
     pub const fn since(self, earlier: Self) -> Duration {

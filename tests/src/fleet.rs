@@ -242,6 +242,14 @@ impl Master {
         json(&self.key(&["--out=json"]))
     }
 
+    /// Waits until exactly these ids have yet to learn its new key.
+    #[track_caller]
+    pub fn wait_for_stale(&self, ids: &[&str]) {
+        wait_for(&format!("only {ids:?} to be stale"), || {
+            json(&self.key(&["-l", "stale", "--out=json"]))["minions_stale"] == Value::from(ids)
+        });
+    }
+
     /// The fingerprint of its own key.
     #[track_caller]
     pub fn finger(&self) -> String {

@@ -6,6 +6,9 @@
 //! key <64 hex digits>
 //! id till-07                 a minion's name, if it chose its own
 //! pin <fingerprint>          once for each master key that a minion trusts
+//! heir <finger> <pin>        a key that a minion trusts for that entry of `master_finger`
+//! next <64 hex digits>       a master's new key, during a rotation
+//! retired <fingerprint>      the key that a master had before
 //! check <16 hex digits>      the start of the SHA-256 of the lines above, each ended by LF
 //! ```
 
@@ -25,13 +28,17 @@ use crate::durable;
 const HEADING: &str = "skosh-key ";
 const VERSION: &str = "1";
 /// A longer file is not one of ours.
-const MAX_LEN: u64 = 4096;
+const MAX_LEN: u64 = 8192;
 
 #[derive(Clone)]
 pub struct Identity {
     pub key: SecretKey,
     pub id: Option<String>,
     pub pins: Vec<Fingerprint>,
+    /// For each entry of `master_finger` whose key has been rotated, every key that it now stands for.
+    pub heirs: Vec<(Fingerprint, Fingerprint)>,
+    pub next: Option<SecretKey>,
+    pub retired: Option<Fingerprint>,
 }
 
 /// Where an identity is kept. The first file wins when both are sound.
@@ -142,22 +149,37 @@ fn read(path: &Path) -> io::Result<Option<Identity>> {
         ));
     }
     // A key is spelt as a fingerprint is, without the colons.
-    let key = values("key ")
-        .find_map(|hex| hex.parse().ok())
-        .map(|Fingerprint(bytes)| SecretKey::from_bytes(bytes));
+    let first = |name| values(name).find_map(|hex| hex.parse().ok());
+    let key = |name| first(name).map(|Fingerprint(bytes)| SecretKey::from_bytes(bytes));
+    let heir = |pair: &str| {
+        let (finger, pin) = pair.split_once(' ')?;
+        Some((finger.parse().ok()?, pin.parse().ok()?))
+    };
+    let heirs = values("heir ").filter_map(heir).collect();
+    let (id, next, retired) =
+        (values("id ").next().map(Into::into), key("next "), first("retired "));
     let pins = values("pin ").filter_map(|pin| pin.parse().ok()).collect();
-    Ok(key.map(|key| Identity { key, id: values("id ").next().map(Into::into), pins }))
+    Ok(key("key ").map(|key| Identity { key, id, pins, heirs, next, retired }))
 }
 
 impl Identity {
     pub fn new(key: SecretKey) -> Self {
-        Self { key, id: None, pins: Vec::new() }
+        Self { key, id: None, pins: Vec::new(), heirs: Vec::new(), next: None, retired: None }
     }
 
     fn to_text(&self) -> String {
         let mut text = format!("{HEADING}{VERSION}\nkey {}\n", hex(self.key.as_bytes()));
         text.extend(self.id.iter().map(|id| format!("id {id}\n")));
         text.extend(self.pins.iter().map(|pin| format!("pin {pin}\n")));
+        for (finger, pin) in &self.heirs {
+            text += &format!("heir {finger} {pin}\n");
+        }
+        if let Some(next) = &self.next {
+            text += &format!("next {}\n", hex(next.as_bytes()));
+        }
+        if let Some(retired) = self.retired {
+            text += &format!("retired {retired}\n");
+        }
         format!("{text}{}\n", check_line(&text))
     }
 }
@@ -192,6 +214,17 @@ mod tests {
                 (&[Fingerprint([2; 32])][..], SAMPLE)
             );
         }
+    }
+
+    #[test]
+    fn the_sample_with_the_lines_of_a_rotation_opens() {
+        let (dir, text) =
+            (tempfile::tempdir().unwrap(), include_str!("../samples/key-v1-rotated.txt"));
+        fs::write(dir.path().join("key"), text).unwrap();
+        let identity = files(dir.path()).load().unwrap().identity.unwrap();
+        assert_eq!(identity.heirs, [(Fingerprint([3; 32]), Fingerprint([2; 32]))]);
+        assert_eq!(identity.next.as_ref().unwrap().as_bytes(), &[4; 32]);
+        assert_eq!((identity.retired, &identity.to_text()[..]), (Some(Fingerprint([5; 32])), text));
     }
 
     #[test]

@@ -1,9 +1,12 @@
-//! The whole master in one file: its key, and its store, which holds the bridge's secret too.
+//! The whole master in one file: its keys, and its store, which holds the bridge's secret too.
 //! Format version 1:
 //!
 //! ```text
-//! "skosh-backup 1\n" | the key (32) | the store, an SQLite file | SHA-256 of all that (32)
+//! "skosh-backup 1\n" | the key (32) | the next key (32) | the retired key's fingerprint (32) |
+//! | the store, an SQLite file | SHA-256 of all that (32)
 //! ```
+//!
+//! Zeros stand for no next key, and for no retired one.
 
 use std::{
     fs::{self, File},
@@ -16,7 +19,7 @@ use rusqlite::{Connection, OpenFlags};
 use sha2::{Digest, Sha256};
 use skosh_core::{
     job::StoreId,
-    key::{KEY_LEN, SecretKey},
+    key::{Fingerprint, KEY_LEN, SecretKey},
 };
 use skosh_host::{durable, key_file::Identity, settings::MasterSettings};
 
@@ -81,7 +84,9 @@ pub fn take(settings: &MasterSettings, path: &Path) -> Result<(), String> {
             OpenFlags::SQLITE_OPEN_READ_ONLY,
         )?;
         store.execute("VACUUM INTO ?", [std::path::absolute(&snapshot.0)?.to_string_lossy()])?;
-        let head = [HEADING, identity.key.as_bytes()].concat();
+        let next = identity.next.as_ref().map_or([0; KEY_LEN], |next| *next.as_bytes());
+        let retired = identity.retired.map_or([0; KEY_LEN], |retired| retired.0);
+        let head = [HEADING, identity.key.as_bytes(), &next, &retired].concat();
         Ok(durable::replace(path, &mut |draft| {
             let mut file = File::options().write(true).create_new(true).mode(0o600).open(draft)?;
             file.write_all(&head)?;
@@ -118,7 +123,7 @@ pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<()
     };
     let (draft, mut file) =
         Draft::create(with_ending(&store_path, ".restored")).map_err(|error| refused(&error))?;
-    let key = unpack(path, &mut file).map_err(|error| refused(&error))?;
+    let identity = unpack(path, &mut file).map_err(|error| refused(&error))?;
     // The id is unused: the store in a backup has its own.
     let mut store = Store::open(&draft.0, StoreId([0; 8])).map_err(|error| refused(&error))?;
     store.declare_restored();
@@ -134,7 +139,7 @@ pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<()
                 .map(|store| format!("{store}.replaced-wal").into());
             fs::rename(old, aside.unwrap_or_else(|| with_ending(old, ".replaced")))?;
         }
-        key_files.save(&Identity::new(key))?;
+        key_files.save(&identity)?;
         durable::replace(&store_path, &mut |new| fs::rename(&draft.0, new))
     };
     swap().map_err(|error| {
@@ -142,20 +147,29 @@ pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<()
     })
 }
 
-/// Writes the backup's store to `store`, and returns its key.
-fn unpack(path: &Path, store: &mut File) -> io::Result<SecretKey> {
+/// Writes the backup's store to `store`, and returns its keys.
+fn unpack(path: &Path, store: &mut File) -> io::Result<Identity> {
     let mut file = File::open(path)?;
-    let (mut head, mut hash) = ([0; HEADING.len() + KEY_LEN], [0; HASH_LEN]);
-    let key =
-        file.read_exact(&mut head).ok().and_then(|()| head.strip_prefix(HEADING)?.try_into().ok());
-    let key = key.ok_or_else(|| {
-        io::Error::other("it is not a backup that this version of skosh-master can read")
-    })?;
+    let (mut heading, mut keys, mut hash) = ([0; HEADING.len()], [[0; KEY_LEN]; 3], [0; HASH_LEN]);
+    if file.read_exact(&mut heading).is_err() || heading != HEADING {
+        return Err(io::Error::other(
+            "it is not a backup that this version of skosh-master can read",
+        ));
+    }
+    // If they are cut short, so is the hash.
+    let _ = file.read_exact(keys.as_flattened_mut());
+    let head = [HEADING, keys.as_flattened()].concat();
     let store_len = file.metadata()?.len().saturating_sub((head.len() + HASH_LEN) as u64);
     let found = copy_hashed(&head, &mut (&mut file).take(store_len), store)?;
     if file.read_exact(&mut hash).is_err() || found != hash {
         return Err(io::Error::other("it is cut short or damaged"));
     }
     store.sync_all()?;
-    Ok(SecretKey::from_bytes(key))
+    let [key, next, retired] = keys;
+    let given = |bytes| Some(bytes).filter(|&bytes| bytes != [0; KEY_LEN]);
+    Ok(Identity {
+        next: given(next).map(SecretKey::from_bytes),
+        retired: given(retired).map(Fingerprint),
+        ..Identity::new(SecretKey::from_bytes(key))
+    })
 }

@@ -47,6 +47,24 @@ pub enum Request {
     Listen { tags: String },
     /// Sets or withdraws each id's expected fingerprint. Answered by [`Reply::Expected`].
     Expect(Vec<(String, Option<[u8; 32]>)>),
+    /// Answered by [`Reply::Rotation`].
+    Rotation(RotationStep),
+}
+
+/// What to do about the master's own key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RotationStep {
+    Show,
+    Begin,
+    Retire { force: bool },
+}
+
+/// The fingerprints of the master's keys, and the ids that are not known to trust the newest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rotation {
+    pub key: [u8; 32],
+    pub next: Option<[u8; 32]>,
+    pub stale: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,6 +130,7 @@ pub enum Reply {
         waiting: Vec<(String, bool)>,
     },
     Jobs(Vec<JobRow>),
+    Rotation(Rotation),
     Event {
         tag: String,
         data: Packed,

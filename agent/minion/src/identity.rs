@@ -7,6 +7,7 @@ use std::{
 
 use skosh_core::{
     id,
+    key::Fingerprint,
     minion::{Config, Pins, Policy, Slot},
     wire::{MAX_FRAME, Role},
 };
@@ -43,13 +44,27 @@ pub(crate) async fn id(
     Ok(name)
 }
 
-/// `master_finger` overrides the stored pins.
+/// `master_finger` overrides the stored pins, but each entry follows its key's rotations.
 pub(crate) fn pins(settings: &MinionSettings, stored: Option<&Identity>) -> Pins {
-    let stored =
-        stored.filter(|_| settings.master_fingers.is_empty()).map(|identity| &identity.pins);
+    let (kept, heirs) = stored.map_or((&[][..], &[][..]), |it| (&it.pins, &it.heirs));
+    let mut all = if settings.master_fingers.is_empty() { kept.to_vec() } else { Vec::new() };
+    settings.master_fingers.iter().for_each(|&finger| all.extend(heirs_of(finger, heirs)));
     let mut pins = Pins::new();
-    pins.extend(stored.unwrap_or(&settings.master_fingers).iter().copied().take(pins.capacity()));
+    for pin in all {
+        if !pins.contains(&pin) {
+            let _over_the_limit = pins.push(pin);
+        }
+    }
     pins
+}
+
+/// The keys that an entry of `master_finger` stands for by now.
+pub(crate) fn heirs_of(
+    finger: Fingerprint,
+    heirs: &[(Fingerprint, Fingerprint)],
+) -> Vec<Fingerprint> {
+    let own: Vec<_> = heirs.iter().filter(|heir| heir.0 == finger).map(|heir| heir.1).collect();
+    if own.is_empty() { vec![finger] } else { own }
 }
 
 /// `noise` picks the first master if `random_master` is set.

@@ -14,7 +14,7 @@ use skosh_core::{
     log::Level,
     minion::{Config, Minion, Pins, Policy},
     ring::Error,
-    time::Duration,
+    time::{Duration, Instant},
     wire::Role,
 };
 use skosh_record::{Fault, Kind, LEDGER, LOG, Record};
@@ -22,8 +22,9 @@ use skosh_record::{Fault, Kind, LEDGER, LOG, Record};
 use crate::{
     Board, Extras, ResetCause,
     board::Wait,
+    configure::DEFAULT_HEARTBEAT_SECS,
     crash::{Ending, LastBoot},
-    device::{Buffers, Device, JOBS, Memory},
+    device::{Buffers, Device, JOBS, Memory, Trial},
     entropy::Entropy,
     flash::Area,
     grains::Grains,
@@ -32,7 +33,6 @@ use crate::{
     logger::{Logbook, Logger},
 };
 
-const DEFAULT_HEARTBEAT_SECS: u16 = 30;
 /// How often a board that cannot run says so, for a console that was attached late.
 const COMPLAIN_EVERY: Duration = Duration::from_secs(5);
 
@@ -45,6 +45,7 @@ struct Provisions<'a> {
     heartbeat_secs: u16,
     grains: Grains<'a>,
     spread: u32,
+    trial: Trial,
 }
 
 pub(crate) fn run<B: Board, L: Link>(
@@ -58,7 +59,9 @@ pub(crate) fn run<B: Board, L: Link>(
     let reset = board.reset_cause();
     let mut logger = open_log(board, flash, reset);
     let last_stop = log_start(board, &mut logger, reset);
-    let mut provisions = provision(board, flash, link, &mut logger, buffers.grains, extras);
+    let mut provisions = identity::with_room(|record| {
+        provision(board, flash, link, &mut logger, record, buffers.grains, extras, last_stop)
+    });
     let limits = (buffers.input.len() as u16, buffers.call.len() as u32);
     let mut minion = start(board, flash, &mut logger, &provisions, limits, last_stop);
     Device {
@@ -75,6 +78,7 @@ pub(crate) fn run<B: Board, L: Link>(
         memory: Memory { extras, grains: provisions.grains, result: buffers.result, held: None },
         upkeep_due: Default::default(),
         reboot: None,
+        trial: provisions.trial,
     }
     .serve()
 }
@@ -105,6 +109,8 @@ fn log_start<B: Board>(
         (_, ResetCause::Watchdog) => (Level::Error, "a watchdog reset"),
         (Ending::Panicked, _) => (Level::Error, "a panic"),
         (Ending::Rebooted, _) => (Level::Info, "system.reboot"),
+        (Ending::Configured, _) => (Level::Info, "agent.configure"),
+        (Ending::TrialTimedOut, _) => (Level::Info, "trial_timeout"),
         (_, ResetCause::PowerOn) => (Level::Info, "power-on"),
         (_, ResetCause::Pin) => (Level::Info, "the reset pin"),
         (_, ResetCause::Software) => (Level::Info, "a software reset"),
@@ -115,25 +121,28 @@ fn log_start<B: Board>(
     }
     last.acknowledge();
     match last.ending {
-        Ending::Rebooted => Cause::STOPPED,
+        Ending::Rebooted | Ending::TrialTimedOut => Cause::STOPPED,
+        Ending::Configured => Cause::RECONFIGURED,
         _ if logger.0.boot() == 1 => Cause::NONE,
         _ => Cause::CRASHED,
     }
 }
 
 #[inline(never)]
+#[expect(clippy::too_many_arguments, reason = "they are the parts of the device to be")]
 fn provision<'a, B: Board>(
     board: &mut B,
     flash: &RefCell<impl NorFlash>,
     link: &mut impl Link,
     logger: &mut Logger<'_, impl NorFlash>,
+    record: &mut Record,
     grains: &'a mut [u8],
     extras: &Extras<B>,
+    last_stop: Cause,
 ) -> Provisions<'a> {
-    let mut record = Record::default();
-    let loaded = identity::load(flash, &mut record).unwrap_or_else(|fault| halt(board, fault));
+    let loaded = identity::load(flash, record).unwrap_or_else(|fault| halt(board, fault));
     if !loaded.twice {
-        let mended = identity::mend(flash, &mut record, loaded).is_ok();
+        let mended = identity::mend(flash, record, loaded).is_ok();
         let sequel = if mended { "wrote it again" } else { "it cannot be written" };
         logger.write(
             board,
@@ -141,13 +150,26 @@ fn provision<'a, B: Board>(
             format_args!("one copy of the identity was lost: {sequel}"),
         );
     }
+    let is_trying = last_stop == Cause::RECONFIGURED;
+    let trial = match record.trial_secs() {
+        None => Trial::None,
+        Some(secs) if is_trying => {
+            Trial::Until(Instant::from_millis(secs.wrapping_mul(1000).into()))
+        }
+        Some(_) => Trial::Undone,
+    };
+    record.end_trial(is_trying);
+    if let Trial::Undone = trial {
+        let _the_next_boot_tries_again = identity::save(flash, record, loaded);
+        logger.write(board, Level::Error, format_args!("no master accepted the change: undone"));
+    }
     let (Some(id), Some(key), Some(seed)) = (record.id(), record.key(), record.seed()) else {
         halt(board, Fault::Damaged)
     };
     let (entropy, mut noise) = (Entropy::new(seed), [0; 4]);
     board.noise(&mut noise);
     let spread = entropy.spread(logger.0.boot(), &noise);
-    link.configure(&record, spread);
+    link.configure(record, spread);
     let mut pins = Pins::new();
     record.pins().for_each(|pin| _ = pins.push(pin));
     let given = record.body(Kind::GRAINS).unwrap_or_default();
@@ -159,6 +181,7 @@ fn provision<'a, B: Board>(
         heartbeat_secs: record.heartbeat_secs().unwrap_or(DEFAULT_HEARTBEAT_SECS),
         grains: Grains::gather(grains, id, given, extras.grains, board),
         spread,
+        trial,
     }
 }
 

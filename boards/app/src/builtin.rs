@@ -5,6 +5,8 @@ use core::marker::PhantomData;
 use crate::{
     Board, Failure, Function, Job,
     arguments::{self, REST},
+    configure,
+    crash::Ending,
     grains,
     logger::Line,
     reply::LONG_LIST,
@@ -21,6 +23,7 @@ pub(crate) struct Builtin<B>(PhantomData<B>);
 
 impl<B: Board> Builtin<B> {
     pub(crate) const FUNCTIONS: &'static [Function<B>] = &[
+        Function::new("agent.configure", configure::PARAMETERS, configure::configure),
         Function::new("gpio.read", &["pin"], gpio_read).read_only(),
         Function::new("gpio.write", &["pin", "value"], gpio_write),
         Function::new("grains.get", &["key", "default"], grains_get).read_only(),
@@ -113,7 +116,7 @@ fn list_functions<B: Board>(job: &mut Job<B>) -> Done {
 }
 
 fn reboot<B: Board>(job: &mut Job<B>) -> Done {
-    job.reboot = true;
+    job.reboot = Some(Ending::Rebooted);
     ping(job)
 }
 

@@ -25,6 +25,9 @@ pub(crate) enum Ending {
     Unknown = 0,
     Rebooted = 1,
     Panicked = 2,
+    /// To try the settings from `agent.configure`.
+    Configured = 3,
+    TrialTimedOut = 4,
 }
 
 /// How the previous boot ended.
@@ -43,6 +46,8 @@ impl LastBoot {
         let ending = match bytes[4] {
             1 => Ending::Rebooted,
             2 => Ending::Panicked,
+            3 => Ending::Configured,
+            4 => Ending::TrialTimedOut,
             _ => Ending::Unknown,
         };
         Self { ending, crashes: bytes[5], bytes }
@@ -85,8 +90,8 @@ pub(crate) fn note_crash(message: fmt::Arguments<'_>) {
     write(Ending::Panicked, LastBoot::stored().crashes, &line);
 }
 
-pub(crate) fn note_reboot() {
-    write(Ending::Rebooted, 0, "");
+pub(crate) fn note_reboot(ending: Ending) {
+    write(ending, 0, "");
 }
 
 pub(crate) fn note_steady() {

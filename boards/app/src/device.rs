@@ -6,9 +6,9 @@ use embedded_storage::nor_flash::NorFlash;
 use skosh_core::{
     cause::Cause,
     job::Ticket,
-    key::{Fingerprint, KEY_LEN, SecretKey},
+    key::{KEY_LEN, SecretKey},
     log::Level,
-    minion::{Connection, Event, Host, Minion, Slot},
+    minion::{Connection, Event, Host, Minion, Pins, Slot, trial},
     time::{Duration, Instant},
     wire::{Body, HANDSHAKE_TIMEOUT, Transmit},
 };
@@ -18,7 +18,7 @@ use crate::{
     Board, Extras, Job, Reply,
     arguments::Arguments,
     board::{Clock, Wait},
-    crash,
+    crash::{self, Ending},
     entropy::Entropy,
     flash::Area,
     grains::Grains,
@@ -35,7 +35,16 @@ const SEND_TIMEOUT: Duration = HANDSHAKE_TIMEOUT;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a reboot waits for the master to store its result. After that the ledger delivers it.
 const REBOOT_GRACE: Duration = Duration::from_secs(5);
+const UNDONE_SHOWN_UNTIL: Instant = Instant::from_millis(86_400_000);
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
+
+/// How the latest `agent.configure` stands.
+#[derive(Clone, Copy)]
+pub(crate) enum Trial {
+    None,
+    Until(Instant),
+    Undone,
+}
 
 /// All the memory whose size depends on the link.
 pub(crate) struct Buffers<'a> {
@@ -82,8 +91,9 @@ pub(crate) struct Device<'a, 'f, B: 'static, F, L> {
     pub call: &'a mut [u8],
     pub memory: Memory<'a, B>,
     pub upkeep_due: Instant,
-    /// The job that asked for a reboot, and how long it can wait.
-    pub reboot: Option<(Ticket, Instant)>,
+    /// The job that asked for a reboot, how long it can wait, and what for.
+    pub reboot: Option<(Ticket, Instant, Ending)>,
+    pub trial: Trial,
 }
 
 impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
@@ -98,14 +108,20 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
             };
             let Err(cause) = self.attend(slot);
             self.link.close(&mut Wait::up_to(CLOSE_TIMEOUT, self.board));
-            if self.reboot.is_some() {
-                self.logger.0.flush(self.board.now());
-                crash::note_reboot();
-                self.board.reset();
+            if let Some((ticket, _, ending)) = self.reboot {
+                // A board does not leave a master that lacks the job's answer.
+                let is_owed = self.minion.ledger().holds(ticket);
+                self.restart(if is_owed { Ending::Rebooted } else { ending });
             }
             self.minion.handle_ended(slot, cause, self.board.now());
             self.log_state(slot, cause);
         }
+    }
+
+    fn restart(&mut self, ending: Ending) -> ! {
+        self.logger.0.flush(self.board.now());
+        crash::note_reboot(ending);
+        self.board.reset()
     }
 
     /// Returns the time.
@@ -119,8 +135,15 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                 crash::note_steady();
             }
         }
+        let mut health = Cause::NONE;
+        match self.trial {
+            Trial::Until(end) if end <= now => self.restart(Ending::TrialTimedOut),
+            Trial::Until(end) => self.upkeep_due = self.upkeep_due.min(end),
+            Trial::Undone if now < UNDONE_SHOWN_UNTIL => health = Cause::CHANGE_UNDONE,
+            _ => {}
+        }
         let failing = self.logger.0.trouble().is_some();
-        self.minion.set_health(if failing { Cause::DISK_DEGRADED } else { Cause::NONE });
+        self.minion.set_health(if failing { Cause::DISK_DEGRADED } else { health });
         now
     }
 
@@ -134,10 +157,11 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
         loop {
             let now = self.upkeep();
             let mut until = self.minion.deadline(&connection).min(self.upkeep_due);
-            if let Some((ticket, latest)) = self.reboot {
+            if let Some((ticket, latest, ending)) = self.reboot {
                 until = until.min(latest);
                 if latest <= now || !self.minion.ledger().holds(ticket) {
-                    connection.close(Cause::STOPPED);
+                    let is_moving = ending == Ending::Configured;
+                    connection.close(if is_moving { Cause::RECONFIGURED } else { Cause::STOPPED });
                 }
             }
             match self.transmit(&mut connection, now) {
@@ -149,10 +173,7 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                 Transmit::End(cause) => return Err(cause),
                 Transmit::Idle => {}
             }
-            let (consumed, pin) = self.take_frame(slot, &mut connection, filled, now);
-            if let Some(pin) = pin {
-                self.store_pin(&pin);
-            }
+            let consumed = self.take_frame(slot, &mut connection, filled, now);
             if consumed > 0 {
                 self.input.copy_within(consumed..filled, 0);
                 filled -= consumed;
@@ -199,7 +220,7 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
         self.minion.poll_transmit(connection, self.output, &self.memory, now)
     }
 
-    /// Acts on the first frame of the input. Returns its length, and any new pin to store.
+    /// Acts on the first frame of the input. Returns its length.
     #[inline(never)]
     fn take_frame(
         &mut self,
@@ -207,13 +228,34 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
         connection: &mut Connection,
         filled: usize,
         now: Instant,
-    ) -> (usize, Option<Fingerprint>) {
+    ) -> usize {
         let bytes = self.input.get_mut(..filled).unwrap_or_default();
         let input = self.minion.handle_input(connection, bytes, &self.memory, now);
         let consumed = input.consumed;
         match input.event {
-            Some(Event::Pinned(pin)) => return (consumed, Some(pin)),
-            Some(Event::Verdict(refusal)) => self.log_state(slot, refusal),
+            Some(Event::Pinned(_)) => {
+                self.store_pins(&self.minion.pins().clone(), "pinned the first master's key");
+            }
+            Some(Event::NewKey(succession)) => {
+                // Pins on trial must not replace the stored ones.
+                if let Some(pins) = succession.apply(self.minion.pins())
+                    && !matches!(self.trial, Trial::Until(_))
+                    && self.store_pins(&pins, "the master has a new key")
+                {
+                    self.minion.trust(pins, connection);
+                }
+            }
+            Some(Event::Verdict(refusal)) => {
+                self.log_state(slot, refusal);
+                if let (Cause::NONE, Trial::Until(_)) = (refusal, self.trial)
+                    && self.store("kept the new settings", &mut |record| {
+                        record.end_trial(true);
+                        Some(())
+                    })
+                {
+                    self.trial = Trial::None;
+                }
+            }
             Some(Event::Chunk(chunk)) => {
                 let room = self.call.iter_mut().skip(chunk.offset);
                 room.zip(chunk.bytes).for_each(|(to, from)| *to = *from);
@@ -230,6 +272,7 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                     Body::Inline(bytes) => bytes,
                     Body::Chunked(len) => self.call.get(..len).unwrap_or_default(),
                 };
+                let flash = self.flash;
                 let mut job = Job {
                     board: &mut *self.board,
                     reply: Reply::new(self.memory.result, 0),
@@ -237,30 +280,44 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                     extras: self.memory.extras,
                     grains: self.memory.grains.bytes(),
                     logger: &mut *self.logger,
-                    reboot: false,
+                    reboot: None,
+                    identity: &|change| identity::update(flash, change),
+                    stage_master: L::stage_master,
                 };
                 let retcode = job.run(function, call);
                 let result = job.reply.bytes().unwrap_or_default();
                 self.minion.finish(ticket, retcode, result);
                 self.memory.held = Some((ticket, result.len()));
-                if job.reboot {
-                    self.reboot.get_or_insert((ticket, now + REBOOT_GRACE));
+                if let Some(ending) = job.reboot {
+                    let is_moving = ending == Ending::Configured;
+                    let grace = if is_moving { trial::ANSWER_PATIENCE } else { REBOOT_GRACE };
+                    self.reboot.get_or_insert((ticket, now + grace, ending));
                 }
             }
             // The end of the connection says what a distrusted key means, and nothing is requested.
             _ => {}
         }
-        (consumed, None)
+        consumed
     }
 
-    fn store_pin(&mut self, pin: &Fingerprint) {
-        let (level, text) = match identity::update(self.flash, &mut |record| {
-            record.push(Kind::PIN, &[&pin.0]).ok()
-        }) {
-            Some(()) => (Level::Info, "pinned the first master's key"),
-            None => (Level::Error, "cannot store the master's key: it holds until a reset"),
+    fn store_pins(&mut self, pins: &Pins, done: &str) -> bool {
+        self.store(done, &mut |record| {
+            record.remove(Kind::PIN);
+            pins.iter().try_for_each(|pin| record.push(Kind::PIN, &[&pin.0]).ok())
+        })
+    }
+
+    /// Changes the identity record, and logs that or the failure.
+    #[inline(never)]
+    fn store(&mut self, done: &str, change: identity::Change<'_>) -> bool {
+        let is_stored = identity::update(self.flash, change).is_some();
+        let (level, text) = if is_stored {
+            (Level::Info, done)
+        } else {
+            (Level::Error, "cannot write the identity")
         };
         self.logger.write(self.board, level, format_args!("{text}"));
+        is_stored
     }
 
     fn log_state(&mut self, slot: Slot, cause: Cause) {

@@ -11,6 +11,9 @@ use crate::{
     Board, Grain, Reply,
     arguments::{self, Arguments},
     builtin::Builtin,
+    configure::Stage,
+    crash::Ending,
+    identity::Change,
     logger::{Line, Logbook},
 };
 
@@ -96,7 +99,9 @@ pub struct Job<'a, B: 'static> {
     pub(crate) grains: &'a [u8],
     pub(crate) logger: &'a mut dyn Logbook<B>,
     /// Set to have the board restart once the result is out.
-    pub(crate) reboot: bool,
+    pub(crate) reboot: Option<Ending>,
+    pub(crate) identity: &'a dyn Fn(Change<'_>) -> Option<()>,
+    pub(crate) stage_master: Stage,
 }
 
 impl<'a, B: Board> Job<'a, B> {

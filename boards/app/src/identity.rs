@@ -8,6 +8,9 @@ use skosh_record::{COPIES, Fault, Loaded, Record};
 
 use crate::flash::Area;
 
+/// Gives `None` to leave the flash as it is.
+pub(crate) type Change<'a> = &'a mut dyn FnMut(&mut Record) -> Option<()>;
+
 pub(crate) fn load(flash: &RefCell<impl NorFlash>, record: &mut Record) -> Result<Loaded, Fault> {
     record.load(&mut |copy, into| {
         if Area::new(flash, &COPIES[copy & 1]).read(0, into).is_err() {
@@ -26,15 +29,27 @@ pub(crate) fn mend(
     store(flash, loaded.copy + 1, record.sealed())
 }
 
+/// A record is large. It must be off the stack before a handshake, and in a frame of its own it
+/// leaves the variables of `work` within reach of short instructions.
+#[inline(never)]
+pub(crate) fn with_room<T>(work: impl FnOnce(&mut Record) -> T) -> T {
+    work(&mut Record::default())
+}
+
 /// Applies `change` to the record. It succeeds only when both copies hold the result.
-#[inline(never)] // The record is large, and must be off the stack before a handshake.
-pub(crate) fn update(
+pub(crate) fn update(flash: &RefCell<impl NorFlash>, change: Change<'_>) -> Option<()> {
+    with_room(|record| {
+        let loaded = load(flash, record).ok()?;
+        change(record)?;
+        save(flash, record, loaded)
+    })
+}
+
+pub(crate) fn save(
     flash: &RefCell<impl NorFlash>,
-    change: &mut dyn FnMut(&mut Record) -> Option<()>,
+    record: &mut Record,
+    loaded: Loaded,
 ) -> Option<()> {
-    let mut record = Record::default();
-    let loaded = load(flash, &mut record).ok()?;
-    change(&mut record)?;
     let bytes = record.seal();
     store(flash, loaded.copy + 1, bytes).and_then(|()| store(flash, loaded.copy, bytes)).ok()
 }

@@ -32,6 +32,7 @@ mod arguments;
 mod board;
 mod boot;
 mod builtin;
+mod configure;
 mod crash;
 mod device;
 mod entropy;

@@ -99,6 +99,7 @@ impl<'a> Reply<'a> {
         Latest { reply: self, limit }
     }
 
+    #[inline(always)]
     fn token(&mut self, token: Token<'_>) {
         let Ok(()) = value::write(&mut Sink(self), token);
     }

@@ -20,6 +20,7 @@
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 
+mod host;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,8 @@ use skosh_core::{
     key::{Fingerprint, KEY_LEN, SecretKey},
 };
 use zeroize::Zeroize;
+
+pub use self::host::Host;
 
 /// The smallest unit of the layout, in bytes.
 pub const UNIT: u32 = 4096;
@@ -58,7 +61,7 @@ const HEADER: usize = 16;
 const ERASED: u8 = 0xFF;
 
 /// What an item holds. An open number. Kinds from 16 to 31 are settings; the same with the top bit
-/// set are reserved for a second set of them, on trial.
+/// set are a second set of them, on trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind(pub u8);
 
@@ -71,12 +74,19 @@ impl Kind {
     pub const ADDRESS: Self = Self(4);
     pub const GATEWAY: Self = Self(5);
     pub const DNS: Self = Self(6);
+    /// Present while there are settings on trial: the seconds that they get, in four bytes.
+    pub const TRIAL: Self = Self(7);
     pub const ID: Self = Self(16);
     pub const MASTER: Self = Self(17);
     /// The fingerprint of a trusted master.
     pub const PIN: Self = Self(18);
     /// Seconds, in two bytes.
     pub const HEARTBEAT: Self = Self(19);
+    const SETTINGS: Range<u8> = 16..32;
+
+    pub const fn on_trial(self) -> Self {
+        Self(self.0 | 0x80)
+    }
 }
 
 /// Why some bytes are not a record. Later ones say more, and are the ones to report.
@@ -108,12 +118,6 @@ impl fmt::Display for TooLarge {
 }
 
 impl core::error::Error for TooLarge {}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Host<'a> {
-    Ip(IpAddr),
-    Name(&'a str),
-}
 
 /// One copy of a board's identity. Wiped when dropped.
 pub struct Record([u8; MAX_RECORD]);
@@ -196,14 +200,31 @@ impl Record {
 
     /// Drops every item of a kind.
     pub fn remove(&mut self, kind: Kind) {
+        self.rename(kind, None);
+    }
+
+    /// Drops the settings on trial, or with `keep` puts each in the place of the old one.
+    pub fn end_trial(&mut self, keep: bool) {
+        for kind in Kind::SETTINGS.map(Kind) {
+            if keep && self.body(kind.on_trial()).is_some() {
+                self.remove(kind);
+            }
+            self.rename(kind.on_trial(), keep.then_some(kind));
+        }
+        self.remove(Kind::TRIAL);
+    }
+
+    fn rename(&mut self, kind: Kind, to: Option<Kind>) {
         let mut at = HEADER;
         while let Some((found, body, _)) = self.0.get(at..self.end()).and_then(split_item) {
             let (len, end) = (2 + body.len(), self.end());
-            if found == kind {
-                self.0.copy_within(at + len..end, at);
-                self.set_end(end - len);
-            } else {
-                at += len;
+            match to {
+                _ if found != kind => at += len,
+                Some(to) => self.0[at] = to.0,
+                None => {
+                    self.0.copy_within(at + len..end, at);
+                    self.set_end(end - len);
+                }
             }
         }
     }
@@ -242,6 +263,10 @@ impl Record {
         self.body(Kind::HEARTBEAT)?.try_into().ok().map(u16::from_le_bytes)
     }
 
+    pub fn trial_secs(&self) -> Option<u32> {
+        self.body(Kind::TRIAL)?.try_into().ok().map(u32::from_le_bytes)
+    }
+
     pub fn pins(&self) -> impl Iterator<Item = Fingerprint> {
         self.bodies(Kind::PIN).filter_map(|body| body.try_into().ok().map(Fingerprint))
     }
@@ -258,13 +283,22 @@ impl Record {
     }
 
     pub fn push_master(&mut self, host: Host<'_>, port: u16) -> Result<(), TooLarge> {
+        self.push_master_as(Kind::MASTER, host, port)
+    }
+
+    pub fn push_master_as(
+        &mut self,
+        kind: Kind,
+        host: Host<'_>,
+        port: u16,
+    ) -> Result<(), TooLarge> {
         let port = port.to_le_bytes();
         match host {
-            _ if self.masters().count() >= MAX_MASTERS => Err(TooLarge),
+            _ if self.bodies(kind).count() >= MAX_MASTERS => Err(TooLarge),
             Host::Name(name) if name.len() > MAX_NAME => Err(TooLarge),
-            Host::Name(name) => self.push(Kind::MASTER, &[&port, &[0], name.as_bytes()]),
-            Host::Ip(IpAddr::V4(ip)) => self.push(Kind::MASTER, &[&port, &[4], &ip.octets()]),
-            Host::Ip(IpAddr::V6(ip)) => self.push(Kind::MASTER, &[&port, &[6], &ip.octets()]),
+            Host::Name(name) => self.push(kind, &[&port, &[0], name.as_bytes()]),
+            Host::Ip(IpAddr::V4(ip)) => self.push(kind, &[&port, &[4], &ip.octets()]),
+            Host::Ip(IpAddr::V6(ip)) => self.push(kind, &[&port, &[6], &ip.octets()]),
         }
     }
 

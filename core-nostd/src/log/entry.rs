@@ -52,21 +52,39 @@ impl Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub uptime: Instant,
-    /// Milliseconds since 1970, where there is a clock.
+    /// Milliseconds since 1970, where there is a clock. Firmware has none, and without this its
+    /// stamps fit in registers.
+    #[cfg(not(target_os = "none"))]
     pub wall: Option<u64>,
 }
 
 impl Stamp {
+    #[cfg_attr(target_os = "none", expect(unused_variables, reason = "there is no such field"))]
+    fn new(uptime: Instant, wall: Option<u64>) -> Self {
+        Self {
+            uptime,
+            #[cfg(not(target_os = "none"))]
+            wall,
+        }
+    }
+
+    pub(super) fn wall(self) -> Option<u64> {
+        #[cfg(target_os = "none")]
+        return None;
+        #[cfg(not(target_os = "none"))]
+        self.wall
+    }
+
     /// The stamp of an earlier moment, by this one's clock.
     pub fn back_to(self, uptime: Instant) -> Self {
         let ago = self.uptime.since(uptime).as_millis();
-        Self { uptime, wall: self.wall.and_then(|wall| wall.checked_sub(ago)) }
+        Self::new(uptime, self.wall().and_then(|wall| wall.checked_sub(ago)))
     }
 }
 
 impl From<Instant> for Stamp {
     fn from(uptime: Instant) -> Self {
-        Self { uptime, wall: None }
+        Self::new(uptime, None)
     }
 }
 
@@ -145,7 +163,7 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// The parts of its record.
     pub fn encode<'b>(&'b self, head: &'b mut [u8; MAX_HEAD]) -> [&'b [u8]; 2] {
-        let Stamp { uptime, wall } = self.stamp;
+        let (uptime, wall) = (self.stamp.uptime, self.stamp.wall());
         let (kind, tail) = match self.body {
             Body::Line { message, .. } => (LINE, message.text),
             Body::Counts(counts) => (COUNTS, counts.0),
@@ -174,7 +192,7 @@ impl<'a> Entry<'a> {
             _ => Body::Counts(Counts::NONE),
         };
         let wall = Some(wall).filter(|&wall| wall != 0);
-        let stamp = Stamp { uptime: Instant::from_millis(uptime), wall };
+        let stamp = Stamp::new(Instant::from_millis(uptime), wall);
         Some(Self { boot, stamp, dropped, body })
     }
 

@@ -48,6 +48,7 @@ pub(super) struct Open {
     /// What the master has been told.
     pub grains: Option<Digest>,
     pub health: Cause,
+    pub pins_due: bool,
     pub last_request: u32,
     /// The long body that is going out in chunks.
     pub transfer: Option<Transfer>,
@@ -112,6 +113,7 @@ impl Open {
             refusal: None,
             grains: None,
             health: Cause::NONE,
+            pins_due: false,
             last_request: 0,
             transfer: None,
         }

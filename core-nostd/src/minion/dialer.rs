@@ -103,15 +103,21 @@ impl Dialer {
             finished_a_job: false,
             retry_after: Duration::ZERO,
         };
-        let current = match policy {
-            Policy::Failover { first: Slot(first), .. } if first < count => first,
-            _ => 0,
-        };
-        let mut dialer = Self { masters: Vec::new(), policy, current };
+        let mut dialer = Self { masters: Vec::new(), policy, current: 0 };
+        if let Policy::Failover { first: Slot(first), .. } = dialer.policy()
+            && first < count
+        {
+            dialer.current = first;
+        }
         for index in 0..count.min(MAX_MASTERS) {
             let _has_room = dialer.masters.push(master(index));
         }
         dialer
+    }
+
+    /// Firmware has only one, and so links none of the others' code.
+    fn policy(&self) -> Policy {
+        if cfg!(target_os = "none") { Policy::Single } else { self.policy }
     }
 
     pub(super) fn master(&mut self, slot: Slot) -> Option<&mut Master> {
@@ -123,7 +129,7 @@ impl Dialer {
     fn due(&self, slot: usize, owed: &dyn Fn(Option<StoreId>) -> bool) -> Option<Instant> {
         let master = self.masters.get(slot)?;
         let State::Waiting { until } = master.report.state else { return None };
-        match self.policy {
+        match self.policy() {
             Policy::All => Some(until),
             _ if slot == self.current => Some(until),
             _ if self.masters.get(self.current)?.report.state == State::Connecting => None,
@@ -187,7 +193,7 @@ impl Dialer {
     /// How long after its verdict an idle connection is to be left for another master, if it is.
     pub(super) fn stay(&self, slot: Slot) -> Option<Duration> {
         let unaccepted = self.masters.get(slot.0)?.report.state == State::Unaccepted;
-        match self.policy {
+        match self.policy() {
             Policy::All => None,
             _ if slot.0 != self.current => Some(VISIT),
             Policy::Single if unaccepted && self.masters.len() > 1 => Some(UNACCEPTED_STAY),
@@ -210,7 +216,7 @@ impl Dialer {
         master.report.state = State::Connected;
         (master.ended, master.obstacle) = (Cause::NONE, Cause::NONE);
         let preferred =
-            matches!(self.policy, Policy::Failover { first, failback: Some(_) } if first == slot);
+            matches!(self.policy(), Policy::Failover { first, failback: Some(_) } if first == slot);
         if preferred || !serving {
             self.current = slot.0;
         }

@@ -22,12 +22,14 @@ pub use connection::{ANSWER_TIMEOUT, Connection};
 use dialer::Dialer;
 pub use dialer::{MAX_MASTERS, MAX_RETRY_AFTER, Policy, Report, STABLE_AFTER, Slot, State};
 
+pub use crate::pins::{MAX_PINS, Pins};
 use crate::{
     cause::Cause,
     id::MAX_ID_LEN,
     job::{BootNonce, StoreId, Ticket},
     key::{Fingerprint, SecretKey},
     ledger::Ledger,
+    pins::Succession,
     ring::Storage,
     time::{Duration, Instant},
     wire::{Body, Chunk, Digest, MAX_GRAINS, Role},
@@ -35,11 +37,6 @@ use crate::{
 
 /// How long a driver may spend on the look-up of a name, and again on connecting.
 pub const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
-/// How many master keys a minion can trust at once.
-pub const MAX_PINS: usize = 4;
-
-/// The master keys that a minion trusts. While there are none it trusts the first that it meets.
-pub type Pins = heapless::Vec<Fingerprint, MAX_PINS>;
 
 /// What a minion is, and what its driver can take.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,6 +93,9 @@ pub enum Event<'a> {
     Pinned(Fingerprint),
     /// The master has this key, which is not trusted. The connection is ending.
     Distrusted(Fingerprint),
+    /// The master has a new key. Store what this makes of [`Minion::pins`], and only then pass that
+    /// to [`Minion::trust`]: the master may give up its old key on that word.
+    NewKey(Succession),
     /// The master's verdict: [`Cause::NONE`] if it accepts the key.
     Verdict(Cause),
     /// Gather this for a job or a reply whose body is [`Body::Chunked`].
@@ -151,6 +151,18 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             let ended = self.dialer.master(Slot(0)).map_or(Cause::NONE, |master| master.ended);
             self.dialer = Dialer::new(count, self.config.policy, self.seed, ended, now);
             self.config.masters = count;
+        }
+    }
+
+    pub fn pins(&self) -> &Pins {
+        &self.pins
+    }
+
+    /// Takes pins that have been stored after an [`Event::NewKey`], and tells that master.
+    pub fn trust(&mut self, pins: Pins, connection: &mut Connection) {
+        self.pins = pins;
+        if let connection::Stage::Open(open) = &mut connection.stage {
+            open.pins_due = true;
         }
     }
 

@@ -7,7 +7,9 @@ use super::{
 use crate::{
     cause::Cause,
     job::{Status, Ticket},
+    key::Fingerprint,
     ledger::Admission,
+    pins::Succession,
     ring::Storage,
     time::{Duration, Instant},
     wire::{
@@ -131,6 +133,11 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                         None
                     }
                 }
+            }
+            Message::NewKey { retired } => {
+                let (&[old, new], []) = tail.as_chunks() else { return Err(Cause::GARBLED) };
+                let (old, new) = (Fingerprint(old), Fingerprint(new));
+                Some(Event::NewKey(Succession { old, new, retired }))
             }
             Message::Ask(number) => {
                 open.refusal = (!self.ledger.holds(Ticket { store, number }))

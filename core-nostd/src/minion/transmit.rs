@@ -8,6 +8,7 @@ use crate::{
     cause::Cause,
     job::{StoreId, Ticket},
     ledger::BodyCursor,
+    pins::Hints,
     ring::Storage,
     time::Instant,
     wire::{
@@ -56,7 +57,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             Stage::Handshake { noise, .. } if !noise.is_our_turn() => Transmit::Idle,
             Stage::Handshake { noise, welcome, .. } => {
                 let written = match *welcome {
-                    None => write_opening(noise, out),
+                    None => write_opening(noise, &Hints::of(&self.pins), out),
                     Some(welcome) => self.write_hello(connection.slot, noise, welcome, out),
                 };
                 if let (Some(ciphers), Some(welcome)) = (noise.ciphers(), *welcome) {
@@ -73,6 +74,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 let len = match self.next_notice(open, timer == Timer::Heartbeat && due <= now, now)
                 {
                     Some(message) => open.channel.send(&message, &[], out, now),
+                    None if core::mem::take(&mut open.pins_due) => {
+                        let hints = Hints::of(&self.pins);
+                        open.channel.send(&Message::Trusts, hints.as_bytes(), out, now)
+                    }
                     None if open.accepted => {
                         self.write_body(connection.slot, open, &mut Turn { host, out, now })
                     }
@@ -277,7 +282,9 @@ fn offered(host: &impl Host, store: StoreId, id: u32) -> Option<Request<'_>> {
     host.request(store, id.checked_sub(1)?).filter(|request| request.id == id)
 }
 
-fn write_opening(noise: &mut Handshake, out: &mut [u8]) -> Option<usize> {
-    let len = frame::write(frame::write_preamble(out)?, |content| noise.write(&[], content))?;
+fn write_opening(noise: &mut Handshake, hints: &Hints, out: &mut [u8]) -> Option<usize> {
+    let mut buffer = [0; _];
+    let payload = greeting::encode_hints(hints, &mut buffer);
+    let len = frame::write(frame::write_preamble(out)?, |content| noise.write(payload, content))?;
     Some(PREAMBLE.len() + len)
 }

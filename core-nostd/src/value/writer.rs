@@ -3,8 +3,9 @@ use embedded_io::Write;
 use super::Token;
 
 /// Writes one token in its shortest form. The items of a list or map are the caller's to add.
+#[cfg_attr(target_os = "none", inline(always))] // It then links only the tokens that it writes.
 pub fn write<W: Write + ?Sized>(out: &mut W, token: Token<'_>) -> Result<(), W::Error> {
-    let ((marker, width, number), data): (Head, &[u8]) = match token {
+    let (head, data): (Head, &[u8]) = match token {
         Token::Nil => ((0xc0, 0, 0), &[]),
         Token::Bool(truth) => ((0xc2 + u8::from(truth), 0, 0), &[]),
         Token::Int(small @ -32..=127) => ((small as u8, 0, 0), &[]),
@@ -28,6 +29,15 @@ pub fn write<W: Write + ?Sized>(out: &mut W, token: Token<'_>) -> Result<(), W::
         Token::Map(few @ 0..16) => ((0x80 | few as u8, 0, 0), &[]),
         Token::Map(pairs) => (sized(0xde, 2, pairs.into()), &[]),
     };
+    put(out, head, data)
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+fn put<W: Write + ?Sized>(
+    out: &mut W,
+    (marker, width, number): Head,
+    data: &[u8],
+) -> Result<(), W::Error> {
     out.write_all(&[marker])?;
     out.write_all(number.to_be_bytes().get(8 - width..).unwrap_or_default())?;
     out.write_all(data)

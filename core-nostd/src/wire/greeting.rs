@@ -10,17 +10,18 @@ use crate::{
     cause::Cause,
     codec, id,
     job::{BootNonce, JobNumber, StoreId},
+    pins::Hints,
     time::Duration,
 };
 
-/// The kind of the [`Hello`] or the [`Welcome`], whichever the sender's is.
+/// The kind of the [`Hints`], the [`Welcome`] or the [`Hello`], whichever the message's is.
 const GREETING: u8 = 0;
 /// Room for one item.
 pub(crate) const MAX_ITEM: usize = 2 + u8::MAX as usize;
 /// The longest software version or target, in bytes.
 const MAX_LABEL_LEN: usize = 32;
 /// The longest silence that a minion may ask for between heartbeats, in seconds.
-pub(crate) const MAX_HEARTBEAT_SECS: u16 = 3600;
+pub const MAX_HEARTBEAT_SECS: u16 = 3600;
 
 /// What a connection is for. An open number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,12 +109,28 @@ pub(crate) fn encode<'o>(
     out.get(..2 + body_len)
 }
 
-fn find<'a, T: Deserialize<'a>>(mut payload: &'a [u8]) -> Option<T> {
+/// The payload of the first message, which travels in the clear.
+pub(crate) fn encode_hints<'o>(hints: &Hints, out: &'o mut [u8; 2 + Hints::FULL_LEN]) -> &'o [u8] {
+    let ([kind, len, body @ ..], bytes) = (&mut *out, hints.as_bytes());
+    (*kind, *len) = (GREETING, bytes.len() as u8);
+    body.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+    out.get(..2 + bytes.len()).unwrap_or_default()
+}
+
+pub(crate) fn decode_hints(payload: &[u8]) -> Hints {
+    Hints::read(body(payload).unwrap_or_default())
+}
+
+fn find<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> Option<T> {
+    codec::read(body(payload)?).map(|(greeting, _)| greeting)
+}
+
+fn body(mut payload: &[u8]) -> Option<&[u8]> {
     loop {
         let (&[kind, len], rest) = payload.split_first_chunk()?;
         let (body, rest) = rest.split_at_checked(len.into())?;
         if kind == GREETING {
-            return codec::read(body).map(|(greeting, _)| greeting);
+            return Some(body);
         }
         payload = rest;
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! minion                                   master
-//!   preamble, frame(e)                ->
+//!   preamble, frame(e, Hints)         ->
 //!                                     <-   preamble, frame(e ee s es, Welcome)
 //!   frame(s se, Hello)                ->
 //!   frame(sealed Message and tail)   <->   frame(sealed Message and tail)
@@ -20,7 +20,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use greeting::{Hello, Role};
+pub use greeting::{Hello, MAX_HEARTBEAT_SECS, Role};
 pub use message::{Job, Outcome, Verdict};
 
 use crate::{cause::Cause, key::sha256, time::Duration};
@@ -47,6 +47,7 @@ pub fn heartbeat_grace(interval: Duration) -> Duration {
 
 /// The start of a SHA-256: enough to see whether grains have changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(align(4))]
 pub struct Digest(pub [u8; 8]);
 
 impl Digest {

@@ -228,6 +228,8 @@ fn every_message_has_golden_bytes() {
         (Message::Unsupported { id: 5 }, "0d 05"),
         (Message::Reply { id: 5, ok: true, chunked: false }, "0e 05 01 00"),
         (Message::Salt(Cause(32)), "0f 20"),
+        (Message::NewKey { retired: true }, "10 01"),
+        (Message::Trusts, "11"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {
@@ -285,6 +287,10 @@ fn the_greetings_have_golden_bytes_and_skip_later_kinds() {
     assert_eq!(item(&welcome), hex("00 10 5555555555555555 00 808001 80808008"));
     assert_eq!(Welcome::decode(&item(&welcome)), Some(welcome));
     assert_eq!(&PREAMBLE, b"SKSH\x01");
+
+    let hints = crate::pins::Hints::of(&[crate::key::Fingerprint([7; 32])]);
+    assert_eq!(greeting::encode_hints(&hints, &mut [0; _]), hex("00 04 07070707"));
+    assert_eq!(greeting::decode_hints(&hex("63 01 ff 00 04 07070707")), hints);
 }
 
 #[test]

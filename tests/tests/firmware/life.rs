@@ -40,7 +40,7 @@ fn lives_from_blank(kind: &'static str, max_call: usize) {
     ] {
         assert_eq!(board.run(&master, words), wanted, "{words:?}");
     }
-    assert_eq!(board.run(&master, &["sys.list_functions"]).as_array().unwrap().len(), 12);
+    assert_eq!(board.run(&master, &["sys.list_functions"]).as_array().unwrap().len(), 13);
     assert_eq!(board.run(&master, &["status.uptime"])["days"], 0);
 
     let long = "x".repeat(max_call - 100);

@@ -2,6 +2,7 @@
 
 mod flashing;
 mod life;
+mod moving;
 mod network;
 mod power;
 mod salt;

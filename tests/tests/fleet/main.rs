@@ -10,6 +10,7 @@ mod machine;
 mod masters;
 mod moving;
 mod port;
+mod rotation;
 mod schedules;
 mod service;
 mod signals;

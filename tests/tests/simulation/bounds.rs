@@ -35,6 +35,7 @@ fn crowded(state: KeyState, count: usize, address: Addresses) -> World {
     for index in 0..count {
         let name = KeyName { id: format!("other-{index}").into(), key: PublicKey([1; 32]) };
         let record = KeyRecord {
+            pins: Default::default(),
             state,
             last_number: Default::default(),
             last_seen,

@@ -18,9 +18,12 @@ use crate::{
 pub const MANIFEST: &str = "--manifest-path boards/Cargo.toml";
 
 /// SHA-256 as a loop is 9 KB smaller than unrolled. `Debug` is only ever reached from a panic, and
-/// panics keep their messages but not their places. LLVM's rewriting of loops is for speed.
+/// panics keep their messages but not their places. LLVM's rewriting of loops is for speed. So
+/// is keeping values for later, which on a core with eight registers means keeping them on the stack.
 const FLAGS: &str = "--cfg=sha2_backend_soft=\"compact\" -Zfmt-debug=none -Zlocation-detail=none \
-    -Cllvm-args=-disable-lsr -Clink-arg=--icf=all";
+    -Cllvm-args=-disable-lsr -Cllvm-args=-opt-disable=licm -Cllvm-args=-disable-machine-cse \
+    -Cllvm-args=-apply-ext-tsp-for-size -Cllvm-args=-greedy-reverse-local-assignment \
+    -Cllvm-args=-split-spill-mode=size -Cllvm-args=-inline-threshold=20 -Clink-arg=--icf=all";
 
 pub struct Firmware {
     /// From the start of flash.

@@ -36,6 +36,7 @@ const JOBS: &[&str] = &[
     "status.uptime",
     "sys.list_functions",
     "gpio.read 3",
+    "agent.configure master_alive_interval=45",
     "system.reboot",
     "log.tail",
 ];

@@ -123,6 +123,16 @@ impl Client {
         }
     }
 
+    pub(super) fn rotation(
+        &mut self,
+        step: control::RotationStep,
+    ) -> Result<control::Rotation, String> {
+        match self.ask(&Request::Rotation(step))? {
+            Reply::Rotation(rotation) => Ok(rotation),
+            _ => Err(unexpected()),
+        }
+    }
+
     /// Runs a function on the connected minions that `target` matches, and waits for them all.
     /// The absent ones are answered for at once.
     pub(super) fn survey(

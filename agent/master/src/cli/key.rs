@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use skosh_core::key::PublicKey;
+use skosh_core::key::{Fingerprint, PublicKey};
 use skosh_host::{
     glob, map,
     text::quoted,
@@ -11,7 +11,7 @@ use skosh_host::{
 };
 
 use super::{ConfigFlag, OutputFlags, client::Client, expect, print, remark};
-use crate::control::{KeyChange, KeyRow, KeyState, Request};
+use crate::control::{KeyChange, KeyRow, KeyState, Request, Rotation, RotationStep};
 
 /// In the order in which Salt prints them: the state, its name in data, its heading and its colour.
 const SECTIONS: [(KeyState, &str, &str, &str); 4] = [
@@ -42,6 +42,9 @@ struct Flags {
     /// Accept or reject denied keys too, in place of the key that holds their id
     #[arg(long)]
     include_denied: bool,
+    /// Retire the master's old key even if that shuts some minions out
+    #[arg(long, requires = "retire_master_key")]
+    force: bool,
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
@@ -52,7 +55,7 @@ struct Flags {
 #[group(multiple = false)]
 #[command(next_help_heading = "Actions")]
 struct Action {
-    /// List one kind: accepted, unaccepted, denied, rejected, expected or all
+    /// List one kind: accepted, unaccepted, denied, rejected, expected, stale or all
     #[arg(short, long, value_name = "KIND")]
     list: Option<String>,
     /// List all keys
@@ -88,6 +91,12 @@ struct Action {
     /// Stop expecting the keys that match
     #[arg(long, value_name = "GLOB")]
     unexpect: Option<String>,
+    /// Give the master a new key beside its old one. Minions learn it as they connect
+    #[arg(long)]
+    rotate_master_key: bool,
+    /// Drop the master's old key, once `-l stale` lists no minion
+    #[arg(long)]
+    retire_master_key: bool,
 }
 
 pub fn main() -> ExitCode {
@@ -96,8 +105,15 @@ pub fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<ExitCode, String> {
     let mut client = Client::connect(&flags.config.locate()?)?;
-    let (master, mut keys) = client.keys(None)?;
+    let (_, mut keys) = client.keys(None)?;
     let action = &flags.action;
+    if action.rotate_master_key {
+        return rotate(flags, &mut client, RotationStep::Begin);
+    } else if action.retire_master_key {
+        return rotate(flags, &mut client, RotationStep::Retire { force: flags.force });
+    } else if action.list.as_ref().is_some_and(|kind| kind.eq_ignore_ascii_case("stale")) {
+        return rotate(flags, &mut client, RotationStep::Show);
+    }
     let lists_expected =
         action.list.as_ref().is_some_and(|kind| kind.to_lowercase().starts_with("exp"));
     if action.expect.is_some() || action.unexpect.is_some() || lists_expected {
@@ -129,8 +145,9 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
     if action.finger.is_some() || action.finger_all {
         let pattern = action.finger.as_deref().unwrap_or("*");
         keys.retain(|key| matches(pattern, &key.id));
-        let master = Some(master).filter(|_| action.finger_all || pattern == "master.pub");
-        if keys.is_empty() && master.is_none() {
+        let mut master = own_keys(&client.rotation(RotationStep::Show)?);
+        master.retain(|&(name, _)| action.finger_all || pattern == name);
+        if keys.is_empty() && master.is_empty() {
             return Err(format!("the key glob {} does not match any keys", quoted(pattern)));
         }
         show_fingerprints(flags, master, &keys);
@@ -144,12 +161,48 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
         kind if kind == "all" => None,
         kind => {
             return Err(format!(
-                "{} is not a kind of key; use accepted, unaccepted, denied, rejected, expected or all",
+                "{} is not a kind of key; use accepted, unaccepted, denied, rejected, expected, stale or all",
                 quoted(&kind)
             ));
         }
     };
     show(flags, &keys, &|state| wanted.is_none_or(|wanted| wanted == state));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The fingerprints of the master's keys, by the names that `-F` gives them.
+fn own_keys(rotation: &Rotation) -> Vec<(&'static str, Fingerprint)> {
+    let keys = [("master.pub", Some(rotation.key)), ("master_next.pub", rotation.next)];
+    keys.into_iter().filter_map(|(name, key)| Some((name, Fingerprint(key?)))).collect()
+}
+
+fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<ExitCode, String> {
+    let rotation = client.rotation(step)?;
+    let own = own_keys(&rotation);
+    if step != RotationStep::Show {
+        if flags.quiet {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let lines = own.iter().map(|(name, fingerprint)| format!("{name}:  {fingerprint}"));
+        print_section(flags, "Local Keys:", "35", lines.collect());
+    }
+    // Just after the start nobody has had time to answer.
+    if step != RotationStep::Begin {
+        print_section(flags, "Stale Keys:", "33", rotation.stale.clone());
+    }
+    if flags.output.out.is_some() {
+        let local =
+            Map(own.iter().map(|(name, it)| ((*name).into(), it.to_string().into())).collect());
+        let stale: Value = rotation.stale.into_iter().collect();
+        flags.output.print(&map! { "local" => local, "minions_stale" => stale });
+    }
+    if step == RotationStep::Begin {
+        remark(
+            "Minions learn the new key as they connect. Now take a new backup, and copy the key \
+             file to any other master of this fleet.\nWhen `skosh-key -l stale` lists none, run \
+             `skosh-key --retire-master-key`.",
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -247,13 +300,8 @@ fn show(flags: &Flags, keys: &[KeyRow], wanted: &dyn Fn(KeyState) -> bool) {
     }
 }
 
-fn show_fingerprints(flags: &Flags, master: Option<[u8; 32]>, keys: &[KeyRow]) {
-    let local = (
-        "local",
-        "Local Keys:",
-        "35",
-        master.map(|key| ("master.pub", key)).into_iter().collect::<Vec<_>>(),
-    );
+fn show_fingerprints(flags: &Flags, master: Vec<(&str, Fingerprint)>, keys: &[KeyRow]) {
+    let local = ("local", "Local Keys:", "35", master);
     let minions = SECTIONS.map(|(state, name, heading, colour)| {
         (
             name,
@@ -261,7 +309,7 @@ fn show_fingerprints(flags: &Flags, master: Option<[u8; 32]>, keys: &[KeyRow]) {
             colour,
             keys.iter()
                 .filter(|key| key.state == state)
-                .map(|key| (&key.id[..], key.key))
+                .map(|key| (&key.id[..], PublicKey(key.key).fingerprint()))
                 .collect(),
         )
     });
@@ -269,8 +317,7 @@ fn show_fingerprints(flags: &Flags, master: Option<[u8; 32]>, keys: &[KeyRow]) {
     for (name, heading, colour, keys) in
         [local].into_iter().chain(minions).filter(|(.., keys)| !keys.is_empty())
     {
-        let fingerprints =
-            || keys.iter().map(|&(id, key)| (id, PublicKey(key).fingerprint().to_string()));
+        let fingerprints = || keys.iter().map(|&(id, key)| (id, key.to_string()));
         data.insert(
             name,
             Map(fingerprints().map(|(id, fingerprint)| (id.into(), fingerprint.into())).collect()),

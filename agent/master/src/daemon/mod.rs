@@ -34,11 +34,12 @@ pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result
     let mut settings = apply_log(loaded, level);
 
     let start = || {
-        let (key, store) = state::open(&settings)?;
+        let (identity, store) = state::open(&settings)?;
         let minions = listen::for_minions(&settings)?;
-        let fingerprint = key.public().fingerprint();
-        let hub = Hub::new(key, store, policy(&settings), serve::now())
+        let fingerprint = identity.key.public().fingerprint();
+        let mut hub = Hub::new(identity.key.clone(), store, policy(&settings), serve::now())
             .map_err(|error| state::store_fault(&settings, &error))?;
+        hub.set_keys(identity, state::key_files(&settings));
         let operators = listen::for_operators(&settings)?;
         log::info!(
             "skosh-master {} listens on port {}; its key is {fingerprint}",
@@ -125,6 +126,9 @@ fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Se
         );
     }
     server.with_hub(|hub, now| hub.set_policy(policy(settings), now));
+    if let Err(why) = server.with_hub(|hub, _| hub.reload_keys()) {
+        log::error!("kept the master's keys: {why}");
+    }
     server.states.reload(settings);
     server.updates.dir.replace(settings.update_dir.clone());
     log::info!("reloaded the settings");

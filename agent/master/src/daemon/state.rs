@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
-use skosh_core::{job::StoreId, key::SecretKey};
+use skosh_core::job::StoreId;
 use skosh_host::{
     durable, entropy, instance,
     key_file::{Identity, KeyFiles},
@@ -51,7 +51,7 @@ pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, String> 
     }
 }
 
-pub(super) fn open(settings: &MasterSettings) -> Result<(SecretKey, Store), String> {
+pub(super) fn open(settings: &MasterSettings) -> Result<(Identity, Store), String> {
     let fresh_id = StoreId(entropy::bytes().map_err(no_entropy)?);
     let store = Store::open(&store_path(settings), fresh_id)
         .map_err(|error| store_fault(settings, &error))?;
@@ -67,7 +67,7 @@ pub(super) fn store_fault(settings: &MasterSettings, error: &store::Error) -> St
     )
 }
 
-fn key(settings: &MasterSettings) -> Result<SecretKey, String> {
+fn key(settings: &MasterSettings) -> Result<Identity, String> {
     let files = key_files(settings);
     let [main, copy] = files.0.each_ref().map(|path| path.display());
     let found = files.load().map_err(|error| error.to_string())?;
@@ -82,7 +82,7 @@ fn key(settings: &MasterSettings) -> Result<SecretKey, String> {
         files
             .save(&identity)
             .map_err(|error| format!("cannot save a new key in {main}: {error}"))?;
-        return Ok(identity.key);
+        return Ok(identity);
     };
     if found.damaged.contains(&settings.master_key_file) {
         log::warn!("{main} was missing or damaged, and is made again from {copy}");
@@ -90,7 +90,7 @@ fn key(settings: &MasterSettings) -> Result<SecretKey, String> {
     if let Err(error) = files.save(&identity) {
         log::warn!("cannot keep the key in both {main} and {copy}: {error}");
     }
-    Ok(identity.key)
+    Ok(identity)
 }
 
 fn no_entropy(error: std::io::Error) -> String {

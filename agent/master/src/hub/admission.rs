@@ -7,6 +7,7 @@ use skosh_core::{
     job::Status,
     key::PublicKey,
     master::Memory,
+    pins::Hints,
     wire::{Digest, Hello, Role},
 };
 use skosh_host::map;
@@ -34,8 +35,12 @@ impl Hub {
         peer: Peer,
         key: PublicKey,
         hello: &Hello<'_>,
+        pins: Hints,
     ) -> Option<()> {
         self.handshakes.remove(&peer);
+        // A minion that had no pin has just taken the key that it was answered with.
+        let pins =
+            if pins == Hints::default() { Hints::of(&[self.keys.fingerprint]) } else { pins };
         let name = KeyName { id: hello.id.into(), key };
         let link = self.link(peer)?;
         let address = link.address;
@@ -48,6 +53,7 @@ impl Hub {
             version: hello.version.into(),
             target: hello.target.into(),
             absence: (hello.ended, hello.obstacle),
+            pins,
             transfer: None,
             requests: Vec::new(),
         });
@@ -110,6 +116,7 @@ impl Hub {
             version: Default::default(),
             target: Default::default(),
             cause: Cause::NONE,
+            pins: Hints::default(),
         };
         self.fleet.insert(name.clone(), Device::new(record, Vec::new()));
         if state == KeyState::Accepted {
@@ -165,6 +172,7 @@ impl Hub {
         (record.address, record.last_seen, record.cause) =
             (Some(address), self.now.wall, Cause::NONE);
         (record.version, record.target) = (session.version.clone(), session.target.clone());
+        record.pins = session.pins;
 
         if let Some(number) = session.memory.reveals_restore(record.last_number) {
             record.last_number = number;
@@ -208,7 +216,8 @@ impl Hub {
             || map! { "id" => id, "data" => format!("Minion {id} started") },
         );
         self.ask_for_review(name);
-        self.send(peer, |core, out, now| core.send_acceptance(grains, out, now))
+        self.send(peer, |core, out, now| core.send_acceptance(grains, out, now))?;
+        self.tell_of_keys(name)
     }
 
     /// The holder of a key has shown that it is alive, so whoever else has that key is a copy.

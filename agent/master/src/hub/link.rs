@@ -6,6 +6,7 @@ use skosh_core::{
     cause::Cause,
     key::SecretKey,
     master::{Connection, Event, Memory},
+    pins::Hints,
     time::{Duration, Instant},
     wire::{Body, Role, Transmit},
 };
@@ -46,6 +47,7 @@ pub(super) struct Session {
     pub version: Box<str>,
     pub target: Box<str>,
     pub absence: (Cause, Cause),
+    pub pins: Hints,
     /// The body that is going out in chunks, and how far that has got.
     pub transfer: Option<(Cargo, usize)>,
     /// Its requests that are being served, or whose replies have not gone out.
@@ -83,7 +85,8 @@ impl Hub {
     /// `ephemeral` must be fresh entropy.
     pub fn add_minion(&mut self, address: IpAddr, ephemeral: SecretKey, now: Now) -> Peer {
         let (peer, address) = (self.next_peer(), address.to_canonical());
-        let core = Connection::new(&self.key, ephemeral, self.store.id(), now.steady);
+        let (key, next) = (&self.keys.key, self.keys.next.as_ref());
+        let core = Connection::with_next_key(key, next, ephemeral, self.store.id(), now.steady);
         let timer = core.deadline();
         let link = Link {
             core,
@@ -144,7 +147,8 @@ impl Hub {
 
     fn handle_event(&mut self, peer: Peer, event: Event<'_>) -> Option<()> {
         match event {
-            Event::Hello { key, hello } => self.handle_hello(peer, key, &hello),
+            Event::Hello { key, hello, pins } => self.handle_hello(peer, key, &hello, pins),
+            Event::Trusts(pins) => self.handle_trusts(peer, pins),
             Event::Answered => self.turn_away_challenger(peer),
             Event::Health(health) => self.handle_health(peer, health),
             Event::Chunk(chunk) => {

@@ -22,6 +22,7 @@ mod outbox;
 mod pillar;
 mod publish;
 mod requests;
+mod rotation;
 mod salt;
 mod scheduled;
 mod upkeep;
@@ -39,7 +40,7 @@ use skosh_core::{
     time::{Duration, Instant},
     wire::MAX_FRAME,
 };
-use skosh_host::{clock::WallTime, value::Map};
+use skosh_host::{clock::WallTime, key_file::Identity, value::Map};
 
 pub use self::{
     admission::{MAX_CALLERS, MAX_KEYS, MAX_UNACCEPTED, MAX_UNACCEPTED_BY_ADDRESS},
@@ -89,7 +90,7 @@ enum Timer {
 }
 
 pub struct Hub {
-    key: SecretKey,
+    keys: rotation::Keyring,
     policy: Policy,
     store: Store,
     now: Now,
@@ -146,7 +147,7 @@ impl Hub {
         let expected = store.expected()?.into_iter().collect();
         store.drop_chunks(None);
         let mut hub = Self {
-            key,
+            keys: rotation::Keyring::new(Identity::new(key), None),
             policy,
             store,
             now,

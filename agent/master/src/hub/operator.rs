@@ -106,7 +106,7 @@ impl Hub {
                     None => self.fleet.keys().cloned().collect(),
                 };
                 Reply::Keys {
-                    master: self.key.public().0,
+                    master: self.keys.key.public().0,
                     keys: names.iter().filter_map(|name| self.key_row(name)).collect(),
                 }
             }
@@ -119,6 +119,7 @@ impl Hub {
                 Reply::Done
             }
             Request::Expect(changes) => Reply::Expected(self.change_expected(&changes)?),
+            Request::Rotation(step) => Reply::Rotation(self.rotate(step)?),
             Request::Publish(publication) => return self.handle_publish(peer, &publication),
             Request::Lookup { jid } => {
                 let job = self.store.job(&jid).map_err(unreadable)?;

@@ -7,6 +7,7 @@ use skosh_core::{
     cause::Cause,
     job::JobNumber,
     key::{Fingerprint, PublicKey},
+    pins::Hints,
 };
 use skosh_host::clock::WallTime;
 
@@ -30,12 +31,14 @@ pub struct KeyRecord {
     pub target: Box<str>,
     /// Why its connection ended, or [`Cause::NONE`] while it has one.
     pub cause: Cause,
+    /// The master keys that it last said it trusts.
+    pub pins: Hints,
 }
 
 impl Store {
     /// Every key, with its grains if it is accepted.
     pub fn keys(&self) -> Result<Vec<(KeyName, KeyRecord, Vec<u8>)>> {
-        let sql = "SELECT keys.id, key, state, epoch, count, last_seen, address, version, target, cause, grains
+        let sql = "SELECT keys.id, key, state, epoch, count, last_seen, address, version, target, cause, grains, pins
                    FROM keys LEFT JOIN grains ON grains.id = keys.id AND state = 1";
         Ok(self.rows(sql, [], |row| {
             let name = KeyName { id: row.get(0)?, key: PublicKey(row.get(1)?) };
@@ -50,6 +53,7 @@ impl Store {
                 version: row.get(7)?,
                 target: row.get(8)?,
                 cause: Cause(row.get(9)?),
+                pins: Hints::read(&row.get::<_, Vec<u8>>(11)?),
             };
             Ok((name, record, row.get::<_, Option<_>>(10)?.unwrap_or_default()))
         })?)
@@ -64,10 +68,11 @@ impl Store {
             version,
             target,
             cause,
+            pins,
         } = record;
         let address = address.map(|address| address.to_string());
         self.write(
-            "REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 name.id,
                 name.key.0,
@@ -78,7 +83,8 @@ impl Store {
                 address,
                 version,
                 target,
-                cause.0
+                cause.0,
+                pins.as_bytes()
             ],
         );
     }

@@ -24,7 +24,8 @@ pub use self::{
 };
 
 /// Each brings the schema from the version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("expected.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("schema.sql"), include_str!("expected.sql"), include_str!("pins.sql")];
 /// "SKSH", so that another program's database is never taken for ours.
 const APPLICATION_ID: i32 = 0x534b_5348;
 /// What the write-ahead log shrinks to after a burst.

@@ -6,6 +6,7 @@ use skosh_core::{
     cause::Cause,
     key::{Fingerprint, SecretKey},
     ledger::{Condition, Ledger},
+    pins::Succession,
     ring,
     time::{Duration, Instant},
 };
@@ -172,8 +173,11 @@ impl Files {
         if settings.id.is_none() {
             self.chosen_id = Some(id.into());
         }
+        if let Some(identity) = &mut self.identity {
+            identity.heirs.retain(|(finger, _)| settings.master_fingers.contains(finger));
+        }
         if !settings.master_fingers.is_empty() {
-            self.pins.clone_from(&settings.master_fingers);
+            self.pins = identity::pins(settings, self.identity()).to_vec();
         }
         self.save_key();
     }
@@ -181,6 +185,26 @@ impl Files {
     pub(super) fn pin(&mut self, fingerprint: Fingerprint) {
         self.pins = vec![fingerprint];
         self.save_key();
+    }
+
+    /// Stores the `pins` that follow from a master's new key. If that fails, nothing has changed.
+    pub(super) fn learn(
+        &mut self,
+        succession: &Succession,
+        pins: &[Fingerprint],
+        fingers: &[Fingerprint],
+    ) -> io::Result<()> {
+        let mut identity = self.identity.clone().ok_or(io::ErrorKind::NotFound)?;
+        identity.pins = pins.into();
+        for &finger in fingers {
+            if let Some(heirs) = succession.apply(&identity::heirs_of(finger, &identity.heirs)) {
+                identity.heirs.retain(|heir| heir.0 != finger);
+                identity.heirs.extend(heirs.iter().map(|&heir| (finger, heir)));
+            }
+        }
+        self.key_files.save(&identity)?;
+        (self.pins, self.identity) = (pins.into(), Some(identity));
+        Ok(())
     }
 
     /// The key, which is made now if there is none yet.

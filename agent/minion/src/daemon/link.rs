@@ -164,6 +164,7 @@ impl Link<'_> {
                 agent.files.borrow_mut().pin(fingerprint);
                 agent.assess_health();
             }
+            Some(Event::NewKey(succession)) => agent.learn(&succession, &mut self.connection),
             Some(Event::Distrusted(fingerprint)) => {
                 self.detail = format!("it offers {fingerprint}")
             }

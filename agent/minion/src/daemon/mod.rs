@@ -5,6 +5,7 @@ mod files;
 mod handover;
 mod link;
 mod moving;
+mod new_key;
 mod scheduled;
 
 use std::{process::ExitCode, rc::Rc, time::Duration};

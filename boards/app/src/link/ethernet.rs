@@ -169,6 +169,11 @@ impl Link for Ethernet<'_> {
         }
     }
 
+    fn stage_master(record: &mut Record, text: &str) -> Option<()> {
+        let (host, port) = Host::parse(text)?;
+        record.push_master_as(Kind::MASTER.on_trial(), host, port).ok()
+    }
+
     fn masters(&self) -> usize {
         self.masters.len()
     }

@@ -17,6 +17,11 @@ pub(crate) trait Link {
     /// Called once, before all else. `spread` differs from boot to boot.
     fn configure(&mut self, record: &Record, spread: u32);
 
+    /// Adds a master to the settings on trial, if this link has addresses and that is one.
+    fn stage_master(_record: &mut Record, _text: &str) -> Option<()> {
+        None
+    }
+
     /// How many masters can be dialled, as far as is known.
     fn masters(&self) -> usize;
 

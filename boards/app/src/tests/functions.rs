@@ -134,7 +134,7 @@ fn flashing_overrides_a_firmware_which_overrides_what_is_built_in() {
     assert!(rig.world().console.iter().any(|line| line.starts_with("left out the grain huge")));
     assert_eq!(results[1].1, Value::Null);
     let names: Vec<_> = results[2].1.as_array().unwrap().iter().map(Value::as_str).collect();
-    assert!(names.len() == 16 && names.is_sorted_by(|a, b| a < b), "{names:?}");
+    assert!(names.len() == 17 && names.is_sorted_by(|a, b| a < b), "{names:?}");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use skosh_core::{
     job::{JobNumber, Status, StoreId},
     key::SecretKey,
     master::{self, Event},
+    pins::{Hints, Succession},
     ring::{Geometry, Storage, model::Flash},
     serial::{self, Relay, RelayEvent},
     time::Instant,
@@ -25,6 +26,8 @@ use skosh_record::{COPIES, Kind, Record, UNIT, UNITS};
 use crate::{Board, Extras, ResetCause, Uart, run_serial};
 
 pub(super) const PAGE: u32 = 1024;
+/// The id that masters leave pending.
+pub(super) const STRANGER: &str = "stranger";
 /// No test needs this long.
 const LONGEST_BOOT_MILLIS: u64 = 3_600_000;
 
@@ -55,6 +58,15 @@ pub(super) struct World {
     /// Why each hello said that the last connection had ended.
     pub hellos: Vec<Cause>,
     pub grains: Value,
+    /// What the latest connection has said.
+    pub id: String,
+    pub heartbeat_secs: u16,
+    pub health: Cause,
+    pub trusts: Hints,
+    /// To be told to the board once it is accepted.
+    pub news: Option<Succession>,
+    /// Whether masters say that they have stored an outcome.
+    pub stores: bool,
     pub last_number: u32,
     relay: Relay,
     to_board: VecDeque<u8>,
@@ -93,6 +105,12 @@ impl Rig {
             ephemerals: vec![],
             hellos: vec![],
             grains: Value::Null,
+            id: String::new(),
+            heartbeat_secs: 0,
+            health: Cause::NONE,
+            trusts: Hints::default(),
+            news: None,
+            stores: true,
             last_number: 0,
             relay: Relay::new(1, Self::BAUD),
             to_board: VecDeque::new(),
@@ -226,19 +244,32 @@ impl World {
         match input.event {
             Some(Event::Hello { hello, .. }) => {
                 self.hellos.push(hello.ended);
-                written = link.master.send_acceptance(None, out, now);
+                (self.id, self.heartbeat_secs) = (hello.id.into(), hello.heartbeat_secs);
+                self.health = Cause::NONE;
+                written = match hello.id {
+                    STRANGER => link.master.send_refusal(Cause::KEY_PENDING, out, now),
+                    _ => link.master.send_acceptance(None, out, now),
+                };
             }
+            Some(Event::Health(health)) => self.health = health,
+            Some(Event::Trusts(hints)) => self.trusts = hints,
             Some(Event::Chunk(chunk)) => {
                 link.gathered.truncate(chunk.offset);
                 link.gathered.extend(chunk.bytes);
             }
-            Some(Event::Grains(body)) => (self.grains, link.is_ready) = (whole(body), true),
+            Some(Event::Grains(body)) => {
+                (self.grains, link.is_ready) = (whole(body), true);
+                written =
+                    self.news.take().and_then(|news| link.master.send_new_key(news, out, now));
+            }
             Some(Event::Outcome(outcome, body)) => {
                 self.outcomes.push((outcome.status, outcome.retcode, whole(body)));
                 link.is_ready |=
                     self.jobs.pop_front_if(|job| job.0 == outcome.number.count).is_some();
-                written =
-                    outcome.kept_as.and_then(|_| link.master.send_stored(outcome.number, out, now));
+                written = outcome
+                    .kept_as
+                    .filter(|_| self.stores)
+                    .and_then(|_| link.master.send_stored(outcome.number, out, now));
             }
             _ => {}
         }

@@ -10,21 +10,21 @@ use crate::{
     crash::{self, MAX_MESSAGE, MAX_PAUSE, STEADY_AFTER},
 };
 
-const NONE: &Extras<Rig> = &Extras::NONE;
+pub(super) const NONE: &Extras<Rig> = &Extras::NONE;
 
-fn rig() -> Rig {
+pub(super) fn rig() -> Rig {
     Rig::flashed(&json!({}))
 }
 
-fn connect(rig: &Rig) {
+pub(super) fn connect(rig: &Rig) {
     assert_eq!(rig.boot(NONE, World::is_settled), End::Done);
 }
 
-fn has_said(rig: &Rig, text: &str) -> bool {
+pub(super) fn has_said(rig: &Rig, text: &str) -> bool {
     rig.world().console.iter().any(|line| line.contains(text))
 }
 
-fn log(rig: &Rig) -> String {
+pub(super) fn log(rig: &Rig) -> String {
     rig.run(NONE, &[("log.tail", json!([]))])[0].1.to_string()
 }
 

@@ -1,0 +1,98 @@
+//! `agent.configure`: new settings, on trial.
+//!
+//! The job stores them beside the old ones, and the board restarts. Only the boot that follows that
+//! restart uses them, and it makes them the settings once a master accepts it. Any other boot that
+//! finds them drops them, so a power cut needs no handling of its own.
+
+use skosh_core::{
+    id,
+    key::Fingerprint,
+    minion::trial::{DEFAULT_TIMEOUT_SECS, MAX_TIMEOUT_SECS},
+    pins::MAX_PINS,
+    value::Token,
+    wire::MAX_HEARTBEAT_SECS,
+};
+use skosh_record::{Kind, Record};
+
+use crate::{
+    Board, Failure, Job,
+    arguments::{self, Items},
+    crash::Ending,
+};
+
+const MASTER: &str = "master";
+const FINGER: &str = "master_finger";
+const ID: &str = "id";
+const HEARTBEAT: &str = "master_alive_interval";
+const TIMEOUT: &str = "trial_timeout";
+pub(crate) const PARAMETERS: &[&str] = &[MASTER, FINGER, ID, HEARTBEAT, TIMEOUT];
+pub(crate) const DEFAULT_HEARTBEAT_SECS: u16 = 30;
+
+/// `{result: True, comment: "On trial."}`
+const ON_TRIAL: &[u8] = b"\x82\xa6result\xc3\xa7comment\xa9On trial.";
+const NOT_VALID: &str = "is not valid for this board";
+
+/// Adds one value of a setting to those on trial, unless it is not valid.
+pub(crate) type Stage = fn(&mut Record, &str) -> Option<()>;
+
+pub(crate) fn configure<B: Board>(job: &mut Job<B>) -> Result<(), Failure> {
+    let mut failure = Failure::from("cannot write the flash");
+    let staged = (job.identity)(&mut |record| stage(job, record).map_err(|why| failure = why).ok());
+    staged.ok_or(failure)?;
+    job.reply.raw(ON_TRIAL);
+    job.reboot = Some(Ending::Configured);
+    Ok(())
+}
+
+fn stage<B: Board>(job: &Job<B>, record: &mut Record) -> Result<(), Failure> {
+    record.end_trial(false);
+    let timeout = seconds(job, TIMEOUT, MAX_TIMEOUT_SECS, DEFAULT_TIMEOUT_SECS)?;
+    let mut is_change = job.has(HEARTBEAT);
+    let mut pushed = record.push(Kind::TRIAL, &[&timeout.to_le_bytes()]);
+    if is_change {
+        let secs =
+            seconds(job, HEARTBEAT, MAX_HEARTBEAT_SECS.into(), DEFAULT_HEARTBEAT_SECS.into())?;
+        pushed =
+            pushed.and(record.push(Kind::HEARTBEAT.on_trial(), &[&(secs as u16).to_le_bytes()]));
+    }
+    pushed.map_err(|_| "cannot write the flash")?;
+    let settings: [(_, Stage); 3] =
+        [(MASTER, job.stage_master), (FINGER, stage_pin), (ID, stage_id)];
+    for &(name, stage) in &settings {
+        let Some(value) = job.arguments.get(name) else { continue };
+        let mut one = |value| stage(record, arguments::text(value)?);
+        let staged = match arguments::token(value) {
+            Token::List(count) if (1..=MAX_PINS as u32).contains(&count) => {
+                Items::of(value).try_for_each(one)
+            }
+            _ => one(value),
+        };
+        staged.ok_or(Failure::argument(name, NOT_VALID))?;
+        is_change = true;
+    }
+    if is_change { Ok(()) } else { Err("give a setting to change".into()) }
+}
+
+/// As in a settings file, zero means the default.
+fn seconds<B: Board>(
+    job: &Job<B>,
+    name: &'static str,
+    most: u32,
+    default: u32,
+) -> Result<u32, Failure> {
+    match job.arguments.get(name).map(arguments::token) {
+        None | Some(Token::Int(0)) => Ok(default),
+        Some(Token::Int(secs)) if secs as u64 <= most.into() => Ok(secs as u32),
+        _ => Err(Failure::argument(name, NOT_VALID)),
+    }
+}
+
+fn stage_pin(record: &mut Record, text: &str) -> Option<()> {
+    record.push(Kind::PIN.on_trial(), &[&text.parse::<Fingerprint>().ok()?.0]).ok()
+}
+
+fn stage_id(record: &mut Record, text: &str) -> Option<()> {
+    let kind = Kind::ID.on_trial();
+    id::check(text).ok().filter(|()| record.body(kind).is_none())?;
+    record.push(kind, &[text.as_bytes()]).ok()
+}
