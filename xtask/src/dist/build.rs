@@ -14,6 +14,16 @@ use crate::{
     tools::{debian, rust::Cross, zig},
 };
 
+/// Where the minion departs from level "s". Level "z" takes an eighth off the program. The cipher,
+/// whose generics compile in the core, is three times as fast at level 3.
+const MINION_LEVELS: [(&str, &str); 5] = [
+    ("skosh-minion", "'z'"),
+    ("skosh-host", "'z'"),
+    ("skosh-core", "3"),
+    ("chacha20", "3"),
+    ("poly1305", "3"),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
     Minion,
@@ -43,18 +53,17 @@ impl Product {
             zig::build(&cross)?
         };
         cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
-        cargo.args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features=optimize_for_size"]);
+        cargo.arg("-Zbuild-std=std,panic_abort");
         if self == Self::Minion {
-            // This takes an eighth off the program. The ciphers, which "z" slows, are elsewhere.
-            // Cargo forgets `strip` for a package that has settings of its own.
-            for package in ["skosh-minion", "skosh-host"] {
-                for setting in ["opt-level=\"z\"", "strip=true"] {
-                    cargo.args([
-                        "--config",
-                        &format!("profile.release.package.{package}.{setting}"),
-                    ]);
+            cargo.arg("-Zbuild-std-features=optimize_for_size");
+            for (package, level) in MINION_LEVELS {
+                // Cargo forgets `strip` for a package that has settings of its own.
+                for setting in [&format!("opt-level={level}"), "strip=true"] {
+                    cargo.arg(format!("--config=profile.release.package.{package}.{setting}"));
                 }
             }
+        } else {
+            cargo.args(["-Zbuild-std-features=", "--config=profile.release.opt-level=3"]);
         }
         // No path or time of the build may reach the program.
         cargo.args(["-Ztrim-paths", "--config", "profile.release.trim-paths=\"all\""]);
