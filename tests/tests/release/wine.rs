@@ -112,6 +112,48 @@ impl Installed {
         assert_eq!(self.job(&["cmd.run", quoted]), "[a b] [c d]");
     }
 
+    /// A dry run, a run and a second run of each tree.
+    fn apply_states(&self) {
+        let settle = |tree: &str| {
+            self.master.write("srv/salt/till.sls", tree);
+            for (test, result, changes) in [
+                ("test=True", Value::Null, None),
+                ("test=False", true.into(), Some(true)),
+                ("test=False", true.into(), Some(false)),
+            ] {
+                let returned = self.job(&["state.apply", "till", test]);
+                let states = returned.as_object().unwrap_or_else(|| panic!("{returned}"));
+                assert_eq!(states.len(), 4, "{returned}");
+                for state in states.values() {
+                    let changed = state["changes"].as_object().is_some_and(|it| !it.is_empty());
+                    assert_eq!(state["result"], result, "{test}: {state}");
+                    assert!(changes.is_none_or(|changes| changes == changed), "{test}: {state}");
+                }
+            }
+        };
+        let is_spooling = || ok(self.wine.run("net", &["start"])).contains("Spooler");
+        let lane = || self.wine.run("reg", &["query", r"HKLM\Software\Till", "/v", "Lane"]).stdout;
+
+        settle(
+            r"
+Spooler: service.running
+HKLM\Software\Till: {reg.present: [vname: Lane, vdata: 7, vtype: REG_DWORD]}
+C:\Till\till.ini: {file.managed: [contents: lane=7, makedirs: true]}
+C:\till.lnk: {file.shortcut: [target: 'C:\Till\till.ini']}",
+        );
+        assert!(is_spooling() && lane().contains("0x7") && self.wine.path("till.lnk").exists());
+        assert_eq!(fs::read_to_string(self.wine.path("Till/till.ini")).unwrap().trim(), "lane=7");
+
+        settle(
+            r"
+Spooler: service.dead
+HKLM\Software\Till: {reg.absent: [vname: Lane]}
+C:\Till: file.absent
+C:\till.lnk: file.absent",
+        );
+        assert!(!is_spooling() && !lane().contains("0x7") && !self.wine.path("Till").exists());
+    }
+
     fn restart_with(&self, settings: &str) {
         ok(self.service(&["stop"]));
         self.master.wait_for_row("till", "cause", "stopped cleanly");
@@ -167,6 +209,7 @@ fn the_service_installs_answers_updates_and_uninstalls() {
     assert_eq!(it.job(&["reg.read_value", "HKLM", &key[5..], "Start"])["vdata"], 2);
     assert!(it.service(&["install"]).stderr.contains("stop it first"));
     it.run_commands();
+    it.apply_states();
     it.take_updates();
     it.refuse_an_open_folder();
 
