@@ -29,6 +29,9 @@ pub fn measure() {
     for count in [100, 1000, 10_000] {
         let plain = plain_loop(count);
         let mut master = Master::started("auto_accept: true");
+        // It is rendered for each minion that connects.
+        master.write("srv/pillar/top.sls", "base: {'*': [till]}");
+        master.write("srv/pillar/till.sls", "name: {{ grains.id }}");
         let crowd = Crowd::join(master.port, count, None);
         until(10, || crowd.connected() == count);
         let ping = whole_command(9, master.order("*", PING));

@@ -263,16 +263,18 @@ impl Hub {
         more: &Map,
     ) {
         self.emit(format_args!("salt/job/{}/ret/{id}", job.jid), || {
-                let answer = Answer::Ended { status, retcode, body: Packed(body.to_vec()) };
-                let mut data = map! { "id" => id, "jid" => &job.jid[..], "fun" => &job.function[..],
-                    "fun_args" => Call::decode(&job.call).unwrap_or_default().arguments.to_salt(),
-                    "return" => answer.value(), "retcode" => answer.retcode(), "success" => answer.retcode() == 0,
-};
-if let Value::Map(data) = &mut data {
-data.0.extend_from_slice(&more.0);
-}
-data
-});
+            let answer = Answer::Ended { status, retcode, body: Packed(body.to_vec()) };
+            let arguments = Call::decode(&job.call).unwrap_or_default().arguments.to_salt();
+            let mut data = map! {
+                "id" => id, "jid" => &job.jid[..], "fun" => &job.function[..],
+                "fun_args" => arguments, "return" => answer.value(),
+                "retcode" => answer.retcode(), "success" => answer.retcode() == 0,
+            };
+            if let Value::Map(data) = &mut data {
+                data.0.extend_from_slice(&more.0);
+            }
+            data
+        });
     }
 
     pub(super) fn store_outcome(

@@ -18,6 +18,7 @@ use std::{cell::RefCell, sync::Arc};
 use sha2::{Digest, Sha256};
 use skosh_host::{plan::Hash, settings::MasterSettings};
 use skosh_sls::Roots;
+use smol::lock::Semaphore;
 
 pub(crate) use self::{
     compile::compile,
@@ -40,6 +41,8 @@ pub(crate) struct States {
     pieces: RefCell<Pieces>,
     compilers: Pool,
     pillars: Pool,
+    /// Taken before a review decodes its minion's grains, so that a whole fleet waits cheaply.
+    reviews: Semaphore,
     readers: Pool,
     /// One thread, so that no two pushes count the same free room.
     receiver: Pool,
@@ -71,6 +74,7 @@ impl States {
             pieces: RefCell::default(),
             compilers: Pool::new(COMPILERS),
             pillars: Pool::new(READERS),
+            reviews: Semaphore::new(READERS),
             readers: Pool::new(READERS),
             receiver: Pool::new(1),
         }

@@ -46,7 +46,9 @@ pub(crate) async fn orders(server: Rc<Server>, asked: Asked) -> Result<Value, St
 
 /// Renders a pillar that the hub wants to see.
 pub(crate) async fn review(server: Rc<Server>, name: KeyName) {
-    let pillar = usual(&server, &name.id).await.unwrap_or_default();
+    let _turn = server.states.reviews.acquire().await;
+    // Boxed, or each waiting task would have room for all that this holds.
+    let pillar = Box::pin(usual(&server, &name.id)).await.unwrap_or_default();
     server.with_hub(|hub, now| hub.handle_review(&name, &pillar, now));
 }
 
