@@ -177,7 +177,8 @@ impl Hub {
         if let Some(number) = session.memory.reveals_restore(record.last_number) {
             record.last_number = number;
             log::warn!(
-                "{} has had jobs that this store does not know of, so the store is an old copy; its unfinished jobs will not be sent",
+                "{} has had jobs that this store does not know of: the store is an old copy, or the \
+                 minion had another id meanwhile. Its unfinished jobs will not be sent",
                 name.id
             );
             for run in device.runs.clone() {
