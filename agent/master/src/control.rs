@@ -110,10 +110,7 @@ pub enum Reply {
     Done,
     /// The request did nothing, and why.
     Failed(String),
-    Keys {
-        master: [u8; 32],
-        keys: Vec<KeyRow>,
-    },
+    Keys(Vec<KeyRow>),
     /// No job was made if `minions` is empty.
     Published {
         jid: String,

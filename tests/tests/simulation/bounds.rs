@@ -228,7 +228,7 @@ fn operators_are_capped() {
     let mut world = World::connected(0);
     let operators: Vec<_> =
         (1..MAX_OPERATORS).map(|_| world.servers[0].hub().add_operator()).collect();
-    assert!(matches!(world.ask(&Request::Keys(None)), Reply::Keys { .. }));
+    assert!(matches!(world.ask(&Request::Keys(None)), Reply::Keys(_)));
     let _last = (world.servers[0].hub().add_operator(), operators);
     assert!(
         matches!(world.ask(&Request::Keys(None)), Reply::Failed(why) if why.contains("try again"))

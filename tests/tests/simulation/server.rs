@@ -172,9 +172,7 @@ impl Server {
     }
 
     pub fn keys(&mut self, now: Instant) -> Vec<KeyRow> {
-        let Reply::Keys { keys, .. } = self.ask(&Request::Keys(None), now) else {
-            panic!("no keys")
-        };
+        let Reply::Keys(keys) = self.ask(&Request::Keys(None), now) else { panic!("no keys") };
         keys
     }
 }

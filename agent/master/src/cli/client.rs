@@ -112,13 +112,10 @@ impl Client {
         self.receive()
     }
 
-    /// The master's public key, and the minions' keys that `target` matches.
-    pub(super) fn keys(
-        &mut self,
-        target: Option<Targeting>,
-    ) -> Result<([u8; 32], Vec<KeyRow>), String> {
+    /// The minions' keys that `target` matches.
+    pub(super) fn keys(&mut self, target: Option<Targeting>) -> Result<Vec<KeyRow>, String> {
         match self.ask(&Request::Keys(target))? {
-            Reply::Keys { master, keys } => Ok((master, keys)),
+            Reply::Keys(keys) => Ok(keys),
             _ => Err(unexpected()),
         }
     }

@@ -257,7 +257,7 @@ impl<'a> Run<'a> {
     }
 
     fn plan_batches(&mut self, size: BatchSize) -> Result<bool, String> {
-        let (_, mut keys) = self.client.keys(Some(self.publication.target.clone()))?;
+        let mut keys = self.client.keys(Some(self.publication.target.clone()))?;
         keys.retain(|key| key.state == KeyState::Accepted);
         // The absent ones come last, where they hold nobody up.
         keys.sort_by_key(|key| !key.connected);
@@ -313,7 +313,7 @@ impl<'a> Run<'a> {
                 }
             }
             // One step at a time, so that each reply is known to belong to the last request.
-            if self.awaited.values().all(|jid| !jid.is_empty()) {
+            if !self.queued.is_empty() && self.awaited.values().all(|jid| !jid.is_empty()) {
                 self.start_next()?;
             }
         }
@@ -428,7 +428,7 @@ impl<'a> Run<'a> {
 
     fn explain_no_match(mut self) -> Result<ExitCode, String> {
         self.narrate("No minions matched the target. No command was sent, no jid was assigned.");
-        let (_, keys) = self.client.keys(Some(self.publication.target.clone()))?;
+        let keys = self.client.keys(Some(self.publication.target.clone()))?;
         remark(&match keys.first() {
             Some(key) => format!("{}: {}. {}", key.id, key.cause, key.cause.remedy()),
             None => format!(

@@ -105,7 +105,7 @@ pub fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<ExitCode, String> {
     let mut client = Client::connect(&flags.config.locate()?)?;
-    let (_, mut keys) = client.keys(None)?;
+    let mut keys = client.keys(None)?;
     let action = &flags.action;
     if action.rotate_master_key {
         return rotate(flags, &mut client, RotationStep::Begin);

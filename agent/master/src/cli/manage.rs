@@ -45,7 +45,7 @@ pub(super) fn versions(call: &mut Invocation<'_>) -> Outcome {
     let numbers = |version: &str| {
         version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect::<Vec<u64>>()
     };
-    let (_, keys) = call.client.keys(None)?;
+    let keys = call.client.keys(None)?;
     let mut report = Map::new();
     let groups = [
         ("Minion offline", None),
@@ -89,7 +89,7 @@ fn salt_state(row: &SaltRow) -> &'static str {
 }
 
 pub(super) fn why(call: &mut Invocation<'_>) -> Outcome {
-    let (_, mut keys) = call.client.keys(Some(target(call)))?;
+    let mut keys = call.client.keys(Some(target(call)))?;
     if call.output.out.is_none() {
         print(&table(&mut keys, WallTime::now()));
         return Ok(None);

@@ -185,11 +185,13 @@ impl Server {
         }
     }
 
-    async fn start_serving<S: AsyncRead + AsyncWrite + Unpin + 'static>(
+    async fn start_serving<S: 'static>(
         self: &Rc<Self>,
-        taken: io::Result<(Peer, S)>,
+        taken: io::Result<(Peer, Async<S>)>,
         executor: &LocalExecutor<'static>,
-    ) {
+    ) where
+        Async<S>: AsyncRead + AsyncWrite + Unpin,
+    {
         match taken {
             Ok((peer, mut stream)) => {
                 let server = self.clone();
@@ -246,12 +248,10 @@ impl Server {
     }
 
     /// Ready when the connection is over.
-    fn poll_peer<S: AsyncRead + AsyncWrite + Unpin>(
-        &self,
-        peer: Peer,
-        stream: &mut S,
-        cx: &mut Context<'_>,
-    ) -> Poll<()> {
+    fn poll_peer<S>(&self, peer: Peer, stream: &mut Async<S>, cx: &mut Context<'_>) -> Poll<()>
+    where
+        Async<S>: AsyncRead + AsyncWrite + Unpin,
+    {
         let mut hub = self.hub.borrow_mut();
         while let output @ [_, ..] = hub.output(peer) {
             match Pin::new(&mut *stream).poll_write(cx, output) {
@@ -265,7 +265,12 @@ impl Server {
             return Poll::Ready(());
         }
         let mut buffer = self.buffer.borrow_mut();
-        match Pin::new(stream).poll_read(cx, &mut buffer) {
+        // Asking the reactor first spares two reads that would find nothing, for each job.
+        let read = match stream.poll_readable(cx) {
+            Poll::Ready(_) => Pin::new(stream).poll_read(cx, &mut buffer),
+            Poll::Pending => Poll::Pending,
+        };
+        match read {
             Poll::Ready(Ok(len @ 1..)) => {
                 hub.handle_input(peer, &mut buffer[..len], now());
                 self.request_flush();

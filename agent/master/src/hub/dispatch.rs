@@ -99,7 +99,11 @@ impl Hub {
 
     /// Sends a connected minion all that it is owed and has room for.
     pub(super) fn dispatch(&mut self, peer: Peer) -> Option<()> {
-        let name = self.agent(peer)?;
+        let session = self.session(peer)?;
+        let (name, is_transferring) = (session.name.clone(), session.transfer.is_some());
+        let device = self.fleet.get(&name).filter(|device| device.link == Some(peer))?;
+        // Most calls end here, since every read and write of a connection leads to one.
+        (is_transferring || device.runs.iter().any(|run| !run.offered)).then_some(())?;
         self.lapse_held(&name);
         self.enforce_blackout(&name);
         let device = self.fleet.get(&name).filter(|device| device.is_accepted())?;

@@ -105,10 +105,7 @@ impl Hub {
                     Some(target) => self.select(&target)?.keys,
                     None => self.fleet.keys().cloned().collect(),
                 };
-                Reply::Keys {
-                    master: self.keys.key.public().0,
-                    keys: names.iter().filter_map(|name| self.key_row(name)).collect(),
-                }
+                Reply::Keys(names.iter().filter_map(|name| self.key_row(name)).collect())
             }
             Request::ChangeKeys { change, keys } => {
                 let names: Vec<_> = keys

@@ -1,6 +1,11 @@
 //! Threads for work that blocks, with a bound on how many run and how much waits.
 
-use std::{cell::RefCell, collections::HashMap, thread};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    sync::mpsc::{self, Sender},
+    thread,
+};
 
 use smol::{channel, lock::Semaphore};
 
@@ -9,8 +14,12 @@ use crate::hub::MAX_REQUESTS;
 /// How much work may run or wait in one pool: enough for a whole fleet to ask at once.
 const MAX_QUEUED: usize = 16_384;
 
+type Work = Box<dyn FnOnce() + Send>;
+
 pub(super) struct Pool {
     threads: Semaphore,
+    /// Threads that wait for work. They are kept, since a start costs more than most work does.
+    idle: RefCell<Vec<Sender<Work>>>,
     queue: RefCell<Queue>,
 }
 
@@ -36,7 +45,11 @@ impl Drop for Place<'_> {
 
 impl Pool {
     pub(super) fn new(threads: usize) -> Self {
-        Self { threads: Semaphore::new(threads), queue: RefCell::default() }
+        Self {
+            threads: Semaphore::new(threads),
+            idle: RefCell::default(),
+            queue: RefCell::default(),
+        }
     }
 
     /// Waits for a turn, and does `work` on a thread whose stack is enough for templates.
@@ -48,11 +61,13 @@ impl Pool {
         let _place = self.join(owner)?;
         let _turn = self.threads.acquire().await;
         let (finish, finished) = channel::bounded(1);
-        thread::Builder::new()
-            .stack_size(skosh_sls::STACK_SIZE)
-            .spawn(move || drop(finish.try_send(work())))
-            .map_err(|error| format!("the master cannot start a thread: {error}"))?;
-        finished.recv().await.map_err(|_| "the master failed; see `skosh-master log`")?
+        let idle = self.idle.borrow_mut().pop();
+        let thread = idle.map_or_else(start_thread, Ok)?;
+        drop(thread.send(Box::new(move || drop(finish.try_send(work())))));
+        let outcome =
+            finished.recv().await.map_err(|_| "the master failed; see `skosh-master log`")?;
+        self.idle.borrow_mut().push(thread);
+        outcome
     }
 
     fn join<'a>(&'a self, owner: &'a str) -> Result<Place<'a>, String> {
@@ -70,6 +85,16 @@ impl Pool {
         queue.total += 1;
         Ok(Place(self, owner))
     }
+}
+
+/// It ends when its sender is dropped.
+fn start_thread() -> Result<Sender<Work>, String> {
+    let (sender, works) = mpsc::channel::<Work>();
+    thread::Builder::new()
+        .stack_size(skosh_sls::STACK_SIZE)
+        .spawn(move || works.into_iter().for_each(|work| work()))
+        .map_err(|error| format!("the master cannot start a thread: {error}"))?;
+    Ok(sender)
 }
 
 #[cfg(test)]

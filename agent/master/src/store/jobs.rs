@@ -1,4 +1,7 @@
 //! Jobs and their results in the store.
+//!
+//! The statements that run for each minion say `OR FAIL` or `OR IGNORE`. Otherwise SQLite journals
+//! each one so as to undo it alone, which is of no use here, and doubles the cost of a ping.
 
 use std::rc::Rc;
 
@@ -62,27 +65,27 @@ impl Store {
     }
 
     pub fn add_run(&mut self, job: Place, minion: &str) {
-        self.write("INSERT INTO runs (job, minion) VALUES (?, ?)", params![job, minion]);
+        self.write("INSERT OR FAIL INTO runs (job, minion) VALUES (?, ?)", params![job, minion]);
     }
 
     pub fn mark_sent(&mut self, job: Place, name: &KeyName, sent: Sent) {
         let JobNumber { epoch, count } = sent.number;
         self.write(
-            "UPDATE runs SET epoch = ?, count = ?, boot = ? WHERE job = ? AND minion = ?",
+            "UPDATE OR FAIL runs SET epoch = ?, count = ?, boot = ? WHERE job = ? AND minion = ?",
             params![epoch, count, sent.boot.0, job, name.id],
         );
         self.write(
-            "UPDATE keys SET epoch = ?, count = ? WHERE id = ? AND key = ?",
+            "UPDATE OR FAIL keys SET epoch = ?, count = ? WHERE id = ? AND key = ?",
             params![epoch, count, name.id, name.key.0],
         );
     }
 
     pub fn end_run(&mut self, job: Place, minion: &str, status: Status, retcode: i32, body: &[u8]) {
         self.write("DELETE FROM runs WHERE job = ? AND minion = ?", params![job, minion]);
-        self.write(
-            "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?)",
-            params![job, minion, status.0, retcode, body],
-        );
+        let row = params![job, minion, status.0, retcode, body];
+        if self.write("INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?)", row) == 0 {
+            self.write("REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?)", row);
+        }
     }
 
     /// Where to file an outcome that no open run awaits, if it is news: it replaces a guess, or it

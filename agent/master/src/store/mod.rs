@@ -31,6 +31,9 @@ const APPLICATION_ID: i32 = 0x534b_5348;
 /// What the write-ahead log shrinks to after a burst.
 const WAL_SIZE: i64 = 4 << 20;
 
+/// Room for the pages that one job to 10,000 minions touches, in KiB.
+const CACHE_KIB: i64 = 8 << 10;
+
 #[derive(Debug)]
 pub enum Error {
     Sqlite(rusqlite::Error),
@@ -88,6 +91,7 @@ impl Store {
         db.pragma_update(None, "synchronous", "FULL")?;
         db.pragma_update(None, "fullfsync", true)?;
         db.pragma_update(None, "journal_size_limit", WAL_SIZE)?;
+        db.pragma_update(None, "cache_size", -CACHE_KIB)?;
         db.set_prepared_statement_cache_capacity(64);
         if !pending.is_empty() {
             let migration = db.transaction()?;
