@@ -1,6 +1,6 @@
 //! `cargo xtask bench`: the programs as they are shipped, beside a real Salt.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -34,19 +34,7 @@ pub fn run(words: &[String]) -> Result<()> {
 }
 
 fn measure(parts: &[&str]) -> Result<()> {
-    let programs = root().join("target/bench");
-    if parts != ["chart"] {
-        let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
-        fs::create_dir_all(&programs)?;
-        for product in [Product::Minion, Product::Master] {
-            for program in product.build(&target)? {
-                let path = programs.join(&program.name);
-                skosh_host::durable::write(&path, &program.bytes)?;
-                #[cfg(unix)]
-                fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-            }
-        }
-    }
+    let programs = if parts == ["chart"] { PathBuf::new() } else { shipped_programs()? };
     for &part in parts {
         let mut bench = cargo("run --quiet --locked --profile harness --package skosh-bench --");
         bench.arg(part).env("SKOSH_TEST_PROGRAMS", &programs);
@@ -61,4 +49,20 @@ fn measure(parts: &[&str]) -> Result<()> {
         bench.run()?;
     }
     Ok(())
+}
+
+/// A folder with the static programs for this machine, as they are released.
+pub fn shipped_programs() -> Result<PathBuf> {
+    let programs = root().join("target/bench");
+    let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
+    fs::create_dir_all(&programs)?;
+    for product in [Product::Minion, Product::Master] {
+        for program in product.build(&target)? {
+            let path = programs.join(&program.name);
+            skosh_host::durable::write(&path, &program.bytes)?;
+            #[cfg(unix)]
+            fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        }
+    }
+    Ok(programs)
 }

@@ -45,9 +45,12 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         name: "transfer",
-        about: "A file of 1 GiB, cut at 90%, between optimised programs",
+        about: "A file of 1 GiB, cut at 90%, between the released programs",
         long: true,
-        run: |_| cargo("test --locked --workspace --release --test long_transfer").run(),
+        run: |_| {
+            let mut test = cargo("test --locked --workspace --test long_transfer -- --nocapture");
+            test.env("SKOSH_TEST_PROGRAMS", crate::bench::shipped_programs()?).run()
+        },
     },
     Suite {
         name: "wine",

@@ -56,6 +56,8 @@ const CALLS: &[Call] = &[
     // Before 3008 Salt has no resources.
     ("saltutil.sync_all", "[]", &["resources"]),
     ("saltutil.term_job", r#"["1"]"#, &[]),
+    // Salt writes these into an entry when it first looks at it.
+    ("schedule.list", r#"["return_yaml=False"]"#, &["jid_include", "maxrunning", "name"]),
     ("state.apply", r#"["nothing"]"#, STATE_RUN),
     ("state.highstate", "[]", STATE_RUN),
     ("state.single", r#"["file.directory", "DIR/kit"]"#, STATE_RUN),
@@ -117,7 +119,8 @@ pub fn write_files(salt: &SaltMaster) {
     salt.write("states/nothing.sls", "nothing: test.nop\n");
     salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
     salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
-    salt.write("pillar/shop.sls", "lanes: 3\n");
+    let schedule = "schedule: {count: {function: test.ping, days: 1, run_on_start: false}}";
+    salt.write("pillar/shop.sls", &format!("lanes: 3\n{schedule}\n"));
 }
 
 pub fn compare(salt: &SaltMaster, ours: &str, real: &str) {

@@ -53,6 +53,8 @@ struct Fleet {
     salt: SaltMaster,
     /// Salt's first.
     machines: [(&'static str, Machine); 3],
+    /// Before 3008 Salt takes a state's requisites in another order, and ends a line of apt's sources with a space.
+    is_older_salt: bool,
 }
 
 impl Fleet {
@@ -91,7 +93,16 @@ impl Fleet {
         });
         salt.accept_through(&bridge, &["bridged"]);
         alone.accept("alone");
-        Self { _minions: (real, bridged, standalone), _bridge: bridge, alone, salt, machines }
+        let is_older_salt =
+            salt.python("import salt.version as v; result = v.__version_info__[0] < 3008") == true;
+        Self {
+            _minions: (real, bridged, standalone),
+            _bridge: bridge,
+            alone,
+            salt,
+            machines,
+            is_older_salt,
+        }
     }
 
     /// Runs a job on all three, and lists how the others' results and files differ from Salt's.
@@ -110,7 +121,11 @@ impl Fleet {
         for (id, machine) in &self.machines[1..] {
             let got = in_order(&returns[id]);
             let keys = |results: &[(&String, &Value)]| {
-                results.iter().map(|it| it.0.clone()).collect::<Vec<_>>()
+                let mut keys: Vec<_> = results.iter().map(|it| it.0.clone()).collect();
+                if self.is_older_salt {
+                    keys.sort();
+                }
+                keys
             };
             if keys(&got) != keys(&wanted) {
                 found.push(format!("{id} ran {:#?}, and Salt {:#?}", keys(&got), keys(&wanted)));
@@ -125,7 +140,10 @@ impl Fleet {
             for path in ours.keys().chain(files.keys()).collect::<BTreeSet<_>>() {
                 let [ours, salts] =
                     [&ours, &files].map(|all| all.get(path).map_or("absent", String::as_str));
-                if ours != salts {
+                let is_same_source = self.is_older_salt
+                    && path.starts_with("etc/apt")
+                    && ours == salts.replace(" \\n", "\\n");
+                if ours != salts && !is_same_source {
                     found.push(format!("{id}, {path}:\n  Salt: {salts:.600}\n  ours: {ours:.600}"));
                 }
             }
