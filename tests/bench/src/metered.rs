@@ -74,7 +74,7 @@ pub fn measure_inside() {
         // The last is Salt's default, which the kit shortens.
         json!({"master_port": requests, "publish_port": publishes, "acceptance_wait_time": 10})
     };
-    let mut salt_minion = Some(salt.minion(IDS[0], settings(0)));
+    let mut salt_minion = salt.minion(IDS[0], settings(0));
     let _others = (salt.start_minion(IDS[1], settings(1)), salt.minion(IDS[2], settings(2)));
 
     sleep(SETTLE);
@@ -93,8 +93,8 @@ pub fn measure_inside() {
         [PING, STATES].map(|call| [theirs.job(&salt, call), ours.job(&master, call)]);
     let sign_in = [
         theirs.cost(|| {
-            drop(salt_minion.take());
-            salt_minion = Some(salt.start_minion(IDS[0], settings(0)));
+            salt_minion.stop();
+            salt_minion = salt.start_minion(IDS[0], settings(0));
             // It is up well within this, and no heartbeat is due yet.
             sleep(Duration::from_secs(8));
         }),

@@ -11,6 +11,9 @@ use skosh_tests::{
 pub const PING: &[&str] = &["test.ping"];
 pub const STATES: &[&str] = &["state.apply", "files"];
 
+/// The kit would have it log more than it does by default.
+pub const SALTS_OWN_LEVEL: &str = "warning";
+
 /// 100 `file.managed` states, for files in `folder`.
 fn states(folder: &Path) -> String {
     let folder = folder.display();
@@ -24,7 +27,7 @@ pub fn skosh_master(folder: &Path) -> Master {
 }
 
 pub fn salt_master(folder: &Path) -> SaltMaster {
-    let master = Salt::find().expect("a real Salt").master(json!({}));
+    let master = Salt::find().expect("a real Salt").master(json!({"log_level": SALTS_OWN_LEVEL}));
     master.write("states/files.sls", &states(folder));
     master
 }

@@ -85,9 +85,10 @@ pub fn measure() {
 
     let salt = pair::salt_master(scratch);
     write_durably(&salt.root().join("states/big"), &big);
-    let salt_minion = salt.minion("x", json!({"cachedir": scratch.join("cache")}));
+    let settings = json!({"cachedir": scratch.join("cache"), "log_level": pair::SALTS_OWN_LEVEL});
+    let mut salt_minion = salt.minion("x", settings);
     let theirs = Figures::take(&salt, salt_minion.id(), 7, scratch);
-    drop(salt_minion);
+    salt_minion.stop();
     let their_start = salt.python(SALT_STARTS).as_f64().unwrap();
     let bridge = salt.bridge("");
     let _bridged = salt.bridged_minion(&bridge, "y", "");
