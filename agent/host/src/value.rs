@@ -25,6 +25,16 @@ impl Value {
         Self::read(&mut Reader::new(bytes))
     }
 
+    /// As [`decode`](Self::decode), but a value that is only bytes keeps the buffer.
+    pub fn decode_owned(mut bytes: Vec<u8>) -> Result<Self, Error> {
+        value::check(&bytes)?;
+        let Token::Bytes(inner) = Reader::new(&bytes).token()? else {
+            return Self::read(&mut Reader::new(&bytes));
+        };
+        bytes.drain(..bytes.len() - inner.len());
+        Ok(Self::Bytes(bytes))
+    }
+
     fn read(reader: &mut Reader<'_>) -> Result<Self, Error> {
         Ok(match reader.token()? {
             Token::Nil => Self::Nil,

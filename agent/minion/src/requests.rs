@@ -10,10 +10,10 @@ use event_listener::Event as Signal;
 use skosh_core::{
     job::{StoreId, Ticket},
     minion::{Event, Host, Request},
-    wire::{Body, MAX_REQUEST},
+    wire::{Body, MAX_FRAME, MAX_REQUEST},
 };
 use skosh_host::{
-    requests::{FORESEEN, promise},
+    requests::{FORESEEN, MAX_PIECE, promise},
     value::Value,
 };
 use smol::channel::{self, Receiver, Sender};
@@ -121,10 +121,12 @@ impl Requests {
         match event {
             Event::Chunk(chunk) => {
                 gathered.chunks.truncate(chunk.offset);
+                // Room for a piece of a file at once, since growing to that costs more than its cipher.
+                gathered.chunks.reserve(if chunk.offset == 0 { MAX_PIECE + MAX_FRAME } else { 0 });
                 gathered.chunks.extend_from_slice(chunk.bytes);
             }
             Event::Reply { id, ok, body } => {
-                let answer = match Value::decode(&gathered.take(body)) {
+                let answer = match Value::decode_owned(gathered.take(body).into_owned()) {
                     Ok(value) if ok => Ok(value),
                     Ok(why) => Err(why.as_str().unwrap_or_default().into()),
                     Err(error) => Err(format!("the master's answer cannot be read: {error}")),

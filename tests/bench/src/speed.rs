@@ -88,18 +88,23 @@ pub fn measure() {
     let settings = json!({"cachedir": scratch.join("cache"), "log_level": pair::SALTS_OWN_LEVEL});
     let mut salt_minion = salt.minion("x", settings);
     let theirs = Figures::take(&salt, salt_minion.id(), 7, scratch);
-    salt_minion.stop();
-    let their_start = salt.python(SALT_STARTS).as_f64().unwrap();
     let bridge = salt.bridge("");
     let _bridged = salt.bridged_minion(&bridge, "y", "");
-    let bridged_ping = whole_command(7, salt.order("y", PING));
+    // By turns, since the two are close, and nearly all of either is the start of `salt`.
+    let turns = [(); 15].map(|()| ["x", "y"].map(|id| time_command(&mut salt.order(id, PING))));
+    let [own_ping, bridged_ping] = [0, 1].map(|side| {
+        let mut times = turns.iter();
+        median(turns.len(), || times.next().unwrap()[side])
+    });
+    salt_minion.stop();
+    let their_start = salt.python(SALT_STARTS).as_f64().unwrap();
 
     print_beside(&[
         ("Idle minion, PSS", "MiB", theirs.memory, ours.memory),
         ("Minion start to first answer", "ms", their_start, our_start),
         ("`test.ping`, the whole command", "ms", theirs.ping, ours.ping),
         ("100 `file.managed` states, no change", "ms", theirs.states, ours.states),
-        ("`salt ID test.ping`, Skosh being bridged", "ms", theirs.ping, bridged_ping),
+        ("`salt ID test.ping`, Skosh being bridged", "ms", own_ping, bridged_ping),
         ("`cp.get_file` of 256 MiB", "ms", theirs.download, ours.download),
     ]);
     let floor = median(3, || milliseconds(|| cipher_and_hash(&mut big)));

@@ -56,6 +56,11 @@ impl Product {
         cargo.arg("-Zbuild-std=std,panic_abort");
         if self == Self::Minion {
             cargo.arg("-Zbuild-std-features=optimize_for_size");
+            // Linking for size vectorises nothing, which would leave the cipher a byte at a time.
+            cargo.args([
+                "-Zprofile-rustflags",
+                "--config=profile.release.package.skosh-core.rustflags=['-Cpasses=loop-vectorize']",
+            ]);
             for (package, level) in MINION_LEVELS {
                 // Cargo forgets `strip` for a package that has settings of its own.
                 for setting in [&format!("opt-level={level}"), "strip=true"] {

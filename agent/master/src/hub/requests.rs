@@ -35,7 +35,7 @@ pub struct Asked {
 pub(super) struct Served {
     id: u32,
     /// Whether it went well, and the body.
-    reply: Option<(bool, Rc<[u8]>)>,
+    reply: Option<(bool, Rc<Vec<u8>>)>,
 }
 
 impl Hub {
