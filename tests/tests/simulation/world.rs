@@ -24,6 +24,9 @@ use crate::{
     server::{Server, Work},
 };
 
+/// Far more than the longest body takes, so that only an endless exchange reaches it.
+const MOST_STEPS_AT_ONCE: usize = 50_000;
+
 pub struct World {
     pub now: Instant,
     pub rng: Rng,
@@ -172,7 +175,10 @@ impl World {
 
     pub fn run_until(&mut self, end: Instant) {
         loop {
-            while self.step() {}
+            assert!(
+                (0..MOST_STEPS_AT_ONCE).any(|_| !self.step()),
+                "the two ends never come to rest"
+            );
             match self.next_event() {
                 Some(next) if next <= end => {
                     assert!(next > self.now, "a deadline that has passed would spin a driver");

@@ -238,9 +238,12 @@ impl Hub {
         body: &[u8],
     ) {
         // A step of a command from Salt may have ended with the one before it.
-        let Some(runs) = self.fleet.get_mut(name).map(|device| &mut device.runs) else { return };
-        let Some(at) = runs.iter().position(|run| run.job == place) else { return };
-        runs.remove(at);
+        let Some(device) = self.fleet.get_mut(name) else { return };
+        let Some(at) = device.runs.iter().position(|run| run.job == place) else { return };
+        device.runs.remove(at);
+        // A failed commit brings the run back. If the link stayed, each frame from it would end the
+        // run again, fail again, and start any long job's chunks over.
+        self.batch.promised.extend(device.link);
         self.store_outcome(name, place, status, retcode, body);
         self.note_outcome_for_salt(name, place, status);
         let Some(open) = self.jobs.get_mut(&place) else { return };
