@@ -82,7 +82,7 @@ mod tests {
         );
         assert_eq!(
             line(1, 500, 12, &mut ids.iter()),
-            "1 of 500 returned after 12 s; waiting for till-001 till-002 ..."
+            "1 of 500 returned after 12 s; waiting for till-001 till-002 till-003 ..."
         );
     }
 }
