@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::{
     dist::{self, MINION_TARGETS, Product},
-    shell::{Run, cargo, command, root},
+    shell::{Run, cargo, command, own_program, root},
     tools::{cache, emulators},
 };
 
@@ -74,7 +74,7 @@ pub fn repeat() -> Result<()> {
         fs::create_dir_all(to.with_file_name(""))?;
         fs::copy(root().join(file), to)?;
     }
-    command(std::env::current_exe()?)
+    command(own_program("xtask")?)
         .args(["dist", "--only", "minion", "--target", targets[0], "--target", targets[1]])
         .env("CARGO_MANIFEST_DIR", copy.path().join("xtask"))
         .run()?;

@@ -5,7 +5,7 @@ use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::{LazyLock, OnceLock},
+    sync::OnceLock,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -46,7 +46,8 @@ pub fn on_path(program: &str) -> bool {
 /// One of Skosh's own programs, freshly built.
 pub fn own_program(name: &str) -> Result<PathBuf> {
     static BUILT: OnceLock<()> = OnceLock::new();
-    let xtask = XTASK.as_ref().context("cannot find xtask's own program")?;
+    // Only its folder is of use: a build replaces the file, and Linux then adds "(deleted)" to the name.
+    let xtask = env::current_exe().context("cannot find xtask's own program")?;
     if BUILT.get().is_none() {
         // The whole workspace, as the tests build it: fewer packages would mean other features.
         cargo("build --locked --quiet --workspace --bins").run()?;
@@ -54,9 +55,6 @@ pub fn own_program(name: &str) -> Result<PathBuf> {
     }
     Ok(xtask.with_file_name(format!("{name}{}", env::consts::EXE_SUFFIX)))
 }
-
-/// Asked once, before any build: a build replaces the file, and Linux then calls ours deleted.
-static XTASK: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::current_exe().ok());
 
 /// A program that runs beside us. Ctrl-C does not reach it; it ends when this is dropped, and on
 /// Linux also if we are killed.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     dist,
-    shell::{Run, command, on_path},
+    shell::{Run, command, on_path, own_program},
 };
 
 /// Each board's name and target.
@@ -44,8 +44,7 @@ pub fn flash(words: &[String]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let program = scratch.path().join("skosh-minion");
     fs::write(&program, dist::minion(target)?)?;
-    crate::shell::cargo("build --locked --workspace --bin skosh-minion").run()?;
-    let installer = std::env::current_exe()?.with_file_name("skosh-minion");
+    let installer = own_program("skosh-minion")?;
     let needs_rights = tempfile::tempfile_in(&root).is_err() && on_path("sudo");
     command(if needs_rights { "sudo" } else { "env" })
         .arg(installer)
