@@ -17,7 +17,7 @@ use skosh_host::output::python_str;
 use skosh_host::value::{Map, Value};
 
 use super::Failure;
-use super::table::Function;
+use super::function::Function;
 
 /// Salt adds facts about the job under names that start so.
 pub(super) const JOB_FACT_PREFIX: &str = "__pub_";
