@@ -14,7 +14,7 @@ use skosh_record::{UNIT, UNITS};
 use tempfile::TempDir;
 
 use crate::{
-    fleet::{Master, program},
+    fleet::{Build, Master, released},
     process::{PATIENCE, Process, Signal, wait_for, wait_within},
 };
 
@@ -22,7 +22,15 @@ const RUNNING: &str = "as process ";
 
 /// `cargo xtask flash` with these arguments.
 pub fn flash(words: &[&str]) -> Command {
-    let mut command = Command::new(program("xtask"));
+    flash_by(Build::Current, words)
+}
+
+fn flash_by(build: Build, words: &[&str]) -> Command {
+    let mut command = Command::new(build.program("xtask"));
+    if build == Build::Released {
+        // These two tell xtask which checkout it works on.
+        command.env("CARGO_MANIFEST_DIR", released("xtask")).env_remove("CARGO_TARGET_DIR");
+    }
     command.arg("flash").args(words);
     command
 }
@@ -33,6 +41,8 @@ pub struct Board {
     dir: TempDir,
     kind: &'static str,
     pub id: String,
+    /// Whose xtask flashes it with whose firmware, and whose relay serves it.
+    pub build: Build,
     /// Given at every start.
     options: Vec<String>,
 }
@@ -41,7 +51,8 @@ impl Board {
     /// Blank, and switched off.
     pub fn new(kind: &'static str, id: &str, options: &[&str]) -> Self {
         let options = options.iter().map(|&word| word.into()).collect();
-        Self { process: None, dir: tempfile::tempdir().unwrap(), kind, id: id.into(), options }
+        let dir = tempfile::tempdir().unwrap();
+        Self { process: None, dir, kind, id: id.into(), build: Build::Current, options }
     }
 
     /// Flashed for `master`, and running.
@@ -56,8 +67,12 @@ impl Board {
     pub fn start(&mut self, more: &[&str]) {
         assert!(self.process.is_none(), "the board is running already");
         let starts = self.console().matches(RUNNING).count();
-        let mut command = flash(&["--emulate", "--board", self.kind, "--id", &self.id, "--dir"]);
+        let words = ["--emulate", "--board", self.kind, "--id", &self.id, "--dir"];
+        let mut command = flash_by(self.build, &words);
         command.arg(self.dir.path()).args(&self.options).args(more);
+        if self.build == Build::Released && !more.contains(&"--resume") {
+            command.arg("--elf").arg(released("firmware").join(self.kind));
+        }
         let process =
             self.process.insert(Process::spawn(&mut command, &self.dir.path().join("console")));
         // It may have to build the firmware, after waiting for other tests' builds.

@@ -41,10 +41,36 @@ pub fn program(name: &str) -> PathBuf {
     FOLDER.join(name)
 }
 
+/// Whose programs a test runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Build {
+    Current,
+    /// The release that the `compat` suite has built.
+    Released,
+}
+
+impl Build {
+    pub fn program(self, name: &str) -> PathBuf {
+        match self {
+            Self::Current => program(name),
+            Self::Released => released("target/debug").join(name),
+        }
+    }
+}
+
+/// A path below the folder of the release that the `compat` suite has built.
+pub fn released(relative: &str) -> PathBuf {
+    let folder = std::env::var_os("SKOSH_TEST_RELEASE");
+    Path::new(&folder.expect("this test needs a release: run `cargo xtask test compat`"))
+        .join(relative)
+}
+
 /// A daemon's folder, which is both its settings' and its `root_dir`, and its process.
 pub struct Daemon {
     /// Before `dir`, so that it ends before its folder goes.
     pub process: Option<Process>,
+    /// Whose programs it starts, and whose commands it is given.
+    pub build: Build,
     dir: TempDir,
     /// `master` or `minion`.
     role: &'static str,
@@ -56,7 +82,7 @@ impl Daemon {
     fn new(role: &'static str, base: &str, settings: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let base = format!("root_dir: {}\n{base}", dir.path().display());
-        let daemon = Self { process: None, dir, role, base };
+        let daemon = Self { process: None, build: Build::Current, dir, role, base };
         daemon.configure(settings);
         daemon
     }
@@ -92,7 +118,7 @@ impl Daemon {
 
     /// One of the programs, pointed at this folder.
     pub fn command(&self, name: &str) -> Command {
-        let mut command = Command::new(program(name));
+        let mut command = Command::new(self.build.program(name));
         command.arg("-c").arg(self.dir());
         command
     }

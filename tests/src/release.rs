@@ -1,6 +1,11 @@
 //! Releases for a master's `update_dir`, made from a program that exists.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 use skosh_host::release;
@@ -28,7 +33,16 @@ pub fn version(digit: char) -> String {
 /// The same program, which takes itself for [`version`].
 pub fn restamp(program: &[u8], digit: char) -> Vec<u8> {
     let stamp = |version: &str| format!("\0skosh-build\0{version}\0").into_bytes();
-    patch(program, &stamp(env!("CARGO_PKG_VERSION")), &stamp(&version(digit)))
+    let (own, _) = release::stamp_of(program).unwrap();
+    patch(program, &stamp(own), &stamp(&version(digit)))
+}
+
+/// The program without its debug tables, which are three quarters of it and would slow a download.
+pub fn stripped(program: &Path) -> Vec<u8> {
+    let dir = tempfile::tempdir().unwrap();
+    let stripped = dir.path().join("stripped");
+    let done = Command::new("strip").arg("-o").arg(&stripped).arg(program).status();
+    fs::read(if done.is_ok_and(|status| status.success()) { &stripped } else { program }).unwrap()
 }
 
 /// The same program with another name for its cipher, so that every handshake fails.

@@ -1,6 +1,7 @@
 //! Set-up, tests and builds: one module for each verb of `cargo xtask`.
 
 mod bench;
+mod compat;
 mod demo;
 mod dist;
 mod flash;

@@ -44,6 +44,12 @@ const SUITES: &[Suite] = &[
         run: |options| against_salt(options.salt_version, "salt_*"),
     },
     Suite {
+        name: "compat",
+        about: "The programs and stored files of each release, beside today's",
+        long: false,
+        run: |options| crate::compat::run(options.salt_version),
+    },
+    Suite {
         name: "transfer",
         about: "A file of 1 GiB, cut at 90%, between the released programs",
         long: true,

@@ -12,13 +12,7 @@ use skosh_tests::{
 const OWN: &str = env!("CARGO_PKG_VERSION");
 
 fn own_program() -> Vec<u8> {
-    // Debug tables are three quarters of it, and would only slow each download.
-    static STRIPPED: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let dir = tempfile::tempdir().unwrap();
-        let (whole, stripped) = (program("skosh-minion"), dir.path().join("stripped"));
-        let done = Command::new("strip").arg("-o").arg(&stripped).arg(&whole).status();
-        fs::read(if done.is_ok_and(|status| status.success()) { stripped } else { whole }).unwrap()
-    });
+    static STRIPPED: LazyLock<Vec<u8>> = LazyLock::new(|| stripped(&program("skosh-minion")));
     STRIPPED.clone()
 }
 

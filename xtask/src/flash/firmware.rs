@@ -1,6 +1,11 @@
 //! Building a board's program, and reading what its ELF file says.
 
-use std::{fs, ops::Range, path::Path};
+use std::{
+    fs,
+    ops::Range,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use object::{
@@ -36,18 +41,13 @@ pub struct Firmware {
 impl Firmware {
     pub fn build(board: &Board, example: Option<&str>) -> Result<Self> {
         let cross = Cross::new()?;
-        let mut cargo = cross.cargo(&format!(
-            "build {MANIFEST} --locked --release --package skosh-{} -Zjson-target-spec \
-             -Zbuild-std=core -Zbuild-std-features=optimize_for_size",
-            board.name
-        ))?;
-        cargo.env("RUSTFLAGS", FLAGS).env_remove("CARGO_ENCODED_RUSTFLAGS");
-        cargo.arg("--target").arg(leaner(&cross, board.target)?);
+        let mut cargo = cargo_build(&cross, board)?;
+        cargo.args(format!("{MANIFEST} --locked --package skosh-{}", board.name).split(' '));
         cargo.args(example.iter().flat_map(|name| ["--example", name]));
         cargo.run().context("the firmware did not build, so nothing was written")?;
         let file =
             example.map_or(format!("skosh-{}", board.name), |name| format!("examples/{name}"));
-        Self::read(board, &cross.build_dir().join(board.target).join("release").join(file))
+        Self::read(board, &output_dir(&cross, board).join(file))
     }
 
     pub fn read(board: &Board, path: &Path) -> Result<Self> {
@@ -80,6 +80,21 @@ impl Firmware {
     }
 }
 
+/// `cargo build` with the target and flags of a board's firmware.
+pub fn cargo_build(cross: &Cross, board: &Board) -> Result<Command> {
+    let mut cargo = cross.cargo(
+        "build --release -Zjson-target-spec -Zbuild-std=core -Zbuild-std-features=optimize_for_size",
+    )?;
+    cargo.env("RUSTFLAGS", FLAGS).env_remove("CARGO_ENCODED_RUSTFLAGS");
+    cargo.arg("--target").arg(leaner(cross, board.target)?);
+    Ok(cargo)
+}
+
+/// Where [`cargo_build`] leaves its programs.
+pub fn output_dir(cross: &Cross, board: &Board) -> PathBuf {
+    cross.build_dir().join(board.target).join("release")
+}
+
 /// The pieces as one run of bytes, if they leave Skosh's data alone.
 fn join(board: &Board, pieces: &[(u32, &[u8])]) -> Result<Vec<u8>> {
     let place = |&(address, data): &(u32, &[u8])| {
@@ -97,7 +112,7 @@ fn join(board: &Board, pieces: &[(u32, &[u8])]) -> Result<Vec<u8>> {
 /// A copy of `target` that makes less code. It keeps no frame pointers, which no flag can turn off
 /// and which take one register in eight on a Cortex-M0. On RISC-V it has short calls, shares the
 /// code that saves registers, and uses unaligned loads and bit operations, which QEMU has.
-fn leaner(cross: &Cross, target: &str) -> Result<std::path::PathBuf> {
+fn leaner(cross: &Cross, target: &str) -> Result<PathBuf> {
     let words = ["-Zunstable-options", "--print", "target-spec-json", "--target", target];
     let spec = command("rustc").env("RUSTC_BOOTSTRAP", "1").args(words).read()?;
     let spec = spec.replace(

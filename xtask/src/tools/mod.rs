@@ -5,6 +5,7 @@ pub mod debian;
 pub mod emulators;
 pub mod probe_rs;
 pub mod qemu;
+pub mod release;
 pub mod rust;
 pub mod salt;
 pub mod zig;
