@@ -43,17 +43,10 @@ impl JobNumber {
 }
 
 /// A job as a minion knows it.
-#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
     pub store: StoreId,
     pub number: JobNumber,
-}
-
-impl PartialEq for Ticket {
-    #[cfg_attr(target_os = "none", inline(never))]
-    fn eq(&self, other: &Self) -> bool {
-        (self.store, self.number) == (other.store, other.number)
-    }
 }
 
 /// How a job ended. An open number; only [`Status::RETURNED`] comes with a body.

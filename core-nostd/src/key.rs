@@ -9,7 +9,7 @@ use zeroize::Zeroize;
 pub const KEY_LEN: usize = 32;
 
 /// The hash of `parts`, end to end.
-#[cfg_attr(target_os = "none", inline(never))]
+#[inline(never)]
 pub fn sha256(parts: &[&[u8]]) -> [u8; KEY_LEN] {
     let mut hash = Sha256::new();
     parts.iter().for_each(|part| hash.update(part));

@@ -1,7 +1,8 @@
 //! Skosh's protocol and all its decisions. Internal to Skosh: no stable API.
 //!
-//! Some functions are kept out of line in firmware, where that saves flash or stack. Ids and keys
-//! are aligned to words, since a Cortex-M0 would else take each apart into bytes to move it.
+//! Firmware, the agent and the tests all compile the same code. The functions with large stack
+//! frames are marked `inline(never)`, so that their frames do not add up on a microcontroller. Ids
+//! and keys are aligned to words, because a Cortex-M0 would otherwise copy them byte by byte.
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -9,7 +10,6 @@
 
 pub mod backoff;
 pub mod cause;
-mod codec;
 pub mod crc;
 pub mod id;
 pub mod job;

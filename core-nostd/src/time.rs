@@ -65,15 +65,7 @@ impl Instant {
         self.0
     }
 
-    /// As [`Ord::min`].
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[must_use]
-    pub fn min(self, other: Self) -> Self {
-        Ord::min(self, other)
-    }
-
     /// Zero if `earlier` is in fact later.
-    #[cfg_attr(target_os = "none", inline(never))]
     pub const fn since(self, earlier: Self) -> Duration {
         Duration(self.0.saturating_sub(earlier.0))
     }
@@ -82,7 +74,6 @@ impl Instant {
 impl Add<Duration> for Instant {
     type Output = Self;
 
-    #[cfg_attr(target_os = "none", inline(never))]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.0))
     }

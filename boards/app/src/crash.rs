@@ -107,7 +107,7 @@ fn write(ending: Ending, crashes: u8, message: &str) {
     memory::write(&bytes);
 }
 
-#[cfg(target_os = "none")]
+#[cfg(not(test))]
 #[expect(unsafe_code, reason = "start-up code must not clear this memory")]
 mod memory {
     use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -129,8 +129,8 @@ mod memory {
     }
 }
 
-/// On a host, each thread is a board.
-#[cfg(not(target_os = "none"))]
+/// In tests, each thread is a board.
+#[cfg(test)]
 mod memory {
     extern crate std;
 

@@ -16,7 +16,6 @@ use super::{
     table::{Ending, Table},
 };
 use crate::{
-    codec,
     job::{Origin, Ticket},
     ring::{self, Error, Position, Ring, Storage},
     time::Instant,
@@ -126,7 +125,7 @@ impl<S: Storage> Journal<S> {
     ) -> Result<(Record<'b>, usize), Error> {
         let len = self.ring.read(found, 0, buffer)?;
         let bytes = buffer.get(..len).ok_or(Error::Gone)?;
-        let (record, rest) = codec::read(bytes).ok_or(Error::Gone)?;
+        let (record, rest) = postcard::take_from_bytes(bytes).map_err(|_| Error::Gone)?;
         Ok((record, len - rest.len()))
     }
 
@@ -157,8 +156,7 @@ impl<S: Storage> Journal<S> {
 
     fn write(&mut self, record: &Record<'_>, tail: &[u8]) -> Result<Position, Error> {
         let mut buffer = [0; MAX_HEAD];
-        let head = codec::write(record, &mut buffer).and_then(|len| buffer.get(..len));
-        let head = head.ok_or(Error::TooLarge)?;
+        let head = postcard::to_slice(record, &mut buffer).map_err(|_| Error::TooLarge)?;
         self.ring.append(&[head, tail])
     }
 

@@ -10,8 +10,8 @@
 //! never changes, and a reader skips the body of a kind it does not know. `dropped` and `times` are
 //! running totals, so the latest entry is enough, and no entry depends on its place in the ring.
 
+use crate::crc;
 use crate::time::{Duration, Instant};
-use crate::{codec, crc};
 
 const LINE: u8 = 1;
 const COUNTS: u8 = 2;
@@ -52,39 +52,21 @@ impl Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub uptime: Instant,
-    /// Milliseconds since 1970, where there is a clock. Firmware has none, and without this its
-    /// stamps fit in registers.
-    #[cfg(not(target_os = "none"))]
+    /// Milliseconds since 1970, where there is a clock. Firmware has none.
     pub wall: Option<u64>,
 }
 
 impl Stamp {
-    #[cfg_attr(target_os = "none", expect(unused_variables, reason = "there is no such field"))]
-    fn new(uptime: Instant, wall: Option<u64>) -> Self {
-        Self {
-            uptime,
-            #[cfg(not(target_os = "none"))]
-            wall,
-        }
-    }
-
-    pub(super) fn wall(self) -> Option<u64> {
-        #[cfg(target_os = "none")]
-        return None;
-        #[cfg(not(target_os = "none"))]
-        self.wall
-    }
-
     /// The stamp of an earlier moment, by this one's clock.
     pub fn back_to(self, uptime: Instant) -> Self {
         let ago = self.uptime.since(uptime).as_millis();
-        Self::new(uptime, self.wall().and_then(|wall| wall.checked_sub(ago)))
+        Self { uptime, wall: self.wall.and_then(|wall| wall.checked_sub(ago)) }
     }
 }
 
 impl From<Instant> for Stamp {
     fn from(uptime: Instant) -> Self {
-        Self::new(uptime, None)
+        Self { uptime, wall: None }
     }
 }
 
@@ -117,7 +99,7 @@ impl Count {
     pub(super) fn encode(&self, buf: &mut [u8]) -> usize {
         let span = self.last.since(self.first).as_millis();
         let fields = (self.key.to_le_bytes(), self.times, self.first.as_millis(), span);
-        codec::write(&fields, buf).unwrap_or(0)
+        postcard::to_slice(&fields, buf).map_or(0, |written| written.len())
     }
 }
 
@@ -132,7 +114,7 @@ impl Iterator for Counts<'_> {
     type Item = Count;
 
     fn next(&mut self) -> Option<Count> {
-        let ((key, times, first, span), rest) = codec::read(self.0)?;
+        let ((key, times, first, span), rest) = postcard::take_from_bytes(self.0).ok()?;
         self.0 = rest;
         let first = Instant::from_millis(first);
         let last = first + Duration::from_millis(span);
@@ -163,27 +145,27 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// The parts of its record.
     pub fn encode<'b>(&'b self, head: &'b mut [u8; MAX_HEAD]) -> [&'b [u8]; 2] {
-        let (uptime, wall) = (self.stamp.uptime, self.stamp.wall());
+        let (uptime, wall) = (self.stamp.uptime, self.stamp.wall);
         let (kind, tail) = match self.body {
             Body::Line { message, .. } => (LINE, message.text),
             Body::Counts(counts) => (COUNTS, counts.0),
         };
         let common = (kind, self.boot, uptime.as_millis(), wall.unwrap_or(0), self.dropped);
-        let mut len = codec::write(&common, head).unwrap_or(0);
+        let mut len = postcard::to_slice(&common, head).map_or(0, |written| written.len());
         if let Body::Line { message, times, first } = self.body {
             let line = (message.level as u8, message.cut, times, uptime.since(first).as_millis());
             let rest = head.get_mut(len..).unwrap_or_default();
-            len += codec::write(&line, rest).unwrap_or(0);
+            len += postcard::to_slice(&line, rest).map_or(0, |written| written.len());
         }
         [head.get(..len).unwrap_or_default(), tail]
     }
 
     /// `None` if the bytes are not an entry.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let ((kind, boot, uptime, wall, dropped), rest) = codec::read(bytes)?;
+        let ((kind, boot, uptime, wall, dropped), rest) = postcard::take_from_bytes(bytes).ok()?;
         let body = match kind {
             LINE => {
-                let ((level, cut, times, span), text) = codec::read(rest)?;
+                let ((level, cut, times, span), text) = postcard::take_from_bytes(rest).ok()?;
                 let message = Message { level: Level::from_code(level), text, cut };
                 let first = Instant::from_millis(u64::saturating_sub(uptime, span));
                 Body::Line { message, times, first }
@@ -192,7 +174,7 @@ impl<'a> Entry<'a> {
             _ => Body::Counts(Counts::NONE),
         };
         let wall = Some(wall).filter(|&wall| wall != 0);
-        let stamp = Stamp::new(Instant::from_millis(uptime), wall);
+        let stamp = Stamp { uptime: Instant::from_millis(uptime), wall };
         Some(Self { boot, stamp, dropped, body })
     }
 

@@ -39,7 +39,7 @@ impl<'a> Row<'a> {
 
     /// Wall times are shown only with a `calendar`, which firmware does without.
     pub fn write(&self, out: &mut dyn Write, calendar: Option<Calendar>) -> fmt::Result {
-        if let (Some(calendar), Some(wall)) = (calendar, self.stamp.wall()) {
+        if let (Some(calendar), Some(wall)) = (calendar, self.stamp.wall) {
             calendar(wall, out)?;
             out.write_char(' ')?;
         }
@@ -50,7 +50,7 @@ impl<'a> Row<'a> {
             Says::Repeated { message, times, first } => {
                 write_message(message, out)?;
                 write!(out, " [{times} times since ")?;
-                match (calendar, first.wall()) {
+                match (calendar, first.wall) {
                     (Some(calendar), Some(wall)) => calendar(wall, out)?,
                     _ => write_uptime(first, out)?,
                 }

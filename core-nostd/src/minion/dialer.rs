@@ -104,7 +104,7 @@ impl Dialer {
             retry_after: Duration::ZERO,
         };
         let mut dialer = Self { masters: Vec::new(), policy, current: 0 };
-        if let Policy::Failover { first: Slot(first), .. } = dialer.policy()
+        if let Policy::Failover { first: Slot(first), .. } = dialer.policy
             && first < count
         {
             dialer.current = first;
@@ -113,11 +113,6 @@ impl Dialer {
             let _has_room = dialer.masters.push(master(index));
         }
         dialer
-    }
-
-    /// Firmware has only one, and so links none of the others' code.
-    fn policy(&self) -> Policy {
-        if cfg!(target_os = "none") { Policy::Single } else { self.policy }
     }
 
     pub(super) fn master(&mut self, slot: Slot) -> Option<&mut Master> {
@@ -129,7 +124,7 @@ impl Dialer {
     fn due(&self, slot: usize, owed: &dyn Fn(Option<StoreId>) -> bool) -> Option<Instant> {
         let master = self.masters.get(slot)?;
         let State::Waiting { until } = master.report.state else { return None };
-        match self.policy() {
+        match self.policy {
             Policy::All => Some(until),
             _ if slot == self.current => Some(until),
             _ if self.masters.get(self.current)?.report.state == State::Connecting => None,
@@ -193,7 +188,7 @@ impl Dialer {
     /// How long after its verdict an idle connection is to be left for another master, if it is.
     pub(super) fn stay(&self, slot: Slot) -> Option<Duration> {
         let unaccepted = self.masters.get(slot.0)?.report.state == State::Unaccepted;
-        match self.policy() {
+        match self.policy {
             Policy::All => None,
             _ if slot.0 != self.current => Some(VISIT),
             Policy::Single if unaccepted && self.masters.len() > 1 => Some(UNACCEPTED_STAY),
@@ -216,7 +211,7 @@ impl Dialer {
         master.report.state = State::Connected;
         (master.ended, master.obstacle) = (Cause::NONE, Cause::NONE);
         let preferred =
-            matches!(self.policy(), Policy::Failover { first, failback: Some(_) } if first == slot);
+            matches!(self.policy, Policy::Failover { first, failback: Some(_) } if first == slot);
         if preferred || !serving {
             self.current = slot.0;
         }

@@ -42,7 +42,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         })
     }
 
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     fn handle_welcome(
         &mut self,
         connection: &mut Connection,
@@ -77,7 +77,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         Ok(Input { consumed, event: first_ever.then_some(Event::Pinned(fingerprint)) })
     }
 
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     fn handle_frame<'b>(
         &mut self,
         slot: Slot,

@@ -92,7 +92,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         open.accepted && self.config.role == Role::AGENT
     }
 
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     fn write_hello(
         &mut self,
         slot: Slot,
@@ -145,7 +145,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     /// Short bodies first, so that a long one delays nothing; then the next chunk of a long one.
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     fn write_body(
         &mut self,
         slot: Slot,

@@ -3,7 +3,6 @@ use embedded_io::Write;
 use super::Token;
 
 /// Writes one token in its shortest form. The items of a list or map are the caller's to add.
-#[cfg_attr(target_os = "none", inline(always))] // It then links only the tokens that it writes.
 pub fn write<W: Write + ?Sized>(out: &mut W, token: Token<'_>) -> Result<(), W::Error> {
     let (head, data): (Head, &[u8]) = match token {
         Token::Nil => ((0xc0, 0, 0), &[]),
@@ -32,7 +31,6 @@ pub fn write<W: Write + ?Sized>(out: &mut W, token: Token<'_>) -> Result<(), W::
     put(out, head, data)
 }
 
-#[cfg_attr(target_os = "none", inline(never))]
 fn put<W: Write + ?Sized>(
     out: &mut W,
     (marker, width, number): Head,
@@ -47,7 +45,6 @@ fn put<W: Write + ?Sized>(
 type Head = (u8, usize, u64);
 
 /// Picks the narrowest marker of a family in which each doubles the width of the one before.
-#[cfg_attr(target_os = "none", inline(never))]
 fn sized(mut marker: u8, mut width: usize, number: u64) -> Head {
     let needed = 8 - number.to_be_bytes().iter().take_while(|&&byte| byte == 0).count();
     while width < needed {

@@ -9,7 +9,7 @@ use super::{
     message::{MAX_HEAD, Message},
     noise::{Ciphers, TAG_LEN},
 };
-use crate::{cause::Cause, codec, time::Instant};
+use crate::{cause::Cause, time::Instant};
 
 /// Each end starts with credit for this many frames' worth of chunks.
 pub(crate) const WINDOW_FRAMES: usize = 8;
@@ -160,7 +160,7 @@ impl Channel {
     ) -> Option<usize> {
         let room = out.len().min(self.max_frame);
         let len = frame::write(out.get_mut(..room)?, |content| {
-            let head_len = codec::write(message, content)?;
+            let head_len = postcard::to_slice(message, content).ok()?.len();
             let len = head_len + tail_len;
             fill(content.get_mut(head_len..len)?).then(|| self.ciphers.seal(content, len))?
         })?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{MAX_FRAME, MIN_FRAME};
 use crate::{
     cause::Cause,
-    codec, id,
+    id,
     job::{BootNonce, JobNumber, StoreId},
     pins::Hints,
     time::Duration,
@@ -104,7 +104,7 @@ pub(crate) fn encode<'o>(
     out: &'o mut [u8; MAX_ITEM],
 ) -> Option<&'o [u8]> {
     let [kind, len, body @ ..] = out;
-    let body_len = codec::write(greeting, body)?;
+    let body_len = postcard::to_slice(greeting, body).ok()?.len();
     (*kind, *len) = (GREETING, body_len as u8);
     out.get(..2 + body_len)
 }
@@ -122,7 +122,7 @@ pub(crate) fn decode_hints(payload: &[u8]) -> Hints {
 }
 
 fn find<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> Option<T> {
-    codec::read(body(payload)?).map(|(greeting, _)| greeting)
+    postcard::from_bytes(body(payload)?).ok()
 }
 
 fn body(mut payload: &[u8]) -> Option<&[u8]> {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::Digest;
 use crate::{
     cause::Cause,
-    codec,
     job::{JobNumber, MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
 };
 
@@ -17,79 +16,58 @@ pub(crate) const MAX_HEAD: usize = 120;
 /// the end, with `KINDS` raised.
 ///
 /// Where `chunked` is set the body is the chunks sent before; otherwise it is the tail.
-///
-/// Firmware leaves out the code to write what only masters say, and to read what none says to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Message<'a> {
     Ping,
     Pong,
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     Verdict(Verdict),
     /// The sender is closing the connection, and why.
     Bye(Cause),
     /// What ails a minion that still works.
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Health(Cause),
     Chunk {
         offset: u32,
     },
     /// The receiver has dealt with this many more bytes of chunks.
     Credit(u32),
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Grains {
         chunked: bool,
     },
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     Job {
         job: Job<'a>,
         chunked: bool,
     },
     /// Asks for the outcome of a job without offering to run it.
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     Ask(JobNumber),
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Outcome {
         outcome: Outcome<'a>,
         chunked: bool,
     },
     /// The outcome is on the master's disk, and the minion may forget it.
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     Stored(JobNumber),
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Request {
         id: u32,
         name: &'a str,
         chunked: bool,
     },
     /// The answer to a request whose name the master does not know.
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Unsupported {
         id: u32,
     },
     /// Without `ok`, the body is text that says what went wrong.
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
-    #[cfg_attr(target_os = "none", serde(deserialize_with = "unread"))]
     Reply {
         id: u32,
         ok: bool,
         chunked: bool,
     },
     /// From a master that is a bridge: what keeps the minion from Salt, or [`Cause::NONE`].
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     Salt(Cause),
     /// The master has a new key. The tail is the old fingerprint and then the new one.
-    #[cfg_attr(target_os = "none", serde(skip_serializing))]
     NewKey {
         retired: bool,
     },
     /// The minion has stored its pins. The tail is their hints.
     Trusts,
-}
-
-#[cfg(target_os = "none")]
-fn unread<'de, D: serde::Deserializer<'de>, T>(_: D) -> Result<T, D::Error> {
-    Err(serde::de::Error::custom(""))
 }
 
 pub(super) const KINDS: u8 = 18;
@@ -129,8 +107,8 @@ impl<'a> Message<'a> {
         if plain.first().is_some_and(|&kind| kind >= KINDS) {
             return Ok(None);
         }
-        match codec::read::<Self>(plain) {
-            Some((message, tail)) if message.is_within_limits() => Ok(Some((message, tail))),
+        match postcard::take_from_bytes::<Self>(plain) {
+            Ok((message, tail)) if message.is_within_limits() => Ok(Some((message, tail))),
             _ => Err(Cause::GARBLED),
         }
     }

@@ -5,7 +5,6 @@ use super::{
     greeting::{self, MAX_ITEM, Welcome},
     message::{MAX_HEAD, Message},
 };
-use crate::codec;
 
 /// Reads `bytes` as a message and as each greeting, and says whether they were any of those.
 ///
@@ -15,7 +14,7 @@ pub fn round_trip(bytes: &[u8]) -> bool {
     let mut buffer = [0; MAX_ITEM];
     let message = Message::decode(bytes).ok().flatten().inspect(|(message, tail)| {
         let mut head = [0; MAX_HEAD];
-        let written = codec::write(message, &mut head).and_then(|len| head.get(..len));
+        let written = postcard::to_slice(message, &mut head).ok().map(|head| &*head);
         assert!(written.is_some_and(|head| head.len() + tail.len() <= bytes.len()));
         assert_eq!(written.map(Message::decode), Some(Ok(Some((*message, &[][..])))));
     });

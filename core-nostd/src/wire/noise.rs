@@ -34,7 +34,7 @@ impl Handshake {
     }
 
     /// Reads the other end's next message, and returns its payload in the front of `out`.
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     pub(crate) fn read<'o>(&mut self, message: &[u8], out: &'o mut [u8]) -> Option<&'o [u8]> {
         if self.0.completed() || self.0.is_write_turn() {
             return None;
@@ -55,7 +55,7 @@ impl Handshake {
     }
 
     /// The transport keys, once the handshake is complete.
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(never)]
     pub(crate) fn ciphers(&self) -> Option<Ciphers> {
         self.0.completed().then(|| {
             let (first, second) = self.0.get_ciphers();

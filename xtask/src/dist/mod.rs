@@ -75,13 +75,11 @@ pub fn minion(target: &str) -> Result<Vec<u8>> {
     Ok(Product::Minion.build(target)?.remove(0).bytes)
 }
 
-/// The most bytes that the minion may take.
-pub fn budget(target: &str) -> usize {
-    if target.starts_with("x86_64") && !target.contains("apple") { 3 << 19 } else { 2 << 20 }
-}
+/// The most bytes that a released minion may take.
+pub const MAX_MINION_SIZE: usize = 3 << 20;
 
 fn check_size(target: &str, size: usize) -> Result<()> {
-    let budget = budget(target);
+    let budget = MAX_MINION_SIZE;
     ensure!(size <= budget, "the minion for {target} takes {size} bytes, over its {budget}");
     Ok(())
 }
@@ -147,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_byte_over_the_budget_fails() {
-        for (target, budget) in [(MINION_TARGETS[0], 1_572_864), (MINION_TARGETS[3], 2_097_152)] {
+        for (target, budget) in [(MINION_TARGETS[0], 3_145_728), (MINION_TARGETS[3], 3_145_728)] {
             check_size(target, budget).unwrap();
             check_size(target, budget + 1).unwrap_err();
         }

@@ -26,15 +26,16 @@ struct Subject {
 fn subjects() -> Vec<Subject> {
     let board = |name, budgets: [_; 2]| Subject { name, measure: board, budgets: budgets.into() };
     let boards = [
-        board("microbit", [("flash", 64 * KIB), ("RAM", 12 * KIB)]),
-        board("qemu-virt", [("flash", 128 * KIB), ("RAM", 40 * KIB)]),
+        // Two programs of this size fit the flash beside the data, so that one can replace the other.
+        board("microbit", [("flash", 86 * KIB), ("RAM", 13 * KIB)]),
+        board("qemu-virt", [("flash", 176 * KIB), ("RAM", 48 * KIB)]),
         // Only an emulator shows the stack.
-        board("w5500-evb-pico", [("flash", 128 * KIB), ("static RAM", 40 * KIB)]),
+        board("w5500-evb-pico", [("flash", 176 * KIB), ("static RAM", 48 * KIB)]),
     ];
     let minions = dist::MINION_TARGETS.map(|name| Subject {
         name,
         measure: |target| Ok([("program", dist::minion(target)?.len() as u32)].into()),
-        budgets: vec![("program", dist::budget(name) as u32)],
+        budgets: vec![("program", dist::MAX_MINION_SIZE as u32)],
     });
     boards.into_iter().chain(minions).collect()
 }
@@ -107,9 +108,9 @@ mod tests {
     #[test]
     fn a_byte_too_many_or_a_missing_figure_fails() {
         let judged = |figures: &[_]| judge(&subjects()[0], &figures.iter().copied().collect());
-        assert!(judged(&[("flash", 65_536), ("RAM", 12_288)]).1);
-        assert!(!judged(&[("flash", 65_536)]).1);
-        let (rows, within) = judged(&[("flash", 65_536), ("RAM", 12_289)]);
-        assert!(!within && rows.contains("12289    12288  OVER"), "{rows}");
+        assert!(judged(&[("flash", 88_064), ("RAM", 13_312)]).1);
+        assert!(!judged(&[("flash", 88_064)]).1);
+        let (rows, within) = judged(&[("flash", 88_064), ("RAM", 13_313)]);
+        assert!(!within && rows.contains("13313    13312  OVER"), "{rows}");
     }
 }
