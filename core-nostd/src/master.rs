@@ -11,13 +11,14 @@ use crate::{
     pins::{Hints, Succession},
     time::{Duration, Instant},
     wire::{
-        self, Body, Chunk, Digest, HANDSHAKE_TIMEOUT, Hello, Input, Job, MAX_FRAME, MAX_GRAINS,
-        MAX_HANDSHAKE_FRAME, MIN_FRAME, Outcome, Transmit, Verdict,
+        self, Body, Capabilities, Chunk, Digest, HANDSHAKE_TIMEOUT, Hello, Input, Job, MAX_FRAME,
+        MAX_GRAINS, MAX_HANDSHAKE_FRAME, MIN_FRAME, Notice, Outcome, Transmit, Verdict,
         channel::Channel,
         frame::{self, PREAMBLE},
         greeting::{self, Welcome},
         message::Message,
         noise::Handshake,
+        notice::Form,
     },
 };
 
@@ -81,6 +82,7 @@ struct Open {
     heartbeat: Duration,
     accepted: bool,
     ping_due: bool,
+    notices: Option<Form>,
 }
 
 #[derive(Clone, Copy)]
@@ -178,6 +180,7 @@ impl Connection {
             heartbeat: hello.heartbeat(),
             accepted: false,
             ping_due: false,
+            notices: Form::for_peer(&hello),
         });
         self.due = None;
         Ok(Input { consumed, event: Some(Event::Hello { key, hello, pins }) })
@@ -345,6 +348,7 @@ impl Connection {
         self.send(&Message::Stored(number), &[], out, now)
     }
 
+    /// `id` must be that of a request from this connection, since a board may be unable to read a reply.
     pub fn send_reply(
         &mut self,
         id: u32,
@@ -355,6 +359,24 @@ impl Connection {
     ) -> Option<usize> {
         let chunked = !self.fits_inline(body.len());
         self.send(&Message::Reply { id, ok, chunked }, if chunked { &[] } else { body }, out, now)
+    }
+
+    /// Whether [`send_notice`](Self::send_notice) can reach this peer.
+    pub fn takes_notices(&self) -> bool {
+        matches!(&self.stage, Stage::Open(open) if open.notices.is_some())
+    }
+
+    /// Sends the notice in the form that the peer reads, and nothing to a peer that reads none.
+    pub fn send_notice(
+        &mut self,
+        notice: Notice,
+        body: &[u8],
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let chunked = !self.fits_inline(body.len());
+        let message = self.open()?.notices?.message(notice, chunked)?;
+        self.send(&message, if chunked { &[] } else { body }, out, now)
     }
 
     pub fn send_unsupported(&mut self, id: u32, out: &mut [u8], now: Instant) -> Option<usize> {
@@ -415,7 +437,7 @@ impl Open {
 fn write_welcome(noise: &mut Handshake, store: StoreId, out: &mut [u8]) -> Option<usize> {
     let welcome = Welcome {
         store,
-        capabilities: 0,
+        capabilities: Capabilities::NONE,
         max_frame: MAX_FRAME as u16,
         max_body: MAX_RESULT as u32,
     };

@@ -30,17 +30,11 @@ pub const ORDERS: &str = "pillar.orders";
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
 
-/// No request has this id. A reply with it holds the digest of the minion's standing orders.
-pub const ORDERS_NOTICE: u32 = u32::MAX;
-
 /// The most bytes of a file that travel in one request or reply.
 pub const MAX_PIECE: usize = 256 * 1024;
 
 /// The largest plan that a minion keeps, so that the master need not send it again.
 pub const MAX_HELD: usize = 256 * 1024;
-
-/// The id of replies that nobody asked for. They come in pairs: a [`promise`], and then the answer.
-pub const FORESEEN: u32 = 0;
 
 /// Names the request that a master expects of a job, and will answer unasked.
 pub fn promise(jid: &str, name: &str, body: &[u8]) -> Digest {

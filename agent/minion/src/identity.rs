@@ -9,7 +9,7 @@ use skosh_core::{
     id,
     key::Fingerprint,
     minion::{Config, Pins, Policy, Slot},
-    wire::{MAX_FRAME, Role},
+    wire::{Capabilities, MAX_FRAME, Role},
 };
 use skosh_host::{
     instance,
@@ -77,6 +77,7 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
         role,
         version: crate::stamp::version(),
         target: crate::stamp::target(),
+        capabilities: Capabilities::NOTICES,
         max_frame: MAX_FRAME as u16,
         max_call: MAX_CALL,
         max_jobs: MAX_JOBS_A_MASTER,

@@ -10,10 +10,10 @@ use event_listener::Event as Signal;
 use skosh_core::{
     job::{StoreId, Ticket},
     minion::{Event, Host, Request},
-    wire::{Body, MAX_FRAME, MAX_REQUEST},
+    wire::{Body, MAX_FRAME, MAX_REQUEST, Notice, REQUEST_IDS},
 };
 use skosh_host::{
-    requests::{FORESEEN, MAX_PIECE, promise},
+    requests::{MAX_PIECE, promise},
     value::Value,
 };
 use smol::channel::{self, Receiver, Sender};
@@ -87,7 +87,7 @@ impl Requests {
             .last_id
             .get()
             .checked_add(1)
-            .filter(|&id| id != skosh_host::requests::ORDERS_NOTICE)
+            .filter(|id| REQUEST_IDS.contains(id))
             .ok_or("no more requests can be made; restart the minion")?;
         self.last_id.set(id);
         let (answer, answered) = channel::bounded(1);
@@ -125,21 +125,16 @@ impl Requests {
                 gathered.chunks.reserve(if chunk.offset == 0 { MAX_PIECE + MAX_FRAME } else { 0 });
                 gathered.chunks.extend_from_slice(chunk.bytes);
             }
-            Event::Reply { id, ok, body } => {
-                let answer = match Value::decode_owned(gathered.take(body).into_owned()) {
-                    Ok(value) if ok => Ok(value),
-                    Ok(why) => Err(why.as_str().unwrap_or_default().into()),
-                    Err(error) => Err(format!("the master's answer cannot be read: {error}")),
-                };
-                if id != FORESEEN {
-                    self.answer(Some(id), answer);
-                } else if let Some(asker) = gathered.promise.take() {
-                    drop(asker.try_send(answer));
-                } else {
-                    let (asker, answered) = channel::bounded(1);
-                    gathered.promise = Some(asker);
-                    self.promised.replace(Some((answer.unwrap_or_default(), answered)));
-                }
+            Event::Reply { id, ok, body } => self.answer(Some(id), gathered.answer(ok, body)),
+            Event::Notice(Notice::PROMISE, body) => {
+                let (asker, answered) = channel::bounded(1);
+                gathered.promise = Some(asker);
+                let promise = gathered.answer(true, body).unwrap_or_default();
+                self.promised.replace(Some((promise, answered)));
+            }
+            Event::Notice(notice @ (Notice::PREFETCHED | Notice::PREFETCH_FAILED), body) => {
+                let answer = gathered.answer(notice == Notice::PREFETCHED, body);
+                drop(gathered.promise.take().map(|asker| asker.try_send(answer)));
             }
             Event::Unsupported { id } => self.answer(
                 Some(id),
@@ -205,6 +200,15 @@ pub(crate) struct Gathered {
 }
 
 impl Gathered {
+    /// Without `ok`, the body is text that says what went wrong.
+    fn answer(&mut self, ok: bool, body: Body<'_>) -> Answer {
+        match Value::decode_owned(self.take(body).into_owned()) {
+            Ok(value) if ok => Ok(value),
+            Ok(why) => Err(why.as_str().unwrap_or_default().into()),
+            Err(error) => Err(format!("the master's answer cannot be read: {error}")),
+        }
+    }
+
     pub(crate) fn take<'a>(&mut self, body: Body<'a>) -> Cow<'a, [u8]> {
         match body {
             Body::Inline(bytes) => bytes.into(),

@@ -15,7 +15,7 @@ use skosh_core::{
     minion::{Config, Minion, Pins, Policy},
     ring::Error,
     time::{Duration, Instant},
-    wire::Role,
+    wire::{Capabilities, Role},
 };
 use skosh_record::{Fault, Kind, LEDGER, LOG, Record};
 
@@ -212,6 +212,7 @@ fn start<'f, B: Board, F: NorFlash>(
         role: Role::AGENT,
         version: skosh_core::VERSION,
         target: B::NAME,
+        capabilities: Capabilities::NONE,
         max_frame,
         max_call,
         max_jobs: 1,

@@ -14,6 +14,7 @@ use crate::{
         frame::PREAMBLE,
         greeting::{MAX_HEARTBEAT_SECS, Welcome},
         noise::Handshake,
+        notice::ReplyReader,
     },
 };
 
@@ -50,6 +51,7 @@ pub(super) struct Open {
     pub health: Cause,
     pub pins_due: bool,
     pub last_request: u32,
+    pub replies: ReplyReader,
     /// The long body that is going out in chunks.
     pub transfer: Option<Transfer>,
 }
@@ -115,6 +117,7 @@ impl Open {
             health: Cause::NONE,
             pins_due: false,
             last_request: 0,
+            replies: ReplyReader::default(),
             transfer: None,
         }
     }

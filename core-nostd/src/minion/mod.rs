@@ -32,7 +32,7 @@ use crate::{
     pins::Succession,
     ring::Storage,
     time::{Duration, Instant},
-    wire::{Body, Chunk, Digest, MAX_GRAINS, Role},
+    wire::{Body, Capabilities, Chunk, Digest, MAX_GRAINS, Notice, Role},
 };
 
 /// How long a driver may spend on the look-up of a name, and again on connecting.
@@ -45,6 +45,8 @@ pub struct Config {
     pub role: Role,
     pub version: &'static str,
     pub target: &'static str,
+    /// What the driver acts on, beyond version 1 of the wire.
+    pub capabilities: Capabilities,
     /// The size of the driver's buffer for input. The one for output must hold as much, and at
     /// least [`MAX_HANDSHAKE_FRAME`](crate::wire::MAX_HANDSHAKE_FRAME).
     pub max_frame: u16,
@@ -71,8 +73,9 @@ pub trait Host {
     /// the ledger, and failing that the result is reported as cut.
     fn result(&self, ticket: Ticket) -> Option<&[u8]>;
 
-    /// The unanswered request for this master with the lowest id above `after`. Ids start at 1. Each
-    /// is sent once on every connection, until the host stops offering it.
+    /// The unanswered request for this master with the lowest id above `after`. Ids are within
+    /// [`REQUEST_IDS`](crate::wire::REQUEST_IDS). Each request is sent once on every connection,
+    /// until the host stops offering it.
     fn request(&self, _store: StoreId, _after: u32) -> Option<Request<'_>> {
         None
     }
@@ -98,7 +101,7 @@ pub enum Event<'a> {
     NewKey(Succession),
     /// The master's verdict: [`Cause::NONE`] if it accepts the key.
     Verdict(Cause),
-    /// Gather this for a job or a reply whose body is [`Body::Chunked`].
+    /// Gather this for a job, a reply or a notice whose body is [`Body::Chunked`].
     Chunk(Chunk<'a>),
     /// Run this job. It has been claimed, and will not be offered again.
     Run { ticket: Ticket, jid: &'a str, function: &'a str, call: Body<'a> },
@@ -106,6 +109,8 @@ pub enum Event<'a> {
     Reply { id: u32, ok: bool, body: Body<'a> },
     /// The master does not know the name of this request.
     Unsupported { id: u32 },
+    /// Something that the master says unasked.
+    Notice(Notice, Body<'a>),
 }
 
 /// The grains take more than [`MAX_GRAINS`], and the master keeps its old ones.

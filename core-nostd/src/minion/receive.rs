@@ -109,7 +109,12 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 Some(Event::Chunk(open.channel.gather(offset, tail, max_call)?))
             }
             Message::Reply { id, ok, chunked } => {
-                Some(Event::Reply { id, ok, body: open.channel.body(chunked, tail, max_call)? })
+                let body = open.channel.body(chunked, tail, max_call)?;
+                let notice = open.replies.read(id, ok);
+                Some(notice.map_or(Event::Reply { id, ok, body }, |it| Event::Notice(it, body)))
+            }
+            Message::Notice { notice, chunked } => {
+                Some(Event::Notice(notice, open.channel.body(chunked, tail, max_call)?))
             }
             Message::Unsupported { id } => Some(Event::Unsupported { id }),
             _ if self.config.role != Role::AGENT => return Err(Cause::GARBLED),

@@ -71,8 +71,11 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 written.map_or(Transmit::End(Cause::GARBLED), Transmit::Bytes)
             }
             Stage::Open(open) => {
-                let len = match self.next_notice(open, timer == Timer::Heartbeat && due <= now, now)
-                {
+                let len = match self.next_bare_message(
+                    open,
+                    timer == Timer::Heartbeat && due <= now,
+                    now,
+                ) {
                     Some(message) => open.channel.send(&message, &[], out, now),
                     None if core::mem::take(&mut open.pins_due) => {
                         let hints = Hints::of(&self.pins);
@@ -107,7 +110,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             role: self.config.role,
             version: self.config.version,
             target: self.config.target,
-            capabilities: 0,
+            capabilities: self.config.capabilities,
             max_frame: self.config.max_frame.min(welcome.max_frame),
             max_call: self.config.max_call,
             max_jobs: self.config.max_jobs,
@@ -123,7 +126,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     /// The next message without a body. These go ahead of all that have one.
-    fn next_notice(
+    fn next_bare_message(
         &self,
         open: &mut Open,
         heartbeat_due: bool,

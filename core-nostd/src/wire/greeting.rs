@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_FRAME, MIN_FRAME};
+use super::{Capabilities, MAX_FRAME, MIN_FRAME};
 use crate::{
     cause::Cause,
     id,
@@ -43,8 +43,7 @@ pub struct Hello<'a> {
     pub role: Role,
     pub version: &'a str,
     pub target: &'a str,
-    /// One bit for each later feature. None is defined yet.
-    pub capabilities: u32,
+    pub capabilities: Capabilities,
     pub max_frame: u16,
     /// The largest body of a job that it takes.
     pub max_call: u32,
@@ -83,7 +82,7 @@ impl<'a> Hello<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Welcome {
     pub store: StoreId,
-    pub capabilities: u32,
+    pub capabilities: Capabilities,
     pub max_frame: u16,
     /// The largest body that it takes.
     pub max_body: u32,

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, Notice};
 use crate::{
     cause::Cause,
     job::{JobNumber, MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
@@ -68,9 +68,14 @@ pub(crate) enum Message<'a> {
     },
     /// The minion has stored its pins. The tail is their hints.
     Trusts,
+    /// Only for a minion with [`Capabilities::NOTICES`](super::Capabilities::NOTICES).
+    Notice {
+        notice: Notice,
+        chunked: bool,
+    },
 }
 
-pub(super) const KINDS: u8 = 18;
+pub(super) const KINDS: u8 = 19;
 
 /// The master's word on a minion's key. It may come again, as when a pending key is accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@
 //!   frame(sealed Message and tail)   <->   frame(sealed Message and tail)
 //! ```
 
+mod capabilities;
 pub(crate) mod channel;
 pub(crate) mod frame;
 pub(crate) mod greeting;
@@ -15,13 +16,16 @@ pub(crate) mod message;
 #[cfg(feature = "model")]
 pub mod model;
 pub(crate) mod noise;
+pub(crate) mod notice;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
+pub use capabilities::Capabilities;
 pub use greeting::{Hello, MAX_HEARTBEAT_SECS, Role};
 pub use message::{Job, Outcome, Verdict};
+pub use notice::{Notice, REQUEST_IDS};
 
 use crate::{cause::Cause, key::sha256, time::Duration};
 

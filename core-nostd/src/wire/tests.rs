@@ -230,6 +230,7 @@ fn every_message_has_golden_bytes() {
         (Message::Salt(Cause(32)), "0f 20"),
         (Message::NewKey { retired: true }, "10 01"),
         (Message::Trusts, "11"),
+        (Message::Notice { notice: Notice::PROMISE, chunked: false }, "12 01 00"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {
@@ -260,7 +261,7 @@ const HELLO: Hello<'static> = Hello {
     role: Role::PROBE,
     version: "1.0",
     target: "arm",
-    capabilities: 0,
+    capabilities: Capabilities::NONE,
     max_frame: 256,
     max_call: 1000,
     max_jobs: 2,
@@ -280,10 +281,16 @@ fn the_greetings_have_golden_bytes_and_skip_later_kinds() {
     let hello =
         "00 22 0474696c6c 02 03312e30 0361726d 00 8002 e807 02 1e bbbbbbbbbbbbbbbb 01ac02 10 02";
     assert_eq!(item(&HELLO), hex(hello));
+    let with_notices = Hello { capabilities: Capabilities::NOTICES, ..HELLO };
+    assert_eq!(item(&with_notices), hex(&hello.replace("0361726d 00", "0361726d 01")));
     assert_eq!(Hello::decode(&hex(&format!("63 02 ffff {hello}"))), Some(HELLO));
 
-    let welcome =
-        Welcome { store: StoreId([0x55; 8]), capabilities: 0, max_frame: 16384, max_body: 1 << 24 };
+    let welcome = Welcome {
+        store: StoreId([0x55; 8]),
+        capabilities: Capabilities::NONE,
+        max_frame: 16384,
+        max_body: 1 << 24,
+    };
     assert_eq!(item(&welcome), hex("00 10 5555555555555555 00 808001 80808008"));
     assert_eq!(Welcome::decode(&item(&welcome)), Some(welcome));
     assert_eq!(&PREAMBLE, b"SKSH\x01");

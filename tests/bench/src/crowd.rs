@@ -18,7 +18,7 @@ use skosh_core::{
     minion::{Config, Event, Host, Minion, Pins, Policy, Slot},
     ring::{Geometry, model::Flash},
     time::Duration,
-    wire::{MAX_FRAME, Role, Transmit},
+    wire::{Capabilities, MAX_FRAME, Role, Transmit},
 };
 use skosh_host::{clock, entropy, value::Value};
 use smol::{
@@ -98,6 +98,7 @@ fn boot(index: usize, grains: &Grains) -> Minion<Flash, 4> {
         role: Role::AGENT,
         version: env!("CARGO_PKG_VERSION"),
         target: "x86_64-unknown-linux-musl",
+        capabilities: Capabilities::NOTICES,
         max_frame: MAX_FRAME as u16,
         max_call: 256,
         max_jobs: 2,

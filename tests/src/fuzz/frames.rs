@@ -11,7 +11,7 @@ use skosh_core::{
     minion::{self, Config, Host, Minion, Pins, Policy, Slot},
     ring::{Geometry, model::Flash},
     time::{Duration, Instant},
-    wire::{Body, Chunk, MAX_FRAME, MIN_FRAME, Role, Transmit},
+    wire::{Body, Capabilities, Chunk, MAX_FRAME, MIN_FRAME, Role, Transmit},
 };
 
 use super::Script;
@@ -69,6 +69,7 @@ impl End {
                 role: Role::AGENT,
                 version: "1",
                 target: "fuzz",
+                capabilities: Capabilities::NOTICES,
                 max_frame: MIN_FRAME as u16,
                 max_call: 1000,
                 max_jobs: 2,
@@ -137,7 +138,7 @@ impl End {
                         body = Some(call);
                     }
                     Some(Chunk(it)) => chunk = Some(it),
-                    Some(Reply { body: it, .. }) => body = Some(it),
+                    Some(Reply { body: it, .. } | Notice(_, it)) => body = Some(it),
                     _ => {}
                 }
                 input.consumed

@@ -9,7 +9,7 @@ use skosh_tests::{
     },
 };
 
-use crate::start_master;
+use crate::{set_pillar, start_master};
 
 fn flashed(build: Build, kind: &'static str, master: &Master) -> Board {
     let mut board = Board::new(kind, "gate", &["--master", &master.address()]);
@@ -30,8 +30,11 @@ fn does_its_work(board: &Board, master: &Master) {
 
 fn is_served_and_then_flashed_again(kind: &'static str) {
     let master = start_master(Current, "auto_accept: True");
+    // An agent is told of this schedule by a notice. A released board cannot read one.
+    set_pillar(&master, "schedule: {a: {function: test.ping, hours: 1}}");
     let mut board = flashed(Released, kind, &master);
     does_its_work(&board, &master);
+    assert_eq!(master.log().matches("gate is connected").count(), 1, "{}", master.log());
     let functions = board.run(&master, &["sys.list_functions"]);
     let grains = board.run(&master, &["grains.items"]);
     assert_eq!(board.run(&master, &["system.reboot"]), true);
@@ -69,6 +72,7 @@ fn a_released_qemu_virt_is_served_and_keeps_its_key_and_log_when_flashed_again()
 fn a_released_master_serves_todays_boards() {
     for kind in ["microbit", "qemu-virt"] {
         let master = start_master(Released, "auto_accept: True");
+        set_pillar(&master, "schedule: {a: {function: test.ping, hours: 1}}");
         does_its_work(&flashed(Current, kind, &master), &master);
     }
 }

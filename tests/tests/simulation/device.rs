@@ -8,7 +8,7 @@ use skosh_core::{
     minion::{Config, Host, Minion, Pins, Policy, Request},
     ring::{Geometry, model::Flash},
     time::{Duration, Instant},
-    wire::Role,
+    wire::{Capabilities, Role},
 };
 use skosh_host::{call::Call, value::Value};
 
@@ -80,6 +80,7 @@ impl Device {
             role: Role::AGENT,
             version: "0.1.0",
             target: "simulated",
+            capabilities: Capabilities::NOTICES,
             max_frame: 16384,
             max_call: 1 << 20,
             max_jobs: 4,

@@ -4,15 +4,15 @@
 //! minion the same job again, it promises the answer and has the driver start on it. The minion
 //! takes the answer only if it would have asked exactly that, so a wrong guess costs only work.
 
-use skosh_core::wire::Digest;
+use skosh_core::wire::{Digest, Notice};
 use skosh_host::{
     call::Call,
     output::is_truthy,
-    requests::{COMPILE, FORESEEN, promise},
+    requests::{COMPILE, promise},
     value::Value,
 };
 
-use super::{Hub, Peer, RequestId};
+use super::{Hub, Peer, RequestId, requests::ReplyTo};
 use crate::store::{Job, KeyName};
 
 /// A longer request, as with many static grains, is not remembered.
@@ -47,10 +47,10 @@ impl Hub {
     pub(super) fn foresee(&mut self, peer: Peer, name: &KeyName, job: &Job) -> Option<()> {
         let habit = self.fleet.get(name)?.habit.as_ref()?;
         let request = (likeness(job)? == habit.job).then(|| habit.request.clone())?;
-        // Promises and their answers take turns.
-        self.has_room_for_request(peer, FORESEEN).then_some(())?;
+        // Only one prefetched reply may be outstanding for each connection.
+        self.has_room_for_request(peer, ReplyTo::Prefetch).then_some(())?;
         let promise = Value::Bytes(promise(&job.jid, COMPILE, &request).0.into()).encode();
-        self.send(peer, |core, out, now| core.send_reply(FORESEEN, true, &promise, out, now))?;
-        self.handle_minion_request(peer, FORESEEN, COMPILE, &request)
+        self.send(peer, |core, out, now| core.send_notice(Notice::PROMISE, &promise, out, now))?;
+        self.handle_minion_request(peer, ReplyTo::Prefetch, COMPILE, &request)
     }
 }

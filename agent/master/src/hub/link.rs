@@ -11,7 +11,10 @@ use skosh_core::{
     wire::{Body, Role, Transmit},
 };
 
-use super::{Hub, Now, Outbox, Peer, Timer, requests::Served};
+use super::{
+    Hub, Now, Outbox, Peer, Timer,
+    requests::{ReplyTo, Served},
+};
 use crate::store::{KeyName, Place};
 
 /// How many connections may be in their handshake at once. More wait in the listener's backlog.
@@ -58,7 +61,7 @@ pub(super) struct Session {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cargo {
     Job(Place),
-    Reply(u32),
+    Reply(ReplyTo),
 }
 
 impl Hub {
@@ -163,8 +166,9 @@ impl Hub {
             Event::Outcome(outcome, body) => {
                 self.with_body(peer, body, |hub, body| hub.handle_outcome(peer, outcome, body))
             }
-            Event::Request { id, name, body } => self
-                .with_body(peer, body, |hub, body| hub.handle_minion_request(peer, id, name, body)),
+            Event::Request { id, name, body } => self.with_body(peer, body, |hub, body| {
+                hub.handle_minion_request(peer, ReplyTo::Request(id), name, body)
+            }),
         }
     }
 

@@ -5,10 +5,12 @@
 
 use std::{collections::VecDeque, rc::Rc};
 
-use skosh_core::{job::Status, wire::Digest};
+use skosh_core::{
+    job::Status,
+    wire::{Digest, Notice},
+};
 use skosh_host::{
     call::Call,
-    requests::ORDERS_NOTICE,
     schedule::{BLACKOUT, Orders},
     value::Value,
 };
@@ -94,7 +96,7 @@ impl Hub {
         let told = (!orders.0.is_empty()).then_some((link, digest));
         if std::mem::replace(&mut device.orders.told, told) != told {
             let body = Value::Bytes(digest.0.into()).encode();
-            self.send(link, |core, out, now| core.send_reply(ORDERS_NOTICE, true, &body, out, now));
+            self.send(link, |core, out, now| core.send_notice(Notice::POLICY, &body, out, now));
         }
     }
 

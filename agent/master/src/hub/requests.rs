@@ -2,20 +2,46 @@
 
 use std::rc::Rc;
 
-use skosh_host::{requests::FORESEEN, value::Value};
+use skosh_core::{master::Connection, time::Instant, wire::Notice};
+use skosh_host::value::Value;
 
 use super::{Hub, Now, Peer, link::Cargo};
 
 /// How many requests one connection may have unanswered. One more fails at once.
 pub const MAX_REQUESTS: usize = 8;
 
+/// What a reply answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ReplyTo {
+    Request(u32),
+    /// The request that the hub expects of a job, and has made in the minion's place.
+    Prefetch,
+}
+
+impl ReplyTo {
+    fn send(
+        self,
+        core: &mut Connection,
+        ok: bool,
+        body: &[u8],
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        match self {
+            Self::Request(id) => core.send_reply(id, ok, body, out, now),
+            Self::Prefetch if ok => core.send_notice(Notice::PREFETCHED, body, out, now),
+            Self::Prefetch => core.send_notice(Notice::PREFETCH_FAILED, body, out, now),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
-pub struct RequestId(Peer, u32);
+pub struct RequestId(Peer, ReplyTo);
 
 impl RequestId {
     /// Whether the hub made this request in the minion's place.
     pub fn is_foreseen(self) -> bool {
-        self.1 == FORESEEN
+        self.1 == ReplyTo::Prefetch
     }
 
     pub(super) fn peer(self) -> Peer {
@@ -33,7 +59,7 @@ pub struct Asked {
 }
 
 pub(super) struct Served {
-    id: u32,
+    id: ReplyTo,
     /// Whether it went well, and the body.
     reply: Option<(bool, Rc<Vec<u8>>)>,
 }
@@ -82,10 +108,12 @@ impl Hub {
         self.session(peer)
             .into_iter()
             .for_each(|session| session.requests.retain(|served| served.id != id));
-        self.send(peer, |core, out, now| core.send_unsupported(id, out, now));
+        if let ReplyTo::Request(id) = id {
+            self.send(peer, |core, out, now| core.send_unsupported(id, out, now));
+        }
     }
 
-    pub(super) fn has_room_for_request(&mut self, peer: Peer, id: u32) -> bool {
+    pub(super) fn has_room_for_request(&mut self, peer: Peer, id: ReplyTo) -> bool {
         self.session(peer).is_some_and(|session| {
             session.requests.len() < MAX_REQUESTS && session.requests.iter().all(|it| it.id != id)
         })
@@ -94,7 +122,7 @@ impl Hub {
     pub(super) fn handle_minion_request(
         &mut self,
         peer: Peer,
-        id: u32,
+        id: ReplyTo,
         name: &str,
         body: &[u8],
     ) -> Option<()> {
@@ -115,7 +143,7 @@ impl Hub {
             Err(error) => error.to_string(),
         };
         self.send(peer, |core, out, now| {
-            core.send_reply(id, false, &Value::from(fault).encode(), out, now)
+            id.send(core, false, &Value::from(fault).encode(), out, now)
         })
     }
 
@@ -132,7 +160,7 @@ impl Hub {
         });
         for (id, (ok, body)) in ready {
             if self.send_ahead(peer, Cargo::Reply(id), &body).is_some() {
-                self.send(peer, |core, out, now| core.send_reply(id, ok, &body, out, now))?;
+                self.send(peer, |core, out, now| id.send(core, ok, &body, out, now))?;
                 self.session(peer)?.requests.retain(|served| served.id != id);
             }
         }

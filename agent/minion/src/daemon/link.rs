@@ -6,9 +6,9 @@ use async_io::{Async, Timer};
 use skosh_core::{
     cause::Cause,
     minion::{Connection, Event, Slot, State},
-    wire::{MAX_FRAME, Transmit},
+    wire::{MAX_FRAME, Notice, Transmit},
 };
-use skosh_host::{address::MasterAddress, clock, entropy, requests::ORDERS_NOTICE, value::Value};
+use skosh_host::{address::MasterAddress, clock, entropy, value::Value};
 use smol::{
     future::{self, FutureExt},
     io::{AsyncRead, AsyncWrite},
@@ -186,7 +186,7 @@ impl Link<'_> {
             Some(Event::Run { ticket, jid, function, call }) => {
                 agent.run_job(ticket, jid, function, &self.gathered.take(call))
             }
-            Some(Event::Reply { id: ORDERS_NOTICE, body, .. }) => {
+            Some(Event::Notice(Notice::POLICY, body)) => {
                 let digest = Value::decode(&self.gathered.take(body)).unwrap_or_default();
                 agent.review_orders(self.connection.store(), digest.as_bytes());
             }

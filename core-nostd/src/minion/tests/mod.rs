@@ -1,3 +1,4 @@
+mod notices;
 mod pair;
 
 use pair::{Mode, Pair};

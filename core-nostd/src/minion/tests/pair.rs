@@ -11,7 +11,7 @@ use crate::{
     ring::{Geometry, model::Flash},
     testing::key,
     time::{Duration, Instant},
-    wire::{Body, Chunk, Digest, Job, MAX_FRAME, MIN_FRAME, Role, Transmit},
+    wire::{Body, Capabilities, Chunk, Digest, Job, MAX_FRAME, MIN_FRAME, Notice, Role, Transmit},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,15 +76,21 @@ pub(super) struct Pair {
     pub masters: Vec<Master>,
     /// Each job that was handed out to run, with its body.
     pub runs: Vec<(Ticket, Vec<u8>)>,
+    pub notices: Vec<(Notice, Vec<u8>)>,
 }
 
 impl Pair {
     pub(super) fn new(masters: u8, policy: Policy) -> Self {
-        let config = Config {
+        Self::adjusted(masters, policy, |_| {})
+    }
+
+    pub(super) fn adjusted(masters: u8, policy: Policy, adjust: impl FnOnce(&mut Config)) -> Self {
+        let mut config = Config {
             id: "till".try_into().unwrap(),
             role: Role::AGENT,
             version: "1",
             target: "test",
+            capabilities: Capabilities::NONE,
             max_frame: MIN_FRAME as u16,
             max_call: 10_000,
             max_jobs: 2,
@@ -92,6 +98,7 @@ impl Pair {
             masters: masters.into(),
             policy,
         };
+        adjust(&mut config);
         let flash =
             Flash::new(Geometry { sector_size: 4096, sectors: 4, write_unit: 4, sync_unit: 4 });
         let master = |store| Master {
@@ -114,6 +121,7 @@ impl Pair {
             memory: Memory::default(),
             masters: (0..masters).map(master).collect(),
             runs: vec![],
+            notices: vec![],
         }
     }
 
@@ -220,6 +228,9 @@ impl Pair {
             Some(Event::Chunk(chunk)) => gather(&mut link.gathered[0], chunk),
             Some(Event::Run { ticket, call, .. }) => {
                 self.runs.push((ticket, whole(call, &link.gathered[0])))
+            }
+            Some(Event::Notice(notice, body)) => {
+                self.notices.push((notice, whole(body, &link.gathered[0])))
             }
             _ => {}
         }
