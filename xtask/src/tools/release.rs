@@ -44,7 +44,7 @@ fn build_firmware(dir: &Path) -> Result<()> {
     fs::create_dir(&firmware)?;
     for board in BOARDS.iter().filter(|board| board.machine.is_some()) {
         let images = tempfile::tempdir()?;
-        cargo_in(dir, "xtask flash --id release --master 127.0.0.1 --board")
+        cargo_in(dir, "xtask flash --id release --master example.com --board")
             .args([board.name, "--out"])
             .arg(images.path())
             .run()?;
