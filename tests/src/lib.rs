@@ -10,6 +10,7 @@ pub mod process;
 pub mod relay;
 pub mod release;
 pub mod salt;
+pub mod sources;
 pub mod terminal;
 pub mod transfer;
 pub mod web;

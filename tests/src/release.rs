@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::Value;
-use skosh_host::release;
+use skosh_api::release;
 
 use crate::fleet::Master;
 

@@ -1,23 +1,21 @@
-//! `docs/limits.md` and the code agree. The page links each figure to its constant:
-//! `[64 KiB](../path/of/file.rs "NAME")`.
+//! `docs/reference/limits.md` and the code agree. The page links each figure to its constant:
+//! `[64 KiB](../../path/of/file.rs "NAME")`.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
-const PAGE: &str = include_str!("../../docs/limits.md");
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+use skosh_tests::sources::{ROOT, rust_files};
+
+const PAGE: &str = include_str!("../../docs/reference/limits.md");
 
 /// Constants that are named like bounds, but are a size within a format, a detail that changes no
 /// outcome, the range of a setting, or another name for a bound that is on the page.
 const NOT_LISTED: &str = "
-    address::MAX_LABEL_LEN admission::MAX_WINDOW calendar::MAX_DAYS_AHEAD codec::MAX_COMMAND
+    address::MAX_LABEL_LEN admission::MAX_WINDOW moments::MAX_DAYS_AHEAD codec::MAX_COMMAND
     codec::MAX_PING_CONTEXT dialer::MAX_MASTERS entry::MAX_COUNT entry::MAX_HEAD
     error::MAX_QUOTE ethernet::MAX_ADDRESS ethernet::MAX_FRAME file::MAX_ENTRY
     format::MAX_PAYLOAD format::MAX_WRITE_UNIT frame::MAX_ENCODED frame::MAX_FRAME
     frame::MAX_PAYLOAD frame::MAX_PLAIN greeting::MAX_HEARTBEAT_SECS greeting::MAX_ITEM
-    greeting::MAX_LABEL_LEN journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_ORDERS
+    greeting::MAX_LABEL_LEN journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_CONTROLS
     ledger::MAX_KEPT lib::MAX_DEPTH loader::MAX_LOG_SIZE logger::MAX_ROW master::MAX_KEEP_JOBS
     message::MAX_HEAD minion::MAX_PINS minion::MAX_PROCESS_COUNT own::MAX_OWN pool::MAX_IDLE
     publish::MAX_SHOWN_TARGET record::MAX_LEN ring_file::MAX_SECTOR ring_file::MAX_SIZE
@@ -28,7 +26,7 @@ const NOT_LISTED: &str = "
 /// Each link's figure, file and constant.
 fn links() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     PAGE.split('[').filter_map(|link| {
-        let (figure, rest) = link.split_once("](../")?;
+        let (figure, rest) = link.split_once("](../../")?;
         let (file, name) = rest.split_once("\")")?.0.split_once(" \"")?;
         Some((figure, file, name))
     })
@@ -78,7 +76,7 @@ fn each_figure_is_that_of_its_constant() {
         assert_eq!(
             value,
             Some(stated(figure)),
-            "docs/limits.md gives {figure} for {name} in {file}"
+            "docs/reference/limits.md gives {figure} for {name} in {file}"
         );
     }
 }
@@ -86,26 +84,26 @@ fn each_figure_is_that_of_its_constant() {
 #[test]
 fn each_constant_that_is_named_as_a_bound_is_on_the_page() {
     let mut missing = Vec::new();
-    let mut paths = ["agent", "boards/app", "core-nostd"].map(PathBuf::from).to_vec();
-    while let Some(path) = paths.pop() {
-        let real = Path::new(ROOT).join(&path);
+    let folders = ["agent", "boards/app", "core-nostd"].map(|it| Path::new(ROOT).join(it));
+    for file in folders.iter().flat_map(|folder| rust_files(folder)) {
+        let path = file.strip_prefix(ROOT).unwrap();
         // What the system and the terminal impose is not ours to list.
-        if path.ends_with("platform") || path.ends_with("output") {
+        if path.starts_with("agent/os") || path.starts_with("agent/data/src/output") {
             continue;
-        } else if let Ok(entries) = real.read_dir() {
-            paths.extend(entries.map(|entry| path.join(entry.unwrap().file_name())));
-        } else if path.extension().is_some_and(|ending| ending == "rs") {
-            let module = path.to_str().unwrap().trim_end_matches(".rs").trim_end_matches("/mod");
-            let module = module.rsplit('/').next().unwrap();
-            for (name, _) in constants(&fs::read_to_string(real).unwrap()) {
-                let is_known =
-                    NOT_LISTED.split_whitespace().any(|it| it == format!("{module}::{name}"))
-                        || links().any(|link| (Path::new(link.1), link.2) == (&path, name));
-                if name.starts_with("MAX_") && !is_known {
-                    missing.push(format!("{name} in {}", path.display()));
-                }
+        }
+        let module = path.to_str().unwrap().trim_end_matches(".rs").trim_end_matches("/mod");
+        let module = module.rsplit('/').next().unwrap();
+        for (name, _) in constants(&fs::read_to_string(&file).unwrap()) {
+            let is_known =
+                NOT_LISTED.split_whitespace().any(|it| it == format!("{module}::{name}"))
+                    || links().any(|link| (Path::new(link.1), link.2) == (path, name));
+            if name.starts_with("MAX_") && !is_known {
+                missing.push(format!("{name} in {}", path.display()));
             }
         }
     }
-    assert!(missing.is_empty(), "add these to docs/limits.md or to NOT_LISTED: {missing:#?}");
+    assert!(
+        missing.is_empty(),
+        "add these to docs/reference/limits.md or to NOT_LISTED: {missing:#?}"
+    );
 }

@@ -5,7 +5,7 @@ use std::{fs, net::SocketAddr, sync::Arc};
 
 use serde_json::{Value as Json, json};
 use skosh_core::key::Fingerprint;
-use skosh_host::{
+use skosh_data::{
     map,
     value::{Map, Value},
 };

@@ -16,7 +16,7 @@ use skosh_tests::{
 };
 use tempfile::TempDir;
 
-const RUNBOOK: &str = include_str!("../../docs/migrating.md");
+const RUNBOOK: &str = include_str!("../../docs/guide/migrating.md");
 const TREE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../agent/minion/migration");
 const ID: &str = "till-1";
 const TRIAL_ID: &str = "skosh-till-1";

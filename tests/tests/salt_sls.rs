@@ -3,10 +3,10 @@
 //! `skosh-sls` compares itself with `salt.json` under plain `cargo test`. After a change to the
 //! tree, run this with `SKOSH_RECORD=1` to write that file anew.
 
+use std::{env, fs, io::Write, path::Path};
+
 use serde_json::{Value, json};
 use skosh_tests::salt::Salt;
-use std::io::Write;
-use std::{env, fs, path::Path};
 
 #[test]
 fn salt_compiles_the_sample_tree_as_recorded() {

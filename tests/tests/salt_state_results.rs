@@ -5,8 +5,7 @@
 #[path = "../../agent/minion/samples/states/runs.rs"]
 mod runs;
 
-use std::io::Write;
-use std::{env, fs, path::Path};
+use std::{env, fs, io::Write, path::Path};
 
 use serde_json::{Value, json};
 use skosh_tests::salt::Salt;

@@ -19,7 +19,7 @@ Usage: cargo xtask bench [PART...]
   restart   Recovery from a killed master, and stopping
   fleet     100, 1,000 and 10,000 minions
   soak      1,000 minions for 20 minutes; fails if anything grows (only when named)
-  chart     Draws the chart from the tables in docs/performance.md (only when named)";
+  chart     Draws the chart from the tables in docs/reference/performance.md (only when named)";
 
 const USUAL: [&str; 5] = ["speed", "metered", "delay", "restart", "fleet"];
 
@@ -43,7 +43,9 @@ fn measure(parts: &[&str]) -> Result<()> {
         }
         match part {
             "metered" if !on_path("ip") => debian::require(&["iproute2"])?,
-            "chart" => _ = bench.args(["docs/performance.md", "docs/performance.svg"]),
+            "chart" => {
+                _ = bench.args(["docs/reference/performance.md", "docs/reference/performance.svg"])
+            }
             _ => {}
         }
         bench.run()?;

@@ -132,7 +132,10 @@ fn simulation(_: &Options) -> Result<()> {
 fn cross(_: &Options) -> Result<()> {
     let cross = rust::Cross::new()?;
     let windows = "--target x86_64-win7-windows-gnu -Zbuild-std=std,panic_abort";
-    cross.cargo(&format!("clippy --locked -p skosh-minion {windows}"))?.args(DENY_WARNINGS).run()
+    cross
+        .cargo(&format!("clippy --locked -p skosh-minion -p skosh-os {windows}"))?
+        .args(DENY_WARNINGS)
+        .run()
 }
 
 fn boards(options: &Options) -> Result<()> {

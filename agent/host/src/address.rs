@@ -5,7 +5,7 @@ use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, ToSocketAddrs},
 };
 
-use crate::text::quoted;
+use skosh_data::text::quoted;
 
 /// The limits of DNS for a whole name and for one label. The second serves for zones too.
 const MAX_NAME_LEN: usize = 253;
@@ -174,9 +174,9 @@ impl fmt::Display for MasterAddress {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use skosh_data::seeded;
 
     use super::*;
-    use crate::seeded;
 
     fn parse(text: &str) -> Result<MasterAddress, String> {
         MasterAddress::parse(text, 4507)

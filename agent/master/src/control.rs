@@ -6,8 +6,9 @@
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use skosh_api::call::Call;
 use skosh_core::{cause::Cause, job::Status};
-use skosh_host::{call::Call, value::Value};
+use skosh_data::value::Value;
 
 const VERSION: u8 = 1;
 /// The largest request. It bounds the arguments of a job, and a list of targets.

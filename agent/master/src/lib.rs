@@ -9,7 +9,7 @@ pub mod cli;
 pub mod control;
 pub mod daemon;
 pub mod hub;
+mod services;
 mod socket_path;
-mod states;
 pub mod store;
 pub mod target;

@@ -11,14 +11,14 @@ use skosh_core::{
     minion::{Config, Pins, Policy, Slot},
     wire::{Capabilities, MAX_FRAME, Role},
 };
+use skosh_data::text::quoted;
 use skosh_host::{
     instance,
     key_file::{Identity, KeyFiles},
     settings::MinionSettings,
-    text::quoted,
 };
 
-use crate::{grains, platform};
+use crate::system::grains;
 
 /// The largest body of a job that the agent takes.
 const MAX_CALL: u32 = 8 << 20;
@@ -75,8 +75,8 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
         // Every id has been checked, so it fits.
         id: id.try_into().unwrap_or_default(),
         role,
-        version: crate::stamp::version(),
-        target: crate::stamp::target(),
+        version: crate::build_info::version(),
+        target: crate::build_info::target(),
         capabilities: Capabilities::NOTICES,
         max_frame: MAX_FRAME as u16,
         max_call: MAX_CALL,
@@ -122,12 +122,17 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
 /// The `user` setting is honoured by refusing to run as anyone else.
 pub(crate) fn check_user(settings: &MinionSettings) -> Result<(), String> {
     match &settings.user {
-        Some(wanted) if platform::user_name().as_ref() != Some(wanted) => Err(format!(
+        Some(wanted) if skosh_os::user_name().as_ref() != Some(wanted) => Err(format!(
             "the settings say `user: {}`; start skosh-minion as that user, or remove the line",
             quoted(wanted)
         )),
         _ => Ok(()),
     }
+}
+
+/// Whether an agent could start with these settings.
+pub(crate) fn check(settings: &MinionSettings) -> Result<(), String> {
+    check_master(settings).and_then(|()| check_user(settings))
 }
 
 pub(crate) fn check_master(settings: &MinionSettings) -> Result<(), String> {

@@ -1,26 +1,8 @@
 //! What the tests of several modules share.
 
-use std::time::{Duration, Instant};
-
 use skosh_host::settings::MinionSettings;
+pub(crate) use skosh_os::testing::{PATIENCE, eventually, until};
 use tempfile::TempDir;
-
-/// Only a test that is failing waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
-
-/// Waits for something that another thread or process is about to do.
-pub(crate) fn eventually(holds: impl Fn() -> bool) {
-    smol::block_on(until(holds));
-}
-
-/// As [`eventually`], while other futures run.
-pub(crate) async fn until(holds: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never came true");
-        async_io::Timer::after(Duration::from_millis(5)).await;
-    }
-}
 
 /// The settings that `yaml` gives, with every path inside a fresh folder.
 pub(crate) fn settings(yaml: &str) -> (TempDir, MinionSettings) {

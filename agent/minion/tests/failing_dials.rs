@@ -8,7 +8,7 @@ use std::{
 
 use skosh_core::{cause::Cause, minion::Slot};
 use skosh_host::address::MasterAddress;
-use skosh_minion::dial::dial;
+use skosh_minion::daemon::dial::dial;
 
 #[test]
 fn memory_threads_and_handles_stay_flat_over_a_hundred_thousand_failures() {

@@ -1,9 +1,12 @@
 //! A program of its own, because a process has only one logger.
 
-use skosh_host::call::Call;
-use skosh_host::settings::MinionSettings;
-use skosh_host::{args, logger};
-use skosh_minion::functions::{self, Context, Job};
+use skosh_api::call::Call;
+use skosh_data::args;
+use skosh_host::{logger, settings::MinionSettings};
+use skosh_minion::{
+    job::{Job, Shared},
+    modules as functions,
+};
 
 #[test]
 fn the_tail_of_the_log_names_a_failed_command_but_not_its_arguments() {
@@ -12,7 +15,7 @@ fn the_tail_of_the_log_names_a_failed_command_but_not_its_arguments() {
         .unwrap();
     let settings = MinionSettings::load(dir.path()).unwrap().settings;
     logger::start(&settings.log);
-    let context = Context::new(settings);
+    let context = Shared::new(settings);
     let call = |fun: &str, words: &[String]| {
         let call = Call { arguments: args::parse(words), ..Call::default() };
         let job = Job { jid: "1".into(), fun: fun.into(), call, master: None };

@@ -3,8 +3,7 @@
 #![cfg(test)]
 #![cfg(unix)]
 
-use std::fs;
-use std::process::Command;
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Salt's file server, and the master's settings that bear on states.
 
-use skosh_host::{
+use skosh_data::{
     map,
     value::{Map, Value},
 };

@@ -2,8 +2,8 @@
 //!
 //! A stored receipt is `version = 1 | a MessagePack map of the fields that a return echoes`.
 
-use skosh_host::{
-    call::Arguments,
+use skosh_data::{
+    args::Arguments,
     value::{Map, Value},
 };
 
@@ -135,7 +135,7 @@ impl Receipt {
 
 #[cfg(test)]
 mod tests {
-    use skosh_host::map;
+    use skosh_data::map;
 
     use super::*;
     use crate::testing::job_load;

@@ -12,7 +12,7 @@ use base64ct::{Base64, Encoding};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 use skosh_core::value::Reader;
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 use zeroize::Zeroizing;
 
 use crate::Error;
@@ -108,7 +108,7 @@ pub(crate) fn short_hash(bytes: &[u8]) -> [u8; 16] {
 #[cfg(test)]
 mod tests {
     use proptest::{collection::vec, prelude::*};
-    use skosh_host::map;
+    use skosh_data::map;
 
     use super::*;
     use crate::testing::{seal_key, seeded};

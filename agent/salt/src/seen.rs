@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 
 use crate::{Error, Job, seal::short_hash};
 

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use skosh_host::{
+use skosh_data::{
     map,
     value::{Map, Value},
 };

@@ -1,7 +1,7 @@
 //! The messages of a sign-in, and which master key to believe.
 
 use skosh_core::key::Fingerprint;
-use skosh_host::{map, value::Value};
+use skosh_data::{map, value::Value};
 
 use crate::{
     Error, Identity, Unaccepted,

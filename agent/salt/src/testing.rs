@@ -15,7 +15,7 @@ use base64ct::{Base64, Encoding};
 use proptest::test_runner::{Config, RngSeed};
 use rsa::pkcs8::DecodePublicKey;
 use sha2::Sha224;
-use skosh_host::{
+use skosh_data::{
     map,
     value::{Map, Value},
 };

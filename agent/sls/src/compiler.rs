@@ -1,14 +1,19 @@
 //! The `state.*` functions, as far as the master takes them.
 
-use crate::high::{self, Body, High};
-use crate::jinja::Jinja;
-use crate::sources::Sources;
-use crate::top::{self, Matches};
-use crate::tree::Tree;
-use crate::{Compiled, Errors, Machine, Minion, Site, low, order, render};
-use skosh_host::plan::{Chunk, Plan};
-use skosh_host::value::{Map, Value};
 use std::sync::Arc;
+
+use skosh_api::plan::{LowState, Plan};
+use skosh_data::value::{Map, Value};
+
+use crate::{
+    Compiled, Errors, Machine, Minion, Site,
+    high::{self, Body, High},
+    jinja::Jinja,
+    low, order, render,
+    sources::Sources,
+    top::{self, Matches},
+    tree::Tree,
+};
 
 /// The arguments of a `state.*` job that bear on compiling.
 #[derive(Clone, Debug, Default)]
@@ -90,7 +95,7 @@ impl Compiler {
                 "No Top file or master_tops data matches found. Please see master log for details."
                     .to_owned(),
             );
-            let chunks = vec![Chunk { state, id, name, function, error, ..Chunk::default() }];
+            let chunks = vec![LowState { state, id, name, function, error, ..LowState::default() }];
             return Ok(Compiled { plan: Plan { chunks }, ..Compiled::default() });
         }
         let high = self.high(&matches)?;
@@ -120,7 +125,7 @@ impl Compiler {
     }
 
     fn named(&self, mods: &Value) -> Matches {
-        [(self.env(), split(mods).iter().map(skosh_host::output::python_str).collect())].into()
+        [(self.env(), split(mods).iter().map(skosh_data::output::python_str).collect())].into()
     }
 
     fn top(&mut self) -> Result<Matches, Errors> {

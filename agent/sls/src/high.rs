@@ -2,15 +2,22 @@
 //!
 //! The errors are worded as Salt's are, since people search for them.
 
-use crate::jinja::Jinja;
-use crate::render::{self, entry};
-use crate::top::Matches;
-use crate::tree::{self, Tree};
-use crate::{Errors, MAX_CHUNKS, MAX_INCLUDE_DEPTH, low};
-use indexmap::IndexMap;
-use skosh_host::output::python_str;
-use skosh_host::value::{Map, Value};
 use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use skosh_data::{
+    output::python_str,
+    value::{Map, Value},
+};
+
+use crate::{
+    Errors, MAX_CHUNKS, MAX_INCLUDE_DEPTH,
+    jinja::Jinja,
+    low,
+    render::{self, entry},
+    top::Matches,
+    tree::{self, Tree},
+};
 
 /// The `order` of the first state that has none of its own.
 const FIRST_ORDER: i64 = 10_000;
@@ -176,7 +183,7 @@ impl Builder<'_> {
         // After the includes, so that their states run first.
         for items in high.ids.values_mut().flat_map(|body| body.states.values_mut()) {
             if !items.iter().filter_map(entry).any(|(key, _)| key == "order") {
-                items.push(skosh_host::map! { "order" => self.order });
+                items.push(skosh_data::map! { "order" => self.order });
                 self.order += 1;
             }
         }

@@ -20,15 +20,16 @@ mod sources;
 mod top;
 mod tree;
 
-use skosh_host::call::Arguments;
-use skosh_host::plan::{Hash, Plan};
-use skosh_host::value::{Map, Value};
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 pub use compiler::{Compiler, Options};
 pub use pillar::pillar;
 pub use roots::Roots;
+use skosh_api::plan::{Hash, Plan};
+use skosh_data::{
+    args::Arguments,
+    value::{Map, Value},
+};
 pub use tree::salt_url;
 
 /// Enough for the deepest nesting that the limits below allow, in an unoptimised build.
@@ -38,7 +39,7 @@ pub const MAX_TEXT: usize = 4 << 20;
 /// The work that one template may do, with all that it imports: a unit is one step, or 64 bytes.
 pub const MAX_FUEL: u64 = 2_000_000;
 /// How deep lists and dicts may nest, so that a plan can always be encoded.
-pub const MAX_DEPTH: usize = skosh_host::yaml::MAX_DEPTH;
+pub const MAX_DEPTH: usize = skosh_data::yaml::MAX_DEPTH;
 /// How deep SLS files may include one another.
 pub const MAX_INCLUDE_DEPTH: usize = 64;
 /// How often one compilation may ask the minion something.

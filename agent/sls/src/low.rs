@@ -1,18 +1,23 @@
 //! From high data to one chunk for each call: `extend`, the `_in` requisites, `use`, `exclude`
 //! and `names`, in that order, as Salt applies them.
 
-use crate::high::{Body, High};
-use crate::render::entry;
-use crate::{Errors, MAX_CHUNKS};
 use indexmap::IndexMap;
-use skosh_host::output::python_str;
-use skosh_host::plan::{Chunk, RequisiteKind};
-use skosh_host::value::{Map, Value};
-use skosh_host::{glob, map};
+use skosh_api::plan::{LowState, RequisiteKind};
+use skosh_data::{
+    glob, map,
+    output::python_str,
+    value::{Map, Value},
+};
+
+use crate::{
+    Errors, MAX_CHUNKS,
+    high::{Body, High},
+    render::entry,
+};
 
 /// A chunk whose order and requisites are still among its arguments.
 pub(crate) struct Low {
-    pub(crate) chunk: Chunk,
+    pub(crate) chunk: LowState,
     pub(crate) included_from: Vec<String>,
     /// Its place in `names`, from 1.
     pub(crate) name_order: usize,
@@ -229,7 +234,8 @@ fn expand(
         }
         let [state, function, id, sls, env] =
             [state, function, id, &body.sls, &body.env].map(str::to_owned);
-        let chunk = Chunk { state, function, id, name, sls, env, arguments, ..Chunk::default() };
+        let chunk =
+            LowState { state, function, id, name, sls, env, arguments, ..LowState::default() };
         let name_order = if listed.is_some() { seen.len() } else { 0 };
         lows.push(Low { chunk, included_from: body.included_from.clone(), name_order });
     }

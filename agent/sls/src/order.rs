@@ -3,15 +3,19 @@
 //! Of the chunks whose requisites have run, the one with the lowest `order` goes next. A chunk
 //! borrows the `order` of one that directly waits for it, if that is lower.
 
-use crate::low::{self, Low};
-use crate::render::entry;
-use crate::{Errors, MAX_REQUISITES};
-use skosh_host::glob;
-use skosh_host::output::python_str;
-use skosh_host::plan::{Chunk, Requisite, RequisiteKind};
-use skosh_host::value::Value;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, BinaryHeap},
+};
+
+use skosh_api::plan::{LowState, Requisite, RequisiteKind};
+use skosh_data::{glob, output::python_str, value::Value};
+
+use crate::{
+    Errors, MAX_REQUISITES,
+    low::{self, Low},
+    render::entry,
+};
 
 pub(crate) const NO_PREREQ: &str = "The requisite 'prereq' is not supported";
 
@@ -20,7 +24,7 @@ const LAST: f64 = 1e6;
 /// Salt's state modules that have a `mod_watch`. For any other, `watch` ranks as `require`.
 const WATCHERS: [&str; 6] = ["cmd", "module", "mount", "pkg", "service", "test"];
 
-pub(crate) fn order(mut lows: Vec<Low>) -> Result<Vec<Chunk>, Errors> {
+pub(crate) fn order(mut lows: Vec<Low>) -> Result<Vec<LowState>, Errors> {
     let strays = resolve(&mut lows)?;
     let sequence = sort(&lows).map_err(|error| vec![error])?;
     let mut places = vec![0; lows.len()];
@@ -73,7 +77,7 @@ impl Index {
 }
 
 /// Fills in the requisites. Gives a failing chunk for each `listen` whose target does not exist.
-fn resolve(lows: &mut [Low]) -> Result<Vec<Chunk>, Errors> {
+fn resolve(lows: &mut [Low]) -> Result<Vec<LowState>, Errors> {
     let index = Index::of(lows);
     let (mut errors, mut strays, mut edges) = (Errors::new(), Vec::new(), Vec::new());
     // These two point from the target to the chunk that names it.
@@ -118,23 +122,23 @@ fn resolve(lows: &mut [Low]) -> Result<Vec<Chunk>, Errors> {
     if errors.is_empty() { Ok(strays) } else { Err(errors) }
 }
 
-fn stray_listener(state: &str, name: &str) -> Chunk {
-    Chunk {
+fn stray_listener(state: &str, name: &str) -> LowState {
+    LowState {
         state: "Listen_Error".to_owned(),
         function: "Listen_Error".to_owned(),
         id: format!("listen_{name}"),
         name: format!("listen_{state}"),
         error: Some(format!("Referenced state {state}: {name} does not exist")),
-        ..Chunk::default()
+        ..LowState::default()
     }
 }
 
-fn awaited(chunk: &Chunk) -> impl Iterator<Item = &Requisite> {
+fn awaited(chunk: &LowState) -> impl Iterator<Item = &Requisite> {
     chunk.requisites.iter().filter(|requisite| requisite.kind != RequisiteKind::Listen)
 }
 
 /// A chunk passes over the `order` of a waiter whose requisite ranks below an earlier waiter's.
-fn rank(kind: RequisiteKind, waiter: &Chunk) -> u8 {
+fn rank(kind: RequisiteKind, waiter: &LowState) -> u8 {
     use RequisiteKind::*;
     let watches = WATCHERS.contains(&&*waiter.state);
     match kind {
@@ -212,12 +216,12 @@ fn cycle(lows: &[Low], unmet: &[usize]) -> String {
     }
     let start = here.and_then(|index| steps.get_index_of(&index)).unwrap_or(0);
     let named = |index: usize| {
-        let Chunk { sls, id, name, .. } = &lows[index].chunk;
+        let LowState { sls, id, name, .. } = &lows[index].chunk;
         let pairs = [("SLS", sls), ("ID", id), ("NAME", name)]
             .into_iter()
             .take(2 + usize::from(id != name));
         python_str(
-            &skosh_host::value::Map(
+            &skosh_data::value::Map(
                 pairs.map(|(key, text)| (key.into(), text.as_str().into())).collect(),
             )
             .into(),

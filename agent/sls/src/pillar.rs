@@ -1,14 +1,20 @@
 //! One minion's pillar.
 
-use crate::jinja::Jinja;
-use crate::render::{self, entry, merge};
-use crate::top::{self, Top};
-use crate::tree::{self, Tree};
-use crate::{Errors, MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Site};
-use indexmap::IndexMap;
-use skosh_host::output::python_str;
-use skosh_host::value::{Map, Value};
 use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use skosh_data::{
+    output::python_str,
+    value::{Map, Value},
+};
+
+use crate::{
+    Errors, MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Site,
+    jinja::Jinja,
+    render::{self, entry, merge},
+    top::{self, Top},
+    tree::{self, Tree},
+};
 
 /// Renders the pillar of `site`, less the override in `options`, which [`crate::Compiler`] adds.
 ///

@@ -1,9 +1,14 @@
 //! From the text of an SLS file to its data, through the renderers that its first line names.
 
-use crate::jinja::{Jinja, Rendered, parse_json};
-use crate::tree;
-use skosh_host::value::{Map, Value};
-use skosh_host::yaml;
+use skosh_data::{
+    value::{Map, Value},
+    yaml,
+};
+
+use crate::{
+    jinja::{Jinja, Rendered, parse_json},
+    tree,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Pipeline {

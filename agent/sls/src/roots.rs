@@ -1,13 +1,17 @@
 //! Local `file_roots` or `pillar_roots`. Only regular files inside a root can be reached.
 
-use crate::{Files, MAX_FILES, MAX_TEXT, Stat, tree};
+use std::{
+    collections::HashMap,
+    fs::{self, File, Metadata},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::{Duration, SystemTime},
+};
+
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+
+use crate::{Files, MAX_FILES, MAX_TEXT, Stat, tree};
 
 /// A file written this recently may be written again with the same time, so its hash is not kept.
 const SETTLED: Duration = Duration::from_secs(2);

@@ -1,11 +1,16 @@
 //! Top files: which SLS files a minion gets.
 
-use crate::jinja::Jinja;
-use crate::render::{self, entry};
-use crate::tree::{self, Tree};
 use indexmap::IndexMap;
-use skosh_host::output::python_str;
-use skosh_host::value::{Map, Value};
+use skosh_data::{
+    output::python_str,
+    value::{Map, Value},
+};
+
+use crate::{
+    jinja::Jinja,
+    render::{self, entry},
+    tree::{self, Tree},
+};
 
 /// For each environment, each target with the list under it.
 pub(crate) type Top = IndexMap<String, IndexMap<String, Vec<Value>>>;

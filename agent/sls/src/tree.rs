@@ -1,9 +1,10 @@
 //! Finding things on a file server: by SLS name, by pattern and by `salt://` URL.
 
+use std::{collections::HashMap, sync::Arc};
+
+use skosh_data::glob;
+
 use crate::Files;
-use skosh_host::glob;
-use std::collections::HashMap;
-use std::sync::Arc;
 
 /// The path without `.` and `..`, or nothing if it climbs above where it starts.
 pub(crate) fn normalise(path: &str) -> Option<String> {

@@ -6,8 +6,7 @@
 use heapless::HistoryBuf;
 
 use super::{Level, Message};
-use crate::crc;
-use crate::time::Instant;
+use crate::{crc, time::Instant};
 
 /// The bucket counts in bytes times this, so that refilling needs no division.
 const DAY_MILLIS: i64 = 86_400_000;

@@ -10,8 +10,10 @@
 //! never changes, and a reader skips the body of a kind it does not know. `dropped` and `times` are
 //! running totals, so the latest entry is enough, and no entry depends on its place in the ring.
 
-use crate::crc;
-use crate::time::{Duration, Instant};
+use crate::{
+    crc,
+    time::{Duration, Instant},
+};
 
 const LINE: u8 = 1;
 const COUNTS: u8 = 2;

@@ -2,8 +2,10 @@
 
 use heapless::Vec;
 
-use super::budget::{Allowance, Budget, Claim};
-use super::entry::{Body, Count, Counts, Entry, Level, MAX_COUNT, MAX_HEAD, Message, Stamp};
+use super::{
+    budget::{Allowance, Budget, Claim},
+    entry::{Body, Count, Counts, Entry, Level, MAX_COUNT, MAX_HEAD, Message, Stamp},
+};
 use crate::time::{Duration, Instant};
 
 /// The longest text of a line, in bytes. A ring under 16 KiB allows a sixteenth of its size.

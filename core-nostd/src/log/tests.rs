@@ -1,9 +1,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::ring::Geometry;
-use crate::ring::model::Flash;
-use crate::time::Instant;
+use crate::{
+    ring::{Geometry, model::Flash},
+    time::Instant,
+};
 
 const DAY: u64 = 86_400_000;
 const SIZE: u64 = 4096;

@@ -12,13 +12,11 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-use core::fmt;
-use core::ops::Range;
-
-use serde::{Deserialize, Serialize};
+use core::{fmt, ops::Range};
 
 pub use format::{Header, MAGIC, SECTOR_HEADER};
 use format::{MAX_PAYLOAD, MAX_WRITE_UNIT, RECORD_HEADER, SEAL, align};
+use serde::{Deserialize, Serialize};
 pub use storage::{Geometry, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,8 +2,7 @@
 
 extern crate alloc;
 
-use alloc::vec;
-use alloc::vec::Vec;
+use alloc::{vec, vec::Vec};
 
 use super::{Error, Geometry, Storage};
 

@@ -1,8 +1,8 @@
 //! Finding sectors and records in bytes that may be torn, stale or damaged.
 
-use super::format::{self, RECORD_HEADER, SEAL};
 use super::{
     Error, Geometry, Header, MAGIC, Mounted, Position, Record, Ring, SECTOR_HEADER, State, Storage,
+    format::{self, RECORD_HEADER, SEAL},
 };
 
 /// The most that is read at once, which is all the stack that reading takes.

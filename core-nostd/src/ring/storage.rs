@@ -1,7 +1,9 @@
 //! What a ring is kept on.
 
-use super::Error;
-use super::format::{MAX_WRITE_UNIT, MIN_SECTOR_SIZE};
+use super::{
+    Error,
+    format::{MAX_WRITE_UNIT, MIN_SECTOR_SIZE},
+};
 
 /// The shape of a storage, in bytes. Both units are powers of two that divide `sector_size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 
-use super::model::Flash;
-use super::*;
+use super::{model::Flash, *};
 
 const NOR: Geometry = Geometry { sector_size: 128, sectors: 3, write_unit: 4, sync_unit: 4 };
 const WIDE: Geometry = Geometry { sector_size: 256, sectors: 2, write_unit: 32, sync_unit: 32 };

@@ -1,8 +1,10 @@
 //! The device's end of the link.
 
-use super::Ended;
-use super::frame::{Deframer, Frame, MAX_FRAME, Seen, Side, VERSION, kind};
-use super::stream::{Retry, State, Stream};
+use super::{
+    Ended,
+    frame::{Deframer, Frame, MAX_FRAME, Seen, Side, VERSION, kind},
+    stream::{Retry, State, Stream},
+};
 use crate::time::Instant;
 
 /// How often a reset or an open is sent to a silent relay: for about ten seconds.

@@ -2,11 +2,12 @@
 
 use heapless::Vec;
 
-use super::Ended;
-use super::frame::{Deframer, Frame, MAX_FRAME, Seen, Side, VERSION, kind};
-use super::stream::{Retry, State, Stream};
-use crate::cause::Cause;
-use crate::time::Instant;
+use super::{
+    Ended,
+    frame::{Deframer, Frame, MAX_FRAME, Seen, Side, VERSION, kind},
+    stream::{Retry, State, Stream},
+};
+use crate::{cause::Cause, time::Instant};
 
 /// Console text is given in pieces of at most this many bytes.
 pub const MAX_CONSOLE_LINE: usize = 128;

@@ -2,10 +2,14 @@
 
 use heapless::Vec;
 
-use super::Ended;
-use super::frame::{Frame, MAX_FRAME, MAX_PAYLOAD, kind};
-use crate::cause::Cause;
-use crate::time::{Duration, Instant};
+use super::{
+    Ended,
+    frame::{Frame, MAX_FRAME, MAX_PAYLOAD, kind},
+};
+use crate::{
+    cause::Cause,
+    time::{Duration, Instant},
+};
 
 /// How often a frame of a connection is sent to a silent peer: for a little over a minute, which
 /// is as long as a handshake may keep a device busy.

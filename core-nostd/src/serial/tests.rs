@@ -2,8 +2,10 @@ use std::collections::VecDeque;
 
 use proptest::prelude::*;
 
-use super::frame::{Frame, Side, kind};
-use super::*;
+use super::{
+    frame::{Frame, Side, kind},
+    *,
+};
 use crate::time::Instant;
 
 const BAUD: u32 = 115_200;

@@ -1,4 +1,4 @@
-//! The bytes on a connection. `docs/protocol.md` describes them for other implementations.
+//! The bytes on a connection. `docs/internals/protocol.md` describes them for other implementations.
 //!
 //! ```text
 //! minion                                   master
@@ -20,12 +20,11 @@ pub(crate) mod notice;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
 pub use capabilities::Capabilities;
 pub use greeting::{Hello, MAX_HEARTBEAT_SECS, Role};
 pub use message::{Job, Outcome, Verdict};
 pub use notice::{Notice, REQUEST_IDS};
+use serde::{Deserialize, Serialize};
 
 use crate::{cause::Cause, key::sha256, time::Duration};
 

@@ -20,7 +20,8 @@ use skosh_core::{
     time::Duration,
     wire::{Capabilities, MAX_FRAME, Role, Transmit},
 };
-use skosh_host::{clock, entropy, value::Value};
+use skosh_data::value::Value;
+use skosh_host::{clock, entropy};
 use smol::{
     Async, LocalExecutor, Timer,
     future::FutureExt,
@@ -126,7 +127,7 @@ async fn live(
 ) {
     // About as large as an agent's.
     let grains = Grains(
-        skosh_host::map! { "kernel" => "Linux", "rest" => Value::Bytes(vec![0; 600]) }.encode(),
+        skosh_data::map! { "kernel" => "Linux", "rest" => Value::Bytes(vec![0; 600]) }.encode(),
     );
     let (mut core, key) = (boot(index, &grains), entropy::key().unwrap());
     loop {

@@ -2,12 +2,16 @@
 
 use std::fs;
 
-use skosh_host::{
-    address::MasterAddress,
-    output::{self, Format, Style},
-    settings::{self, Document, MasterSettings, MinionSettings},
+use skosh_data::{
+    output,
+    output::{Format, Style},
     value::{Map, Value},
     yaml,
+};
+use skosh_host::{
+    address::MasterAddress,
+    settings,
+    settings::{Document, MasterSettings, MinionSettings},
 };
 use tempfile::TempDir;
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use skosh_host::{value::Value, yaml};
+use skosh_data::{value::Value, yaml};
 use skosh_master::target::{Kind, Target};
 
 const ID: &str = "till-07";

@@ -1,8 +1,9 @@
 //! MessagePack as a device may send it: read, written again, and printed for an operator.
 
 use skosh_core::value::{self, Reader};
-use skosh_host::{
-    output::{self, Format, Style},
+use skosh_data::{
+    output,
+    output::{Format, Style},
     value::Value,
 };
 

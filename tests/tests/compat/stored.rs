@@ -66,7 +66,10 @@ fn a_masters_key_store_log_and_backup_open_whole() {
     assert!(master.log().starts_with(&log));
     assert_keeps(&contents(&master, &[&finished]), &before);
     let by_grain = master.ask(&["manage.why", "site:north", "tgt_type=grain"]);
-    assert_eq!(json!([by_grain[0]["id"], by_grain[0]["cause"]]), json!(["till", "stopped"]));
+    assert_eq!(
+        json!([by_grain[0]["id"], by_grain[0]["cause"]]),
+        json!(["till", "stopped cleanly"])
+    );
     till.start();
     assert_eq!(master.outcome(&queued, "till"), "later");
     till.stop();
@@ -87,7 +90,8 @@ fn a_minions_key_ledger_log_status_schedule_and_changed_settings_open_whole() {
     set_pillar(&master, "schedule: {nightly: {function: test.echo, args: [kept], days: 1}}");
     let mut minion = accepted_minion(Released, &master, "till", "");
     assert_eq!(scheduled_result(&master, "nightly"), "kept");
-    run(&master, &["agent.configure", "master_alive_interval=45"]);
+    let by_name = format!("localhost:{}", master.port);
+    run(&master, &["agent.configure", &format!("master={by_name}")]);
     minion.wait_for_log("kept the new settings");
     master.wait_for_minion("till");
 
@@ -108,14 +112,13 @@ fn a_minions_key_ledger_log_status_schedule_and_changed_settings_open_whole() {
     assert_keeps(&json(&minion.verb(&["status", "--out=json"])), &status);
     let call = |words: &[&str]| json(&minion.verb(&[&["call", "--out=json"], words].concat()));
     assert_eq!(call(&["schedule.list", "return_yaml=False"])["local"]["nightly"]["days"], 1);
-    let heartbeat = call(&["config.get", "master_alive_interval", "omit_pillar=True"]);
-    assert_eq!(heartbeat["local"], 45);
     minion.start();
     master.start();
     let lines: Vec<_> = (1..=9000).map(|line| line.to_string()).collect();
     assert_eq!(master.outcome(&ended, "till"), lines.join("\n"));
     assert!(master.outcome(&endless, "till").as_str().unwrap().starts_with("Job interrupted"));
     let new_lines = minion.log().strip_prefix(&log).expect("the old lines stay").to_owned();
+    assert!(new_lines.contains(&format!("master {by_name}: connected")), "{new_lines}");
     assert!(!new_lines.contains("from now on trusts"), "the pin was lost: {new_lines}");
     assert_eq!(master.keys()["minions_denied"], json!([]));
 }

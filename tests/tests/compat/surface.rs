@@ -99,17 +99,17 @@ fn every_state_and_argument_in_the_released_manual_still_passes_the_check() {
     let mut uses = Vec::new();
     for row in states {
         for state in code(&row[0]) {
-            uses.push(format!("{state}: []"));
-            uses.extend(code(&row[2]).map(|argument| format!("{state}: [{argument}: x]")));
+            uses.push(format!("{state}:\n    - name: x"));
+            uses.extend(code(&row[2]).map(|argument| format!("{state}:\n    - {argument}: x")));
         }
     }
     assert_kept("states and arguments", 200, |build| {
         let mut master = Master::new("");
         master.build = build;
         for (index, line) in uses.iter().enumerate() {
-            master.write(&format!("srv/salt/use{index}.sls"), &format!("id{index}: {{{line}}}"));
+            master.write(&format!("srv/salt/use{index}.sls"), &format!("id{index}:\n  {line}\n"));
         }
-        master.write("srv/salt/control.sls", "control: {file.managed: [no_such: x]}");
+        master.write("srv/salt/control.sls", "control:\n  file.managed:\n    - no_such: x\n");
         let checked = master.runner(&["state.check"]);
         let report = checked.stdout + &checked.stderr;
         assert!(report.contains("control.sls"), "{report}");

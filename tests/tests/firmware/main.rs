@@ -2,8 +2,8 @@
 
 mod flashing;
 mod life;
-mod moving;
 mod network;
 mod power;
+mod reconfigure;
 mod salt;
 mod uart;

@@ -8,8 +8,8 @@ mod keys;
 #[cfg(target_os = "linux")]
 mod machine;
 mod masters;
-mod moving;
 mod port;
+mod reconfigure;
 mod rotation;
 mod schedules;
 mod service;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 use skosh_tests::{
     fleet::{Master, Minion, json},
     process::wait_for,
@@ -163,7 +163,7 @@ fn a_blackout_in_local_pillar_stops_sent_and_scheduled_jobs() {
 #[test]
 fn when_is_in_local_time_and_a_moment_missed_while_off_is_made_up() {
     let master = Master::started("auto_accept: True");
-    let in_hours = |hours: u64| WallTime(WallTime::now().0 + hours * 3_600_000_000).utc();
+    let in_hours = |hours: u64| WallTime(skosh_host::clock::wall().0 + hours * 3_600_000_000).utc();
     let times = [1, 2, 3].map(in_hours).map(|it| format!("'{}:{:02}'", it.hour, it.minute));
     let entry = format!("{{function: test.ping, when: [{}]}}", times.join(", "));
     let mut minion = Minion::new("till", &master.address(), &format!("schedule: {{due: {entry}}}"));

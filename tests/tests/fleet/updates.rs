@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command, sync::LazyLock};
 
-use skosh_host::release::{sha256, stamp_of};
+use skosh_api::release::{sha256, stamp_of};
 use skosh_tests::{
     fleet::{Master, Minion, program},
     process::wait_for,

@@ -4,7 +4,7 @@
 //! [`COMPARED_ELSEWHERE_OR_NOT_COMPARABLE`].
 
 use serde_json::{Value, json};
-use skosh_host::glob;
+use skosh_data::glob;
 use skosh_tests::salt::SaltMaster;
 
 /// The function, its arguments as JSON, and the fields that may differ, wherever they stand.

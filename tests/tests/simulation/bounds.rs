@@ -9,7 +9,7 @@ use skosh_core::{
     time::Duration,
     wire::Role,
 };
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 use skosh_master::{
     control::{KeyState, Publication, Reply, Request},
     hub::*,

@@ -1,5 +1,6 @@
 //! A minion: the core over modelled flash, with jobs that only take time and leave a record.
 
+use skosh_api::call::Call;
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
@@ -10,7 +11,7 @@ use skosh_core::{
     time::{Duration, Instant},
     wire::{Capabilities, Role},
 };
-use skosh_host::{call::Call, value::Value};
+use skosh_data::value::Value;
 
 pub const JOBS: usize = 24;
 pub const NOR: Geometry = Geometry { sector_size: 4096, sectors: 4, write_unit: 4, sync_unit: 4 };
@@ -127,7 +128,7 @@ impl Device {
             seed,
         );
         let grains =
-            skosh_host::map! { "padding" => Value::Bytes(vec![seed as u8 % 2; 400]) }.encode();
+            skosh_data::map! { "padding" => Value::Bytes(vec![seed as u8 % 2; 400]) }.encode();
         core.set_grains(&grains).unwrap();
         (self.core, self.booted, self.memory) =
             (Some(core), now, Memory { grains, ..Memory::default() });

@@ -1,7 +1,7 @@
 //! Single stories about jobs and identity, each in the exact order that makes it hard.
 
 use skosh_core::{cause::Cause, job::Status};
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 use skosh_master::control::{Answer, KeyChange, Publication, Reply, Request};
 
 use crate::{

@@ -6,7 +6,7 @@ use skosh_core::{
     ring::{Geometry, model::Flash},
     time::{Duration, Instant},
 };
-use skosh_minion::dial::Failure;
+use skosh_minion::daemon::dial::Failure;
 
 use crate::device::{Device, NOR};
 

@@ -1,7 +1,7 @@
 //! The hub's half of the bridge, on virtual time. The test takes the place of the bridge's tasks.
 
 use skosh_core::{cause::Cause, job::Status, time::Duration};
-use skosh_host::{call::Arguments, value::Value};
+use skosh_data::{args::Arguments, value::Value};
 use skosh_master::{
     control::{Answer, KeyChange, KeyState, Request, Targeting, Trouble},
     hub::{Command, DROP_PATIENCE, Hub, Now, Owed, SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster},

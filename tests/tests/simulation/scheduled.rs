@@ -1,6 +1,6 @@
 //! The master's filing of the jobs that minions give themselves.
 
-use skosh_host::{clock::WallTime, map, value::Value};
+use skosh_data::{calendar::WallTime, map, value::Value};
 use skosh_master::control::{Publication, Request};
 
 use crate::{server::Work, world::World};

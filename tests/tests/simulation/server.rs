@@ -8,7 +8,7 @@ use skosh_core::{
     key::SecretKey,
     time::{Duration, Instant},
 };
-use skosh_host::{clock::WallTime, value::Value};
+use skosh_data::{calendar::WallTime, value::Value};
 use skosh_master::{
     control::{self, KeyRow, MAX_REPLY, Packed, Publication, Reply, Request, Targeting},
     hub::{Hub, Now, Peer, Policy},

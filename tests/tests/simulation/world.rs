@@ -13,7 +13,7 @@ use skosh_core::{
     time::{Duration, Instant},
     wire::{Body, MAX_FRAME, Transmit},
 };
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 use skosh_master::{
     control::{Reply, Request},
     hub::{MAX_UNREAD, Peer},

@@ -6,7 +6,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use skosh_host::release;
+use skosh_api::release;
 
 use super::{VERSION, archive::Member, imports};
 use crate::{

@@ -8,7 +8,7 @@ mod notices;
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use skosh_host::release;
+use skosh_api::release;
 
 use self::archive::Member;
 pub use self::build::Product;

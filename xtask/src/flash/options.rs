@@ -5,7 +5,8 @@ use std::{net::IpAddr, path::PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lexopt::{Arg::Long, Parser, ValueExt};
 use skosh_core::{key::Fingerprint, minion::MAX_PINS, wire::DEFAULT_PORT};
-use skosh_host::{address::MasterAddress, args, settings, text, value::Map};
+use skosh_data::{args, text, value::Map};
+use skosh_host::{address::MasterAddress, settings};
 use skosh_record::MAX_MASTERS;
 
 use super::board::{Board, Link};

@@ -4,10 +4,8 @@ use std::net::IpAddr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use skosh_core::key::{Fingerprint, KEY_LEN};
-use skosh_host::{
-    address::{self, MasterAddress},
-    value::Value,
-};
+use skosh_data::value::Value;
+use skosh_host::{address, address::MasterAddress};
 use skosh_record::{Fault, Host, Kind, MAX_ITEM, MAX_NAME, Record};
 
 use super::{

@@ -1,10 +1,12 @@
 //! The copy to standard error. A thread of its own writes it, so a pipe that nobody drains or a
 //! terminal on hold stops that thread and not the daemon.
 
-use std::io::Write;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
-use std::time::Duration;
+use std::{
+    io::Write,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
+};
 
 /// The most bytes that wait to be written. Further lines are counted and left out.
 pub(super) const MAX_BACKLOG: usize = 64 << 10;

@@ -7,15 +7,18 @@
 //! Counts enter the ring rarely, or a loop would push out its own cause. The slate is rewritten in
 //! place instead, so that other processes see fresh ones. A torn slate is ignored.
 
-use std::io;
-use std::path::Path;
+use std::{io, path::Path};
 
-use skosh_core::crc::checksum;
-use skosh_core::log::{self as ring_log, Entry, MAX_HEAD, MAX_LINE};
-use skosh_core::ring::{Error, MAGIC, Position, Ring, Storage};
+use skosh_core::{
+    crc::checksum,
+    log::{self as ring_log, Entry, MAX_HEAD, MAX_LINE},
+    ring::{Error, MAGIC, Position, Ring, Storage},
+};
 
-use crate::durable;
-use crate::ring_file::{Layout, RingFile};
+use crate::{
+    durable,
+    ring_file::{Layout, RingFile},
+};
 
 /// Holds a count for each message that the daemon folds.
 const SLATE: u32 = 1024;

@@ -9,19 +9,21 @@ mod tests;
 mod view;
 mod writer;
 
-use std::fmt::{self, Write as _};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError};
-use std::thread;
-use std::time::Duration;
+use std::{
+    fmt::{self, Write as _},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError},
+    thread,
+    time::Duration,
+};
 
-use skosh_core::log::{Level, MAX_LINE, Stamp};
-
-use crate::clock::{self, WallTime};
 use reader::Reader;
+use skosh_core::log::{Level, MAX_LINE, Stamp};
 use writer::Writer;
+
+use crate::clock;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 /// How many milliseconds a panic waits for the log, which its own thread may be holding.
@@ -190,5 +192,5 @@ fn writer() -> MutexGuard<'static, Option<Writer>> {
 }
 
 fn now() -> Stamp {
-    Stamp { uptime: clock::now(), wall: Some(WallTime::now().0 / 1000) }
+    Stamp { uptime: clock::now(), wall: Some(crate::clock::wall().0 / 1000) }
 }

@@ -1,14 +1,16 @@
 //! Reading a log's file from outside, whether its daemon is dead or writing.
 
-use std::collections::VecDeque;
-use std::path::Path;
-use std::{fs, io};
+use std::{collections::VecDeque, fs, io, path::Path};
 
-use skosh_core::log::{Body, Entry};
-use skosh_core::ring::Position;
+use skosh_core::{
+    log::{Body, Entry},
+    ring::Position,
+};
 
-use super::file::{LogFile, Visit};
-use super::view::{self, Lines, Live};
+use super::{
+    file::{LogFile, Visit},
+    view::{self, Lines, Live},
+};
 
 /// The last `lines` lines of what `scan` visits.
 pub(super) fn last_lines(lines: usize, scan: &mut dyn FnMut(Visit<'_>)) -> Vec<String> {

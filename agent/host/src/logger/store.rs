@@ -1,15 +1,17 @@
 //! Where the daemon's entries go: to memory always, and to the file whenever it will have them.
 
-use std::collections::VecDeque;
-use std::io;
-use std::path::PathBuf;
+use std::{collections::VecDeque, io, path::PathBuf};
 
-use skosh_core::log::{Body, Counts, Entry, Escaped, Level, Sink, Stamp};
-use skosh_core::time::{Duration, Instant};
+use skosh_core::{
+    log::{Body, Counts, Entry, Escaped, Level, Sink, Stamp},
+    time::{Duration, Instant},
+};
 
-use super::echo::Echo;
-use super::file::{LogFile, Visit, encode};
-use super::view::Live;
+use super::{
+    echo::Echo,
+    file::{LogFile, Visit, encode},
+    view::Live,
+};
 
 /// The most bytes of recent entries kept in memory. A small log keeps half its size.
 pub(super) const MAX_MEMORY: usize = 64 << 10;

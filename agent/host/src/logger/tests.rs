@@ -1,5 +1,4 @@
-use std::fs;
-use std::sync::mpsc;
+use std::{fs, sync::mpsc};
 
 use skosh_core::time::Instant;
 

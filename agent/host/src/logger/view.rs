@@ -1,13 +1,14 @@
 //! Turns entries into lines of text: a whole log at once, or entries as they come.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-use skosh_core::log::{Body, Count, Drops, Entry, Level, Message, Row, Stamp};
-use skosh_core::time::Instant;
+use skosh_core::{
+    log::{Body, Count, Drops, Entry, Level, Message, Row, Stamp},
+    time::Instant,
+};
+use skosh_data::calendar::WallTime;
 
 use super::file::Visit;
-use crate::clock::WallTime;
 
 /// How many recent messages a [`Live`] view knows without looking them up.
 const MAX_KNOWN: usize = 64;

@@ -2,13 +2,18 @@
 
 use std::io::Write;
 
-use skosh_core::log::{Allowance, Entry, Filter, Level, Outcome, Stamp};
-use skosh_core::time::{Duration, Instant};
+use skosh_core::{
+    log::{Allowance, Entry, Filter, Level, Outcome, Stamp},
+    time::{Duration, Instant},
+};
 
-use super::echo::Echo;
-use super::file::{LogFile, encode};
-use super::store::Store;
-use super::{Settings, reader};
+use super::{
+    Settings,
+    echo::Echo,
+    file::{LogFile, encode},
+    reader,
+    store::Store,
+};
 use crate::ring_file::{MAX_SIZE, MIN_SIZE};
 
 /// The longest cycle of messages that folds.

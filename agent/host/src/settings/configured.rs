@@ -9,13 +9,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Document, Error, MinionSettings, items};
-use crate::{
-    durable,
-    output::{self, Format, Style},
+use skosh_data::{
+    output,
+    output::{Format, Style},
     value::{Map, Value},
     yaml::Kind,
 };
+
+use super::{Document, Error, MinionSettings, items};
+use crate::durable;
 
 const HEADING: &str = "# Written by agent.configure, format 1. It wins over the other settings.\n";
 

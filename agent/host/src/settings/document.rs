@@ -5,13 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Error, Note, default_dir, file};
-use crate::{
-    address::{Host, MasterAddress},
+use skosh_data::{
     glob,
     text::quoted,
-    yaml::{self, Kind, Node},
+    yaml,
+    yaml::{Kind, Node},
 };
+
+use super::{Error, Note, default_dir, file};
+use crate::address::{Host, MasterAddress};
 
 /// The most files that one daemon's settings may be spread over.
 pub(super) const MAX_FILES: usize = 64;

@@ -5,8 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use skosh_data::{glob, text::quoted, yaml::Node};
+
 use super::{Error, items, loader::Loader, read};
-use crate::{glob, text::quoted, yaml::Node};
 
 const MIB: u64 = 1 << 20;
 

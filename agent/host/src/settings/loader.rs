@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use log::{Level, LevelFilter};
+use skosh_data::{text, text::quoted, yaml::Node};
 
 use super::{
     Document, Error, Loaded, Note, default_dir,
@@ -10,11 +11,7 @@ use super::{
     names::{self, Standing},
     read,
 };
-use crate::{
-    logger,
-    text::{self, quoted},
-    yaml::Node,
-};
+use crate::logger;
 
 const MIN_LOG_SIZE: u64 = 16 << 10;
 const MAX_LOG_SIZE: u64 = 1 << 30;

@@ -6,11 +6,12 @@ use std::{
 };
 
 use skosh_core::time::Duration;
+use skosh_data::{text::quoted, value::Map, yaml::Node};
 
 use super::{
     DEFAULT_PORT, Document, Error, FileSettings, Loaded, SaltSettings, loader::Loader, read,
 };
-use crate::{logger, text::quoted, value::Map, yaml::Node};
+use crate::logger;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Ten years, which is what Salt's "for ever" becomes. `job_cache_size` still bounds the store.

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use skosh_api::schedule::Entry;
 use skosh_core::{id, key::Fingerprint, minion::trial, time::Duration};
+use skosh_data::{
+    text::quoted,
+    value::{Map, Value},
+    yaml::Node,
+};
 
 use super::{DEFAULT_PORT, Document, Error, Loaded, Note, document, file, loader::Loader, read};
 use crate::{
     address::{Host, MasterAddress},
     logger,
-    schedule::Entry,
-    text::quoted,
-    value::{Map, Value},
-    yaml::Node,
 };
 
 pub const MAX_MASTERS: usize = 8;

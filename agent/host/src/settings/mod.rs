@@ -23,6 +23,7 @@ use std::{
 };
 
 use log::{Level, LevelFilter};
+use skosh_data::text::{printable, quoted};
 
 pub use self::{
     configured::Configured,
@@ -36,7 +37,6 @@ pub use self::{
     names::{Standing, standing},
     salt::{MAX_SALT_MASTERS, SaltSettings},
 };
-use crate::text::{printable, quoted};
 
 /// The one port of a master.
 pub const DEFAULT_PORT: u16 = 4507;

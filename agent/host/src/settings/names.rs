@@ -1,10 +1,11 @@
 //! What to make of a key that the daemon does not read.
 
-use super::read;
-use crate::{
+use skosh_data::{
     glob,
     yaml::{Kind, Node},
 };
+
+use super::read;
 
 /// The names of Salt's own settings, some as patterns for a whole family.
 const SALT: &str = include_str!("salt_names.txt");

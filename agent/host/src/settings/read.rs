@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 
 use log::LevelFilter;
 use skosh_core::time::Duration;
-
-use super::parse_level;
-use crate::{
-    text::{self, quoted},
+use skosh_data::{
+    text,
+    text::quoted,
     value::Value,
     yaml::{Kind, Node},
 };
+
+use super::parse_level;
 
 pub(super) fn text(node: &Node) -> Result<&str, String> {
     match &node.kind {

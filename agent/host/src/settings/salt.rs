@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use skosh_core::key::Fingerprint;
+use skosh_data::text::quoted;
 
 use super::{Error, loader::Loader, minion::add, read};
-use crate::{address::MasterAddress, text::quoted};
+use crate::address::MasterAddress;
 
 /// How many Salt masters one bridge can join.
 pub const MAX_SALT_MASTERS: usize = 8;

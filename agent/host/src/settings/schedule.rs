@@ -1,13 +1,14 @@
 //! `schedule` and `startup_states`. A mistake in either draws a warning, and never keeps a minion
 //! from its master.
 
-use super::{items, loader::Loader, read};
-use crate::{
-    schedule::{self, Entry},
+use skosh_api::{schedule, schedule::Entry};
+use skosh_data::{
     text::quoted,
     value::{Map, Value},
     yaml::Node,
 };
+
+use super::{items, loader::Loader, read};
 
 /// With its wrong entries, which `schedule.list` shows.
 pub(super) fn schedule(from: &mut Loader) -> Map {

@@ -2,13 +2,13 @@ use std::fs;
 
 use proptest::prelude::*;
 use skosh_core::time::Duration;
+use skosh_data::{output::python_repr, seeded};
 
 use super::{
     document::{MAX_FILES, MAX_KEYS},
     file::MAX_FILE_LEN,
     *,
 };
-use crate::{output::python_repr, seeded};
 
 /// In the manner of Salt's stock file: mostly comments, with a few lines brought to life.
 const STOCK: &str = "\
@@ -167,7 +167,7 @@ fn keys_that_do_nothing_are_accounted_for() {
 #[test]
 fn startup_states_that_cannot_run_are_named() {
     let (settings, notes) = minion("startup_states: sls\nsls_list: [a, b]").unwrap();
-    let names = crate::value::Value::from_iter(["a", "b"]);
+    let names = skosh_data::value::Value::from_iter(["a", "b"]);
     assert_eq!(
         (settings.startup_states.unwrap().arguments.positional, notes.len()),
         (vec![names], 0)

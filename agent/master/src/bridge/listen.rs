@@ -3,9 +3,9 @@
 use std::{rc::Rc, time::Duration};
 
 use skosh_core::time;
-use skosh_host::{
+use skosh_data::{
     args,
-    call::Arguments,
+    args::Arguments,
     output::python_str,
     text::{parse_duration, printable, quoted},
     value::Value,
@@ -14,7 +14,7 @@ use skosh_salt::{Dropped, Error, Job, Publish};
 use smol::Timer;
 
 use super::{
-    seat::Seat,
+    salt_minion::SaltMinion,
     upstream::{Port, Upstream},
 };
 use crate::{
@@ -28,7 +28,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 pub(super) async fn for_ever(upstream: Rc<Upstream>) {
     let mut has_failed = false;
     loop {
-        if upstream.find_seat(Seat::has_session).is_some() {
+        if upstream.find_seat(SaltMinion::has_session).is_some() {
             let Err(error) = listen(&upstream, has_failed).await;
             upstream.is_subscribed.set(false);
             has_failed = true;
@@ -151,7 +151,7 @@ fn retyped(given: &Arguments) -> Arguments {
 impl Upstream {
     /// Only an accepted id can fetch the key to jobs, and jobs are queued for absent devices too.
     fn keep_someone_signed_in(&self) {
-        let can_stand = |seat: &Seat, connected| {
+        let can_stand = |seat: &SaltMinion, connected| {
             seat.sighting().is_some_and(|it| {
                 it.accepted && !it.is_superseded && it.link.is_some() == connected
             })
@@ -166,7 +166,7 @@ impl Upstream {
 
 #[cfg(test)]
 mod tests {
-    use skosh_host::map;
+    use skosh_data::map;
 
     use super::*;
 

@@ -1,23 +1,24 @@
 //! The bridge to Salt: it signs in to each Salt master once for each device, as an ordinary minion.
 //!
 //! What is decided and remembered is the hub's, in `hub::salt`. Here are the tasks that talk: for
-//! each Salt master an `Upstream`, which listens for its jobs, and in that a `Seat` for each key.
+//! each Salt master an `Upstream`, which listens for its jobs, and in that a `SaltMinion` for each key.
 
 mod identities;
 mod listen;
 mod pace;
 pub(crate) mod requests;
-mod seat;
+mod salt_minion;
 mod secret;
 mod upstream;
 
 use std::rc::Rc;
 
-use skosh_host::{settings::SaltSettings, value::Value};
+use skosh_data::value::Value;
+use skosh_host::settings::SaltSettings;
 use skosh_salt::Session;
 use smol::LocalExecutor;
 
-use self::{identities::Identities, seat::Seat, upstream::Upstream};
+use self::{identities::Identities, salt_minion::SaltMinion, upstream::Upstream};
 use crate::{daemon::Server, hub::SaltMaster, store::KeyName};
 
 pub struct Bridge {
@@ -86,7 +87,7 @@ impl Bridge {
     async fn with_any<T>(
         &self,
         id: &Rc<str>,
-        act: impl AsyncFn(&Seat) -> Result<T, seat::Fault>,
+        act: impl AsyncFn(&SaltMinion) -> Result<T, salt_minion::Fault>,
     ) -> Result<T, String> {
         let mut failure = not_accepted(id);
         for seat in self.seats(id) {
@@ -102,7 +103,7 @@ impl Bridge {
     async fn with_each(
         &self,
         id: &Rc<str>,
-        act: impl AsyncFn(&Seat) -> Result<(), seat::Fault>,
+        act: impl AsyncFn(&SaltMinion) -> Result<(), salt_minion::Fault>,
     ) -> Result<(), String> {
         let mut outcome = Err(not_accepted(id));
         for seat in self.seats(id) {
@@ -115,7 +116,7 @@ impl Bridge {
     }
 
     /// Those whose master is down come last.
-    fn seats(&self, id: &Rc<str>) -> Vec<Rc<Seat>> {
+    fn seats(&self, id: &Rc<str>) -> Vec<Rc<SaltMinion>> {
         let Some(name) = self.server.read_hub(|hub| hub.accepted_key(id)) else {
             return Vec::new();
         };

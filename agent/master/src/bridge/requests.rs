@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use skosh_host::{map, text::quoted, value::Value};
+use skosh_data::{map, text::quoted, value::Value};
 
 use crate::{daemon::Server, hub::Asked};
 
@@ -32,7 +32,7 @@ pub(crate) async fn send_event(server: Rc<Server>, asked: Asked) -> Result<Value
     check(&asked.minion, tag, &data)?;
     server.with_hub(|hub, now| hub.emit_for(&asked.minion, tag, &data, now));
     if let Some(bridge) = server.bridge() {
-        let send = async |seat: &super::Seat| {
+        let send = async |seat: &super::SaltMinion| {
             Ok(seat.session().await?.send_event(tag, data.clone()).await?)
         };
         bridge.with_each(&asked.minion, send).await?;
@@ -45,7 +45,7 @@ pub(crate) async fn refresh_pillar(server: Rc<Server>, asked: Asked) -> Result<V
     if let Some(bridge) = server.bridge() {
         bridge.with_each(&asked.minion, async |seat| seat.fetch_pillar().await.map(drop)).await?;
     }
-    crate::states::orders(server, asked).await
+    crate::services::orders(server, asked).await
 }
 
 fn check(id: &str, tag: &str, data: &Value) -> Result<(), String> {

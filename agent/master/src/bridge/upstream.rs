@@ -16,7 +16,7 @@ use smol::{LocalExecutor, Task};
 use super::{
     identities::Identities,
     pace::{Bell, Pace},
-    seat::Seat,
+    salt_minion::SaltMinion,
     unreadable,
 };
 use crate::{control::Trouble, daemon::Server, hub::SaltMaster, store::KeyName};
@@ -54,7 +54,7 @@ pub(super) struct Upstream {
 }
 
 struct Seated {
-    seat: Rc<Seat>,
+    seat: Rc<SaltMinion>,
     _task: Task<()>,
 }
 
@@ -97,7 +97,7 @@ impl Upstream {
     pub(super) fn wake(self: &Rc<Self>, name: &KeyName, executor: &LocalExecutor<'static>) {
         let mut seats = self.seats.borrow_mut();
         let seated = seats.entry(name.clone()).or_insert_with(|| {
-            let seat = Rc::new(Seat::new(self.clone(), name.clone()));
+            let seat = Rc::new(SaltMinion::new(self.clone(), name.clone()));
             Seated { _task: executor.spawn(seat.clone().serve()), seat }
         });
         seated.seat.wake();
@@ -107,11 +107,11 @@ impl Upstream {
         self.seats.borrow_mut().remove(name);
     }
 
-    pub(super) fn seat(&self, name: &KeyName) -> Option<Rc<Seat>> {
+    pub(super) fn seat(&self, name: &KeyName) -> Option<Rc<SaltMinion>> {
         self.seats.borrow().get(name).map(|seated| seated.seat.clone())
     }
 
-    pub(super) fn find_seat(&self, wanted: impl Fn(&Seat) -> bool) -> Option<Rc<Seat>> {
+    pub(super) fn find_seat(&self, wanted: impl Fn(&SaltMinion) -> bool) -> Option<Rc<SaltMinion>> {
         self.seats.borrow().values().map(|seated| &seated.seat).find(|seat| wanted(seat)).cloned()
     }
 

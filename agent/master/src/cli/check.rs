@@ -2,7 +2,8 @@
 
 use std::{path::Path, process::ExitCode};
 
-use skosh_host::{plan::SUPPORT, text::quoted, value::Map};
+use skosh_api::plan::SUPPORT;
+use skosh_data::{text::quoted, value::Map};
 use skosh_sls::{
     Roots, STACK_SIZE,
     check::{Severity, check},

@@ -9,7 +9,8 @@ use std::{
 
 use nix::unistd::{Uid, User};
 use skosh_core::time;
-use skosh_host::{call::Arguments, settings::MasterSettings};
+use skosh_data::args::Arguments;
+use skosh_host::settings::MasterSettings;
 
 use crate::{
     control::{

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, path::Path};
 
 use skosh_core::key::Fingerprint;
-use skosh_host::{settings, text::quoted};
+use skosh_data::text::quoted;
+use skosh_host::settings;
 
 use super::client::{Client, unexpected};
 use crate::control::{Reply, Request};

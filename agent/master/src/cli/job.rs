@@ -12,7 +12,7 @@ use std::{
 
 use clap::Parser;
 use skosh_core::{job::Status, time::Duration};
-use skosh_host::{
+use skosh_data::{
     args, map, output,
     value::{Map, Value},
 };
@@ -433,7 +433,7 @@ impl<'a> Run<'a> {
             Some(key) => format!("{}: {}. {}", key.id, key.cause, key.cause.remedy()),
             None => format!(
                 "ERROR: No accepted minion matches {}",
-                skosh_host::text::quoted(&self.flags.target)
+                skosh_data::text::quoted(&self.flags.target)
             ),
         });
         Ok(ExitCode::from(NO_MATCH))

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use skosh_host::{
-    clock::{Civil, WallTime},
-    glob, map,
-    output::{self, python_str},
+use skosh_data::{
+    calendar::{Civil, WallTime},
+    glob, map, output,
+    output::python_str,
     value::{Map, Value},
 };
 

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use skosh_core::key::{Fingerprint, PublicKey};
-use skosh_host::{
+use skosh_data::{
     glob, map,
     text::quoted,
     value::{Map, Value},

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use skosh_core::{cause::Cause, job::Status};
-use skosh_host::{
-    clock::WallTime,
+use skosh_data::{
+    calendar::WallTime,
     map,
     value::{Map, Value},
 };
@@ -91,7 +91,7 @@ fn salt_state(row: &SaltRow) -> &'static str {
 pub(super) fn why(call: &mut Invocation<'_>) -> Outcome {
     let mut keys = call.client.keys(Some(target(call)))?;
     if call.output.out.is_none() {
-        print(&table(&mut keys, WallTime::now()));
+        print(&table(&mut keys, skosh_host::clock::wall()));
         return Ok(None);
     }
     // A list, since an id has a row for each key that claims it.

@@ -18,10 +18,14 @@ use std::{
 };
 
 use skosh_core::time::Duration;
-use skosh_host::{
-    output::{self, Format, Style},
-    settings::{self, Loaded, MasterSettings},
+use skosh_data::{
+    output,
+    output::{Format, Style},
     value::Value,
+};
+use skosh_host::{
+    settings,
+    settings::{Loaded, MasterSettings},
 };
 
 #[derive(clap::Args)]
@@ -62,7 +66,7 @@ struct OutputFlags {
 
 impl OutputFlags {
     fn style(&self) -> Style {
-        let mut style = Style::for_stdout(self.out.unwrap_or_default());
+        let mut style = skosh_host::terminal::style(self.out.unwrap_or_default());
         style.colour = self.force_color || (style.colour && !self.no_color);
         style.indent = self.out_indent;
         style
@@ -107,7 +111,7 @@ fn exit(program: &str, outcome: Result<ExitCode, String>) -> ExitCode {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    skosh_host::text::parse_duration(text)
+    skosh_data::text::parse_duration(text)
 }
 
 /// A name in Python's list syntax, as Salt's messages have it.

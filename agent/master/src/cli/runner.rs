@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use skosh_core::time::Duration;
-use skosh_host::{
-    args,
-    output::{self, Format, Style},
-    settings::MasterSettings,
+use skosh_data::{
+    args, output,
+    output::{Format, Style},
     text::{nearest, quoted},
     value::{Map, Value},
 };
+use skosh_host::settings::MasterSettings;
 
 use super::{
     ConfigFlag, OutputFlags, check,

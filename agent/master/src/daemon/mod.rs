@@ -5,7 +5,6 @@ mod listen;
 mod requests;
 mod serve;
 pub(crate) mod state;
-mod updates;
 
 use std::{process::ExitCode, rc::Rc};
 

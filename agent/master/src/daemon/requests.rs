@@ -2,24 +2,25 @@
 
 use std::{pin::Pin, rc::Rc};
 
-use skosh_host::{release, requests, value::Value};
+use skosh_api::{release, requests};
+use skosh_data::value::Value;
 
-use super::{Server, updates};
-use crate::{bridge, hub::Asked, states};
+use super::Server;
+use crate::{bridge, hub::Asked, services, services::updates};
 
 /// Runs on the master's one thread, so work that blocks belongs in `smol::unblock`. The same request
 /// can come again after a reconnect. The error is shown in the job's result.
 type Handler = fn(Rc<Server>, Asked) -> Pin<Box<dyn Future<Output = Result<Value, String>>>>;
 
 const HANDLERS: &[(&str, Handler)] = &[
-    (requests::COMPILE, |server, asked| Box::pin(states::compile(server, asked))),
-    (requests::FILE_LIST, |server, asked| Box::pin(states::list(server, asked))),
-    (requests::FILE_PUSH, |server, asked| Box::pin(states::push(server, asked))),
-    (requests::FILE_READ, |server, asked| Box::pin(states::read(server, asked))),
-    (requests::FILE_STAT, |server, asked| Box::pin(states::stat(server, asked))),
-    (requests::PILLAR, |server, asked| Box::pin(states::pillar(server, asked))),
+    (requests::COMPILE, |server, asked| Box::pin(services::compile(server, asked))),
+    (requests::FILE_LIST, |server, asked| Box::pin(services::list(server, asked))),
+    (requests::FILE_PUSH, |server, asked| Box::pin(services::push(server, asked))),
+    (requests::FILE_READ, |server, asked| Box::pin(services::read(server, asked))),
+    (requests::FILE_STAT, |server, asked| Box::pin(services::stat(server, asked))),
+    (requests::PILLAR, |server, asked| Box::pin(services::pillar(server, asked))),
     ("event.send", |server, asked| Box::pin(bridge::requests::send_event(server, asked))),
-    (requests::ORDERS, |server, asked| Box::pin(states::orders(server, asked))),
+    (requests::ORDERS, |server, asked| Box::pin(services::orders(server, asked))),
     (requests::REFRESH, |server, asked| Box::pin(bridge::requests::refresh_pillar(server, asked))),
     (requests::SCHEDULED, |server, asked| {
         Box::pin(std::future::ready(server.with_hub(|hub, now| hub.file_scheduled(&asked, now))))

@@ -18,11 +18,7 @@ use std::{
 
 use async_io::{Async, Timer};
 use skosh_core::cause::Cause;
-use skosh_host::{
-    clock::{self, WallTime},
-    entropy, logger,
-    settings::MasterSettings,
-};
+use skosh_host::{clock, entropy, logger, settings::MasterSettings};
 use smol::{
     LocalExecutor,
     future::{self, FutureExt},
@@ -32,7 +28,8 @@ use smol::{
 use crate::{
     bridge::Bridge,
     hub::{Hub, Now, Peer},
-    states::{self, States},
+    services,
+    services::States,
 };
 
 /// The most that one connection is read in one turn.
@@ -43,7 +40,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const STOP_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) fn now() -> Now {
-    Now { steady: clock::now(), wall: WallTime::now() }
+    Now { steady: clock::now(), wall: skosh_host::clock::wall() }
 }
 
 pub struct Server {
@@ -51,7 +48,7 @@ pub struct Server {
     hub: RefCell<Hub>,
     buffer: RefCell<Box<[u8]>>,
     tasks: RefCell<HashMap<Peer, Waker>>,
-    pub(super) updates: super::updates::Updates,
+    pub(crate) updates: crate::services::updates::Updates,
     flush_due: Cell<bool>,
     flusher: Cell<Option<Waker>>,
     bridge: OnceCell<Bridge>,
@@ -114,10 +111,10 @@ impl Server {
                 executor.spawn(super::requests::serve(self.clone(), asked)).detach();
             }
             while let Some(query) = self.hub.borrow_mut().poll_pillar_query() {
-                executor.spawn(states::match_pillars(self.clone(), query)).detach();
+                executor.spawn(services::match_pillars(self.clone(), query)).detach();
             }
             while let Some(name) = self.hub.borrow_mut().poll_review() {
-                executor.spawn(states::review(self.clone(), name)).detach();
+                executor.spawn(services::review(self.clone(), name)).detach();
             }
             let deadline = self.hub.borrow().deadline();
             let mut timer =

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
 use skosh_core::job::StoreId;
+use skosh_data::text::quoted;
 use skosh_host::{
     durable, entropy, instance,
     key_file::{Identity, KeyFiles},
     settings::MasterSettings,
-    text::quoted,
 };
 
 use crate::store::{self, Store};

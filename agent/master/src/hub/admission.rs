@@ -10,7 +10,7 @@ use skosh_core::{
     pins::Hints,
     wire::{Digest, Hello, Role},
 };
-use skosh_host::map;
+use skosh_data::map;
 
 use super::{Hub, Peer, fleet::Device, link::Session};
 use crate::{

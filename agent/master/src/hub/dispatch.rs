@@ -2,23 +2,22 @@
 
 use std::rc::Rc;
 
+use skosh_api::{call::Call, policy::PillarPolicy};
 use skosh_core::{
     job::Status,
     master::Sent,
     time::{Duration, Instant},
     wire::{self, Outcome},
 };
-use skosh_host::{
-    call::Call,
+use skosh_data::{
     map,
-    schedule::Orders,
     value::{Map, Value},
 };
 
-use super::{Hub, Peer, Timer, fleet::Run, link::Cargo, publish::is_jid};
+use super::{Hub, Peer, Timer, fleet::Run, link::BodyOwner, publish::is_jid};
 use crate::{
     control::{Answer, Packed},
-    store::{self, Job, KeyName, Place},
+    store::{self, Job, JobRowId, KeyName},
 };
 
 /// No more jobs or chunks are queued for a minion that has this many bytes still to read.
@@ -56,12 +55,12 @@ impl OpenJob {
 }
 
 impl Hub {
-    pub(super) fn open_job(&mut self, place: Place, job: Job, runs: usize, lapses: Instant) {
+    pub(super) fn open_job(&mut self, place: JobRowId, job: Job, runs: usize, lapses: Instant) {
         self.timers.insert((lapses, Timer::Lapse(place)));
         self.jobs.insert(place, OpenJob::new(job, lapses, runs));
     }
 
-    pub(super) fn close_job(&mut self, place: Place) {
+    pub(super) fn close_job(&mut self, place: JobRowId) {
         if let Some(open) = self.jobs.remove(&place) {
             self.timers.remove(&(open.lapses, Timer::Lapse(place)));
         }
@@ -76,7 +75,7 @@ impl Hub {
         self.jobs.clear();
         // A place that a failed commit gave up can be given to another job.
         for session in self.links.values_mut().filter_map(|link| link.session.as_mut()) {
-            session.transfer.take_if(|(cargo, _)| matches!(cargo, Cargo::Job(_)));
+            session.transfer.take_if(|(cargo, _)| matches!(cargo, BodyOwner::Job(_)));
         }
         for (place, job) in self.store.open_jobs()? {
             let mut runs = 0;
@@ -111,7 +110,7 @@ impl Hub {
         let session = self.session(peer)?;
         session
             .transfer
-            .take_if(|(cargo, _)| matches!(cargo, Cargo::Job(job) if !runs.iter().any(|run| run.job == *job && !run.offered)));
+            .take_if(|(cargo, _)| matches!(cargo, BodyOwner::Job(job) if !runs.iter().any(|run| run.job == *job && !run.offered)));
         let (memory, max_call, window) = (session.memory, session.max_call, session.max_jobs);
         let mut in_flight = runs.iter().filter(|run| run.sent.is_some()).count();
 
@@ -127,7 +126,7 @@ impl Hub {
             let window = if open.urgent { 2 * window } else { window };
             let sent = match run.sent {
                 Some(sent) if memory.may_resend(sent, lapsed) => {
-                    self.send_ahead(peer, Cargo::Job(run.job), &job.call)?;
+                    self.send_ahead(peer, BodyOwner::Job(run.job), &job.call)?;
                     self.send_job(peer, &job, sent)?;
                     sent
                 }
@@ -146,7 +145,7 @@ impl Hub {
                 }
                 None => {
                     if in_flight >= window
-                        || self.send_ahead(peer, Cargo::Job(run.job), &job.call).is_none()
+                        || self.send_ahead(peer, BodyOwner::Job(run.job), &job.call).is_none()
                     {
                         continue;
                     }
@@ -155,7 +154,7 @@ impl Hub {
                     let sent = Sent { number: record.last_number, boot: memory.boot };
                     self.store.mark_sent(run.job, &name, sent);
                     self.promise(peer);
-                    self.foresee(peer, &name, &job);
+                    self.prefetch(peer, &name, &job);
                     self.send_job(peer, &job, sent);
                     in_flight += 1;
                     sent
@@ -169,7 +168,7 @@ impl Hub {
     }
 
     /// Sends what it can of a body that must go ahead of its message. `Some` once that may follow.
-    pub(super) fn send_ahead(&mut self, peer: Peer, cargo: Cargo, body: &[u8]) -> Option<()> {
+    pub(super) fn send_ahead(&mut self, peer: Peer, cargo: BodyOwner, body: &[u8]) -> Option<()> {
         if self.link(peer)?.core.fits_inline(body.len()) {
             return Some(());
         }
@@ -232,7 +231,7 @@ impl Hub {
     pub(super) fn end_run(
         &mut self,
         name: &KeyName,
-        place: Place,
+        place: JobRowId,
         status: Status,
         retcode: i32,
         body: &[u8],
@@ -257,7 +256,7 @@ impl Hub {
             self.announce_return(&job, &name.id, (status, retcode, body), &Map::new());
         }
         // Firmware has no such function, and must still be able to leave a blackout.
-        if job.function == Orders::WAY_OUT && retcode != 0 {
+        if job.function == PillarPolicy::WAY_OUT && retcode != 0 {
             self.ask_for_review(name);
         }
     }
@@ -287,7 +286,7 @@ impl Hub {
     pub(super) fn store_outcome(
         &mut self,
         name: &KeyName,
-        place: Place,
+        place: JobRowId,
         status: Status,
         retcode: i32,
         body: &[u8],
@@ -302,7 +301,7 @@ impl Hub {
     }
 
     /// A job's time is up: it is written off for every absent minion that was never sent it.
-    pub(super) fn lapse(&mut self, place: Place) {
+    pub(super) fn lapse(&mut self, place: JobRowId) {
         let absent = self.fleet.iter().filter(|(_, device)| {
             device.link.is_none() && device.runs.iter().any(|run| run.job == place)
         });

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use skosh_host::{
-    clock::{Civil, WallTime},
+use skosh_data::{
+    calendar::{Civil, WallTime},
     glob, map,
     value::Value,
 };

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, net::IpAddr, rc::Rc};
 
 use skosh_core::{cause::Cause, key::PublicKey, master::Sent};
-use skosh_host::{clock::WallTime, value::Value};
+use skosh_data::{calendar::WallTime, value::Value};
 
-use super::{Peer, foresight::Habit};
+use super::{Peer, prefetch::LastCompile};
 use crate::{
     control::KeyState,
-    store::{self, KeyName, KeyRecord, Place, Store},
+    store::{self, JobRowId, KeyName, KeyRecord, Store},
 };
 
 pub(super) struct Device {
@@ -27,14 +27,14 @@ pub(super) struct Device {
     pub absence: (Cause, Cause),
     /// Where and when a second machine last used this key.
     pub duplicate: Option<(IpAddr, WallTime)>,
-    pub habit: Option<Habit>,
+    pub last_compile: Option<LastCompile>,
     pub orders: super::orders::Known,
 }
 
 /// One job on one minion.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
-    pub job: Place,
+    pub job: JobRowId,
     pub sent: Option<Sent>,
     /// Whether it has been sent, or asked after, on the present connection.
     pub offered: bool,
@@ -52,7 +52,7 @@ impl Device {
             health: Cause::NONE,
             absence: (Cause::NONE, Cause::NONE),
             duplicate: None,
-            habit: None,
+            last_compile: None,
             orders: Default::default(),
         }
     }

@@ -14,7 +14,7 @@ use skosh_core::{
 use super::{Hub, Peer, Timer, operator::unreadable};
 use crate::{
     control::{Answer, Packed, Reply},
-    store::Place,
+    store::JobRowId,
 };
 
 /// No more results are read for an operator who has this many bytes still to take.
@@ -69,7 +69,7 @@ impl Follow {
 }
 
 impl Hub {
-    pub(super) fn follow(&mut self, peer: Peer, job: Place, follow: Follow) {
+    pub(super) fn follow(&mut self, peer: Peer, job: JobRowId, follow: Follow) {
         if follow.awaited.is_some() {
             self.timers.insert((follow.next_check, Timer::Follow(peer, job)));
         }
@@ -78,7 +78,7 @@ impl Hub {
             .and_modify(|operator| drop(operator.follows.insert(job, follow)));
     }
 
-    fn take_follow(&mut self, peer: Peer, job: Place) -> Option<Follow> {
+    fn take_follow(&mut self, peer: Peer, job: JobRowId) -> Option<Follow> {
         let follow = self.operators.get_mut(&peer)?.follows.remove(&job)?;
         self.timers.remove(&(follow.next_check, Timer::Follow(peer, job)));
         Some(follow)
@@ -103,7 +103,7 @@ impl Hub {
         }
     }
 
-    fn feed(&mut self, peer: Peer, job: Place, follow: &mut Follow) {
+    fn feed(&mut self, peer: Peer, job: JobRowId, follow: &mut Follow) {
         while follow.behind && self.outbox(peer).is_some_and(|outbox| outbox.has_room(READ_AHEAD)) {
             let page = self.store.results_after(job, follow.arrival).unwrap_or_else(|error| {
                 self.dismiss(peer, unreadable(error));
@@ -134,7 +134,7 @@ impl Hub {
 
     /// The timeout has passed, or passed again. As in Salt, the wait goes on for the minions that
     /// show signs of life, and ends for the others.
-    pub(super) fn check_on_silent(&mut self, peer: Peer, job: Place) {
+    pub(super) fn check_on_silent(&mut self, peer: Peer, job: JobRowId) {
         let Some(mut follow) = self.take_follow(peer, job) else { return };
         let (now, jid) = (self.now.steady, follow.jid.clone());
         let unread = follow.behind || self.batch.answered.contains(&job);

@@ -1,7 +1,7 @@
 //! What an operator does to keys. Each change is on disk before any minion hears of it.
 
 use skosh_core::{cause::Cause, job::Status};
-use skosh_host::map;
+use skosh_data::map;
 
 use super::Hub;
 use crate::{

@@ -12,10 +12,10 @@ use skosh_core::{
 };
 
 use super::{
-    Hub, Now, Outbox, Peer, Timer,
+    Hub, Now, Peer, SendBuffer, Timer,
     requests::{ReplyTo, Served},
 };
-use crate::store::{KeyName, Place};
+use crate::store::{JobRowId, KeyName};
 
 /// How many connections may be in their handshake at once. More wait in the listener's backlog.
 pub const MAX_HANDSHAKES: usize = 1024;
@@ -31,7 +31,7 @@ pub(super) struct Link {
     pub address: IpAddr,
     /// Part of a frame, when only part has come.
     inbox: Vec<u8>,
-    pub outbox: Outbox,
+    pub outbox: SendBuffer,
     /// Its entry among the timers. It may be earlier than the deadline, never later.
     timer: Instant,
     /// Whether the store holds chunks from it.
@@ -52,15 +52,15 @@ pub(super) struct Session {
     pub absence: (Cause, Cause),
     pub pins: Hints,
     /// The body that is going out in chunks, and how far that has got.
-    pub transfer: Option<(Cargo, usize)>,
+    pub transfer: Option<(BodyOwner, usize)>,
     /// Its requests that are being served, or whose replies have not gone out.
     pub requests: Vec<Served>,
 }
 
 /// What a long body belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cargo {
-    Job(Place),
+pub(super) enum BodyOwner {
+    Job(JobRowId),
     Reply(ReplyTo),
 }
 
@@ -95,7 +95,7 @@ impl Hub {
             core,
             address,
             inbox: Vec::new(),
-            outbox: Outbox::default(),
+            outbox: SendBuffer::default(),
             timer,
             gathering: false,
             session: None,

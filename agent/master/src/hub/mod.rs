@@ -13,18 +13,18 @@ mod events;
 mod expected;
 mod fleet;
 mod follow;
-mod foresight;
 mod keys;
 mod link;
 mod operator;
 mod orders;
-mod outbox;
 mod pillar;
+mod prefetch;
 mod publish;
 mod requests;
 mod rotation;
 mod salt;
 mod scheduled;
+mod send_buffer;
 mod upkeep;
 mod why;
 
@@ -40,7 +40,8 @@ use skosh_core::{
     time::{Duration, Instant},
     wire::MAX_FRAME,
 };
-use skosh_host::{clock::WallTime, key_file::Identity, value::Map};
+use skosh_data::{calendar::WallTime, value::Map};
+use skosh_host::key_file::Identity;
 
 pub use self::{
     admission::{MAX_CALLERS, MAX_KEYS, MAX_UNACCEPTED, MAX_UNACCEPTED_BY_ADDRESS},
@@ -51,13 +52,15 @@ pub use self::{
     publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
     requests::{Asked, MAX_REQUESTS, RequestId},
     salt::{
-        Command, DROP_PATIENCE, Owed, Return, SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster,
-        Sighting,
+        Command, DROP_PATIENCE, KeySnapshot, Owed, Return, SALT_JOB_LIFETIME, STAND_IN_AFTER,
+        SaltMaster,
     },
     upkeep::UNACCEPTED_LIFETIME,
 };
-use self::{dispatch::OpenJob, fleet::Fleet, link::Link, operator::Operator, outbox::Outbox};
-use crate::store::{self, KeyName, Place, Store};
+use self::{
+    dispatch::OpenJob, fleet::Fleet, link::Link, operator::Operator, send_buffer::SendBuffer,
+};
+use crate::store::{self, JobRowId, KeyName, Store};
 
 /// The settings that the hub acts on. They can change while it runs.
 #[derive(Clone, Debug)]
@@ -82,8 +85,8 @@ pub struct Peer(u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Link(Peer),
-    Lapse(Place),
-    Follow(Peer, Place),
+    Lapse(JobRowId),
+    Follow(Peer, JobRowId),
     /// Commits what could wait: presence and grains.
     Save,
     Upkeep,
@@ -97,7 +100,7 @@ pub struct Hub {
     fleet: Fleet,
     /// Keys that are accepted as soon as they come, by id.
     expected: BTreeMap<Rc<str>, Fingerprint>,
-    jobs: BTreeMap<Place, OpenJob>,
+    jobs: BTreeMap<JobRowId, OpenJob>,
     last_jid: WallTime,
 
     last_peer: Peer,
@@ -137,7 +140,7 @@ struct Batch {
     /// The peers whose output is true only if the commit succeeds.
     promised: BTreeSet<Peer>,
     /// The jobs that have new results.
-    answered: BTreeSet<Place>,
+    answered: BTreeSet<JobRowId>,
     must_commit: bool,
 }
 
@@ -277,11 +280,13 @@ impl Hub {
         self.bound_history();
 
         let touched = std::mem::take(&mut self.batch).touched;
-        touched.iter().for_each(|&peer| self.outbox(peer).into_iter().for_each(Outbox::release));
+        touched
+            .iter()
+            .for_each(|&peer| self.outbox(peer).into_iter().for_each(SendBuffer::release));
         touched
     }
 
-    fn outbox(&mut self, peer: Peer) -> Option<&mut Outbox> {
+    fn outbox(&mut self, peer: Peer) -> Option<&mut SendBuffer> {
         let operator = self.operators.get_mut(&peer).map(|operator| &mut operator.outbox);
         operator.or_else(|| self.links.get_mut(&peer).map(|link| &mut link.outbox))
     }

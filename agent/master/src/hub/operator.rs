@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use skosh_core::{key::PublicKey, time::Duration};
-use skosh_host::text::quoted;
+use skosh_data::text::quoted;
 
-use super::{Hub, Outbox, Peer, Timer, events::Listener, follow::Follow};
+use super::{Hub, Peer, SendBuffer, Timer, events::Listener, follow::Follow};
 use crate::{
     control::{self, Answer, MAX_REPLY, MAX_REQUEST, Publication, Reply, Request},
-    store::{self, KeyName, Place},
+    store::{self, JobRowId, KeyName},
 };
 
 /// How many commands can be connected at once.
@@ -17,8 +17,8 @@ pub const MAX_OPERATORS: usize = 256;
 #[derive(Default)]
 pub(super) struct Operator {
     inbox: Vec<u8>,
-    pub outbox: Outbox,
-    pub follows: BTreeMap<Place, Follow>,
+    pub outbox: SendBuffer,
+    pub follows: BTreeMap<JobRowId, Follow>,
     pub listener: Option<Listener>,
     /// A request that waits for pillar. Later ones stay in the inbox.
     pub parked: Option<Request>,
@@ -66,7 +66,7 @@ impl Hub {
     /// Ends an operator's connection with an error.
     pub(super) fn dismiss(&mut self, peer: Peer, why: String) {
         self.reply(peer, &Reply::Failed(why));
-        self.outbox(peer).into_iter().for_each(Outbox::end);
+        self.outbox(peer).into_iter().for_each(SendBuffer::end);
     }
 
     pub(super) fn handle_operator_input(&mut self, peer: Peer, bytes: &[u8]) {
@@ -137,7 +137,7 @@ impl Hub {
                 }
             }
             Request::Jobs { before } => Reply::Jobs(
-                self.store.jobs_before(before.unwrap_or(Place::MAX)).map_err(unreadable)?,
+                self.store.jobs_before(before.unwrap_or(JobRowId::MAX)).map_err(unreadable)?,
             ),
             Request::Listen { tags } => {
                 self.operators

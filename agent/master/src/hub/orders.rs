@@ -5,15 +5,15 @@
 
 use std::{collections::VecDeque, rc::Rc};
 
+use skosh_api::{
+    call::Call,
+    policy::{BLACKOUT, PillarPolicy},
+};
 use skosh_core::{
     job::Status,
     wire::{Digest, Notice},
 };
-use skosh_host::{
-    call::Call,
-    schedule::{BLACKOUT, Orders},
-    value::Value,
-};
+use skosh_data::value::Value;
 
 use super::{Hub, Now, Peer};
 use crate::store::KeyName;
@@ -24,7 +24,7 @@ pub(super) struct Known {
     /// What was last said of them, and on which connection. `None` while there are none.
     told: Option<(Peer, Digest)>,
     /// From this master's own pillar. Salt's are kept for each Salt master.
-    blackout: Option<Orders>,
+    blackout: Option<PillarPolicy>,
     review: Review,
 }
 
@@ -65,9 +65,9 @@ impl Hub {
     }
 
     /// Acts on a minion's newest pillar, and gives its orders unless it did not render.
-    pub fn take_pillar(&mut self, id: &Rc<str>, pillar: &Value, now: Now) -> Option<Orders> {
+    pub fn take_pillar(&mut self, id: &Rc<str>, pillar: &Value, now: Now) -> Option<PillarPolicy> {
         self.now = now;
-        let (name, orders) = (self.accepted_key(id)?, Orders::of(pillar)?);
+        let (name, orders) = (self.accepted_key(id)?, PillarPolicy::of(pillar)?);
         self.note_orders(&name, &orders);
         Some(orders)
     }
@@ -88,7 +88,7 @@ impl Hub {
 
     /// A minion hears of each change once, since it asks again for every notice. One that has no
     /// orders, and had none, hears nothing.
-    pub(super) fn note_orders(&mut self, name: &KeyName, orders: &Orders) {
+    pub(super) fn note_orders(&mut self, name: &KeyName, orders: &PillarPolicy) {
         let Some(device) = self.fleet.get_mut(name) else { return };
 
         device.orders.blackout = orders.clone().into_blackout().filter(|_| self.salt.is_none());

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 
 use super::{Hub, Now, Peer};
 use crate::{

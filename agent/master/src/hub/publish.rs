@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
+use skosh_api::call::Call;
 use skosh_core::{
     job::{MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
     time::Duration,
     wire::Digest,
 };
-use skosh_host::{
-    call::{Arguments, Call},
-    clock::WallTime,
+use skosh_data::{
+    args::Arguments,
+    calendar::WallTime,
     text::quoted,
     value::{Map, Value},
 };
@@ -17,7 +18,7 @@ use skosh_host::{
 use super::{Hub, fleet::Run, operator::unreadable};
 use crate::{
     control::{Publication, Targeting},
-    store::{Job, KeyName, Place},
+    store::{Job, JobRowId, KeyName},
     target::Target,
 };
 
@@ -86,7 +87,7 @@ impl Hub {
         &mut self,
         publication: &Publication,
         keys: &[KeyName],
-    ) -> Result<(Place, String), String> {
+    ) -> Result<(JobRowId, String), String> {
         let jid = self.choose_jid(publication.jid.as_deref())?;
         let parts = [jid.as_bytes(), publication.function.as_bytes(), &publication.arguments.0];
         let origin = publication.jid.as_ref().map(|_| Origin(Digest::of(&parts).0));
@@ -99,7 +100,7 @@ impl Hub {
         keys: &[KeyName],
         jid: String,
         origin: Option<Origin>,
-    ) -> Result<Place, String> {
+    ) -> Result<JobRowId, String> {
         let Publication { target, function, user, .. } = publication;
         if function.is_empty() || function.len() > MAX_FUNCTION_LEN {
             return Err(format!(

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use skosh_core::{master::Connection, time::Instant, wire::Notice};
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 
-use super::{Hub, Now, Peer, link::Cargo};
+use super::{Hub, Now, Peer, link::BodyOwner};
 
 /// How many requests one connection may have unanswered. One more fails at once.
 pub const MAX_REQUESTS: usize = 8;
@@ -40,7 +40,7 @@ pub struct RequestId(Peer, ReplyTo);
 
 impl RequestId {
     /// Whether the hub made this request in the minion's place.
-    pub fn is_foreseen(self) -> bool {
+    pub fn is_prefetch(self) -> bool {
         self.1 == ReplyTo::Prefetch
     }
 
@@ -156,10 +156,10 @@ impl Hub {
             .collect();
         // The one that has the lane first, so that those behind it can follow in this same turn.
         ready.sort_by_key(|&(id, _)| {
-            session.transfer.is_none_or(|(cargo, _)| cargo != Cargo::Reply(id))
+            session.transfer.is_none_or(|(cargo, _)| cargo != BodyOwner::Reply(id))
         });
         for (id, (ok, body)) in ready {
-            if self.send_ahead(peer, Cargo::Reply(id), &body).is_some() {
+            if self.send_ahead(peer, BodyOwner::Reply(id), &body).is_some() {
                 self.send(peer, |core, out, now| id.send(core, ok, &body, out, now))?;
                 self.session(peer)?.requests.retain(|served| served.id != id);
             }

@@ -1,12 +1,13 @@
 //! Filing the result of a job that a minion gave itself.
 
+use skosh_api::call::Call;
 use skosh_core::{
     job::{MAX_FUNCTION_LEN, Origin, Status},
     wire::Digest,
 };
-use skosh_host::{
-    call::{Arguments, Call},
-    clock::WallTime,
+use skosh_data::{
+    args::Arguments,
+    calendar::WallTime,
     value::{Map, Value},
 };
 use skosh_salt::Receipt;

@@ -1,9 +1,9 @@
 //! Committing, what happens when that fails, and keeping the store within its bounds.
 
 use skosh_core::{cause::Cause, job::Status, time::Duration};
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 
-use super::{Hub, Outbox, Timer};
+use super::{Hub, SendBuffer, Timer};
 use crate::{control::KeyState, store::KeyName};
 
 /// A pending or denied key is forgotten once its minion has been away for this long.
@@ -61,7 +61,7 @@ impl Hub {
                 .and_modify(|device| device.record.last_number = stored.last_number);
         }
         while let Some(peer) = self.batch.promised.pop_first() {
-            self.outbox(peer).into_iter().for_each(Outbox::retract);
+            self.outbox(peer).into_iter().for_each(SendBuffer::retract);
             if self.operators.contains_key(&peer) {
                 self.dismiss(peer, format!("{why}. The job was not sent"));
             } else {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use skosh_core::{cause::Cause, time::Instant};
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 
 use super::Hub;
 use crate::{

@@ -2,16 +2,16 @@
 
 use rusqlite::params;
 use skosh_core::job::Status;
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 
-use super::{Place, Store};
+use super::{JobRowId, Store};
 
 /// How many jobs one call drops for their age, so that it never holds up the master for long.
 const EXPIRY_BATCH: usize = 1024;
 
 impl Store {
     /// Makes a job's age count from `now`, so that a late result is kept as long as a prompt one.
-    pub fn keep_from(&mut self, place: Place, now: WallTime) {
+    pub fn keep_from(&mut self, place: JobRowId, now: WallTime) {
         self.write(
             "UPDATE jobs SET lapses = ?1 WHERE place = ?2 AND lapses < ?1",
             [now.0 as i64, place],
@@ -20,7 +20,7 @@ impl Store {
 
     /// Drops the finished jobs that were over before `cutoff`, and returns their places. Call it
     /// again if it returns any.
-    pub fn drop_jobs_before(&mut self, cutoff: WallTime) -> Vec<Place> {
+    pub fn drop_jobs_before(&mut self, cutoff: WallTime) -> Vec<JobRowId> {
         let sql = format!(
             "SELECT place FROM jobs WHERE lapses < ? AND NOT EXISTS (SELECT 1 FROM runs WHERE job = place) LIMIT {EXPIRY_BATCH}"
         );
@@ -54,7 +54,7 @@ impl Store {
         self.consult(sql, [], |row| row.get::<_, i64>(0)).pop().unwrap_or(0) as u64
     }
 
-    fn drop_job(&mut self, place: Place) {
+    fn drop_job(&mut self, place: JobRowId) {
         self.write("DELETE FROM results WHERE job = ?", [place]);
         self.write("DELETE FROM runs WHERE job = ?", [place]);
         self.write("DELETE FROM salt_debts WHERE job = ?", [place]);

@@ -11,13 +11,13 @@ use skosh_core::{
     master::Sent,
     wire::Chunk,
 };
-use skosh_host::{clock::WallTime, map};
+use skosh_data::{calendar::WallTime, map};
 
 use super::{KeyName, Result, Store, time};
 use crate::control::{JobRow, Packed};
 
 /// A job's place in the history. Never used twice.
-pub type Place = i64;
+pub type JobRowId = i64;
 
 /// How many jobs one page of the history holds.
 const PAGE_JOBS: usize = 256;
@@ -47,7 +47,7 @@ pub struct StoredResult {
 }
 
 impl Store {
-    pub fn add_job(&mut self, job: &Job, details: &[u8]) -> Place {
+    pub fn add_job(&mut self, job: &Job, details: &[u8]) -> JobRowId {
         let Job { jid, function, call, origin, created, lapses } = job;
         self.write(
             "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
@@ -64,11 +64,11 @@ impl Store {
         self.db.last_insert_rowid()
     }
 
-    pub fn add_run(&mut self, job: Place, minion: &str) {
+    pub fn add_run(&mut self, job: JobRowId, minion: &str) {
         self.write("INSERT OR FAIL INTO runs (job, minion) VALUES (?, ?)", params![job, minion]);
     }
 
-    pub fn mark_sent(&mut self, job: Place, name: &KeyName, sent: Sent) {
+    pub fn mark_sent(&mut self, job: JobRowId, name: &KeyName, sent: Sent) {
         let JobNumber { epoch, count } = sent.number;
         self.write(
             "UPDATE OR FAIL runs SET epoch = ?, count = ?, boot = ? WHERE job = ? AND minion = ?",
@@ -80,7 +80,14 @@ impl Store {
         );
     }
 
-    pub fn end_run(&mut self, job: Place, minion: &str, status: Status, retcode: i32, body: &[u8]) {
+    pub fn end_run(
+        &mut self,
+        job: JobRowId,
+        minion: &str,
+        status: Status,
+        retcode: i32,
+        body: &[u8],
+    ) {
         self.write("DELETE FROM runs WHERE job = ? AND minion = ?", params![job, minion]);
         let row = params![job, minion, status.0, retcode, body];
         if self.write("INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?)", row) == 0 {
@@ -95,7 +102,7 @@ impl Store {
         jid: &str,
         minion: &str,
         now: WallTime,
-    ) -> Option<Place> {
+    ) -> Option<JobRowId> {
         let sql = "SELECT place, function = '', status FROM jobs
                    LEFT JOIN results ON job = place AND minion = ? WHERE jid = ?
                    ORDER BY status IS NOT NULL, place";
@@ -136,7 +143,7 @@ impl Store {
     }
 
     /// The jobs that some minion has yet to finish, oldest first.
-    pub fn open_jobs(&self) -> Result<Vec<(Place, Job)>> {
+    pub fn open_jobs(&self) -> Result<Vec<(JobRowId, Job)>> {
         let sql = "SELECT place, jid, function, call, origin, created, lapses FROM jobs
                    WHERE place IN (SELECT job FROM runs) ORDER BY place";
         Ok(self.rows(sql, [], |row| {
@@ -156,7 +163,7 @@ impl Store {
         })?)
     }
 
-    pub fn open_runs(&self, job: Place) -> Result<Vec<(Rc<str>, Option<Sent>)>> {
+    pub fn open_runs(&self, job: JobRowId) -> Result<Vec<(Rc<str>, Option<Sent>)>> {
         Ok(self.rows(
             "SELECT minion, boot, epoch, count FROM runs WHERE job = ?",
             [job],
@@ -186,7 +193,7 @@ impl Store {
     }
 
     /// A page of the history, newest first.
-    pub fn jobs_before(&self, before: Place) -> Result<Vec<JobRow>> {
+    pub fn jobs_before(&self, before: JobRowId) -> Result<Vec<JobRow>> {
         let sql = format!(
             "SELECT {JOB_COLUMNS} FROM jobs WHERE place < ? ORDER BY place DESC LIMIT {PAGE_JOBS}"
         );
@@ -194,7 +201,7 @@ impl Store {
     }
 
     /// A page of a job's results, in the order of their arrival.
-    pub fn results_after(&self, job: Place, arrival: i64) -> Result<Vec<StoredResult>> {
+    pub fn results_after(&self, job: JobRowId, arrival: i64) -> Result<Vec<StoredResult>> {
         let sql = "SELECT arrival, minion, status, retcode, body FROM results WHERE job = ? AND arrival > ? ORDER BY arrival";
         let read = |row: &Row<'_>| {
             Ok(StoredResult {

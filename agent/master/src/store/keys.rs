@@ -9,7 +9,7 @@ use skosh_core::{
     key::{Fingerprint, PublicKey},
     pins::Hints,
 };
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 
 use super::{Result, Store, time};
 use crate::control::KeyState;

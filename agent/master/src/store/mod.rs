@@ -15,17 +15,20 @@ use std::{fmt, path::Path};
 
 use rusqlite::{Connection, Params, Row};
 use skosh_core::job::StoreId;
-use skosh_host::clock::WallTime;
+use skosh_data::calendar::WallTime;
 
 pub use self::{
-    jobs::{Job, Place, StoredResult},
+    jobs::{Job, JobRowId, StoredResult},
     keys::{KeyName, KeyRecord},
     salt::Debt,
 };
 
 /// Each brings the schema from the version that is its index to the next.
-const MIGRATIONS: &[&str] =
-    &[include_str!("schema.sql"), include_str!("expected.sql"), include_str!("pins.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_schema.sql"),
+    include_str!("migrations/002_expected.sql"),
+    include_str!("migrations/003_pins.sql"),
+];
 /// "SKSH", so that another program's database is never taken for ours.
 const APPLICATION_ID: i32 = 0x534b_5348;
 /// What the write-ahead log shrinks to after a burst.

@@ -5,14 +5,14 @@ use std::ops::Range;
 use rusqlite::{Row, params};
 use skosh_core::{job::Status, key::PublicKey};
 
-use super::{KeyName, Place, Result, Store};
+use super::{JobRowId, KeyName, Result, Store};
 use crate::control::{Answer, Packed};
 
 /// A return that one device owes one Salt master.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Debt {
     /// A job for each function of the command.
-    pub steps: Range<Place>,
+    pub steps: Range<JobRowId>,
     pub is_finished: bool,
 }
 
@@ -82,7 +82,7 @@ impl Store {
         self.write(sql, params![name.id, master]);
     }
 
-    pub fn add_salt_job(&mut self, master: &str, steps: Range<Place>, receipt: &[u8]) {
+    pub fn add_salt_job(&mut self, master: &str, steps: Range<JobRowId>, receipt: &[u8]) {
         for job in steps.clone() {
             let receipt = (job == steps.start).then_some(receipt);
             let row = params![job, master, steps.start, steps.end, receipt];
@@ -91,19 +91,19 @@ impl Store {
     }
 
     /// Each open job that came from Salt, with its master and all the steps of its command.
-    pub fn open_salt_jobs(&self) -> Result<Vec<(Place, String, Range<Place>)>> {
+    pub fn open_salt_jobs(&self) -> Result<Vec<(JobRowId, String, Range<JobRowId>)>> {
         let sql =
             "SELECT job, master, first, past FROM salt_jobs WHERE job IN (SELECT job FROM runs)";
         Ok(self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?..row.get(3)?)))?)
     }
 
-    pub fn add_debt(&mut self, minion: &str, steps: Range<Place>) {
+    pub fn add_debt(&mut self, minion: &str, steps: Range<JobRowId>) {
         for job in steps {
             self.write("INSERT INTO salt_debts VALUES (?, ?)", params![minion, job]);
         }
     }
 
-    pub fn delete_debt(&mut self, minion: &str, steps: &Range<Place>) {
+    pub fn delete_debt(&mut self, minion: &str, steps: &Range<JobRowId>) {
         let sql = "DELETE FROM salt_debts WHERE minion = ? AND job >= ? AND job < ?";
         self.write(sql, params![minion, steps.start, steps.end]);
     }
@@ -120,14 +120,14 @@ impl Store {
     }
 
     /// The receipt of the command that begins at `job`, and the call of that job.
-    pub fn salt_receipt(&self, job: Place) -> Result<(Vec<u8>, Vec<u8>)> {
+    pub fn salt_receipt(&self, job: JobRowId) -> Result<(Vec<u8>, Vec<u8>)> {
         let sql = "SELECT receipt, call FROM salt_jobs JOIN jobs ON place = job WHERE job = ?";
         let mut rows = self.rows(sql, [job], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(rows.pop().unwrap_or_default())
     }
 
     /// The function of each step, and how it ended on `minion`.
-    pub fn answers(&self, minion: &str, steps: &Range<Place>) -> Result<Vec<(String, Answer)>> {
+    pub fn answers(&self, minion: &str, steps: &Range<JobRowId>) -> Result<Vec<(String, Answer)>> {
         let sql = "SELECT function, status, retcode, body FROM jobs JOIN results ON job = place
                    WHERE minion = ? AND place >= ? AND place < ? ORDER BY place";
         Ok(self.rows(sql, params![minion, steps.start, steps.end], |row| {

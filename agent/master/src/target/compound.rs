@@ -7,7 +7,7 @@
 //! atom   = "(" any ")" | LETTER [ DELIMITER ] "@" PATTERN | GLOB
 //! ```
 
-use skosh_host::text::quoted;
+use skosh_data::text::quoted;
 
 use super::{Kind, Rule, data::COLON, parser::Parser};
 

@@ -3,7 +3,7 @@
 //! Any delimiter may be the one that parts the path from the pattern, so all are tried. Paths are
 //! compared exactly; values and patterns are both put in lower case first.
 
-use skosh_host::{
+use skosh_data::{
     glob,
     output::python_str,
     text::quoted,

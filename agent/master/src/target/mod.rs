@@ -13,7 +13,7 @@ mod tests;
 
 use std::{fmt, str::FromStr};
 
-use skosh_host::{
+use skosh_data::{
     glob,
     output::python_str,
     text::quoted,

@@ -1,6 +1,6 @@
 //! Builds the rule for each kind of target, and keeps the count against every bound.
 
-use skosh_host::{
+use skosh_data::{
     output::python_str,
     text::{nearest, quoted},
     value::{Map, Value},

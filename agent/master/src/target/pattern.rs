@@ -1,7 +1,7 @@
 //! Regular expressions as Python's `re.match` applies them: tied to the start, open at the end.
 
 use fancy_regex::{Expr, RegexBuilder};
-use skosh_host::text::{printable, quoted};
+use skosh_data::text::{printable, quoted};
 
 /// The most memory that a compiled expression may take.
 const MAX_COMPILED_SIZE: usize = 2 << 20;

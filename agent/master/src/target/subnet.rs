@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use skosh_host::{text::quoted, value::Value};
+use skosh_data::{text::quoted, value::Value};
 
 #[derive(Clone, Debug)]
 pub(super) struct Subnet {

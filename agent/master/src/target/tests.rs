@@ -1,5 +1,5 @@
 use proptest::{prelude::*, test_runner::RngSeed};
-use skosh_host::yaml;
+use skosh_data::yaml;
 
 use super::{Kind::*, *};
 

@@ -1,5 +1,5 @@
 {#- For Salt's own minion, 2019.2 or later: installs Skosh beside it, under a trial id.
-    docs/migrating.md is the runbook, and lists the pillar. -#}
+    docs/guide/migrating.md is the runbook, and lists the pillar. -#}
 
 {%- set site = salt['pillar.get']('skosh', {}) %}
 {%- set windows = grains['kernel'] == 'Windows' %}

@@ -1,8 +1,7 @@
 //! Applying the sample tree, for the minion's tests and for the suite that asks a real Salt.
 #![cfg(test)]
 
-use std::path::Path;
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use serde_json::{Value, json};
 

@@ -7,32 +7,31 @@ use std::{
 };
 
 use event_listener::Event;
+use skosh_api::call::Call;
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
     minion::{Host, Minion, Request, Slot, State},
     wire::{Digest, MAX_GRAINS, Role},
 };
-use skosh_host::{
-    call::Call,
-    clock::{self, WallTime},
-    logger,
-    ring_file::RingFile,
-    settings::MinionSettings,
+use skosh_data::{
     text::printable,
     value::{Map, Value},
 };
+use skosh_host::{clock, logger, ring_file::RingFile, settings::MinionSettings};
 use smol::{LocalExecutor, Task};
 
 use super::files::{Files, JOBS};
 use crate::{
-    dial::Failure,
-    functions::{self, Context, Job, Return},
-    grains, identity,
-    requests::Offer,
+    daemon::{
+        dial::Failure,
+        status::{MasterStatus, Status},
+    },
+    identity,
+    job::{Job, Return, Shared, requests::Offer, workers::within},
+    modules,
     schedule::Run,
-    status::{MasterStatus, Status},
-    workers::within,
+    system::grains,
 };
 
 /// How many bytes of undelivered results stay in memory. Older ones are read back from the ledger.
@@ -55,11 +54,11 @@ pub(super) struct Agent {
     pub id: RefCell<String>,
     pub noise: u32,
     pub scheduled: super::scheduled::Scheduled,
-    pub context: Rc<Context>,
+    pub context: Rc<Shared>,
     gathering: RefCell<Option<Task<()>>>,
     /// Set while this version is an update that no master has accepted yet.
     pub trial: Cell<Option<super::handover::Trial>>,
-    pub moving: RefCell<super::moving::Stage>,
+    pub moving: RefCell<super::reconfigure::Stage>,
 }
 
 /// The bodies that the core reads when it sends.
@@ -92,7 +91,7 @@ pub(super) struct View<'a>(Ref<'a, Memory>, Offer<'a>);
 
 impl Host for View<'_> {
     fn is_read_only(&self, function: &str) -> bool {
-        functions::is_read_only(function)
+        modules::is_read_only(function)
     }
 
     fn grains(&self) -> &[u8] {
@@ -115,10 +114,11 @@ impl Agent {
     ) -> Result<Rc<Self>, String> {
         let (mut files, ledger, last_stop) = Files::open(&settings)?;
         let id = identity::id(&settings, files.identity()).await?;
-        log::info!("skosh-minion {} starts as {id}", crate::stamp::version());
+        log::info!("skosh-minion {} starts as {id}", crate::build_info::version());
         files.adopt(&settings, &id);
         // Not from the random generator, which may be what is broken.
-        let [a, b, c, d, ..] = Digest::of(&[id.as_bytes(), &WallTime::now().0.to_le_bytes()]).0;
+        let [a, b, c, d, ..] =
+            Digest::of(&[id.as_bytes(), &skosh_host::clock::wall().0.to_le_bytes()]).0;
         let noise = u32::from_le_bytes([a, b, c, d]);
         let config = identity::config(&settings, &id, Role::AGENT, noise);
         let core = Minion::new(
@@ -130,7 +130,7 @@ impl Agent {
         );
         let agent = Rc::new(Self {
             executor,
-            context: Context::new(settings.clone()),
+            context: Shared::new(settings.clone()),
             failures: RefCell::new(vec![Default::default(); settings.masters.len()]),
             settings: RefCell::new(settings),
             core: RefCell::new(core),
@@ -252,9 +252,9 @@ impl Agent {
         scheduled: Option<Run>,
     ) {
         let level =
-            if functions::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
+            if modules::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
         log::log!(level, "{name} begins");
-        let work = job.map(|job| functions::run(self.context.clone(), job));
+        let work = job.map(|job| modules::run(self.context.clone(), job));
         let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
         let task = async move {
             while needs_grains && agent.memory.borrow().grains.is_empty() {

@@ -10,19 +10,22 @@ use skosh_core::{
     ring,
     time::{Duration, Instant},
 };
+use skosh_data::text::format_size;
 use skosh_host::{
     clock, entropy,
     key_file::{Identity, KeyFiles},
     logger,
     ring_file::RingFile,
     settings::MinionSettings,
-    text::format_size,
 };
 
 use crate::{
-    dial::Failure,
+    daemon::{
+        dial::Failure,
+        status,
+        status::{StatusFile, Stored},
+    },
     identity,
-    status::{self, StatusFile, Stored},
 };
 
 /// How many jobs the agent can hold, running or undelivered, for all its masters together.

@@ -1,10 +1,10 @@
 //! Finishing the job that ended the last run: an update or a restart.
 
 use skosh_core::job::Ticket;
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 
 use super::agent::Agent;
-use crate::{functions::Return, update::Handover};
+use crate::{job::Return, update::Handover};
 
 /// The ledger may have lost the job, and the trial goes on without it.
 pub(super) type Trial = (Handover, Option<Ticket>);

@@ -8,7 +8,8 @@ use skosh_core::{
     minion::{Connection, Event, Slot, State},
     wire::{MAX_FRAME, Notice, Transmit},
 };
-use skosh_host::{address::MasterAddress, clock, entropy, value::Value};
+use skosh_data::value::Value;
+use skosh_host::{address::MasterAddress, clock, entropy};
 use smol::{
     future::{self, FutureExt},
     io::{AsyncRead, AsyncWrite},
@@ -16,8 +17,8 @@ use smol::{
 
 use super::agent::Agent;
 use crate::{
-    dial::{self, Failure},
-    requests::Gathered,
+    daemon::{dial, dial::Failure},
+    job::requests::Gathered,
 };
 
 /// More than all the short results that the ledger can hold and a window of chunks, so only a master

@@ -1,23 +1,27 @@
 //! The agent as a process: the core, driven with sockets, files and child processes on one thread.
 
 mod agent;
+pub mod dial;
 mod files;
 mod handover;
 mod link;
-mod moving;
 mod new_key;
+pub(crate) mod one_shot;
+mod reconfigure;
+mod relay;
 mod scheduled;
+pub(crate) mod status;
 
 use std::{process::ExitCode, rc::Rc, time::Duration};
 
 use async_io::Timer;
-
 use log::LevelFilter;
 use skosh_core::cause::Cause;
 use skosh_host::{
     clock, durable, instance, logger,
     settings::{Loaded, MinionSettings},
 };
+pub use skosh_os::Control;
 use smol::{
     LocalExecutor, Task,
     future::FutureExt,
@@ -26,8 +30,7 @@ use smol::{
 
 use self::agent::Agent;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
-pub use crate::platform::Order;
-use crate::{identity, platform, relay::Relays, workers::within};
+use crate::{daemon::relay::Relays, identity, job::workers::within};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
@@ -42,12 +45,12 @@ pub fn run_relay(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
 ) -> Result<ExitCode, String> {
-    check(&loaded.settings)?;
+    identity::check(&loaded.settings)?;
     if loaded.settings.relay_ports.is_empty() {
         return Err("there is nothing to relay; set `relay_ports`".into());
     }
-    let mut orders =
-        platform::orders(false).map_err(|error| format!("cannot handle signals: {error}"))?;
+    let mut controls =
+        skosh_os::controls(false).map_err(|error| format!("cannot handle signals: {error}"))?;
     let dir = &loaded.settings.state_dir;
     // The agent would write the same log.
     let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
@@ -62,18 +65,18 @@ pub fn run_relay(
             logger::tick();
         }
     };
-    smol::block_on(orders.next().or(tick));
+    smol::block_on(controls.next().or(tick));
     logger::flush();
     Ok(ExitCode::SUCCESS)
 }
 
-/// Runs until `orders` say to stop, or end. `level` overrides the settings' `log_level`.
+/// Runs until `controls` say to stop, or end. `level` overrides the settings' `log_level`.
 pub fn run(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
-    orders: &mut (dyn Stream<Item = Order> + Unpin),
+    controls: &mut (dyn Stream<Item = Control> + Unpin),
 ) -> Result<ExitCode, String> {
-    check(&loaded.settings)?;
+    identity::check(&loaded.settings)?;
     let dir = &loaded.settings.state_dir;
     // A folder that cannot be made is a degraded disk, which is reported once the log is up.
     let mut lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
@@ -91,11 +94,11 @@ pub fn run(
     let outcome = smol::block_on(executor.run(async {
         let start = async { Some(Agent::start(settings, executor.clone()).await) };
         let stop = async {
-            while orders.next().await == Some(Order::Reload) {}
+            while controls.next().await == Some(Control::Reload) {}
             None
         };
         match start.or(stop).await {
-            Some(Ok(agent)) => supervise(&agent, &mut lock, level, orders).await,
+            Some(Ok(agent)) => supervise(&agent, &mut lock, level, controls).await,
             Some(Err(why)) => return logger::fatal(why),
             None => {}
         }
@@ -106,10 +109,6 @@ pub fn run(
     outcome
 }
 
-pub(crate) fn check(settings: &MinionSettings) -> Result<(), String> {
-    identity::check_master(settings).and_then(|()| identity::check_user(settings))
-}
-
 fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> MinionSettings {
     let Loaded { mut settings, notes } = loaded;
     settings.log.level = level.unwrap_or(settings.log.level);
@@ -118,12 +117,12 @@ fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> Mini
     settings
 }
 
-/// Starts each dial when it is due, and carries out orders.
+/// Starts each dial when it is due, and carries out controls.
 async fn supervise(
     agent: &Rc<Agent>,
     lock: &mut Option<instance::Lock>,
     level: Option<LevelFilter>,
-    orders: &mut (dyn Stream<Item = Order> + Unpin),
+    controls: &mut (dyn Stream<Item = Control> + Unpin),
 ) {
     let mut links: Vec<Task<()>> = Vec::new();
     let mut relays = Relays::default();
@@ -155,14 +154,14 @@ async fn supervise(
             upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
             None
         };
-        match async { Some(orders.next().await) }.or(tended).or(woken).await {
+        match async { Some(controls.next().await) }.or(tended).or(woken).await {
             None => {}
-            Some(Some(Order::Reload)) => {
+            Some(Some(Control::Reload)) => {
                 reload(agent, level, &mut links).await;
                 relays.apply(&agent.settings.borrow());
             }
-            Some(Some(Order::Stop) | None) => {
-                let is_restart = crate::update::launcher::is_restarting();
+            Some(Some(Control::Stop) | None) => {
+                let is_restart = crate::update::running::is_restarting();
                 let cause = if is_restart { Cause::RESTARTING } else { Cause::STOPPED };
                 hang_up(agent, cause, &mut links).await;
                 return agent.note_clean_stop();
@@ -187,7 +186,8 @@ async fn hang_up(agent: &Agent, cause: Cause, links: &mut Vec<Task<()>>) {
 async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<Task<()>>) {
     let old = agent.settings.borrow().clone();
     let loaded = MinionSettings::load(&old.config_dir).map_err(|error| error.to_string());
-    let mut new = match loaded.and_then(|loaded| check(&loaded.settings).map(|()| loaded)) {
+    let mut new = match loaded.and_then(|loaded| identity::check(&loaded.settings).map(|()| loaded))
+    {
         Ok(loaded) => apply_log(loaded, level),
         Err(why) => return log::error!("kept the old settings: {why}"),
     };

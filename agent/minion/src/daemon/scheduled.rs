@@ -8,27 +8,30 @@ use std::{
 };
 
 use async_io::Timer;
+use skosh_api::{
+    call::Call,
+    policy::{BLACKOUT, PillarPolicy},
+    requests,
+};
 use skosh_core::{
     job::{JobNumber, Status, StoreId, Ticket},
     ledger::{Ledger, OwnJob},
     minion::{Slot, State},
     wire::MAX_REQUEST,
 };
-use skosh_host::{
-    call::Call,
-    clock::{self, WallTime},
-    map, requests,
-    ring_file::RingFile,
-    schedule::{BLACKOUT, Orders},
+use skosh_data::{
+    calendar::WallTime,
+    map,
     text::{printable, quoted},
     value::{Map, Value},
 };
+use skosh_host::{clock, ring_file::RingFile};
+use skosh_os::machine;
 use smol::{Task, future::FutureExt};
 
 use super::{JOBS, agent::Agent};
 use crate::{
-    functions::Job,
-    platform::machine,
+    job::Job,
     schedule::{Now, Run, Schedule, stored::Stored},
 };
 
@@ -47,7 +50,7 @@ pub(super) struct Scheduled {
 }
 
 fn now() -> Now {
-    let utc = WallTime::now().0 / 1_000_000;
+    let utc = skosh_host::clock::wall().0 / 1_000_000;
     Now { steady: clock::now(), utc, local: utc.saturating_add_signed(machine::utc_offset()) }
 }
 
@@ -119,9 +122,9 @@ impl Agent {
         deadline.map(clock::to_std)
     }
 
-    fn begin(self: &Rc<Self>, run: Run, orders: &Orders) {
+    fn begin(self: &Rc<Self>, run: Run, orders: &PillarPolicy) {
         let (plan, last_jid) = (run.plan.clone(), &self.scheduled.last_jid);
-        let time = WallTime::now();
+        let time = skosh_host::clock::wall();
         // Entries that are due together can read the same time from a coarse clock.
         let is_repeat = last_jid.get().0.checked_sub(time.0).is_some_and(|ahead| ahead < 1000);
         last_jid.set(if is_repeat { WallTime(last_jid.get().0 + 1) } else { time });
@@ -162,7 +165,7 @@ impl Agent {
                     self.release_results();
                 }
                 // While no master is there, the next attempt waits for one just as well.
-                Err(why) if why.starts_with(crate::requests::UNANSWERED) => {}
+                Err(why) if why.starts_with(crate::job::requests::UNANSWERED) => {}
                 Err(why) => {
                     log::warn!("the result of job {jid} waits: {}", printable(&why));
                     Timer::after(RETRY_AFTER).await;

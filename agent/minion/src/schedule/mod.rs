@@ -6,18 +6,23 @@ mod timer;
 
 use std::rc::Rc;
 
+use skosh_api::{
+    schedule,
+    schedule::{ENABLED, Entry},
+};
 use skosh_core::{time::Instant, wire::Digest};
-use skosh_host::{
+use skosh_data::{
     map,
     output::python_str,
-    schedule::{self, ENABLED, Entry},
-    settings::MinionSettings,
     value::{Map, Value},
 };
+use skosh_host::settings::MinionSettings;
 
-use self::stored::Stored;
 pub(crate) use self::timer::Now;
-use self::timer::{Step, Timer};
+use self::{
+    stored::Stored,
+    timer::{Step, Timer},
+};
 
 /// Functions that are of no use without a master, by the start of their names.
 const NEED_A_MASTER: &str = "state. cp. pillar. config. event. cmd.script agent.update \
@@ -128,7 +133,7 @@ impl Schedule {
                 match timer.poll(entry, now, is_held, noise) {
                     Step::Wait(until) => break deadline = deadline.into_iter().chain(until).min(),
                     Step::Run if Rc::strong_count(runs) > entry.maxrunning => {
-                        let name = skosh_host::text::quoted(name);
+                        let name = skosh_data::text::quoted(name);
                         log::warn!("schedule {name} skips a run: `maxrunning` are still going");
                     }
                     Step::Run => due.push(Run { plan: plan.clone(), _counted: runs.clone() }),
@@ -155,8 +160,10 @@ impl Schedule {
 mod tests {
     use std::path::Path;
 
+    use skosh_api::policy::PillarPolicy;
     use skosh_core::time::Duration;
-    use skosh_host::{schedule::Orders, settings::Document, yaml};
+    use skosh_data::yaml;
+    use skosh_host::settings::Document;
 
     use super::*;
 
@@ -168,7 +175,8 @@ mod tests {
     fn arrange(schedule: &mut Schedule, settings: &str, pillar: &str, now: Now) {
         let document = Document::from_text(Path::new("minion"), settings).unwrap();
         let loaded = MinionSettings::from_document(Path::new("."), document).unwrap();
-        schedule.stored.orders = Orders::of(&yaml::parse(pillar, 1).unwrap().to_value()).unwrap();
+        schedule.stored.orders =
+            PillarPolicy::of(&yaml::parse(pillar, 1).unwrap().to_value()).unwrap();
         schedule.arrange(&loaded.settings, now);
     }
 

@@ -9,19 +9,20 @@
 
 use std::{fs, io, path::Path};
 
+use skosh_api::policy::PillarPolicy;
 use skosh_core::wire::Digest;
-use skosh_host::{
-    durable, map,
-    schedule::Orders,
+use skosh_data::{
+    map,
     value::{Map, Value},
 };
+use skosh_host::durable;
 
 pub(crate) const FILE: &str = "schedule";
 const HEAD: &[u8] = b"SKSC\x01";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Stored {
-    pub orders: Orders,
+    pub orders: PillarPolicy,
     pub last: Map,
     pub calls: Map,
 }
@@ -49,7 +50,11 @@ impl Stored {
         (Digest::of(&[content]).0 == *digest).then_some(())?;
         let all = Value::decode(content.strip_prefix(HEAD)?).ok()?;
         let part = |name| all.get(name)?.as_map().cloned();
-        Some(Self { orders: Orders(part("orders")?), last: part("last")?, calls: part("calls")? })
+        Some(Self {
+            orders: PillarPolicy(part("orders")?),
+            last: part("last")?,
+            calls: part("calls")?,
+        })
     }
 
     fn encode(&self) -> Vec<u8> {

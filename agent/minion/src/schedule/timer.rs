@@ -3,8 +3,8 @@
 //! An interval runs on the steady clock, and the calendar only carries it over a restart. `when` and
 //! `cron` follow the local time. However many runs were missed, an entry is only ever due once.
 
+use skosh_api::schedule::{Entry, Timing};
 use skosh_core::time::{Duration, Instant};
-use skosh_host::schedule::{Entry, Timing};
 
 /// A clock that shows less than 2020 has not been set.
 const EARLIEST: u64 = 1_577_836_800;
@@ -121,7 +121,7 @@ impl Timer {
 
 #[cfg(test)]
 mod tests {
-    use skosh_host::yaml;
+    use skosh_data::yaml;
 
     use super::*;
 

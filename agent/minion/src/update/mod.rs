@@ -1,11 +1,11 @@
 //! Updates that undo themselves, and restarts that return a result.
 //!
-//! The installed program is never replaced: it is the fallback and the [`launcher`]. A job downloads
+//! The installed program is never replaced: it is the fallback and the launcher. A job downloads
 //! a build into the free one of two slots, leaves a [`record`] and has the agent restart. The next
 //! run, of whichever version, finds the record and gives the job its result: see [`Handover`].
 
-pub(crate) mod launcher;
-mod record;
+pub(crate) mod record;
+pub(crate) mod running;
 mod slot;
 
 use std::{
@@ -14,13 +14,14 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use skosh_host::{map, settings::MinionSettings, value::Value};
+use skosh_data::{map, value::Value};
+use skosh_host::settings::MinionSettings;
 
 use self::record::{Build, Record, Stage};
 pub(crate) use self::slot::Download;
-use crate::stamp;
+use crate::build_info;
 
-fn dir(state_dir: &Path) -> PathBuf {
+pub(crate) fn dir(state_dir: &Path) -> PathBuf {
     state_dir.join("update")
 }
 
@@ -40,25 +41,25 @@ static TURN_TAKEN: AtomicBool = AtomicBool::new(false);
 
 impl Turn {
     pub(crate) fn take(settings: &MinionSettings) -> Result<Self, String> {
-        let launch = launcher::launch().ok_or(
+        let origin = running::origin().ok_or(
             "only the running minion can do this; send the job from the master, \
              or use `skosh-minion service`",
         )?;
-        if !launch.installed.is_file() {
-            let path = launch.installed.display();
+        if !origin.installed.is_file() {
+            let path = origin.installed.display();
             return Err(format!("the installed program, {path}, is gone; put it back first"));
         }
         // The running agent outlives a bad edit of its settings, but the next would not start.
         let next = MinionSettings::load(&settings.config_dir).map_err(|error| error.to_string())?;
-        crate::daemon::check(&next.settings)?;
+        crate::identity::check(&next.settings)?;
         let dir = dir(&settings.state_dir);
         let stored = Record::read(&dir);
-        if launch.is_on_trial(&stored) || TURN_TAKEN.swap(true, Ordering::Relaxed) {
+        if origin.is_on_trial(&stored) || TURN_TAKEN.swap(true, Ordering::Relaxed) {
             return Err("another update or restart is under way".into());
         }
         let record = Record {
-            active: launch.slot.and(stored.proven().cloned()),
-            installed: launch.slot.map_or(stamp::version().into(), |_| stored.installed),
+            active: origin.slot.and(stored.proven().cloned()),
+            installed: origin.slot.map_or(build_info::version().into(), |_| stored.installed),
             timeout_secs: next.settings.trial_timeout.as_secs() as u32,
             ..Record::default()
         };
@@ -74,7 +75,7 @@ impl Turn {
             self.record.candidate.iter().for_each(|build| build.remove(&self.dir));
             return Err(format!("cannot write in {}: {error}", self.dir.display()));
         }
-        launcher::restart();
+        running::restart();
         Ok(())
     }
 }
@@ -95,10 +96,10 @@ pub(crate) struct Handover {
 
 impl Handover {
     pub(crate) fn find(state_dir: &Path) -> Option<Self> {
-        let (launch, dir) = (launcher::launch()?, dir(state_dir));
+        let (origin, dir) = (running::origin()?, dir(state_dir));
         let record = Record::read(&dir);
-        let is_on_trial = launch.is_on_trial(&record);
-        if let (None, Some(Build { version, .. })) = (launch.slot, record.proven()) {
+        let is_on_trial = origin.is_on_trial(&record);
+        if let (None, Some(Build { version, .. })) = (origin.slot, record.proven()) {
             log::warn!(
                 "the installed program runs in place of the update to {version}, \
                  which is damaged or was made for another installation"
@@ -150,5 +151,5 @@ impl Handover {
 
 /// What `agent.update` and `agent.restart` return. `new` is the version that runs now.
 pub(crate) fn report(result: bool, old: &str, comment: String) -> Value {
-    map! { "result" => result, "comment" => comment, "old" => old, "new" => stamp::version() }
+    map! { "result" => result, "comment" => comment, "old" => old, "new" => build_info::version() }
 }

@@ -23,16 +23,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skosh_host::{durable, release, text::printable};
+use skosh_api::release;
+use skosh_data::text::printable;
+use skosh_host::durable;
 
 const HEADER: &str = "skosh-update 1";
 /// How much of the file is read. A record takes a tenth of this.
 const MAX_LEN: u64 = 4096;
 
-pub(super) const SLOTS: [&str; 2] = ["a", "b"];
+pub(crate) const SLOTS: [&str; 2] = ["a", "b"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub installed: String,
     pub active: Option<Build>,
     pub candidate: Option<Build>,
@@ -42,14 +44,14 @@ pub(super) struct Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Build {
+pub(crate) struct Build {
     pub slot: &'static str,
     pub version: String,
     pub sha256: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     #[default]
     Idle,
     Restarting,
@@ -62,14 +64,14 @@ pub(super) enum Stage {
 
 impl Record {
     /// With no sound record, the installed program runs.
-    pub(super) fn read(dir: &Path) -> Self {
+    pub(crate) fn read(dir: &Path) -> Self {
         let mut text = String::new();
         let file = File::open(dir.join("record"));
         let read = file.and_then(|file| file.take(MAX_LEN).read_to_string(&mut text));
         read.ok().and_then(|_| Self::parse(&text)).unwrap_or_default()
     }
 
-    pub(super) fn write(&self, dir: &Path) -> io::Result<()> {
+    pub(crate) fn write(&self, dir: &Path) -> io::Result<()> {
         durable::make_private_dir(dir)?;
         durable::write(dir.join("record"), self.to_text().as_bytes())
     }
@@ -119,7 +121,7 @@ impl Record {
     }
 
     /// The build that has proved itself, if it is not the launcher.
-    pub(super) fn proven(&self) -> Option<&Build> {
+    pub(crate) fn proven(&self) -> Option<&Build> {
         if self.stage == Stage::Kept { self.candidate.as_ref() } else { self.active.as_ref() }
     }
 }
@@ -132,16 +134,16 @@ impl Build {
     }
 
     /// A folder to a slot, so that the process keeps its name.
-    pub(super) fn program(&self, dir: &Path) -> PathBuf {
+    pub(crate) fn program(&self, dir: &Path) -> PathBuf {
         dir.join(self.slot).join(format!("skosh-minion{EXE_SUFFIX}"))
     }
 
-    pub(super) fn is_in(&self, file: &Path) -> bool {
+    pub(crate) fn is_in(&self, file: &Path) -> bool {
         let hash = File::open(file).and_then(|mut file| release::sha256(&mut file));
         hash.is_ok_and(|hash| hash == self.sha256)
     }
 
-    pub(super) fn remove(&self, dir: &Path) {
+    pub(crate) fn remove(&self, dir: &Path) {
         // What stays behind is cleared by the next update.
         let _ = fs::remove_dir_all(dir.join(self.slot));
     }

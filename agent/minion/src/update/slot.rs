@@ -6,20 +6,20 @@ use std::{
     path::PathBuf,
 };
 
-use skosh_host::{durable, release::Offer};
+use skosh_api::release::Offer;
+use skosh_host::durable;
 
 use super::{
     Turn,
     record::{Build, SLOTS},
 };
-use crate::platform;
 
 /// A build on its way into a slot. The part that has come is named for the whole's hash, so a later
 /// job for the same build goes on from there.
 #[derive(Clone)]
 pub(crate) struct Download {
     dir: PathBuf,
-    pub(super) build: Build,
+    pub(crate) build: Build,
 }
 
 impl Download {
@@ -59,7 +59,7 @@ impl Download {
         if !self.build.is_in(&part) {
             return Ok(false);
         }
-        platform::set_mode(&part, 0o755)?;
+        skosh_os::set_mode(&part, 0o755)?;
         File::options().write(true).open(&part)?.sync_all()?;
         let program = self.build.program(&self.dir);
         fs::rename(part, &program)?;

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skosh_host::value::Value;
+use skosh_data::value::Value;
 use smol::Timer;
 
 use crate::{

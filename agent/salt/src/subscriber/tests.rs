@@ -1,5 +1,5 @@
 use proptest::{prelude::*, test_runner::TestRunner};
-use skosh_host::map;
+use skosh_data::map;
 use smol::block_on;
 
 use super::*;

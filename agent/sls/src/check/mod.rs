@@ -5,16 +5,21 @@
 
 mod states;
 
-use crate::jinja::{Grammar, Tokens, runs_on_master};
-use crate::render::Pipeline;
-use crate::{Files, tree};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
 use minijinja::machinery::{Token, tokenize};
-use skosh_host::plan::Support;
-use skosh_host::text::printable;
-use skosh_host::value::Value;
-use skosh_host::{map, yaml};
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use skosh_api::plan::Support;
+use skosh_data::{map, text::printable, value::Value, yaml};
+
+use crate::{
+    Files,
+    jinja::{Grammar, Tokens, runs_on_master},
+    render::Pipeline,
+    tree,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {

@@ -1,10 +1,14 @@
 //! Finds state declarations by their indentation, in text that is YAML but for its branches.
 
+use skosh_api::plan::ArgumentSupport;
+
 use super::{COMPUTED, Checker, Severity};
-use crate::order::NO_PREREQ;
-use crate::sources::{TEMPLATED, USED_UP};
-use crate::{low, tree};
-use skosh_host::plan::ArgumentSupport;
+use crate::{
+    low,
+    order::NO_PREREQ,
+    sources::{TEMPLATED, USED_UP},
+    tree,
+};
 
 /// One `key: value`, `- key: value` or `- word`.
 struct Line<'a> {

@@ -1,7 +1,8 @@
 //! A call's arguments, bound to names as Python binds them.
 
-use super::{Result, data, fail};
 use minijinja::Value;
+
+use super::{Result, data, fail};
 
 type Named = Vec<(Value, Value)>;
 

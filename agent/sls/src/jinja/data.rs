@@ -3,15 +3,23 @@
 //! Each knows how deep it lies in others. That keeps nesting bounded and cycles out, so whatever
 //! walks a value by recursion is safe.
 
+use std::{
+    fmt,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use indexmap::IndexMap;
+use minijinja::{
+    Value,
+    value::{Enumerator, Object, ObjectRepr, ValueKind},
+};
+use skosh_data::value::{Map, Value as Plain};
+
 use super::{Result, fail, serialize};
 use crate::{MAX_DEPTH, MAX_TEXT};
-use indexmap::IndexMap;
-use minijinja::Value;
-use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
-use skosh_host::value::{Map, Value as Plain};
-use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Debug, Default)]
 pub(super) struct Shared<T> {
@@ -261,7 +269,7 @@ pub(super) fn joined(first: &Value, second: &Value) -> Result<Value> {
     list(first.iter().cloned().chain(more))
 }
 
-/// What `skosh_host::traverse::get` finds, but the very value and not a copy of it.
+/// What `skosh_data::traverse::get` finds, but the very value and not a copy of it.
 pub(super) fn traverse(value: &Value, path: &Value, delimiter: &str) -> Result<Option<Value>> {
     let steps = match path.as_str() {
         Some(path) => path.split(delimiter).map(Value::from).collect(),
@@ -274,7 +282,7 @@ pub(super) fn traverse(value: &Value, path: &Value, delimiter: &str) -> Result<O
 fn step(value: &Value, name: &Value) -> Option<Value> {
     let at = |value: &Value, key: &Value| value.get_item(key).ok().filter(|v| !v.is_undefined());
     let typed =
-        || name.as_str().map_or(name.clone(), |name| import(&skosh_host::args::typed(name)));
+        || name.as_str().map_or(name.clone(), |name| import(&skosh_data::args::typed(name)));
     if is_dict(value) {
         return at(value, name).or_else(|| at(value, &typed()));
     }

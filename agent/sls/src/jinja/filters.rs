@@ -1,14 +1,21 @@
 //! Salt's filters and tests, and those of Jinja that the engine has otherwise or not at all.
 
-use super::arguments::{Argument, bind};
-use super::data::{self, export, is_dict, is_sequence, list};
-use super::serialize::{self, Json, sorted};
-use super::{Result, fail, methods, text};
+use std::{collections::HashSet, net::IpAddr};
+
 use base64ct::{Base64, Encoding};
-use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, State, Value};
-use std::collections::HashSet;
-use std::net::IpAddr;
+use minijinja::{
+    Environment, State, Value,
+    value::{Kwargs, Rest, ValueKind, ValueOrKwargs},
+};
+
+use super::{
+    Result,
+    arguments::{Argument, bind},
+    data::{self, export, is_dict, is_sequence, list},
+    fail, methods,
+    serialize::{self, Json, sorted},
+    text,
+};
 
 type Filter = fn(&[Value]) -> Result<Value>;
 

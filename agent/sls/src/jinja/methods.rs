@@ -1,12 +1,18 @@
 //! Python's methods of dicts, lists and text, and its `%` operator.
 
-use super::arguments::{bind, split};
-use super::data::{self, Dict, List, tuple};
-use super::{Result, fail, serialize};
+use minijinja::{
+    State, Value,
+    formatting::{FormatStyle, format},
+    value::{Kwargs, ValueKind},
+};
+
+use super::{
+    Result,
+    arguments::{bind, split},
+    data::{self, Dict, List, tuple},
+    fail, serialize,
+};
 use crate::MAX_TEXT;
-use minijinja::formatting::{FormatStyle, format};
-use minijinja::value::{Kwargs, ValueKind};
-use minijinja::{State, Value};
 
 pub(super) fn call(state: &mut State, this: &Value, name: &str, args: &[Value]) -> Result<Value> {
     let found = if let Some(dict) = this.downcast_object_ref::<Dict>() {

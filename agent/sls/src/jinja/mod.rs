@@ -9,20 +9,23 @@ mod rewrite;
 mod serialize;
 mod text;
 
-use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, tree};
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, OutputSpan, OutputSpanKind};
-use minijinja::{UndefinedBehavior, Value};
-use skosh_host::value::{Map, Value as Plain};
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicUsize},
+};
 
 pub(crate) use filters::hex_digest;
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, OutputSpan, OutputSpanKind, UndefinedBehavior,
+    Value, syntax::SyntaxConfig,
+};
 pub(crate) use modules::runs_on_master;
 pub(crate) use rewrite::Tokens;
 pub(crate) use serialize::parse_json;
+use skosh_data::value::{Map, Value as Plain};
 pub(crate) use text::regex;
+
+use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, tree};
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -1,16 +1,17 @@
 //! The `salt` variable. A function of data alone runs here; any other is asked of the minion.
 
-use super::arguments::{Argument, bind, split};
-use super::data::{self, deep_copy, export, import, is_dict, is_sequence};
-use super::{Result, World, fail, serialize};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use minijinja::{State, Value, value::Object};
+use skosh_data::{args::Arguments, glob, value::Map};
+
+use super::{
+    Result, World,
+    arguments::{Argument, bind, split},
+    data::{self, deep_copy, export, import, is_dict, is_sequence},
+    fail, serialize,
+};
 use crate::{MAX_MACHINE_CALLS, tree};
-use minijinja::value::Object;
-use minijinja::{State, Value};
-use skosh_host::call::Arguments;
-use skosh_host::glob;
-use skosh_host::value::Map;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// `salt`, `salt.pillar` or `salt.pillar.get`, by how much of the name there is.
 pub(super) struct Salt {

@@ -10,9 +10,12 @@
 //! | `include f` | the same inside `with`, so that its variables stay its own |
 //! | `import f` without context | `import APART ~ (f)`, for which `tpldir` is that of `f` |
 
+use minijinja::{
+    machinery::{Span, Token, tokenize},
+    syntax::SyntaxConfig,
+};
+
 use super::{APART, Result};
-use minijinja::machinery::{Span, Token, tokenize};
-use minijinja::syntax::SyntaxConfig;
 
 pub(crate) type Tokens<'a> = [(Token<'a>, Span)];
 

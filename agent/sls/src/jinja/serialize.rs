@@ -1,14 +1,21 @@
 //! Values to text and back: Python's `str()`, JSON and YAML.
 
-use super::data::{self, export};
-use super::{Result, fail};
-use crate::MAX_DEPTH;
-use minijinja::Value;
-use minijinja::value::ValueKind;
-use skosh_host::output::{self, Format, Style, python_str};
-use skosh_host::value::{Map, Value as Plain};
-use skosh_host::yaml;
 use std::fmt::{self, Write};
+
+use minijinja::{Value, value::ValueKind};
+use skosh_data::{
+    output,
+    output::{Format, Style, python_str},
+    value::{Map, Value as Plain},
+    yaml,
+};
+
+use super::{
+    Result,
+    data::{self, export},
+    fail,
+};
+use crate::MAX_DEPTH;
 
 /// Python's `str()`.
 pub(super) fn text(value: &Value) -> Result<String> {

@@ -1,10 +1,14 @@
 //! The filters that work on text, with Python's spelling of regular expressions.
 
-use super::arguments::{Argument, bind};
-use super::{Result, data, fail};
-use crate::MAX_TEXT;
 use fancy_regex::{Captures, Regex};
 use minijinja::Value;
+
+use super::{
+    Result,
+    arguments::{Argument, bind},
+    data, fail,
+};
+use crate::MAX_TEXT;
 
 /// Asked before a text is built, since the engine counts it only afterwards.
 pub(super) fn check_size(len: usize) -> Result<()> {

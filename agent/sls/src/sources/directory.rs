@@ -1,16 +1,19 @@
 //! `file.recurse`: a directory on the master as a listing.
 
+use skosh_api::plan::{File, LowState};
+use skosh_data::{
+    glob,
+    output::python_str,
+    value::{Map, Value},
+};
+
 use super::{Sources, Variables, each, env_of, not_found};
 use crate::{MAX_FILES, jinja, tree};
-use skosh_host::glob;
-use skosh_host::output::python_str;
-use skosh_host::plan::{Chunk, File};
-use skosh_host::value::{Map, Value};
 
 impl Sources<'_> {
     pub(super) fn directory(
         &mut self,
-        chunk: &mut Chunk,
+        chunk: &mut LowState,
         variables: &Variables,
     ) -> Result<(), String> {
         let mut missing = "Must provide a source to file.recurse".to_owned();

@@ -1,18 +1,18 @@
 //! `source_hash`: lists of hashes, and the check of what the master itself downloads.
 
+use sha2::Sha256;
+use skosh_api::plan::LowState;
+use skosh_data::{output::python_str, value::Value};
+
 use super::{Sources, each, env_of, is_web};
 use crate::{jinja, tree};
-use sha2::Sha256;
-use skosh_host::output::python_str;
-use skosh_host::plan::Chunk;
-use skosh_host::value::Value;
 
 /// Hash types by the length of their hexadecimal form.
 const HASH_TYPES: [(usize, &str); 6] =
     [(32, "md5"), (40, "sha1"), (56, "sha224"), (64, "sha256"), (96, "sha384"), (128, "sha512")];
 
 impl Sources<'_> {
-    pub(super) fn source_hash(&mut self, chunk: &mut Chunk) -> Result<(), String> {
+    pub(super) fn source_hash(&mut self, chunk: &mut LowState) -> Result<(), String> {
         let Some(Value::Str(hash)) = chunk.arguments.get("source_hash").cloned() else {
             return Ok(());
         };
@@ -28,7 +28,7 @@ impl Sources<'_> {
     /// If `hash` is the URL of a list of hashes, the one for `source`, as `TYPE=HEX`.
     fn listed_hash(
         &mut self,
-        chunk: &Chunk,
+        chunk: &LowState,
         hash: &str,
         source: &str,
     ) -> Result<Option<String>, String> {
@@ -54,7 +54,7 @@ impl Sources<'_> {
     /// The minion sees only what a template rendered to, so its `source_hash` is checked here.
     pub(super) fn verify_template(
         &mut self,
-        chunk: &mut Chunk,
+        chunk: &mut LowState,
         url: &str,
         hash: Option<&Value>,
     ) -> Result<(), String> {

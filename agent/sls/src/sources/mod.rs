@@ -3,16 +3,22 @@
 mod directory;
 mod hashes;
 
-use crate::jinja::Jinja;
-use crate::render::{self, entry};
-use crate::tree::{self, Tree};
-use crate::{Content, MAX_RENDERED};
-use sha2::{Digest, Sha256};
-use skosh_host::output::python_str;
-use skosh_host::plan::{Chunk, File, Hash};
-use skosh_host::traverse;
-use skosh_host::value::{Map, Value};
 use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+use skosh_api::plan::{File, Hash, LowState};
+use skosh_data::{
+    output::python_str,
+    traverse,
+    value::{Map, Value},
+};
+
+use crate::{
+    Content, MAX_RENDERED,
+    jinja::Jinja,
+    render::{self, entry},
+    tree::{self, Tree},
+};
 
 /// The states whose `template` is rendered here.
 pub(crate) const TEMPLATED: [&str; 6] = [
@@ -54,7 +60,7 @@ fn each(value: Option<&Value>) -> Vec<Value> {
     }
 }
 
-fn env_of(chunk: &Chunk) -> String {
+fn env_of(chunk: &LowState) -> String {
     chunk.arguments.get("saltenv").and_then(Value::as_str).unwrap_or(&chunk.env).to_owned()
 }
 
@@ -71,7 +77,7 @@ impl<'a> Sources<'a> {
     }
 
     /// A failure is that chunk's alone.
-    pub(crate) fn settle(&mut self, chunk: &mut Chunk) {
+    pub(crate) fn settle(&mut self, chunk: &mut LowState) {
         let state = format!("{}.{}", chunk.state, chunk.function);
         if chunk.error.is_none() {
             chunk.error = self.try_settle(chunk, &state).err();
@@ -81,7 +87,7 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn try_settle(&mut self, chunk: &mut Chunk, state: &str) -> Result<(), String> {
+    fn try_settle(&mut self, chunk: &mut LowState, state: &str) -> Result<(), String> {
         let appends = ["file.append", "file.prepend"].contains(&state);
         let variables = if TEMPLATED.contains(&state) { variables(chunk, appends)? } else { None };
         match state {
@@ -108,7 +114,7 @@ impl<'a> Sources<'a> {
         Ok(())
     }
 
-    fn source(&mut self, chunk: &mut Chunk, variables: &Variables) -> Result<(), String> {
+    fn source(&mut self, chunk: &mut LowState, variables: &Variables) -> Result<(), String> {
         let (env, offered) = (env_of(chunk), each(chunk.arguments.get("source")));
         let mut kept = Vec::new();
         for item in &offered {
@@ -243,7 +249,11 @@ impl<'a> Sources<'a> {
     }
 
     /// `contents`, from wherever it is to come.
-    fn inline_contents(&mut self, chunk: &mut Chunk, variables: &Variables) -> Result<(), String> {
+    fn inline_contents(
+        &mut self,
+        chunk: &mut LowState,
+        variables: &Variables,
+    ) -> Result<(), String> {
         let given = |key: &&str| chunk.arguments.get(key).is_some_and(|value| *value != Value::Nil);
         let ways: Vec<&str> =
             ["contents", "contents_pillar", "contents_grains"].into_iter().filter(given).collect();
@@ -293,7 +303,7 @@ impl<'a> Sources<'a> {
     }
 
     /// The sources of `file.append` become its `text`.
-    fn text(&mut self, chunk: &mut Chunk, variables: &Variables) -> Result<(), String> {
+    fn text(&mut self, chunk: &mut LowState, variables: &Variables) -> Result<(), String> {
         let (env, mut texts) = (env_of(chunk), Vec::new());
         let [one, many, hash, hashes] = ["source", "sources", "source_hash", "source_hashes"]
             .map(|key| each(chunk.arguments.remove(key).as_ref()));
@@ -316,7 +326,7 @@ fn not_found(url: &str, env: &str) -> String {
 }
 
 /// A template sees the state's arguments, then `defaults`, then `context`.
-fn variables(chunk: &Chunk, by_default: bool) -> Result<Variables, String> {
+fn variables(chunk: &LowState, by_default: bool) -> Result<Variables, String> {
     match chunk.arguments.get("template") {
         None if by_default => {}
         Some(engine) if engine.as_str() == Some("jinja") => {}

@@ -1,5 +1,6 @@
+use skosh_api::plan::{StateSupport, Support};
+
 use crate::Tree;
-use skosh_host::plan::{StateSupport, Support};
 
 const SUPPORT: Support = Support {
     states: &[

@@ -1,5 +1,6 @@
-use crate::{Tree, assert_fails};
 use skosh_sls::*;
+
+use crate::{Tree, assert_fails};
 
 #[track_caller]
 fn assert_stops(text: &str, expected: &str) {

@@ -11,12 +11,11 @@ mod sample;
 mod sources;
 mod templates;
 
-use skosh_host::call::Arguments;
-use skosh_host::plan::Chunk;
-use skosh_host::value::Value;
-use skosh_host::{glob, map, traverse, yaml};
-use skosh_sls::{Compiled, Compiler, Errors, Machine, Matcher, Minion, Options, Roots, Site};
 use std::sync::Arc;
+
+use skosh_api::plan::LowState;
+use skosh_data::{args::Arguments, glob, map, traverse, value::Value, yaml};
+use skosh_sls::{Compiled, Compiler, Errors, Machine, Matcher, Minion, Options, Roots, Site};
 
 /// Matches globs and grains, and answers a call with the call.
 struct Stand;
@@ -90,7 +89,7 @@ impl Tree {
         thread.spawn(|| compiler.sls(&"a".into())).unwrap().join().unwrap()
     }
 
-    fn chunks(&self) -> Vec<Chunk> {
+    fn chunks(&self) -> Vec<LowState> {
         self.compile().unwrap().plan.chunks
     }
 }

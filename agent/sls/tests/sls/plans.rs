@@ -1,7 +1,8 @@
-use crate::{Tree, assert_fails, value};
-use skosh_host::plan::RequisiteKind::*;
-use skosh_host::value::Map;
+use skosh_api::plan::RequisiteKind::*;
+use skosh_data::value::Map;
 use skosh_sls::Options;
+
+use crate::{Tree, assert_fails, value};
 
 #[test]
 fn requisites_become_indices() {

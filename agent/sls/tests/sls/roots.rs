@@ -1,5 +1,6 @@
-use crate::Tree;
 use skosh_sls::{Files, Roots};
+
+use crate::Tree;
 
 #[test]
 fn the_first_root_wins_and_a_changed_file_has_a_new_hash() {

@@ -1,11 +1,13 @@
 //! The tree in `tests/site`, against what a real Salt made of it. The `salt` suite keeps
 //! `salt.json` true.
 
-use crate::{Stand, site, value};
-use skosh_host::plan::Chunk;
-use skosh_host::value::Value;
-use skosh_sls::{Compiler, Options, Roots, Site};
 use std::sync::Arc;
+
+use skosh_api::plan::LowState;
+use skosh_data::value::Value;
+use skosh_sls::{Compiler, Options, Roots, Site};
+
+use crate::{Stand, site, value};
 
 fn sample(environments: &[(&str, &str)]) -> Site {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/site");
@@ -66,7 +68,7 @@ fn the_high_data_is_salts() {
 fn a_highstate_runs_in_salts_order() {
     assert_as_salt(
         "order",
-        compiler().highstate().unwrap().plan.chunks.iter().map(Chunk::tag).collect(),
+        compiler().highstate().unwrap().plan.chunks.iter().map(LowState::tag).collect(),
     );
 }
 
@@ -88,5 +90,5 @@ fn a_job_can_choose_its_environments() {
 fn an_unchanged_tree_gives_the_same_bytes_and_they_decode() {
     let [first, second] = [(); 2].map(|()| compiler().highstate().unwrap().plan);
     assert_eq!(first.encode(), second.encode());
-    assert_eq!(skosh_host::plan::Plan::decode(&first.encode()), Ok(first));
+    assert_eq!(skosh_api::plan::Plan::decode(&first.encode()), Ok(first));
 }

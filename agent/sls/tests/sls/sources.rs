@@ -1,7 +1,9 @@
-use crate::{Stand, Tree, site, value};
-use skosh_host::plan::Chunk;
-use skosh_sls::{Compiler, Content, Files, Options, Roots, Stat};
 use std::sync::Arc;
+
+use skosh_api::plan::LowState;
+use skosh_sls::{Compiler, Content, Files, Options, Roots, Stat};
+
+use crate::{Stand, Tree, site, value};
 
 const MD5_OF_ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
 
@@ -31,7 +33,12 @@ impl Files for WithWeb {
 }
 
 /// The chunk, and for each of its files the path and what stands behind it.
-fn settle_for(kernel: &str, function: &str, name: &str, arguments: &str) -> (Chunk, Vec<String>) {
+fn settle_for(
+    kernel: &str,
+    function: &str,
+    name: &str,
+    arguments: &str,
+) -> (LowState, Vec<String>) {
     let tree = Tree::of(&[
         ("t", "{{ name }} {{ a.x }}{{ a.y }} {{ pillar.key }}\n"),
         ("bad", "\n{{ nope }}"),
@@ -43,7 +50,7 @@ fn settle_for(kernel: &str, function: &str, name: &str, arguments: &str) -> (Chu
     std::fs::create_dir(tree.0.path().join("d/empty")).unwrap();
     let mut site = site(Roots::default());
     site.files = Arc::new(WithWeb(tree.roots()));
-    site.minion.grains = skosh_host::map! { "kernel" => kernel };
+    site.minion.grains = skosh_data::map! { "kernel" => kernel };
     let pillar = value("{key: secret, lines: {a: one, b: '{{ 1 + 1 }}'}}");
     let compiler = Compiler::new(site, pillar, Arc::new(Stand), Options::default());
     let arguments = value(&format!("{{{arguments}}}")).as_map().unwrap().clone();

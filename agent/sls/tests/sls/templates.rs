@@ -1,5 +1,6 @@
-use crate::{Tree, assert_fails, site, value};
 use skosh_sls::Options;
+
+use crate::{Tree, assert_fails, site, value};
 
 #[test]
 fn an_error_names_its_file_and_line() {

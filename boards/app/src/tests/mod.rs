@@ -1,6 +1,6 @@
 //! The whole application, from `run_serial`, on a board that is only memory.
 
 mod functions;
-mod moving;
+mod reconfigure;
 mod rig;
 mod survival;

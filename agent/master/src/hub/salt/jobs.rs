@@ -1,17 +1,18 @@
 //! Turning Salt's commands into jobs, and deciding when each may be sent.
 
+use skosh_api::policy::PillarPolicy;
 use skosh_core::{
     job::{Origin, Status},
     time::Duration,
     wire::Digest,
 };
-use skosh_host::{call::Arguments, schedule::Orders, value::Value};
+use skosh_data::{args::Arguments, value::Value};
 
-use super::{SaltMaster, Source, Standing};
+use super::{SaltKeyState, SaltMaster, Source};
 use crate::{
     control::{Packed, Publication, Targeting},
     hub::{Hub, Now, publish::is_jid},
-    store::{KeyName, Place},
+    store::{JobRowId, KeyName},
 };
 
 /// How long a job from Salt waits for an absent device, unless it asks to be queued.
@@ -42,7 +43,7 @@ impl Hub {
         targeting: &Targeting,
     ) -> Result<Vec<KeyName>, String> {
         let target = self.parse_target(targeting)?;
-        let matches = |name: &KeyName, standing: &Standing| {
+        let matches = |name: &KeyName, standing: &SaltKeyState| {
             let device = self.fleet.get(name).filter(|it| standing.accepted && it.is_accepted())?;
             let grains = match target.needs_grains() {
                 true => (!device.grains.is_empty()).then(|| device.grains(&name.id))?,
@@ -85,7 +86,7 @@ impl Hub {
             }
         }
         let Some(&first) = places.first() else { return Ok(()) };
-        let steps = first..first + places.len() as Place;
+        let steps = first..first + places.len() as JobRowId;
         self.store.add_salt_job(&address, steps.clone(), &command.receipt);
         self.history_growth += command.receipt.len() as u64;
         keys.iter().for_each(|name| self.store.add_debt(&name.id, steps.clone()));
@@ -106,7 +107,7 @@ impl Hub {
     }
 
     /// Whether a job that has not been sent must wait: for Salt's word, or for the step before it.
-    pub(in crate::hub) fn is_held_for_salt(&self, name: &KeyName, job: Place) -> bool {
+    pub(in crate::hub) fn is_held_for_salt(&self, name: &KeyName, job: JobRowId) -> bool {
         let Some((salt, device)) = self.salt.as_ref().zip(self.fleet.get(name)) else {
             return false;
         };
@@ -123,14 +124,14 @@ impl Hub {
     pub(in crate::hub) fn salt_blackouts<'a>(
         &'a self,
         name: &'a KeyName,
-    ) -> impl Iterator<Item = &'a Orders> {
+    ) -> impl Iterator<Item = &'a PillarPolicy> {
         let standings = self.salt.iter().flat_map(|salt| salt.standings(name));
         standings.filter_map(|standing| standing.pillar.as_ref()?.blackout.as_ref())
     }
 
     /// Has a finished job that Salt did not publish go to one Salt master that accepts the key: the
     /// first that answers, or else the first.
-    pub(in crate::hub) fn owe_salt(&mut self, name: &KeyName, job: Place, receipt: &[u8]) {
+    pub(in crate::hub) fn owe_salt(&mut self, name: &KeyName, job: JobRowId, receipt: &[u8]) {
         let Some(salt) = &mut self.salt else { return };
         let accepting = salt
             .masters
@@ -163,7 +164,7 @@ impl Hub {
         wanted: impl Fn(Option<SaltMaster>, bool) -> bool,
     ) {
         let Some((salt, device)) = self.salt.as_ref().zip(self.fleet.get(name)) else { return };
-        let is_wanted = |job: &Place| {
+        let is_wanted = |job: &JobRowId| {
             let found = salt.sources.get(job).zip(self.jobs.get(job));
             found
                 .is_some_and(|(source, open)| wanted(source.master, open.lapses <= self.now.steady))
@@ -177,7 +178,7 @@ impl Hub {
     pub(in crate::hub) fn note_outcome_for_salt(
         &mut self,
         name: &KeyName,
-        job: Place,
+        job: JobRowId,
         status: Status,
     ) {
         let Some(salt) = &mut self.salt else { return };

@@ -14,11 +14,9 @@ use std::{
     rc::Rc,
 };
 
+use skosh_api::policy::PillarPolicy;
 use skosh_core::{cause::Cause, job::Status, wire::Digest};
-use skosh_host::{
-    schedule::Orders,
-    value::{Map, Value},
-};
+use skosh_data::value::{Map, Value};
 
 pub use self::{
     jobs::{Command, SALT_JOB_LIFETIME},
@@ -27,7 +25,7 @@ pub use self::{
 use super::{Hub, Now, Peer};
 use crate::{
     control::{KeyChange, KeyState, SaltRow, Trouble},
-    store::{self, KeyName, Place, Store},
+    store::{self, JobRowId, KeyName, Store},
 };
 
 /// A Salt master, by its place in the settings.
@@ -37,7 +35,7 @@ pub struct SaltMaster(pub usize);
 pub(super) struct Bridging {
     masters: Vec<Upstream>,
     /// The open jobs that came from Salt.
-    sources: BTreeMap<Place, Source>,
+    sources: BTreeMap<JobRowId, Source>,
     /// What each connected device last heard of the Salt side.
     told: BTreeMap<KeyName, (Peer, Cause)>,
     news: BTreeSet<KeyName>,
@@ -47,19 +45,19 @@ struct Upstream {
     address: Rc<str>,
     /// What ails it for all keys alike.
     trouble: Trouble,
-    standings: BTreeMap<KeyName, Standing>,
+    standings: BTreeMap<KeyName, SaltKeyState>,
 }
 
 #[derive(Clone)]
 struct Source {
     /// `None` once that master has left the settings.
     master: Option<SaltMaster>,
-    steps: Range<Place>,
+    steps: Range<JobRowId>,
 }
 
 /// One key with one Salt master.
 #[derive(Default)]
-struct Standing {
+struct SaltKeyState {
     accepted: bool,
     cleared: Option<Peer>,
     trouble: Trouble,
@@ -73,12 +71,12 @@ struct Pillar {
     packed: Box<[u8]>,
     /// Of the grains that it was made from.
     grains: Digest,
-    blackout: Option<Orders>,
+    blackout: Option<PillarPolicy>,
 }
 
 /// What the bridge needs to know of one key and one Salt master.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting {
+pub struct KeySnapshot {
     pub link: Option<Peer>,
     /// Whether that master accepted the key when it was last asked.
     pub accepted: bool,
@@ -102,15 +100,15 @@ impl Bridging {
         Ok(())
     }
 
-    pub(super) fn close_job(&mut self, job: Place) {
+    pub(super) fn close_job(&mut self, job: JobRowId) {
         self.sources.remove(&job);
     }
 
-    fn standing(&self, master: SaltMaster, name: &KeyName) -> Option<&Standing> {
+    fn standing(&self, master: SaltMaster, name: &KeyName) -> Option<&SaltKeyState> {
         self.masters.get(master.0)?.standings.get(name)
     }
 
-    fn standings(&self, name: &KeyName) -> impl Iterator<Item = &Standing> {
+    fn standings(&self, name: &KeyName) -> impl Iterator<Item = &SaltKeyState> {
         self.masters.iter().filter_map(|master| master.standings.get(name))
     }
 }
@@ -123,7 +121,7 @@ impl Hub {
             let accepted = self.store.accepted_by_salt(address)?.into_iter();
             let standings = accepted
                 .filter(|name| self.fleet.contains_key(name))
-                .map(|name| (name, Standing { accepted: true, ..Standing::default() }))
+                .map(|name| (name, SaltKeyState { accepted: true, ..SaltKeyState::default() }))
                 .collect();
             masters.push(Upstream { address: address.clone(), trouble: Trouble::NONE, standings });
         }
@@ -147,14 +145,14 @@ impl Hub {
     }
 
     /// `None` for a key that Salt is not to hear of: it is gone, or its id is rejected here.
-    pub fn sighting(&self, master: SaltMaster, name: &KeyName) -> Option<Sighting> {
+    pub fn sighting(&self, master: SaltMaster, name: &KeyName) -> Option<KeySnapshot> {
         let (salt, device) = (self.salt.as_ref()?, self.fleet.get(name)?);
         if self.fleet.under(&name.id).any(|(_, other)| other.record.state == KeyState::Rejected) {
             return None;
         }
         let standing = salt.standing(master, name);
         let is_from_master = |job| salt.sources.get(&job).is_some_and(|s| s.master == Some(master));
-        Some(Sighting {
+        Some(KeySnapshot {
             link: device.link,
             accepted: standing.is_some_and(|standing| standing.accepted) && device.is_accepted(),
             departure: standing.and_then(|standing| standing.departure),
@@ -206,7 +204,7 @@ impl Hub {
         }
         log::info!("Salt master {address} accepts {}", name.id);
         self.change_standing(master, name, |standing| {
-            *standing = Standing { accepted: true, ..Standing::default() };
+            *standing = SaltKeyState { accepted: true, ..SaltKeyState::default() };
         });
         Ok(())
     }
@@ -235,7 +233,7 @@ impl Hub {
             return;
         }
         self.change_standing(master, name, |standing| {
-            *standing = Standing { trouble: why, ..Standing::default() };
+            *standing = SaltKeyState { trouble: why, ..SaltKeyState::default() };
         });
         if was_accepted {
             self.store.delete_salt_acceptance(&address, name);
@@ -288,12 +286,12 @@ impl Hub {
         pillar: &Value,
         grains: Digest,
     ) {
-        let blackout = Orders::of(pillar).and_then(Orders::into_blackout);
+        let blackout = PillarPolicy::of(pillar).and_then(PillarPolicy::into_blackout);
         let pillar = Pillar { packed: pillar.encode().into(), grains, blackout };
         self.change_standing(master, name, |standing| {
             standing.pillar = standing.accepted.then_some(pillar);
         });
-        if let Some(orders) = self.salt_pillar(name).as_ref().and_then(Orders::of) {
+        if let Some(orders) = self.salt_pillar(name).as_ref().and_then(PillarPolicy::of) {
             self.note_orders(name, &orders);
         }
     }
@@ -376,7 +374,7 @@ impl Hub {
         &mut self,
         master: SaltMaster,
         name: &KeyName,
-        change: impl FnOnce(&mut Standing),
+        change: impl FnOnce(&mut SaltKeyState),
     ) {
         let is_known = self.fleet.contains_key(name);
         if let Some(upstream) = self.upstream(master).filter(|_| is_known) {

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
+use skosh_api::call::Call;
 use skosh_core::{job::Status, time::Duration};
-use skosh_host::{
-    call::Call,
+use skosh_data::{
     output::python_str,
     value::{Map, Value},
 };
@@ -14,7 +14,7 @@ use super::{SaltMaster, jobs::FIND_JOB};
 use crate::{
     control::{Answer, Packed},
     hub::{Hub, Now},
-    store::{self, KeyName, Place},
+    store::{self, JobRowId, KeyName},
 };
 
 /// How long a device has to answer `saltutil.find_job` itself. Salt waits 10 s by default.
@@ -32,7 +32,7 @@ pub enum Owed {
 
 #[derive(Debug, PartialEq)]
 pub struct Return {
-    steps: Range<Place>,
+    steps: Range<JobRowId>,
     pub receipt: Vec<u8>,
     /// Each function of the command, and how it ended.
     pub answers: Vec<(String, Answer)>,

@@ -1,0 +1,66 @@
+//! What a job asks of a function, and its form on the wire.
+
+use skosh_data::{
+    args::Arguments,
+    value::{Map, Value},
+};
+
+/// The `user` of a job that a template sends. No account has this name.
+pub const TEMPLATE_USER: &str = "(template)";
+
+/// The body of a job: on the wire the list `[positional, named, context]`, or no bytes at all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub arguments: Arguments,
+    /// Who asked and whom: `user`, `tgt` and `tgt_type`, which `saltutil.running` reports.
+    pub context: Map,
+}
+
+impl Call {
+    /// A running state job waits for such a job, which therefore must not wait for it.
+    pub fn is_from_template(&self) -> bool {
+        self.context.get("user").and_then(Value::as_str) == Some(TEMPLATE_USER)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        if *self == Self::default() {
+            return Vec::new();
+        }
+        let Self { arguments: Arguments { positional, named }, context } = self.clone();
+        Value::List(vec![positional.into(), named.into(), context.into()]).encode()
+    }
+
+    /// Items past the third are a later version's, and are passed over.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        if bytes.is_empty() {
+            return Some(Self::default());
+        }
+        let Ok(Value::List(items)) = Value::decode(bytes) else { return None };
+        let mut items = items.into_iter();
+        match (items.next()?, items.next()?, items.next()?) {
+            (Value::List(positional), Value::Map(named), Value::Map(context)) => {
+                Some(Self { arguments: Arguments { positional, named }, context })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arguments() -> Arguments {
+        Arguments { positional: vec!["ls".into()], named: Map(vec![("cwd".into(), "/".into())]) }
+    }
+
+    #[test]
+    fn a_call_has_golden_bytes() {
+        let call = Call { arguments: arguments(), context: Map::new() };
+        assert_eq!(call.encode(), b"\x93\x91\xa2ls\x81\xa3cwd\xa1/\x80");
+        assert_eq!(Call::decode(&call.encode()), Some(call));
+        assert_eq!(Call::default().encode(), b"");
+        assert_eq!(Call::decode(b""), Some(Call::default()));
+        assert_eq!(Call::decode(b"\x91\x90"), None);
+    }
+}

@@ -1,0 +1,330 @@
+//! What a minion asks of its master for states, pillar and files: the bodies and their replies.
+//!
+//! | Name | Body | Reply |
+//! |---|---|---|
+//! | `state.compile` | [`Compile`] | [`Compiled`] |
+//! | `pillar` | [`Pillar`] | the minion's pillar, a map |
+//! | `file.stat` | [`Source`] | [`Found`] |
+//! | `file.list` | [`Source`], a `salt://` folder | the paths below it, with `/`; an empty folder ends in `/` |
+//! | `file.read` | [`Read`] | bytes: fewer than asked only at the end of the file |
+//! | `file.push` | [`Push`] | how many bytes of the file the master now holds |
+//! | `pillar.orders`, `pillar.refresh` | empty | the standing [`PillarPolicy`](crate::policy::PillarPolicy), or nil if the pillar does not render |
+//! | `schedule.return` | `jid`, `status`, `retcode`, `return` (packed), `schedule`, `fun`, `fun_args`, `metadata` | true, once it is on disk |
+//!
+//! Each body is a map. Keys that a reader does not know are a later release's, and are passed over.
+//! Any request may come twice, since one that a cut left unanswered is sent again.
+
+use skosh_core::wire::Digest;
+use skosh_data::{
+    map,
+    value::{Map, Value},
+};
+
+use crate::plan::Hash;
+
+pub const COMPILE: &str = "state.compile";
+pub const PILLAR: &str = "pillar";
+pub const FILE_STAT: &str = "file.stat";
+pub const FILE_LIST: &str = "file.list";
+pub const FILE_READ: &str = "file.read";
+pub const FILE_PUSH: &str = "file.push";
+pub const ORDERS: &str = "pillar.orders";
+pub const REFRESH: &str = "pillar.refresh";
+pub const SCHEDULED: &str = "schedule.return";
+
+/// The most bytes of a file that travel in one request or reply.
+pub const MAX_PIECE: usize = 256 * 1024;
+
+/// The largest plan that a minion keeps, so that the master need not send it again.
+pub const MAX_HELD: usize = 256 * 1024;
+
+/// Names the request that a master expects of a job, and will answer unasked.
+pub fn promise(jid: &str, name: &str, body: &[u8]) -> Digest {
+    Digest::of(&[jid.as_bytes(), name.as_bytes(), body])
+}
+
+/// Compile states for the minion that asks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Compile {
+    /// `highstate`, `sls`, `single`, `show_sls`, `show_highstate` or `show_top`.
+    pub function: String,
+    /// For `sls` and `show_sls`: names with commas between, or a list.
+    pub mods: Value,
+    /// For `single`: such as `file.managed`.
+    pub state: String,
+    /// For `single`.
+    pub name: String,
+    /// For `single`.
+    pub arguments: Map,
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// Merged over the minion's pillar.
+    pub pillar: Map,
+    pub exclude: Value,
+    pub test: bool,
+    /// As in [`Pillar`].
+    pub grains: Map,
+    /// The SHA-256 of the bytes of a plan that the minion still has.
+    pub held: Option<Hash>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Compiled {
+    /// The bytes of a [`crate::plan::Plan`]. The minion may now read the files that it names.
+    Plan(Vec<u8>),
+    /// The plan is the one that the minion holds, and it may read its files likewise.
+    Held,
+    /// The answer to a `show_` function.
+    Shown(Value),
+    /// Why nothing can run, in sentences.
+    Errors(Vec<String>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pillar {
+    pub pillarenv: Option<String>,
+    /// The static grains, which may be newer than those that the master has from the agent.
+    pub grains: Map,
+}
+
+/// Where a file comes from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    /// `salt://`, perhaps with `?saltenv=`, or `http://` or `https://`, as the user wrote it.
+    pub url: String,
+    pub env: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Found {
+    Missing,
+    /// The master is still downloading or hashing it, and has waited a while: ask again.
+    Pending,
+    /// The minion may now read it. `mode` is the permission bits on the master.
+    File {
+        hash: Hash,
+        size: u64,
+        mode: u32,
+    },
+}
+
+/// A piece of contents that a plan or a [`Found`] named. The minion checks the hash of the whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Read {
+    pub hash: Hash,
+    /// Lets a master that has restarted, or another one, find a file that is not a template's output.
+    pub source: Source,
+    pub offset: u64,
+    /// At most [`MAX_PIECE`].
+    pub length: usize,
+}
+
+/// A piece of a file for the master to keep. One whose `offset` is not what the master holds is
+/// dropped, and the minion goes on from the count in the reply. The first piece is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Push {
+    /// Relative, with `/` between its parts. The master must check it.
+    pub path: String,
+    /// Of the whole file. It names the partial file, and is checked before that is put in place.
+    pub hash: Hash,
+    pub size: u64,
+    pub offset: u64,
+    /// At most [`MAX_PIECE`].
+    pub bytes: Vec<u8>,
+}
+
+fn text(body: &Value, key: &str) -> Option<String> {
+    Some(body.get(key)?.as_str()?.to_owned())
+}
+
+fn number(body: &Value, key: &str) -> Option<u64> {
+    body.get(key)?.as_int()?.try_into().ok()
+}
+
+fn hash(body: &Value, key: &str) -> Option<Hash> {
+    body.get(key)?.as_bytes()?.try_into().ok()
+}
+
+fn any(body: &Value, key: &str) -> Value {
+    body.get(key).cloned().unwrap_or_default()
+}
+
+fn grains(body: &Value) -> Map {
+    body.get("grains").and_then(Value::as_map).cloned().unwrap_or_default()
+}
+
+fn bytes(bytes: &[u8]) -> Value {
+    Value::Bytes(bytes.to_vec())
+}
+
+impl Compile {
+    pub fn into_value(self) -> Value {
+        map! {
+            "function" => self.function, "mods" => self.mods, "state" => self.state,
+            "name" => self.name, "arguments" => self.arguments, "saltenv" => self.saltenv,
+            "pillarenv" => self.pillarenv, "pillar" => self.pillar, "exclude" => self.exclude,
+            "grains" => self.grains, "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
+        }
+    }
+
+    pub fn from_value(body: &Value) -> Option<Self> {
+        Some(Self {
+            function: text(body, "function")?,
+            mods: any(body, "mods"),
+            state: text(body, "state")?,
+            name: text(body, "name")?,
+            arguments: body.get("arguments")?.as_map()?.clone(),
+            saltenv: text(body, "saltenv"),
+            pillarenv: text(body, "pillarenv"),
+            pillar: body.get("pillar")?.as_map()?.clone(),
+            exclude: any(body, "exclude"),
+            test: body.get("test")?.as_bool()?,
+            grains: grains(body),
+            held: hash(body, "held"),
+        })
+    }
+}
+
+impl Compiled {
+    pub fn into_value(self) -> Value {
+        match self {
+            Self::Plan(plan) => map! { "plan" => Value::Bytes(plan) },
+            Self::Held => map! { "held" => true },
+            Self::Shown(value) => map! { "shown" => value },
+            Self::Errors(errors) => map! { "errors" => Value::from_iter(errors) },
+        }
+    }
+
+    pub fn from_value(reply: Value) -> Option<Self> {
+        let Value::Map(reply) = reply else { return None };
+        reply.0.into_iter().find_map(|(key, value)| match (key.as_str()?, value) {
+            ("plan", Value::Bytes(plan)) => Some(Self::Plan(plan)),
+            ("held", _) => Some(Self::Held),
+            ("shown", value) => Some(Self::Shown(value)),
+            ("errors", Value::List(errors)) => {
+                Some(Self::Errors(errors.iter().map(skosh_data::output::python_str).collect()))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Pillar {
+    pub fn into_value(self) -> Value {
+        map! { "pillarenv" => self.pillarenv, "grains" => self.grains }
+    }
+
+    pub fn from_value(body: &Value) -> Self {
+        Self { pillarenv: text(body, "pillarenv"), grains: grains(body) }
+    }
+}
+
+impl Source {
+    pub fn into_value(self) -> Value {
+        map! { "url" => self.url, "env" => self.env }
+    }
+
+    pub fn from_value(body: &Value) -> Option<Self> {
+        Some(Self { url: text(body, "url")?, env: text(body, "env")? })
+    }
+}
+
+impl Found {
+    pub fn into_value(self) -> Value {
+        match self {
+            Self::Missing => Value::Nil,
+            Self::Pending => map! { "pending" => true },
+            Self::File { hash, size, mode } => {
+                map! { "hash" => bytes(&hash), "size" => size as i64, "mode" => mode }
+            }
+        }
+    }
+
+    pub fn from_value(reply: &Value) -> Option<Self> {
+        Some(match reply {
+            Value::Nil => Self::Missing,
+            _ if reply.get("pending").is_some() => Self::Pending,
+            _ => Self::File {
+                hash: hash(reply, "hash")?,
+                size: number(reply, "size")?,
+                mode: number(reply, "mode")?.try_into().ok()?,
+            },
+        })
+    }
+}
+
+impl Read {
+    pub fn into_value(self) -> Value {
+        map! {
+            "hash" => bytes(&self.hash), "source" => self.source.into_value(),
+            "offset" => self.offset as i64, "length" => self.length as i64,
+        }
+    }
+
+    pub fn from_value(body: &Value) -> Option<Self> {
+        Some(Self {
+            hash: hash(body, "hash")?,
+            source: Source::from_value(body.get("source")?)?,
+            offset: number(body, "offset")?,
+            length: number(body, "length")?.try_into().ok().filter(|len| *len <= MAX_PIECE)?,
+        })
+    }
+}
+
+impl Push {
+    pub fn into_value(self) -> Value {
+        map! {
+            "path" => self.path, "hash" => bytes(&self.hash), "size" => self.size as i64,
+            "offset" => self.offset as i64, "bytes" => Value::Bytes(self.bytes),
+        }
+    }
+
+    pub fn from_value(body: &Value) -> Option<Self> {
+        Some(Self {
+            path: text(body, "path")?,
+            hash: hash(body, "hash")?,
+            size: number(body, "size")?,
+            offset: number(body, "offset")?,
+            bytes: body.get("bytes")?.as_bytes().filter(|piece| piece.len() <= MAX_PIECE)?.to_vec(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_body_and_reply_reads_back() {
+        let compile = Compile {
+            function: "sls".into(),
+            mods: "a,b".into(),
+            saltenv: Some("dev".into()),
+            held: Some([7; 32]),
+            ..Compile::default()
+        };
+        assert_eq!(Compile::from_value(&compile.clone().into_value()), Some(compile));
+        let errors = Compiled::Errors(vec!["no".into()]);
+        for reply in [Compiled::Plan(vec![1]), Compiled::Held, Compiled::Shown(map! {}), errors] {
+            assert_eq!(Compiled::from_value(reply.clone().into_value()), Some(reply));
+        }
+        let pillar =
+            Pillar { pillarenv: Some("dev".into()), grains: Map(vec![("a".into(), 1.into())]) };
+        assert_eq!(Pillar::from_value(&pillar.clone().into_value()), pillar);
+        let file = Found::File { hash: [1; 32], size: 1 << 40, mode: 0o755 };
+        for found in [Found::Missing, Found::Pending, file] {
+            assert_eq!(Found::from_value(&found.into_value()), Some(found));
+        }
+    }
+
+    #[test]
+    fn a_piece_past_the_limit_is_refused() {
+        for (length, fits) in [(MAX_PIECE, true), (MAX_PIECE + 1, false)] {
+            let source = Source { url: "salt://a".into(), env: "base".into() };
+            let read = Read { source, offset: 9, length, ..Read::default() };
+            assert_eq!(Read::from_value(&read.clone().into_value()), fits.then_some(read));
+            let push = Push { path: "a/b".into(), bytes: vec![0; length], ..Push::default() };
+            assert_eq!(Push::from_value(&push.clone().into_value()), fits.then_some(push));
+        }
+    }
+}

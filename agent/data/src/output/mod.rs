@@ -1,0 +1,148 @@
+//! Prints data as Salt's outputters do, byte for byte, with one exception: a character that a
+//! terminal would obey is always written as an escape, since the data comes from devices.
+
+mod highstate;
+mod json;
+mod nested;
+mod pretty;
+mod python;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::str::FromStr;
+
+pub use self::python::{is_truthy, python_repr, python_str};
+use crate::{
+    text::{printable, printable_keeping, quoted},
+    value::Value,
+};
+
+/// The widest indentation that JSON is given, however much is asked for.
+pub const MAX_INDENT: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Nested,
+    Json,
+    Yaml,
+    Txt,
+    Highstate,
+}
+
+impl Format {
+    /// What Salt prints a function's return with, unless it is told otherwise.
+    pub fn for_function(name: &str) -> Self {
+        match name.strip_prefix("state.") {
+            Some("apply" | "highstate" | "single" | "sls" | "sls_id" | "test") => Self::Highstate,
+            _ => Self::Nested,
+        }
+    }
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Ok(match name {
+            "nested" => Self::Nested,
+            "json" => Self::Json,
+            "yaml" => Self::Yaml,
+            "txt" | "text" => Self::Txt,
+            "highstate" => Self::Highstate,
+            _ => {
+                let names = "nested, json, yaml, txt or highstate";
+                return Err(format!("{} is not an output format; use {names}", quoted(name)));
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub format: Format,
+    pub colour: bool,
+    /// Salt's `--out-indent`, for JSON and YAML. A negative one gives their compact forms.
+    pub indent: Option<i32>,
+}
+
+/// What Salt prints for `value`: whole lines, or nothing.
+pub fn render(value: &Value, style: &Style) -> String {
+    render_outcome(value, style, false)
+}
+
+/// The same, in Salt's colours for a job that failed.
+pub fn render_failure(value: &Value, style: &Style) -> String {
+    render_outcome(value, style, true)
+}
+
+fn render_outcome(value: &Value, style: &Style, failed: bool) -> String {
+    let painter = Painter(style.colour);
+    let nested = || nested::render(value, 0, painter, failed);
+    let mut text = match style.format {
+        Format::Nested => nested(),
+        Format::Json => json::render(value, style.indent),
+        Format::Yaml => yaml::render(value, style.indent),
+        Format::Txt => txt(value),
+        Format::Highstate => highstate::render(value, painter).unwrap_or_else(nested),
+    };
+    text.truncate(text.trim_end().len());
+    if !text.is_empty() {
+        text.push('\n');
+    }
+    text
+}
+
+/// Every line of a value behind its key, for `grep`.
+fn txt(value: &Value) -> String {
+    let map = match value {
+        Value::Map(map) => map,
+        Value::Str(text) => return paragraph(text),
+        other => return pretty::format(other),
+    };
+    let mut out = String::new();
+    for (key, value) in map.iter() {
+        let (key, text) = (python_str(key), python_str(value));
+        for line in python::lines(&text) {
+            out.extend([&printable(&key), ": ", &printable_keeping(line, &['\t']), "\n"]);
+        }
+    }
+    out
+}
+
+/// Text that may keep its tabs and line ends.
+fn paragraph(text: &str) -> String {
+    printable_keeping(&text.replace("\r\n", "\n"), &['\t', '\n']).into_owned()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Colour {
+    Red,
+    LightRed,
+    Green,
+    LightYellow,
+    Cyan,
+}
+
+/// Colours text, or when off leaves it plain.
+#[derive(Clone, Copy)]
+struct Painter(bool);
+
+impl Painter {
+    fn paint(self, colour: Colour, text: &str) -> String {
+        let code = match colour {
+            _ if !self.0 => return text.into(),
+            Colour::Red => "31",
+            Colour::LightRed => "1;31",
+            Colour::Green => "32",
+            Colour::LightYellow => "1;33",
+            Colour::Cyan => "36",
+        };
+        format!("\x1b[0;{code}m{text}\x1b[0;0m")
+    }
+}
+
+fn spaces(count: usize) -> String {
+    " ".repeat(count)
+}

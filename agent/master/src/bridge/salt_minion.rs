@@ -1,0 +1,394 @@
+//! One key at one Salt master: what a Salt minion would do there, done on the device's behalf.
+//!
+//! A seat keeps no queue. Whenever it is woken it compares what the hub knows with what Salt has
+//! been told, and makes up the difference. It stays silent for an absent device that owes nothing,
+//! because signing in would bring a key that Salt has deleted back as pending.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use skosh_core::{backoff::Backoff, cause::Cause};
+use skosh_data::{map, value::Value};
+use skosh_salt::{Error, Outcome, Receipt, Session, Unaccepted};
+use smol::{future, lock::Mutex};
+
+use super::{
+    pace::Bell,
+    upstream::{Port, Upstream},
+};
+use crate::{
+    control::{Answer, Trouble},
+    hub::{Hub, KeySnapshot, Now, Owed, Peer, Return, STAND_IN_AFTER},
+    store::KeyName,
+};
+
+/// How often a key that Salt does not accept is presented again. Salt's own minion does the same.
+const ASK_AGAIN: Duration = Duration::from_secs(10);
+/// How long Salt is kept waiting for a new device's grains. Without them it gets only the id.
+const GRAINS_PATIENCE: Duration = Duration::from_secs(10);
+/// The functions whose results `salt` prints as states.
+const STATE_RUNS: [&str; 6] =
+    ["state.apply", "state.highstate", "state.single", "state.sls", "state.sls_id", "state.test"];
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    Salt(Error),
+    /// On this side of the bridge.
+    Here(String),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Salt(error)
+    }
+}
+
+/// A command that could not be stored: its receipt, how many functions it has, and why.
+pub(super) type Refusal = (Receipt, usize, String);
+
+pub(super) struct SaltMinion {
+    pub upstream: Rc<Upstream>,
+    pub name: KeyName,
+    bell: Bell,
+    session: RefCell<Option<Session>>,
+    signing_in: Mutex<()>,
+    /// Rung to move a sign-in that waits for its turn to the urgent queue.
+    hurry: Bell,
+    /// Whether to sign in even though the device is absent.
+    is_summoned: Cell<bool>,
+    /// Only the latest.
+    refusal: Cell<Option<Rc<Refusal>>>,
+}
+
+/// What Salt has been told of the device's present connection.
+#[derive(Default)]
+struct Greeting {
+    /// The connection, and when it was first seen accepted.
+    link: Option<(Peer, Instant)>,
+    has_pillar: bool,
+    has_started: bool,
+}
+
+impl SaltMinion {
+    pub(super) fn new(upstream: Rc<Upstream>, name: KeyName) -> Self {
+        let (session, signing_in, is_summoned, refusal) = Default::default();
+        Self {
+            upstream,
+            name,
+            bell: Bell::new(),
+            session,
+            signing_in,
+            hurry: Bell::new(),
+            is_summoned,
+            refusal,
+        }
+    }
+
+    pub(super) fn wake(&self) {
+        self.bell.ring();
+        self.hurry.ring();
+    }
+
+    pub(super) fn summon(&self) {
+        if !self.is_summoned.replace(true) {
+            self.wake();
+        }
+    }
+
+    pub(super) fn refuse(&self, refusal: Rc<Refusal>) {
+        self.refusal.set(Some(refusal));
+        self.wake();
+    }
+
+    pub(super) fn has_session(&self) -> bool {
+        self.session.borrow().as_ref().is_some_and(|session| !session.is_withdrawn())
+    }
+
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.session.borrow().as_ref().is_some_and(Session::is_confirmed)
+    }
+
+    pub(super) fn sighting(&self) -> Option<KeySnapshot> {
+        self.upstream.server.read_hub(|hub| hub.sighting(self.upstream.index, &self.name))
+    }
+
+    fn with_hub<T>(&self, act: impl FnOnce(&mut Hub, Now) -> T) -> T {
+        self.upstream.server.with_hub(act)
+    }
+
+    pub(super) async fn serve(self: Rc<Self>) {
+        let [a, b, c, d, ..] = self.name.key.0;
+        let mut backoff = Backoff::new(u32::from_le_bytes([a, b, c, d]));
+        let (mut greeting, mut has_failed) = (Greeting::default(), false);
+        loop {
+            let pause = match Box::pin(self.attend(&mut greeting)).await {
+                Ok(pause) => {
+                    backoff.reset();
+                    if std::mem::take(&mut has_failed) {
+                        let master = self.upstream.index;
+                        self.with_hub(|hub, _| {
+                            hub.set_salt_trouble(master, &self.name, Trouble::NONE)
+                        });
+                    }
+                    pause
+                }
+                Err(fault) => {
+                    let pause = Duration::from_millis(backoff.next_wait().as_millis());
+                    has_failed |= self.note(&fault);
+                    match fault {
+                        Fault::Salt(Error::NotAccepted(_)) => {
+                            (greeting, has_failed) = (Greeting::default(), false);
+                            Some(pause.clamp(ASK_AGAIN / 10, ASK_AGAIN))
+                        }
+                        _ => Some(pause),
+                    }
+                }
+            };
+            self.bell.wait(pause).await;
+        }
+    }
+
+    /// Does all that is due, and returns when to look again if nothing happens before.
+    async fn attend(&self, greeting: &mut Greeting) -> Result<Option<Duration>, Fault> {
+        let Some(sighting) = self.sighting() else { return Ok(None) };
+        if let Some(session) = &*self.session.borrow() {
+            session.set_spare(sighting.link.is_none());
+        }
+        if sighting.link.is_none() {
+            self.refusal.take();
+            let is_withdrawn = self.session.borrow().as_ref().is_some_and(Session::is_withdrawn);
+            let is_due = self.is_summoned.get() || is_withdrawn || sighting.departure.is_some();
+            if !sighting.accepted || !(is_due || self.owed()? != Owed::Nothing) {
+                // The id's new key must not find this one in its way in `salt-key`.
+                self.session.borrow_mut().take_if(|_| sighting.is_superseded);
+                return Ok(None);
+            }
+        }
+        let session = self.session().await?;
+        self.is_summoned.set(false);
+        self.report_departure(&session, greeting).await?;
+        // First, so that Salt has new grains before the return that announces them. But a pillar
+        // that fails must not hold up returns.
+        let greeted = self.greet(&session, greeting).await;
+        let returned = self.give_returns(&session).await?;
+        Ok(greeted?.into_iter().chain(returned).min())
+    }
+
+    /// A session whose key Salt has accepted within the hour, and since it last changed its own.
+    pub(super) async fn session(&self) -> Result<Session, Fault> {
+        let _signing_in = self.signing_in.lock().await;
+        let (upstream, held) = (&self.upstream, self.session.borrow().clone());
+        let session = match held {
+            Some(session) if session.is_confirmed() => session,
+            Some(session) => {
+                if !session.is_withdrawn() {
+                    self.wait_for_turn().await;
+                }
+                session.confirm().await?;
+                upstream.note_success(Port::Requests);
+                session
+            }
+            None => {
+                let identity = upstream.identities.get(&self.name).await?;
+                self.wait_for_turn().await;
+                let session = upstream.master.sign_in(&identity).await?;
+                upstream.note_success(Port::Requests);
+                session
+            }
+        };
+        let sighting = self.sighting();
+        if !sighting.is_some_and(|sighting| sighting.accepted) {
+            self.with_hub(|hub, now| hub.salt_accepts(upstream.index, &self.name, now))
+                .map_err(Fault::Here)?;
+        }
+        session.set_spare(sighting.is_none_or(|sighting| sighting.link.is_none()));
+        if self.session.replace(Some(session.clone())).is_none() {
+            upstream.signed_in.ring();
+        }
+        Ok(session)
+    }
+
+    async fn wait_for_turn(&self) {
+        let urgent = async {
+            while !self.sighting().is_some_and(|it| it.is_awaited && it.link.is_some()) {
+                self.hurry.wait(None).await;
+            }
+            self.upstream.turn_to_sign_in(true).await;
+        };
+        future::or(urgent, self.upstream.turn_to_sign_in(false)).await;
+    }
+
+    async fn report_departure(
+        &self,
+        session: &Session,
+        greeting: &mut Greeting,
+    ) -> Result<(), Fault> {
+        let Some(cause) = self.sighting().and_then(|it| it.departure) else { return Ok(()) };
+        let id = &*self.name.id;
+        let data = map! { "id" => id, "cause" => cause.name(), "detail" => cause.sentence() };
+        session.send_event(&format!("skosh/minion/{id}/down"), data).await?;
+        self.upstream.note_success(Port::Requests);
+        self.with_hub(|hub, _| hub.salt_heard_of_departure(self.upstream.index, &self.name));
+        greeting.has_started = false;
+        Ok(())
+    }
+
+    /// Gives Salt the grains, takes the pillar, announces the start, and lets jobs through.
+    async fn greet(
+        &self,
+        session: &Session,
+        greeting: &mut Greeting,
+    ) -> Result<Option<Duration>, Fault> {
+        let Some((sighting, link)) = self.sighting().and_then(|it| Some((it, it.link?))) else {
+            return Ok(None);
+        };
+        if greeting.link.is_none_or(|(greeted, _)| greeted != link) {
+            (greeting.link, greeting.has_pillar) = (Some((link, Instant::now())), false);
+        }
+        let waited = greeting.link.map_or(Duration::ZERO, |(_, since)| since.elapsed());
+        if !sighting.has_grains && waited < GRAINS_PATIENCE {
+            return Ok(Some(GRAINS_PATIENCE - waited));
+        }
+        if !(sighting.has_pillar && greeting.has_pillar) {
+            self.fetch_pillar().await?;
+            greeting.has_pillar = true;
+        }
+        // A reactor answers the start with a job, which must be heard.
+        if !self.upstream.is_subscribed.get() {
+            return Ok(None);
+        }
+        if !greeting.has_started {
+            session.announce_start().await?;
+            self.upstream.note_success(Port::Requests);
+            greeting.has_started = true;
+        }
+        // Salt may have changed its key meanwhile. Then this is no time at all.
+        let confirmed_for = session.confirmed_for();
+        if !confirmed_for.is_zero() {
+            self.with_hub(|hub, now| {
+                hub.clear_for_salt(self.upstream.index, &self.name, link, now)
+            });
+        }
+        Ok(Some(confirmed_for))
+    }
+
+    /// This is also how grains reach Salt's cache.
+    pub(super) async fn fetch_pillar(&self) -> Result<Value, Fault> {
+        let session = self.session().await?;
+        let grains = self.upstream.server.read_hub(|hub| hub.grains_for_salt(&self.name));
+        let (grains, digest) = grains.ok_or_else(|| Fault::Here("the key is gone".into()))?;
+        let pillar = session.pillar(grains).await?.into();
+        self.upstream.note_success(Port::Requests);
+        self.with_hub(|hub, _| {
+            hub.set_salt_pillar(self.upstream.index, &self.name, &pillar, digest)
+        });
+        Ok(pillar)
+    }
+
+    fn owed(&self) -> Result<Owed, Fault> {
+        let now = crate::daemon::now();
+        let owed = self
+            .upstream
+            .server
+            .read_hub(|hub| hub.owed_to_salt(self.upstream.index, &self.name, now));
+        owed.map_err(|error| Fault::Here(super::unreadable(error)))
+    }
+
+    async fn give_returns(&self, session: &Session) -> Result<Option<Duration>, Fault> {
+        if let Some(refusal) = self.refusal.take() {
+            let (receipt, calls, why) = &*refusal;
+            session
+                .send_return(receipt, &failures(*calls, &format!("Job not run: {why}.")))
+                .await?;
+        }
+        loop {
+            match self.owed()? {
+                Owed::Nothing => return Ok(None),
+                Owed::Soon => return Ok(Some(Duration::from_millis(STAND_IN_AFTER.as_millis()))),
+                Owed::Now(owed) => {
+                    self.give(session, &owed).await?;
+                    self.with_hub(|hub, now| hub.settle_with_salt(&self.name, &owed, now));
+                }
+            }
+        }
+    }
+
+    /// A return that can never be given counts as given, or it would hold up all the later ones.
+    async fn give(&self, session: &Session, owed: &Return) -> Result<(), Fault> {
+        let send = async {
+            let receipt = Receipt::from_stored(&owed.receipt)?;
+            let outcomes: Vec<_> = owed.answers.iter().map(outcome).collect();
+            match session.send_return(&receipt, &outcomes).await {
+                Err(error @ Error::TooLarge) => {
+                    let why = format!("Job ran, but its result cannot go to Salt: {error}.");
+                    session.send_return(&receipt, &failures(outcomes.len(), &why)).await
+                }
+                sent => sent,
+            }
+        };
+        match send.await {
+            Ok(()) => self.upstream.note_success(Port::Requests),
+            Err(error @ (Error::TooLarge | Error::Damaged(_) | Error::Malformed(_))) => {
+                log::error!(
+                    "gave up a return of {}: {}",
+                    self.name.id,
+                    self.explain(&error.into())
+                );
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Acts on a fault, and has `manage.why` show it. Returns whether it is a failure of this seat's
+    /// own, which only its next success can clear.
+    fn note(&self, fault: &Fault) -> bool {
+        let (master, name) = (self.upstream.index, &self.name);
+        let detail = match fault {
+            Fault::Salt(Error::NotAccepted(why)) => {
+                self.upstream.note_success(Port::Requests);
+                self.session.take();
+                self.is_summoned.set(false);
+                let (cause, detail) = match why {
+                    Unaccepted::Pending => (Cause::SALT_PENDING, String::new()),
+                    Unaccepted::Refused => (Cause::SALT_DENIED, String::new()),
+                    Unaccepted::Full => (Cause::SALT_FAILED, why.to_string()),
+                };
+                self.with_hub(|hub, now| {
+                    hub.salt_refuses(master, name, Trouble { cause, detail }, now)
+                });
+                return false;
+            }
+            // It only stood in a long queue.
+            Fault::Salt(Error::Busy) => return false,
+            Fault::Salt(error) if self.upstream.note_failure(Port::Requests, error) => {
+                return false;
+            }
+            Fault::Salt(error) => error.to_string(),
+            Fault::Here(why) => why.clone(),
+        };
+        log::warn!("{}: {}", name.id, self.explain(fault));
+        let trouble = Trouble { cause: Cause::SALT_FAILED, detail };
+        self.with_hub(|hub, _| hub.set_salt_trouble(master, name, trouble));
+        true
+    }
+
+    pub(super) fn explain(&self, fault: &Fault) -> String {
+        match fault {
+            Fault::Salt(error) => format!("Salt master {}: {error}", self.upstream.address),
+            Fault::Here(why) => why.clone(),
+        }
+    }
+}
+
+fn outcome((function, answer): &(String, Answer)) -> Outcome {
+    let outputter = STATE_RUNS.contains(&&function[..]).then(|| "highstate".into());
+    Outcome { value: answer.value(), retcode: answer.retcode(), outputter }
+}
+
+fn failures(calls: usize, why: &str) -> Vec<Outcome> {
+    vec![Outcome { value: why.into(), retcode: 1, outputter: None }; calls]
+}

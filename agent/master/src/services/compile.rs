@@ -1,0 +1,133 @@
+//! `state.compile`: from a minion's request to its plan.
+
+use std::{
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use skosh_api::{
+    policy::PillarPolicy,
+    requests::{Compile, Compiled, MAX_HELD},
+};
+use skosh_data::{args::Arguments, text::quoted, value::Value};
+use skosh_sls::{Compiler, Errors, Machine, Options};
+
+use super::{
+    contents::Content, files::FileServer, main_thread::MainThread, malformed, pillar,
+    pillar::ERRORS, salt, sha256,
+};
+use crate::{daemon::Server, hub::Asked};
+
+enum Output {
+    Plan(skosh_sls::Compiled),
+    Shown(Value),
+}
+
+/// The minion as its templates see it. A plan that depends on the machine is compiled only on
+/// request, since a call may act on it, and the run may never take place.
+struct Watched {
+    home: MainThread,
+    is_prefetch: bool,
+    was_asked: Arc<AtomicBool>,
+}
+
+impl Machine for Watched {
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        if self.is_prefetch {
+            Err(UNFORESEEABLE.into())
+        } else {
+            self.home.call(function, arguments)
+        }
+    }
+}
+
+/// Never shown: the minion then asks for itself.
+const UNFORESEEABLE: &str = "this plan depends on the machine";
+
+pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let request = Compile::from_value(&asked.body).ok_or_else(malformed)?;
+    let (states, held) = (&server.states, request.held);
+    let options = Options {
+        saltenv: request.saltenv.clone(),
+        pillarenv: request.pillarenv.clone(),
+        pillar: request.pillar.clone(),
+        exclude: request.exclude.clone(),
+        test: request.test,
+    };
+    let (setup, minion) =
+        (states.setup(), pillar::minion(&server, &asked.minion, request.grains.clone())?);
+    let pillar = pillar::of(&server, minion.clone(), options.clone()).await?;
+    if let Some(refusal) = refusal(&pillar, &request.function) {
+        return Ok(Compiled::Errors(refusal).into_value());
+    }
+    let nodegroups = match server.bridge() {
+        Some(_) => salt::nodegroups(&server, &asked.minion).await?,
+        None => setup.settings.nodegroups.clone(),
+    };
+    let (is_prefetch, asks_machine) = (asked.id.is_prefetch(), Arc::<AtomicBool>::default());
+    let (mut again, was_asked) = (request.clone(), asks_machine.clone());
+    let output = MainThread::work(&server, &states.compilers, &asked.minion, move |home| {
+        let files = FileServer::new(&setup, &home);
+        let site = pillar::site(Arc::new(files), nodegroups, minion);
+        let machine = Arc::new(Watched { home, is_prefetch, was_asked });
+        Ok(run(Compiler::new(site, pillar, machine, options), request))
+    });
+    let output = output.await?;
+    let asks_machine = asks_machine.load(Ordering::Relaxed);
+    if asks_machine && is_prefetch {
+        return Err(UNFORESEEABLE.into());
+    }
+    let reply = match output {
+        Err(errors) => Compiled::Errors(errors),
+        Ok(Output::Shown(value)) => Compiled::Shown(value),
+        Ok(Output::Plan(compiled)) => {
+            for (hash, content) in compiled.contents {
+                let content = match content {
+                    skosh_sls::Content::Rendered(bytes) => Content::Rendered(bytes.into()),
+                    skosh_sls::Content::Stored { env, path } => Content::Stored { env, path },
+                };
+                states.contents.borrow_mut().offer(&asked.minion, hash, content);
+            }
+            let plan = compiled.plan.encode();
+            let hash = sha256(&plan);
+            again.held = (plan.len() <= MAX_HELD).then_some(hash);
+            if held == Some(hash) { Compiled::Held } else { Compiled::Plan(plan) }
+        }
+    };
+    let again = (!asks_machine).then(|| again.into_value());
+    server.with_hub(|hub, _| hub.expect_again(asked.id, again));
+    Ok(reply.into_value())
+}
+
+/// Why no state may run with this pillar.
+fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
+    if let Some(errors) = pillar.get(ERRORS).and_then(Value::as_list) {
+        let heading = "Pillar failed to render with the following messages:";
+        let errors = errors.iter().filter_map(Value::as_str);
+        return Some([heading].into_iter().chain(errors).map(String::from).collect());
+    }
+    let bars = |orders: PillarPolicy| {
+        orders.bars("state.apply") && orders.bars(&format!("state.{function}"))
+    };
+    let is_blacked_out = PillarPolicy::of(pillar).is_some_and(bars);
+    (is_blacked_out && !function.starts_with("show_")).then(|| {
+        vec!["Minion in blackout mode. Set 'minion_blackout' to False in pillar to resume operations.".into()]
+    })
+}
+
+fn run(compiler: Compiler, request: Compile) -> Result<Output, Errors> {
+    let Compile { function, mods, state, name, arguments, .. } = request;
+    match &function[..] {
+        "highstate" => compiler.highstate().map(Output::Plan),
+        "sls" => compiler.sls(&mods).map(Output::Plan),
+        "single" => compiler.single(&state, &name, arguments).map(Output::Plan),
+        "show_sls" => compiler.show_sls(&mods).map(Output::Shown),
+        "show_highstate" => compiler.show_highstate().map(Output::Shown),
+        "show_top" => compiler.show_top().map(Output::Shown),
+        _ => Err(vec![format!("This master cannot compile for {}; upgrade it", quoted(&function))]),
+    }
+}

@@ -1,0 +1,104 @@
+//! Downloads on disk, within a bound. The files have no names, so no stop or crash leaves any behind.
+
+use std::{
+    collections::VecDeque,
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use sha2::{Digest, Sha256};
+use skosh_api::plan::Hash;
+use skosh_data::text::format_size;
+
+/// Each one is an open file.
+pub(super) const MAX_FILES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Shelf>);
+
+#[derive(Default)]
+struct Shelf {
+    /// The longest unused first.
+    files: VecDeque<(Hash, u64, Arc<File>)>,
+    /// Of the downloads that have not ended.
+    arriving: u64,
+}
+
+/// The room that one download has taken so far.
+struct Room<'a>(&'a Cache, u64);
+
+impl Room<'_> {
+    fn grow(&mut self, by: u64, limit: u64) -> io::Result<()> {
+        let mut shelf = self.0.shelf();
+        if shelf.arriving + by > limit {
+            return Err(too_large(limit));
+        }
+        (shelf.arriving, self.1) = (shelf.arriving + by, self.1 + by);
+        while shelf.arriving + shelf.files.iter().map(|(_, size, _)| size).sum::<u64>() > limit {
+            shelf.files.pop_front();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Room<'_> {
+    fn drop(&mut self) {
+        self.0.shelf().arriving -= self.1;
+    }
+}
+
+fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("it does not fit the `download_cache_size` of {}", format_size(limit)))
+}
+
+impl Cache {
+    fn shelf(&self) -> MutexGuard<'_, Shelf> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn get(&self, hash: Hash) -> Option<Arc<File>> {
+        let mut shelf = self.shelf();
+        let index = shelf.files.iter().position(|(held, ..)| *held == hash)?;
+        let entry = shelf.files.remove(index)?;
+        shelf.files.push_back(entry.clone());
+        Some(entry.2)
+    }
+
+    /// Keeps all of `body`, which is said to be `announced` bytes long. Returns its hash and size.
+    pub(super) fn add(
+        &self,
+        folder: &Path,
+        limit: u64,
+        announced: u64,
+        body: &mut dyn Read,
+    ) -> io::Result<(Hash, u64)> {
+        if announced > limit {
+            return Err(too_large(limit));
+        }
+        let (mut file, mut room) = (self.nameless(folder)?, Room(self, 0));
+        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+        while let len @ 1.. = body.read(&mut buffer)? {
+            room.grow(len as u64, limit)?;
+            file.write_all(&buffer[..len])?;
+            hasher.update(&buffer[..len]);
+        }
+        let (hash, size) = (hasher.finalize().into(), std::mem::take(&mut room.1));
+        let mut shelf = self.shelf();
+        shelf.arriving -= size;
+        shelf.files.retain(|(held, ..)| *held != hash);
+        if shelf.files.len() == MAX_FILES {
+            shelf.files.pop_front();
+        }
+        shelf.files.push_back((hash, size, file.into()));
+        Ok((hash, size))
+    }
+
+    fn nameless(&self, folder: &Path) -> io::Result<File> {
+        let (_only_one, path) = (self.shelf(), folder.join("download"));
+        let file =
+            File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
+        fs::remove_file(path).map(|()| file)
+    }
+}

@@ -1,0 +1,184 @@
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::{SocketAddr, TcpListener},
+    thread,
+};
+
+use rustls::{
+    ServerConfig, ServerConnection, StreamOwned,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use skosh_host::settings::{AllowLocal, MasterSettings};
+use tempfile::TempDir;
+
+use super::{
+    cache::MAX_FILES,
+    client::{Guard, MAX_REDIRECTS},
+    *,
+};
+
+const PEM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/loopback.pem");
+
+fn listener() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let place = listener.local_addr().unwrap();
+    (listener, place)
+}
+
+fn answer(mut stream: impl Read + Write, response: &str) {
+    let mut lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
+    if lines.any(|line| line.is_empty()) {
+        let _ = stream.write_all(response.as_bytes()).and_then(|()| stream.flush());
+    }
+}
+
+/// Gives each connection the next response.
+fn serve(responses: Vec<String>, tls: bool) -> SocketAddr {
+    let (listener, place) = listener();
+    let certificate = CertificateDer::from_pem_file(PEM).unwrap();
+    let config = ServerConfig::builder_with_provider(client::cryptography());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let config =
+        config.with_single_cert(vec![certificate], PrivateKeyDer::from_pem_file(PEM).unwrap());
+    let config = Arc::new(config.unwrap());
+    thread::spawn(move || {
+        for (response, stream) in responses.iter().zip(listener.incoming().flatten()) {
+            let session = ServerConnection::new(config.clone()).unwrap();
+            if tls {
+                answer(StreamOwned::new(session, stream), response)
+            } else {
+                answer(stream, response)
+            }
+        }
+    });
+    place
+}
+
+fn ok(body: &str) -> String {
+    format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+}
+
+fn redirect(to: &str) -> String {
+    format!(
+        "HTTP/1.1 302 Found\r\nConnection: close\r\nContent-Length: 0\r\nLocation: {to}\r\n\r\n"
+    )
+}
+
+fn setup(settings: &str) -> (TempDir, Arc<Setup>) {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("master"), format!("root_dir: .\nstate_dir: .\n{settings}"))
+        .unwrap();
+    let setup = Setup::new(&MasterSettings::load(dir.path()).unwrap().settings);
+    (dir, setup)
+}
+
+fn get(settings: &str, url: &str) -> Result<String, String> {
+    text(&setup(settings).1.settings.files, url).map(|bytes| String::from_utf8(bytes).unwrap())
+}
+
+const OPEN: &str = "download_allow_local: True\n";
+
+#[test]
+fn the_guard_knows_every_spelling_of_a_local_address() {
+    let allows = |allowed: &[&str], place: &str| {
+        let allowed = allowed.iter().map(|place| place.parse().unwrap()).collect();
+        Guard(AllowLocal::Only(allowed)).allows(place.parse().unwrap())
+    };
+    let local = "127.0.0.1 127.9.9.9 0.0.0.0 169.254.0.1 [::1] [::] [fe80::1] [::ffff:127.0.0.1] \
+                 [::ffff:169.254.0.1] [fd00:ec2::254]";
+    assert_eq!(local.split(' ').find(|address| allows(&[], &format!("{address}:80"))), None);
+    assert!(allows(&[], "192.0.2.1:80") && allows(&[], "[2001:db8::1]:80"));
+    assert!(allows(&["127.0.0.1:81"], "127.0.0.1:81") && allows(&["127.0.0.1:0"], "127.0.0.1:80"));
+    assert!(
+        !allows(&["127.0.0.1:81"], "127.0.0.1:80") && !allows(&["127.0.0.1:0"], "127.0.0.2:80")
+    );
+}
+
+#[test]
+fn a_local_address_is_not_dialled_by_name_number_or_redirect() {
+    let (closed, place) = listener();
+    let open = serve(vec![redirect(&format!("http://{place}/"))], false);
+    let by_name = format!("localhost:{}", place.port());
+    for host in [place.to_string(), by_name, open.to_string()] {
+        let error = get(&format!("download_allow_local: '{open}'"), &format!("http://{host}/"))
+            .unwrap_err();
+        assert!(error.contains(&format!(":{} is a loopback", place.port())), "{error}");
+    }
+    closed.set_nonblocking(true).unwrap();
+    assert!(closed.accept().is_err());
+}
+
+#[test]
+fn https_needs_a_trusted_certificate_and_never_steps_down() {
+    let plain = serve(vec![ok("plain")], false);
+    let responses =
+        vec![ok("untrusted"), redirect("/next"), ok("safe"), redirect(&format!("http://{plain}/"))];
+    let url = format!("https://{}/", serve(responses, true));
+    let distrusting = format!("{OPEN}ca_bundle: master");
+    assert!(get(&distrusting, &url).unwrap_err().contains("UnknownIssuer"));
+    let trusting = format!("{OPEN}ca_bundle: {PEM}");
+    assert_eq!(get(&trusting, &url).unwrap(), "safe");
+    assert!(get(&trusting, &url).unwrap_err().ends_with("from https to http"));
+}
+
+#[test]
+fn a_failure_names_its_cause_and_no_password() {
+    let missing = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".to_owned();
+    let place = serve(vec![missing], false);
+    let error = get(OPEN, &format!("http://me:secret@{place}/a@b")).unwrap_err();
+    assert_eq!(error, format!("the master cannot download http://{place}/a@b: HTTP 404"));
+
+    let fail = |responses| get(OPEN, &format!("http://{}/", serve(responses, false))).unwrap_err();
+    assert!(fail(vec![redirect("/"); MAX_REDIRECTS as usize + 1]).contains("too many redirects"));
+    assert!(fail(vec![ok(&"x".repeat(MAX_TEXT + 1))]).contains("longer than"));
+    assert!(fail(vec![ok("cut short").replace(" short", "")]).contains("cannot download"));
+}
+
+#[test]
+fn those_who_ask_together_share_a_download_and_a_later_one_gets_the_new_file() {
+    let url = format!("http://{}/", serve(vec![ok("old"), ok("newer")], false));
+    let ((_dir, setup), downloads, minion) = (setup(OPEN), Downloads::default(), "m".into());
+    let first = downloads.join(setup.clone(), &"other".into(), &url).unwrap();
+    let fetch = || loop {
+        match smol::block_on(downloads.fetch(setup.clone(), &minion, &url)).unwrap() {
+            Found::Pending => {}
+            found => break found,
+        }
+    };
+    let file = |bytes: &[u8]| Found::File {
+        hash: crate::services::sha256(bytes),
+        size: bytes.len() as u64,
+        mode: 0o644,
+    };
+    assert_eq!([fetch(), fetch()], [file(b"old"), file(b"newer")]);
+    assert_eq!(first.get().unwrap().1, Ok(file(b"old")));
+}
+
+#[test]
+fn downloads_in_hand_are_bounded_for_each_minion_and_in_all() {
+    // With no turn to be had, none of them starts.
+    let downloads = Downloads { running: Semaphore::new(0).into(), ..Downloads::default() };
+    let (_dir, setup) = setup("");
+    let join = |minion: usize, url: usize| {
+        downloads.join(setup.clone(), &minion.to_string().into(), &url.to_string()).is_ok()
+    };
+    assert!((0..MAX_REQUESTS).all(|url| join(0, url)) && !join(0, MAX_REQUESTS));
+    assert!((MAX_REQUESTS..MAX_QUEUED).all(|url| join(url, url)) && !join(1, MAX_QUEUED));
+}
+
+#[test]
+fn the_cache_keeps_to_its_size_and_count_and_leaves_no_files() {
+    let (dir, cache) = (tempfile::tempdir().unwrap(), Cache::default());
+    let add =
+        |limit, bytes: &[u8]| cache.add(dir.path(), limit, 0, &mut &*bytes).map(|(hash, _)| hash);
+    let [first, second] = [b"aaaa", b"bbbb"].map(|bytes| add(10, bytes).unwrap());
+    assert!(cache.get(first).is_some());
+    let third = add(10, b"cccc").unwrap();
+    assert_eq!([first, second, third].map(|hash| cache.get(hash).is_some()), [true, false, true]);
+    assert!(add(10, &[0; 11]).unwrap_err().to_string().contains("download_cache_size"));
+    assert!(cache.add(dir.path(), 10, 11, &mut &b""[..]).is_err());
+
+    let hashes: Vec<_> = (0..=MAX_FILES as u8).map(|byte| add(1000, &[byte]).unwrap()).collect();
+    assert!(cache.get(hashes[0]).is_none() && cache.get(hashes[1]).is_some());
+    assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 0);
+}

@@ -1,0 +1,225 @@
+//! `file.push`: files that minions send, kept where Salt keeps them and within a bound.
+//!
+//! ```text
+//! STATE_DIR/minions/ID/files/PATH        whole, and checked against its hash
+//! STATE_DIR/minions/ID/partial/KEY.SIZE  on its way; it counts as SIZE from the start
+//! ```
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
+
+use sha2::{Digest, Sha256};
+use skosh_api::{plan::Hash, requests::Push};
+use skosh_data::{
+    text::{format_size, is_unsafe, quoted},
+    value::Value,
+};
+use skosh_host::{durable, settings::FileSettings};
+
+use super::{malformed, sha256};
+use crate::{daemon::Server, hub::Asked};
+
+const MAX_PATH: usize = 1024;
+const MAX_DEPTH: usize = 32;
+/// What a file or folder counts as besides its bytes, so that their number is bounded too.
+const BLOCK: u64 = 4096;
+/// How long a partial file keeps its room without growing.
+const PARTIAL_LIFETIME: Duration = Duration::from_secs(3600);
+
+pub(crate) async fn push(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let push = Push::from_value(&asked.body).ok_or_else(malformed)?;
+    let (setup, id) = (server.states.setup(), asked.minion.to_string());
+    let work = move || {
+        let root = setup.settings.state_dir.join("minions");
+        receive(&setup.settings.files, &root, &id, &push)
+    };
+    server.states.receiver.run(&asked.minion, work).await.map(|held| (held as i64).into())
+}
+
+fn check_path(path: &str) -> Result<(), String> {
+    let is_name = |part: &str| {
+        !["", ".", ".."].contains(&part) && !part.contains(|c| c == '\\' || is_unsafe(c))
+    };
+    if path.len() > MAX_PATH || path.split('/').count() > MAX_DEPTH {
+        Err(format!("a pushed path can have {MAX_PATH} bytes and {MAX_DEPTH} parts at most"))
+    } else if !path.split('/').all(is_name) {
+        Err(format!("{} is not a plain relative path", quoted(path)))
+    } else {
+        Ok(())
+    }
+}
+
+/// Returns how many bytes of the file are now held.
+fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Result<u64, String> {
+    if !settings.file_recv {
+        return Err("the master takes no files; set `file_recv: True` on it".into());
+    }
+    if push.size > settings.file_recv_max_size {
+        let limit = format_size(settings.file_recv_max_size);
+        return Err(format!("the file is over the master's `file_recv_max_size` of {limit}"));
+    }
+    check_path(&push.path)?;
+    skosh_core::id::check(id).map_err(|error| error.to_string())?;
+    if push.offset.saturating_add(push.bytes.len() as u64) > push.size {
+        return Err("a piece goes past the end of its file".into());
+    }
+    let key = sha256(&[&push.hash[..], push.path.as_bytes()].concat());
+    let key: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
+    let partial = root.join(id).join("partial").join(format!("{key}.{}", push.size));
+    let whole = root.join(id).join("files").join(&push.path);
+    let failed = |error| format!("the master cannot keep {}: {error}", quoted(&push.path));
+
+    if !partial.exists() {
+        // The last piece again, or a file that has not changed.
+        if whole.metadata().is_ok_and(|found| found.len() == push.size)
+            && hash_of(&whole).is_ok_and(|hash| hash == push.hash)
+        {
+            return Ok(push.size);
+        }
+        durable::make_private_dir(root).map_err(failed)?;
+        let wanted = push.size + BLOCK * (push.path.split('/').count() as u64 + 3);
+        if room_taken(root).map_err(failed)? + wanted > settings.file_recv_total_size {
+            return Err(format!(
+                "pushed files would exceed the master's `file_recv_total_size` of {}; remove some",
+                format_size(settings.file_recv_total_size)
+            ));
+        }
+    }
+    append(&partial, &whole, push).map_err(failed)
+}
+
+fn append(partial: &Path, whole: &Path, push: &Push) -> io::Result<u64> {
+    let make_folder = |file: &Path| file.parent().map_or(Ok(()), fs::create_dir_all);
+    make_folder(partial)?;
+    let mut file = OpenOptions::new().append(true).create(true).open(partial)?;
+    if file.metadata()?.len() == push.offset {
+        file.write_all(&push.bytes)?;
+    }
+    let held = file.metadata()?.len();
+    if held < push.size {
+        return Ok(held);
+    }
+    let put_in_place = || {
+        if hash_of(partial)? != push.hash {
+            return Err(io::Error::other("it changed while it was being sent"));
+        }
+        file.sync_all()?;
+        make_folder(whole)?;
+        fs::rename(partial, whole)
+    };
+    put_in_place().map(|()| held).inspect_err(|_| drop(fs::remove_file(partial)))
+}
+
+fn hash_of(path: &Path) -> io::Result<Hash> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 64 << 10]);
+    while let len @ 1.. = file.read(&mut buffer)? {
+        hasher.update(&buffer[..len]);
+    }
+    Ok(hasher.finalize().into())
+}
+
+/// Measured anew for each file, since operators remove what they have read. Drops stale partials.
+fn room_taken(root: &Path) -> io::Result<u64> {
+    let (mut taken, mut folders): (u64, Vec<PathBuf>) = (0, vec![root.into()]);
+    while let Some(folder) = folders.pop() {
+        let holds_partials = folder.ends_with("partial") && folder.ancestors().nth(2) == Some(root);
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let (path, found) = (entry.path(), entry.metadata()?);
+            taken += BLOCK;
+            if found.is_dir() {
+                folders.push(path);
+            } else if !holds_partials {
+                taken += found.len();
+            } else if found.modified()?.elapsed().is_ok_and(|age| age > PARTIAL_LIFETIME) {
+                fs::remove_file(path)?;
+            } else {
+                let promised = path.extension().and_then(|size| size.to_str()?.parse().ok());
+                taken += promised.unwrap_or(found.len());
+            }
+        }
+    }
+    Ok(taken)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use skosh_host::settings::MasterSettings;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    struct JobRowId(TempDir, FileSettings);
+
+    impl JobRowId {
+        fn new() -> Self {
+            let dir = tempfile::tempdir().unwrap();
+            let text = "file_recv: True\nfile_recv_max_size: 1\nfile_recv_total_size: 2MiB";
+            fs::write(dir.path().join("master"), text).unwrap();
+            let settings = MasterSettings::load(dir.path()).unwrap().settings.files;
+            Self(dir, settings)
+        }
+
+        fn send(&self, push: &Push) -> Result<u64, String> {
+            receive(&self.1, &self.0.path().join("minions"), "m", push)
+        }
+
+        fn path(&self, below: &str) -> PathBuf {
+            self.0.path().join("minions/m").join(below)
+        }
+    }
+
+    fn piece(path: &str, offset: u64, bytes: &[u8]) -> Push {
+        Push { path: path.into(), hash: sha256(b"abcdef"), size: 6, offset, bytes: bytes.into() }
+    }
+
+    #[test]
+    fn a_file_appears_only_whole_however_its_pieces_repeat() {
+        let place = JobRowId::new();
+        for (offset, bytes, held) in [(0, "", 0), (0, "abc", 3), (0, "abc", 3), (5, "f", 3)] {
+            assert_eq!(place.send(&piece("a/b", offset, bytes.as_bytes())), Ok(held));
+        }
+        assert!(!place.path("files/a/b").exists());
+        assert_eq!([(); 2].map(|()| place.send(&piece("a/b", 3, b"def"))), [Ok(6), Ok(6)]);
+        assert_eq!(fs::read(place.path("files/a/b")).unwrap(), b"abcdef");
+        assert!(place.send(&piece("c", 0, b"abcdeX")).unwrap_err().contains("changed"));
+        assert!(place.send(&piece("c", 0, b"abcdefg")).unwrap_err().contains("past the end"));
+        assert_eq!(fs::read_dir(place.path("partial")).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn only_a_plain_relative_path_is_taken() {
+        let (long, deep) = ("x".repeat(MAX_PATH + 1), "x/".repeat(MAX_DEPTH) + "x");
+        for path in
+            ["", "/a", "../a", "a/../../b", "a//b", "./a", "a\\b", "a\0", "a\n", &long, &deep]
+        {
+            assert!(check_path(path).is_err(), "{path}");
+        }
+        assert_eq!(
+            [&long[1..], &deep[2..], "Program Files/..a"].map(check_path),
+            [const { Ok(()) }; 3]
+        );
+    }
+
+    #[test]
+    fn room_is_bounded_from_the_first_piece_and_a_stale_partial_gives_it_back() {
+        let place = JobRowId::new();
+        let begin = |path, size| place.send(&Push { size, ..piece(path, 0, b"") });
+        assert!(begin("a", (1 << 20) + 1).unwrap_err().contains("file_recv_max_size"));
+        assert_eq!(begin("a", 1 << 20), Ok(0));
+        assert!(begin("b", 1 << 20).unwrap_err().contains("file_recv_total_size"));
+        let partial = fs::read_dir(place.path("partial")).unwrap().next().unwrap().unwrap().path();
+        File::open(partial)
+            .unwrap()
+            .set_modified(SystemTime::now() - 2 * PARTIAL_LIFETIME)
+            .unwrap();
+        assert_eq!(begin("b", 1 << 20), Ok(0));
+    }
+}

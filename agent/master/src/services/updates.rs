@@ -1,0 +1,257 @@
+//! Serves `agent.update` from the release archives in `update_dir`.
+//!
+//! The master checks and unpacks an archive, so that the minion needs no decompressor. Files are
+//! named by `SHA256SUMS` alone; what a minion sends only selects among them.
+
+use std::{
+    cell::RefCell,
+    fs::File,
+    io::{self, Cursor, Read},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use semver::Version;
+use skosh_api::{
+    release,
+    release::{MAX_PROGRAM, Offer},
+    requests::MAX_PIECE,
+};
+use skosh_data::{
+    text::{format_size, quoted},
+    value::Value,
+};
+
+use crate::{daemon::Server, hub::Asked};
+
+const SUMS: &str = "SHA256SUMS";
+/// The longest `SHA256SUMS`: about a thousand releases.
+const MAX_SUMS: u64 = 1 << 20;
+/// How many bytes of unpacked programs stay in memory, besides the latest one.
+const MAX_CACHED: usize = 16 << 20;
+
+#[derive(Default)]
+pub(crate) struct Updates {
+    pub dir: RefCell<PathBuf>,
+    /// Oldest first. Locked while one is unpacked, so that a whole fleet's asking unpacks it once.
+    cache: smol::lock::Mutex<Vec<Rc<Program>>>,
+}
+
+/// A line of `SHA256SUMS` that names an archive of the minion.
+#[derive(Clone, Debug, PartialEq)]
+struct Archive {
+    path: PathBuf,
+    sha256: String,
+    version: Version,
+    target: String,
+}
+
+struct Program {
+    from: Archive,
+    bytes: Vec<u8>,
+    sha256: String,
+}
+
+pub(crate) async fn offer(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let program = server.updates.program(&asked.body).await?;
+    let running = text(&asked.body, "running").and_then(|text| Version::parse(&text).ok());
+    let offer = Offer {
+        version: program.from.version.to_string(),
+        is_older: running.is_some_and(|running| program.from.version < running),
+        size: program.bytes.len() as u64,
+        sha256: program.sha256.clone(),
+    };
+    Ok(offer.to_value())
+}
+
+pub(crate) async fn read(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+    let program = server.updates.program(&asked.body).await?;
+    if text(&asked.body, "sha256").as_ref() != Some(&program.sha256) {
+        return Err("the master's archive was replaced meanwhile; run the job again".into());
+    }
+    let offset = asked.body.get("offset").and_then(Value::as_int);
+    let rest = offset.and_then(|offset| program.bytes.get(usize::try_from(offset).ok()?..));
+    let rest = rest.ok_or("the offset lies outside the program")?;
+    Ok(Value::Bytes(rest[..rest.len().min(MAX_PIECE)].into()))
+}
+
+fn text(body: &Value, key: &str) -> Option<String> {
+    body.get(key)?.as_str().map(String::from)
+}
+
+impl Updates {
+    async fn program(&self, body: &Value) -> Result<Rc<Program>, String> {
+        let (target, version) = (text(body, "target").unwrap_or_default(), text(body, "version"));
+        let dir = self.dir.borrow().clone();
+        let mut cache = self.cache.lock().await;
+        let archive = smol::unblock(move || choose(&dir, &target, version.as_deref())).await?;
+        if let Some(program) = cache.iter().find(|program| program.from == archive) {
+            return Ok(program.clone());
+        }
+        let program = Rc::new(smol::unblock(move || unpack(archive)).await?);
+        keep(&mut cache, program.clone());
+        Ok(program)
+    }
+}
+
+fn keep(cache: &mut Vec<Rc<Program>>, latest: Rc<Program>) {
+    while cache.iter().map(|program| program.bytes.len()).sum::<usize>() > MAX_CACHED {
+        cache.remove(0);
+    }
+    cache.push(latest);
+}
+
+/// The newest archive for `target`, or the one of `version`.
+fn choose(dir: &Path, target: &str, version: Option<&str>) -> Result<Archive, String> {
+    let path = dir.join(SUMS);
+    let sums =
+        File::open(&path).and_then(|file| read_at_most(file, MAX_SUMS)).map_err(|error| {
+            let remedy = "put a release's archives and its SHA256SUMS in `update_dir`";
+            format!("the master cannot read {}: {error}; {remedy}", path.display())
+        })?;
+    let sums = String::from_utf8_lossy(&sums);
+    let listed = |target: &str| {
+        let archives = sums.lines().filter_map(|line| parse_line(dir, line, target));
+        archives
+            .filter(|archive| version.is_none_or(|wanted| archive.version.to_string() == wanted))
+            .max_by(|a, b| a.version.cmp(&b.version))
+    };
+    listed(target).or_else(|| listed(&released_kin(target))).ok_or_else(|| {
+        let version = version.map(|version| format!(" of version {}", quoted(version)));
+        let (path, version) = (path.display(), version.unwrap_or_default());
+        format!("the master's {path} lists no archive{version} for {}", quoted(target))
+    })
+}
+
+/// The released target that runs wherever one from `cargo install` does.
+fn released_kin(target: &str) -> String {
+    match target.split_once("-pc-windows-") {
+        Some((processor, _)) => format!("{processor}-win7-windows-gnu"),
+        None => target.replace("-linux-gnu", "-linux-musl"),
+    }
+}
+
+fn parse_line(dir: &Path, line: &str, target: &str) -> Option<Archive> {
+    let (sha256, name) = line.trim_start_matches('\u{feff}').trim().split_once([' ', '\t'])?;
+    let name = name.trim_start_matches([' ', '*']).trim_start_matches("./");
+    let stem = name.strip_suffix(".tar.gz").or(name.strip_suffix(".zip"))?;
+    let version = stem.strip_prefix("skosh-minion-")?.strip_suffix(target)?.strip_suffix('-')?;
+    (!name.contains('/')).then_some(Archive {
+        path: dir.join(name),
+        sha256: sha256.to_ascii_lowercase(),
+        version: version.parse().ok()?,
+        target: target.into(),
+    })
+}
+
+fn unpack(from: Archive) -> Result<Program, String> {
+    let open = || {
+        let packed = read_at_most(File::open(&from.path)?, MAX_PROGRAM)?;
+        if release::sha256(&mut &packed[..])? != from.sha256 {
+            return Err(io::Error::other("it is cut or altered: its hash is not SHA256SUMS's"));
+        }
+        let is_zip = from.path.extension().is_some_and(|ending| ending == "zip");
+        let bytes = if is_zip { from_zip(&packed) } else { from_tar(&packed) }?
+            .ok_or_else(|| io::Error::other("it holds no skosh-minion"))?;
+        match release::stamp_of(&bytes) {
+            Some(stamp) if stamp == (&from.version.to_string()[..], &from.target[..]) => {}
+            Some((version, target)) => {
+                return Err(io::Error::other(format!("it holds version {version} for {target}")));
+            }
+            None => return Err(io::Error::other("its program is not a build of skosh-minion")),
+        }
+        Ok((release::sha256(&mut &bytes[..])?, bytes))
+    };
+    match open() {
+        Ok((sha256, bytes)) => Ok(Program { from, bytes, sha256 }),
+        Err(error) => {
+            let path = from.path.display();
+            Err(format!("the master cannot use {path}: {error}; copy it from the release again"))
+        }
+    }
+}
+
+fn is_the_program(name: &[u8]) -> bool {
+    let last = name.rsplit(|&byte| byte == b'/').next();
+    matches!(last, Some(b"skosh-minion" | b"skosh-minion.exe"))
+}
+
+fn from_tar(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(packed).take(2 * MAX_PROGRAM));
+    for entry in tar.entries()? {
+        let entry = entry?;
+        if entry.header().entry_type().is_file() && is_the_program(&entry.path_bytes()) {
+            return read_at_most(entry, MAX_PROGRAM).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+fn from_zip(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    let mut zip = zip::ZipArchive::new(Cursor::new(packed))?;
+    for index in 0..zip.len() {
+        let entry = zip.by_index(index)?;
+        if is_the_program(entry.name_raw()) {
+            return read_at_most(entry, MAX_PROGRAM).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+fn read_at_most(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {}", format_size(limit))));
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MUSL: &str = "x86_64-unknown-linux-musl";
+
+    fn chosen(sums: &str, target: &str, version: Option<&str>) -> Result<String, String> {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join(SUMS), sums).unwrap();
+        choose(dir.path(), target, version).map(|archive| archive.sha256)
+    }
+
+    #[test]
+    fn the_newest_archive_for_the_target_or_its_kin_is_chosen() {
+        let sums = format!(
+            "\u{feff}AA *./skosh-minion-0.10.0-{MUSL}.tar.gz\r\n\
+             bb  skosh-minion-0.9.0-{MUSL}.tar.gz\r\n\
+             cc  skosh-minion-0.10.0-rc.1-{MUSL}.tar.gz\n\
+             dd  skosh-master-1.0.0-{MUSL}.tar.gz\n\
+             ee  skosh-minion-2.0.0-i686-win7-windows-gnu.zip\n\
+             ff  skosh-minion-3.0.0-../up.zip\n"
+        );
+        assert_eq!(chosen(&sums, MUSL, None).unwrap(), "aa");
+        assert_eq!(chosen(&sums, MUSL, Some("0.9.0")).unwrap(), "bb");
+        assert_eq!(chosen(&sums, "x86_64-unknown-linux-gnu", None).unwrap(), "aa");
+        assert_eq!(chosen(&sums, "i686-pc-windows-msvc", None).unwrap(), "ee");
+        for (target, version) in [("../up", None), ("", None), (MUSL, Some("1.0.0"))] {
+            assert!(chosen(&sums, target, version).unwrap_err().contains("lists no archive"));
+        }
+    }
+
+    #[test]
+    fn a_list_past_its_limit_is_refused() {
+        let blank = " ".repeat(MAX_SUMS as usize);
+        assert!(chosen(&blank, MUSL, None).unwrap_err().contains("lists no archive"));
+        assert!(chosen(&(blank + " "), MUSL, None).unwrap_err().contains("larger than 1 MiB"));
+    }
+
+    #[test]
+    fn the_oldest_programs_leave_the_cache_at_its_limit() {
+        let from = parse_line(Path::new(""), "aa skosh-minion-1.0.0-t.zip", "t").unwrap();
+        let mut cache = Vec::new();
+        for name in ["a", "b", "c", "d"] {
+            let bytes = vec![0; MAX_CACHED / 2];
+            keep(&mut cache, Rc::new(Program { from: from.clone(), bytes, sha256: name.into() }));
+        }
+        assert_eq!(cache.iter().map(|program| &program.sha256[..]).collect::<String>(), "bcd");
+    }
+}

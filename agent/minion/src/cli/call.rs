@@ -1,0 +1,131 @@
+//! `skosh-minion call`: running one function here and now, as `salt-call` does.
+
+use std::{
+    future::pending,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use skosh_api::call::Call;
+use skosh_data::{args, map, output, output::Style, text, value::Map};
+use skosh_host::settings::MinionSettings;
+use skosh_os::Signal;
+use smol::{future::FutureExt, stream::StreamExt};
+
+use crate::{
+    daemon::one_shot,
+    job::{Failure, Job, Return, Shared},
+    modules,
+    system::grains,
+};
+
+/// Salt's exit code for a function that does not exist.
+const UNAVAILABLE: u8 = 255;
+
+/// Blocks until the function has run, and prints its result under the key `local`.
+pub fn run(
+    settings: MinionSettings,
+    id: String,
+    fun: &str,
+    words: &[String],
+    style: &Style,
+    retcode_passthrough: bool,
+) -> ExitCode {
+    let outcome = smol::block_on(call(settings, &id, fun, words));
+    let report = Report::new(fun, outcome, style, retcode_passthrough);
+    report.deliver(&mut io::stdout(), &mut io::stderr()).into()
+}
+
+async fn call(
+    settings: MinionSettings,
+    id: &str,
+    fun: &str,
+    words: &[String],
+) -> Result<Return, Failure> {
+    // Only a function that shows the host's full name is worth a wait for the resolver.
+    let grains = if fun.starts_with("grains.") {
+        grains::gather(id, &settings).await
+    } else {
+        grains::gather_quick(id, &settings).await
+    };
+    let context = Shared::new(settings.clone());
+    context.set_id(id);
+    context.set_grains(grains);
+
+    let mut call = Call { arguments: args::parse(words), context: Map::new() };
+    call.context.insert("tgt", "salt-call");
+    let jid = skosh_host::clock::wall().jid();
+    let job = Job { jid: jid.clone(), fun: fun.into(), call, master: None };
+    let interrupts = async {
+        // Such a function has no command to pass a signal to, so a signal just ends the program.
+        if !modules::is_read_only(fun) {
+            forward_interrupts(&context, &jid).await;
+        }
+        pending().await
+    };
+    let calls = one_shot::serve_requests(&settings, id, &context.requests);
+    interrupts.or(modules::attempt(context.clone(), job)).or(async { match calls.await {} }).await
+}
+
+/// A command has a session of its own, so Ctrl-C reaches it only this way. A second one kills it.
+async fn forward_interrupts(context: &Shared, jid: &str) {
+    let Ok(mut interrupts) = skosh_os::controls(false) else { return };
+    let mut signal = Signal::Terminate;
+    while interrupts.next().await.is_some() {
+        context.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
+    }
+}
+
+/// What `salt-call` would print on each stream, and exit with.
+#[derive(Debug, PartialEq)]
+struct Report {
+    stdout: String,
+    stderr: String,
+    code: u8,
+}
+
+impl Report {
+    fn new(fun: &str, outcome: Result<Return, Failure>, style: &Style, passthrough: bool) -> Self {
+        let complaint = |stderr, code| Self { stdout: String::new(), stderr, code };
+        let name = text::printable(fun);
+        let Return { value, retcode } = match outcome {
+            Ok(result) => result,
+            Err(Failure::Unavailable(similar)) if similar.is_empty() => {
+                return complaint(format!("'{name}' is not available.\n"), UNAVAILABLE);
+            }
+            Err(similar @ Failure::Unavailable(_)) => similar.into_return(fun),
+            Err(Failure::Usage { problem, help }) => {
+                let stderr = format!("\nPassed invalid arguments: {problem}.\n\nUsage:\n");
+                return Self { stdout: format!("{help}\n"), stderr, code: 1 };
+            }
+            Err(Failure::Invocation(problem)) => return complaint(format!("{problem}\n"), 1),
+            Err(Failure::Execution(problem)) => {
+                return complaint(format!("Error running '{name}': {problem}\n"), 1);
+            }
+        };
+        let render = if retcode == 0 { output::render } else { output::render_failure };
+        let code = match retcode {
+            0 => 0,
+            // Only the low byte fits, and a failure must not come out as a success.
+            _ if passthrough => (retcode as u8).max(1),
+            _ => 1,
+        };
+        Self { stdout: render(&map! { "local" => value }, style), stderr: String::new(), code }
+    }
+
+    /// A reader that has left, as `head` does, is no failure. A full disk is.
+    fn deliver(self, stdout: &mut dyn Write, stderr: &mut dyn Write) -> u8 {
+        let _ = stderr.write_all(self.stderr.as_bytes());
+        match stdout.write_all(self.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                let _ =
+                    writeln!(stderr, "The function ran, but its result was not printed: {error}");
+                self.code.max(1)
+            }
+            _ => self.code,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

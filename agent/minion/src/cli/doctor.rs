@@ -1,0 +1,250 @@
+//! `skosh-minion doctor`: tries each step from the settings to the key's verdict, and names the
+//! first that fails. It changes nothing, here or on a master, so it is safe beside a running agent.
+
+use std::{
+    fmt::Display,
+    fs,
+    io::{self, Write},
+    net::SocketAddr,
+    path::Path,
+    process::ExitCode,
+};
+
+use skosh_core::{
+    cause::Cause,
+    key::Fingerprint,
+    minion::{DIAL_TIMEOUT, Event, Slot},
+    wire::Role,
+};
+use skosh_host::{
+    address::MasterAddress,
+    durable, entropy, instance,
+    key_file::Identity,
+    settings::{Loaded, MinionSettings},
+};
+
+use crate::{
+    daemon::{
+        dial,
+        dial::Failure,
+        one_shot::OneShotConnection,
+        status,
+        status::{StatusFile, Stored},
+    },
+    identity,
+    job::requests::Requests,
+};
+
+/// How many of a name's addresses are tried.
+const MAX_ADDRESSES: usize = 16;
+
+struct Checklist<'a> {
+    out: &'a mut dyn Write,
+    first_fault: Option<String>,
+}
+
+impl Checklist<'_> {
+    fn line(&mut self, mark: &str, step: &str, text: &dyn Display) {
+        let _ = writeln!(self.out, "{mark:<5} {step:<10} {text}");
+    }
+
+    fn pass(&mut self, step: &str, text: &dyn Display) {
+        self.line("ok", step, text);
+    }
+
+    fn fail(&mut self, step: &str, why: &dyn Display) {
+        self.line("FAIL", step, why);
+        self.first_fault.get_or_insert_with(|| format!("{step}: {why}"));
+    }
+
+    fn need<T, E: Display>(&mut self, step: &str, outcome: Result<T, E>) -> Option<T> {
+        outcome.inspect_err(|why| self.fail(step, why)).ok()
+    }
+}
+
+pub(crate) fn run(config_dir: &Path, out: &mut dyn Write) -> ExitCode {
+    let mut list = Checklist { out, first_fault: None };
+    smol::block_on(examine(config_dir, &mut list));
+    let (verdict, code) = match list.first_fault {
+        Some(fault) => (format!("The first fault is in the {fault}"), ExitCode::FAILURE),
+        None => ("No fault found.".into(), ExitCode::SUCCESS),
+    };
+    let _ = writeln!(list.out, "\n{verdict}");
+    code
+}
+
+/// `None` where a failure leaves nothing further to try.
+async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
+    let Loaded { settings, notes } = list.need("settings", MinionSettings::load(config_dir))?;
+    list.need(
+        "settings",
+        identity::check_master(&settings).and_then(|()| identity::check_user(&settings)),
+    )?;
+    list.pass("settings", &config_dir.display());
+    notes.iter().for_each(|note| list.line("note", "settings", note));
+
+    for folder in [&settings.state_dir, settings.log.file.parent().unwrap_or(&settings.state_dir)] {
+        match try_writing(folder) {
+            Ok(()) => list.pass("disk", &format_args!("{} can be written", folder.display())),
+            Err(error) => list.fail(
+                "disk",
+                &Failure::new(Cause::DISK_DEGRADED, &format_args!("{}: {error}", folder.display())),
+            ),
+        }
+    }
+    let spare_key = list
+        .need("entropy", entropy::key().map_err(|error| Failure::new(Cause::NO_ENTROPY, &error)))?;
+    let found = list.need("key", identity::files(&settings).load())?;
+    found.damaged.iter().for_each(|path| {
+        list.line("note", "key", &format_args!("{} is missing or damaged", path.display()))
+    });
+    let id = list.need("id", identity::id(&settings, found.identity.as_ref()).await)?;
+    match &found.identity {
+        Some(identity) => {
+            list.pass("key", &format_args!("{id} has {}", identity.key.public().fingerprint()))
+        }
+        None => list.line(
+            "note",
+            "key",
+            &format_args!("{id} has none until the minion starts, so a made-up one is tried"),
+        ),
+    }
+
+    let patient = Patient {
+        identity: found.identity.unwrap_or_else(|| Identity::new(spare_key)),
+        id,
+        settings,
+    };
+    for (slot, master) in patient.settings.masters.iter().enumerate() {
+        patient.examine_master(Slot(slot), master, list).await;
+    }
+    match (
+        instance::is_held(&patient.settings.state_dir),
+        StatusFile::new(&patient.settings).read(),
+    ) {
+        // A probe is not refused for this, so only the agent can tell.
+        (true, Stored::Sound(stored)) if status::is_duplicate(&stored) => {
+            list.fail("process", &Failure::from(Cause::DUPLICATE))
+        }
+        (true, _) => list.pass("process", &"skosh-minion is running"),
+        (false, Stored::Sound(stored)) => {
+            list.fail("process", &Failure::from(status::ending(&stored)))
+        }
+        (false, _) => {
+            list.fail("process", &"skosh-minion is not running. Start it, or its service.")
+        }
+    }
+    Some(())
+}
+
+/// Writes a block in `folder`, or in the nearest one above it that exists.
+fn try_writing(folder: &Path) -> io::Result<()> {
+    let path =
+        folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder).join(".skosh-doctor");
+    durable::write(&path, [0; 4096]).and_then(|()| fs::remove_file(&path))
+}
+
+struct Patient {
+    settings: MinionSettings,
+    id: String,
+    identity: Identity,
+}
+
+/// How far a handshake got.
+#[derive(Default)]
+struct Probe {
+    /// Set if the master's key was met for the first time, or is not trusted.
+    fingerprint: Option<Fingerprint>,
+    verdict: Option<Cause>,
+    ended: Cause,
+}
+
+impl Patient {
+    async fn examine_master(
+        &self,
+        slot: Slot,
+        master: &MasterAddress,
+        list: &mut Checklist<'_>,
+    ) -> Option<()> {
+        let found = dial::resolve(slot, master, MasterAddress::resolve, DIAL_TIMEOUT.into()).await;
+        let mut addresses =
+            list.need("name", found.map_err(|failure| format!("{master}: {failure}")))?;
+        addresses.truncate(MAX_ADDRESSES);
+        let listed: Vec<_> = addresses.iter().map(|address| address.ip().to_string()).collect();
+        list.pass("name", &format_args!("{master} is at {}", listed.join(", ")));
+
+        let mut probes = Vec::new();
+        for &address in &addresses {
+            probes.push((address, self.probe(slot, address).await));
+        }
+        // The agent needs only one address that works, so beside one the others are not faults.
+        let any_works = probes
+            .iter()
+            .any(|(_, probe)| probe.as_ref().is_ok_and(|probe| probe.verdict.is_some()));
+        for (address, probe) in probes {
+            match report(address, probe, list) {
+                Ok(()) => {}
+                Err((step, failure)) if any_works && step != "verdict" => {
+                    list.line("note", step, &format_args!("{address}: {failure}"))
+                }
+                Err((step, failure)) => list.fail(step, &format_args!("{address}: {failure}")),
+            }
+        }
+        Some(())
+    }
+
+    async fn probe(&self, slot: Slot, address: SocketAddr) -> Result<Probe, Failure> {
+        let stream = dial::connect(&[address]).await?;
+        let mut visit = OneShotConnection::new(
+            &self.settings,
+            &self.id,
+            &self.identity,
+            Role::PROBE,
+            slot,
+            stream,
+        )?;
+        let mut probe = Probe::default();
+        // The master hangs up on a probe straight after its verdict.
+        let ended = visit
+            .run(&Requests::default(), &mut |event| match *event {
+                Event::Pinned(fingerprint) | Event::Distrusted(fingerprint) => {
+                    probe.fingerprint = Some(fingerprint)
+                }
+                Event::Verdict(verdict) => probe.verdict = Some(verdict),
+                _ => {}
+            })
+            .await;
+        probe.ended = ended;
+        if matches!(ended, Cause::KEY_REJECTED | Cause::MASTER_BUSY) {
+            probe.verdict = Some(ended);
+        }
+        Ok(probe)
+    }
+}
+
+/// Lists the steps that one address passed, and returns the one that it failed.
+fn report(
+    address: SocketAddr,
+    probe: Result<Probe, Failure>,
+    list: &mut Checklist<'_>,
+) -> Result<(), (&'static str, Failure)> {
+    let probe = probe.map_err(|failure| ("address", failure))?;
+    list.pass("address", &format_args!("{address} takes connections"));
+    if probe.verdict.is_none() && probe.ended != Cause::MASTER_KEY_CHANGED {
+        return Err(("handshake", probe.ended.into()));
+    }
+    list.pass("handshake", &"it is a Skosh master");
+    let offered = probe.fingerprint.map(|fingerprint| format!("it offers {fingerprint}"));
+    let verdict = probe.verdict.ok_or_else(|| {
+        ("pin", Failure { cause: probe.ended, detail: offered.clone().unwrap_or_default() })
+    })?;
+    list.pass(
+        "pin",
+        &offered.map_or("its key is trusted".into(), |offered| format!("none yet; {offered}")),
+    );
+    if verdict != Cause::NONE {
+        return Err(("verdict", verdict.into()));
+    }
+    list.pass("verdict", &"it accepts this minion's key");
+    Ok(())
+}

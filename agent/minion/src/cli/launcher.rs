@@ -1,0 +1,304 @@
+//! Picks the build to run, and stands over one that is on trial.
+//!
+//! A build on trial is a child, so that it can be ended whatever it does. A proven one takes this
+//! process's place, except on Windows, which cannot do that: there the agent is always a child.
+//!
+//! Launchers are never updated, so what they agree with later versions is fixed: the variables
+//! below, the same arguments, exit code 75 for "start me again", and a child's standard input,
+//! where `r` means reload and the end means stop.
+
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitCode, ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+use async_io::Timer;
+use log::LevelFilter;
+use skosh_host::settings::MinionSettings;
+use skosh_os::Watchdog;
+use smol::{
+    channel::{self, Sender},
+    future,
+    stream::{Stream, StreamExt},
+};
+
+use crate::{
+    build_info, daemon,
+    daemon::Control,
+    job::{workers, workers::within},
+    update::{
+        record::{Build, Record, SLOTS, Stage},
+        running::{self, Origin},
+    },
+};
+
+/// The path of the installed program.
+const LAUNCHER: &str = "SKOSH_LAUNCHER";
+/// The slot that the program was started from, if any.
+const SLOT: &str = "SKOSH_SLOT";
+/// Set if the launcher is the program's parent.
+const WATCHED: &str = "SKOSH_WATCHED";
+const START_AGAIN: u8 = 75;
+
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// How long a child has to stop before it is killed, so that any stop takes under 2 s.
+const STOP_GRACE: Duration = Duration::from_millis(1700);
+/// Controls beyond these wait their turn.
+const MAX_CONTROLS: usize = 4;
+
+pub(crate) type Controls<'a> = &'a mut (dyn Stream<Item = Control> + Unpin);
+
+/// How this process came to run.
+pub(crate) struct Launch {
+    origin: Origin,
+    /// Whether the choice of build has been made already.
+    is_chosen: bool,
+    is_watched: bool,
+    watchdog: Watchdog,
+}
+
+/// How a child's run ended.
+enum Ending {
+    Exited(ExitStatus),
+    OutOfTime,
+    Stopped,
+}
+
+impl Launch {
+    /// Must come before any thread starts. It takes its variables out of the environment, so that
+    /// commands do not inherit them.
+    pub(crate) fn take() -> &'static Self {
+        let [launcher, slot, watched] = [LAUNCHER, SLOT, WATCHED].map(skosh_os::take_variable);
+        Box::leak(Box::new(Self {
+            is_chosen: launcher.is_some(),
+            origin: Origin {
+                installed: launcher
+                    .map(PathBuf::from)
+                    .or(env::current_exe().ok())
+                    .unwrap_or_default(),
+                slot: SLOTS.into_iter().find(|name| slot.as_deref() == Some(name.as_ref())),
+            },
+            is_watched: watched.is_some(),
+            watchdog: Watchdog::take(),
+        }))
+    }
+
+    /// Has the version that the agent runs carry out this command line, if that is not this one.
+    pub(crate) fn pass_on(&self, config_dir: &Path) -> Option<ExitCode> {
+        let dir = crate::update::dir(
+            &MinionSettings::state_dir(config_dir).ok().filter(|_| !self.is_chosen)?,
+        );
+        let build = proven(&dir)?;
+        skosh_os::become_command(self.command(&dir, Some(&build), &arguments())).ok()
+    }
+
+    /// Runs the agent until a signal stops it. `level` overrides the settings' `log_level`.
+    pub(crate) fn run(
+        &'static self,
+        config_dir: &Path,
+        level: Option<LevelFilter>,
+    ) -> Result<ExitCode, String> {
+        let signals = &mut skosh_os::controls(true)
+            .map_err(|error| format!("cannot handle signals: {error}"))?;
+        if !self.is_chosen
+            && let Some(code) = self.supervise(config_dir, &arguments(), signals)?
+        {
+            return Ok(code);
+        }
+        let loaded = MinionSettings::load(config_dir).map_err(|error| error.to_string())?;
+        let (sender, sent) = channel::bounded(MAX_CONTROLS);
+        if self.is_watched {
+            let sender = sender.clone();
+            workers::spawn(Box::new(move || obey_the_launcher(&sender)))
+                .map_err(|error| format!("cannot start a thread: {error}"))?;
+        }
+        running::register(self.origin.clone(), sender);
+
+        // Only the agent's own loop polls this, so the watchdog expires if that loop hangs.
+        let feed = |every| Timer::interval_at(Instant::now(), every);
+        let keepalives =
+            self.watchdog.interval().map_or_else(Timer::never, feed).filter_map(|_| {
+                self.watchdog.feed();
+                None
+            });
+        let mut told_to_stop = false;
+        let heard = signals.map(|control| {
+            told_to_stop |= control == Control::Stop;
+            control
+        });
+        let code = daemon::run(loaded, level, &mut Box::pin(heard.or(sent).or(keepalives)))?;
+
+        told_to_stop |=
+            smol::block_on(future::poll_once(signals.next())) == Some(Some(Control::Stop));
+        if told_to_stop || !running::is_restarting() {
+            return Ok(code);
+        }
+        if self.is_watched {
+            return Ok(START_AGAIN.into());
+        }
+        let mut again = Command::new(&self.origin.installed);
+        self.watchdog.pass_to(again.args(arguments()));
+        skosh_os::become_command(again).map_err(|error| self.cannot_start(&error))
+    }
+
+    /// Runs the right build with `arguments`. `None` means that the caller is to be the agent.
+    pub(crate) fn supervise(
+        &self,
+        config_dir: &Path,
+        arguments: &[OsString],
+        controls: Controls<'_>,
+    ) -> Result<Option<ExitCode>, String> {
+        loop {
+            let state_dir =
+                MinionSettings::state_dir(config_dir).map_err(|error| error.to_string())?;
+            let dir = crate::update::dir(&state_dir);
+            let ending = match begin_trial(&dir) {
+                Some(record) => match self.try_out(&dir, record, arguments, controls) {
+                    Some(ending) => ending,
+                    None => continue,
+                },
+                None => {
+                    let build = proven(&dir);
+                    let command = |build| self.command(&dir, build, arguments);
+                    if cfg!(unix) {
+                        // This returns only if the update cannot be started.
+                        build.iter().for_each(|it| _ = skosh_os::become_command(command(Some(it))));
+                        return Ok(None);
+                    }
+                    let child = start(command(build.as_ref())).or_else(|_| start(command(None)));
+                    let child = child.map_err(|error| self.cannot_start(&error))?;
+                    self.watch(child, None, controls)
+                }
+            };
+            match ending {
+                Ending::Exited(status) if status.code() == Some(START_AGAIN.into()) => {}
+                Ending::Exited(status) if !status.success() => return Ok(Some(ExitCode::FAILURE)),
+                Ending::Exited(_) | Ending::Stopped => return Ok(Some(ExitCode::SUCCESS)),
+                Ending::OutOfTime => {}
+            }
+        }
+    }
+
+    /// Runs the candidate. `None` means that it failed, and the old version is to run.
+    fn try_out(
+        &self,
+        dir: &Path,
+        record: Record,
+        arguments: &[OsString],
+        controls: Controls<'_>,
+    ) -> Option<Ending> {
+        let build = record.candidate.as_ref()?;
+        let seconds = record.timeout_secs;
+        let is_open = || Record::read(dir) == record;
+        let ending = if build.is_in(&build.program(dir)) {
+            let deadline = Instant::now() + Duration::from_secs(seconds.into());
+            start(self.command(dir, Some(build), arguments))
+                .map(|child| self.watch(child, Some((deadline, &is_open)), controls))
+        } else {
+            Err(io::Error::other("its file is damaged"))
+        };
+        // Read only now that the child is gone, since it may have been accepted at the last moment.
+        if !is_open() {
+            return ending.ok();
+        }
+        let why = match &ending {
+            Err(error) => format!("it could not start: {error}"),
+            Ok(Ending::Exited(status)) => {
+                format!("it ended before a master accepted it ({status})")
+            }
+            Ok(Ending::OutOfTime) => format!("no master accepted it within {seconds} s"),
+            Ok(Ending::Stopped) => "the minion was stopped during its trial".into(),
+        };
+        // If this fails the record still says "trying", which also brings the old version back.
+        let _ = Record { stage: Stage::Undone(why), ..record }.write(dir);
+        ending.ok().filter(|ending| matches!(ending, Ending::Stopped))
+    }
+
+    /// Passes controls to the child until it ends. `trial` is the deadline, and a way to learn whether
+    /// the child has yet to prove itself.
+    fn watch(
+        &self,
+        mut child: Child,
+        mut trial: Option<(Instant, &dyn Fn() -> bool)>,
+        controls: Controls<'_>,
+    ) -> Ending {
+        let ending = loop {
+            if let Ok(Some(status)) = child.try_wait() {
+                return Ending::Exited(status);
+            }
+            trial = trial.filter(|(_, is_open)| is_open());
+            match trial {
+                Some((deadline, _)) if deadline <= Instant::now() => break Ending::OutOfTime,
+                // The deadline judges a candidate, not the service manager's watchdog.
+                Some(_) => self.watchdog.feed(),
+                None => {}
+            }
+            match smol::block_on(within(LOOK_EVERY, controls.next())) {
+                Some(Some(Control::Reload)) => {
+                    _ = child.stdin.as_mut().map(|it| it.write_all(b"r"))
+                }
+                Some(Some(Control::Stop) | None) => break Ending::Stopped,
+                None => {}
+            }
+        };
+        child.stdin = None;
+        let deadline = Instant::now() + STOP_GRACE;
+        while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(LOOK_EVERY / 10);
+        }
+        let _ = child.kill().and_then(|()| child.wait());
+        ending
+    }
+
+    fn command(&self, dir: &Path, build: Option<&Build>, arguments: &[OsString]) -> Command {
+        let mut command =
+            Command::new(build.map_or(self.origin.installed.clone(), |it| it.program(dir)));
+        command.args(arguments).env(LAUNCHER, &self.origin.installed);
+        command.env(SLOT, build.map_or("none", |build| build.slot));
+        self.watchdog.pass_to(&mut command);
+        command
+    }
+
+    fn cannot_start(&self, error: &io::Error) -> String {
+        format!("cannot start {}: {error}", self.origin.installed.display())
+    }
+}
+
+fn arguments() -> Vec<OsString> {
+    env::args_os().skip(1).collect()
+}
+
+/// An update counts only under the installation that fetched it: a new one by hand wins.
+fn proven(dir: &Path) -> Option<Build> {
+    let record = Record::read(dir);
+    let build = record.proven().filter(|_| record.installed == build_info::version());
+    build.filter(|build| build.is_in(&build.program(dir))).cloned()
+}
+
+/// The record, if it held a candidate whose one try is now on the disk.
+fn begin_trial(dir: &Path) -> Option<Record> {
+    let staged = Some(Record::read(dir)).filter(|record| record.stage == Stage::Staged)?;
+    let record = Record { stage: Stage::Trying, ..staged };
+    record.write(dir).ok().map(|()| record)
+}
+
+fn start(mut command: Command) -> io::Result<Child> {
+    skosh_os::end_with_us(&mut command);
+    command.env(WATCHED, "1").stdin(Stdio::piped()).spawn()
+}
+
+fn obey_the_launcher(controls: &Sender<Control>) {
+    if let Ok(mut input) = skosh_os::take_input() {
+        let mut control = [0];
+        while input.read_exact(&mut control).is_ok() {
+            if control == *b"r" {
+                let _ = controls.send_blocking(Control::Reload);
+            }
+        }
+    }
+    let _ = controls.send_blocking(Control::Stop);
+}

@@ -1,0 +1,239 @@
+//! The command line of `skosh-minion`.
+
+pub mod call;
+mod doctor;
+pub mod import;
+mod install;
+mod launcher;
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use lexopt::prelude::*;
+use skosh_data::{
+    output::{Format, Style},
+    text::{nearest, quoted},
+};
+use skosh_host::{
+    logger, settings,
+    settings::{Loaded, MinionSettings},
+};
+
+use crate::{build_info, cli::launcher::Launch, daemon::status, identity};
+
+const HELP: &str = "\
+The Skosh minion. With no command it runs in the foreground; SIGHUP reloads its settings.
+
+Usage: skosh-minion [OPTIONS] [COMMAND]
+
+Commands:
+  call FUNCTION [ARG...]  Run a function here, as salt-call does
+      --retcode-passthrough  Exit with the function's own return code
+  status                  How things stand with each master; exit 0 only if connected
+  doctor                  Check each step from the settings to the key, and name the first fault
+  log                     Print the log
+      -n, --lines N          Only the last N lines
+      -f, --follow           Keep printing new lines
+  relay                   Only relay the serial ports in `relay_ports`, and be no minion
+  import SALT_DIR         Write the settings from those of a Salt minion
+      --master ADDRESS       Use this master in place of Salt's
+  reset-identity          Remove the key, pins, id and ledger, to prepare a disk image
+  service install         Copy this program into place, and run it now and at every boot
+      --master ADDRESS       Its master; may be repeated. Settings that exist are kept
+      --id ID                Its id [default: the host's name]
+      --master-finger F      The master's key, as `skosh-key -F` prints it
+      --no-start             Do not start it now, so that it has no key yet
+      --root DIR             Install into the image mounted there, with no key
+      --program FILE         Install that build, such as one for the image's processor
+      --init NAME            systemd, procd, sysv or launchd [default: the system's]
+  service uninstall       Remove the service and the program
+      --purge                And the key, the log and the settings
+  service start|stop|status
+
+Options:
+  -c, --config-dir DIR    The folder of the settings [default: $SKOSH_CONFIG_DIR, or the system's]
+  -l, --log-level LEVEL   quiet, error, warning, info, debug or trace
+      --out FORMAT        For call and status: nested, json, yaml, txt or highstate
+      --out-indent N      Spaces for each level; -1 prints JSON on one line
+      --no-color          No colour, even on a terminal
+  -h, --help              Print this help
+  -V, --version           Print the version
+";
+
+const COMMANDS: [&str; 8] =
+    ["call", "status", "doctor", "log", "relay", "import", "reset-identity", "service"];
+/// The exit code for a command line that makes no sense, as clap's and Salt's.
+const USAGE: u8 = 2;
+
+#[derive(Default)]
+struct Flags {
+    config_dir: Option<PathBuf>,
+    level: Option<log::LevelFilter>,
+    format: Option<Format>,
+    indent: Option<i32>,
+    no_colour: bool,
+    retcode_passthrough: bool,
+    lines: Option<usize>,
+    follow: bool,
+    master: Option<String>,
+    /// The command and its operands.
+    words: Vec<String>,
+    /// Asked for in place of any command.
+    text: Option<String>,
+    service: install::Options,
+}
+
+pub fn main() -> ExitCode {
+    let (why, code) = match Flags::parse(lexopt::Parser::from_env()) {
+        Err(error) => (format!("{error}. See `skosh-minion --help`"), USAGE.into()),
+        Ok(flags) => match flags.run() {
+            Ok(code) => return code,
+            Err(why) => (why, ExitCode::FAILURE),
+        },
+    };
+    let _ = writeln!(io::stderr(), "skosh-minion: {why}");
+    code
+}
+
+impl Flags {
+    fn parse(mut parser: lexopt::Parser) -> Result<Self, lexopt::Error> {
+        let mut flags = Self::default();
+        loop {
+            // An argument such as -1 is a number, not a flag.
+            let is_number = |word: &std::ffi::OsStr| {
+                word.to_str().is_some_and(|word| {
+                    word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit())
+                })
+            };
+            let number: Option<OsString> =
+                parser.try_raw_args().and_then(|mut raw| raw.next_if(is_number));
+            let Some(argument) =
+                number.map_or_else(|| parser.next(), |word| Ok(Some(Value(word))))?
+            else {
+                break;
+            };
+            match (argument, flags.words.first().map_or("", String::as_str)) {
+                (Short('c') | Long("config-dir"), _) => {
+                    flags.config_dir = Some(parser.value()?.into())
+                }
+                (Short('l') | Long("log-level"), _) => {
+                    flags.level = Some(settings::parse_level(&parser.value()?.string()?)?)
+                }
+                (Long("out" | "output"), _) => {
+                    flags.format = Some(parser.value()?.string()?.parse()?)
+                }
+                (Long("out-indent" | "output-indent"), _) => {
+                    flags.indent = Some(parser.value()?.parse()?)
+                }
+                (Long("no-color" | "no-colour"), _) => flags.no_colour = true,
+                (Short('h') | Long("help"), _) => flags.text = Some(HELP.into()),
+                (Short('V') | Long("version"), _) => {
+                    flags.text = Some(format!("skosh-minion {}\n", build_info::version()))
+                }
+                (Long("retcode-passthrough"), "call") => flags.retcode_passthrough = true,
+                // Habit from salt-call. A function that needs no master is always run without one.
+                (Long("local"), "call") => {}
+                (Short('n') | Long("lines"), "log") => flags.lines = Some(parser.value()?.parse()?),
+                (Short('f') | Long("follow"), "log") => flags.follow = true,
+                (Long("master"), "import") => flags.master = Some(parser.value()?.string()?),
+                (Long(name), "service") => {
+                    let name = name.to_owned();
+                    flags.service.take(&name, &mut parser)?;
+                }
+                (Value(word), _) => flags.words.push(word.string()?),
+                (argument, _) => return Err(argument.unexpected()),
+            }
+        }
+        if flags.text.is_none() {
+            flags.check_words()?;
+        }
+        Ok(flags)
+    }
+
+    fn check_words(&self) -> Result<(), String> {
+        let Some((command, operands)) = self.words.split_first() else { return Ok(()) };
+        match (&command[..], operands) {
+            ("service", [action]) if action == install::AS_THE_SERVICE => Ok(()),
+            ("service", [action]) if install::ACTIONS.contains(&&action[..]) => Ok(()),
+            ("service", [] | [_]) => Err(format!("service takes {}", install::ACTIONS.join(", "))),
+            ("call", []) => Err("call needs a function, such as test.ping".into()),
+            ("import", []) => {
+                Err("import needs the folder of a Salt minion's settings, such as /etc/salt".into())
+            }
+            ("call", _)
+            | ("import", [_])
+            | ("status" | "doctor" | "log" | "relay" | "reset-identity", []) => Ok(()),
+            (_, [.., extra]) if COMMANDS.contains(&&command[..]) => {
+                Err(format!("{} is one argument too many", quoted(extra)))
+            }
+            _ => {
+                let hint = nearest(command, &mut COMMANDS.into_iter())
+                    .map(|name| format!("; did you mean {name}"));
+                Err(format!("{} is not a command{}", quoted(command), hint.unwrap_or_default()))
+            }
+        }
+    }
+
+    fn run(&self) -> Result<ExitCode, String> {
+        let (launch, out) = (Launch::take(), &mut io::stdout());
+        if let Some(text) = &self.text {
+            let _ = out.write_all(text.as_bytes());
+            return Ok(ExitCode::SUCCESS);
+        }
+        let dir = settings::config_dir(self.config_dir.clone());
+        let load = || MinionSettings::load(&dir).map_err(|error| error.to_string());
+        let Some((command, operands)) = self.words.split_first() else {
+            return launch.run(&dir, self.level);
+        };
+        let locate = || MinionSettings::locate(&dir).map_err(|error| error.to_string());
+        if let ("service", [action]) = (&command[..], operands) {
+            return install::run(action, &self.service, &dir, launch);
+        }
+        if let Some(code) = launch.pass_on(&dir) {
+            return Ok(code);
+        }
+        let done = |()| ExitCode::SUCCESS;
+        match (&command[..], operands) {
+            ("call", [function, words @ ..]) => self.call(load()?, function, words),
+            ("import", [salt_dir]) => {
+                import::run(Path::new(salt_dir), &dir, self.master.as_deref(), out).map(done)
+            }
+            ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
+            ("reset-identity", _) => identity::reset(&load()?.settings, out).map(done),
+            ("relay", _) => crate::daemon::run_relay(load()?, self.level),
+            ("doctor", _) => Ok(doctor::run(&dir, out)),
+            _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
+                .map(done)
+                .map_err(|error| error.to_string()),
+        }
+    }
+
+    fn call(
+        &self,
+        loaded: Loaded<MinionSettings>,
+        function: &str,
+        words: &[String],
+    ) -> Result<ExitCode, String> {
+        let Loaded { settings, notes } = loaded;
+        for note in
+            notes.iter().filter(|note| note.level <= self.level.unwrap_or(log::LevelFilter::Warn))
+        {
+            let _ = writeln!(io::stderr(), "{note}");
+        }
+        identity::check_user(&settings)?;
+        let stored = identity::files(&settings).load().ok().and_then(|found| found.identity);
+        let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
+        let format = self.format.unwrap_or(Format::for_function(function));
+        let style = Style { format, ..self.style() };
+        Ok(call::run(settings, id, function, words, &style, self.retcode_passthrough))
+    }
+
+    fn style(&self) -> Style {
+        let style = skosh_host::terminal::style(self.format.unwrap_or_default());
+        Style { colour: style.colour && !self.no_colour, indent: self.indent, ..style }
+    }
+}

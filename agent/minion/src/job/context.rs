@@ -1,0 +1,161 @@
+//! Functions that block. Each runs as plain code on a worker thread, and sends the agent's thread on
+//! an errand for what only that can do: commands, other functions, and requests to the master.
+
+use std::time::Duration;
+
+use skosh_data::{
+    args::Arguments,
+    value::{Map, Value},
+};
+use skosh_host::settings::MinionSettings;
+use skosh_os::{Launch, Line, Output};
+use smol::channel::{Receiver, Sender};
+
+use super::{
+    Failure, Outcome, Request, Return,
+    arguments::{self, Bound},
+};
+
+/// The most that a tool such as `dpkg-query` may print. Its output is never used in part.
+pub(crate) const MAX_TOOL_OUTPUT: usize = 4 << 20;
+
+pub(crate) type Body = fn(&JobContext) -> Outcome;
+
+/// All that a blocking function is given.
+pub(crate) struct JobContext {
+    pub arguments: Bound,
+    /// As they were when it began.
+    pub settings: MinionSettings,
+    pub jid: String,
+    pub fun: String,
+    pub calls: Sender<HostCall>,
+    pub answers: Receiver<Outcome>,
+}
+
+pub(crate) enum HostCall {
+    Call(String, Arguments),
+    Ask(&'static str, Value),
+    Run(Box<Launch>, Vec<u8>),
+    RunAfterwards(Line),
+    Sleep(Duration),
+    Look(fn(&Request<'_>, Value) -> Value, Value),
+    Finish(Outcome),
+}
+
+/// What came of a tool.
+pub(crate) struct Printed {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub(crate) fn ok(value: impl Into<Value>) -> Outcome {
+    Ok(value.into().into())
+}
+
+const ENDED: &str = "The job was ended";
+
+impl JobContext {
+    fn send(&self, errand: HostCall) -> Outcome {
+        drop(self.calls.send_blocking(errand));
+        self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))
+    }
+
+    /// Fails once nobody waits for this work. Whatever may take long asks between its steps.
+    pub(crate) fn go_on(&self) -> Result<(), String> {
+        // The two close one after the other, and either may be what woke this thread.
+        if self.calls.is_closed() || self.answers.is_closed() { Err(ENDED.into()) } else { Ok(()) }
+    }
+
+    /// Calls another function as a part of this job.
+    pub(crate) fn call(&self, name: &str, positional: Vec<Value>, named: Map) -> Outcome {
+        self.send(HostCall::Call(name.into(), Arguments { positional, named }))
+    }
+
+    pub(crate) fn ask_master(&self, name: &'static str, body: Value) -> Result<Value, String> {
+        self.ask_master_during(name, body, &mut || {})
+    }
+
+    /// As [`ask_master`](Self::ask_master), and does `meanwhile` while the answer is on its way.
+    pub(crate) fn ask_master_during(
+        &self,
+        name: &'static str,
+        body: Value,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Value, String> {
+        drop(self.calls.send_blocking(HostCall::Ask(name, body)));
+        meanwhile();
+        Ok(self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))?.value)
+    }
+
+    pub(crate) fn sleep(&self, span: Duration) -> Result<(), String> {
+        Ok(self.send(HostCall::Sleep(span)).map(drop)?)
+    }
+
+    /// Runs `look`, which must not block, on the agent's thread.
+    pub(crate) fn look(
+        &self,
+        look: fn(&Request<'_>, Value) -> Value,
+        value: Value,
+    ) -> Result<Value, Failure> {
+        Ok(self.send(HostCall::Look(look, value))?.value)
+    }
+
+    /// Starts a command in the background once this work is done.
+    pub(crate) fn run_afterwards(&self, line: Line) -> Result<(), String> {
+        Ok(self.send(HostCall::RunAfterwards(line)).map(drop)?)
+    }
+
+    /// Runs a tool with no shell between, whatever its exit code.
+    pub(crate) fn launch(
+        &self,
+        line: Line,
+        env: &[(&str, &str)],
+        input: &[u8],
+    ) -> Result<Printed, String> {
+        let launch = Launch {
+            line,
+            env: env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+            reset_locale: true,
+            has_input: !input.is_empty(),
+            output: Output::Apart,
+            ..Launch::default()
+        };
+        let name = launch.name().to_owned();
+        let Return { value, .. } = self.send(HostCall::Run(launch.into(), input.into()))?;
+        let text = |key| value.get(key).map(arguments::text).unwrap_or_default();
+        let code = value.get("retcode").and_then(Value::as_int).unwrap_or(1) as i32;
+        let printed = Printed { code, stdout: text("stdout"), stderr: text("stderr") };
+        if printed.stdout.len() > MAX_TOOL_OUTPUT {
+            return Err(format!("{name} printed more than {MAX_TOOL_OUTPUT} bytes"));
+        }
+        Ok(printed)
+    }
+
+    pub(crate) fn try_tool(&self, words: &[&str]) -> Result<Printed, String> {
+        self.launch(Line::of(words), &[], &[])
+    }
+
+    /// The output of a tool that must succeed.
+    pub(crate) fn tool(&self, words: &[&str]) -> Result<String, String> {
+        self.try_tool(words)?.success(words.first().unwrap_or(&""))
+    }
+}
+
+impl Printed {
+    pub(crate) fn success(self, tool: &str) -> Result<String, String> {
+        if self.code == 0 {
+            return Ok(self.stdout);
+        }
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        Err(format!("{tool} failed with code {}: {}", self.code, said.trim()))
+    }
+}
+
+/// A user's name for something, checked so that a tool cannot take it for an option or a list.
+pub(crate) fn plain_word<'a>(what: &str, word: &'a str) -> Result<&'a str, String> {
+    if word.is_empty() || word.starts_with('-') || word.contains(char::is_control) {
+        return Err(format!("{} is not a valid {what}", skosh_data::text::quoted(word)));
+    }
+    Ok(word)
+}

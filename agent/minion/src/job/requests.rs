@@ -1,0 +1,216 @@
+//! What running jobs have asked of their masters, until the answers come.
+
+use std::{
+    borrow::Cow,
+    cell::{Cell, Ref, RefCell},
+    time::Duration,
+};
+
+use event_listener::Event as Signal;
+use skosh_api::requests::{MAX_PIECE, promise};
+use skosh_core::{
+    job::{StoreId, Ticket},
+    minion::{Event, Host, Request},
+    wire::{Body, MAX_FRAME, MAX_REQUEST, Notice, REQUEST_IDS},
+};
+use skosh_data::value::Value;
+use smol::channel::{self, Receiver, Sender};
+
+use crate::job::workers::within;
+
+/// How many requests go to one master at a time. Others wait their turn.
+const IN_FLIGHT: usize = 4;
+/// How long a request waits for its answer, through any reconnects.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+pub(crate) const UNANSWERED: &str = "the master did not answer";
+
+type Answer = Result<Value, String>;
+
+/// Bounded by the jobs that can run at once, each of which waits for what it asks.
+#[derive(Default)]
+pub(crate) struct Requests {
+    /// In the order of their ids.
+    pending: RefCell<Vec<Pending>>,
+    last_id: Cell<u32>,
+    /// The latest answer that a master has promised to send unasked.
+    promised: RefCell<Option<(Value, Receiver<Answer>)>>,
+    /// Fired when there is something new to send.
+    pub added: Signal,
+}
+
+struct Pending {
+    id: u32,
+    /// If any master will do, the first to be offered it.
+    master: Cell<Option<StoreId>>,
+    name: &'static str,
+    body: Vec<u8>,
+    answer: Sender<Answer>,
+}
+
+/// Withdraws a request whose asker has stopped waiting.
+struct Withdrawal<'a>(&'a Requests, u32);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        self.0.pending.borrow_mut().retain(|pending| pending.id != self.1);
+        self.0.added.notify(usize::MAX);
+    }
+}
+
+impl Requests {
+    pub(crate) async fn ask(
+        &self,
+        jid: &str,
+        master: Option<StoreId>,
+        name: &'static str,
+        body: &Value,
+    ) -> Answer {
+        let body = body.encode();
+        if body.len() > MAX_REQUEST {
+            return Err(format!(
+                "the request takes {} bytes, and the limit is {MAX_REQUEST}",
+                body.len()
+            ));
+        }
+        let wanted = Value::Bytes(promise(jid, name, &body).0.into());
+        let promised = self.promised.borrow_mut().take_if(|(promise, _)| *promise == wanted);
+        // A refusal, or the end of that connection, leaves only the usual way.
+        if let Some((_, answered)) = promised
+            && let Some(Ok(Ok(answer))) = within(PATIENCE, answered.recv()).await
+        {
+            return Ok(answer);
+        }
+        let id = self
+            .last_id
+            .get()
+            .checked_add(1)
+            .filter(|id| REQUEST_IDS.contains(id))
+            .ok_or("no more requests can be made; restart the minion")?;
+        self.last_id.set(id);
+        let (answer, answered) = channel::bounded(1);
+        self.pending.borrow_mut().push(Pending {
+            id,
+            master: Cell::new(master),
+            name,
+            body,
+            answer,
+        });
+        let _withdrawal = Withdrawal(self, id);
+        self.added.notify(usize::MAX);
+        let answer = within(PATIENCE, answered.recv()).await.and_then(Result::ok);
+        answer.unwrap_or_else(|| Err(format!("{UNANSWERED} in {} seconds", PATIENCE.as_secs())))
+    }
+
+    /// The oldest request, for a test that stands in for the master.
+    #[cfg(test)]
+    #[cfg(unix)]
+    pub(crate) fn first(&self) -> Option<(u32, &'static str, Value)> {
+        let pending = self.pending.borrow();
+        pending.first().map(|first| (first.id, first.name, Value::decode(&first.body).unwrap()))
+    }
+
+    pub(crate) fn offer(&self) -> Offer<'_> {
+        Offer(self.pending.borrow())
+    }
+
+    /// Takes the events that concern requests, and ignores the rest.
+    pub(crate) fn handle_event(&self, event: Event<'_>, gathered: &mut Gathered) {
+        match event {
+            Event::Chunk(chunk) => {
+                gathered.chunks.truncate(chunk.offset);
+                // Room for a piece of a file at once, since growing to that costs more than its cipher.
+                gathered.chunks.reserve(if chunk.offset == 0 { MAX_PIECE + MAX_FRAME } else { 0 });
+                gathered.chunks.extend_from_slice(chunk.bytes);
+            }
+            Event::Reply { id, ok, body } => self.answer(Some(id), gathered.answer(ok, body)),
+            Event::Notice(Notice::PROMISE, body) => {
+                let (asker, answered) = channel::bounded(1);
+                gathered.promise = Some(asker);
+                let promise = gathered.answer(true, body).unwrap_or_default();
+                self.promised.replace(Some((promise, answered)));
+            }
+            Event::Notice(notice @ (Notice::PREFETCHED | Notice::PREFETCH_FAILED), body) => {
+                let answer = gathered.answer(notice == Notice::PREFETCHED, body);
+                drop(gathered.promise.take().map(|asker| asker.try_send(answer)));
+            }
+            Event::Unsupported { id } => self.answer(
+                Some(id),
+                Err("the master does not support this; upgrade skosh-master".into()),
+            ),
+            _ => {}
+        }
+    }
+
+    /// Answers one request, or all.
+    pub(crate) fn answer(&self, id: Option<u32>, answer: Answer) {
+        let mut answered: Vec<_> = self
+            .pending
+            .borrow_mut()
+            .extract_if(.., |pending| id.is_none_or(|id| pending.id == id))
+            .collect();
+        let Some(last) = answered.pop() else { return };
+        answered.iter().for_each(|pending| drop(pending.answer.try_send(answer.clone())));
+        drop(last.answer.try_send(answer));
+    }
+}
+
+/// The pending requests, borrowed for the core. As a host it has nothing else to send.
+pub(crate) struct Offer<'a>(Ref<'a, Vec<Pending>>);
+
+impl Offer<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Host for Offer<'_> {
+    fn is_read_only(&self, _: &str) -> bool {
+        true
+    }
+
+    fn grains(&self) -> &[u8] {
+        &[]
+    }
+
+    fn result(&self, _: Ticket) -> Option<&[u8]> {
+        None
+    }
+
+    fn request(&self, store: StoreId, after: u32) -> Option<Request<'_>> {
+        let for_it = self
+            .0
+            .iter()
+            .filter(|pending| pending.master.get().is_none_or(|master| master == store));
+        let next = for_it.take(IN_FLIGHT).find(|pending| pending.id > after)?;
+        next.master.set(Some(store));
+        Some(Request { id: next.id, name: next.name, body: &next.body })
+    }
+}
+
+/// What one connection has brought that is not whole yet.
+#[derive(Default)]
+pub(crate) struct Gathered {
+    /// Of a long job or reply.
+    chunks: Vec<u8>,
+    /// Where the answer goes that it has promised.
+    promise: Option<Sender<Answer>>,
+}
+
+impl Gathered {
+    /// Without `ok`, the body is text that says what went wrong.
+    fn answer(&mut self, ok: bool, body: Body<'_>) -> Answer {
+        match Value::decode_owned(self.take(body).into_owned()) {
+            Ok(value) if ok => Ok(value),
+            Ok(why) => Err(why.as_str().unwrap_or_default().into()),
+            Err(error) => Err(format!("the master's answer cannot be read: {error}")),
+        }
+    }
+
+    pub(crate) fn take<'a>(&mut self, body: Body<'a>) -> Cow<'a, [u8]> {
+        match body {
+            Body::Inline(bytes) => bytes.into(),
+            Body::Chunked(_) => std::mem::take(&mut self.chunks).into(),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The jobs that are running or waiting, in the order in which they came.
+
+use std::{
+    cell::{Cell, RefCell},
+    future::poll_fn,
+    ops::Deref,
+    rc::Rc,
+    task::{Poll, Waker},
+};
+
+use skosh_data::value::Map;
+use skosh_os::Signal;
+
+use super::{Failure, Job, Shared};
+
+/// The most jobs that may run or wait at once, read-only ones apart: those end by themselves.
+pub(crate) const MAX_JOBS: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Jobs(RefCell<Vec<Rc<Entry>>>);
+
+struct Entry {
+    job: Job,
+    /// Whether it counts against `process_count_max`.
+    counted: bool,
+    /// Its command's, else the agent's. None while it waits its turn.
+    pid: Cell<Option<u32>>,
+    /// Sent to it and not yet acted on.
+    signal: Cell<Option<Signal>>,
+    /// The last that was sent, acted on or not.
+    last_signal: Cell<Option<Signal>>,
+    waker: Cell<Option<Waker>>,
+}
+
+impl Entry {
+    fn wake(&self) {
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+
+    /// In Salt's shape, which gives a waiting job the pid 0.
+    fn describe(&self) -> Map {
+        let mut about = self.job.call.context.clone();
+        about.insert("jid", self.job.jid.as_str());
+        about.insert("fun", self.job.fun.as_str());
+        about.insert("arg", self.job.call.arguments.to_salt());
+        about.insert("ret", "");
+        about.insert("pid", self.pid.get().unwrap_or(0));
+        if self.pid.get().is_none() {
+            about.insert("queued", true);
+        }
+        about
+    }
+}
+
+impl Jobs {
+    /// Has the waiting jobs look again whether their turn has come.
+    pub(crate) fn wake(&self) {
+        let entries = self.0.borrow();
+        entries.iter().filter(|entry| entry.pid.get().is_none()).for_each(|entry| entry.wake());
+    }
+
+    pub(crate) fn has(&self, jid: &str) -> bool {
+        self.0.borrow().iter().any(|entry| entry.job.jid == jid)
+    }
+
+    pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
+        let entries = self.0.borrow();
+        let entry = entries.iter().find(|entry| entry.job.jid == jid)?;
+        if entry.signal.get() != Some(Signal::Kill) {
+            entry.signal.set(Some(signal));
+        }
+        entry.last_signal.set(Some(signal));
+        entry.wake();
+        Some(entry.pid.get().unwrap_or(0))
+    }
+}
+
+/// A job's place in the list, which it gives up when dropped.
+pub(crate) struct RunningJob {
+    context: Rc<Shared>,
+    entry: Rc<Entry>,
+}
+
+impl RunningJob {
+    pub(crate) fn new(context: Rc<Shared>, job: Job, is_read_only: bool) -> Result<Self, Failure> {
+        let counted = !is_read_only && !job.call.is_from_template();
+        let mut entries = context.jobs.0.borrow_mut();
+        if counted && entries.iter().filter(|entry| entry.counted).count() >= MAX_JOBS {
+            let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
+            return Err(Failure::Execution(problem));
+        }
+        let (pid, signal, last_signal, waker) = Default::default();
+        let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker });
+        entries.push(entry.clone());
+        drop(entries);
+        Ok(Self { context, entry })
+    }
+
+    pub(crate) fn context(&self) -> &Shared {
+        &self.context
+    }
+
+    /// Ends when the job may start, or with an error if it is signalled first.
+    pub(crate) async fn turn(&self) -> Result<(), Failure> {
+        poll_fn(|task| {
+            self.entry.waker.set(Some(task.waker().clone()));
+            match self.entry.signal.take() {
+                Some(signal) => Poll::Ready(Err(ended(signal, " before it began"))),
+                None if self.may_start() => Poll::Ready(Ok(())),
+                None => Poll::Pending,
+            }
+        })
+        .await?;
+        self.set_pid(std::process::id());
+        Ok(())
+    }
+
+    /// Counting all earlier jobs, and not just those that run, is what keeps the order.
+    fn may_start(&self) -> bool {
+        let entries = self.context.jobs.0.borrow();
+        let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
+        let limit = self.context.settings.borrow().process_count_max;
+        !self.entry.counted || earlier.filter(|entry| entry.counted).count() < limit
+    }
+
+    /// The next signal that is sent to this job.
+    pub(crate) async fn signalled(&self) -> Signal {
+        poll_fn(|task| {
+            self.entry.waker.set(Some(task.waker().clone()));
+            self.entry.signal.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    pub(crate) fn last_signal(&self) -> Option<Signal> {
+        self.entry.last_signal.get()
+    }
+
+    /// The first of the jobs before this one that is `wanted`.
+    pub(crate) fn earlier(&self, wanted: &dyn Fn(&Job) -> bool) -> Option<Job> {
+        let entries = self.context.jobs.0.borrow();
+        let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
+        earlier.map(|entry| &entry.job).find(|job| wanted(job)).cloned()
+    }
+
+    pub(crate) fn set_pid(&self, pid: u32) {
+        self.entry.pid.set(Some(pid));
+    }
+
+    pub(crate) fn describe(&self) -> Map {
+        self.entry.describe()
+    }
+
+    /// Every job but this one, or just those with the given id.
+    pub(crate) fn describe_others(&self, jid: Option<&str>) -> Vec<Map> {
+        let entries = self.context.jobs.0.borrow();
+        let others = entries.iter().filter(|entry| !Rc::ptr_eq(entry, &self.entry));
+        let wanted = others.filter(|entry| jid.is_none_or(|jid| entry.job.jid == jid));
+        wanted.map(|entry| entry.describe()).collect()
+    }
+}
+
+impl Deref for RunningJob {
+    type Target = Job;
+
+    fn deref(&self) -> &Job {
+        &self.entry.job
+    }
+}
+
+impl Drop for RunningJob {
+    fn drop(&mut self) {
+        self.context.jobs.0.borrow_mut().retain(|entry| !Rc::ptr_eq(entry, &self.entry));
+        if self.entry.counted {
+            self.context.jobs.wake();
+        }
+    }
+}
+
+/// The failure of a job that a signal ended with nothing to show.
+pub(crate) fn ended(signal: Signal, when: &str) -> Failure {
+    Failure::Execution(format!("The job was ended by signal {}{when}", signal as i32))
+}

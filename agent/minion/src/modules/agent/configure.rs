@@ -1,0 +1,91 @@
+//! `agent.configure`: checks a change of settings, and leaves it for the agent to try.
+
+use skosh_data::{
+    map,
+    value::{Map, Value},
+};
+use skosh_host::settings::Configured;
+
+use super::functions::unchanged;
+use crate::job::{Change, Outcome, Request, Route, arguments, arguments::invalid};
+
+pub(crate) fn configure(request: &Request<'_>) -> Outcome {
+    let context = request.context;
+    let mut changes = Map::new();
+    for name in ["master", "master_finger", "id", "master_alive_interval"] {
+        if let Some(value) = given(request, name)? {
+            changes.insert(name, value);
+        }
+    }
+    if changes.is_empty() {
+        return Err(unchanged("give master, master_finger, id or master_alive_interval".into()));
+    }
+    if context.announcer.get().is_none() {
+        let why = "only the running minion can do this; send the job from the master";
+        return Err(unchanged(why.into()));
+    }
+    if context.change.borrow().is_some() {
+        return Err(unchanged("another change is under way".into()));
+    }
+
+    let mut settings = context.settings();
+    let dir = settings.config_dir.clone();
+    let file = Configured(&dir);
+    let check = |changes: &Map| {
+        // A line of a file that was never written would only mislead.
+        let explain = |error: skosh_host::settings::Error| match error.file == file.path() {
+            true => unchanged(error.message),
+            false => unchanged(error.to_string()),
+        };
+        file.with(changes).map_err(explain)
+    };
+    let (text, next) = check(&changes)?;
+    let timeout = match given(request, "trial_timeout")? {
+        Some(value) => check(&Map(vec![("trial_timeout".into(), value)]))?.1.trial_timeout,
+        None => settings.trial_timeout,
+    };
+    let before = Route::of(&settings);
+    let names: Vec<_> = changes.iter().filter_map(|(name, _)| name.as_str()).collect();
+    // Only what was given: the files may hold edits that the agent has not been told to read.
+    for name in &names {
+        match *name {
+            "master" => settings.masters.clone_from(&next.masters),
+            "master_finger" => settings.master_fingers.clone_from(&next.master_fingers),
+            "id" => settings.id.clone_from(&next.id),
+            _ => settings.alive_interval = next.alive_interval,
+        }
+    }
+    let (route, names) = (Route::of(&settings), names.join(", "));
+    if route == before {
+        return Ok(
+            map! { "result" => true, "comment" => "Already set.", "changes" => map! {} }.into()
+        );
+    }
+    file.begin_trial(&text)
+        .map_err(|error| unchanged(format!("cannot write in {}: {error}", dir.display())))?;
+    let (jid, master) = (request.job.jid.clone(), request.job.master);
+    context.change.replace(Some(Change { route, names, timeout, jid, master }));
+    let comment = format!(
+        "On trial: undone unless a master accepts the minion within {} seconds.",
+        timeout.as_secs()
+    );
+    Ok(map! { "result" => true, "comment" => comment, "changes" => changes }.into())
+}
+
+/// An argument as the text that a settings file would hold.
+fn given(request: &Request<'_>, name: &str) -> Result<Option<Value>, crate::job::Failure> {
+    let word = |value: &Value| match value {
+        Value::Str(_) | Value::Bytes(_) | Value::Int(_) => {
+            Some(arguments::text(value)).filter(|text| !text.trim().is_empty()).map(Value::from)
+        }
+        _ => None,
+    };
+    let value = match request.arguments.get(name) {
+        Value::Nil => return Ok(None),
+        Value::List(items) if !items.is_empty() => {
+            items.iter().map(word).collect::<Option<_>>().map(Value::List)
+        }
+        other => word(other),
+    };
+    value.map(Some).ok_or_else(|| invalid(name, "must be text or a whole number, and not empty"))
+}

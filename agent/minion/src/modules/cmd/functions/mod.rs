@@ -1,0 +1,210 @@
+//! `cmd`: running commands. This file reads Salt's arguments and shapes Salt's returns.
+
+#[cfg(windows)]
+pub(crate) mod powershell;
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+#[cfg(test)]
+#[cfg(windows)]
+mod tests_windows;
+
+use std::time::Duration;
+
+use skosh_data::value::Value;
+use skosh_host::settings;
+use skosh_os::{Launch, Line, Output};
+
+use crate::{
+    job::{
+        Failure, Pending, Request, Return, arguments,
+        arguments::{Bound, invalid},
+    },
+    system::process::{self, Ran},
+};
+
+/// The most characters of one stream that are copied to the log.
+const MAX_LOGGED: usize = 1024;
+
+pub(crate) fn stdout<'a>(request: &'a Request<'a>) -> Pending<'a> {
+    run(request, |ran| ran.stdout.into())
+}
+
+/// Runs the request's command, and returns the part of the result that `pick` takes.
+pub(crate) fn run<'a>(request: &'a Request<'a>, pick: fn(Ran) -> Value) -> Pending<'a> {
+    Box::pin(async move { execute(request, launch(&request.arguments)?, pick).await })
+}
+
+async fn execute(
+    request: &Request<'_>,
+    launch: Launch,
+    pick: fn(Ran) -> Value,
+) -> crate::job::Outcome {
+    let arguments = &request.arguments;
+    // Every argument is checked before anything runs.
+    let judge = Judge::new(arguments)?;
+    let timeout = arguments.seconds("timeout")?.filter(|timeout| *timeout != Duration::ZERO);
+    let input = input(arguments)?;
+    let name = launch.name().to_owned();
+
+    let mut ran = if launch.output == Output::Nowhere {
+        process::background(launch, request.job).await?
+    } else {
+        let max_output = request.context.settings.borrow().max_output;
+        process::foreground(launch, request.job, timeout, &input, max_output).await?
+    };
+    judge.tidy(&mut ran);
+    let retcode = ran.retcode.filter(|_| !judge.ignore_retcode).unwrap_or(0);
+    judge.log(&name, &ran, retcode);
+    if judge.hide_output {
+        (ran.stdout, ran.stderr) = Default::default();
+    }
+    if retcode != 0 && judge.raise_err {
+        return Err(Failure::Execution(ran.stdout));
+    }
+    Ok(Return { value: pick(ran), retcode })
+}
+
+fn launch(arguments: &Bound) -> Result<Launch, Failure> {
+    let output = match (arguments.flag("bg")?, arguments.flag("redirect_stderr")?) {
+        (true, _) => Output::Nowhere,
+        (false, true) => Output::Together,
+        (false, false) => Output::Apart,
+    };
+    let has_input = *arguments.get("stdin") != Value::Nil;
+    if output == Output::Nowhere {
+        let needless =
+            ["stdin", "timeout"].into_iter().find(|name| arguments::is_true(arguments.get(name)));
+        if let Some(name) = needless {
+            return Err(invalid(name, "cannot be used with bg=True"));
+        }
+    }
+    Ok(Launch {
+        line: match arguments.get("cmd") {
+            Value::List(words) => Line::Words(words.iter().map(arguments::text).collect()),
+            line => Line::Text(arguments::text(line)),
+        },
+        through_shell: arguments.choice("python_shell")?.unwrap_or(true),
+        shell: arguments.text("shell"),
+        cwd: arguments.text("cwd"),
+        env: environment(arguments.get("env"))?,
+        clean_env: arguments.flag("clean_env")?,
+        prepend_path: arguments.text("prepend_path"),
+        reset_locale: arguments.flag("reset_system_locale")?,
+        user: arguments.text("runas"),
+        group: arguments.text("group"),
+        umask: arguments.text("umask").as_deref().map(umask).transpose()?,
+        has_input: has_input && output != Output::Nowhere,
+        output,
+    })
+}
+
+/// A map, or a list of maps as state files write it.
+fn environment(env: &Value) -> Result<Vec<(String, String)>, Failure> {
+    let mut variables = Vec::new();
+    let maps = env.as_list().unwrap_or(std::slice::from_ref(env));
+    for map in maps.iter().filter(|map| arguments::is_true(map)) {
+        let map = map.as_map().ok_or_else(|| invalid("env", "must be a map, such as {A: b}"))?;
+        for (name, value) in map.iter() {
+            let name = arguments::text(name);
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return Err(invalid("env", &format!("cannot set a variable named '{name}'")));
+            }
+            let value = if *value == Value::Nil { String::new() } else { arguments::text(value) };
+            variables.push((name, value));
+        }
+    }
+    Ok(variables)
+}
+
+/// The digits are octal even when they came as a number.
+fn umask(digits: &str) -> Result<u16, Failure> {
+    match u16::from_str_radix(digits, 8) {
+        Ok(0) => Err(Failure::Execution("Zero umask is not allowed.".into())),
+        Ok(mask @ ..=0o777) => Ok(mask),
+        _ => Err(Failure::Execution(format!("Invalid umask: '{digits}'"))),
+    }
+}
+
+fn input(arguments: &Bound) -> Result<Vec<u8>, Failure> {
+    let raw = arguments.flag("stdin_raw_newlines")?;
+    Ok(match arguments.get("stdin") {
+        Value::Nil => Vec::new(),
+        Value::Bytes(bytes) => bytes.clone(),
+        text if raw => arguments::text(text).into(),
+        // A new line is hard to type into a command line.
+        text => arguments::text(text).replace("\\n", "\n").into(),
+    })
+}
+
+/// The arguments that say what to make of a result.
+struct Judge {
+    rstrip: bool,
+    success_retcodes: Vec<i32>,
+    success_stdout: Vec<String>,
+    success_stderr: Vec<String>,
+    ignore_retcode: bool,
+    raise_err: bool,
+    hide_output: bool,
+    /// None keeps the command out of the log.
+    log_level: Option<log::Level>,
+    timeout_notice: String,
+}
+
+impl Judge {
+    fn new(arguments: &Bound) -> Result<Self, Failure> {
+        let codes = arguments.list("success_retcodes").into_iter().map(|code| code.parse());
+        let not_codes =
+            |_| Failure::Invocation("success_retcodes must be a list of integers".into());
+        let level = arguments.text("output_loglevel").unwrap_or_else(|| "debug".into());
+        let level = settings::parse_level(&level)
+            .map_err(|problem| invalid("output_loglevel", &format!("is wrong: {problem}")))?;
+        let [line, seconds] = ["cmd", "timeout"].map(|name| arguments::text(arguments.get(name)));
+        Ok(Self {
+            rstrip: arguments.flag("rstrip")?,
+            success_retcodes: codes.collect::<Result<_, _>>().map_err(not_codes)?,
+            success_stdout: arguments.list("success_stdout"),
+            success_stderr: arguments.list("success_stderr"),
+            ignore_retcode: arguments.flag("ignore_retcode")?,
+            raise_err: arguments.flag("raise_err")?,
+            hide_output: arguments.flag("hide_output")?,
+            log_level: level.to_level(),
+            timeout_notice: format!("{line} : Timed out after {seconds} seconds"),
+        })
+    }
+
+    fn tidy(&self, ran: &mut Ran) {
+        if self.rstrip {
+            for text in [&mut ran.stdout, &mut ran.stderr] {
+                text.truncate(text.trim_end().len());
+            }
+        }
+        let shows =
+            |text: &str, signs: &[String]| signs.iter().any(|sign| text.contains(sign.as_str()));
+        if ran.timed_out {
+            if !ran.stdout.is_empty() && !ran.stdout.ends_with('\n') {
+                ran.stdout.push('\n');
+            }
+            ran.stdout.push_str(&self.timeout_notice);
+            ran.retcode = Some(1);
+        } else if ran.retcode.is_some_and(|code| self.success_retcodes.contains(&code))
+            || shows(&ran.stdout, &self.success_stdout)
+            || shows(&ran.stderr, &self.success_stderr)
+        {
+            ran.retcode = Some(0);
+        }
+    }
+
+    fn log(&self, name: &str, ran: &Ran, retcode: i32) {
+        let Some(level) = self.log_level else { return };
+        if retcode != 0 {
+            log::warn!("command '{name}' failed with return code {retcode}");
+        }
+        for (stream, text) in [("stdout", &ran.stdout), ("stderr", &ran.stderr)] {
+            if !text.is_empty() {
+                log::log!(level, "{stream} of '{name}': {text:.MAX_LOGGED$}");
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `cmd.powershell`: a command's result as data, by way of JSON.
+
+use skosh_data::{value::Value, yaml};
+use skosh_os::Line;
+
+use crate::job::{Pending, Request, arguments, arguments::invalid};
+
+/// Windows 7 comes with PowerShell 2, which has no JSON. There the result is text, as in Salt.
+const PRELUDE: &str = "if ($PSVersionTable.PSVersion.Major -lt 3) { filter ConvertTo-Json { $_ } }";
+
+pub(crate) fn run<'a>(request: &'a Request<'a>) -> Pending<'a> {
+    Box::pin(async {
+        let mut launch = super::launch(&request.arguments)?;
+        if !matches!(
+            launch.shell.get_or_insert("powershell".into()).as_str(),
+            "powershell" | "pwsh"
+        ) {
+            return Err(invalid("shell", "must be 'powershell' or 'pwsh'"));
+        }
+        let depth = match request.arguments.get("depth") {
+            Value::Nil => 2,
+            depth => {
+                arguments::integer(depth).ok_or_else(|| invalid("depth", "must be a number"))?
+            }
+        };
+        let command = match launch.line {
+            Line::Text(text) => text,
+            Line::Words(words) => words.join(" "),
+        };
+        let body = format!("{} | ConvertTo-Json -Depth {depth}", command.trim_end());
+        launch.line = Line::Text(format!("{PRELUDE}; try {{ {body} }} catch {{ Write-Error $_ }}"));
+        super::execute(request, launch, |ran| {
+            // A failure with no result would otherwise say nothing of its cause.
+            let is_mute = ran.stdout.is_empty() && ran.retcode != Some(0);
+            if is_mute { ran.stderr.into() } else { parse(ran.stdout) }
+        })
+        .await
+    })
+}
+
+/// JSON is YAML. As in Salt, a bare number or truth stays text.
+fn parse(output: String) -> Value {
+    let data = output.starts_with(['"', '{', '[']).then(|| yaml::load(&output).ok());
+    data.flatten().unwrap_or_else(|| output.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use skosh_data::map;
+
+    use super::*;
+
+    #[test]
+    fn json_becomes_data_and_anything_else_stays_text() {
+        let json = "{\r\n    \"Path\":  \"C:\\\\a\\/\\u0027\",\r\n    \"Ids\":  [\r\n  1,\r\n null\r\n]\r\n}";
+        let ids = vec![1.into(), Value::Nil];
+        assert_eq!(parse(json.into()), map! { "Path" => r"C:\a/'", "Ids" => ids });
+        for text in ["", "5", "a: b", "[cut"] {
+            assert_eq!(parse(text.into()), text.into());
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Users' own functions and states. The program `modules.d/NAME` serves all that are called
+//! `NAME.something`: it reads one JSON object and prints one JSON value.
+
+use std::path::PathBuf;
+
+use skosh_data::{
+    map, output,
+    output::{Format, Style},
+    text,
+    value::Value,
+    yaml,
+};
+use skosh_host::settings::MinionSettings;
+use skosh_os::Line;
+
+use crate::{
+    job::{JobContext, Outcome, Return},
+    system::files::shown,
+};
+
+const ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ".ps1"] } else { &[""] };
+
+/// The two halves of a name that a program could serve.
+pub(crate) fn split(name: &str) -> Option<(&str, &str)> {
+    let is_word =
+        |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    name.split_once('.').filter(|(module, function)| is_word(module) && is_word(function))
+}
+
+pub(crate) fn find(settings: &MinionSettings, name: &str) -> Option<PathBuf> {
+    let (module, _) = split(name).filter(|_| crate::job::is_allowed(settings, name))?;
+    let folder = std::path::absolute(settings.config_dir.join("modules.d")).ok()?;
+    ENDINGS.iter().map(|end| folder.join([module, end].concat())).find(|path| path.is_file())
+}
+
+pub(crate) fn is_there(work: &JobContext) -> Outcome {
+    crate::job::ok(find(&work.settings, &work.fun).is_some())
+}
+
+pub(crate) fn call(work: &JobContext) -> Outcome {
+    let question = map! {
+        "kind" => "function", "function" => split(&work.fun).map(|(_, function)| function),
+        "args" => work.arguments.rest.clone(), "kwargs" => work.arguments.extra.clone(),
+    };
+    Ok(ask(work, &work.fun, &question)?)
+}
+
+/// The program's answer, with its exit code.
+pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Return, String> {
+    let program =
+        find(&work.settings, name).ok_or_else(|| format!("'{name}' is not available."))?;
+    let (program, function) = (shown(&program), split(name).unwrap_or_default().1);
+    let line = match cfg!(windows) && program.ends_with(".ps1") {
+        true => Line::of(&[
+            "powershell",
+            "-NonInteractive",
+            "-NoProfile",
+            "-ExecutionPolicy",
+            "Bypass",
+            "-File",
+            &program,
+            function,
+        ]),
+        false => Line::of(&[&program, function]),
+    };
+    let input =
+        output::render(question, &Style { format: Format::Json, colour: false, indent: Some(-1) });
+    let printed = work.launch(line, &[], input.as_bytes())?;
+    match (json(&printed.stdout), printed.code) {
+        (Some(value), 0) => Ok(value.into()),
+        (Some(value), retcode) => Ok(Return { value, retcode }),
+        (None, _) => {
+            let stdout = printed.success(&program)?;
+            Err(format!("{program} printed {}, which is not JSON", text::quoted(stdout.trim())))
+        }
+    }
+}
+
+/// JSON is YAML, so the minion needs no second parser. Plain text is YAML too, and is refused.
+pub(crate) fn json(text: &str) -> Option<Value> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    match text {
+        _ if text.starts_with(['{', '[', '"']) => yaml::load(text).ok(),
+        "null" => Some(Value::Nil),
+        "true" | "false" => Some((text == "true").into()),
+        _ => {
+            text.parse().map(Value::Int).ok().or_else(|| {
+                yaml::load(text).ok().filter(|number| matches!(number, Value::Float(_)))
+            })
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! `schedule`: showing what the minion runs by itself.
+
+use skosh_api::{policy::PillarPolicy, schedule, schedule::ENABLED};
+use skosh_data::{
+    map, output,
+    output::{Format, Style, python_str},
+    value::{Map, Value},
+};
+
+use crate::{
+    job::{JobContext, Outcome, Return, arguments::invalid},
+    schedule::stored::Stored,
+};
+
+pub(crate) fn list(work: &JobContext) -> Outcome {
+    let given = &work.arguments;
+    let held = |request: &crate::job::Request<'_>, _| {
+        request.context.orders.borrow().clone().map(|orders| orders.0).into()
+    };
+    let orders = match work.look(held, Value::Nil)? {
+        Value::Map(orders) => PillarPolicy(orders),
+        // Not the agent, but `skosh-minion call`.
+        _ => {
+            let stored = Stored::read(&work.settings.state_dir);
+            stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.orders
+        }
+    };
+    let (own, mut listed) = (&work.settings.schedule, Map::new());
+    let pillar = orders.schedule().unwrap_or_else(|why| {
+        listed.insert("error", format!("the pillar's schedule: {why}"));
+        Map::new()
+    });
+    let sources = match given.text("where").as_deref() {
+        None => &[&pillar, own][..],
+        Some("pillar") => &[&pillar],
+        Some("opts") => &[own],
+        Some(_) => return Err(invalid("where", "must be 'opts' or 'pillar'")),
+    };
+    let (as_yaml, show_all) = (given.flag("return_yaml")?, given.flag("show_all")?);
+    for source in sources {
+        for ((name, options), entry) in source.iter().zip(schedule::entries(source)) {
+            let Some(entry) = entry else {
+                listed.insert(ENABLED, options.clone());
+                continue;
+            };
+            let name = python_str(name);
+            let mut options = options.as_map().cloned().unwrap_or_default();
+            options.0.retain(|(_, value)| *value != Value::Nil);
+            let is_enabled = entry.as_ref().is_ok_and(|entry| entry.enabled);
+            options.insert(ENABLED, is_enabled);
+            options.insert("name", &name[..]);
+            if let Err(why) = entry {
+                options.insert("error", why);
+            }
+            if as_yaml {
+                options.insert("saved", own.get(&name).is_some());
+            }
+            listed.remove(&name);
+            if (is_enabled || given.flag("show_disabled")?) && (show_all || !name.starts_with("__"))
+            {
+                listed.insert(name, options);
+            }
+        }
+    }
+    let style = Style { format: Format::Yaml, ..Style::default() };
+    let value = match as_yaml {
+        true => output::render(&map! { "schedule" => listed }, &style).into(),
+        false => listed.into(),
+    };
+    Ok(Return { value, retcode: 0 })
+}

@@ -1,0 +1,145 @@
+//! `service.*`.
+
+use crate::{
+    apply::{Done, State, Verdict, Would},
+    system::services::Service,
+};
+
+fn not_available(name: &str) -> String {
+    format!("The named service {name} is not available")
+}
+
+/// In a dry run an earlier state may be the one that brings the service.
+fn not_yet(name: &str, done: &str) -> Verdict {
+    Ok(Would(format!(
+        "Service {name} not present; if created in this state run, it would have been {done}"
+    )))
+}
+
+fn pause(state: &State<'_>) -> Result<(), String> {
+    let seconds = state.count("init_delay")?.unwrap_or(0);
+    state.work.sleep(std::time::Duration::from_secs(seconds.into()))
+}
+
+fn is_set(service: &Service<'_>, enables: bool) -> Result<bool, String> {
+    if enables { service.is_enabled() } else { service.is_disabled() }
+}
+
+/// `standing` is what the comment says of whether it runs.
+fn set_boot(
+    state: &mut State<'_>,
+    service: &Service<'_>,
+    enables: bool,
+    standing: &str,
+) -> Verdict {
+    let (name, word) = (state.name, if enables { "enabled" } else { "disabled" });
+    if is_set(service, enables)? {
+        return Ok(Done(format!("Service {name} is already {word}, and is {standing}")));
+    } else if state.test {
+        return Ok(Would(format!("Service {name} set to be {word}")));
+    }
+    service.set_enabled(enables)?;
+    if !is_set(service, enables)? {
+        return Err(format!("Service {name} could not be {word}, and is {standing}"));
+    }
+    state.change(name, true);
+    Ok(Done(format!("Service {name} has been {word}, and is {standing}")))
+}
+
+const AS_DESIRED: &str = "in the desired state";
+
+pub(crate) fn running(state: &mut State<'_>) -> Verdict {
+    keep(state, true)
+}
+
+pub(crate) fn dead(state: &mut State<'_>) -> Verdict {
+    keep(state, false)
+}
+
+fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
+    let (name, service) = (state.name, Service::new(state.work, state.name)?);
+    let word = |running, dead| if runs { running } else { dead };
+    if state.has("enabled") {
+        return Err(format!(
+            "Service {name} uses non-existent option \"enabled\".  Perhaps \"enable\" option was intended?"
+        ));
+    } else if !service.is_available()? {
+        return match runs {
+            _ if state.test => not_yet(name, word("started", "stopped")),
+            true => Err(not_available(name)),
+            false => Ok(Done(not_available(name))),
+        };
+    }
+    let enable = state.choice("enable");
+    if service.is_running()? == runs {
+        return match enable {
+            Some(enables) if !is_set(&service, enables)? => {
+                set_boot(state, &service, enables, AS_DESIRED)
+            }
+            _ => Ok(Done(format!("The service {name} is already {}", word("running", "dead")))),
+        };
+    } else if state.test {
+        return Ok(Would(format!("Service {name} is set to {}", word("start", "be killed"))));
+    }
+    // Windows will not start one that is disabled.
+    if cfg!(windows) && runs && enable == Some(true) {
+        set_boot(state, &service, true, AS_DESIRED)?;
+    }
+    let failure = format!("Service {name} failed to {}", word("start", "die"));
+    service.act(word("start", "stop")).map_err(|problem| format!("{failure}\n{problem}"))?;
+    pause(state)?;
+    if service.is_running()? != runs {
+        return Err(failure);
+    }
+    state.change(name, runs);
+    let mut comment = match enable {
+        Some(enables) => {
+            let (Done(comment) | Would(comment)) =
+                set_boot(state, &service, enables, word("running", "dead"))?;
+            comment
+        }
+        None if runs => format!("Started service {name}"),
+        None => format!("Service {name} was killed"),
+    };
+    if let Some(seconds) = state.count("init_delay")?.filter(|seconds| runs && *seconds > 0) {
+        comment += &format!("\nDelayed return for {seconds} seconds");
+    }
+    Ok(Done(comment))
+}
+
+pub(crate) fn enabled(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.work, state.name)?;
+    match service.is_available()? {
+        true => set_boot(state, &service, true, AS_DESIRED),
+        false if state.test => not_yet(state.name, "enabled"),
+        false => Err(not_available(state.name)),
+    }
+}
+
+pub(crate) fn disabled(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.work, state.name)?;
+    match service.is_available()? {
+        true => set_boot(state, &service, false, AS_DESIRED),
+        false => Ok(Done(not_available(state.name))),
+    }
+}
+
+pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.work, state.name)?;
+    let (verb, done) = match (state.chunk.function.as_str(), service.is_running()?) {
+        ("dead", false) => return Ok(Done("Service is already stopped".into())),
+        ("dead", true) => ("stop", "stopped"),
+        ("running", false) => ("start", "started"),
+        ("running", true) if !state.flag("reload") || cfg!(windows) => ("restart", "restarted"),
+        ("running", true) if state.flag("force") => ("force-reload", "forcefully reloaded"),
+        ("running", true) => ("reload", "reloaded"),
+        (other, _) => return Err(format!("Unable to trigger watch for service.{other}")),
+    };
+    if state.test {
+        return Ok(Would(format!("Service is set to be {done}")));
+    }
+    service.act(verb).map_err(|problem| format!("Failed to {verb} the service\n{problem}"))?;
+    pause(state)?;
+    state.change(state.name, true);
+    Ok(Done(format!("Service {done}")))
+}

@@ -1,0 +1,196 @@
+//! What states do to files where Salt is no guide: encodings, limits and failures.
+
+use std::{fs, process::Command};
+
+use super::Pair;
+use crate::{
+    modules::archive::states::{MAX_NOTES, Note},
+    system::files::{MAX_TEXT, diff, hash},
+};
+
+#[test]
+fn an_edit_keeps_the_encoding_the_line_ends_the_mode_and_a_link() {
+    let savers: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| text.chars().map(|letter| letter as u8).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    let sls = "a: {file.replace: [name: '@/link', pattern: '^size=.*$', repl: 'size=ä']}\n\
+               b: {file.append: [name: '@/link', text: [Größe, last]]}\n\
+               c: {file.prepend: [name: '@/link', text: first]}";
+    let pair = Pair::new("");
+    std::os::unix::fs::symlink("file", pair.path("link")).unwrap();
+    for (save, end) in savers.into_iter().flat_map(|save| [(save, "\n"), (save, "\r\n")]) {
+        let saved = |text: &str| save(&text.replace('\n', end));
+        pair.write("file", saved("size=1\nGröße\n"), 0o604);
+        for _ in 0..2 {
+            pair.apply(sls, &[]);
+            assert_eq!(pair.read("file"), saved("first\nsize=ä\nGröße\nlast\n"));
+        }
+        assert_eq!(pair.read("file.bak"), saved("size=1\nGröße\n"));
+        assert_eq!((pair.mode("file"), pair.mode("file.bak")), (0o604, 0o604));
+    }
+    assert!(pair.path("link").is_symlink());
+}
+
+#[test]
+fn an_edit_that_cannot_be_made_leaves_the_file_alone() {
+    let pair = Pair::new("");
+    let large = vec![b'a'; MAX_TEXT as usize + 1];
+    let cases: [(&[u8], _, _); 7] = [
+        (b"a\xe4", "pattern: a, repl: €", "cannot hold the character"),
+        (b"a\0", "pattern: a, repl: b", "is not a text file"),
+        (b"a", "pattern: 'a(?!b)', repl: b", "is not supported by Skosh"),
+        (b"a", r"pattern: a, repl: 'C:\Users'", "bad escape \\U"),
+        (b"a", r"pattern: a, repl: '\2'", "no group 2"),
+        (&large, "pattern: a, repl: b", "is larger than"),
+        (&large[..9000], &format!("pattern: a, repl: {}", "b".repeat(1000)), "larger than"),
+    ];
+    for (before, arguments, reason) in cases {
+        pair.write("file", before, 0o644);
+        pair.fails(&format!("file.replace: [name: '@/file', {arguments}]"), reason);
+        assert!(pair.read("file") == before);
+    }
+    pair.fails("file.managed: [name: '@/file', contents: bad, check_cmd: grep good]", "check_cmd");
+    pair.fails("file.managed: [name: '@/file', mode: 999]", "Invalid mode");
+    pair.fails("file.managed: [name: '@/file', user: no-such]", "User no-such is not available");
+    pair.fails("file.rename: [name: '@/', source: '@/file', force: true]", "inside the other");
+    assert_eq!((pair.read("file").len(), pair.litter()), (9000, 0));
+}
+
+#[test]
+fn a_file_past_the_limit_is_replaced_without_a_diff() {
+    let pair = Pair::new("");
+    for (size, is_shown) in [(diff::MAX_FILE, true), (diff::MAX_FILE + 1, false)] {
+        pair.write("file", "a".repeat(size as usize), 0o644);
+        let results = pair.apply("it: {file.managed: [name: '@/file', contents: b]}", &[]);
+        assert_eq!(results["it"]["changes"]["diff"] != "Replace large file", is_shown);
+    }
+}
+
+#[test]
+fn a_web_source_needs_its_hash_and_is_fetched_once() {
+    let pair = Pair::new("");
+    pair.write("web", "abc", 0o644);
+    let state =
+        |more: &str| format!("file.managed: [name: '@/file', source: 'https://web', {more}]");
+    pair.fails(&state(""), "Unable to verify upstream hash");
+    pair.fails(&state("source_hash: md5=abc"), "format is invalid");
+    pair.fails(&state(&format!("source_hash: {}", "a".repeat(40))), "does not match actual");
+    assert!(!pair.path("file").exists() && pair.litter() == 0);
+    pair.reads.take();
+    for _ in 0..2 {
+        pair.succeeds(&state("source_hash: md5=900150983CD24FB0D6963F7D28E17F72"));
+    }
+    assert_eq!((pair.read("file"), pair.reads.take()), (b"abc".into(), vec![0]));
+    assert_eq!(
+        crate::system::files::redacted("https://ann:pw@host/a@b"),
+        "https://<redacted>@host/a@b"
+    );
+}
+
+#[test]
+fn an_archive_is_fetched_once_and_a_bad_one_changes_nothing() {
+    let pair = Pair::new("");
+    let pack = |version: &str| {
+        pair.write("pack/app/bin/tool", version, 0o755);
+        let mut tar = Command::new("tar");
+        assert!(
+            tar.args(["-czf", "app.tgz", "-C", "pack", "app"])
+                .current_dir(pair.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    let state = |more: &str| {
+        format!("archive.extracted: [name: '@/opt', source: 'salt://app.tgz', {more}]")
+    };
+    pair.write("app.tgz", "not an archive", 0o644);
+    pair.fails(&state(""), "tar failed");
+    assert!(!pair.path("opt").exists());
+
+    pack("1");
+    pair.reads.take();
+    pair.succeeds(&state(""));
+    assert_eq!(pair.succeeds(&state("")), "All files in archive are already present");
+    assert_eq!((pair.reads.take(), pair.mode("opt/app/bin/tool")), (vec![0], 0o755));
+    pack("2");
+    pair.write("opt/app/own", "", 0o644);
+    pair.succeeds(&state("source_hash_update: true"));
+    assert!(pair.read("opt/app/bin/tool") == b"2" && pair.path("opt/app/own").exists());
+    pair.succeeds(&state("overwrite: true, clean: true"));
+    assert!(!pair.path("opt/app/own").exists());
+
+    let notes = pair.minion.settings().state_dir.join("archives");
+    (1..MAX_NOTES).for_each(|number| fs::write(notes.join(number.to_string()), "").unwrap());
+    pair.fails(&state("options: --strip-components=2"), "single top-level directory");
+    pair.succeeds(&state("options: --strip-components=2, enforce_toplevel: false"));
+    assert_eq!((pair.read("opt/tool"), pair.litter()), (b"2".into(), 0));
+    assert_eq!(fs::read_dir(notes).unwrap().count(), 1);
+}
+
+#[test]
+fn the_sample_note_of_an_archive_opens() {
+    let note = Note::decode(include_bytes!("../../../samples/archive-note-v1.bin")).unwrap();
+    assert_eq!(
+        (note.identity, note.paths),
+        (hash::hex(&[0xab]), vec!["app".into(), "app/tool".into()])
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_kernel_setting_is_kept_in_its_file_and_one_that_is_refused_is_not() {
+    let pair = Pair::new("");
+    pair.write("sysctl.conf", "# note\nkernel.ostype=Other", 0o644);
+    // The value is the kernel's already, so nothing is written to it.
+    let state =
+        |name| format!("sysctl.present: [name: {name}, value: Linux, config: '@/sysctl.conf']");
+    assert!(pair.succeeds(&state("kernel.ostype")).starts_with("Updated"));
+    assert!(pair.succeeds(&state("kernel.ostype")).ends_with("already set"));
+    pair.fails(&state("no.such"), "Failed to set no.such");
+    assert_eq!(pair.read("sysctl.conf"), b"# note\nkernel.ostype = Linux\n");
+}
+
+#[test]
+fn a_repository_is_one_line_with_its_key_unarmoured() {
+    let pair = Pair::new("");
+    pair.write(
+        "key",
+        "-----BEGIN PGP PUBLIC KEY BLOCK-----\nVersion: 1\n\nYWJj\nZGU=\n=abcd\n-----END",
+        0o644,
+    );
+    pair.write("a.list", "# note\n# deb file:/repo/ one main\n", 0o644);
+    let line = pair.fill("deb [signed-by=@/key.gpg] file:/repo one main");
+    let state = format!(
+        "pkgrepo.managed: [name: '{line}', file: '@/a.list', key_url: 'salt://key', refresh: false]"
+    );
+    if !crate::system::files::has_program("apt-get") {
+        return pair.fails(&state, "without apt");
+    }
+    assert!(pair.succeeds(&state).starts_with("Configured"));
+    assert!(pair.succeeds(&state).ends_with("already configured"));
+    assert_eq!(
+        [pair.read("a.list"), pair.read("key.gpg")],
+        [format!("# note\n{line}\n").as_bytes(), b"abcde"]
+    );
+}
+
+#[test]
+fn a_name_cannot_become_an_option_a_path_or_a_second_line() {
+    let pair = Pair::new("");
+    pair.fails("service.running: [name: ../x]", "not a valid service name");
+    pair.fails("service.running: [name: --x]", "not a valid service name");
+    pair.fails("user.present: [name: '-x']", "not a valid user name");
+    pair.fails("group.present: [name: 'a:b']", "not a valid group name");
+    pair.fails(r#"cron.present: [name: "a\nb"]"#, "one line");
+    pair.fails("sysctl.present: [name: a/../../b, value: 1]", "would lead outside");
+    for name in ["--x", "x-"] {
+        let wanted =
+            crate::system::packages::Wanted::all(&[name], &|_| &skosh_data::value::Value::Nil);
+        assert!(wanted.is_err_and(|problem| problem.ends_with("not a valid package name")));
+    }
+}

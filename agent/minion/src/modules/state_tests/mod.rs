@@ -1,0 +1,253 @@
+//! States and the functions that need a master, against the real compiler and a stand-in for the
+//! link to it.
+
+mod bounds;
+mod edits;
+mod functions;
+mod runs;
+#[path = "../../../samples/states/runs.rs"]
+mod sample;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::Value as Json;
+use skosh_api::{
+    plan::Hash,
+    requests,
+    requests::{Compile, Compiled, Found, Push, Read, Source},
+};
+use skosh_data::{
+    args::Arguments,
+    map, output,
+    output::{Format, Style},
+    value::Value,
+};
+use skosh_sls::{Compiler, Content, Options, Roots, Site};
+use smol::future::FutureExt;
+
+use crate::{job::Return, modules::tests::Minion, system::files::hash::sha256};
+
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/states");
+
+/// A minion, and a master whose roots are the minion's folder and the sample. Any URL names a file
+/// in that folder.
+struct Pair {
+    minion: Minion,
+    contents: RefCell<BTreeMap<Hash, Vec<u8>>>,
+    /// Where each piece that was read began.
+    reads: RefCell<Vec<u64>>,
+    /// Reads from here on fail.
+    cut: Cell<u64>,
+    pushed: RefCell<Vec<u8>>,
+    /// So many more pushed pieces are lost.
+    losses: Cell<u32>,
+    /// The size of the last plan, and whether the minion held it.
+    plan: Cell<(usize, bool)>,
+}
+
+struct Nobody;
+
+impl skosh_sls::Matcher for Nobody {
+    fn matches(&self, _: &str, _: &str, _: &skosh_sls::Minion, _: &Value) -> Result<bool, String> {
+        Ok(true)
+    }
+}
+
+impl skosh_sls::Machine for Nobody {
+    fn call(&self, function: &str, _: &Arguments) -> Result<Value, String> {
+        Err(format!("{function} was not expected"))
+    }
+}
+
+fn as_json(value: &Value) -> Json {
+    let style = Style { format: Format::Json, colour: false, indent: None };
+    serde_json::from_str(&output::render(value, &style)).unwrap()
+}
+
+impl Pair {
+    fn new(settings: &str) -> Self {
+        let (contents, reads, pushed, losses, plan) = Default::default();
+        Self {
+            minion: Minion::new(settings),
+            contents,
+            reads,
+            cut: Cell::new(u64::MAX),
+            pushed,
+            losses,
+            plan,
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.minion.path(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>, mode: u32) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let attributes = crate::system::files::Attributes::default().with_mode(Some(mode));
+        crate::system::files::Draft::holding(&path, bytes.as_ref())
+            .unwrap()
+            .commit(&attributes)
+            .unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().permissions().mode() & 0o7777
+    }
+
+    /// Drafts and scratch folders.
+    fn litter(&self) -> usize {
+        let all = crate::system::files::walk(self.minion.dir.path(), usize::MAX).unwrap();
+        all.iter().filter(|path| path.to_string_lossy().contains("/.skosh-")).count()
+    }
+
+    /// `@` stands for the folder.
+    fn fill(&self, text: &str) -> String {
+        text.replace("@/", &format!("{}/", self.minion.dir.path().display()))
+    }
+
+    fn serving<T>(&self, future: impl Future<Output = T>) -> T {
+        let requests = &self.minion.context.requests;
+        smol::block_on(future.or(async {
+            loop {
+                let added = requests.added.listen();
+                match requests.first() {
+                    Some((id, name, body)) => requests.answer(Some(id), self.answer(name, &body)),
+                    None => added.await,
+                }
+            }
+        }))
+    }
+
+    fn call(&self, words: &[&str]) -> Return {
+        let words: Vec<_> = words.iter().map(|word| self.fill(word)).collect();
+        self.serving(self.minion.start("0", &words.iter().map(String::as_str).collect::<Vec<_>>()))
+    }
+
+    fn json(&self, words: &[&str]) -> Json {
+        as_json(&self.call(words).value)
+    }
+
+    /// The results of an SLS file by their ids.
+    fn apply(&self, sls: &str, more: &[&str]) -> Json {
+        self.write("site.sls", self.fill(sls), 0o644);
+        let returned = self.json(&[&["state.apply", "site"], more].concat());
+        let results = returned.as_object().unwrap_or_else(|| panic!("{returned}")).values();
+        results.map(|it| (it["__id__"].as_str().unwrap(), it.clone())).collect()
+    }
+
+    /// The result and comment of one state, written as the inside of a YAML map.
+    fn one(&self, state: &str) -> (Json, String) {
+        let result = self.apply(&format!("it: {{{state}}}"), &[])["it"].take();
+        (result["result"].clone(), result["comment"].as_str().unwrap().into())
+    }
+
+    #[track_caller]
+    fn fails(&self, state: &str, reason: &str) {
+        let (result, comment) = self.one(state);
+        assert!(result == false && comment.contains(reason), "{result}: {comment}");
+    }
+
+    #[track_caller]
+    fn succeeds(&self, state: &str) -> String {
+        let (result, comment) = self.one(state);
+        assert_eq!(result, true, "{comment}");
+        comment
+    }
+
+    fn answer(&self, name: &str, body: &Value) -> Result<Value, String> {
+        let local =
+            || self.path(Source::from_value(body).unwrap().url.split("://").last().unwrap());
+        Ok(match name {
+            requests::COMPILE => self.compile(Compile::from_value(body).unwrap()).into_value(),
+            requests::PILLAR => map! { "site" => map! { "rack" => 4 }, "result" => false },
+            requests::FILE_STAT => fs::read(local())
+                .map_or(Found::Missing, |bytes| {
+                    let (hash, size) = (sha256(&bytes), bytes.len() as u64);
+                    self.contents.borrow_mut().insert(hash, bytes);
+                    Found::File { hash, size, mode: 0o644 }
+                })
+                .into_value(),
+            requests::FILE_LIST => String::from_utf8(fs::read(local().join("listing")).unwrap())
+                .unwrap()
+                .lines()
+                .collect(),
+            requests::FILE_READ => {
+                let Read { hash, offset, length, .. } = Read::from_value(body).unwrap();
+                if offset >= self.cut.get() {
+                    return Err("the link was cut".into());
+                }
+                self.reads.borrow_mut().push(offset);
+                Value::Bytes(self.contents.borrow()[&hash][offset as usize..][..length].to_vec())
+            }
+            requests::FILE_PUSH => {
+                let (push, mut held) = (Push::from_value(body).unwrap(), self.pushed.borrow_mut());
+                if !push.bytes.is_empty() && self.losses.get() > 0 {
+                    self.losses.update(|left| left - 1);
+                } else if push.offset == held.len() as u64 {
+                    held.extend(push.bytes);
+                }
+                assert!((held.len() as u64) < push.size || sha256(&held) == push.hash);
+                (held.len() as i64).into()
+            }
+            _ => true.into(),
+        })
+    }
+
+    fn compile(&self, asked: Compile) -> Compiled {
+        let roots = [self.minion.dir.path().to_owned(), SAMPLE.into()];
+        let files = Arc::new(Roots::new(vec![("base".into(), roots.to_vec())]));
+        let site = Site { files, matcher: Arc::new(Nobody), minion: Default::default() };
+        let options = Options { pillar: asked.pillar, ..Options::default() };
+        let compile = move || {
+            let compiler = Compiler::new(site, map! {}, Arc::new(Nobody), options);
+            match asked.function.as_str() {
+                "single" => compiler.single(&asked.state, &asked.name, asked.arguments),
+                _ => compiler.sls(&asked.mods),
+            }
+        };
+        let thread = std::thread::Builder::new().stack_size(skosh_sls::STACK_SIZE);
+        let compiled = match thread.spawn(compile).unwrap().join().unwrap() {
+            Ok(compiled) => compiled,
+            Err(errors) => return Compiled::Errors(errors),
+        };
+        for (hash, content) in compiled.contents {
+            let bytes = match content {
+                Content::Rendered(bytes) => bytes,
+                Content::Stored { path, .. } => {
+                    roots.iter().find_map(|root| fs::read(root.join(&path)).ok()).unwrap()
+                }
+            };
+            self.contents.borrow_mut().insert(hash, bytes);
+        }
+        let plan = compiled.plan.encode();
+        let is_held = asked.held == Some(sha256(&plan));
+        self.plan.set((plan.len(), is_held));
+        if is_held { Compiled::Held } else { Compiled::Plan(plan) }
+    }
+}
+
+#[test]
+fn the_sample_tree_gives_salts_results_in_a_dry_run_a_first_run_and_a_second() {
+    let (pair, sample) = (Pair::new(""), Path::new(SAMPLE));
+    let ours = sample::three_runs(sample, &|words| pair.json(words));
+    let salts: Json = serde_json::from_slice(&fs::read(sample.join("salt.json")).unwrap()).unwrap();
+    let differing = salts.as_object().unwrap().iter().filter(|(id, salts)| ours[id] != **salts);
+    let differing: String = differing
+        .map(|(id, salts)| format!("{id}\n Salt: {salts}\n ours: {}\n", ours[id]))
+        .collect();
+    assert!(differing.is_empty(), "{differing}");
+    assert_eq!(ours, salts);
+}

@@ -1,0 +1,82 @@
+//! `test.*`: states that only report.
+
+use skosh_api::plan::RequisiteKind;
+use skosh_data::{map, value::Value};
+
+use crate::apply::{Done, State, Verdict, Would, each, requisites};
+
+fn comment(state: &State<'_>, default: &str) -> String {
+    state.text("comment").unwrap_or_else(|| default.into())
+}
+
+fn pretend(state: &mut State<'_>) {
+    state
+        .change("testing", map! { "old" => "Unchanged", "new" => "Something pretended to change" });
+}
+
+pub(crate) fn nop(_: &mut State<'_>) -> Verdict {
+    Ok(Done("Success!".into()))
+}
+
+pub(crate) fn succeed_without_changes(state: &mut State<'_>) -> Verdict {
+    Ok(Done(comment(state, "Success!")))
+}
+
+pub(crate) fn fail_without_changes(state: &mut State<'_>) -> Verdict {
+    if state.test {
+        return Err("If we weren't testing, this would be a failure!".into());
+    }
+    Err(comment(state, "Failure!"))
+}
+
+pub(crate) fn succeed_with_changes(state: &mut State<'_>) -> Verdict {
+    pretend(state);
+    if state.test {
+        return Ok(Would("If we weren't testing, this would be successful with changes".into()));
+    }
+    succeed_without_changes(state)
+}
+
+pub(crate) fn fail_with_changes(state: &mut State<'_>) -> Verdict {
+    pretend(state);
+    if state.test {
+        return Ok(Would("If we weren't testing, this would be failed with changes".into()));
+    }
+    fail_without_changes(state)
+}
+
+pub(crate) fn configurable(state: &mut State<'_>) -> Verdict {
+    let choose = |name| match state.get(name) {
+        Value::Nil => Ok(true),
+        Value::Bool(truth) => Ok(*truth),
+        Value::Str(word) if word.eq_ignore_ascii_case("random") => {
+            Ok(skosh_host::clock::wall().0.count_ones().is_multiple_of(2))
+        }
+        _ => Err(format!("The argument '{name}' must be True, False or 'Random'")),
+    };
+    let (changes, result) = (choose("changes")?, choose("result")?);
+    if changes {
+        pretend(state);
+    }
+    state.warnings.extend_from_slice(each(state.get("warnings")));
+    let comment = comment(state, if state.test { "This is a test" } else { "" });
+    if !result && (!state.test || state.flag("allow_test_mode_failure")) {
+        return Err(comment);
+    }
+    Ok(if state.test && changes { Would(comment) } else { Done(comment) })
+}
+
+pub(crate) fn show_notification(state: &mut State<'_>) -> Verdict {
+    state.required("text").map(Done)
+}
+
+pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
+    let watched = requisites::targets(state.run, state.chunk, &[RequisiteKind::Watch]);
+    let changed = watched.iter().filter(|(_, outcome)| !outcome.changes.is_empty());
+    let names: Value = changed.map(|(chunk, _)| format!("{}: {}", chunk.state, chunk.id)).collect();
+    if state.allows("changes") {
+        state.change("Requisites with changes", names);
+    }
+    let comment = comment(state, "Watch statement fired.");
+    if state.allows("result") { Ok(Done(comment)) } else { Err(comment) }
+}

@@ -1,0 +1,103 @@
+//! The owner and mode that a file should have.
+
+use std::{fs::Metadata, path::Path};
+
+use skosh_data::value::{Map, Value};
+use skosh_os::files as os;
+
+use super::At;
+use crate::job::arguments::{integer, text};
+
+/// Stands in a dry run for a user or group that an earlier state may be about to add.
+const NOT_YET: u32 = u32::MAX;
+
+/// What is `None` is left as it is.
+#[derive(Clone, Default)]
+pub(crate) struct Attributes {
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub mode: Option<u32>,
+    /// The user and group as they were written, which is how a change is reported.
+    names: [Value; 2],
+}
+
+pub(crate) fn mode_text(mode: u32) -> String {
+    format!("{mode:04o}")
+}
+
+impl Attributes {
+    pub(crate) fn new(user: &Value, group: &Value, dry_run: bool) -> Result<Self, String> {
+        if cfg!(windows) {
+            // Salt passes over `group` there too.
+            return match user {
+                Value::Nil => Ok(Self::default()),
+                _ => Err("The argument 'user' is not supported by Skosh on Windows".into()),
+            };
+        }
+        let id = |kind, name: &Value, look_up: fn(&str) -> Option<u32>| {
+            if *name == Value::Nil || name.as_str() == Some("") {
+                return Ok(None);
+            }
+            let number = || integer(name).and_then(|id| id.try_into().ok());
+            let id = name.as_str().and_then(look_up).or_else(number).or(dry_run.then_some(NOT_YET));
+            id.map(Some).ok_or_else(|| format!("{kind} {} is not available", text(name)))
+        };
+        let (uid, gid) = (id("User", user, os::user_id)?, id("Group", group, os::group_id)?);
+        Ok(Self { uid, gid, mode: None, names: [user.clone(), group.clone()] })
+    }
+
+    /// The digits are octal even when they came as a number.
+    pub(crate) fn parse_mode(mode: &Value) -> Result<Option<u32>, String> {
+        if *mode == Value::Nil {
+            return Ok(None);
+        } else if cfg!(windows) {
+            return Err("The 'mode' option is not supported on Windows".into());
+        }
+        let digits = text(mode);
+        match u32::from_str_radix(digits.trim_matches(['"', '\'']).trim_start_matches("0o"), 8) {
+            Ok(mode @ ..=0o7777) => Ok(Some(mode)),
+            _ => Err(format!("Invalid mode '{digits}': write it in octal, such as 644")),
+        }
+    }
+
+    pub(crate) fn with_mode(&self, mode: Option<u32>) -> Self {
+        Self { mode, ..self.clone() }
+    }
+
+    /// For the folders above a file: whoever may use the file may enter them.
+    pub(crate) fn for_parents(&self, dir_mode: Option<u32>) -> Self {
+        let entry = |mode: u32| (mode | mode >> 1 | mode >> 2) & 0o111;
+        self.with_mode(dir_mode.or(self.mode.map(|mode| mode & 0o777 | entry(mode))))
+    }
+
+    /// What [`Self::apply`] would change, in Salt's words.
+    pub(crate) fn differences(&self, about: &Metadata, changes: &mut Map) {
+        let ((uid, gid), [user, group]) = (os::owner(about), &self.names);
+        if self.uid.is_some_and(|wanted| wanted != uid) {
+            changes.insert("user", user.clone());
+        }
+        if self.gid.is_some_and(|wanted| wanted != gid) {
+            changes.insert("group", group.clone());
+        }
+        if let Some(mode) = self.mode.filter(|mode| *mode != os::mode(about) && !about.is_symlink())
+        {
+            changes.insert("mode", mode_text(mode));
+        }
+    }
+
+    /// A link is not followed.
+    pub(crate) fn apply(&self, path: &Path) -> Result<(), String> {
+        let about = path.symlink_metadata().at(path)?;
+        let ((uid, gid), mode) = (os::owner(&about), os::mode(&about));
+        let changes_hands = (self.uid.unwrap_or(uid), self.gid.unwrap_or(gid)) != (uid, gid);
+        if changes_hands {
+            os::set_owner(path, self.uid, self.gid).at(path)?;
+        }
+        // A change of owner clears the set-id bits.
+        let wanted = self.mode.unwrap_or(mode);
+        if !about.is_symlink() && (changes_hands || wanted != mode) {
+            os::set_mode(path, wanted).at(path)?;
+        }
+        Ok(())
+    }
+}

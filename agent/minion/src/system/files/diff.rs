@@ -1,0 +1,129 @@
+//! Unified diffs as Salt shows them: the longest run of equal lines first, then each side of it.
+
+use std::{fmt::Write, ops::Range};
+
+/// Larger files are replaced without a diff.
+pub(crate) const MAX_FILE: u64 = 512 * 1024;
+/// A diff is cut here, so that a run's result stays small.
+const MAX_DIFF: usize = 64 * 1024;
+/// The most pairs of lines that are compared. Past it a diff is still true, but longer than need be.
+const MAX_COMPARISONS: usize = 16 << 20;
+const CONTEXT: usize = 3;
+
+/// Old lines, and the new ones that take their place.
+type Change = (Range<usize>, Range<usize>);
+
+/// Of two texts with their line ends. Empty if they are equal.
+pub(crate) fn of_texts(old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    of_lines(&old, &new, "")
+}
+
+/// `between` goes between any two lines of the result.
+pub(crate) fn of_lines(old: &[&str], new: &[&str], between: &str) -> String {
+    let changes = changes(old, new);
+    let mut out = String::new();
+    for hunk in changes.chunk_by(|(a, _), (b, _)| b.start - a.end <= 2 * CONTEXT) {
+        let (Some((a, b)), Some((y, z))) = (hunk.first(), hunk.last()) else { continue };
+        if out.is_empty() {
+            let _ = write!(out, "--- \n{between}+++ \n");
+        }
+        let (before, after) = (a.start.min(CONTEXT), (old.len() - y.end).min(CONTEXT));
+        let [left, right] =
+            [a.start - before..y.end + after, b.start - before..z.end + after].map(|lines| {
+                match lines.len() {
+                    0 => format!("{},0", lines.start),
+                    1 => lines.end.to_string(),
+                    count => format!("{},{count}", lines.start + 1),
+                }
+            });
+        let _ = writeln!(out, "{between}@@ -{left} +{right} @@");
+        let mut show = |sign: &str, lines: &[&str]| {
+            lines.iter().for_each(|line| out.extend([between, sign, line]));
+        };
+        let mut next = a.start - before;
+        for (gone, come) in hunk {
+            show(" ", &old[next..gone.start]);
+            show("-", &old[gone.clone()]);
+            show("+", &new[come.clone()]);
+            next = gone.end;
+        }
+        show(" ", &old[next..next + after]);
+    }
+    if out.len() > MAX_DIFF {
+        let end = out.floor_char_boundary(MAX_DIFF);
+        let note = format!("\n[{} more bytes of the diff were cut]\n", out.len() - end);
+        out.replace_range(end.., &note);
+    }
+    out
+}
+
+/// In order, and with equal lines between any two.
+fn changes(old: &[&str], new: &[&str]) -> Vec<Change> {
+    let (mut found, mut budget) = (Vec::new(), MAX_COMPARISONS);
+    let mut waiting = vec![(0..old.len(), 0..new.len())];
+    while let Some((mut a, mut b)) = waiting.pop() {
+        let cost = |a: &Range<usize>, b: &Range<usize>| a.len().saturating_mul(b.len());
+        if cost(&a, &b) > budget / 4 {
+            while cost(&a, &b) > 0 && old[a.start] == new[b.start] {
+                (a.start, b.start) = (a.start + 1, b.start + 1);
+            }
+            while cost(&a, &b) > 0 && old[a.end - 1] == new[b.end - 1] {
+                (a.end, b.end) = (a.end - 1, b.end - 1);
+            }
+        }
+        let (mut i, mut j, mut len) = (0, 0, 0);
+        if let Some(left) = budget.checked_sub(cost(&a, &b)) {
+            budget = left;
+            (i, j, len) = longest_run(&old[a.clone()], &new[b.clone()]);
+        }
+        if len > 0 {
+            waiting.push((a.start + i + len..a.end, b.start + j + len..b.end));
+            waiting.push((a.start..a.start + i, b.start..b.start + j));
+        } else if a.len() + b.len() > 0 {
+            found.push((a, b));
+        }
+    }
+    found
+}
+
+/// Where it starts in each, and its length. Of several, the first.
+fn longest_run(old: &[&str], new: &[&str]) -> (usize, usize, usize) {
+    let (mut best, mut runs) = ((0, 0, 0), vec![0; new.len()]);
+    for (i, line) in old.iter().enumerate() {
+        let mut diagonal = 0;
+        for (j, (other, run)) in new.iter().zip(&mut runs).enumerate() {
+            let len = if line == other { diagonal + 1 } else { 0 };
+            diagonal = std::mem::replace(run, len);
+            if len > best.2 {
+                best = (i + 1 - len, j + 1 - len, len);
+            }
+        }
+    }
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbers(range: Range<usize>) -> String {
+        range.map(|number| format!("{number}\n")).collect()
+    }
+
+    #[test]
+    fn one_change_in_a_long_file_makes_one_small_hunk() {
+        let old = numbers(0..50_000);
+        let diff = of_texts(&old, &old.replace("\n25000\n", "\nx\n"));
+        let hunk = " 24997\n 24998\n 24999\n-25000\n+x\n 25001\n 25002\n 25003\n";
+        assert_eq!(diff, format!("--- \n+++ \n@@ -24998,7 +24998,7 @@\n{hunk}"));
+        assert_eq!(of_texts(&old, &old), "");
+    }
+
+    #[test]
+    fn files_with_too_much_to_compare_give_a_true_diff_that_is_cut() {
+        let diff = of_texts(&numbers(0..50_000), &numbers(1..50_001));
+        assert!(diff.starts_with("--- \n+++ \n@@ -1,50000 +1,50000 @@\n-0\n-1\n"));
+        assert!(diff.len() < MAX_DIFF + 64 && diff.ends_with("bytes of the diff were cut]\n"));
+    }
+}

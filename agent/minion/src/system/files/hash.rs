@@ -1,0 +1,116 @@
+//! Digests of files, in flat memory.
+
+use std::{fs::File, io::Read, path::Path};
+
+use sha2::{Digest, Sha256, digest::DynDigest};
+use skosh_api::plan::Hash;
+
+use super::At;
+use crate::job::JobContext;
+
+/// Salt's names, with the length of each digest in hexadecimal.
+const KINDS: [(&str, usize); 6] =
+    [("md5", 32), ("sha1", 40), ("sha224", 56), ("sha256", 64), ("sha384", 96), ("sha512", 128)];
+
+pub(crate) fn sha256(bytes: &[u8]) -> Hash {
+    Sha256::digest(bytes).into()
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// Hands `take` the rest of a file, a piece at a time.
+pub(super) fn stream(
+    work: &JobContext,
+    file: &mut dyn Read,
+    path: &Path,
+    take: &mut dyn FnMut(&[u8]) -> Result<(), String>,
+) -> Result<(), String> {
+    let mut buffer = vec![0; 64 * 1024];
+    loop {
+        work.go_on()?;
+        match file.read(&mut buffer).at(path)? {
+            0 => return Ok(()),
+            count => take(&buffer[..count])?,
+        }
+    }
+}
+
+pub(crate) fn of_file(work: &JobContext, path: &Path, kind: &str) -> Result<Vec<u8>, String> {
+    let mut hasher: Box<dyn DynDigest> = match kind {
+        "md5" => Box::new(md5::Md5::new()),
+        "sha1" => Box::new(sha1::Sha1::new()),
+        "sha224" => Box::new(sha2::Sha224::new()),
+        "sha256" => Box::new(Sha256::new()),
+        "sha384" => Box::new(sha2::Sha384::new()),
+        "sha512" => Box::new(sha2::Sha512::new()),
+        _ => return Err(format!("Invalid hash type: {kind}")),
+    };
+    stream(work, &mut File::open(path).at(path)?, path, &mut |piece| {
+        hasher.update(piece);
+        Ok(())
+    })?;
+    let mut digest = vec![0; hasher.output_size()];
+    hasher.finalize_into_reset(&mut digest).map_err(|error| error.to_string())?;
+    Ok(digest)
+}
+
+/// The SHA-256 of the first `size` bytes.
+pub(crate) fn of_start(
+    work: &JobContext,
+    file: &File,
+    path: &Path,
+    size: u64,
+) -> Result<Hash, String> {
+    let mut hasher = Sha256::new();
+    stream(work, &mut file.take(size), path, &mut |piece| {
+        Digest::update(&mut hasher, piece);
+        Ok(())
+    })?;
+    Ok(Digest::finalize(hasher).into())
+}
+
+/// A `source_hash`.
+#[derive(Clone)]
+pub(crate) struct Checksum {
+    kind: &'static str,
+    pub hex: String,
+}
+
+impl Checksum {
+    /// Reads `HEX` or `TYPE=HEX`.
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_ascii_lowercase();
+        let (named, hex) = lower.split_once('=').unwrap_or(("", &lower));
+        let fits = |(kind, len): &(&str, usize)| *len == hex.len() && ["", kind].contains(&named);
+        match KINDS.into_iter().find(fits) {
+            Some((kind, _)) if hex.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
+                Ok(Self { kind, hex: hex.into() })
+            }
+            _ => Err(format!(
+                "Source hash {text} format is invalid. It must be a digest in hexadecimal, \
+                 TYPE=DIGEST, or the salt:// or web address of a list of digests"
+            )),
+        }
+    }
+
+    /// `source` is what the message calls the file.
+    pub(crate) fn verify(
+        &self,
+        work: &JobContext,
+        path: &Path,
+        source: &str,
+    ) -> Result<(), String> {
+        let Self { kind, hex: wanted } = self;
+        let actual = hex(&of_file(work, path, kind)?);
+        if actual == *wanted {
+            return Ok(());
+        }
+        Err(format!(
+            "Specified {kind} checksum for {} ({wanted}) does not match actual checksum ({actual})",
+            super::redacted(source)
+        ))
+    }
+}

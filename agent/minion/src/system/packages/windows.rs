@@ -1,0 +1,129 @@
+//! Windows' list of installed programs, and installers. There are no repositories.
+
+use skosh_os::{Line, registry::Place};
+
+use super::{Installed, Options, Wanted};
+use crate::{
+    job::{JobContext, arguments::text},
+    system::process::quoted,
+};
+
+const UNINSTALL: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall";
+/// With those by which an installer says that it has succeeded, and that a reboot is due or begun.
+const SUCCESS: [i32; 3] = [0, 3010, 1641];
+const NO_REPOSITORY: &str =
+    "A package repository is not supported by Skosh on Windows: use 'sources'";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Manager;
+
+struct Program {
+    name: String,
+    version: String,
+    /// The command that removes it and asks nothing, if it has one.
+    uninstall: Option<String>,
+}
+
+fn programs() -> Vec<Program> {
+    let mut programs = Vec::new();
+    for view_32bit in [false, true] {
+        let place = |path| Place { hive: "HKLM".into(), path, view_32bit };
+        for id in place(UNINSTALL.into()).subkeys().unwrap_or_default() {
+            let Ok(key) = place(format!(r"{UNINSTALL}\{id}")).read() else { continue };
+            let get = |name| {
+                key.get(name).ok().map(|data| text(&data.into_value())).filter(|it| !it.is_empty())
+            };
+            let is_part = get("SystemComponent").is_some_and(|it| it == "1")
+                || get("ParentKeyName").is_some();
+            let Some(name) = get("DisplayName").filter(|_| !is_part) else { continue };
+            let by_msi = get("WindowsInstaller").filter(|it| it == "1");
+            let by_msi = by_msi.map(|_| format!("msiexec.exe /x {id} /qn /norestart"));
+            let version = get("DisplayVersion").unwrap_or_else(|| "Not Found".into());
+            programs.push(Program {
+                name,
+                version,
+                uninstall: by_msi.or(get("QuietUninstallString")),
+            });
+        }
+    }
+    programs
+}
+
+/// Installers read their command line in their own ways, so it goes as text, with no shell.
+fn run(work: &JobContext, line: String) -> Result<(), String> {
+    let printed = work.launch(Line::Text(line), &[], &[])?;
+    if SUCCESS.contains(&printed.code) {
+        Ok(())
+    } else {
+        printed.success("The installer").map(drop)
+    }
+}
+
+impl Manager {
+    pub(crate) fn find() -> Result<Self, String> {
+        Ok(Self)
+    }
+
+    pub(crate) fn list(self, _: &JobContext) -> Result<Installed, String> {
+        let mut installed = Installed::default();
+        programs().iter().for_each(|program| installed.add(&program.name, &program.version));
+        Ok(installed)
+    }
+
+    pub(crate) fn list_leftovers(self, _: &JobContext) -> Result<Installed, String> {
+        Ok(Installed::default())
+    }
+
+    pub(crate) fn refresh(self, _: &JobContext) -> Result<(), String> {
+        Ok(())
+    }
+
+    pub(crate) fn newer(self, _: &JobContext, _: &str, _: &str) -> Result<Option<String>, String> {
+        Err(NO_REPOSITORY.into())
+    }
+
+    pub(super) fn install(self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<(), String> {
+        Err(NO_REPOSITORY.into())
+    }
+
+    pub(super) fn install_files(
+        self,
+        work: &JobContext,
+        paths: &[String],
+        options: &Options,
+    ) -> Result<(), String> {
+        paths.iter().try_for_each(|path| {
+            let (file, flags) = (quoted(path), options.flags.as_deref());
+            if path.to_ascii_lowercase().ends_with(".msi") {
+                return run(
+                    work,
+                    format!("msiexec.exe /i {file} /qn /norestart {}", flags.unwrap_or_default()),
+                );
+            }
+            // Its window would wait for ever where nobody can see it.
+            let flags =
+                flags.ok_or("Set install_flags to what makes this installer silent, such as /S")?;
+            run(work, format!("{file} {flags}"))
+        })
+    }
+
+    pub(crate) fn remove(self, work: &JobContext, names: &[String], _: bool) -> Result<(), String> {
+        for Program { name, uninstall, .. } in
+            programs().into_iter().filter(|it| names.contains(&it.name))
+        {
+            // A 32-bit program is listed in both views of a 32-bit Windows.
+            if programs().iter().any(|it| it.name == name && it.uninstall == uninstall) {
+                run(work, uninstall.ok_or_else(|| format!("{name} has no silent uninstaller"))?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn held(self, _: &JobContext) -> Result<Vec<String>, String> {
+        Err("The argument 'hold' is not supported by Skosh on Windows".into())
+    }
+
+    pub(crate) fn hold(self, work: &JobContext, _: &str, _: bool) -> Result<(), String> {
+        self.held(work).map(drop)
+    }
+}

@@ -1,0 +1,193 @@
+//! Seeing a command through, from its start to the end of its whole tree.
+//!
+//! Each command has a thread that starts it and waits for it, since either can block for good on a
+//! dead disk. That thread outlives the job if it must, so no child is ever left a zombie.
+
+mod capture;
+pub(crate) mod stream;
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use async_io::Timer;
+use skosh_data::{map, value::Value};
+use skosh_os::{Launch, Signal, Started, Tree};
+use smol::{
+    channel::{self, Receiver},
+    future::{FutureExt, zip},
+};
+
+use self::stream::Stream;
+use crate::job::{
+    Failure, running,
+    running::RunningJob,
+    workers::{Workers, within},
+};
+
+/// Twice the highest `process_count_max`, which leaves room for commands that cannot be killed.
+static FOREGROUND: Workers = Workers::new("commands", 128);
+/// The most commands started with `bg=True` that may still be running.
+static BACKGROUND: Workers = Workers::new("background commands", 128);
+static SIGNALLERS: Workers = Workers::new("searches for processes", 64);
+
+/// How long output is awaited from what a command left behind, such as a `tee` that it wrote to.
+const LINGER: Duration = Duration::from_millis(250);
+/// How long a command that must end is awaited. One that is asleep in the kernel may never answer.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A reason to end a command early.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Timeout,
+    Signal(Signal),
+}
+
+struct Watch<'a> {
+    job: &'a RunningJob,
+    timeout: Timer,
+    /// What came while the command was starting.
+    early: Option<Stop>,
+}
+
+impl<'a> Watch<'a> {
+    fn new(job: &'a RunningJob, timeout: Option<Duration>) -> Self {
+        Self { job, timeout: timeout.map_or_else(Timer::never, Timer::after), early: None }
+    }
+
+    async fn stop(&mut self) -> Stop {
+        if let Some(stop) = self.early.take() {
+            return stop;
+        }
+        let expiry = async {
+            (&mut self.timeout).await;
+            Stop::Timeout
+        };
+        async { Stop::Signal(self.job.signalled().await) }.or(expiry).await
+    }
+}
+
+/// What came of a command.
+#[derive(Default)]
+pub(crate) struct Ran {
+    pub pid: u32,
+    /// None for a command that was left to run in the background.
+    pub retcode: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub timed_out: bool,
+}
+
+impl Ran {
+    pub(crate) fn into_map(self) -> Value {
+        let Self { pid, retcode, stdout, stderr, .. } = self;
+        map! { "pid" => pid, "retcode" => retcode, "stdout" => stdout, "stderr" => stderr }
+    }
+}
+
+/// A path as one word of a shell's line. On Windows no path has a quote in it.
+pub(crate) fn quoted(path: &str) -> String {
+    if cfg!(windows) { format!("\"{path}\"") } else { format!("'{}'", path.replace('\'', r"'\''")) }
+}
+
+pub(crate) async fn background(launch: Launch, job: &RunningJob) -> Result<Ran, Failure> {
+    let mut watch = Watch::new(job, None);
+    let (started, _) = start(&BACKGROUND, launch, &mut watch).await?;
+    if let Some(Stop::Signal(early)) = watch.early {
+        signal(&Arc::new(started.tree), early).await;
+        return Err(running::ended(early, ""));
+    }
+    Ok(Ran { pid: started.pid, ..Ran::default() })
+}
+
+pub(crate) async fn foreground(
+    launch: Launch,
+    job: &RunningJob,
+    timeout: Option<Duration>,
+    input: &[u8],
+    max_output: usize,
+) -> Result<Ran, Failure> {
+    let mut watch = Watch::new(job, timeout);
+    let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
+    let Started { pid, tree, stdin, stdout, stderr } = started;
+    job.set_pid(pid);
+    let [mut stdout, mut stderr] = [stdout, stderr].map(|pipe| Stream::new(pipe, max_output));
+
+    // The command's exit ends the job, and not the end of its output: a child may hold that open.
+    let traffic = async {
+        zip(stream::feed(stdin, input), zip(stdout.follow(), stderr.follow())).await;
+        pending().await
+    };
+    let (retcode, timed_out) = supervise(Arc::new(tree), &exit, &mut watch).or(traffic).await;
+    within(LINGER, zip(stdout.follow(), stderr.follow())).await;
+    let (stdout, stderr) = (stdout.finish(), stderr.finish());
+    Ok(Ran { pid, retcode: Some(retcode), stdout, stderr, timed_out })
+}
+
+/// The command, and where its exit code will come.
+async fn start(
+    workers: &'static Workers,
+    launch: Launch,
+    watch: &mut Watch<'_>,
+) -> Result<(Started, Receiver<i32>), Failure> {
+    let (report_start, start) = channel::bounded(1);
+    let (report_exit, exit) = channel::bounded(1);
+    let work = move || match launch.start() {
+        Ok((mut child, started)) => {
+            if let Err(Ok(unwanted)) =
+                report_start.try_send(Ok(started)).map_err(|e| e.into_inner())
+            {
+                unwanted.tree.signal(Signal::Kill);
+            }
+            let _ = report_exit.try_send(child.wait().map_or(1, skosh_os::exit_code));
+        }
+        Err(problem) => drop(report_start.try_send(Err(problem))),
+    };
+    let refused = |error| Failure::Execution(format!("The command was not run: {error}"));
+    workers.start(Box::new(work)).map_err(refused)?;
+
+    let report = match async { Ok(start.recv().await) }.or(async { Err(watch.stop().await) }).await
+    {
+        Ok(report) => report.ok(),
+        // The command may be running already, with only the news of it late.
+        Err(stop) => {
+            watch.early = Some(stop);
+            within(KILL_PATIENCE, start.recv()).await.and_then(Result::ok).or_else(|| {
+                // From here on the thread kills what it starts, but it may have been just quicker.
+                start.close();
+                start.try_recv().ok()
+            })
+        }
+    };
+    match (report, watch.early) {
+        (Some(report), _) => Ok((report.map_err(Failure::Execution)?, exit)),
+        (None, Some(Stop::Signal(signal))) => {
+            Err(running::ended(signal, " before its command began"))
+        }
+        (None, _) => Err(Failure::Execution("Timed out before the command began".into())),
+    }
+}
+
+/// The exit code, and whether the timeout caused it.
+async fn supervise(tree: Arc<Tree>, exit: &Receiver<i32>, watch: &mut Watch<'_>) -> (i32, bool) {
+    let exited = || async { exit.recv().await.unwrap_or(1) };
+    loop {
+        match async { Ok(exited().await) }.or(async { Err(watch.stop().await) }).await {
+            Ok(code) => return (code, false),
+            // A command may catch this one and go on, and so does its job.
+            Err(Stop::Signal(Signal::Terminate)) => signal(&tree, Signal::Terminate).await,
+            Err(stop) => {
+                signal(&tree, Signal::Kill).await;
+                let code = within(KILL_PATIENCE, exited()).await;
+                return (code.unwrap_or(-(Signal::Kill as i32)), stop == Stop::Timeout);
+            }
+        }
+    }
+}
+
+async fn signal(tree: &Arc<Tree>, signal: Signal) {
+    let on_thread = tree.clone();
+    let sent = SIGNALLERS.run(Box::new(move || on_thread.signal(signal)));
+    // With no thread to be had, it may be this very tree that took them all.
+    if let Some(Err(_)) = within(KILL_PATIENCE, sent).await {
+        tree.signal(signal);
+    }
+}

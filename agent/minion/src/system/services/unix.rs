@@ -1,0 +1,151 @@
+//! systemd, OpenWrt's procd, and SysV scripts.
+
+use std::{fs, path::Path};
+
+use skosh_os::Line;
+
+use super::Service;
+use crate::{job::JobContext, system::files::has_program};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Manager {
+    Systemd,
+    Procd,
+    SysV,
+}
+
+fn entries(folder: &str) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned())
+}
+
+impl Manager {
+    pub(super) fn find() -> Self {
+        if Path::new("/run/systemd/system").is_dir() {
+            Self::Systemd
+        } else if Path::new("/etc/rc.common").is_file() && Path::new("/sbin/procd").is_file() {
+            Self::Procd
+        } else {
+            Self::SysV
+        }
+    }
+}
+
+pub(super) fn names(work: &JobContext) -> Result<Vec<String>, String> {
+    let is_script = |name: &String| {
+        !name.starts_with('.') && !["README", "rc", "rcS", "skeleton"].contains(&&**name)
+    };
+    let mut names: Vec<_> = entries("/etc/init.d").filter(is_script).collect();
+    if Manager::find() == Manager::Systemd {
+        let units =
+            work.tool(&["systemctl", "list-unit-files", "--type=service", "--no-legend"])?;
+        names.extend(
+            units.lines().filter_map(|line| Some(line.split_once(".service")?.0.to_owned())),
+        );
+    }
+    Ok(names)
+}
+
+impl Service<'_> {
+    fn script(&self) -> String {
+        format!("/etc/init.d/{}", self.name)
+    }
+
+    fn command(&self, verb: &str) -> Vec<String> {
+        match self.manager {
+            Manager::Systemd => vec!["systemctl".into(), verb.into(), self.name.into()],
+            Manager::Procd if verb == "force-reload" => vec![self.script(), "reload".into()],
+            _ => vec![self.script(), verb.into()],
+        }
+    }
+
+    fn says_yes(&self, verb: &str) -> Result<bool, String> {
+        Ok(self.work.launch(Line::Words(self.command(verb)), &[], &[])?.code == 0)
+    }
+
+    pub(super) fn control(&self, verb: &str) -> Result<(), String> {
+        if !self.is_available()? {
+            return Err(format!("The named service {} is not available", self.name));
+        }
+        let printed = self.work.launch(Line::Words(self.command(verb)), &[], &[])?;
+        printed.success(&format!("The {verb} of {}", self.name)).map(drop)
+    }
+
+    /// The command, with time before it for the job's result to leave.
+    pub(super) fn delayed(&self, verb: &str) -> Line {
+        let pause = ["sh", "-c", "sleep 3; exec \"$@\"", "sh"].map(String::from);
+        Line::Words(pause.into_iter().chain(self.command(verb)).collect())
+    }
+
+    /// A unit that a state has just written or changed is loaded by this.
+    pub(crate) fn is_available(&self) -> Result<bool, String> {
+        if self.manager != Manager::Systemd {
+            return Ok(Path::new(&self.script()).is_file());
+        }
+        let show = || {
+            self.work.tool(&[
+                "systemctl",
+                "show",
+                "-p",
+                "LoadState",
+                "-p",
+                "NeedDaemonReload",
+                self.name,
+            ])
+        };
+        let mut about = show()?;
+        let is_missing = |about: &str| about.contains("LoadState=not-found");
+        if about.contains("NeedDaemonReload=yes") || is_missing(&about) && self.has_unit_file()? {
+            self.work.tool(&["systemctl", "daemon-reload"])?;
+            about = show()?;
+        }
+        Ok(!is_missing(&about))
+    }
+
+    fn has_unit_file(&self) -> Result<bool, String> {
+        let name = self.name.trim_end_matches(".service");
+        Ok(names(self.work)?.iter().any(|other| other == name))
+    }
+
+    pub(crate) fn is_running(&self) -> Result<bool, String> {
+        match self.manager {
+            Manager::Systemd => self.says_yes("is-active"),
+            _ if !self.is_available()? => Ok(false),
+            // A script that procd does not supervise answers that with its usage, and success.
+            Manager::Procd
+                if fs::read(self.script())
+                    .is_ok_and(|it| String::from_utf8_lossy(&it).contains("USE_PROCD")) =>
+            {
+                self.says_yes("running")
+            }
+            _ => self.says_yes("status"),
+        }
+    }
+
+    pub(crate) fn is_enabled(&self) -> Result<bool, String> {
+        if self.manager == Manager::Systemd {
+            return self.says_yes("is-enabled");
+        }
+        let starts_it = |link: String| link.starts_with('S') && link.get(3..) == Some(self.name);
+        let levels: &[&str] =
+            if self.manager == Manager::Procd { &[""] } else { &["2", "3", "4", "5", "S"] };
+        Ok(levels.iter().any(|level| entries(&format!("/etc/rc{level}.d")).any(starts_it)))
+    }
+
+    pub(crate) fn is_disabled(&self) -> Result<bool, String> {
+        Ok(!self.is_enabled()?)
+    }
+
+    pub(crate) fn set_enabled(&self, enables: bool) -> Result<(), String> {
+        let verb = if enables { "enable" } else { "disable" };
+        if self.manager != Manager::SysV {
+            self.control(verb)
+        } else if has_program("update-rc.d") {
+            // A script that has no links yet can be neither enabled nor disabled.
+            self.work.tool(&["update-rc.d", self.name, "defaults"])?;
+            self.work.tool(&["update-rc.d", self.name, verb]).map(drop)
+        } else {
+            self.work.tool(&["chkconfig", self.name, if enables { "on" } else { "off" }]).map(drop)
+        }
+    }
+}

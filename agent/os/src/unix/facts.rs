@@ -1,0 +1,66 @@
+//! What the system says of itself, under the names of Salt's grains.
+
+use std::{ffi::CString, io, mem, net::IpAddr, ptr};
+
+use skosh_data::value::Map;
+
+pub use super::kernel::{memory, processors, release};
+use super::{array_text, check, pointer_text};
+
+pub(super) fn uname() -> io::Result<libc::utsname> {
+    // SAFETY: a `utsname` is arrays of bytes, for the call to fill.
+    unsafe {
+        let mut names = mem::zeroed();
+        check(libc::uname(&mut names)).map(|_| names)
+    }
+}
+
+pub fn kernel(grains: &mut Map) -> io::Result<()> {
+    let names = uname()?;
+    grains.insert("kernel", array_text(&names.sysname));
+    grains.insert("kernelrelease", array_text(&names.release));
+    grains.insert("kernelversion", array_text(&names.version));
+    grains.insert("cpuarch", array_text(&names.machine));
+    Ok(())
+}
+
+/// The addresses of every interface, loopback included.
+pub fn addresses() -> io::Result<Vec<IpAddr>> {
+    let all = super::machine::interfaces()?.into_iter();
+    Ok(all.flat_map(|interface| interface.addresses).map(|(address, _)| address).collect())
+}
+
+/// The resolver's canonical name for this host. A host that it does not know keeps its own name.
+pub fn full_name() -> io::Result<String> {
+    let host = super::host_name();
+    let name = CString::new(host.as_str())?;
+    let mut found = ptr::null_mut();
+    // SAFETY: hints may be all zeros, and a result is valid until it is freed.
+    unsafe {
+        let mut hints: libc::addrinfo = mem::zeroed();
+        hints.ai_flags = libc::AI_CANONNAME;
+        hints.ai_socktype = libc::SOCK_STREAM;
+        match libc::getaddrinfo(name.as_ptr(), ptr::null(), &hints, &mut found) {
+            0 => {
+                let canonical = pointer_text((*found).ai_canonname);
+                libc::freeaddrinfo(found);
+                Ok(if canonical.is_empty() { host } else { canonical })
+            }
+            libc::EAI_NONAME | libc::EAI_NODATA => Ok(host),
+            error => Err(io::Error::other(pointer_text(libc::gai_strerror(error)))),
+        }
+    }
+}
+
+/// The grains that Salt derives from a release's number.
+pub(super) fn insert_release(grains: &mut Map, release: &str, finger: &str) {
+    let parts: Vec<_> = release.split('.').map(crate::release_part).collect();
+    grains.insert("osrelease", release);
+    if let Some(major) = parts.first().and_then(|major| major.as_int()) {
+        grains.insert("osmajorrelease", major);
+    }
+    if !release.is_empty() {
+        grains.insert("osrelease_info", parts);
+        grains.insert("osfinger", finger);
+    }
+}

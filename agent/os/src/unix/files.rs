@@ -1,0 +1,170 @@
+//! Owners, modes and links, and putting a file in place.
+
+use std::{
+    fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError},
+    io,
+    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    path::Path,
+    time::Duration,
+};
+
+use skosh_data::value::Map;
+
+pub use super::account::group_id;
+use super::account::{Account, Group};
+
+/// How often, 10 ms apart, a new program is checked for writers before that is given up.
+const WRITER_CHECKS: u32 = 1000;
+
+pub fn user_id(name: &str) -> Option<u32> {
+    Some(Account::named(name)?.uid)
+}
+
+pub fn user_name(uid: u32) -> String {
+    Account::numbered(uid).map_or_else(|| uid.to_string(), |account| account.name)
+}
+
+pub fn group_name(gid: u32) -> String {
+    Group::numbered(gid).map_or_else(|| gid.to_string(), |group| group.name)
+}
+
+pub fn owner(about: &Metadata) -> (u32, u32) {
+    (about.uid(), about.gid())
+}
+
+pub fn mode(about: &Metadata) -> u32 {
+    about.mode() & 0o7777
+}
+
+/// Of a link itself, not of its target.
+pub fn set_owner(path: &Path, uid: Option<u32>, gid: Option<u32>) -> io::Result<()> {
+    std::os::unix::fs::lchown(path, uid, gid)
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// The mode of a new file. Asking the kernel for the umask would change it for every thread.
+pub fn default_mode() -> u32 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let umask = status.lines().find_map(|line| line.strip_prefix("Umask:"));
+    0o666 & !umask.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o22)
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// The part of `file.stats` that only this system can tell.
+pub fn describe(about: &Metadata, stats: &mut Map) {
+    let seconds = |whole: i64, nanos: i64| whole as f64 + nanos as f64 / 1e9;
+    stats.insert("inode", about.ino() as i64);
+    stats.insert("uid", about.uid());
+    stats.insert("gid", about.gid());
+    stats.insert("group", group_name(about.gid()));
+    stats.insert("user", user_name(about.uid()));
+    stats.insert("atime", seconds(about.atime(), about.atime_nsec()));
+    stats.insert("mtime", seconds(about.mtime(), about.mtime_nsec()));
+    stats.insert("ctime", seconds(about.ctime(), about.ctime_nsec()));
+    let kind = about.file_type();
+    let special = [
+        (kind.is_char_device(), "char"),
+        (kind.is_block_device(), "block"),
+        (kind.is_fifo(), "pipe"),
+        (kind.is_socket(), "socket"),
+    ];
+    if let Some((_, name)) = special.into_iter().find(|(is, _)| *is) {
+        stats.insert("type", name);
+    }
+}
+
+/// Opens a private file that no other job is writing. What an earlier run left there is kept, and
+/// anything else of that name is removed: the folder may be one that others can write to.
+pub fn open_draft(path: &Path) -> io::Result<File> {
+    // SAFETY: the call has no arguments and cannot fail.
+    let us = unsafe { libc::geteuid() };
+    let is_ours =
+        |it: &Metadata| it.is_file() && it.uid() == us && it.nlink() == 1 && it.mode() & 0o077 == 0;
+    let left = fs::symlink_metadata(path).ok();
+    let kept = left.as_ref().filter(|left| is_ours(left));
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let busy = || io::Error::other("another job is writing it");
+    let is_locked = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    if left.is_some() && kept.is_none() {
+        if options.open(path).is_ok_and(|file| is_locked(&file)) {
+            return Err(busy());
+        }
+        fs::remove_file(path)?;
+    }
+    let file = options.create_new(kept.is_none()).open(path)?;
+    // Its last holder may have renamed it since it was opened.
+    let was_locked = is_locked(&file);
+    let (opened, named) = (file.metadata()?, fs::symlink_metadata(path)?);
+    if was_locked || opened.ino() != named.ino() || kept.is_some() && !is_ours(&opened) {
+        return Err(busy());
+    }
+    Ok(file)
+}
+
+/// Gives a draft its owner and mode, and the security labels of the file that it will replace.
+pub fn dress(
+    file: &File,
+    replaced: &Path,
+    uid: Option<u32>,
+    gid: Option<u32>,
+    mode: u32,
+) -> io::Result<()> {
+    let now = file.metadata()?;
+    let (uid, gid) = (uid.filter(|uid| *uid != now.uid()), gid.filter(|gid| *gid != now.gid()));
+    if uid.or(gid).is_some() {
+        std::os::unix::fs::fchown(file, uid, gid)?;
+    }
+    copy_labels(replaced, file);
+    match file.set_permissions(Permissions::from_mode(mode)) {
+        // FAT has no modes, and says so even to the file's owner.
+        Err(error) if error.raw_os_error() == Some(libc::EPERM) && now.mode() & 0o077 != 0 => {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn copy_labels(from: &Path, to: &File) {
+    use std::os::{fd::AsRawFd, unix::ffi::OsStrExt};
+    let Ok(from) = std::ffi::CString::new(from.as_os_str().as_bytes()) else { return };
+    let mut value = [0_u8; 4096];
+    for name in [c"security.selinux", c"system.posix_acl_access"] {
+        let (name, buffer) = (name.as_ptr(), value.as_mut_ptr().cast());
+        // SAFETY: both strings end in a NUL, and no more is read than the first call wrote.
+        unsafe {
+            if let Ok(size) = libc::lgetxattr(from.as_ptr(), name, buffer, value.len()).try_into() {
+                libc::fsetxattr(to.as_raw_fd(), name, buffer, size, 0);
+            }
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn copy_labels(_: &Path, _: &File) {}
+
+/// Renames a finished draft into place, for good.
+pub fn install(file: File, draft: &Path, place: &Path) -> io::Result<()> {
+    let is_program = file.metadata()?.mode() & 0o111 != 0;
+    let reader = File::open(draft).ok().filter(|_| is_program);
+    fs::rename(draft, place)?;
+    drop(file);
+    // A command that another thread is just starting holds a copy of the descriptor, with its lock.
+    // Until that is closed the kernel refuses to run the file.
+    for _ in 0..WRITER_CHECKS {
+        let Some(Err(TryLockError::WouldBlock)) = reader.as_ref().map(File::try_lock_shared) else {
+            break;
+        };
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    // Some file systems cannot sync a folder.
+    drop(place.parent().map(|folder| File::open(folder)?.sync_all()));
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Linux and macOS.
+
+mod account;
+mod command;
+mod controls;
+pub mod facts;
+pub mod files;
+pub mod machine;
+mod pipe;
+pub(super) mod process;
+mod serial;
+mod tree;
+mod words;
+
+#[cfg(not(target_os = "macos"))]
+mod distribution;
+#[cfg(not(target_os = "macos"))]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+
+use std::{
+    ffi::{CStr, c_char, c_int},
+    io,
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
+};
+
+pub(super) use self::command::command;
+#[cfg(not(target_os = "macos"))]
+use self::linux as kernel;
+#[cfg(all(feature = "testing", target_os = "linux"))]
+pub use self::linux::block_signals_for_a_test;
+#[cfg(target_os = "macos")]
+use self::macos as kernel;
+pub use self::{controls::controls, pipe::Pipe, serial::SerialPort, tree::Tree};
+
+pub(super) const PATH_SEPARATOR: &str = ":";
+
+/// What Salt sets to `C`, so that output reads the same on every machine.
+pub(super) const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES \
+    LC_PAPER LC_NAME LC_ADDRESS LC_TELEPHONE LC_MEASUREMENT LC_IDENTIFICATION LANGUAGE";
+
+/// Whether the system has no more sockets to give.
+pub fn is_out_of_handles(error: &std::io::Error) -> bool {
+    [libc::EMFILE, libc::ENFILE, libc::ENOBUFS].map(Some).contains(&error.raw_os_error())
+}
+
+/// The name that the machine was given. Never blocks.
+pub fn host_name() -> String {
+    facts::uname().map_or_else(|_| "localhost".into(), |names| array_text(&names.nodename))
+}
+
+/// The account that this process runs as, if it has a name.
+pub fn user_name() -> Option<String> {
+    Some(account::Account::current()?.name)
+}
+
+/// As Python reports it: death by a signal is that signal's number, negated.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| -signal)).unwrap_or(1)
+}
+
+/// A command's output as text. At most three bytes come of one. Never blocks.
+pub fn decode_output(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Turns the C library's -1 into the error behind it. Safe to call between `fork` and `exec`.
+fn check(result: c_int) -> io::Result<c_int> {
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+fn array_text(array: &[c_char]) -> String {
+    let bytes = array.iter().map(|letter| letter.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
+    decode_output(&bytes.collect::<Vec<_>>())
+}
+
+/// # Safety
+/// `pointer` is null or points to a string that ends in a NUL.
+unsafe fn pointer_text(pointer: *const c_char) -> String {
+    if pointer.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    decode_output(unsafe { CStr::from_ptr(pointer) }.to_bytes())
+}

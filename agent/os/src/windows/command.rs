@@ -1,0 +1,125 @@
+//! Building a command line. Windows hands a program one string, so the user's quotes must reach it
+//! as they were typed.
+
+use std::{
+    env,
+    ffi::c_void,
+    os::windows::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+    ptr,
+};
+
+use windows_sys::Win32::{
+    Storage::FileSystem::{Wow64DisableWow64FsRedirection, Wow64RevertWow64FsRedirection},
+    System::SystemInformation::GetSystemDirectoryW,
+};
+
+use super::fetch_text;
+use crate::{Launch, Line};
+
+/// The command without its streams and the user's own variables, and the home of whoever runs it.
+pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), String> {
+    let unix_only = [
+        ("runas", launch.user.is_some()),
+        ("group", launch.group.is_some()),
+        ("umask", launch.umask.is_some()),
+    ];
+    if let Some((name, _)) = unix_only.iter().find(|(_, given)| *given) {
+        return Err(format!("The argument '{name}' is not supported by Skosh on Windows"));
+    }
+    let shell = launch.shell.as_deref().unwrap_or("cmd");
+    let kind = Path::new(shell).file_stem().unwrap_or_default().to_ascii_lowercase();
+    let mut command = match kind.to_str() {
+        Some("cmd") if launch.through_shell => cmd(locate(shell, "cmd.exe"), &launch.line),
+        Some("cmd") => direct(&launch.line)?,
+        Some("pwsh") => powershell(shell.into(), &launch.line),
+        Some("powershell") => {
+            powershell(locate(shell, r"WindowsPowerShell\v1.0\powershell.exe"), &launch.line)
+        }
+        _ => return Err(format!("unsupported shell type: {shell}")),
+    };
+    if launch.clean_env {
+        command.env_clear();
+    }
+    Ok((command, env::home_dir()))
+}
+
+/// A bare name means the system's own program, whatever `PATH` holds.
+fn locate(shell: &str, in_system32: &str) -> PathBuf {
+    // SAFETY: `fetch_text` passes a buffer and its length.
+    let system32 = fetch_text(&|text, size| unsafe { GetSystemDirectoryW(text, *size) } as i32);
+    match system32 {
+        Ok(system32) if !shell.contains(['\\', '/']) => Path::new(&system32).join(in_system32),
+        _ => shell.into(),
+    }
+}
+
+/// With `/s`, cmd.exe takes off the outer quotes and leaves all others alone.
+fn cmd(shell: PathBuf, line: &Line) -> Command {
+    let mut command = Command::new(shell);
+    command.raw_arg("/d /s /c");
+    match line {
+        // It would stop at a line's end without a word. Salt joins the lines too.
+        Line::Text(text) => {
+            command.raw_arg(format!("\"{}\"", text.replace("\r\n", " ").replace('\n', " ")))
+        }
+        Line::Words(words) => command.raw_arg("\"").args(words).raw_arg("\""),
+    };
+    command
+}
+
+fn powershell(shell: PathBuf, line: &Line) -> Command {
+    let mut command = Command::new(shell);
+    command.raw_arg("-NonInteractive -NoProfile -ExecutionPolicy Bypass -Command");
+    match line {
+        Line::Text(text) => command.arg(text),
+        Line::Words(words) => command.arg(words.join(" ")),
+    };
+    command
+}
+
+fn direct(line: &Line) -> Result<Command, &'static str> {
+    let mut command;
+    match line {
+        Line::Words(words) => {
+            let (program, arguments) = words.split_first().ok_or("The command is empty")?;
+            command = Command::new(program);
+            command.args(arguments);
+        }
+        Line::Text(text) => {
+            let text = text.trim_start();
+            let (program, rest) = match text.strip_prefix('"') {
+                Some(quoted) => {
+                    quoted.split_once('"').ok_or("The command has no closing quotation")?
+                }
+                None => text.split_once([' ', '\t']).unwrap_or((text, "")),
+            };
+            command = Command::new(program);
+            command.raw_arg(rest.trim_start());
+        }
+    }
+    Ok(command)
+}
+
+/// While this lives, a 32-bit agent's thread sees the real System32 of a 64-bit Windows, and so
+/// starts the 64-bit programs there. Anywhere else it does nothing.
+pub struct NativeView(Option<*mut c_void>);
+
+impl NativeView {
+    pub fn enter() -> Self {
+        let mut before = ptr::null_mut();
+        // SAFETY: changes this thread alone, and `Self` cannot be sent to another.
+        let entered = unsafe { Wow64DisableWow64FsRedirection(&mut before) } != 0;
+        Self(entered.then_some(before))
+    }
+}
+
+impl Drop for NativeView {
+    fn drop(&mut self) {
+        if let Some(before) = self.0 {
+            // SAFETY: the value that `enter` was given on this thread.
+            unsafe { Wow64RevertWow64FsRedirection(before) };
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Links, and putting a file in place. Files have no owner or mode in Unix's sense.
+
+use std::{
+    fs::{self, File, Metadata, OpenOptions},
+    io,
+    os::windows::{
+        ffi::OsStrExt,
+        fs::{OpenOptionsExt, symlink_dir, symlink_file},
+    },
+    path::Path,
+    ptr::null,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use skosh_data::value::Map;
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_SHARE_DELETE, FILE_SHARE_READ, REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,
+};
+
+pub fn user_id(_: &str) -> Option<u32> {
+    None
+}
+
+pub use user_id as group_id;
+
+pub fn user_name(_: u32) -> String {
+    super::user_name().unwrap_or_default()
+}
+
+pub use user_name as group_name;
+
+pub fn owner(_: &Metadata) -> (u32, u32) {
+    (0, 0)
+}
+
+/// As Python makes it up.
+pub fn mode(about: &Metadata) -> u32 {
+    let access = if about.permissions().readonly() { 0o444 } else { 0o666 };
+    if about.is_dir() { access | 0o111 } else { access }
+}
+
+pub fn set_owner(_: &Path, _: Option<u32>, _: Option<u32>) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn default_mode() -> u32 {
+    0o666
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    if link.with_file_name(target).is_dir() {
+        symlink_dir(target, link)
+    } else {
+        symlink_file(target, link)
+    }
+}
+
+/// The part of `file.stats` that only this system can tell.
+pub fn describe(about: &Metadata, stats: &mut Map) {
+    let seconds = |time: io::Result<SystemTime>| {
+        Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
+    };
+    stats.insert("atime", seconds(about.accessed()));
+    stats.insert("mtime", seconds(about.modified()));
+    stats.insert("ctime", seconds(about.created()));
+}
+
+/// Opens a file that no other job is writing. What an earlier run left there is kept.
+pub fn open_draft(path: &Path) -> io::Result<File> {
+    if path.is_symlink() {
+        fs::remove_file(path)?;
+    }
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).share_mode(FILE_SHARE_READ | FILE_SHARE_DELETE);
+    options.open(path)
+}
+
+/// Nothing to do: [`install`] carries the access list over.
+pub fn dress(_: &File, _: &Path, _: Option<u32>, _: Option<u32>, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+/// Puts a finished draft in place, with the access list and attributes of the file that was there.
+pub fn install(file: File, draft: &Path, place: &Path) -> io::Result<()> {
+    drop(file);
+    if place.is_symlink() || !place.exists() {
+        return fs::rename(draft, place);
+    }
+    let [old, new] = [place, draft].map(wide_path);
+    let flags = REPLACEFILE_IGNORE_MERGE_ERRORS;
+    // SAFETY: both names end in a NUL, and the null arguments are optional.
+    let done = unsafe { ReplaceFileW(old.as_ptr(), new.as_ptr(), null(), flags, null(), null()) };
+    // One way for it to fail is with the old file gone already.
+    super::check(done)
+        .or_else(|error| if place.exists() { Err(error) } else { fs::rename(draft, place) })
+}
+
+pub(super) fn wide_path(path: &Path) -> Vec<u16> {
+    path.as_os_str().encode_wide().chain([0]).collect()
+}

@@ -1,0 +1,131 @@
+//! The state of the machine, in the shapes of Salt's functions.
+
+use std::{
+    io,
+    ptr::{null, null_mut},
+};
+
+use skosh_data::{
+    map,
+    value::{Map, Value},
+};
+use windows_sys::Win32::{
+    NetworkManagement::NetManagement::{
+        LOCALGROUP_USERS_INFO_0, MAX_PREFERRED_LENGTH, NetApiBufferFree, NetUserGetInfo,
+        NetUserGetLocalGroups, UF_ACCOUNTDISABLE, USER_INFO_2,
+    },
+    Storage::FileSystem::{GetDiskFreeSpaceExW, GetDriveTypeW},
+    System::{
+        SystemInformation::{GetTickCount64, GlobalMemoryStatusEx, MEMORYSTATUSEX},
+        Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION},
+        WindowsProgramming::DRIVE_FIXED,
+    },
+};
+
+pub use super::facts::interfaces;
+use super::{check, files::wide_path, pointer_text};
+
+/// How many seconds the local time is ahead of UTC.
+pub fn utc_offset() -> i64 {
+    const SUMMER: u32 = 2;
+    let mut zone = TIME_ZONE_INFORMATION::default();
+    // SAFETY: the call fills `zone`.
+    let season = unsafe { GetTimeZoneInformation(&mut zone) };
+    -60 * i64::from(
+        zone.Bias + if season == SUMMER { zone.DaylightBias } else { zone.StandardBias },
+    )
+}
+
+/// In seconds.
+pub fn uptime() -> io::Result<u64> {
+    // SAFETY: the call has no arguments and cannot fail.
+    Ok(unsafe { GetTickCount64() } / 1000)
+}
+
+pub fn memory() -> io::Result<Map> {
+    let mut status =
+        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the call fills `status`, which tells its own size.
+    check(unsafe { GlobalMemoryStatusEx(&mut status) })?;
+    let MEMORYSTATUSEX { ullTotalPhys: total, ullAvailPhys: free, .. } = status;
+    let swap = status.ullTotalPageFile.saturating_sub(total);
+    let swap_free = status.ullAvailPageFile.saturating_sub(free).min(swap);
+    let figures = [
+        ("VmallocTotal", total),
+        ("VmallocUsed", total.saturating_sub(free)),
+        ("VmallocFree", free),
+        ("VmallocAvail", free),
+        ("SwapTotal", swap),
+        ("SwapUsed", swap - swap_free),
+        ("SwapFree", swap_free),
+    ];
+    let entry = |(name, bytes): (&str, u64)| {
+        (name.into(), map! { "value" => (bytes / 1024) as i64, "unit" => "kB" })
+    };
+    Ok(Map(figures.map(entry).into()))
+}
+
+/// The fixed ones: asking an empty drive can put a dialog on the screen.
+pub fn disks() -> io::Result<Map> {
+    let mut all = Map::new();
+    for drive in ('A'..='Z').map(|letter| format!("{letter}:\\")) {
+        let (path, mut total, mut free) = (wide_path(drive.as_ref()), 0, 0);
+        // SAFETY: `path` ends in a NUL, and the null argument is optional.
+        let is_known = unsafe {
+            GetDriveTypeW(path.as_ptr()) == DRIVE_FIXED
+                && GetDiskFreeSpaceExW(path.as_ptr(), null_mut(), &mut total, &mut free) != 0
+        };
+        if is_known && total > 0 {
+            let [total, used, free] =
+                [total, total.saturating_sub(free), free].map(|bytes| (bytes / 1024) as i64);
+            all.insert(drive.as_str(), map! {
+                "filesystem" => drive.as_str(), "1K-blocks" => total, "used" => used, "available" => free,
+                "capacity" => format!("{}%", (used * 100 + total / 2) / total.max(1)),
+            });
+        }
+    }
+    Ok(all)
+}
+
+/// A local account.
+pub fn user(name: &str) -> Option<Map> {
+    let (name, mut buffer, mut info) = (wide_path(name.as_ref()), null_mut(), Map::new());
+    // SAFETY: `name` ends in a NUL. After a success `buffer` holds what the level asks for, and as
+    // many as the count says, until it is freed.
+    unsafe {
+        super::check_code(NetUserGetInfo(null(), name.as_ptr(), 2, &mut buffer)).ok()?;
+        let user = buffer.cast::<USER_INFO_2>().read();
+        let texts = [
+            ("name", user.usri2_name),
+            ("fullname", user.usri2_full_name),
+            ("description", user.usri2_comment),
+            ("home", user.usri2_home_dir),
+            ("logonscript", user.usri2_script_path),
+        ];
+        texts.into_iter().for_each(|(key, text)| info.insert(key, pointer_text(text)));
+        let is_disabled = user.usri2_flags & UF_ACCOUNTDISABLE != 0;
+        info.insert("active", !is_disabled);
+        info.insert("account_disabled", is_disabled);
+        NetApiBufferFree(buffer.cast());
+
+        let (mut count, mut total, size) = (0, 0, MAX_PREFERRED_LENGTH);
+        if NetUserGetLocalGroups(
+            null(),
+            name.as_ptr(),
+            0,
+            0,
+            &mut buffer,
+            size,
+            &mut count,
+            &mut total,
+        ) == 0
+        {
+            let group = |index| {
+                pointer_text(buffer.cast::<LOCALGROUP_USERS_INFO_0>().add(index).read().lgrui0_name)
+            };
+            info.insert("groups", (0..count as usize).map(group).collect::<Value>());
+            NetApiBufferFree(buffer.cast());
+        }
+    }
+    Some(info)
+}

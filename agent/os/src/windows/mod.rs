@@ -1,0 +1,147 @@
+//! Windows, from 7 SP1 and Server 2008 R2 up. Every call made here exists on those.
+
+mod command;
+mod controls;
+pub mod facts;
+pub mod files;
+pub mod machine;
+pub mod own_service;
+mod pipe;
+pub(super) mod process;
+pub mod registry;
+pub mod rights;
+mod serial;
+pub mod services;
+pub mod shortcut;
+mod tree;
+
+use std::{
+    io,
+    os::windows::io::{FromRawHandle, OwnedHandle},
+    process::ExitStatus,
+};
+
+use windows_sys::{
+    Win32::{
+        Foundation::{HANDLE, INVALID_HANDLE_VALUE},
+        Globalization::{CP_OEMCP, MultiByteToWideChar},
+        System::{
+            SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW},
+            WindowsProgramming::GetUserNameW,
+        },
+    },
+    core::BOOL,
+};
+
+pub(super) use self::command::command;
+pub use self::{
+    command::NativeView, controls::controls, pipe::Pipe, serial::SerialPort, tree::Tree,
+};
+
+pub(super) const PATH_SEPARATOR: &str = ";";
+
+/// No variable sets the locale here.
+pub(super) const LOCALE_VARIABLES: &str = "";
+
+/// Whether the system has no more sockets to give.
+pub fn is_out_of_handles(error: &std::io::Error) -> bool {
+    use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENOBUFS};
+    [WSAEMFILE, WSAENOBUFS].map(Some).contains(&error.raw_os_error())
+}
+
+/// The name that the machine was given. Never blocks.
+pub fn host_name() -> String {
+    // SAFETY: `fetch_text` passes a buffer and its length.
+    fetch_text(&|text, size| unsafe { GetComputerNameExW(ComputerNameDnsHostname, text, size) })
+        .unwrap_or_else(|_| "localhost".into())
+}
+
+/// The account that this process runs as, if it has a name.
+pub fn user_name() -> Option<String> {
+    // SAFETY: `fetch_text` passes a buffer and its length.
+    fetch_text(&|text, size| unsafe { GetUserNameW(text, size) }).ok()
+}
+
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(1)
+}
+
+/// A command's output as text. At most three bytes come of one. Never blocks.
+///
+/// A command's console is a new one, and so has the OEM code page. Some programs write UTF-8 or
+/// marked UTF-16 whatever it has, and text in a code page next to never passes for either.
+pub fn decode_output(bytes: &[u8]) -> String {
+    match (bytes.strip_prefix(b"\xff\xfe"), std::str::from_utf8(bytes)) {
+        (Some(wide), _) => String::from_utf16_lossy(&units(wide)),
+        (None, Ok(text)) => text.into(),
+        (None, Err(_)) => decode_code_page(CP_OEMCP, bytes),
+    }
+}
+
+fn decode_code_page(page: u32, bytes: &[u8]) -> String {
+    let mut wide = vec![0; bytes.len()];
+    let size = i32::try_from(bytes.len()).unwrap_or(0);
+    // SAFETY: both buffers hold `size` items.
+    match unsafe { MultiByteToWideChar(page, 0, bytes.as_ptr(), size, wide.as_mut_ptr(), size) } {
+        0 => String::from_utf8_lossy(bytes).into_owned(),
+        count => String::from_utf16_lossy(wide.split_at(count as usize).0),
+    }
+}
+
+fn units(bytes: &[u8]) -> Vec<u16> {
+    bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect()
+}
+
+/// The text before the first NUL.
+fn wide_text(wide: &[u16]) -> String {
+    String::from_utf16_lossy(wide.split(|&unit| unit == 0).next().unwrap_or_default())
+}
+
+/// # Safety
+/// `pointer` is null or points to text that ends in a NUL.
+unsafe fn pointer_text(pointer: *const u16) -> String {
+    // SAFETY: the caller's promise: nothing past the NUL is read.
+    let units = (0..).map_while(|at| unsafe { (!pointer.is_null()).then(|| *pointer.add(at)) });
+    String::from_utf16_lossy(&units.take_while(|&unit| unit != 0).collect::<Vec<_>>())
+}
+
+/// For calls that fill a buffer with a name or a short path.
+fn fetch_text(call: &dyn Fn(*mut u16, *mut u32) -> BOOL) -> io::Result<String> {
+    let mut text = [0; 512];
+    check(call(text.as_mut_ptr(), &mut (text.len() as u32)))?;
+    Ok(wide_text(&text))
+}
+
+fn check(succeeded: BOOL) -> io::Result<()> {
+    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// For calls that return their error.
+fn check_code(code: u32) -> io::Result<()> {
+    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code as i32)) }
+}
+
+/// # Safety
+/// `handle` has just come from a call that either opens one for the caller or sets the last error.
+unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+    if handle.is_null() || handle == INVALID_HANDLE_VALUE {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the caller's promise.
+    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_is_decoded_from_a_code_page_unless_it_is_unicode() {
+        assert_eq!(decode_code_page(850, b"Datentr\x84ger"), "Datenträger");
+        assert_eq!(decode_code_page(932, b"\x93\xfa\x96\x7b"), "日本");
+        assert_eq!(decode_output(b"\x84"), decode_code_page(CP_OEMCP, b"\x84"));
+        assert_eq!(decode_output("ä€".as_bytes()), "ä€");
+        assert_eq!(decode_output(b"\xff\xfea\0\xac\x20"), "a€");
+        assert_eq!(decode_output(b""), "");
+    }
+}

@@ -1,0 +1,139 @@
+//! Imports run one way: between the crates, and between the top modules of each.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use skosh_tests::sources::{ROOT, rust_files};
+
+/// Each crate's top modules, highest first. A module may import only those after it.
+const LAYERS: &[(&str, &str)] = &[
+    (
+        "core-nostd",
+        "minion master ledger log serial wire ring pins value backoff job key id cause time crc",
+    ),
+    ("agent/data", "traverse args output yaml calendar glob value text"),
+    ("agent/api", "requests release plan policy schedule call"),
+    (
+        "agent/host",
+        "settings terminal logger ring_file key_file instance address durable entropy clock",
+    ),
+    ("agent/minion", "cli daemon modules apply update identity schedule system job build_info"),
+    ("agent/master", "bin cli backup daemon bridge services hub store target control socket_path"),
+    (
+        "agent/salt",
+        "files subscriber master session sign_in pool seen job identity public_key seal zmtp error",
+    ),
+    ("agent/sls", "check compiler pillar order low high sources top render jinja roots tree"),
+    ("agent/os", "unix windows launch"),
+    (
+        "boards/app",
+        "boot device link builtin configure function grains crash logger entropy identity flash arguments reply board",
+    ),
+];
+
+/// Imports that still run upwards, as `folder from to`.
+const UPWARDS: &str = "
+    agent/master bridge daemon
+    agent/master services daemon
+    agent/master services bridge
+    agent/minion apply modules
+    agent/minion job modules
+    agent/salt error zmtp
+    agent/sls high low
+    boards/app function builtin
+    boards/app function configure
+    boards/app link boot
+    boards/app link device
+";
+
+/// Each crate, and the only ones of ours that it may depend on outside its tests.
+const DEPENDENCIES: &[(&str, &str)] = &[
+    ("core-nostd", ""),
+    ("agent/data", "core"),
+    ("agent/api", "core data"),
+    ("agent/os", "data"),
+    ("agent/host", "core data api"),
+    ("agent/salt", "core data api"),
+    ("agent/sls", "core data api"),
+    ("agent/minion", "core data api host os"),
+    ("agent/master", "core data api host salt sls"),
+];
+
+/// A file's code, without its comments and its tests.
+fn code(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    let lines = text.lines().take_while(|line| *line != "mod tests {");
+    lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
+/// The first name of each path in `text`, which is one path or a group in braces.
+fn first_names(text: &str) -> Vec<&str> {
+    fn name(path: &str) -> &str {
+        path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
+    }
+    let (mut names, mut depth) = (vec![name(text)], 0);
+    for (at, c) in text.char_indices() {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        match (depth, c) {
+            (0, _) => break,
+            (1, '{' | ',') => names.push(name(&text[at + 1..])),
+            _ => {}
+        }
+    }
+    names
+}
+
+/// The names below the crate's root that `code` reaches, from a module that many levels down.
+fn imports(code: &str, depth: usize) -> BTreeSet<&str> {
+    let mut names = BTreeSet::new();
+    for root in ["crate::".to_owned(), "super::".repeat(depth)] {
+        names.extend(code.split(&root).skip(1).flat_map(first_names));
+    }
+    names
+}
+
+#[test]
+fn each_top_module_imports_only_those_below_it() {
+    let mut upwards = BTreeSet::new();
+    for &(folder, layers) in LAYERS {
+        let (layers, src) =
+            (Vec::from_iter(layers.split_whitespace()), format!("{ROOT}/{folder}/src"));
+        for file in rust_files(Path::new(&src)) {
+            let path = file.strip_prefix(&src).unwrap().with_extension("");
+            let module: Vec<_> =
+                path.iter().map(|it| it.to_str().unwrap()).filter(|it| *it != "mod").collect();
+            let is_test =
+                |name: &&str| name.contains("tests") || ["testing", "seeded"].contains(name);
+            if ["lib", "main"].contains(&module[0]) || module.iter().any(is_test) {
+                continue;
+            }
+            let rank = layers.iter().position(|name| *name == module[0]);
+            let rank = rank
+                .unwrap_or_else(|| panic!("give {folder}'s `{}` its place in LAYERS", module[0]));
+            let code = code(&file);
+            let above = imports(&code, module.len())
+                .into_iter()
+                .filter(|name| layers[..rank].contains(name));
+            upwards.extend(above.map(|name| format!("{folder} {} {name}", module[0])));
+        }
+    }
+    assert_eq!(upwards, UPWARDS.trim().lines().map(|line| line.trim().to_owned()).collect());
+}
+
+#[test]
+fn each_crate_depends_only_on_those_below_it() {
+    for &(folder, allowed) in DEPENDENCIES {
+        let manifest = fs::read_to_string(format!("{ROOT}/{folder}/Cargo.toml")).unwrap();
+        let sections = manifest.split("\n[").filter(|it| !it.contains("dev-dependencies]"));
+        for line in sections.flat_map(str::lines) {
+            let Some(name) = line.strip_prefix("skosh-") else { continue };
+            let name = first_names(name)[0];
+            assert!(allowed.split(' ').any(|it| it == name), "{folder} depends on skosh-{name}");
+        }
+    }
+}
+
+#[test]
+fn every_way_to_write_an_import_is_seen() {
+    let code = "use crate::{a::{x, y}, b};\nuse super::super::c::d;\nuse super::e;\ncrate::f::g();";
+    assert_eq!(Vec::from_iter(imports(code, 2)), ["", "a", "b", "c", "f"]);
+}
