@@ -1,5 +1,6 @@
 mod notices;
 mod pair;
+mod trial;
 
 use pair::{Mode, Pair};
 use proptest::prelude::*;

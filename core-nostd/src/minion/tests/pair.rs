@@ -77,6 +77,7 @@ pub(super) struct Pair {
     /// Each job that was handed out to run, with its body.
     pub runs: Vec<(Ticket, Vec<u8>)>,
     pub notices: Vec<(Notice, Vec<u8>)>,
+    pub verdicts: Vec<Cause>,
 }
 
 impl Pair {
@@ -122,6 +123,7 @@ impl Pair {
             masters: (0..masters).map(master).collect(),
             runs: vec![],
             notices: vec![],
+            verdicts: vec![],
         }
     }
 
@@ -229,6 +231,7 @@ impl Pair {
             Some(Event::Run { ticket, call, .. }) => {
                 self.runs.push((ticket, whole(call, &link.gathered[0])))
             }
+            Some(Event::Verdict(verdict)) => self.verdicts.push(verdict),
             Some(Event::Notice(notice, body)) => {
                 self.notices.push((notice, whole(body, &link.gathered[0])))
             }
