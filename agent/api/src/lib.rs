@@ -1,6 +1,8 @@
 //! What a master and a minion say to each other. It does no I/O. Internal to Skosh: no stable API.
 
+pub mod bind;
 pub mod call;
+pub mod catalogue;
 pub mod plan;
 pub mod policy;
 pub mod release;

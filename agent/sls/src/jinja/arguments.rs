@@ -1,12 +1,13 @@
 //! A call's arguments, bound to names as Python binds them.
 
 use minijinja::Value;
+use skosh_api::bind::{self, Error, Given, Literal, Repeats};
 
 use super::{Result, data, fail};
 
 type Named = Vec<(Value, Value)>;
 
-/// The positional and the named arguments.
+/// Separates the positional arguments from the named ones.
 pub(super) fn split(args: &[Value]) -> Result<(&[Value], Named)> {
     match args.split_last() {
         Some((named, positional)) if named.is_kwargs() => Ok((positional, data::pairs(named)?)),
@@ -25,18 +26,20 @@ pub(super) fn bind<const N: usize>(
     names: [&'static str; N],
 ) -> Result<[Argument; N]> {
     let (positional, named) = split(args)?;
-    if positional.len() > N {
-        return Err(minijinja::ErrorKind::TooManyArguments.into());
-    }
-    let mut values = positional.iter().cloned();
-    let mut bound = names.map(|name| Argument { name, passed: values.next() });
-    for (name, value) in named {
-        match bound.iter_mut().find(|argument| name.as_str() == Some(argument.name)) {
-            Some(argument) => argument.passed = Some(value),
-            None => return fail(format!("the argument '{name}' is not supported")),
+    let positional = positional.iter().cloned().map(Given::Positional);
+    let given = positional.chain(named.into_iter().map(|(name, value)| Given::Named(name, value)));
+    // A missing argument is an error only once the function asks for its value.
+    let parameters = names.map(|name| bind::optional(name, Literal::Nil));
+    let is_named = |key: &Value, name: &str| key.as_str() == Some(name);
+    match bind::bind(parameters, given, is_named, Repeats::LastWins).checked() {
+        Ok(binding) => {
+            let mut values = binding.slots.into_iter().map(|slot| slot.value);
+            Ok(names.map(|name| Argument { name, passed: values.next().flatten() }))
         }
+        Err(Error::TooMany(_)) => Err(minijinja::ErrorKind::TooManyArguments.into()),
+        Err(Error::Unknown(name, _)) => fail(format!("the argument '{name}' is not supported")),
+        Err(other) => fail(other.to_string()),
     }
-    Ok(bound)
 }
 
 impl Argument {
@@ -74,7 +77,7 @@ impl Argument {
         self.given().map_or(Ok(default), |value| value.clone().try_into())
     }
 
-    /// Python's `str()` of it.
+    /// The value as Python's `str()` prints it.
     pub(super) fn shown(&self) -> Result<String> {
         super::serialize::text(self.value()?)
     }

@@ -1,0 +1,49 @@
+//! The entry of an execution function.
+
+use skosh_data::output::Format;
+
+use super::Systems;
+use crate::bind::{Parameter, Support};
+
+/// What is known about one execution function, apart from its body.
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    /// The full name, such as `cmd.run`.
+    pub name: &'static str,
+    /// The sentence that `sys.doc` and the manual show.
+    pub summary: &'static str,
+    /// The signature. It comes in groups, so that related functions can share one.
+    pub parameters: &'static [&'static [Parameter]],
+    /// It is safe to run twice and ends at once, so it skips the ledger and waits for no other job.
+    pub read_only: bool,
+    /// The master sends it even to a minion whose window of jobs is full, so that a busy minion can
+    /// still be asked about its jobs and told to end them.
+    pub urgent: bool,
+    /// How its result is printed when no `--out` is given.
+    pub outputter: Format,
+    pub systems: Systems,
+}
+
+impl Function {
+    /// The fields that an entry leaves out.
+    pub const DEFAULT: Self = Self {
+        name: "",
+        summary: "",
+        parameters: &[],
+        read_only: false,
+        urgent: false,
+        outputter: Format::Nested,
+        systems: Systems::All,
+    };
+
+    pub fn parameters(&self) -> impl Iterator<Item = Parameter> + use<> {
+        self.parameters.iter().flat_map(|group| group.iter().copied())
+    }
+
+    /// The text that `sys.doc` returns: the summary, and the signature without what is refused.
+    pub fn help(&self) -> String {
+        let accepted = self.parameters().filter(|parameter| parameter.support != Support::Refused);
+        let signature: Vec<_> = accepted.map(|parameter| parameter.to_string()).collect();
+        format!("\n    {}\n\n    {}({})\n    ", self.summary, self.name, signature.join(", "))
+    }
+}

@@ -1,0 +1,105 @@
+//! The one place that knows each function and state: its name, summary and arguments, whether it
+//! only reads, whether it is urgent, its outputter and its systems.
+//!
+//! The minion dispatches and binds by it, `sys.doc` and the manual are made from it, and the master
+//! reads it to schedule jobs, print results and run `state.check`. The bodies are in the minion.
+//!
+//! `modules/` has a file for each of Salt's modules. To add a function or a state, give it an entry
+//! there, in the order of the names, and write its body in the minion's folder of the same name.
+
+mod function;
+mod modules;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use skosh_data::output::Format;
+
+pub use self::{
+    function::Function,
+    state::{Arguments, COMMON_ARGUMENTS, State, TEMPLATE_ARGUMENTS},
+};
+
+/// Everything that a minion of this version can have. A build may leave modules out.
+pub static CATALOGUE: Catalogue = Catalogue { modules: modules::ALL };
+
+#[derive(Clone, Copy, Debug)]
+pub struct Catalogue {
+    /// These are in the order of their names.
+    pub modules: &'static [Module],
+}
+
+/// The execution module and the state module that Salt knows by one name.
+#[derive(Clone, Copy, Debug)]
+pub struct Module {
+    pub name: &'static str,
+    pub functions: &'static [Function],
+    pub states: &'static [State],
+}
+
+/// The operating systems on which a function or a state exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Systems {
+    All,
+    Unix,
+    Windows,
+}
+
+impl Systems {
+    /// Whether they include the system that this program was built for.
+    pub fn include_this_one(self) -> bool {
+        match self {
+            Self::All => true,
+            Self::Unix => cfg!(unix),
+            Self::Windows => cfg!(windows),
+        }
+    }
+}
+
+impl Catalogue {
+    pub fn functions(&self) -> impl Iterator<Item = &'static Function> + use<> {
+        self.modules.iter().flat_map(|module| module.functions)
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &'static State> + use<> {
+        self.modules.iter().flat_map(|module| module.states)
+    }
+
+    pub fn function(&self, name: &str) -> Option<&'static Function> {
+        self.module_of(name)?.functions.iter().find(|function| function.name == name)
+    }
+
+    pub fn state(&self, name: &str) -> Option<&'static State> {
+        self.module_of(name)?.states.iter().find(|state| state.name == name)
+    }
+
+    /// See [`Function::urgent`].
+    pub fn is_urgent(&self, function: &str) -> bool {
+        self.function(function).is_some_and(|function| function.urgent)
+    }
+
+    /// Whether the function's first argument is the id of another job.
+    pub fn takes_jid(&self, function: &str) -> bool {
+        let first = self.function(function).and_then(|function| function.parameters().next());
+        first.is_some_and(|parameter| parameter.name == "jid")
+    }
+
+    /// How the result of a function is printed when no `--out` is given. Any name has an answer.
+    pub fn outputter(&self, function: &str) -> Format {
+        match self.function(function) {
+            Some(function) => function.outputter,
+            None if modules::UNIMPLEMENTED_STATE_RUNS.contains(&function) => Format::Highstate,
+            None => Format::Nested,
+        }
+    }
+
+    /// See [`State::templated`].
+    pub fn is_templated(&self, state: &str) -> bool {
+        self.state(state).is_some_and(|state| state.templated)
+    }
+
+    fn module_of(&self, name: &str) -> Option<&'static Module> {
+        let (prefix, _) = name.split_once('.')?;
+        self.modules.iter().find(|module| module.name == prefix)
+    }
+}

@@ -1,0 +1,49 @@
+//! `archive`: unpacking archives.
+
+use super::prelude::*;
+
+pub(super) const MODULE: Module = Module { name: "archive", functions: &[], states: STATES };
+
+const NO_SOURCE_CACHE: &str = "the minion keeps no cache of sources";
+
+const STATES: &[State] = &[State {
+    name: "archive.extracted",
+    summary: "Unpacks a tar or zip archive, unless all its files are there.",
+    arguments: &[
+        Honoured(&[
+            "source",
+            "source_hash",
+            "source_hash_update",
+            "skip_verify",
+            "skip_files_list_verify",
+            "archive_format",
+            "options",
+            "if_missing",
+            "overwrite",
+            "force",
+            "clean",
+            "user",
+            "group",
+            "enforce_toplevel",
+            "enforce_ownership_on",
+            "trim_output",
+        ]),
+        HonouredByMaster(&["source_hash_name"]),
+        NoEffect(&["list_options"], "an archive is listed by unpacking it"),
+        NoEffect(&["keep_source", "keep", "use_etag"], NO_SOURCE_CACHE),
+        NoEffect(&["use_cmd_unzip"], "the system's own tools always unpack it"),
+        Refused(&[
+            "password",
+            "clean_parent",
+            "signature",
+            "source_hash_sig",
+            "signed_by_any",
+            "signed_by_all",
+            "keyring",
+            "gnupghome",
+            "sig_backend",
+        ]),
+        RefusedIfOff(&["extract_perms"]),
+    ],
+    ..State::DEFAULT
+}];

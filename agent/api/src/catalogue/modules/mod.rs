@@ -1,0 +1,79 @@
+//! The entries, in a file for each of Salt's modules.
+
+mod agent;
+mod archive;
+mod cmd;
+mod config;
+mod cp;
+mod cron;
+mod disk;
+mod environ;
+mod event;
+mod file;
+mod grains;
+mod group;
+mod log;
+mod module;
+mod network;
+mod pillar;
+mod pkg;
+mod pkgrepo;
+mod reg;
+mod saltutil;
+mod schedule;
+mod service;
+mod state;
+mod status;
+mod sys;
+mod sysctl;
+mod system;
+mod test;
+mod user;
+
+/// The words that entries are written in.
+mod prelude {
+    pub(super) use skosh_data::output::Format;
+
+    pub(super) use crate::{
+        bind::{EXTRA, Literal::*, NAMED_ONLY, Parameter, REST, optional, required},
+        catalogue::{
+            Arguments::{self, *},
+            Function, Module, State, Systems,
+            state::{WINDOWS_INHERITANCE, WINDOWS_PERMISSIONS},
+        },
+    };
+}
+
+pub(super) use self::state::UNIMPLEMENTED_STATE_RUNS;
+
+pub(super) const ALL: &[super::Module] = &[
+    agent::MODULE,
+    archive::MODULE,
+    cmd::MODULE,
+    config::MODULE,
+    cp::MODULE,
+    cron::MODULE,
+    disk::MODULE,
+    environ::MODULE,
+    event::MODULE,
+    file::MODULE,
+    grains::MODULE,
+    group::MODULE,
+    log::MODULE,
+    module::MODULE,
+    network::MODULE,
+    pillar::MODULE,
+    pkg::MODULE,
+    pkgrepo::MODULE,
+    reg::MODULE,
+    saltutil::MODULE,
+    schedule::MODULE,
+    service::MODULE,
+    state::MODULE,
+    status::MODULE,
+    sys::MODULE,
+    sysctl::MODULE,
+    system::MODULE,
+    test::MODULE,
+    user::MODULE,
+];

@@ -1,0 +1,20 @@
+//! `module`: calling execution functions from a state.
+
+use super::prelude::*;
+
+pub(super) const MODULE: Module = Module { name: "module", functions: &[], states: STATES };
+
+const STATES: &[State] = &[
+    State {
+        name: "module.run",
+        summary: "Calls functions, in either of Salt's forms.",
+        arguments: &[Refused(&["returner"]), AnyOther],
+        ..State::DEFAULT
+    },
+    State {
+        name: "module.wait",
+        summary: "Calls functions only when something that it watches has changed.",
+        arguments: &[Refused(&["returner"]), AnyOther],
+        ..State::DEFAULT
+    },
+];

@@ -1,0 +1,94 @@
+//! `test`: trying out the link, arguments and requisites.
+
+use super::prelude::*;
+
+pub(super) const MODULE: Module = Module { name: "test", functions: FUNCTIONS, states: STATES };
+
+const FUNCTIONS: &[Function] = &[
+    Function {
+        name: "test.arg",
+        summary: "Returns its arguments, to show how they were typed.",
+        parameters: &[&[REST, EXTRA]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.echo",
+        summary: "Returns its argument.",
+        parameters: &[&[required("text")]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.false",
+        summary: "Returns False.",
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.ping",
+        summary: "Returns True, to show that the minion answers.",
+        read_only: true,
+        urgent: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.sleep",
+        summary: "Waits for so many seconds and returns True.",
+        parameters: &[&[required("length")]],
+        ..Function::DEFAULT
+    },
+    Function { name: "test.true", summary: "Returns True.", read_only: true, ..Function::DEFAULT },
+    Function {
+        name: "test.version",
+        summary: "Returns the version of Skosh.",
+        read_only: true,
+        ..Function::DEFAULT
+    },
+];
+
+const STATES: &[State] = &[
+    State {
+        name: "test.configurable_test_state",
+        summary: "Reports what it is told to.",
+        arguments: &[Honoured(&[
+            "changes",
+            "result",
+            "comment",
+            "warnings",
+            "allow_test_mode_failure",
+        ])],
+        ..State::DEFAULT
+    },
+    State {
+        name: "test.fail_with_changes",
+        summary: "Fails, and reports a change.",
+        arguments: &[AnyOther],
+        ..State::DEFAULT
+    },
+    State {
+        name: "test.fail_without_changes",
+        summary: "Fails.",
+        arguments: &[AnyOther],
+        ..State::DEFAULT
+    },
+    State { name: "test.nop", summary: "Does nothing.", arguments: &[AnyOther], ..State::DEFAULT },
+    State {
+        name: "test.show_notification",
+        summary: "Shows `text` as its comment.",
+        arguments: &[Honoured(&["text"])],
+        ..State::DEFAULT
+    },
+    State {
+        name: "test.succeed_with_changes",
+        summary: "Succeeds, and reports a change.",
+        arguments: &[AnyOther],
+        ..State::DEFAULT
+    },
+    State {
+        name: "test.succeed_without_changes",
+        summary: "Succeeds.",
+        arguments: &[AnyOther],
+        ..State::DEFAULT
+    },
+];

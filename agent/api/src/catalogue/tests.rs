@@ -1,0 +1,76 @@
+use skosh_data::value::Value;
+
+use super::{Arguments::*, *};
+
+fn has_no_repeats(mut names: Vec<&str>) -> bool {
+    names.sort_unstable();
+    names.is_sorted_by(|a, b| a < b) && !names.contains(&"")
+}
+
+#[test]
+fn entries_are_in_order_and_can_be_found_by_name() {
+    assert!(CATALOGUE.functions().is_sorted_by(|a, b| a.name < b.name));
+    assert!(CATALOGUE.states().is_sorted_by(|a, b| a.name < b.name));
+    for Function { name, summary, .. } in CATALOGUE.functions() {
+        assert!(CATALOGUE.function(name).is_some() && summary.ends_with('.'), "{name}");
+    }
+    for State { name, summary, .. } in CATALOGUE.states() {
+        assert!(CATALOGUE.state(name).is_some() && summary.ends_with('.'), "{name}");
+    }
+    assert!(CATALOGUE.state("cmd.shell").is_none() && CATALOGUE.function("cmd.wait").is_none());
+}
+
+#[test]
+fn no_entry_names_an_argument_twice() {
+    for function in CATALOGUE.functions() {
+        let names = function.parameters().map(|parameter| parameter.name);
+        assert!(has_no_repeats(names.collect()), "{}", function.name);
+    }
+    for state in CATALOGUE.states() {
+        let names = state.arguments.iter().flat_map(Arguments::names);
+        assert!(has_no_repeats(names.copied().collect()), "{}", state.name);
+    }
+}
+
+#[test]
+fn a_states_arguments_are_honoured_refused_or_unknown() {
+    let run = State { arguments: &[Honoured(&["runas"]), Refused(&["bg"])], ..State::DEFAULT };
+    let is_refused = |state: &State, name| state.argument(name).map(|group| group.is_refused());
+    let verdicts = ["runas", "onlyif", "bg", "parallel", "cw"].map(|name| is_refused(&run, name));
+    assert_eq!(verdicts, [Some(false), Some(false), Some(true), Some(true), None]);
+    let any = State { arguments: &[AnyOther], ..State::DEFAULT };
+    assert_eq!(["cw", "runas"].map(|name| is_refused(&any, name)), [Some(false), Some(true)]);
+}
+
+#[test]
+fn a_refused_argument_passes_when_it_asks_for_nothing() {
+    let managed = CATALOGUE.state("file.managed").unwrap();
+    let refuses = |name| {
+        let values = [Value::Nil, false.into(), true.into()];
+        values.map(|value| managed.argument(name).unwrap().refuses(name, &value))
+    };
+    assert_eq!(refuses("backup"), [false, false, true]);
+    assert_eq!(refuses("verify_ssl"), [false, true, false]);
+    assert_eq!(refuses("win_owner"), [false, false, cfg!(windows)]);
+    assert_eq!(refuses("makedirs"), [false; 3]);
+}
+
+#[test]
+fn only_what_asks_about_jobs_or_ends_them_is_urgent() {
+    let named = |holds: fn(&Catalogue, &str) -> bool| -> Vec<_> {
+        CATALOGUE.functions().map(|it| it.name).filter(|name| holds(&CATALOGUE, name)).collect()
+    };
+    let [find, kill, term] = ["saltutil.find_job", "saltutil.kill_job", "saltutil.term_job"];
+    assert_eq!(named(Catalogue::is_urgent), [find, kill, "saltutil.running", term, "test.ping"]);
+    assert_eq!(named(Catalogue::takes_jid), [find, kill, term]);
+}
+
+#[test]
+fn the_results_of_state_runs_are_printed_as_states() {
+    for name in ["apply", "highstate", "single", "sls", "sls_id", "test"] {
+        assert_eq!(CATALOGUE.outputter(&format!("state.{name}")), Format::Highstate);
+    }
+    for name in ["state.show_sls", "test.ping", "no such"] {
+        assert_eq!(CATALOGUE.outputter(name), Format::Nested);
+    }
+}
