@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
+    path::PathBuf,
 };
 
 use skosh_core::{
@@ -25,6 +26,21 @@ const MAX_CALL: u32 = 8 << 20;
 /// How many unfinished jobs the agent asks of each master at a time.
 const MAX_JOBS_A_MASTER: u8 = 32;
 
+/// Why this minion cannot run as it is set up.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no master is set; add a line such as `master: skosh.example.com` to {}", .0.display())]
+    NoMaster(PathBuf),
+    #[error("the settings say `user: {}`; start skosh-minion as that user, or remove the line", quoted(.0))]
+    WrongUser(String),
+    #[error("the host's name, {}, will not do: {}; set `id`", quoted(.0), .1)]
+    HostName(String, id::BadId),
+    #[error("skosh-minion is running; stop it first")]
+    Running,
+    #[error("cannot remove {}: {}", .0.display(), .1)]
+    Remove(PathBuf, io::Error),
+}
+
 pub(crate) fn files(settings: &MinionSettings) -> KeyFiles {
     KeyFiles(["key", "key.copy"].map(|name| settings.state_dir.join(name)))
 }
@@ -33,14 +49,12 @@ pub(crate) fn files(settings: &MinionSettings) -> KeyFiles {
 pub(crate) async fn id(
     settings: &MinionSettings,
     stored: Option<&Identity>,
-) -> Result<String, String> {
+) -> Result<String, Error> {
     if let Some(id) = settings.id.as_ref().or(stored.and_then(|identity| identity.id.as_ref())) {
         return Ok(id.clone());
     }
     let name = grains::default_id().await;
-    id::check(&name).map_err(|why| {
-        format!("the host's name, {}, will not do: {why}; set `id`", quoted(&name))
-    })?;
+    id::check(&name).map_err(|why| Error::HostName(name.clone(), why))?;
     Ok(name)
 }
 
@@ -92,9 +106,9 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
 }
 
 /// `skosh-minion reset-identity`: removes all that would make copies of this disk clones.
-pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<(), String> {
+pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<(), Error> {
     if instance::is_held(&settings.state_dir) {
-        return Err("skosh-minion is running; stop it first".into());
+        return Err(Error::Running);
     }
     let own = ["ledger", "ledger.damaged", "status", crate::schedule::stored::FILE]
         .map(|name| settings.state_dir.join(name));
@@ -105,7 +119,7 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
         match fs::remove_file(&path) {
             Ok(()) => drop(writeln!(out, "Removed {}", path.display())),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(format!("cannot remove {}: {error}", path.display())),
+            Err(error) => return Err(Error::Remove(path, error)),
         }
     }
     if let Some(id) =
@@ -120,28 +134,23 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
 }
 
 /// The `user` setting is honoured by refusing to run as anyone else.
-pub(crate) fn check_user(settings: &MinionSettings) -> Result<(), String> {
+pub(crate) fn check_user(settings: &MinionSettings) -> Result<(), Error> {
     match &settings.user {
-        Some(wanted) if skosh_os::user_name().as_ref() != Some(wanted) => Err(format!(
-            "the settings say `user: {}`; start skosh-minion as that user, or remove the line",
-            quoted(wanted)
-        )),
+        Some(wanted) if skosh_os::user_name().as_ref() != Some(wanted) => {
+            Err(Error::WrongUser(wanted.clone()))
+        }
         _ => Ok(()),
     }
 }
 
 /// Whether an agent could start with these settings.
-pub(crate) fn check(settings: &MinionSettings) -> Result<(), String> {
+pub(crate) fn check(settings: &MinionSettings) -> Result<(), Error> {
     check_master(settings).and_then(|()| check_user(settings))
 }
 
-pub(crate) fn check_master(settings: &MinionSettings) -> Result<(), String> {
+pub(crate) fn check_master(settings: &MinionSettings) -> Result<(), Error> {
     if settings.masters.is_empty() {
-        let file = settings.config_dir.join("minion");
-        return Err(format!(
-            "no master is set; add a line such as `master: skosh.example.com` to {}",
-            file.display()
-        ));
+        return Err(Error::NoMaster(settings.config_dir.join("minion")));
     }
     Ok(())
 }

@@ -8,13 +8,16 @@ use skosh_data::{
 };
 
 use super::{Done, State, Verdict, each};
-use crate::job::arguments::{is_true, text};
+use crate::{
+    job::arguments::{is_true, text},
+    system::Error,
+};
 
 /// The arguments of a state that its conditions are run with.
 const COMMAND_OPTIONS: &str = "cwd runas env prepend_path umask timeout success_retcodes shell";
 
 /// The comment of a state that is not to run. A condition that cannot be tested fails the state.
-pub(crate) fn reason_to_skip(state: &State<'_>) -> Result<Option<String>, String> {
+pub(crate) fn reason_to_skip(state: &State<'_>) -> Result<Option<String>, Error> {
     let (mut skips, mut comments) = (false, Vec::new());
     for (name, skips_if) in [("onlyif", false), ("unless", true)] {
         let conditions = each(state.get(name));
@@ -40,7 +43,7 @@ pub(crate) fn reason_to_skip(state: &State<'_>) -> Result<Option<String>, String
     Ok(skips.then(|| comments.join("\n")))
 }
 
-fn holds(state: &State<'_>, name: &str, condition: &Value) -> Result<bool, String> {
+fn holds(state: &State<'_>, name: &str, condition: &Value) -> Result<bool, Error> {
     match condition {
         Value::Bool(truth) => Ok(*truth),
         Value::Str(_) => {
@@ -66,11 +69,11 @@ fn holds(state: &State<'_>, name: &str, condition: &Value) -> Result<bool, Strin
             };
             Ok(answer.retcode == 0 && value.is_some_and(is_true))
         }
-        _ => Err(format!("Each {name} must be a command, or a map with `fun`")),
+        _ => Err(format!("Each {name} must be a command, or a map with `fun`").into()),
     }
 }
 
-fn succeeds(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, String> {
+fn succeeds(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, Error> {
     options.insert("ignore_retcode", true);
     let answer = state.work.call("cmd.retcode", vec![command.clone()], options);
     Ok(answer.map_err(|failure| failure.sentence("cmd.retcode"))?.value == Value::Int(0))

@@ -20,13 +20,13 @@ use crate::{
         arguments::{integer, is_true},
     },
     system::{
-        files,
+        Error, files,
         files::{Attributes, Content, hash::Checksum},
     },
 };
 
 /// A state's verdict, with its comment. An error is the comment of one that failed.
-pub(crate) type Verdict = Result<Said, String>;
+pub(crate) type Verdict = Result<Said, Error>;
 
 pub(crate) enum Said {
     Done(String),
@@ -75,10 +75,11 @@ impl<'a> State<'a> {
         each(self.get(name)).iter().map(arguments::text).collect()
     }
 
-    pub(crate) fn required(&self, name: &str) -> Result<String, String> {
+    pub(crate) fn required(&self, name: &str) -> Result<String, Error> {
         let LowState { state, function, .. } = self.chunk;
-        self.text(name)
-            .ok_or_else(|| format!("Missing parameter {name} for state {state}.{function}"))
+        Ok(self
+            .text(name)
+            .ok_or_else(|| format!("Missing parameter {name} for state {state}.{function}"))?)
     }
 
     /// `None` if it was not given. A quoted `'False'` means what it says.
@@ -97,10 +98,10 @@ impl<'a> State<'a> {
         self.choice(name) != Some(false)
     }
 
-    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, String> {
+    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, Error> {
         let count = integer(self.get(name)).and_then(|count| count.try_into().ok());
         if self.has(name) && count.is_none() {
-            return Err(format!("The argument '{name}' must be a whole number, 0 or more"));
+            return Err(format!("The argument '{name}' must be a whole number, 0 or more").into());
         }
         Ok(count)
     }
@@ -115,16 +116,16 @@ impl<'a> State<'a> {
         self.changes.insert(key, value.into());
     }
 
-    pub(crate) fn path(&self) -> Result<PathBuf, String> {
+    pub(crate) fn path(&self) -> Result<PathBuf, Error> {
         files::absolute(self.name)
     }
 
     /// From `user` and `group`.
-    pub(crate) fn owner(&self) -> Result<Attributes, String> {
+    pub(crate) fn owner(&self) -> Result<Attributes, Error> {
         Attributes::new(self.get("user"), self.get("group"), self.test)
     }
 
-    pub(crate) fn mode(&self, name: &str) -> Result<Option<u32>, String> {
+    pub(crate) fn mode(&self, name: &str) -> Result<Option<u32>, Error> {
         Attributes::parse_mode(self.get(name))
     }
 
@@ -133,20 +134,22 @@ impl<'a> State<'a> {
     }
 
     /// What a path or URL stands for, if it exists. The plan knows most already.
-    pub(crate) fn find(&self, url: &str) -> Result<Option<Content>, String> {
+    pub(crate) fn find(&self, url: &str) -> Result<Option<Content>, Error> {
         match self.chunk.file(url) {
             Some(file) => Ok(Some(Content::Remote { file: file.clone(), env: self.env() })),
             None => Content::find(self.work, url, &self.env()),
         }
     }
 
-    pub(crate) fn content(&self, url: &str) -> Result<Content, String> {
-        self.find(url)?.ok_or_else(|| format!("Source file '{}' not found", files::redacted(url)))
+    pub(crate) fn content(&self, url: &str) -> Result<Content, Error> {
+        Ok(self
+            .find(url)?
+            .ok_or_else(|| format!("Source file '{}' not found", files::redacted(url)))?)
     }
 
     /// The entry of `source` to use, and its checksum if it is to be checked. Of a list that is the
     /// first that exists.
-    pub(crate) fn source(&self) -> Result<Option<(String, Option<Checksum>)>, String> {
+    pub(crate) fn source(&self) -> Result<Option<(String, Option<Checksum>)>, Error> {
         let offered = each(self.get("source"));
         for item in offered {
             let pair = item.as_map().and_then(|map| map.iter().next());
@@ -167,7 +170,8 @@ impl<'a> State<'a> {
                         "Unable to verify upstream hash of source file {}, please set source_hash \
                          or set skip_verify to True",
                         files::redacted(&url)
-                    ));
+                    )
+                    .into());
                 }
                 false => None,
             };

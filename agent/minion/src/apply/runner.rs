@@ -23,6 +23,7 @@ use crate::{
     },
     modules,
     modules::{module::states as module, state_table as table},
+    system::Error,
 };
 
 /// Salt's exit code for a run in which a state failed.
@@ -63,7 +64,7 @@ pub(crate) struct Outcome {
 }
 
 /// Salt's return for the whole run. Fails only if the job is ended.
-pub(crate) fn apply(work: &JobContext, plan: &Plan, test: bool) -> Result<Return, String> {
+pub(crate) fn apply(work: &JobContext, plan: &Plan, test: bool) -> Result<Return, Error> {
     let mut run = Run { work, plan, test, outcomes: Vec::new(), is_refreshed: Cell::new(false) };
     let stops = |chunk: &LowState, outcome: &Outcome| {
         outcome.result == Some(false)
@@ -109,7 +110,7 @@ pub(crate) fn apply(work: &JobContext, plan: &Plan, test: bool) -> Result<Return
 }
 
 impl Run<'_> {
-    fn chunk(&self, chunk: &LowState) -> Result<Outcome, String> {
+    fn chunk(&self, chunk: &LowState) -> Result<Outcome, Error> {
         let (result, comment) = match requisites::judge(self, chunk) {
             Leave::Run => return self.call(chunk, false),
             Leave::RunAndReact => {
@@ -130,7 +131,7 @@ impl Run<'_> {
     }
 
     /// Calls the state, or its `mod_watch`, as often as `retry` asks.
-    fn call(&self, chunk: &LowState, reacts: bool) -> Result<Outcome, String> {
+    fn call(&self, chunk: &LowState, reacts: bool) -> Result<Outcome, Error> {
         let (started, clock) = (skosh_host::clock::wall().0, Instant::now());
         let retry = chunk.arguments.get("retry").filter(|retry| is_true(retry));
         let setting = |key, default| retry.and_then(|it| integer(it.get(key)?)).unwrap_or(default);
@@ -141,7 +142,7 @@ impl Run<'_> {
         let mut history = String::new();
         let mut attempt = 1;
         let mut outcome = loop {
-            self.work.go_on()?;
+            self.work.check_running()?;
             let outcome = self.attempt(chunk, reacts);
             let is_last = retry.is_none() || self.test || attempt >= attempts.min(MAX_ATTEMPTS);
             if is_last || outcome.result == Some(until) {
@@ -183,13 +184,14 @@ impl Run<'_> {
                 was_guarded = true;
                 return Ok(Done(comment));
             }
-            let verdict = chunk.error.clone().map_or_else(|| body(&mut state), Err);
+            let verdict =
+                chunk.error.clone().map_or_else(|| body(&mut state), |why| Err(why.into()));
             guards::review(&state, verdict)
         });
         let (result, comment) = match verdict {
             Ok(Done(comment)) => (Some(true), comment),
             Ok(Would(comment)) => (None, comment),
-            Err(comment) => (Some(false), comment),
+            Err(comment) => (Some(false), comment.to_string()),
         };
         let State { changes, warnings, .. } = state;
         Outcome { result, comment, changes, warnings, was_guarded, ..Outcome::default() }
@@ -199,24 +201,28 @@ impl Run<'_> {
 const REFUSAL: &str = "not supported by Skosh";
 
 /// The function for a chunk, once its arguments have passed.
-fn body(state: &mut State<'_>, reacts: bool) -> Result<fn(&mut State<'_>) -> Verdict, String> {
+fn body(state: &mut State<'_>, reacts: bool) -> Result<fn(&mut State<'_>) -> Verdict, Error> {
     let chunk = state.chunk;
     let name = format!("{}.{}", chunk.state, chunk.function);
     let known = table::find(&name).zip(SUPPORT.state(&chunk.state, &chunk.function));
     if !crate::job::is_allowed(&state.work.settings, &name) {
-        return Err(format!("State '{name}' is not allowed by this minion's settings"));
+        return Err(format!("State '{name}' is not allowed by this minion's settings").into());
     }
     let Some((entry, support)) = known else {
         if modules::custom::functions::find(&state.work.settings, &name).is_some() {
             return Ok(if reacts { module::custom_mod_watch } else { module::custom });
         }
-        return Err(chunk.error.clone().unwrap_or_else(|| {
-            format!(
-                "State '{name}' was not found in SLS '{}'\nReason: '{name}' is {REFUSAL}, and \
+        return Err(chunk
+            .error
+            .clone()
+            .unwrap_or_else(|| {
+                format!(
+                    "State '{name}' was not found in SLS '{}'\nReason: '{name}' is {REFUSAL}, and \
                  modules.d has no program for it.\n",
-                chunk.sls
-            )
-        }));
+                    chunk.sls
+                )
+            })
+            .into());
     };
     for (key, value) in chunk.arguments.iter() {
         let key = arguments::text(key);
@@ -225,10 +231,10 @@ fn body(state: &mut State<'_>, reacts: bool) -> Result<fn(&mut State<'_>) -> Ver
             || key.starts_with("win_") && !cfg!(windows);
         match SUPPORT.argument(support, &key) {
             _ if value.as_str().is_some_and(|text| text.starts_with("__slot__:")) => {
-                return Err(format!("The slot in the argument '{key}' is {REFUSAL}"));
+                return Err(format!("The slot in the argument '{key}' is {REFUSAL}").into());
             }
             ArgumentSupport::Refused if !is_idle => {
-                return Err(format!("The argument '{key}' of {name} is {REFUSAL}"));
+                return Err(format!("The argument '{key}' of {name} is {REFUSAL}").into());
             }
             ArgumentSupport::Unknown => {
                 state
@@ -242,7 +248,7 @@ fn body(state: &mut State<'_>, reacts: bool) -> Result<fn(&mut State<'_>) -> Ver
     if reacts {
         let missing =
             || format!("State '{}.mod_watch' was not found in SLS '{}'\n", chunk.state, chunk.sls);
-        return table::mod_watch(&chunk.state).ok_or_else(missing);
+        return Ok(table::mod_watch(&chunk.state).ok_or_else(missing)?);
     }
     Ok(body)
 }

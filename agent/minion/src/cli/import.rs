@@ -17,6 +17,8 @@ use skosh_host::{
     settings::{DEFAULT_PORT, Document, MinionSettings, Standing},
 };
 
+use crate::cli::Error;
+
 /// What a Salt minion dials when its settings name no master.
 const SALTS_DEFAULT_MASTER: &str = "salt";
 
@@ -30,7 +32,7 @@ pub fn run(
     config_dir: &Path,
     master: Option<&str>,
     out: &mut dyn Write,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     // On Windows people name `C:\salt`, and the settings are one folder down.
     let salt_dir = [salt_dir.into(), salt_dir.join("conf")]
         .into_iter()
@@ -42,7 +44,7 @@ pub fn run(
     check_destination(&salt_dir, config_dir)?;
 
     let mut import = Import::default();
-    let mut salt = Document::read(&salt_dir, "minion").map_err(|error| error.to_string())?;
+    let mut salt = Document::read(&salt_dir, "minion")?;
     import.masters(&mut salt, master)?;
     import.schedule(&mut salt, config_dir);
     import.others(&mut salt, config_dir)?;
@@ -70,7 +72,7 @@ struct Import {
 }
 
 impl Import {
-    fn masters(&mut self, salt: &mut Document, given: Option<&str>) -> Result<(), String> {
+    fn masters(&mut self, salt: &mut Document, given: Option<&str>) -> Result<(), Error> {
         let theirs = salt.remove("master");
         if let Some(given) = given {
             let address = MasterAddress::parse(given, DEFAULT_PORT)?;
@@ -149,7 +151,7 @@ impl Import {
     }
 
     /// Judges every setting but the essential ones, which alone stay in `salt`.
-    fn others(&mut self, salt: &mut Document, config_dir: &Path) -> Result<(), String> {
+    fn others(&mut self, salt: &mut Document, config_dir: &Path) -> Result<(), Error> {
         for (key, value) in std::mem::take(&mut salt.entries) {
             let name = key.text().unwrap_or_default();
             if ESSENTIAL.contains(&name) {
@@ -171,7 +173,7 @@ impl Import {
                 (Ok(notes), _) if notes.is_empty() => self.kept.0.extend(alone.0),
                 (_, Standing::Restriction(why)) => {
                     let message = format!("{name}: {why}, in a copy of Salt's settings");
-                    return Err(salt.error(key.line, message).to_string());
+                    return Err(salt.error(key.line, message).to_string().into());
                 }
                 (Err(error), _) => {
                     self.leave_out(name, error.message.trim_start_matches(&format!("{name}: ")));
@@ -185,8 +187,8 @@ impl Import {
     }
 
     /// Takes the id and the grains from wherever Salt kept them, and the restrictions.
-    fn essentials(&mut self, salt: Document, salt_dir: &Path) -> Result<(), String> {
-        let loaded = MinionSettings::from_document(salt_dir, salt).map_err(|e| e.to_string())?;
+    fn essentials(&mut self, salt: Document, salt_dir: &Path) -> Result<(), Error> {
+        let loaded = MinionSettings::from_document(salt_dir, salt)?;
         let MinionSettings { id, grains, user, disable_modules, whitelist_modules, .. } =
             loaded.settings;
         self.remarks.extend(loaded.notes.iter().map(|note| format!("Warning: {note}")));
@@ -241,7 +243,7 @@ fn belongs_to_salt(name: &str) -> Option<&'static str> {
     })
 }
 
-fn check_destination(salt_dir: &Path, config_dir: &Path) -> Result<(), String> {
+fn check_destination(salt_dir: &Path, config_dir: &Path) -> Result<(), Error> {
     let absolute = std::path::absolute(config_dir).unwrap_or_else(|_| config_dir.into());
     let existing = absolute.ancestors().find_map(|dir| dir.canonicalize().ok());
     if existing
@@ -249,7 +251,7 @@ fn check_destination(salt_dir: &Path, config_dir: &Path) -> Result<(), String> {
         .is_some_and(|(ours, salts)| ours.starts_with(salts))
     {
         let dir = config_dir.display();
-        return Err(format!("{dir} is within Salt's folder; choose another with -c"));
+        return Err(format!("{dir} is within Salt's folder; choose another with -c").into());
     }
     match ["minion", "minion_id"]
         .map(|name| config_dir.join(name))
@@ -259,30 +261,33 @@ fn check_destination(salt_dir: &Path, config_dir: &Path) -> Result<(), String> {
         Some(path) => Err(format!(
             "{} exists; move it away, or choose another folder with -c",
             path.display()
-        )),
+        )
+        .into()),
         None => Ok(()),
     }
 }
 
 /// A file in `minion.d` would silently win over what is imported, be that the id or a restriction.
-fn check_drop_ins(config_dir: &Path, kept: &Map) -> Result<(), String> {
+fn check_drop_ins(config_dir: &Path, kept: &Map) -> Result<(), Error> {
     if !config_dir.exists() {
         return Ok(());
     }
-    let ours = Document::read(config_dir, "minion").map_err(|error| error.to_string())?;
+    let ours = Document::read(config_dir, "minion")?;
     for (key, _) in &ours.entries {
         if let Some(name) = key.text().filter(|name| kept.get(name).is_some()) {
             let message = format!("{name}: this would override what is imported; remove it first");
-            return Err(ours.error(key.line, message).to_string());
+            return Err(ours.error(key.line, message).to_string().into());
         }
     }
     Ok(())
 }
 
-fn check_loads(config_dir: &Path, text: &str) -> Result<(), String> {
+fn check_loads(config_dir: &Path, text: &str) -> Result<(), Error> {
     let notes = load(config_dir, text).map_err(|error| error.message)?;
     match notes.iter().find(|note| note.level <= Level::Warn) {
-        Some(note) => Err(format!("nothing was written, since it would draw a warning: {note}")),
+        Some(note) => {
+            Err(format!("nothing was written, since it would draw a warning: {note}").into())
+        }
         None => Ok(()),
     }
 }
@@ -317,7 +322,7 @@ mod tests {
         dir
     }
 
-    fn import(dir: &Path, master: Option<&str>) -> Result<String, String> {
+    fn import(dir: &Path, master: Option<&str>) -> Result<String, Error> {
         let mut out = Vec::new();
         run(&dir.join("salt"), &dir.join("skosh"), master, &mut out)?;
         Ok(String::from_utf8(out).unwrap())
@@ -361,7 +366,7 @@ mod tests {
     fn a_given_master_replaces_salts_and_nothing_is_overwritten() {
         let dir = machine(&[("salt/minion", SALT_MINION)]);
         import(dir.path(), Some("[::1]:9")).unwrap();
-        assert!(import(dir.path(), None).unwrap_err().contains("exists"));
+        assert!(import(dir.path(), None).unwrap_err().to_string().contains("exists"));
         let settings = MinionSettings::load(&dir.path().join("skosh")).unwrap().settings;
         assert_eq!(settings.masters, [MasterAddress::parse("::1", 9).unwrap()]);
     }
@@ -377,7 +382,7 @@ mod tests {
         ];
         for (theirs, ours, master, fault) in cases {
             let dir = machine(&[("salt/minion", theirs), ("skosh/minion.d/a.conf", ours)]);
-            assert!(import(dir.path(), master).unwrap_err().contains(fault), "{fault}");
+            assert!(import(dir.path(), master).unwrap_err().to_string().contains(fault), "{fault}");
             assert!(!dir.path().join("skosh/minion").exists());
         }
     }
@@ -387,7 +392,14 @@ mod tests {
         let dir = machine(&[]);
         let attempt =
             |from, to| run(&dir.path().join(from), &dir.path().join(to), None, &mut vec![]);
-        assert!(attempt("none", "skosh").unwrap_err().contains("holds no Salt minion's settings"));
-        assert!(attempt("salt", "salt/new").unwrap_err().contains("within Salt's folder"));
+        assert!(
+            attempt("none", "skosh")
+                .unwrap_err()
+                .to_string()
+                .contains("holds no Salt minion's settings")
+        );
+        assert!(
+            attempt("salt", "salt/new").unwrap_err().to_string().contains("within Salt's folder")
+        );
     }
 }

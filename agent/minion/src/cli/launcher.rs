@@ -27,7 +27,9 @@ use smol::{
 };
 
 use crate::{
-    build_info, daemon,
+    build_info,
+    cli::Error,
+    daemon,
     daemon::Control,
     job::{workers, workers::within},
     update::{
@@ -101,7 +103,7 @@ impl Launch {
         &'static self,
         config_dir: &Path,
         level: Option<LevelFilter>,
-    ) -> Result<ExitCode, String> {
+    ) -> Result<ExitCode, Error> {
         let signals = &mut skosh_os::controls(true)
             .map_err(|error| format!("cannot handle signals: {error}"))?;
         if !self.is_chosen
@@ -109,7 +111,7 @@ impl Launch {
         {
             return Ok(code);
         }
-        let loaded = MinionSettings::load(config_dir).map_err(|error| error.to_string())?;
+        let loaded = MinionSettings::load(config_dir)?;
         let (sender, sent) = channel::bounded(MAX_CONTROLS);
         if self.is_watched {
             let sender = sender.clone();
@@ -142,7 +144,7 @@ impl Launch {
         }
         let mut again = Command::new(&self.origin.installed);
         self.watchdog.pass_to(again.args(arguments()));
-        skosh_os::become_command(again).map_err(|error| self.cannot_start(&error))
+        Ok(skosh_os::become_command(again).map_err(|error| self.cannot_start(&error))?)
     }
 
     /// Runs the right build with `arguments`. `None` means that the caller is to be the agent.
@@ -151,10 +153,9 @@ impl Launch {
         config_dir: &Path,
         arguments: &[OsString],
         controls: Controls<'_>,
-    ) -> Result<Option<ExitCode>, String> {
+    ) -> Result<Option<ExitCode>, Error> {
         loop {
-            let state_dir =
-                MinionSettings::state_dir(config_dir).map_err(|error| error.to_string())?;
+            let state_dir = MinionSettings::state_dir(config_dir)?;
             let dir = crate::update::dir(&state_dir);
             let ending = match begin_trial(&dir) {
                 Some(record) => match self.try_out(&dir, record, arguments, controls) {

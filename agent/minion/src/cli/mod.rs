@@ -2,9 +2,11 @@
 
 pub mod call;
 mod doctor;
+mod error;
 pub mod import;
 mod install;
 mod launcher;
+mod status;
 
 use std::{
     ffi::OsString,
@@ -23,7 +25,8 @@ use skosh_host::{
     settings::{Loaded, MinionSettings},
 };
 
-use crate::{build_info, cli::launcher::Launch, daemon::status, identity};
+pub use self::error::Error;
+use crate::{build_info, cli::launcher::Launch, identity};
 
 const HELP: &str = "\
 The Skosh minion. With no command it runs in the foreground; SIGHUP reloads its settings.
@@ -92,7 +95,7 @@ pub fn main() -> ExitCode {
         Err(error) => (format!("{error}. See `skosh-minion --help`"), USAGE.into()),
         Ok(flags) => match flags.run() {
             Ok(code) => return code,
-            Err(why) => (why, ExitCode::FAILURE),
+            Err(why) => (why.to_string(), ExitCode::FAILURE),
         },
     };
     let _ = writeln!(io::stderr(), "skosh-minion: {why}");
@@ -154,12 +157,14 @@ impl Flags {
         Ok(flags)
     }
 
-    fn check_words(&self) -> Result<(), String> {
+    fn check_words(&self) -> Result<(), lexopt::Error> {
         let Some((command, operands)) = self.words.split_first() else { return Ok(()) };
         match (&command[..], operands) {
             ("service", [action]) if action == install::AS_THE_SERVICE => Ok(()),
             ("service", [action]) if install::ACTIONS.contains(&&action[..]) => Ok(()),
-            ("service", [] | [_]) => Err(format!("service takes {}", install::ACTIONS.join(", "))),
+            ("service", [] | [_]) => {
+                Err(format!("service takes {}", install::ACTIONS.join(", ")).into())
+            }
             ("call", []) => Err("call needs a function, such as test.ping".into()),
             ("import", []) => {
                 Err("import needs the folder of a Salt minion's settings, such as /etc/salt".into())
@@ -168,28 +173,29 @@ impl Flags {
             | ("import", [_])
             | ("status" | "doctor" | "log" | "relay" | "reset-identity", []) => Ok(()),
             (_, [.., extra]) if COMMANDS.contains(&&command[..]) => {
-                Err(format!("{} is one argument too many", quoted(extra)))
+                Err(format!("{} is one argument too many", quoted(extra)).into())
             }
             _ => {
                 let hint = nearest(command, &mut COMMANDS.into_iter())
                     .map(|name| format!("; did you mean {name}"));
-                Err(format!("{} is not a command{}", quoted(command), hint.unwrap_or_default()))
+                Err(format!("{} is not a command{}", quoted(command), hint.unwrap_or_default())
+                    .into())
             }
         }
     }
 
-    fn run(&self) -> Result<ExitCode, String> {
+    fn run(&self) -> Result<ExitCode, Error> {
         let (launch, out) = (Launch::take(), &mut io::stdout());
         if let Some(text) = &self.text {
             let _ = out.write_all(text.as_bytes());
             return Ok(ExitCode::SUCCESS);
         }
         let dir = settings::config_dir(self.config_dir.clone());
-        let load = || MinionSettings::load(&dir).map_err(|error| error.to_string());
+        let load = || MinionSettings::load(&dir);
         let Some((command, operands)) = self.words.split_first() else {
             return launch.run(&dir, self.level);
         };
-        let locate = || MinionSettings::locate(&dir).map_err(|error| error.to_string());
+        let locate = || MinionSettings::locate(&dir);
         if let ("service", [action]) = (&command[..], operands) {
             return install::run(action, &self.service, &dir, launch);
         }
@@ -203,12 +209,12 @@ impl Flags {
                 import::run(Path::new(salt_dir), &dir, self.master.as_deref(), out).map(done)
             }
             ("status", _) => status::show(&locate()?, self.format.map(|_| self.style()), out),
-            ("reset-identity", _) => identity::reset(&load()?.settings, out).map(done),
-            ("relay", _) => crate::daemon::run_relay(load()?, self.level),
+            ("reset-identity", _) => Ok(identity::reset(&load()?.settings, out).map(done)?),
+            ("relay", _) => Ok(crate::daemon::run_relay(load()?, self.level)?),
             ("doctor", _) => Ok(doctor::run(&dir, out)),
             _ => logger::print(&locate()?.log.file, self.lines, self.follow, out)
                 .map(done)
-                .map_err(|error| error.to_string()),
+                .map_err(|error| error.to_string().into()),
         }
     }
 
@@ -217,7 +223,7 @@ impl Flags {
         loaded: Loaded<MinionSettings>,
         function: &str,
         words: &[String],
-    ) -> Result<ExitCode, String> {
+    ) -> Result<ExitCode, Error> {
         let Loaded { settings, notes } = loaded;
         for note in
             notes.iter().filter(|note| note.level <= self.level.unwrap_or(log::LevelFilter::Warn))

@@ -7,7 +7,7 @@ use std::{
 };
 
 use event_listener::Event;
-use skosh_api::call::Call;
+use skosh_api::{call::Call, policy::PillarPolicy};
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
@@ -28,9 +28,9 @@ use crate::{
         status::{MasterStatus, Status},
     },
     identity,
-    job::{Job, Return, Shared, requests::Offer, workers::within},
+    job::{Change, Daemon, Job, Return, Shared, requests::Offer, workers::within},
     modules,
-    schedule::Run,
+    schedule::ScheduledRun,
     system::grains,
 };
 
@@ -41,7 +41,6 @@ const GRAINS_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Agent {
     pub executor: Rc<LocalExecutor<'static>>,
-    pub settings: RefCell<MinionSettings>,
     pub core: RefCell<Minion<RingFile, JOBS>>,
     memory: RefCell<Memory>,
     pub files: RefCell<Files>,
@@ -51,14 +50,14 @@ pub(super) struct Agent {
     pub closing: Cell<Option<Cause>>,
     /// For each master, its last failure and how many have come in a row.
     failures: RefCell<Vec<(Failure, usize)>>,
-    pub id: RefCell<String>,
     pub noise: u32,
     pub scheduled: super::scheduled::Scheduled,
-    pub context: Rc<Shared>,
+    pub shared: Rc<Shared>,
     gathering: RefCell<Option<Task<()>>>,
     /// Set while this version is an update that no master has accepted yet.
     pub trial: Cell<Option<super::handover::Trial>>,
-    pub moving: RefCell<super::reconfigure::Stage>,
+    pub change: RefCell<Option<Change>>,
+    pub reconfiguring: RefCell<super::reconfigure::Stage>,
 }
 
 /// The bodies that the core reads when it sends.
@@ -107,11 +106,36 @@ impl Host for View<'_> {
     }
 }
 
+impl Daemon for Agent {
+    fn announce_grains(&self, grains: Map) {
+        // A gathering that is under way began earlier, and must not overwrite these.
+        self.gathering.take();
+        self.set_grains(grains);
+    }
+
+    fn policy(&self) -> PillarPolicy {
+        self.scheduled.policy.borrow().clone()
+    }
+
+    fn set_policy(&self, policy: PillarPolicy) {
+        self.scheduled.policy.replace(policy);
+        self.scheduled.news.notify(usize::MAX);
+    }
+
+    fn is_reconfiguring(&self) -> bool {
+        self.change.borrow().is_some()
+    }
+
+    fn propose(&self, change: Change) {
+        self.change.replace(Some(change));
+    }
+}
+
 impl Agent {
     pub(super) async fn start(
         settings: MinionSettings,
         executor: Rc<LocalExecutor<'static>>,
-    ) -> Result<Rc<Self>, String> {
+    ) -> Result<Rc<Self>, super::Error> {
         let (mut files, ledger, last_stop) = Files::open(&settings)?;
         let id = identity::id(&settings, files.identity()).await?;
         log::info!("skosh-minion {} starts as {id}", crate::build_info::version());
@@ -130,29 +154,22 @@ impl Agent {
         );
         let agent = Rc::new(Self {
             executor,
-            context: Shared::new(settings.clone()),
             failures: RefCell::new(vec![Default::default(); settings.masters.len()]),
-            settings: RefCell::new(settings),
+            shared: Shared::new(settings),
+            change: RefCell::default(),
             core: RefCell::new(core),
             memory: RefCell::default(),
             files: RefCell::new(files),
             changed: Event::new(),
             closing: Cell::new(None),
-            id: RefCell::new(id),
             noise,
             gathering: RefCell::new(None),
             scheduled: Default::default(),
             trial: Cell::new(None),
-            moving: RefCell::default(),
+            reconfiguring: RefCell::default(),
         });
-        let weak = Rc::downgrade(&agent);
-        agent.context.set_announcer(Box::new(move |grains| {
-            if let Some(agent) = weak.upgrade() {
-                // A gathering that is under way began earlier, and must not have the last word.
-                agent.gathering.take();
-                agent.set_grains(grains);
-            }
-        }));
+        agent.shared.set_id(&id);
+        agent.shared.set_daemon(Rc::<Self>::downgrade(&agent));
         agent.take_over();
         agent.undo_unfinished_change();
         agent.assess_health();
@@ -164,7 +181,7 @@ impl Agent {
     /// With `reconnect`, every link must have ended.
     pub(super) fn apply(self: &Rc<Self>, settings: MinionSettings, reconnect: bool) {
         if reconnect {
-            let id = settings.id.clone().unwrap_or_else(|| self.id.take());
+            let id = settings.id.clone().unwrap_or_else(|| self.shared.id());
             let mut files = self.files.borrow_mut();
             // Pins on trial must not replace the stored ones.
             if !self.is_trying() {
@@ -177,17 +194,16 @@ impl Agent {
                 clock::now(),
             );
             self.failures.replace(vec![Default::default(); settings.masters.len()]);
-            self.id.replace(id);
+            self.shared.set_id(&id);
         }
-        self.context.set_settings(settings.clone());
-        self.settings.replace(settings);
+        self.shared.set_settings(settings);
         self.scheduled.is_stale.set(true);
-        self.context.schedule_news.notify(usize::MAX);
+        self.scheduled.news.notify(usize::MAX);
         self.gather_grains();
     }
 
     pub(super) fn view(&self) -> View<'_> {
-        View(self.memory.borrow(), self.context.requests.offer())
+        View(self.memory.borrow(), self.shared.requests.offer())
     }
 
     pub(super) fn notify(&self) {
@@ -249,12 +265,12 @@ impl Agent {
         name: String,
         function: &str,
         job: Result<Job, &'static str>,
-        scheduled: Option<Run>,
+        scheduled: Option<ScheduledRun>,
     ) {
         let level =
             if modules::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
         log::log!(level, "{name} begins");
-        let work = job.map(|job| modules::run(self.context.clone(), job));
+        let work = job.map(|job| modules::run(self.shared.clone(), job));
         let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
         let task = async move {
             while needs_grains && agent.memory.borrow().grains.is_empty() {
@@ -284,7 +300,7 @@ impl Agent {
         self.memory.borrow_mut().hold(ticket, result);
         self.release_results();
         if ticket == Ticket::own(ticket.number) {
-            self.context.schedule_news.notify(usize::MAX);
+            self.scheduled.news.notify(usize::MAX);
         }
     }
 
@@ -294,9 +310,7 @@ impl Agent {
 
     /// Gathers the grains afresh, in the background.
     pub(super) fn gather_grains(self: &Rc<Self>) {
-        let (agent, id, settings) =
-            (self.clone(), self.id.borrow().clone(), self.context.settings());
-        self.context.set_id(&id);
+        let (agent, id, settings) = (self.clone(), self.shared.id(), self.shared.settings());
         let task = async move {
             let mut all = std::pin::pin!(grains::gather(&id, &settings));
             if agent.memory.borrow().grains.is_empty() {
@@ -319,7 +333,7 @@ impl Agent {
             );
         }
         self.memory.borrow_mut().grains = packed;
-        self.context.set_grains(grains);
+        self.shared.set_grains(grains);
         self.notify();
     }
 
@@ -349,7 +363,7 @@ impl Agent {
     fn status(&self, running: bool) -> Status {
         let (core, settings, failures, files) = (
             self.core.borrow(),
-            self.settings.borrow(),
+            self.shared.settings(),
             self.failures.borrow(),
             self.files.borrow(),
         );
@@ -360,7 +374,7 @@ impl Agent {
         );
         Status {
             running,
-            id: self.id.borrow().clone(),
+            id: self.shared.id(),
             health: files.health().clone(),
             masters: masters.collect(),
         }

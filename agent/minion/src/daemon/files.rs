@@ -65,9 +65,11 @@ pub(crate) fn open_ledger_to_read(settings: &MinionSettings) -> FileLedger {
 impl Files {
     /// Also gives the ledger, and why the last run ended. It fails only for a key that may be
     /// sound but cannot be read, since going on would mean replacing it.
-    pub(super) fn open(settings: &MinionSettings) -> Result<(Self, FileLedger, Cause), String> {
+    pub(super) fn open(
+        settings: &MinionSettings,
+    ) -> Result<(Self, FileLedger, Cause), super::Error> {
         let key_files = identity::files(settings);
-        let found = key_files.load().map_err(|error| error.to_string())?;
+        let found = key_files.load()?;
         let has_run_before = found.identity.is_some();
         let mut files = Self {
             status: StatusFile::new(settings),

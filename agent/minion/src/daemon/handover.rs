@@ -12,7 +12,7 @@ pub(super) type Trial = (Handover, Option<Ticket>);
 impl Agent {
     /// Before any connection, or the job would be reported as interrupted.
     pub(super) fn take_over(&self) {
-        let Some(handover) = Handover::find(&self.settings.borrow().state_dir) else { return };
+        let Some(handover) = Handover::find(&self.shared.settings().state_dir) else { return };
         let ticket = self.core.borrow_mut().ledger().resume(handover.jid());
         if handover.is_on_trial {
             log::info!("this version is on trial until a master accepts it");

@@ -26,7 +26,7 @@ use crate::{
 const MAX_UNWRITTEN: usize = 2 << 20;
 
 pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
-    let Some(address) = agent.settings.borrow().masters.get(slot.0).cloned() else { return };
+    let Some(address) = agent.shared.settings().masters.get(slot.0).cloned() else { return };
     let failure = match open(&agent, slot, &address).await {
         Ok(mut link) => link.serve().await,
         Err(failure) => failure,
@@ -173,7 +173,7 @@ impl Link<'_> {
                 log::info!("master {address}: connected");
                 agent.pass_trial();
                 agent.keep_change();
-                agent.review_orders(self.connection.store(), None);
+                agent.review_policy(self.connection.store(), None);
                 // Whatever cut the link may have changed the machine's addresses too.
                 if is_return {
                     agent.gather_grains();
@@ -189,9 +189,9 @@ impl Link<'_> {
             }
             Some(Event::Notice(Notice::POLICY, body)) => {
                 let digest = Value::decode(&self.gathered.take(body)).unwrap_or_default();
-                agent.review_orders(self.connection.store(), digest.as_bytes());
+                agent.review_policy(self.connection.store(), digest.as_bytes());
             }
-            Some(event) => agent.context.requests.handle_event(event, &mut self.gathered),
+            Some(event) => agent.shared.requests.handle_event(event, &mut self.gathered),
         }
         let consumed = input.consumed;
         self.input.copy_within(consumed..self.received, 0);
@@ -201,8 +201,7 @@ impl Link<'_> {
 
     /// Returns when bytes have moved, the deadline has come, or the agent has news.
     async fn wait(&mut self) -> io::Result<()> {
-        let mut changed =
-            self.agent.changed.listen().or(self.agent.context.requests.added.listen());
+        let mut changed = self.agent.changed.listen().or(self.agent.shared.requests.added.listen());
         let mut deadline =
             Timer::at(clock::to_std(self.agent.core.borrow().deadline(&self.connection)));
         poll_fn(|cx| {

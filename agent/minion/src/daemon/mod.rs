@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod dial;
+mod error;
 mod files;
 mod handover;
 mod link;
@@ -29,6 +30,7 @@ use smol::{
 };
 
 use self::agent::Agent;
+pub use self::error::Error;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
 use crate::{daemon::relay::Relays, identity, job::workers::within};
 
@@ -44,17 +46,16 @@ const FIRST_UPKEEP: Duration = Duration::from_millis(200);
 pub fn run_relay(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
-) -> Result<ExitCode, String> {
+) -> Result<ExitCode, Error> {
     identity::check(&loaded.settings)?;
     if loaded.settings.relay_ports.is_empty() {
-        return Err("there is nothing to relay; set `relay_ports`".into());
+        return Err(Error::NothingToRelay);
     }
-    let mut controls =
-        skosh_os::controls(false).map_err(|error| format!("cannot handle signals: {error}"))?;
+    let mut controls = skosh_os::controls(false).map_err(Error::Signals)?;
     let dir = &loaded.settings.state_dir;
     // The agent would write the same log.
     let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
-        Ok(None) => return Err(format!("another skosh-minion is running on {}", dir.display())),
+        Ok(None) => return Err(Error::RelayBesideAgent(dir.clone())),
         lock => lock.ok(),
     };
     let mut relays = Relays::default();
@@ -75,17 +76,12 @@ pub fn run(
     loaded: Loaded<MinionSettings>,
     level: Option<LevelFilter>,
     controls: &mut (dyn Stream<Item = Control> + Unpin),
-) -> Result<ExitCode, String> {
+) -> Result<ExitCode, Error> {
     identity::check(&loaded.settings)?;
     let dir = &loaded.settings.state_dir;
     // A folder that cannot be made is a degraded disk, which is reported once the log is up.
     let mut lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
-        Ok(None) => {
-            return Err(format!(
-                "another skosh-minion is running on {}; stop it, or set another `state_dir`",
-                dir.display()
-            ));
-        }
+        Ok(None) => return Err(Error::AlreadyRunning(dir.clone())),
         lock => lock.ok().flatten(),
     };
     let settings = apply_log(loaded, level);
@@ -99,7 +95,7 @@ pub fn run(
         };
         match start.or(stop).await {
             Some(Ok(agent)) => supervise(&agent, &mut lock, level, controls).await,
-            Some(Err(why)) => return logger::fatal(why),
+            Some(Err(why)) => return logger::fatal(why.to_string()).map_err(|_| why),
             None => {}
         }
         log::info!("stopped");
@@ -126,11 +122,11 @@ async fn supervise(
 ) {
     let mut links: Vec<Task<()>> = Vec::new();
     let mut relays = Relays::default();
-    relays.apply(&agent.settings.borrow());
+    relays.apply(&agent.shared.settings());
     let mut upkeep = Timer::after(FIRST_UPKEEP);
     loop {
         if agent.advance(&mut links).await {
-            relays.apply(&agent.settings.borrow());
+            relays.apply(&agent.shared.settings());
         }
         links.retain(|link| !link.is_finished());
         while let Some(slot) = agent.poll_dial() {
@@ -139,7 +135,7 @@ async fn supervise(
         agent.save_status();
 
         let (changed, deadline) = (agent.changed.listen(), agent.core.borrow().dial_deadline());
-        let deadline = deadline.into_iter().chain(agent.moving_deadline()).min();
+        let deadline = deadline.into_iter().chain(agent.reconfigure_deadline()).min();
         let woken = async {
             let due =
                 deadline.map_or_else(Timer::never, |deadline| Timer::at(clock::to_std(deadline)));
@@ -149,7 +145,7 @@ async fn supervise(
         let tended = async {
             upkeep.next().await;
             agent.upkeep();
-            instance::renew(lock, &agent.settings.borrow().state_dir);
+            instance::renew(lock, &agent.shared.settings().state_dir);
             let degraded = agent.core.borrow().health() == Cause::DISK_DEGRADED;
             upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
             None
@@ -158,7 +154,7 @@ async fn supervise(
             None => {}
             Some(Some(Control::Reload)) => {
                 reload(agent, level, &mut links).await;
-                relays.apply(&agent.settings.borrow());
+                relays.apply(&agent.shared.settings());
             }
             Some(Some(Control::Stop) | None) => {
                 let is_restart = crate::update::running::is_restarting();
@@ -184,10 +180,13 @@ async fn hang_up(agent: &Agent, cause: Cause, links: &mut Vec<Task<()>>) {
 }
 
 async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<Task<()>>) {
-    let old = agent.settings.borrow().clone();
-    let loaded = MinionSettings::load(&old.config_dir).map_err(|error| error.to_string());
-    let mut new = match loaded.and_then(|loaded| identity::check(&loaded.settings).map(|()| loaded))
-    {
+    let old = agent.shared.settings();
+    let load = || -> Result<_, Error> {
+        let loaded = MinionSettings::load(&old.config_dir)?;
+        identity::check(&loaded.settings)?;
+        Ok(loaded)
+    };
+    let mut new = match load() {
         Ok(loaded) => apply_log(loaded, level),
         Err(why) => return log::error!("kept the old settings: {why}"),
     };

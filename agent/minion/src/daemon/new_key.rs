@@ -22,7 +22,7 @@ impl Agent {
             return;
         }
         if pins != *core.pins() {
-            let fingers = &self.settings.borrow().master_fingers;
+            let fingers = &self.shared.settings().master_fingers;
             match self.files.borrow_mut().learn(succession, &pins, fingers) {
                 Ok(()) if *retired => log::info!("no longer trusts the master's old key: {old}"),
                 Ok(()) => log::info!("now trusts the master's new key too: {new}"),

@@ -19,10 +19,10 @@ use smol::{
 
 use crate::{
     daemon,
-    daemon::{JOBS, dial, dial::Failure},
+    daemon::{Error, JOBS, dial, dial::Failure},
     identity,
     job::{
-        requests::{Gathered, Requests},
+        requests::{Gathered, RequestError, Requests},
         workers::within,
     },
 };
@@ -125,11 +125,12 @@ pub(crate) async fn serve_requests(
             requests.added.listen().await;
         }
         let mut let_in = false;
-        let why =
-            try_each_master(settings, id, requests, &mut let_in).await.unwrap_or_else(|why| why);
+        let why = try_each_master(settings, id, requests, &mut let_in)
+            .await
+            .unwrap_or_else(|error| error.to_string());
         retries = if let_in && retries == 0 { RETRIES } else { retries.saturating_sub(1) };
         if retries == 0 {
-            requests.answer(None, Err(why));
+            requests.answer(None, Err(RequestError::NoMaster(why)));
         } else {
             Timer::after(RETRY_PAUSE).await;
         }
@@ -142,12 +143,15 @@ async fn try_each_master(
     id: &str,
     requests: &Requests,
     let_in: &mut bool,
-) -> Result<String, String> {
+) -> Result<String, Error> {
     identity::check_master(settings)?;
-    let stored = identity::files(settings).load().map_err(|error| error.to_string())?.identity;
-    let identity = stored.ok_or(
-        "this minion has no key yet; start skosh-minion, and accept its key on the master",
-    )?;
+    let stored = identity::files(settings).load()?.identity;
+    let Some(identity) = stored else {
+        return Ok(
+            "this minion has no key yet; start skosh-minion, and accept its key on the master"
+                .into(),
+        );
+    };
     let mut why = String::new();
     for (slot, address) in settings.masters.iter().enumerate() {
         let mut refusal = None;

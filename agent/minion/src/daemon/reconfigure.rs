@@ -42,25 +42,25 @@ pub(super) enum Stage {
 
 impl Agent {
     pub(super) fn is_trying(&self) -> bool {
-        matches!(*self.moving.borrow(), Stage::Trying { .. })
+        matches!(*self.reconfiguring.borrow(), Stage::Trying { .. })
     }
 
     /// When [`advance`](Self::advance) must next be called.
-    pub(super) fn moving_deadline(&self) -> Option<Instant> {
-        match *self.moving.borrow() {
+    pub(super) fn reconfigure_deadline(&self) -> Option<Instant> {
+        match *self.reconfiguring.borrow() {
             Stage::Trying { until, .. } => Some(until),
-            _ => self.context.change.borrow().as_ref().map(|_| clock::now() + LOOK_EVERY),
+            _ => self.change.borrow().as_ref().map(|_| clock::now() + LOOK_EVERY),
         }
     }
 
     /// Begins or undoes a trial, if that is due. Returns whether the settings changed.
     pub(super) async fn advance(self: &Rc<Self>, links: &mut Vec<Task<()>>) -> bool {
-        let Some(change) = self.context.change.borrow().clone() else { return false };
-        let (stage, now) = (self.moving.borrow().clone(), clock::now());
+        let Some(change) = self.change.borrow().clone() else { return false };
+        let (stage, now) = (self.reconfiguring.borrow().clone(), clock::now());
         let route = match stage {
             Stage::Idle => {
-                if !self.context.is_running(&change.jid) {
-                    self.moving.replace(Stage::Answering(now + ANSWER_PATIENCE));
+                if !self.shared.is_running(&change.jid) {
+                    self.reconfiguring.replace(Stage::Answering(now + ANSWER_PATIENCE));
                 }
                 return false;
             }
@@ -78,10 +78,10 @@ impl Agent {
                 let detail = format!("{} on trial for {seconds} s", change.names);
                 log::info!("has a new {detail}");
                 self.files.borrow_mut().note_change(Failure { cause: Cause::RECONFIGURED, detail });
-                self.moving.replace(Stage::Trying {
+                self.reconfiguring.replace(Stage::Trying {
                     until: clock::now() + change.timeout,
-                    before: Route::of(&self.settings.borrow()),
-                    id_before: self.id.borrow().clone(),
+                    before: Route::of(&self.shared.settings()),
+                    id_before: self.shared.id(),
                 });
                 change.route
             }
@@ -90,11 +90,11 @@ impl Agent {
                 // First, so that a verdict during the goodbyes finds no trial to pass.
                 self.note_undone(&change.names, &self.obstacles(change.timeout));
                 hang_up(self, Cause::CHANGE_UNDONE, links).await;
-                self.id.replace(id_before);
+                self.shared.set_id(&id_before);
                 before
             }
         };
-        let mut settings = self.context.settings();
+        let mut settings = (*self.shared.settings()).clone();
         route.lay_over(&mut settings);
         self.apply(settings, true);
         self.assess_health();
@@ -112,7 +112,7 @@ impl Agent {
 
     fn obstacles(&self, timeout: Duration) -> String {
         let mut text = format!("no master accepted the minion within {} s", timeout.as_secs());
-        for (slot, address) in self.settings.borrow().masters.iter().enumerate() {
+        for (slot, address) in self.shared.settings().masters.iter().enumerate() {
             let report = self.core.borrow().report(Slot(slot));
             let cause = report.map(|report| report.cause).filter(|&cause| cause != Cause::NONE);
             text += &format!("; {address}: {}", cause.map_or("no answer", Cause::name));
@@ -122,9 +122,9 @@ impl Agent {
 
     /// Keeps a trial going through a reload, which then decides only what an undo goes back to.
     pub(super) fn keep_trying(&self, reloaded: &mut MinionSettings) {
-        if let Stage::Trying { before, .. } = &mut *self.moving.borrow_mut() {
+        if let Stage::Trying { before, .. } = &mut *self.reconfiguring.borrow_mut() {
             *before = Route::of(reloaded);
-            Route::of(&self.settings.borrow()).lay_over(reloaded);
+            Route::of(&self.shared.settings()).lay_over(reloaded);
         }
     }
 
@@ -133,7 +133,7 @@ impl Agent {
         if !self.is_trying() {
             return;
         }
-        let settings = self.settings.borrow();
+        let settings = self.shared.settings();
         let file = Configured(&settings.config_dir);
         if let Err(error) = file.keep_trial() {
             let path = file.path();
@@ -144,19 +144,19 @@ impl Agent {
         }
         log::info!("kept the new settings, in {}", file.path().display());
         self.end_change(Failure::default());
-        self.files.borrow_mut().adopt(&settings, &self.id.borrow());
+        self.files.borrow_mut().adopt(&settings, &self.shared.id());
         self.assess_health();
     }
 
     /// At a start: a trial that is found was cut short.
     pub(super) fn undo_unfinished_change(&self) {
-        if Configured(&self.settings.borrow().config_dir).drop_trial() {
+        if Configured(&self.shared.settings().config_dir).drop_trial() {
             self.note_undone("settings", "the minion stopped or lost power during the trial");
         }
     }
 
     fn note_undone(&self, names: &str, why: &str) {
-        Configured(&self.settings.borrow().config_dir).drop_trial();
+        Configured(&self.shared.settings().config_dir).drop_trial();
         let detail = format!("the change of {names} was undone: {why}");
         log::error!("{detail}");
         self.end_change(Failure { cause: Cause::CHANGE_UNDONE, detail });
@@ -164,8 +164,8 @@ impl Agent {
     }
 
     fn end_change(&self, outcome: Failure) {
-        self.moving.take();
-        self.context.change.take();
+        self.reconfiguring.take();
+        self.change.take();
         self.files.borrow_mut().note_change(outcome);
     }
 }

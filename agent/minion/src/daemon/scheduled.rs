@@ -31,8 +31,8 @@ use smol::{Task, future::FutureExt};
 
 use super::{JOBS, agent::Agent};
 use crate::{
-    job::Job,
-    schedule::{Now, Run, Schedule, stored::Stored},
+    job::{Daemon, Job, requests::RequestError},
+    schedule::{Now, Schedule, ScheduledRun, stored::Stored},
 };
 
 /// How long a result rests after a master has failed to take it.
@@ -44,6 +44,9 @@ pub(super) struct Scheduled {
     schedule: RefCell<Schedule>,
     /// Set when the settings have changed.
     pub is_stale: Cell<bool>,
+    pub policy: RefCell<PillarPolicy>,
+    /// Fired when the schedule may have something new to run or to deliver.
+    pub news: event_listener::Event,
     last_jid: Cell<WallTime>,
     /// The request for standing orders, if one is out.
     asking: Cell<Option<Task<()>>>,
@@ -56,12 +59,12 @@ fn now() -> Now {
 
 impl Agent {
     pub(super) fn start_schedule(self: &Rc<Self>) {
-        let stored = Stored::read(&self.settings.borrow().state_dir).unwrap_or_else(|error| {
+        let stored = Stored::read(&self.shared.settings().state_dir).unwrap_or_else(|error| {
             log::warn!("the stored schedule cannot be read, and begins afresh: {error}");
             Stored::default()
         });
-        self.context.orders.replace(Some(stored.orders.clone()));
-        let startup = self.settings.borrow().startup_states.clone();
+        self.scheduled.policy.replace(stored.orders.clone());
+        let startup = self.shared.settings().startup_states.clone();
         self.scheduled.schedule.replace(Schedule::new(stored, startup));
         self.scheduled.is_stale.set(true);
         self.executor.spawn(self.clone().keep_time()).detach();
@@ -70,17 +73,19 @@ impl Agent {
 
     /// A master has accepted this minion, or has sent the `digest` of its standing orders. It says
     /// nothing where it knows of none, so a minion that holds some must ask.
-    pub(super) fn review_orders(self: &Rc<Self>, master: Option<StoreId>, digest: Option<&[u8]>) {
-        self.context.schedule_news.notify(usize::MAX);
-        let held = self.context.orders.borrow().clone().unwrap_or_default();
+    pub(super) fn review_policy(self: &Rc<Self>, master: Option<StoreId>, digest: Option<&[u8]>) {
+        self.scheduled.news.notify(usize::MAX);
+        let held = self.policy();
         if digest.map_or(held.0.is_empty(), |digest| digest == held.digest().0) {
             return;
         }
-        let context = self.context.clone();
+        let context = self.shared.clone();
         let ask = async move {
             match context.requests.ask("", master, requests::ORDERS, &map! {}).await {
-                Ok(orders) => context.take_orders(orders),
-                Err(why) => log::warn!("kept the pillar's old schedule: {}", printable(&why)),
+                Ok(orders) => context.take_policy(orders),
+                Err(why) => {
+                    log::warn!("kept the pillar's old schedule: {}", printable(&why.to_string()))
+                }
             }
         };
         self.scheduled.asking.set(Some(self.executor.spawn(ask)));
@@ -90,7 +95,7 @@ impl Agent {
         let mut saved = self.scheduled.schedule.borrow().stored.clone();
         loop {
             let deadline = self.begin_due(&mut saved);
-            let news = self.context.schedule_news.listen();
+            let news = self.scheduled.news.listen();
             let due = deadline.map_or_else(Timer::never, Timer::at);
             news.or(async { _ = due.await }).await;
         }
@@ -99,8 +104,8 @@ impl Agent {
     /// `saved` is what the file holds. Returns when to come again.
     fn begin_due(self: &Rc<Self>, saved: &mut Stored) -> Option<std::time::Instant> {
         let (mut schedule, settings) =
-            (self.scheduled.schedule.borrow_mut(), self.settings.borrow());
-        let orders = self.context.orders.borrow().clone().unwrap_or_default();
+            (self.scheduled.schedule.borrow_mut(), self.shared.settings());
+        let orders = self.policy();
         if self.scheduled.is_stale.take() || orders != schedule.stored.orders {
             schedule.stored.orders = orders;
             schedule.arrange(&settings, now());
@@ -122,7 +127,7 @@ impl Agent {
         deadline.map(clock::to_std)
     }
 
-    fn begin(self: &Rc<Self>, run: Run, orders: &PillarPolicy) {
+    fn begin(self: &Rc<Self>, run: ScheduledRun, orders: &PillarPolicy) {
         let (plan, last_jid) = (run.plan.clone(), &self.scheduled.last_jid);
         let time = skosh_host::clock::wall();
         // Entries that are due together can read the same time from a coarse clock.
@@ -151,10 +156,10 @@ impl Agent {
     async fn deliver(self: Rc<Self>) {
         loop {
             let Some((number, jid, report)) = self.next_report() else {
-                self.context.schedule_news.listen().await;
+                self.scheduled.news.listen().await;
                 continue;
             };
-            match self.context.requests.ask(&jid, None, requests::SCHEDULED, &report).await {
+            match self.shared.requests.ask(&jid, None, requests::SCHEDULED, &report).await {
                 Ok(_) => {
                     let mut core = self.core.borrow_mut();
                     // It may have been dropped meanwhile, and its number given again.
@@ -165,9 +170,9 @@ impl Agent {
                     self.release_results();
                 }
                 // While no master is there, the next attempt waits for one just as well.
-                Err(why) if why.starts_with(crate::job::requests::UNANSWERED) => {}
+                Err(RequestError::Unanswered) => {}
                 Err(why) => {
-                    log::warn!("the result of job {jid} waits: {}", printable(&why));
+                    log::warn!("the result of job {jid} waits: {}", printable(&why.to_string()));
                     Timer::after(RETRY_AFTER).await;
                 }
             }

@@ -1,7 +1,7 @@
-//! Functions that block. Each runs as plain code on a worker thread, and sends the agent's thread on
-//! an errand for what only that can do: commands, other functions, and requests to the master.
+//! The context of a function that blocks. Such a function is plain code on a worker thread. It makes
+//! a [`HostCall`] for what only the agent's thread can do: commands, other functions, and requests.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use skosh_data::{
     args::Arguments,
@@ -12,24 +12,24 @@ use skosh_os::{Launch, Line, Output};
 use smol::channel::{Receiver, Sender};
 
 use super::{
-    Failure, Outcome, Request, Return,
+    Failure, FunctionResult, Invocation, Return,
     arguments::{self, Bound},
 };
 
 /// The most that a tool such as `dpkg-query` may print. Its output is never used in part.
 pub(crate) const MAX_TOOL_OUTPUT: usize = 4 << 20;
 
-pub(crate) type Body = fn(&JobContext) -> Outcome;
+pub(crate) type BlockingFn = fn(&JobContext) -> FunctionResult;
 
 /// All that a blocking function is given.
 pub(crate) struct JobContext {
     pub arguments: Bound,
-    /// As they were when it began.
-    pub settings: MinionSettings,
+    /// The settings as they were when the function began.
+    pub settings: Arc<MinionSettings>,
     pub jid: String,
     pub fun: String,
     pub calls: Sender<HostCall>,
-    pub answers: Receiver<Outcome>,
+    pub answers: Receiver<FunctionResult>,
 }
 
 pub(crate) enum HostCall {
@@ -38,41 +38,41 @@ pub(crate) enum HostCall {
     Run(Box<Launch>, Vec<u8>),
     RunAfterwards(Line),
     Sleep(Duration),
-    Look(fn(&Request<'_>, Value) -> Value, Value),
-    Finish(Outcome),
+    OnAgentThread(fn(&Invocation<'_>, Value) -> Value, Value),
+    Finish(FunctionResult),
 }
 
-/// What came of a tool.
-pub(crate) struct Printed {
+/// The exit code and the output of a tool.
+pub(crate) struct ToolOutput {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-pub(crate) fn ok(value: impl Into<Value>) -> Outcome {
+pub(crate) fn ok(value: impl Into<Value>) -> FunctionResult {
     Ok(value.into().into())
 }
 
 const ENDED: &str = "The job was ended";
 
 impl JobContext {
-    fn send(&self, errand: HostCall) -> Outcome {
-        drop(self.calls.send_blocking(errand));
+    fn send(&self, call: HostCall) -> FunctionResult {
+        drop(self.calls.send_blocking(call));
         self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))
     }
 
-    /// Fails once nobody waits for this work. Whatever may take long asks between its steps.
-    pub(crate) fn go_on(&self) -> Result<(), String> {
+    /// Fails once the job has been ended. Long work calls this between its steps.
+    pub(crate) fn check_running(&self) -> Result<(), Failure> {
         // The two close one after the other, and either may be what woke this thread.
         if self.calls.is_closed() || self.answers.is_closed() { Err(ENDED.into()) } else { Ok(()) }
     }
 
     /// Calls another function as a part of this job.
-    pub(crate) fn call(&self, name: &str, positional: Vec<Value>, named: Map) -> Outcome {
+    pub(crate) fn call(&self, name: &str, positional: Vec<Value>, named: Map) -> FunctionResult {
         self.send(HostCall::Call(name.into(), Arguments { positional, named }))
     }
 
-    pub(crate) fn ask_master(&self, name: &'static str, body: Value) -> Result<Value, String> {
+    pub(crate) fn ask_master(&self, name: &'static str, body: Value) -> Result<Value, Failure> {
         self.ask_master_during(name, body, &mut || {})
     }
 
@@ -82,28 +82,28 @@ impl JobContext {
         name: &'static str,
         body: Value,
         meanwhile: &mut dyn FnMut(),
-    ) -> Result<Value, String> {
+    ) -> Result<Value, Failure> {
         drop(self.calls.send_blocking(HostCall::Ask(name, body)));
         meanwhile();
         Ok(self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))?.value)
     }
 
-    pub(crate) fn sleep(&self, span: Duration) -> Result<(), String> {
-        Ok(self.send(HostCall::Sleep(span)).map(drop)?)
+    pub(crate) fn sleep(&self, span: Duration) -> Result<(), Failure> {
+        self.send(HostCall::Sleep(span)).map(drop)
     }
 
     /// Runs `look`, which must not block, on the agent's thread.
-    pub(crate) fn look(
+    pub(crate) fn on_agent_thread(
         &self,
-        look: fn(&Request<'_>, Value) -> Value,
+        look: fn(&Invocation<'_>, Value) -> Value,
         value: Value,
     ) -> Result<Value, Failure> {
-        Ok(self.send(HostCall::Look(look, value))?.value)
+        Ok(self.send(HostCall::OnAgentThread(look, value))?.value)
     }
 
     /// Starts a command in the background once this work is done.
-    pub(crate) fn run_afterwards(&self, line: Line) -> Result<(), String> {
-        Ok(self.send(HostCall::RunAfterwards(line)).map(drop)?)
+    pub(crate) fn run_afterwards(&self, line: Line) -> Result<(), Failure> {
+        self.send(HostCall::RunAfterwards(line)).map(drop)
     }
 
     /// Runs a tool with no shell between, whatever its exit code.
@@ -112,7 +112,7 @@ impl JobContext {
         line: Line,
         env: &[(&str, &str)],
         input: &[u8],
-    ) -> Result<Printed, String> {
+    ) -> Result<ToolOutput, Failure> {
         let launch = Launch {
             line,
             env: env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
@@ -125,37 +125,37 @@ impl JobContext {
         let Return { value, .. } = self.send(HostCall::Run(launch.into(), input.into()))?;
         let text = |key| value.get(key).map(arguments::text).unwrap_or_default();
         let code = value.get("retcode").and_then(Value::as_int).unwrap_or(1) as i32;
-        let printed = Printed { code, stdout: text("stdout"), stderr: text("stderr") };
+        let printed = ToolOutput { code, stdout: text("stdout"), stderr: text("stderr") };
         if printed.stdout.len() > MAX_TOOL_OUTPUT {
-            return Err(format!("{name} printed more than {MAX_TOOL_OUTPUT} bytes"));
+            return Err(format!("{name} printed more than {MAX_TOOL_OUTPUT} bytes").into());
         }
         Ok(printed)
     }
 
-    pub(crate) fn try_tool(&self, words: &[&str]) -> Result<Printed, String> {
+    pub(crate) fn try_tool(&self, words: &[&str]) -> Result<ToolOutput, Failure> {
         self.launch(Line::of(words), &[], &[])
     }
 
     /// The output of a tool that must succeed.
-    pub(crate) fn tool(&self, words: &[&str]) -> Result<String, String> {
+    pub(crate) fn tool(&self, words: &[&str]) -> Result<String, Failure> {
         self.try_tool(words)?.success(words.first().unwrap_or(&""))
     }
 }
 
-impl Printed {
-    pub(crate) fn success(self, tool: &str) -> Result<String, String> {
+impl ToolOutput {
+    pub(crate) fn success(self, tool: &str) -> Result<String, Failure> {
         if self.code == 0 {
             return Ok(self.stdout);
         }
         let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
-        Err(format!("{tool} failed with code {}: {}", self.code, said.trim()))
+        Err(format!("{tool} failed with code {}: {}", self.code, said.trim()).into())
     }
 }
 
 /// A user's name for something, checked so that a tool cannot take it for an option or a list.
-pub(crate) fn plain_word<'a>(what: &str, word: &'a str) -> Result<&'a str, String> {
+pub(crate) fn plain_word<'a>(what: &str, word: &'a str) -> Result<&'a str, Failure> {
     if word.is_empty() || word.starts_with('-') || word.contains(char::is_control) {
-        return Err(format!("{} is not a valid {what}", skosh_data::text::quoted(word)));
+        return Err(format!("{} is not a valid {what}", skosh_data::text::quoted(word)).into());
     }
     Ok(word)
 }

@@ -23,9 +23,30 @@ const IN_FLIGHT: usize = 4;
 /// How long a request waits for its answer, through any reconnects.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-pub(crate) const UNANSWERED: &str = "the master did not answer";
+/// Why a request has no answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum RequestError {
+    #[error("the request takes {0} bytes, and the limit is {MAX_REQUEST}")]
+    TooLarge(usize),
+    #[error("no more requests can be made; restart the minion")]
+    OutOfIds,
+    #[error("the master did not answer in {} seconds", PATIENCE.as_secs())]
+    Unanswered,
+    #[error("the master does not support this; upgrade skosh-master")]
+    Unsupported,
+    #[error("the master's answer cannot be read: {0}")]
+    Unreadable(String),
+    /// The master's own words.
+    #[error("{0}")]
+    Refused(String),
+    /// Why `skosh-minion call` reached no master.
+    #[error("{0}")]
+    NoMaster(String),
+    #[error("the job was ended by signal {0}")]
+    JobEnded(i32),
+}
 
-type Answer = Result<Value, String>;
+type Answer = Result<Value, RequestError>;
 
 /// Bounded by the jobs that can run at once, each of which waits for what it asks.
 #[derive(Default)]
@@ -68,10 +89,7 @@ impl Requests {
     ) -> Answer {
         let body = body.encode();
         if body.len() > MAX_REQUEST {
-            return Err(format!(
-                "the request takes {} bytes, and the limit is {MAX_REQUEST}",
-                body.len()
-            ));
+            return Err(RequestError::TooLarge(body.len()));
         }
         let wanted = Value::Bytes(promise(jid, name, &body).0.into());
         let promised = self.promised.borrow_mut().take_if(|(promise, _)| *promise == wanted);
@@ -86,7 +104,7 @@ impl Requests {
             .get()
             .checked_add(1)
             .filter(|id| REQUEST_IDS.contains(id))
-            .ok_or("no more requests can be made; restart the minion")?;
+            .ok_or(RequestError::OutOfIds)?;
         self.last_id.set(id);
         let (answer, answered) = channel::bounded(1);
         self.pending.borrow_mut().push(Pending {
@@ -99,7 +117,7 @@ impl Requests {
         let _withdrawal = Withdrawal(self, id);
         self.added.notify(usize::MAX);
         let answer = within(PATIENCE, answered.recv()).await.and_then(Result::ok);
-        answer.unwrap_or_else(|| Err(format!("{UNANSWERED} in {} seconds", PATIENCE.as_secs())))
+        answer.unwrap_or(Err(RequestError::Unanswered))
     }
 
     /// The oldest request, for a test that stands in for the master.
@@ -134,10 +152,7 @@ impl Requests {
                 let answer = gathered.answer(notice == Notice::PREFETCHED, body);
                 drop(gathered.promise.take().map(|asker| asker.try_send(answer)));
             }
-            Event::Unsupported { id } => self.answer(
-                Some(id),
-                Err("the master does not support this; upgrade skosh-master".into()),
-            ),
+            Event::Unsupported { id } => self.answer(Some(id), Err(RequestError::Unsupported)),
             _ => {}
         }
     }
@@ -202,8 +217,8 @@ impl Gathered {
     fn answer(&mut self, ok: bool, body: Body<'_>) -> Answer {
         match Value::decode_owned(self.take(body).into_owned()) {
             Ok(value) if ok => Ok(value),
-            Ok(why) => Err(why.as_str().unwrap_or_default().into()),
-            Err(error) => Err(format!("the master's answer cannot be read: {error}")),
+            Ok(why) => Err(RequestError::Refused(why.as_str().unwrap_or_default().into())),
+            Err(error) => Err(RequestError::Unreadable(error.to_string())),
         }
     }
 

@@ -79,14 +79,14 @@ impl Jobs {
 
 /// A job's place in the list, which it gives up when dropped.
 pub(crate) struct RunningJob {
-    context: Rc<Shared>,
+    shared: Rc<Shared>,
     entry: Rc<Entry>,
 }
 
 impl RunningJob {
-    pub(crate) fn new(context: Rc<Shared>, job: Job, is_read_only: bool) -> Result<Self, Failure> {
+    pub(crate) fn new(shared: Rc<Shared>, job: Job, is_read_only: bool) -> Result<Self, Failure> {
         let counted = !is_read_only && !job.call.is_from_template();
-        let mut entries = context.jobs.0.borrow_mut();
+        let mut entries = shared.jobs.0.borrow_mut();
         if counted && entries.iter().filter(|entry| entry.counted).count() >= MAX_JOBS {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
             return Err(Failure::Execution(problem));
@@ -95,11 +95,11 @@ impl RunningJob {
         let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker });
         entries.push(entry.clone());
         drop(entries);
-        Ok(Self { context, entry })
+        Ok(Self { shared, entry })
     }
 
     pub(crate) fn context(&self) -> &Shared {
-        &self.context
+        &self.shared
     }
 
     /// Ends when the job may start, or with an error if it is signalled first.
@@ -119,9 +119,9 @@ impl RunningJob {
 
     /// Counting all earlier jobs, and not just those that run, is what keeps the order.
     fn may_start(&self) -> bool {
-        let entries = self.context.jobs.0.borrow();
+        let entries = self.shared.jobs.0.borrow();
         let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
-        let limit = self.context.settings.borrow().process_count_max;
+        let limit = self.shared.settings().process_count_max;
         !self.entry.counted || earlier.filter(|entry| entry.counted).count() < limit
     }
 
@@ -140,7 +140,7 @@ impl RunningJob {
 
     /// The first of the jobs before this one that is `wanted`.
     pub(crate) fn earlier(&self, wanted: &dyn Fn(&Job) -> bool) -> Option<Job> {
-        let entries = self.context.jobs.0.borrow();
+        let entries = self.shared.jobs.0.borrow();
         let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
         earlier.map(|entry| &entry.job).find(|job| wanted(job)).cloned()
     }
@@ -155,7 +155,7 @@ impl RunningJob {
 
     /// Every job but this one, or just those with the given id.
     pub(crate) fn describe_others(&self, jid: Option<&str>) -> Vec<Map> {
-        let entries = self.context.jobs.0.borrow();
+        let entries = self.shared.jobs.0.borrow();
         let others = entries.iter().filter(|entry| !Rc::ptr_eq(entry, &self.entry));
         let wanted = others.filter(|entry| jid.is_none_or(|jid| entry.job.jid == jid));
         wanted.map(|entry| entry.describe()).collect()
@@ -172,9 +172,9 @@ impl Deref for RunningJob {
 
 impl Drop for RunningJob {
     fn drop(&mut self) {
-        self.context.jobs.0.borrow_mut().retain(|entry| !Rc::ptr_eq(entry, &self.entry));
+        self.shared.jobs.0.borrow_mut().retain(|entry| !Rc::ptr_eq(entry, &self.entry));
         if self.entry.counted {
-            self.context.jobs.wake();
+            self.shared.jobs.wake();
         }
     }
 }

@@ -22,9 +22,9 @@ pub(crate) struct Workers {
 }
 
 /// One thread's share of the limit.
-struct Seat(&'static AtomicUsize);
+struct Permit(&'static AtomicUsize);
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
@@ -38,14 +38,14 @@ impl Workers {
     /// Fails at once at the limit, or when the system has no thread to give.
     pub(crate) fn start(&'static self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         let taken = self.busy.fetch_add(1, Ordering::Relaxed);
-        let seat = Seat(&self.busy);
+        let permit = Permit(&self.busy);
         if taken >= self.limit {
             let Self { limit, work, .. } = self;
             return Err(io::Error::other(format!("{limit} {work} have not ended yet")));
         }
         spawn(Box::new(move || {
             work();
-            drop(seat);
+            drop(permit);
         }))
     }
 

@@ -6,8 +6,8 @@ use smol::{channel, future::FutureExt};
 
 use crate::{
     job::{
-        JobContext, Pending, Request,
-        context::{Body, HostCall, MAX_TOOL_OUTPUT},
+        Invocation, JobContext, Pending,
+        context::{BlockingFn, HostCall, MAX_TOOL_OUTPUT},
         ok, running,
         workers::{Workers, within},
     },
@@ -17,13 +17,17 @@ use crate::{
 /// Twice the highest `process_count_max`, which leaves room for readers, who wait for no turn.
 static WORKERS: Workers = Workers::new("functions", 128);
 
-pub(crate) fn perform<'a>(request: &'a Request<'a>, fun: &'a str, body: Body) -> Pending<'a> {
+pub(crate) fn perform<'a>(
+    request: &'a Invocation<'a>,
+    fun: &'a str,
+    body: BlockingFn,
+) -> Pending<'a> {
     Box::pin(async move {
         let (calls, inbox) = channel::bounded(1);
         let (outbox, answers) = channel::bounded(1);
         let work = JobContext {
             arguments: request.arguments.clone(),
-            settings: request.context.settings.borrow().clone(),
+            settings: request.shared.settings(),
             jid: request.job.jid.clone(),
             fun: fun.into(),
             calls,
@@ -61,7 +65,7 @@ pub(crate) fn perform<'a>(request: &'a Request<'a>, fun: &'a str, body: Body) ->
                     within(span, request.job.signalled()).await;
                     ok(Value::Nil)
                 }
-                HostCall::Look(look, value) => ok(look(request, value)),
+                HostCall::OnAgentThread(look, value) => ok(look(request, value)),
                 HostCall::Finish(outcome) => {
                     if let Some(line) = afterwards {
                         let launch =

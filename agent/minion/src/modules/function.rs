@@ -2,7 +2,9 @@
 
 use skosh_host::settings::MinionSettings;
 
-use crate::job::{Outcome, Pending, Request, arguments::Parameter, context as work, is_allowed};
+use crate::job::{
+    FunctionResult, Invocation, Pending, arguments::Parameter, context::BlockingFn, is_allowed,
+};
 
 pub(crate) struct Function {
     pub name: &'static str,
@@ -18,10 +20,10 @@ pub(crate) struct Function {
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
     /// Must not block: it runs on the agent's one thread.
-    Now(fn(&Request<'_>) -> Outcome),
-    Later(for<'a> fn(&'a Request<'a>) -> Pending<'a>),
+    Now(fn(&Invocation<'_>) -> FunctionResult),
+    Later(for<'a> fn(&'a Invocation<'a>) -> Pending<'a>),
     /// Runs on a worker thread.
-    Blocking(work::Body),
+    Blocking(BlockingFn),
 }
 
 impl Function {

@@ -88,7 +88,9 @@ pub(crate) static FUNCTIONS: &[Function] = &[
         signature: &[COMMAND, COMMAND_OPTIONS, "redirect_stderr=False"],
         summary: "Runs a command and returns its pid, retcode, stdout and stderr.",
         read_only: false,
-        body: Some(Later(|request| cmd::run(request, crate::system::process::Ran::into_map))),
+        body: Some(Later(|request| {
+            cmd::run(request, crate::system::process::CommandOutput::into_map)
+        })),
     },
     Function {
         name: "cmd.run_stderr",

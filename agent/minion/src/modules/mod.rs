@@ -112,7 +112,7 @@ use self::{
     function::{Body, Function},
 };
 use crate::job::{
-    Failure, Job, Outcome, Request, Return, Shared,
+    Failure, FunctionResult, Invocation, Job, Return, Shared,
     arguments::{self, Bound},
     running::RunningJob,
 };
@@ -133,7 +133,7 @@ pub fn run(context: Rc<Shared>, job: Job) -> impl Future<Output = Return> {
 }
 
 /// As [`run`], for a caller that words failures in its own way.
-pub(crate) fn attempt(context: Rc<Shared>, job: Job) -> impl Future<Output = Outcome> {
+pub(crate) fn attempt(context: Rc<Shared>, job: Job) -> impl Future<Output = FunctionResult> {
     let is_read_only = is_read_only(&job.fun);
     let listed = RunningJob::new(context, job, is_read_only);
     async move {
@@ -143,14 +143,16 @@ pub(crate) fn attempt(context: Rc<Shared>, job: Job) -> impl Future<Output = Out
 }
 
 /// Runs a function for `job`: its own, which `waits` its turn, or one that that calls.
-async fn dispatch(job: &RunningJob, fun: &str, given: &Arguments, waits: bool) -> Outcome {
+async fn dispatch(job: &RunningJob, fun: &str, given: &Arguments, waits: bool) -> FunctionResult {
     let context = job.context();
     // A job that cannot run says so at once. It is looked up again after its wait, in which the
     // settings may have come to forbid it.
     let request = match permitted(context, fun) {
-        Ok(function) => Request { context, job, arguments: arguments::bind(function, given)? },
+        Ok(function) => {
+            Invocation { shared: context, job, arguments: arguments::bind(function, given)? }
+        }
         Err(unavailable) => {
-            let request = Request { context, job, arguments: Bound::unchecked(given) };
+            let request = Invocation { shared: context, job, arguments: Bound::unchecked(given) };
             let is_custom = function_table::find(fun).is_none()
                 && blocking::perform(&request, fun, custom_functions::is_there).await?.value
                     == true.into();
@@ -183,7 +185,7 @@ pub(crate) fn exists(settings: &MinionSettings, name: &str) -> bool {
 }
 
 fn permitted(context: &Shared, name: &str) -> Result<&'static Function, Failure> {
-    let settings = context.settings.borrow();
+    let settings = context.settings();
     function_table::find(name).filter(|function| function.is_offered(&settings)).ok_or_else(|| {
         Failure::Unavailable(sys::functions::help(&settings, &|other| other.starts_with(name)))
     })

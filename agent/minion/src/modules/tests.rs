@@ -14,7 +14,7 @@ use crate::{
 /// An agent's functions, called with the words of a command line.
 pub(crate) struct Minion {
     pub dir: TempDir,
-    pub context: Rc<Shared>,
+    pub shared: Rc<Shared>,
 }
 
 pub(crate) type Running = Pin<Box<dyn Future<Output = Return>>>;
@@ -22,12 +22,12 @@ pub(crate) type Running = Pin<Box<dyn Future<Output = Return>>>;
 impl Minion {
     pub(crate) fn new(yaml: &str) -> Self {
         let (dir, settings) = testing::settings(yaml);
-        Self { dir, context: Shared::new(settings) }
+        Self { dir, shared: Shared::new(settings) }
     }
 
     #[cfg(unix)]
     pub(crate) fn settings(&self) -> MinionSettings {
-        self.context.settings.borrow().clone()
+        (*self.shared.settings()).clone()
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -39,7 +39,7 @@ impl Minion {
         let mut call = Call { arguments: args::parse(&arguments), context: Map::new() };
         call.context.insert("user", "ann");
         let job = run(
-            self.context.clone(),
+            self.shared.clone(),
             Job { jid: jid.into(), fun: words[0].into(), call, master: None },
         );
         Box::pin(async { within(PATIENCE, job).await.expect("the job never ended") })
@@ -184,7 +184,7 @@ fn a_module_that_is_disabled_while_a_job_waits_is_not_run() {
     let mut jobs =
         [minion.start("1", &["test.sleep", "999"]), minion.start("2", &["test.sleep", "0"])];
     assert_eq!(minion.begun(&mut jobs), ["1"]);
-    minion.context.set_settings(testing::settings("disable_modules: [test]").1);
+    minion.shared.set_settings(testing::settings("disable_modules: [test]").1);
     assert_eq!(block_on(&mut jobs[1]).value, "'test.sleep' is not available.".into());
 }
 
@@ -204,7 +204,7 @@ fn functions_are_listed_by_module_name_or_glob() {
 fn grains_are_read_by_path_with_a_default() {
     let minion = Minion::new("");
     let grains = map! { "site" => map! { "rack" => 4 }, "host" => "till7" };
-    minion.context.set_grains(grains.as_map().unwrap().clone());
+    minion.shared.set_grains(grains.as_map().unwrap().clone());
     assert_eq!(minion.ok(&["grains.items"]), grains);
     assert_eq!(minion.ok(&["grains.ls"]), list(&["host", "site"]));
     assert_eq!(minion.ok(&["grains.get", "site:rack"]), 4.into());
@@ -249,7 +249,7 @@ fn jobs_past_the_limit_start_in_the_order_in_which_they_came() {
     assert_eq!(minion.begun(&mut jobs), ["1", "2"]);
     drop(jobs.remove(1));
     assert_eq!(minion.begun(&mut jobs), ["1", "3"]);
-    minion.context.set_settings(testing::settings("process_count_max: 3").1);
+    minion.shared.set_settings(testing::settings("process_count_max: 3").1);
     assert_eq!(minion.begun(&mut jobs), ["1", "3", "4"]);
 }
 

@@ -48,7 +48,7 @@ struct Slot {
 }
 
 /// A run that is to begin. It counts against `maxrunning` until this is dropped.
-pub(crate) struct Run {
+pub(crate) struct ScheduledRun {
     pub plan: Rc<Plan>,
     _counted: Rc<()>,
 }
@@ -120,7 +120,7 @@ impl Schedule {
         now: Now,
         is_connected: bool,
         seed: u32,
-    ) -> (Vec<Run>, Option<Instant>) {
+    ) -> (Vec<ScheduledRun>, Option<Instant>) {
         let (mut due, mut deadline) = (Vec::new(), None);
         self.stored.last.0.clear();
         for Slot { plan, timer, runs } in &mut self.slots {
@@ -132,18 +132,20 @@ impl Schedule {
             loop {
                 match timer.poll(entry, now, is_held, noise) {
                     Step::Wait(until) => break deadline = deadline.into_iter().chain(until).min(),
-                    Step::Run if Rc::strong_count(runs) > entry.maxrunning => {
+                    Step::ScheduledRun if Rc::strong_count(runs) > entry.maxrunning => {
                         let name = skosh_data::text::quoted(name);
                         log::warn!("schedule {name} skips a run: `maxrunning` are still going");
                     }
-                    Step::Run => due.push(Run { plan: plan.clone(), _counted: runs.clone() }),
+                    Step::ScheduledRun => {
+                        due.push(ScheduledRun { plan: plan.clone(), _counted: runs.clone() })
+                    }
                 }
             }
             if let Some(last) = timer.remembered(entry) {
                 self.stored.last.insert(&name[..], last as i64);
             }
         }
-        for Run { plan, .. } in due.iter().filter(|run| run.plan.entry.return_job) {
+        for ScheduledRun { plan, .. } in due.iter().filter(|run| run.plan.entry.return_job) {
             self.stored.calls.insert(plan.tag, plan.call.clone());
         }
         (due, deadline)

@@ -25,7 +25,7 @@ pub(crate) struct Now {
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    Run,
+    ScheduledRun,
     /// Ask again then, or when the entry stops being held.
     Wait(Option<Instant>),
 }
@@ -90,7 +90,7 @@ impl Timer {
             Timing::At(_) if now.local < EARLIEST => {}
             Timing::At(_) => self.last = self.handled(now.local).max(now.local).into(),
         }
-        Step::Run
+        Step::ScheduledRun
     }
 
     /// The local time up to which moments have been dealt with.
@@ -164,7 +164,7 @@ mod tests {
             let end = start + Duration::from_secs(seconds);
             while self.now.steady < end {
                 match self.timer.poll(&self.entry, self.now, self.is_offline, self.noise) {
-                    Step::Run => runs.push(self.now.steady.since(start).as_secs()),
+                    Step::ScheduledRun => runs.push(self.now.steady.since(start).as_secs()),
                     Step::Wait(until) => {
                         let until = until.unwrap_or(end).min(end);
                         self.step_clock(until.since(self.now.steady).as_secs() as i64);

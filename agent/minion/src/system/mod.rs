@@ -1,7 +1,11 @@
-//! The machine, as the modules need it.
+//! The machine, as functions and states need it: its files, processes, packages, services and grains.
+//! What differs between systems below that is in `skosh-os`.
 
+mod error;
 pub(crate) mod files;
 pub mod grains;
 pub(crate) mod packages;
 pub(crate) mod process;
 pub(crate) mod services;
+
+pub(crate) use self::error::{Error, Result};

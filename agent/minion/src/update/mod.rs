@@ -19,7 +19,34 @@ use skosh_host::settings::MinionSettings;
 
 use self::record::{Build, Record, Stage};
 pub(crate) use self::slot::Download;
-use crate::build_info;
+use crate::{build_info, identity, job::requests::RequestError};
+
+/// Why an update or a restart did not begin.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(
+        "only the running minion can do this; send the job from the master, or use `skosh-minion service`"
+    )]
+    NotTheAgent,
+    #[error("the installed program, {}, is gone; put it back first", .0.display())]
+    NotInstalled(PathBuf),
+    #[error(transparent)]
+    Settings(#[from] skosh_host::settings::Error),
+    #[error(transparent)]
+    Identity(#[from] identity::Error),
+    #[error("another update or restart is under way")]
+    Busy,
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error("the master sent less than it offered")]
+    CutShort,
+    #[error("the program that arrived does not have the hash that was offered")]
+    WrongHash,
+    #[error("cannot store the update in {}: {}", .0.display(), .1)]
+    Store(PathBuf, io::Error),
+    #[error("cannot write in {}: {}", .0.display(), .1)]
+    Record(PathBuf, io::Error),
+}
 
 pub(crate) fn dir(state_dir: &Path) -> PathBuf {
     state_dir.join("update")
@@ -32,30 +59,26 @@ pub(crate) fn forget(state_dir: &Path) -> io::Result<()> {
 }
 
 /// The right to end this run, which one job holds at a time.
-pub(crate) struct Turn {
+pub(crate) struct RestartLock {
     dir: PathBuf,
     record: Record,
 }
 
-static TURN_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_LOCKED: AtomicBool = AtomicBool::new(false);
 
-impl Turn {
-    pub(crate) fn take(settings: &MinionSettings) -> Result<Self, String> {
-        let origin = running::origin().ok_or(
-            "only the running minion can do this; send the job from the master, \
-             or use `skosh-minion service`",
-        )?;
+impl RestartLock {
+    pub(crate) fn take(settings: &MinionSettings) -> Result<Self, Error> {
+        let origin = running::origin().ok_or(Error::NotTheAgent)?;
         if !origin.installed.is_file() {
-            let path = origin.installed.display();
-            return Err(format!("the installed program, {path}, is gone; put it back first"));
+            return Err(Error::NotInstalled(origin.installed.clone()));
         }
         // The running agent outlives a bad edit of its settings, but the next would not start.
-        let next = MinionSettings::load(&settings.config_dir).map_err(|error| error.to_string())?;
-        crate::identity::check(&next.settings)?;
+        let next = MinionSettings::load(&settings.config_dir)?;
+        identity::check(&next.settings)?;
         let dir = dir(&settings.state_dir);
         let stored = Record::read(&dir);
-        if origin.is_on_trial(&stored) || TURN_TAKEN.swap(true, Ordering::Relaxed) {
-            return Err("another update or restart is under way".into());
+        if origin.is_on_trial(&stored) || IS_LOCKED.swap(true, Ordering::Relaxed) {
+            return Err(Error::Busy);
         }
         let record = Record {
             active: origin.slot.and(stored.proven().cloned()),
@@ -67,22 +90,22 @@ impl Turn {
     }
 
     /// Ends this run. The next one gives job `jid` its result, after trying `download` if there is one.
-    pub(crate) fn restart(&mut self, jid: &str, download: Option<Download>) -> Result<(), String> {
+    pub(crate) fn restart(&mut self, jid: &str, download: Option<Download>) -> Result<(), Error> {
         self.record.job = jid.into();
         self.record.stage = if download.is_some() { Stage::Staged } else { Stage::Restarting };
         self.record.candidate = download.map(|download| download.build);
         if let Err(error) = self.record.write(&self.dir) {
             self.record.candidate.iter().for_each(|build| build.remove(&self.dir));
-            return Err(format!("cannot write in {}: {error}", self.dir.display()));
+            return Err(Error::Record(self.dir.clone(), error));
         }
         running::restart();
         Ok(())
     }
 }
 
-impl Drop for Turn {
+impl Drop for RestartLock {
     fn drop(&mut self) {
-        TURN_TAKEN.store(false, Ordering::Relaxed);
+        IS_LOCKED.store(false, Ordering::Relaxed);
     }
 }
 

@@ -1,18 +1,26 @@
-//! Filling the free slot. Everything here blocks.
+//! Downloads a build into the free slot.
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::PathBuf,
 };
 
-use skosh_api::release::Offer;
+use skosh_api::release::{self, Offer};
+use skosh_data::{map, value::Value};
 use skosh_host::durable;
 
 use super::{
-    Turn,
+    Error, RestartLock,
     record::{Build, SLOTS},
 };
+use crate::{
+    build_info,
+    job::{Invocation, workers::Workers},
+    system::files::resumable::{Resumable, Step},
+};
+
+static WRITERS: Workers = Workers::new("writes of an update", 4);
 
 /// A build on its way into a slot. The part that has come is named for the whole's hash, so a later
 /// job for the same build goes on from there.
@@ -23,14 +31,14 @@ pub(crate) struct Download {
 }
 
 impl Download {
-    pub(crate) fn new(turn: &Turn, offer: &Offer) -> Self {
-        let is_first_taken = turn.record.active.as_ref().is_some_and(|own| own.slot == SLOTS[0]);
+    pub(crate) fn new(lock: &RestartLock, offer: &Offer) -> Self {
+        let is_first_taken = lock.record.active.as_ref().is_some_and(|own| own.slot == SLOTS[0]);
         let (version, sha256) = (offer.version.clone(), offer.sha256.clone());
         let build = Build { slot: SLOTS[usize::from(is_first_taken)], version, sha256 };
-        Self { dir: turn.dir.clone(), build }
+        Self { dir: lock.dir.clone(), build }
     }
 
-    pub(crate) fn folder(&self) -> PathBuf {
+    fn folder(&self) -> PathBuf {
         self.dir.join(self.build.slot)
     }
 
@@ -38,35 +46,81 @@ impl Download {
         self.folder().join(format!("{}.part", self.build.sha256))
     }
 
-    /// How many bytes have come already. With none, whatever else the slot held is cleared.
-    pub(crate) fn begin(&self) -> io::Result<u64> {
-        if let Ok(part) = fs::metadata(self.part()) {
-            return Ok(part.len());
+    /// Fetches the program from the job's master, and leaves it ready to run.
+    pub(crate) async fn fetch(&self, request: &Invocation<'_>, offer: &Offer) -> Result<(), Error> {
+        let size = offer.size;
+        let mut part = self.on_disk(move |download| download.open_part(size)).await?;
+        if part.received() > 0 {
+            log::info!("the download of {} goes on from byte {}", offer.version, part.received());
         }
-        self.discard();
-        durable::make_private_dir(&self.dir)?;
-        durable::make_private_dir(self.folder())?;
-        File::create(self.part()).map(|_| 0)
+        loop {
+            let step;
+            (step, part) =
+                self.on_disk(|_| part.flush().and_then(|()| Ok((part.step()?, part)))).await?;
+            match step {
+                Step::Fetch(offset) => part.push(piece(request, offer, offset).await?),
+                Step::Complete => {
+                    drop(part);
+                    return self.on_disk(Self::finish).await;
+                }
+                Step::WrongHash => {
+                    drop(part);
+                    self.build.remove(&self.dir);
+                    return Err(Error::WrongHash);
+                }
+            }
+        }
     }
 
-    pub(crate) fn append(&self, piece: &[u8]) -> io::Result<()> {
-        File::options().append(true).open(self.part())?.write_all(piece)
+    /// Does `work` on a thread. A failure frees the space that the download took.
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let own = self.clone();
+        let work = move || work(&own).inspect_err(|_| own.build.remove(&own.dir));
+        let done = WRITERS.run(Box::new(work)).await.flatten();
+        done.map_err(|error| Error::Store(self.folder(), error))
     }
 
-    /// Makes a program of the part, if its hash is right.
-    pub(crate) fn finish(&self) -> io::Result<bool> {
+    /// Unless a part of this build is there already, whatever else the slot held is cleared.
+    fn open_part(&self, size: u64) -> io::Result<Resumable> {
+        if !self.part().exists() {
+            self.build.remove(&self.dir);
+            durable::make_private_dir(&self.dir)?;
+            durable::make_private_dir(self.folder())?;
+        }
+        let part = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.part())?;
+        // No program matches an offer whose hash is not one.
+        let hash = hex::FromHex::from_hex(&self.build.sha256).unwrap_or_default();
+        Resumable::open(part, size, hash, &|| true)
+    }
+
+    /// Makes a program of the part.
+    fn finish(&self) -> io::Result<()> {
         let part = self.part();
-        if !self.build.is_in(&part) {
-            return Ok(false);
-        }
         skosh_os::set_mode(&part, 0o755)?;
         File::options().write(true).open(&part)?.sync_all()?;
         let program = self.build.program(&self.dir);
         fs::rename(part, &program)?;
-        durable::sync_folder_of(&program).map(|()| true)
+        durable::sync_folder_of(&program)
     }
+}
 
-    pub(crate) fn discard(&self) {
-        self.build.remove(&self.dir);
+async fn piece(request: &Invocation<'_>, offer: &Offer, offset: u64) -> Result<Vec<u8>, Error> {
+    let body = map! {
+        "target" => build_info::target(),
+        "version" => &offer.version[..],
+        "sha256" => &offer.sha256[..],
+        "offset" => offset as i64,
+    };
+    match request.ask_master(release::READ, &body).await? {
+        Value::Bytes(piece) if !piece.is_empty() => Ok(piece),
+        _ => Err(Error::CutShort),
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Init {
 const PROGRAM: &str = "/usr/local/bin/skosh-minion";
 const SCRIPT: &str = "/etc/init.d/skosh-minion";
 
-/// In the control in which they are looked for: most systems also have the signs of SysV.
+/// They are looked for in this order: most systems also have the signs of SysV.
 pub(super) const INITS: [Init; 4] = [
     Init {
         name: "procd",

@@ -22,16 +22,14 @@ use skosh_host::{durable, instance, settings::MinionSettings};
 use self::unix::System;
 #[cfg(windows)]
 use self::windows::System;
-use crate::{cli::launcher::Launch, identity, update};
+use crate::{
+    cli::{Error, launcher::Launch},
+    identity, update,
+};
 
 pub(crate) const ACTIONS: [&str; 5] = ["install", "uninstall", "start", "stop", "status"];
 /// What Windows' service manager is told to run.
 pub(crate) const AS_THE_SERVICE: &str = "run";
-
-#[cfg(unix)]
-const AS_ADMINISTRATOR: &str = "run this as root, with sudo for example";
-#[cfg(windows)]
-const AS_ADMINISTRATOR: &str = "run this from a prompt opened with \"Run as administrator\"";
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -79,7 +77,7 @@ pub(crate) fn run(
     options: &Options,
     config_dir: &Path,
     launch: &'static Launch,
-) -> Result<ExitCode, String> {
+) -> Result<ExitCode, Error> {
     let config_dir = std::path::absolute(config_dir).map_err(failed("find", config_dir))?;
     if action == AS_THE_SERVICE {
         return System::serve(config_dir, launch);
@@ -115,7 +113,7 @@ pub(crate) fn run(
     Ok(ExitCode::SUCCESS)
 }
 
-fn install(system: &System, options: &Options) -> Result<(), String> {
+fn install(system: &System, options: &Options) -> Result<(), Error> {
     // Everything that can be refused comes before the first change.
     let plan = settings::Plan::new(&system.config_dir(), options)?;
     let source = match &options.program {
@@ -149,7 +147,7 @@ fn install(system: &System, options: &Options) -> Result<(), String> {
     Ok(())
 }
 
-fn uninstall(system: &System, state: State, purge: bool) -> Result<(), String> {
+fn uninstall(system: &System, state: State, purge: bool) -> Result<(), Error> {
     if state != State::Absent {
         system.stop()?;
         system.unregister()?;
@@ -180,7 +178,7 @@ fn uninstall(system: &System, state: State, purge: bool) -> Result<(), String> {
 }
 
 /// Writes a file in one step, unless it holds those bytes already.
-fn put(path: &Path, bytes: &[u8], mode: u32) -> Result<(), String> {
+fn put(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
     let write = || {
         if !fs::read(path).is_ok_and(|held| held == bytes) {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -191,7 +189,7 @@ fn put(path: &Path, bytes: &[u8], mode: u32) -> Result<(), String> {
     write().map_err(failed("write", path))
 }
 
-fn remove(path: &Path) -> Result<(), String> {
+fn remove(path: &Path) -> Result<(), Error> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
@@ -200,17 +198,12 @@ fn remove(path: &Path) -> Result<(), String> {
     .map_err(failed("remove", path))
 }
 
-fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> String + 'a {
-    move |error| explain(&format!("{verb} {}", path.display()), &error)
+fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Error + 'a {
+    move |error| cannot(&format!("{verb} {}", path.display()), error)
 }
 
-fn explain(deed: &str, error: &io::Error) -> String {
-    let remedy = match error.kind() {
-        io::ErrorKind::PermissionDenied => AS_ADMINISTRATOR,
-        io::ErrorKind::ReadOnlyFilesystem => "mount it writable",
-        _ => return format!("cannot {deed}: {error}"),
-    };
-    format!("cannot {deed}: {error}; {remedy}")
+fn cannot(action: &str, error: io::Error) -> Error {
+    Error::Service { action: action.into(), error }
 }
 
 fn say(line: &str) {

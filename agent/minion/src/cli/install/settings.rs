@@ -7,9 +7,10 @@ use skosh_data::{
     output::{Format, Style},
     value::{Map, Value},
 };
-use skosh_host::settings::{Document, Error, MinionSettings};
+use skosh_host::settings::{self, Document, MinionSettings};
 
 use super::{Options, put, say};
+use crate::cli::Error;
 
 #[derive(Default)]
 pub(super) struct Plan {
@@ -18,12 +19,12 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(dir: &Path, options: &Options) -> Result<Self, String> {
-        let load = |document: Result<Document, Error>| {
+    pub(super) fn new(dir: &Path, options: &Options) -> Result<Self, Error> {
+        let load = |document: Result<Document, settings::Error>| {
             MinionSettings::from_document(dir, document?).map(|loaded| loaded.settings)
         };
         let stored = if dir.is_dir() { MinionSettings::document(dir) } else { Ok(<_>::default()) };
-        let old = load(stored).map_err(|error| error.to_string())?;
+        let old = load(stored)?;
         if old.masters.is_empty() && options.masters.is_empty() {
             return Err("no master is set; add --master ADDRESS".into());
         }
@@ -70,7 +71,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(super) fn carry_out(&self) -> Result<(), String> {
+    pub(super) fn carry_out(&self) -> Result<(), Error> {
         self.remarks.iter().for_each(|remark| say(remark));
         let line_end = if cfg!(windows) { "\r\n" } else { "\n" };
         let mut files = self.files.iter();

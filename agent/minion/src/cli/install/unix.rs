@@ -11,11 +11,11 @@ use skosh_data::text::quoted;
 use skosh_host::{durable, settings::MinionSettings};
 
 use super::{
-    AS_ADMINISTRATOR, Options, State, explain, failed,
+    Options, State, cannot, failed,
     init::{INITS, Init},
     put, remove,
 };
-use crate::cli::launcher::Launch;
+use crate::cli::{Error, error::AS_ADMINISTRATOR, launcher::Launch};
 
 /// How many links one path in an image may pass through, as in Linux.
 const MAX_LINKS: usize = 40;
@@ -28,14 +28,14 @@ pub(super) struct System {
 }
 
 impl System {
-    pub(super) fn open(options: &Options, dir: PathBuf, to_change: bool) -> Result<Self, String> {
+    pub(super) fn open(options: &Options, dir: PathBuf, to_change: bool) -> Result<Self, Error> {
         let config_dir = dir.to_str().filter(|dir| !dir.contains(char::is_control));
         let config_dir = config_dir.ok_or("the name of the settings' folder must be plain text")?;
         let image = options.root.as_ref().map(|root| {
             fs::read_dir(root).and_then(|_| root.canonicalize()).map_err(failed("open", root))
         });
         if image.is_none() && to_change && !skosh_os::is_root() {
-            return Err(format!("only root can change a service; {AS_ADMINISTRATOR}"));
+            return Err(format!("only root can change a service; {AS_ADMINISTRATOR}").into());
         }
         let mut system =
             Self { init: &INITS[0], image: image.transpose()?, config_dir: config_dir.into() };
@@ -56,7 +56,7 @@ impl System {
         Ok(system)
     }
 
-    pub(super) fn serve(config_dir: PathBuf, launch: &'static Launch) -> Result<ExitCode, String> {
+    pub(super) fn serve(config_dir: PathBuf, launch: &'static Launch) -> Result<ExitCode, Error> {
         launch.run(&config_dir, None)
     }
 
@@ -80,8 +80,8 @@ impl System {
     }
 
     /// With paths as they are found from here.
-    pub(super) fn settings(&self) -> Result<MinionSettings, String> {
-        let loaded = MinionSettings::load(&self.config_dir()).map_err(|error| error.to_string())?;
+    pub(super) fn settings(&self) -> Result<MinionSettings, Error> {
+        let loaded = MinionSettings::load(&self.config_dir())?;
         let mut settings = loaded.settings;
         if let Some(root) = &self.image {
             // The default was chosen for the machine that the image is mounted on.
@@ -96,11 +96,11 @@ impl System {
         Ok(settings)
     }
 
-    pub(super) fn make_private(&self, dir: &Path) -> Result<(), String> {
+    pub(super) fn make_private(&self, dir: &Path) -> Result<(), Error> {
         durable::make_private_dir(dir).map_err(failed("make", dir))
     }
 
-    pub(super) fn state(&self) -> Result<State, String> {
+    pub(super) fn state(&self) -> Result<State, Error> {
         Ok(if !self.link(self.init.files[0].0).exists() {
             State::Absent
         } else if self.is_running() {
@@ -114,7 +114,7 @@ impl System {
         self.image.is_none() && execute(self.init.probe).is_ok_and(|done| done.status.success())
     }
 
-    pub(super) fn register(&self) -> Result<(), String> {
+    pub(super) fn register(&self) -> Result<(), Error> {
         let Init { files, links, quote, program, .. } = self.init;
         for (path, mode, text) in *files {
             let text = text
@@ -135,7 +135,7 @@ impl System {
         Ok(())
     }
 
-    pub(super) fn unregister(&self) -> Result<(), String> {
+    pub(super) fn unregister(&self) -> Result<(), Error> {
         self.remove_links()?;
         self.init.files.iter().try_for_each(|(path, ..)| remove(&self.link(path)))?;
         self.refresh();
@@ -143,7 +143,7 @@ impl System {
     }
 
     /// SysV's tools renumber links, so one is known by what it names.
-    fn remove_links(&self) -> Result<(), String> {
+    fn remove_links(&self) -> Result<(), Error> {
         let service = Path::new(self.init.files[0].0).file_name();
         let links = self.init.links.iter().flat_map(|(_, links)| *links);
         let folders = links.filter_map(|link| fs::read_dir(self.link(link).parent()?).ok());
@@ -161,11 +161,11 @@ impl System {
         }
     }
 
-    pub(super) fn start(&self) -> Result<(), String> {
+    pub(super) fn start(&self) -> Result<(), Error> {
         control(self.init.start)
     }
 
-    pub(super) fn stop(&self) -> Result<(), String> {
+    pub(super) fn stop(&self) -> Result<(), Error> {
         if self.image.is_some() {
             return Ok(());
         }
@@ -179,13 +179,13 @@ fn execute(line: &str) -> io::Result<Output> {
     Command::new(words.next().unwrap_or_default()).args(words).output()
 }
 
-fn control(line: &str) -> Result<(), String> {
-    let done = execute(line).map_err(|error| explain(&format!("run `{line}`"), &error))?;
+fn control(line: &str) -> Result<(), Error> {
+    let done = execute(line).map_err(|error| cannot(&format!("run `{line}`"), error))?;
     if done.status.success() {
         return Ok(());
     }
     let said = skosh_os::decode_output(&done.stderr);
-    Err(format!("`{line}` failed: {}; `skosh-minion doctor` may say why", said.trim()))
+    Err(format!("`{line}` failed: {}; `skosh-minion doctor` may say why", said.trim()).into())
 }
 
 /// `path` as it would resolve if `root` were `/`. An image's absolute links must not lead out of it.

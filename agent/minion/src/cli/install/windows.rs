@@ -17,10 +17,10 @@ use skosh_os::{
     services::{Handle, Phase},
 };
 
-use super::{AS_THE_SERVICE, Options, State, explain, failed, remove, say};
-use crate::cli::launcher::Launch;
+use super::{AS_THE_SERVICE, Options, State, cannot, failed, remove, say};
+use crate::cli::{Error, launcher::Launch};
 
-/// How long the service manager gets to carry out an control.
+/// How long the service manager gets to carry out a request.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
@@ -31,19 +31,19 @@ pub(super) struct System {
 }
 
 impl System {
-    pub(super) fn open(options: &Options, dir: PathBuf, to_change: bool) -> Result<Self, String> {
+    pub(super) fn open(options: &Options, dir: PathBuf, to_change: bool) -> Result<Self, Error> {
         if options.root.is_some() || options.init.is_some() {
             return Err("--root and --init are not for Windows; \
                         to prepare an image, install in it with --no-start"
                 .into());
         }
         let manager = Handle::manager(to_change);
-        let manager = manager.map_err(|error| explain("open the service manager", &error))?;
+        let manager = manager.map_err(|error| cannot("open the service manager", error))?;
         // Without a last backslash, which would swallow the quote after it.
         Ok(Self { manager, to_change, config_dir: dir.components().collect() })
     }
 
-    pub(super) fn serve(config_dir: PathBuf, launch: &'static Launch) -> Result<ExitCode, String> {
+    pub(super) fn serve(config_dir: PathBuf, launch: &'static Launch) -> Result<ExitCode, Error> {
         let (sender, controls) = smol::channel::bounded(1);
         let work = move || {
             check_folders(&config_dir)?;
@@ -69,37 +69,37 @@ impl System {
             .join(r"Skosh\skosh-minion.exe")
     }
 
-    pub(super) fn settings(&self) -> Result<MinionSettings, String> {
+    pub(super) fn settings(&self) -> Result<MinionSettings, Error> {
         let loaded = MinionSettings::load(&self.config_dir);
         loaded.map(|loaded| loaded.settings).map_err(|error| error.to_string())
     }
 
-    pub(super) fn make_private(&self, dir: &Path) -> Result<(), String> {
+    pub(super) fn make_private(&self, dir: &Path) -> Result<(), Error> {
         rights::make_private(dir)
     }
 
-    fn service(&self) -> Result<Option<Handle>, String> {
-        self.manager.service(self.to_change).map_err(|error| explain("open the service", &error))
+    fn service(&self) -> Result<Option<Handle>, Error> {
+        self.manager.service(self.to_change).map_err(|error| cannot("open the service", error))
     }
 
-    pub(super) fn state(&self) -> Result<State, String> {
+    pub(super) fn state(&self) -> Result<State, Error> {
         let Some(service) = self.service()? else { return Ok(State::Absent) };
         Ok(if settle(&service)? == Phase::Stopped { State::Stopped } else { State::Running })
     }
 
-    pub(super) fn register(&self) -> Result<(), String> {
+    pub(super) fn register(&self) -> Result<(), Error> {
         let mut line = OsString::from("\"");
         line.push(self.program());
         line.push(format!("\" service {AS_THE_SERVICE} -c \""));
         line.push(&self.config_dir);
         line.push("\"");
         let registered = self.manager.register(&line);
-        registered.map(drop).map_err(|error| explain("register the service", &error))
+        registered.map(drop).map_err(|error| cannot("register the service", error))
     }
 
-    pub(super) fn unregister(&self) -> Result<(), String> {
+    pub(super) fn unregister(&self) -> Result<(), Error> {
         let deleted = self.service()?.map_or(Ok(()), Handle::delete);
-        deleted.map_err(|error| explain("delete the service", &error))?;
+        deleted.map_err(|error| cannot("delete the service", error))?;
         let program = self.program();
         if remove(&program).is_err() {
             own_service::delete_at_boot(&program).map_err(failed("remove", &program))?;
@@ -109,7 +109,7 @@ impl System {
         Ok(())
     }
 
-    pub(super) fn start(&self) -> Result<(), String> {
+    pub(super) fn start(&self) -> Result<(), Error> {
         // The service would refuse too, but could say why only in the event log.
         check_folders(&self.config_dir)?;
         let Some(service) = self.service()? else { return Ok(()) };
@@ -118,7 +118,7 @@ impl System {
             // The manager starts one service at a time, and is busy just after a boot.
             let is_busy = error.raw_os_error() == Some(ERROR_SERVICE_DATABASE_LOCKED as i32);
             if !is_busy || deadline < Instant::now() {
-                return Err(explain("start the service", &error));
+                return Err(cannot("start the service", error));
             }
             std::thread::sleep(LOOK_EVERY);
         }
@@ -128,20 +128,20 @@ impl System {
         }
     }
 
-    pub(super) fn stop(&self) -> Result<(), String> {
+    pub(super) fn stop(&self) -> Result<(), Error> {
         let Some(service) = self.service()? else { return Ok(()) };
         if settle(&service)? == Phase::Running {
-            service.stop().map_err(|error| explain("stop the service", &error))?;
+            service.stop().map_err(|error| cannot("stop the service", error))?;
         }
         settle(&service).map(drop)
     }
 }
 
 /// Waits until the service is neither starting nor stopping.
-fn settle(service: &Handle) -> Result<Phase, String> {
+fn settle(service: &Handle) -> Result<Phase, Error> {
     let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
-        match service.phase().map_err(|error| explain("query the service", &error))? {
+        match service.phase().map_err(|error| cannot("query the service", error))? {
             Phase::Changing => std::thread::sleep(LOOK_EVERY),
             state => return Ok(state),
         }
@@ -150,11 +150,11 @@ fn settle(service: &Handle) -> Result<Phase, String> {
 }
 
 /// The settings' folders come first, since nothing in them is believed until they have passed.
-fn check_folders(config_dir: &Path) -> Result<(), String> {
+fn check_folders(config_dir: &Path) -> Result<(), Error> {
     let if_there = |dir: &Path| if dir.exists() { rights::check_private(dir) } else { Ok(()) };
     rights::check_private(config_dir)?;
     if_there(&config_dir.join("minion.d"))?;
-    let state_dir = MinionSettings::state_dir(config_dir).map_err(|error| error.to_string())?;
+    let state_dir = MinionSettings::state_dir(config_dir)?;
     if !state_dir.exists() {
         rights::make_private(&state_dir)?;
     }

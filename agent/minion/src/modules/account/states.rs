@@ -15,18 +15,18 @@ use crate::{
         arguments::{integer, text},
         plain_word,
     },
-    system::{files, files::Text},
+    system::{Error, files, files::Text},
 };
 
 /// A colon or a comma would be read as the start of another field or name.
-fn valid<'a>(what: &str, name: &'a str) -> Result<&'a str, String> {
+fn valid<'a>(what: &str, name: &'a str) -> Result<&'a str, Error> {
     match plain_word(what, name)?.contains([':', ',']) {
-        true => Err(format!("'{name}' is not a valid {what}")),
+        true => Err(format!("'{name}' is not a valid {what}").into()),
         false => Ok(name),
     }
 }
 
-fn names(state: &State<'_>, argument: &str, what: &str) -> Result<Vec<String>, String> {
+fn names(state: &State<'_>, argument: &str, what: &str) -> Result<Vec<String>, Error> {
     let mut sorted = Vec::new();
     for name in state.texts(argument) {
         add(&mut sorted, valid(what, &name)?);
@@ -41,9 +41,9 @@ fn add(sorted: &mut Vec<String>, name: &str) {
 }
 
 /// Runs `program options... name`.
-fn run(state: &State<'_>, program: &str, options: Vec<String>) -> Result<(), String> {
+fn run(state: &State<'_>, program: &str, options: Vec<String>) -> Result<(), Error> {
     let words = [program.to_owned()].into_iter().chain(options).chain([state.name.into()]);
-    state.work.launch(Line::Words(words.collect()), &[], &[])?.success(program).map(drop)
+    Ok(state.work.launch(Line::Words(words.collect()), &[], &[])?.success(program).map(drop)?)
 }
 
 fn forecast(kind: &str, changes: &Map) -> String {
@@ -112,7 +112,7 @@ pub(crate) fn group(state: &mut State<'_>) -> Verdict {
 const REDACTED: &str = "XXX-REDACTED-XXX";
 
 /// The hash that the account should be given, if it has not got it.
-fn new_password(state: &State<'_>, exists: bool) -> Result<Option<String>, String> {
+fn new_password(state: &State<'_>, exists: bool) -> Result<Option<String>, Error> {
     let wanted =
         if state.flag("empty_password") { Some(String::new()) } else { state.text("password") };
     let Some(wanted) = wanted else { return Ok(None) };
@@ -137,7 +137,7 @@ pub(crate) fn user(state: &mut State<'_>) -> Verdict {
     let mut groups = names(state, "groups", "group name")?;
     let missing: Vec<_> = groups.iter().filter(|it| Group::named(it).is_none()).cloned().collect();
     if !missing.is_empty() && !state.test {
-        return Err(format!("The following group(s) are not present: {}", missing.join(",")));
+        return Err(format!("The following group(s) are not present: {}", missing.join(",")).into());
     }
     let optional = names(state, "optional_groups", "group name")?;
     optional.iter().filter(|it| Group::named(it).is_some()).for_each(|it| add(&mut groups, it));
@@ -147,7 +147,7 @@ pub(crate) fn user(state: &mut State<'_>) -> Verdict {
             (Some(number), _) => Some(number.into()),
             (None, Some(group)) => Some(group.gid.into()),
             (None, None) if state.test => Some(gid.clone()),
-            (None, None) => return Err(format!("Group {} is not available", text(gid))),
+            (None, None) => return Err(format!("Group {} is not available", text(gid)).into()),
         },
     };
 
@@ -168,7 +168,7 @@ pub(crate) fn user(state: &mut State<'_>) -> Verdict {
                 "Changing {key} ({} -> {}) not permitted, set allow_{key}_change to True to force this change. Note that this will not change file ownership.",
                 text(now),
                 text(&wanted)
-            ));
+            ).into());
         }
         options.extend([option.into(), text(&wanted)]);
         changes.insert(key, wanted);
@@ -193,7 +193,7 @@ pub(crate) fn user(state: &mut State<'_>) -> Verdict {
         let now = had(key).map(text).unwrap_or_default();
         let wanted = state.text(key).unwrap_or_else(|| now.clone());
         if wanted.contains(',') && key != "other" {
-            return Err(format!("Unsupported char ',' in {wanted}"));
+            return Err(format!("Unsupported char ',' in {wanted}").into());
         } else if wanted != now {
             changes.insert(key, wanted.as_str());
         }

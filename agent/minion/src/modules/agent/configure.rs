@@ -7,10 +7,10 @@ use skosh_data::{
 use skosh_host::settings::Configured;
 
 use super::functions::unchanged;
-use crate::job::{Change, Outcome, Request, Route, arguments, arguments::invalid};
+use crate::job::{Change, FunctionResult, Invocation, Route, arguments, arguments::invalid};
 
-pub(crate) fn configure(request: &Request<'_>) -> Outcome {
-    let context = request.context;
+pub(crate) fn configure(request: &Invocation<'_>) -> FunctionResult {
+    let context = request.shared;
     let mut changes = Map::new();
     for name in ["master", "master_finger", "id", "master_alive_interval"] {
         if let Some(value) = given(request, name)? {
@@ -18,17 +18,17 @@ pub(crate) fn configure(request: &Request<'_>) -> Outcome {
         }
     }
     if changes.is_empty() {
-        return Err(unchanged("give master, master_finger, id or master_alive_interval".into()));
+        return Err(unchanged("give master, master_finger, id or master_alive_interval"));
     }
-    if context.announcer.get().is_none() {
+    let Some(daemon) = context.daemon() else {
         let why = "only the running minion can do this; send the job from the master";
-        return Err(unchanged(why.into()));
-    }
-    if context.change.borrow().is_some() {
-        return Err(unchanged("another change is under way".into()));
+        return Err(unchanged(why));
+    };
+    if daemon.is_reconfiguring() {
+        return Err(unchanged("another change is under way"));
     }
 
-    let mut settings = context.settings();
+    let mut settings = (*context.settings()).clone();
     let dir = settings.config_dir.clone();
     let file = Configured(&dir);
     let check = |changes: &Map| {
@@ -64,7 +64,7 @@ pub(crate) fn configure(request: &Request<'_>) -> Outcome {
     file.begin_trial(&text)
         .map_err(|error| unchanged(format!("cannot write in {}: {error}", dir.display())))?;
     let (jid, master) = (request.job.jid.clone(), request.job.master);
-    context.change.replace(Some(Change { route, names, timeout, jid, master }));
+    daemon.propose(Change { route, names, timeout, jid, master });
     let comment = format!(
         "On trial: undone unless a master accepts the minion within {} seconds.",
         timeout.as_secs()
@@ -73,7 +73,7 @@ pub(crate) fn configure(request: &Request<'_>) -> Outcome {
 }
 
 /// An argument as the text that a settings file would hold.
-fn given(request: &Request<'_>, name: &str) -> Result<Option<Value>, crate::job::Failure> {
+fn given(request: &Invocation<'_>, name: &str) -> Result<Option<Value>, crate::job::Failure> {
     let word = |value: &Value| match value {
         Value::Str(_) | Value::Bytes(_) | Value::Int(_) => {
             Some(arguments::text(value)).filter(|text| !text.trim().is_empty()).map(Value::from)

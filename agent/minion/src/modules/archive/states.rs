@@ -22,7 +22,7 @@ use crate::{
     job::arguments::{integer, text},
     modules::file::states::put_in_place,
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Content, Scratch, hash, shown},
     },
 };
@@ -77,7 +77,7 @@ impl Note {
 pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
     let (root, owner) = (state.path()?, state.owner()?);
     if root.exists() && !root.is_dir() {
-        return Err(format!("{} exists and is not a directory", state.name));
+        return Err(format!("{} exists and is not a directory", state.name).into());
     } else if let Some(path) = state.text("if_missing").filter(|path| Path::new(path).exists()) {
         return Ok(Done(format!("Path {path} exists")));
     }
@@ -143,7 +143,7 @@ pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
         paths: files::walk(&unpacked, usize::MAX)?.iter().map(relative).collect(),
     };
     if note.paths.is_empty() {
-        return Err(format!("No files were extracted from {source}"));
+        return Err(format!("No files were extracted from {source}").into());
     } else if state.allows("enforce_toplevel")
         && (note.top_level().count() > 1 || !unpacked.join(&note.paths[0]).is_dir())
     {
@@ -168,20 +168,20 @@ pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
     settle(state, &root, &note, &owner, comment)
 }
 
-fn is_zip(state: &State<'_>, url: &str) -> Result<bool, String> {
+fn is_zip(state: &State<'_>, url: &str) -> Result<bool, Error> {
     let path = url.split('?').next().unwrap_or(url).to_ascii_lowercase();
     let is_tar = path.contains(".tar")
         || [".tgz", ".tbz", ".tbz2", ".txz", ".tlz"].iter().any(|end| path.ends_with(end));
     match state.text("archive_format").as_deref() {
         Some("zip") => Ok(true),
         Some("tar") => Ok(false),
-        Some(other) => Err(format!("The archive_format '{other}' is not supported by Skosh")),
+        Some(other) => Err(format!("The archive_format '{other}' is not supported by Skosh").into()),
         None if path.ends_with(".zip") || is_tar => Ok(path.ends_with(".zip")),
         None => Err("Could not guess archive_format from the value of the 'source' argument. Please set this archive_format to one of the following: tar, zip".into()),
     }
 }
 
-fn unpack(state: &State<'_>, archive: &Path, folder: &Path, is_zip: bool) -> Result<(), String> {
+fn unpack(state: &State<'_>, archive: &Path, folder: &Path, is_zip: bool) -> Result<(), Error> {
     let (from, to, given) =
         (shown(archive), shown(folder), state.text("options").unwrap_or_default());
     let mut options: Vec<String> = given.split_whitespace().map(Into::into).collect();
@@ -201,7 +201,7 @@ fn unpack(state: &State<'_>, archive: &Path, folder: &Path, is_zip: bool) -> Res
     };
     let printed =
         state.work.launch(Line::of(&words), &[("SKOSH_FROM", &from), ("SKOSH_TO", &to)], &[])?;
-    printed.success(words[0]).map(drop)
+    Ok(printed.success(words[0]).map(drop)?)
 }
 
 fn listing(state: &State<'_>, note: &Note, unpacked: &Path, is_zip: bool) -> Vec<Value> {
@@ -220,7 +220,7 @@ fn merge(
     unpacked: &Path,
     root: &Path,
     folder: &str,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.is_dir());
     let clashes = |path: &&String| {
         let (new, old) = (unpacked.join(path), root.join(path));
@@ -231,14 +231,14 @@ fn merge(
     {
         return Err(format!(
             "{folder}{path} exists, but is of another type than in the archive. To replace it, set 'force' to True."
-        ));
+        ).into());
     }
     if !root.is_dir() {
         files::make_folders(root, &state.owner()?)?;
         state.change("directories_created", Value::from_iter([folder]));
     }
     for path in &note.paths {
-        state.work.go_on()?;
+        state.work.check_running()?;
         let (new, old) = (unpacked.join(path), root.join(path));
         // What is gone has been moved with its folder.
         if files::is_taken(&new) && (!is_folder(&new) || !old.is_dir() || state.flag("clean")) {
@@ -264,7 +264,8 @@ fn settle(
                 return Err(format!(
                     "Value for 'enforce_ownership_on' must be within {}",
                     state.name
-                ));
+                )
+                .into());
             }
             [files::walk(&path, usize::MAX)?, vec![path]].concat()
         }

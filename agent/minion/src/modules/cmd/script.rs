@@ -6,7 +6,7 @@ use skosh_data::value::{Map, Value};
 
 use crate::{
     job::{
-        JobContext, Outcome,
+        FunctionResult, JobContext,
         arguments::{invalid, is_true, text},
     },
     system::{
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub(crate) fn script(work: &JobContext) -> Outcome {
+pub(crate) fn script(work: &JobContext) -> FunctionResult {
     let given = &work.arguments;
     let source = given.text("source").unwrap_or_default();
     let content = crate::modules::cp::functions::find(work, &source)?;
@@ -34,7 +34,7 @@ pub(crate) fn run(
     source: &str,
     arguments: &Value,
     mut options: Map,
-) -> Outcome {
+) -> FunctionResult {
     if options.get("bg").is_some_and(is_true) {
         return Err(invalid("bg", "is not supported by Skosh for a script"));
     }

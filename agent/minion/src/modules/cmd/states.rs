@@ -8,6 +8,7 @@ use crate::{
     apply::{Done, State, Verdict, Would, each},
     job::arguments::{is_true, text},
     modules::{cmd::script, custom::functions as custom},
+    system::Error,
 };
 
 /// The arguments that go to `cmd.run_all` as they are.
@@ -60,17 +61,17 @@ pub(crate) fn script(state: &mut State<'_>) -> Verdict {
     conclude(state, ran.value, format!("Command '{line}' run"))
 }
 
-fn options(state: &State<'_>) -> Result<Map, String> {
+fn options(state: &State<'_>) -> Result<Map, Error> {
     match state.text("cwd") {
         Some(cwd) if !cwd.is_empty() && !Path::new(&cwd).is_dir() => {
-            Err(format!("Desired working directory \"{cwd}\" is not available"))
+            Err(format!("Desired working directory \"{cwd}\" is not available").into())
         }
         _ => Ok(state.pick(OPTIONS)),
     }
 }
 
 fn conclude(state: &mut State<'_>, ran: Value, mut comment: String) -> Verdict {
-    let Value::Map(mut ran) = ran else { return Err(comment) };
+    let Value::Map(mut ran) = ran else { return Err(comment.into()) };
     let stdout = ran.get("stdout").map(text).unwrap_or_default();
     let timed_out = stdout.lines().next_back().is_some_and(|it| it.contains(" : Timed out after "));
     if timed_out && state.flag("ignore_timeout") {
@@ -83,14 +84,14 @@ fn conclude(state: &mut State<'_>, ran: Value, mut comment: String) -> Verdict {
         state.changes = ran;
     }
     match failed {
-        true => Err(comment),
+        true => Err(comment.into()),
         false if state.test && !state.changes.is_empty() => Ok(Would(comment)),
         false => Ok(Done(comment)),
     }
 }
 
 /// A `stateful` command says itself what it changed: in JSON, or in a last line of `name=value`.
-fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, String> {
+fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, Error> {
     if stdout.is_empty() {
         return Ok(ran.get("stderr").map(text).unwrap_or_default());
     }
@@ -102,7 +103,7 @@ fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, 
         (None, None) => {
             state.changes = ran;
             let problem = "Stdout must be JSON or a line of name=value pairs.";
-            return Err(format!("Failed parsing script output! {problem}"));
+            return Err(format!("Failed parsing script output! {problem}").into());
         }
     };
     let comment = said.remove("comment").as_ref().map(text).unwrap_or_default();

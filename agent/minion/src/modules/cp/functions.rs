@@ -11,12 +11,12 @@ use skosh_data::value::Value;
 
 use crate::{
     job::{
-        Failure, JobContext, Outcome,
+        Failure, FunctionResult, JobContext,
         arguments::{invalid, text},
         ok,
     },
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Content, hash, hash::Checksum, shown},
     },
 };
@@ -28,7 +28,7 @@ fn env(work: &JobContext) -> String {
     work.arguments.text("saltenv").unwrap_or_else(|| "base".into())
 }
 
-pub(crate) fn find(work: &JobContext, url: &str) -> Result<Option<Content>, String> {
+pub(crate) fn find(work: &JobContext, url: &str) -> Result<Option<Content>, Error> {
     Content::find(work, url, &env(work))
 }
 
@@ -43,10 +43,10 @@ fn save(
     content: &Content,
     place: &Path,
     checksum: Option<(&Checksum, &str)>,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let place = &files::resolved(place);
     if place.metadata().is_ok_and(|about| !about.is_file()) {
-        return Err(format!("{} is not a regular file", place.display()));
+        return Err(format!("{} is not a regular file", place.display()).into());
     } else if !content.is_at(work, place)? {
         return content.save(work, place, checksum, &Attributes::default());
     }
@@ -74,11 +74,11 @@ fn get(work: &JobContext) -> Result<Option<PathBuf>, Failure> {
     Ok(Some(place))
 }
 
-pub(crate) fn get_file(work: &JobContext) -> Outcome {
+pub(crate) fn get_file(work: &JobContext) -> FunctionResult {
     ok(get(work)?.as_deref().map(shown).unwrap_or_default())
 }
 
-pub(crate) fn get_url(work: &JobContext) -> Outcome {
+pub(crate) fn get_url(work: &JobContext) -> FunctionResult {
     let found = match work.arguments.get("dest") {
         Value::Nil => {
             let content = find(work, &work.arguments.text("path").unwrap_or_default())?;
@@ -90,7 +90,7 @@ pub(crate) fn get_url(work: &JobContext) -> Outcome {
     ok(found.map_or(Value::Bool(false), Value::Str))
 }
 
-pub(crate) fn get_dir(work: &JobContext) -> Outcome {
+pub(crate) fn get_dir(work: &JobContext) -> FunctionResult {
     let [url, dest] = ["path", "dest"].map(|name| work.arguments.text(name).unwrap_or_default());
     let (folder, query) = url.split_at(url.find('?').unwrap_or(url.len()));
     let folder =
@@ -119,7 +119,7 @@ pub(crate) fn get_dir(work: &JobContext) -> Outcome {
     ok(Value::from_iter(made))
 }
 
-pub(crate) fn push(work: &JobContext) -> Outcome {
+pub(crate) fn push(work: &JobContext) -> FunctionResult {
     let path = files::absolute(&work.arguments.text("path").unwrap_or_default())?;
     if !path.is_file() {
         return Err(format!("{} is not a file", path.display()).into());

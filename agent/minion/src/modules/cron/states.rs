@@ -5,6 +5,7 @@ use skosh_os::Line;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::plain_word,
+    system::Error,
 };
 
 const TAG: &str = "# Lines below here are managed by Salt, do not edit";
@@ -27,7 +28,7 @@ fn job(line: &str) -> Option<(Vec<&str>, &str)> {
     Some((fields, rest))
 }
 
-fn schedule(state: &State<'_>, old: &[&str]) -> Result<String, String> {
+fn schedule(state: &State<'_>, old: &[&str]) -> Result<String, Error> {
     let mut fields = Vec::from_iter(state.text("special"));
     for (index, (name, least, most)) in
         FIELDS.into_iter().enumerate().filter(|_| !state.has("special"))
@@ -43,7 +44,7 @@ fn schedule(state: &State<'_>, old: &[&str]) -> Result<String, String> {
         });
     }
     match fields.iter().find(|field| field.is_empty() || field.contains(char::is_whitespace)) {
-        Some(field) => Err(format!("'{field}' is not a valid time for cron")),
+        Some(field) => Err(format!("'{field}' is not a valid time for cron").into()),
         None => Ok(fields.join(" ")),
     }
 }
@@ -71,7 +72,9 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
         listed.success("crontab")?
     };
     if old.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(format!("The crontab of {user} is not in UTF-8, and an edit would damage it"));
+        return Err(
+            format!("The crontab of {user} is not in UTF-8, and an edit would damage it").into()
+        );
     }
 
     let mut lines: Vec<&str> = old.lines().collect();

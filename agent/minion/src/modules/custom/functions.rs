@@ -14,8 +14,8 @@ use skosh_host::settings::MinionSettings;
 use skosh_os::Line;
 
 use crate::{
-    job::{JobContext, Outcome, Return},
-    system::files::shown,
+    job::{FunctionResult, JobContext, Return},
+    system::{Error, files::shown},
 };
 
 const ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ".ps1"] } else { &[""] };
@@ -33,11 +33,11 @@ pub(crate) fn find(settings: &MinionSettings, name: &str) -> Option<PathBuf> {
     ENDINGS.iter().map(|end| folder.join([module, end].concat())).find(|path| path.is_file())
 }
 
-pub(crate) fn is_there(work: &JobContext) -> Outcome {
+pub(crate) fn is_there(work: &JobContext) -> FunctionResult {
     crate::job::ok(find(&work.settings, &work.fun).is_some())
 }
 
-pub(crate) fn call(work: &JobContext) -> Outcome {
+pub(crate) fn call(work: &JobContext) -> FunctionResult {
     let question = map! {
         "kind" => "function", "function" => split(&work.fun).map(|(_, function)| function),
         "args" => work.arguments.rest.clone(), "kwargs" => work.arguments.extra.clone(),
@@ -46,7 +46,7 @@ pub(crate) fn call(work: &JobContext) -> Outcome {
 }
 
 /// The program's answer, with its exit code.
-pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Return, String> {
+pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Return, Error> {
     let program =
         find(&work.settings, name).ok_or_else(|| format!("'{name}' is not available."))?;
     let (program, function) = (shown(&program), split(name).unwrap_or_default().1);
@@ -71,7 +71,8 @@ pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Ret
         (Some(value), retcode) => Ok(Return { value, retcode }),
         (None, _) => {
             let stdout = printed.success(&program)?;
-            Err(format!("{program} printed {}, which is not JSON", text::quoted(stdout.trim())))
+            Err(format!("{program} printed {}, which is not JSON", text::quoted(stdout.trim()))
+                .into())
         }
     }
 }

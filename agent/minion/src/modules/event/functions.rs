@@ -5,9 +5,9 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use crate::job::{Failure, Pending, Request, arguments};
+use crate::job::{Failure, Invocation, Pending, arguments};
 
-pub(crate) fn send<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn send<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let (given, mut data) = (&request.arguments, Map::new());
         if arguments::is_true(given.get("with_env")) {
@@ -16,7 +16,7 @@ pub(crate) fn send<'a>(request: &'a Request<'a>) -> Pending<'a> {
             data.insert("environ", chosen(Map(all.collect()), given.get("with_env")));
         }
         if arguments::is_true(given.get("with_grains")) {
-            let all = request.context.grains.borrow().as_map().cloned().unwrap_or_default();
+            let all = request.shared.grains().as_map().cloned().unwrap_or_default();
             data.insert("grains", chosen(all, given.get("with_grains")));
         }
         let own = match given.get("data") {
@@ -28,7 +28,7 @@ pub(crate) fn send<'a>(request: &'a Request<'a>) -> Pending<'a> {
             data.insert(name.clone(), value.clone());
         }
         let event = map! { "tag" => given.text("tag"), "data" => data };
-        Ok(request.ask_master("event.send", &event).await.map_err(Failure::Execution)?.into())
+        Ok(request.ask_master("event.send", &event).await.map_err(Failure::from)?.into())
     })
 }
 

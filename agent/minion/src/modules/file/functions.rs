@@ -6,9 +6,9 @@ use skosh_data::value::{Map, Value};
 use skosh_os::files as os;
 
 use crate::{
-    job::{JobContext, Outcome, arguments::text, ok},
+    job::{FunctionResult, JobContext, arguments::text, ok},
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Encoding, hash, shown},
     },
 };
@@ -17,19 +17,19 @@ fn name(work: &JobContext) -> String {
     work.arguments.text("path").or(work.arguments.text("dir_path")).unwrap_or_default()
 }
 
-fn path(work: &JobContext) -> Result<PathBuf, String> {
+fn path(work: &JobContext) -> Result<PathBuf, Error> {
     files::absolute(&name(work))
 }
 
-pub(crate) fn file_exists(work: &JobContext) -> Outcome {
+pub(crate) fn file_exists(work: &JobContext) -> FunctionResult {
     ok(files::expand(&name(work)).is_file())
 }
 
-pub(crate) fn directory_exists(work: &JobContext) -> Outcome {
+pub(crate) fn directory_exists(work: &JobContext) -> FunctionResult {
     ok(files::expand(&name(work)).is_dir())
 }
 
-pub(crate) fn read(work: &JobContext) -> Outcome {
+pub(crate) fn read(work: &JobContext) -> FunctionResult {
     let bytes = files::read(&path(work)?)?;
     if work.arguments.flag("binary")? {
         return ok(Value::Bytes(bytes));
@@ -38,7 +38,7 @@ pub(crate) fn read(work: &JobContext) -> Outcome {
     ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-pub(crate) fn write(work: &JobContext) -> Outcome {
+pub(crate) fn write(work: &JobContext) -> FunctionResult {
     let lines = match work.arguments.get("args") {
         Value::Nil => &work.arguments.rest[..],
         Value::List(lines) => lines,
@@ -50,18 +50,18 @@ pub(crate) fn write(work: &JobContext) -> Outcome {
     ok(format!("Wrote {} lines to \"{}\"", lines.len(), name(work)))
 }
 
-pub(crate) fn remove(work: &JobContext) -> Outcome {
+pub(crate) fn remove(work: &JobContext) -> FunctionResult {
     ok(files::remove(&path(work)?)?)
 }
 
-pub(crate) fn mkdir(work: &JobContext) -> Outcome {
+pub(crate) fn mkdir(work: &JobContext) -> FunctionResult {
     let [user, group, mode] = ["user", "group", "mode"].map(|name| work.arguments.get(name));
     let attributes = Attributes::new(user, group, false)?.with_mode(Attributes::parse_mode(mode)?);
     files::make_folders(&path(work)?, &attributes)?;
     ok(true)
 }
 
-pub(crate) fn stats(work: &JobContext) -> Outcome {
+pub(crate) fn stats(work: &JobContext) -> FunctionResult {
     let path = path(work)?;
     if !files::is_taken(&path) {
         return Err(format!("Path not found: {}", path.display()).into());
@@ -90,7 +90,7 @@ pub(crate) fn stats(work: &JobContext) -> Outcome {
     ok(stats)
 }
 
-pub(crate) fn get_hash(work: &JobContext) -> Outcome {
+pub(crate) fn get_hash(work: &JobContext) -> FunctionResult {
     let kind = work.arguments.text("form").unwrap_or_default();
     ok(hash::hex(&hash::of_file(work, &path(work)?, &kind)?))
 }

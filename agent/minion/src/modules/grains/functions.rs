@@ -11,7 +11,7 @@ use skosh_data::{
 };
 
 use crate::{
-    job::{JobContext, Outcome, Request, arguments},
+    job::{FunctionResult, Invocation, JobContext, arguments},
     system::files::Text,
 };
 
@@ -25,11 +25,11 @@ const MASKS: [(&str, &str); 6] = [
     ("nodename", "MINION"),
 ];
 
-pub(crate) fn get(request: &Request<'_>) -> Outcome {
+pub(crate) fn get(request: &Invocation<'_>) -> FunctionResult {
     Ok(look_up(request, request.arguments.get("key")).into())
 }
 
-pub(crate) fn item(request: &Request<'_>) -> Outcome {
+pub(crate) fn item(request: &Invocation<'_>) -> FunctionResult {
     let mut grains = Map::new();
     for path in &request.arguments.rest {
         grains.insert(path.clone(), look_up(request, path));
@@ -37,13 +37,13 @@ pub(crate) fn item(request: &Request<'_>) -> Outcome {
     sanitized(request, grains)
 }
 
-pub(crate) fn items(request: &Request<'_>) -> Outcome {
-    let grains = request.context.grains.borrow().as_map().cloned();
+pub(crate) fn items(request: &Invocation<'_>) -> FunctionResult {
+    let grains = request.shared.grains().as_map().cloned();
     sanitized(request, grains.unwrap_or_default())
 }
 
-pub(crate) fn ls(request: &Request<'_>) -> Outcome {
-    let grains = request.context.grains.borrow();
+pub(crate) fn ls(request: &Invocation<'_>) -> FunctionResult {
+    let grains = request.shared.grains();
     let mut names: Vec<String> = Vec::new();
     for (name, _) in grains.as_map().iter().flat_map(|grains| grains.iter()) {
         let name = arguments::text(name);
@@ -52,14 +52,14 @@ pub(crate) fn ls(request: &Request<'_>) -> Outcome {
     Ok(names.into_iter().collect::<Value>().into())
 }
 
-fn look_up(request: &Request<'_>, path: &Value) -> Value {
+fn look_up(request: &Invocation<'_>, path: &Value) -> Value {
     let delimiter = request.arguments.text("delimiter");
-    let grains = request.context.grains.borrow();
+    let grains = request.shared.grains();
     let found = traverse::get(&grains, &arguments::text(path), delimiter.as_deref().unwrap_or(":"));
     found.unwrap_or(request.arguments.get("default")).clone()
 }
 
-fn sanitized(request: &Request<'_>, mut grains: Map) -> Outcome {
+fn sanitized(request: &Invocation<'_>, mut grains: Map) -> FunctionResult {
     if request.arguments.flag("sanitize")? {
         for (name, mask) in MASKS {
             if grains.get(name).is_some() {
@@ -71,7 +71,7 @@ fn sanitized(request: &Request<'_>, mut grains: Map) -> Outcome {
 }
 
 /// Keeps a grain in the file `grains`, beside the settings.
-pub(crate) fn setval(work: &JobContext) -> Outcome {
+pub(crate) fn setval(work: &JobContext) -> FunctionResult {
     static EDITOR: Mutex<()> = Mutex::new(());
     let (key, value) = (work.arguments.get("key"), work.arguments.get("val"));
     let path = work.settings.config_dir.join("grains");

@@ -3,20 +3,20 @@
 use skosh_data::value::Value;
 use skosh_host::logger;
 
-use crate::job::{Failure, Pending, Request, arguments, workers::Workers};
+use crate::job::{Failure, Invocation, Pending, arguments, workers::Workers};
 
 /// The most lines that one call returns.
 pub(crate) const MAX_LINES: i64 = 10_000;
 
 static READERS: Workers = Workers::new("readings of the log", 8);
 
-pub(crate) fn tail<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn tail<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let lines = arguments::integer(request.arguments.get("lines"));
         let lines = lines.filter(|lines| (0..=MAX_LINES).contains(lines)).ok_or_else(|| {
             arguments::invalid("lines", &format!("must be a number from 0 to {MAX_LINES}"))
         })?;
-        let file = request.context.settings.borrow().log.file.clone();
+        let file = request.shared.settings().log.file.clone();
         let problem = format!("Cannot read the log {}", file.display());
         match READERS.run(Box::new(move || logger::tail(&file, lines as usize))).await.flatten() {
             Ok(lines) => Ok(lines.into_iter().collect::<Value>().into()),

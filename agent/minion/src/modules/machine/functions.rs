@@ -9,37 +9,40 @@ use skosh_data::{
 };
 use skosh_os::{Interface, machine};
 
-use crate::job::{
-    JobContext, Outcome, Request,
-    arguments::{integer, invalid},
-    ok,
+use crate::{
+    job::{
+        FunctionResult, Invocation, JobContext,
+        arguments::{integer, invalid},
+        ok,
+    },
+    system::Error,
 };
 
-pub(crate) fn environ_get(request: &Request<'_>) -> Outcome {
+pub(crate) fn environ_get(request: &Invocation<'_>) -> FunctionResult {
     let key = request.arguments.text("key").filter(|key| !key.contains(['=', '\0']));
     let found = key.and_then(std::env::var_os).map(|value| value.to_string_lossy().as_ref().into());
     ok(found.unwrap_or_else(|| request.arguments.get("default").clone()))
 }
 
-fn told<T>(result: std::io::Result<T>) -> Result<T, String> {
-    result.map_err(|error| error.to_string())
+fn told<T>(result: std::io::Result<T>) -> Result<T, Error> {
+    Ok(result.map_err(|error| error.to_string())?)
 }
 
-pub(crate) fn disk_usage(_: &JobContext) -> Outcome {
+pub(crate) fn disk_usage(_: &JobContext) -> FunctionResult {
     ok(told(machine::disks())?)
 }
 
-pub(crate) fn meminfo(_: &JobContext) -> Outcome {
+pub(crate) fn meminfo(_: &JobContext) -> FunctionResult {
     ok(told(machine::memory())?)
 }
 
 #[cfg(unix)]
-pub(crate) fn loadavg(_: &JobContext) -> Outcome {
+pub(crate) fn loadavg(_: &JobContext) -> FunctionResult {
     let [one, five, fifteen] = told(machine::load())?;
     ok(map! { "1-min" => one, "5-min" => five, "15-min" => fifteen })
 }
 
-pub(crate) fn uptime(_: &JobContext) -> Outcome {
+pub(crate) fn uptime(_: &JobContext) -> FunctionResult {
     let seconds = told(machine::uptime())?;
     let since = WallTime(skosh_host::clock::wall().0.saturating_sub(seconds * 1_000_000));
     let (iso, seconds) = (since.to_string().replace(' ', "T").replace('Z', ""), seconds as i64);
@@ -49,7 +52,7 @@ pub(crate) fn uptime(_: &JobContext) -> Outcome {
     })
 }
 
-pub(crate) fn user_info(work: &JobContext) -> Outcome {
+pub(crate) fn user_info(work: &JobContext) -> FunctionResult {
     ok(machine::user(&work.arguments.text("name").unwrap_or_default()).unwrap_or_default())
 }
 
@@ -57,7 +60,7 @@ fn netmask(prefix: u32) -> u32 {
     u32::MAX.checked_shl(32 - prefix.min(32)).unwrap_or(0)
 }
 
-pub(crate) fn interfaces(_: &JobContext) -> Outcome {
+pub(crate) fn interfaces(_: &JobContext) -> FunctionResult {
     let mut all = Map::new();
     for Interface { name, is_up, hardware, addresses } in told(machine::interfaces())? {
         let (mut inet, mut inet6) = (Vec::new(), Vec::new());
@@ -98,7 +101,7 @@ pub(crate) fn interfaces(_: &JobContext) -> Outcome {
     ok(all)
 }
 
-pub(crate) fn ip_addrs(work: &JobContext) -> Outcome {
+pub(crate) fn ip_addrs(work: &JobContext) -> FunctionResult {
     let given = &work.arguments;
     let (names, with_loopback, kind) =
         (given.list("interface"), given.flag("include_loopback")?, given.text("type"));
@@ -129,7 +132,7 @@ pub(crate) fn ip_addrs(work: &JobContext) -> Outcome {
     ok(found.iter().map(Ipv4Addr::to_string).collect::<Value>())
 }
 
-pub(crate) fn reboot(work: &JobContext) -> Outcome {
+pub(crate) fn reboot(work: &JobContext) -> FunctionResult {
     let given = &work.arguments;
     let delay = ["at_time", "timeout"]
         .map(|name| given.get(name))

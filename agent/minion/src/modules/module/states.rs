@@ -14,6 +14,7 @@ use crate::{
     },
     modules,
     modules::custom::functions as custom,
+    system::Error,
 };
 
 /// The functions that the arguments name, as in `service.restart: [{name: ntp}]`.
@@ -45,7 +46,7 @@ fn call(
     fun: &str,
     positional: Vec<Value>,
     mut named: Map,
-) -> Result<(bool, Value), String> {
+) -> Result<(bool, Value), Error> {
     // This run is the one that it would wait for.
     if fun.starts_with("state.") {
         named.insert("concurrent", true);
@@ -67,7 +68,7 @@ pub(crate) fn run(state: &mut State<'_>) -> Verdict {
     // What follows a colon only tells two calls of one function apart.
     let names: Vec<_> = calls.iter().filter_map(|(key, _)| key.split(':').next()).collect();
     if let Some(missing) = names.iter().find(|name| !modules::exists(&state.work.settings, name)) {
-        return Err(format!("Unavailable function: {missing}."));
+        return Err(format!("Unavailable function: {missing}.").into());
     } else if state.test {
         let plural = if names.len() > 1 { "s" } else { "" };
         return Ok(Would(format!("Function{plural} {} to be executed.", names.join(", "))));
@@ -100,14 +101,14 @@ pub(crate) fn run(state: &mut State<'_>) -> Verdict {
     }
     let has_failed = !failures.is_empty();
     failures.append(&mut successes);
-    if has_failed { Err(failures.join(", ")) } else { Ok(Done(failures.join(", "))) }
+    if has_failed { Err(failures.join(", ").into()) } else { Ok(Done(failures.join(", "))) }
 }
 
 /// The older form, in which `name` is the function and `m_name` stands for its own `name`.
 fn run_named(state: &mut State<'_>) -> Verdict {
     let fun = state.name;
     if !modules::exists(&state.work.settings, fun) {
-        return Err(format!("Module function {fun} is not available"));
+        return Err(format!("Module function {fun} is not available").into());
     } else if state.test {
         return Ok(Would(format!("Module function {fun} is set to execute")));
     }
@@ -124,7 +125,7 @@ fn run_named(state: &mut State<'_>) -> Verdict {
     })?;
     state.change("ret", value);
     let comment = format!("Module function {fun} executed");
-    if succeeded { Ok(Done(comment)) } else { Err(comment) }
+    if succeeded { Ok(Done(comment)) } else { Err(comment.into()) }
 }
 
 pub(crate) fn custom(state: &mut State<'_>) -> Verdict {
@@ -147,7 +148,7 @@ fn ask_program(state: &mut State<'_>, kind: &str) -> Verdict {
     match value.get("result") {
         Some(Value::Bool(true)) if retcode == 0 => Ok(Done(comment)),
         Some(Value::Nil) if retcode == 0 && state.test => Ok(Would(comment)),
-        Some(Value::Bool(_)) => Err(comment),
-        _ => Err(format!("The program for {name} gave no \"result\" of true or false")),
+        Some(Value::Bool(_)) => Err(comment.into()),
+        _ => Err(format!("The program for {name} gave no \"result\" of true or false").into()),
     }
 }

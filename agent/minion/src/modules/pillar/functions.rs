@@ -7,7 +7,7 @@ use skosh_data::{
 };
 
 use crate::job::{
-    Failure, JobContext, Outcome, Return,
+    Failure, FunctionResult, JobContext, Return,
     arguments::{invalid, text},
 };
 
@@ -20,7 +20,7 @@ fn fetch(work: &JobContext) -> Result<Value, Failure> {
 }
 
 /// Whatever keys the data has, reading it has succeeded.
-fn data(value: Value) -> Outcome {
+fn data(value: Value) -> FunctionResult {
     Ok(Return { value, retcode: 0 })
 }
 
@@ -43,7 +43,7 @@ fn merge(under: Value, over: Value) -> Value {
     }
 }
 
-pub(crate) fn items(work: &JobContext) -> Outcome {
+pub(crate) fn items(work: &JobContext) -> FunctionResult {
     match work.arguments.get("pillar") {
         _ if !work.arguments.rest.is_empty() => item(work),
         Value::Nil => data(fetch(work)?),
@@ -52,7 +52,7 @@ pub(crate) fn items(work: &JobContext) -> Outcome {
     }
 }
 
-pub(crate) fn item(work: &JobContext) -> Outcome {
+pub(crate) fn item(work: &JobContext) -> FunctionResult {
     let (pillar, mut found) = (fetch(work)?, Map::new());
     let default = Some(work.arguments.get("default")).filter(|it| **it != Value::Nil);
     for key in &work.arguments.rest {
@@ -62,7 +62,7 @@ pub(crate) fn item(work: &JobContext) -> Outcome {
     data(found.into())
 }
 
-pub(crate) fn get(work: &JobContext) -> Outcome {
+pub(crate) fn get(work: &JobContext) -> FunctionResult {
     let (default, merges) = (work.arguments.get("default").clone(), work.arguments.flag("merge")?);
     data(match (look_up(work, &fetch(work)?, work.arguments.get("key")), default) {
         (Some(Value::List(found)), Value::List(mut all)) if merges => {
@@ -76,9 +76,9 @@ pub(crate) fn get(work: &JobContext) -> Outcome {
 }
 
 /// Looks in the settings, then the grains, then pillar.
-pub(crate) fn config_get(work: &JobContext) -> Outcome {
+pub(crate) fn config_get(work: &JobContext) -> FunctionResult {
     let (given, settings) = (&work.arguments, &work.settings);
-    let grains = work.look(|request, _| request.context.grains.borrow().clone(), Value::Nil)?;
+    let grains = work.on_agent_thread(|request, _| request.shared.grains().clone(), Value::Nil)?;
     let masters: Vec<Value> = settings.masters.iter().map(|it| it.to_string().into()).collect();
     let options = map! {
         "id" => grains.get("id").cloned(),

@@ -6,21 +6,21 @@ use skosh_data::{
 };
 
 use crate::{
-    job::{JobContext, Outcome, arguments::text, ok},
+    job::{FunctionResult, JobContext, arguments::text, ok},
     modules::cp::functions as cp,
     system::{
-        packages,
+        Error, packages,
         packages::{Manager, Options, Wanted},
     },
 };
 
-fn wanted(work: &JobContext) -> Result<Vec<Wanted>, String> {
+fn wanted(work: &JobContext) -> Result<Vec<Wanted>, Error> {
     let names = work.arguments.list("name");
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     Wanted::all(&names, &|name| work.arguments.get(name))
 }
 
-pub(crate) fn list_pkgs(work: &JobContext) -> Outcome {
+pub(crate) fn list_pkgs(work: &JobContext) -> FunctionResult {
     let as_lists = work.arguments.flag("versions_as_list")?;
     let version = |version: &String| {
         if as_lists { version.split(',').collect() } else { Value::from(&**version) }
@@ -29,7 +29,7 @@ pub(crate) fn list_pkgs(work: &JobContext) -> Outcome {
     ok(Map(installed.iter().map(|(name, it)| (name.as_str().into(), version(it))).collect()))
 }
 
-pub(crate) fn version(work: &JobContext) -> Outcome {
+pub(crate) fn version(work: &JobContext) -> FunctionResult {
     let installed = Manager::find()?.list(work)?;
     let mut versions = Map::new();
     for wanted in work.arguments.rest.iter().map(text) {
@@ -45,7 +45,7 @@ pub(crate) fn version(work: &JobContext) -> Outcome {
     ok(versions)
 }
 
-pub(crate) fn install(work: &JobContext) -> Outcome {
+pub(crate) fn install(work: &JobContext) -> FunctionResult {
     let (manager, wanted) = (Manager::find()?, wanted(work)?);
     let options = Options {
         upgrades: false,
@@ -62,7 +62,7 @@ pub(crate) fn install(work: &JobContext) -> Outcome {
     ok(manager.list(work)?.changes_since(&before))
 }
 
-pub(crate) fn remove(work: &JobContext) -> Outcome {
+pub(crate) fn remove(work: &JobContext) -> FunctionResult {
     let manager = Manager::find()?;
     let before = manager.list(work)?;
     let present = wanted(work)?.into_iter().filter(|package| package.is_met(&before));

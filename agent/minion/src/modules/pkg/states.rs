@@ -3,12 +3,12 @@
 use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
-        packages,
+        Error, packages,
         packages::{Installed, Manager, Options, Wanted, change},
     },
 };
 
-fn wanted(state: &State<'_>) -> Result<Vec<Wanted>, String> {
+fn wanted(state: &State<'_>) -> Result<Vec<Wanted>, Error> {
     Wanted::all(&[state.name], &|name| state.get(name))
 }
 
@@ -17,7 +17,7 @@ fn labels(packages: &[Wanted]) -> String {
 }
 
 /// Once in a run unless `refresh` says otherwise.
-fn refresh(state: &mut State<'_>, manager: Manager) -> Result<(), String> {
+fn refresh(state: &mut State<'_>, manager: Manager) -> Result<(), Error> {
     if !state.test && state.choice("refresh").unwrap_or(!state.run.is_refreshed.get()) {
         manager.refresh(state.work)?;
         state.run.is_refreshed.set(true);
@@ -32,7 +32,7 @@ fn install(
     before: &Installed,
     targets: &[Wanted],
     upgrades: bool,
-) -> Result<Installed, String> {
+) -> Result<Installed, Error> {
     let options = Options {
         upgrades,
         skips_recommended: !state.allows("install_recommends"),
@@ -94,7 +94,8 @@ pub(crate) fn installed(state: &mut State<'_>) -> Verdict {
             return Err(format!(
                 "The following packages failed to install/update: {}",
                 labels(&failed)
-            ));
+            )
+            .into());
         }
         let mut comment = summary(&targets, "installed/updated", ".");
         if !met.is_empty() {
@@ -164,7 +165,7 @@ pub(crate) fn latest(state: &mut State<'_>) -> Verdict {
         [] => Ok(Done(format!(
             "The following packages were successfully installed/upgraded: {names}"
         ))),
-        _ => Err(format!("The following packages failed to update: {}", labels(&targets))),
+        _ => Err(format!("The following packages failed to update: {}", labels(&targets)).into()),
     }
 }
 
@@ -180,7 +181,7 @@ fn uninstall(state: &mut State<'_>, verb: &str) -> Verdict {
     let (manager, work, purges) = (Manager::find()?, state.work, verb == "purge");
     let look = || {
         let leftovers = if purges { manager.list_leftovers(work)? } else { Installed::default() };
-        Ok::<_, String>([manager.list(work)?, leftovers])
+        Ok::<_, Error>([manager.list(work)?, leftovers])
     };
     let (wanted, before) = (wanted(state)?, look()?);
     let present = |lists: &[Installed; 2]| -> Vec<_> {
@@ -217,6 +218,8 @@ fn uninstall(state: &mut State<'_>, verb: &str) -> Verdict {
     })?;
     match present(&after)[..] {
         [] => Ok(Done(format!("All targeted packages were {verb}d."))),
-        ref left => Err(format!("The following packages failed to {verb}: {}.", left.join(", "))),
+        ref left => {
+            Err(format!("The following packages failed to {verb}: {}.", left.join(", ")).into())
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
-        files,
+        Error, files,
         files::{Attributes, Content, Text, hash},
         packages::change,
     },
@@ -60,7 +60,7 @@ impl Source {
     }
 }
 
-fn wanted(state: &State<'_>) -> Result<Source, String> {
+fn wanted(state: &State<'_>) -> Result<Source, Error> {
     let list = |name| state.texts(name).join(",");
     let mut source = Source::parse(state.name).ok_or_else(|| {
         format!(
@@ -139,7 +139,7 @@ pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
 }
 
 /// Fetches the key if it is missing or the repository changes, and says whether it did or would.
-fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool, String> {
+fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool, Error> {
     let path = match source.options.iter().find_map(|option| option.strip_prefix("signed-by=")) {
         _ if !state.has("key_url") && !state.has("key_text") => return Ok(false),
         Some(path) => files::absolute(path)?,

@@ -5,18 +5,18 @@ use std::io::{self, ErrorKind};
 use skosh_data::value::{Map, Value};
 use skosh_os::registry::{Data, Place};
 
-use crate::job::{Failure, Outcome, Pending, Request, arguments, workers::Workers};
+use crate::job::{Failure, FunctionResult, Invocation, Pending, arguments, workers::Workers};
 
 /// Twice the highest `process_count_max`, which leaves room for readers, who wait for no turn.
 static CALLERS: Workers = Workers::new("calls to the registry", 128);
 
 type JobContext = Box<dyn FnOnce(&Place, &str) -> io::Result<Value> + Send>;
 
-pub(crate) fn read_value<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn read_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(perform(request, Box::new(read)))
 }
 
-pub(crate) fn set_value<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn set_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let given = &request.arguments;
         let kind = given.text("vtype").unwrap_or_else(|| "REG_SZ".into());
@@ -30,7 +30,7 @@ pub(crate) fn set_value<'a>(request: &'a Request<'a>) -> Pending<'a> {
     })
 }
 
-pub(crate) fn delete_value<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn delete_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     let delete = |place: &Place, name: &str| match place.change().and_then(|key| key.delete(name)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Nil),
         result => result.map(|()| true.into()),
@@ -38,7 +38,7 @@ pub(crate) fn delete_value<'a>(request: &'a Request<'a>) -> Pending<'a> {
     Box::pin(perform(request, Box::new(delete)))
 }
 
-async fn perform(request: &Request<'_>, work: JobContext) -> Outcome {
+async fn perform(request: &Invocation<'_>, work: JobContext) -> FunctionResult {
     let given = &request.arguments;
     let [hive, path, name] =
         ["hive", "key", "vname"].map(|name| given.text(name).unwrap_or_default());

@@ -8,10 +8,11 @@ use skosh_os::registry::{Data, Place};
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
+    system::Error,
 };
 
 /// The key, the value's name, and what it holds if it exists.
-fn look_up(state: &State<'_>) -> Result<(Place, String, Option<Data>), String> {
+fn look_up(state: &State<'_>) -> Result<(Place, String, Option<Data>), Error> {
     let (hive, path) = state.name.split_once('\\').unwrap_or((state.name, ""));
     let place = Place {
         hive: hive.into(),

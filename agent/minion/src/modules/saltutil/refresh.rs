@@ -8,7 +8,7 @@ use skosh_data::{
 use skosh_host::settings::MinionSettings;
 
 use crate::{
-    job::{Failure, Outcome, Pending, Request, workers::Workers},
+    job::{Failure, FunctionResult, Invocation, Pending, workers::Workers},
     system::grains,
 };
 
@@ -18,36 +18,37 @@ const MODULE_KINDS: &str = "beacons clouds engines executors grains log_handlers
 
 static READERS: Workers = Workers::new("readings of the settings", 4);
 
-pub(crate) fn grains<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn grains<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        let context = request.context;
-        let dir = context.settings.borrow().config_dir.clone();
+        let context = request.shared;
+        let dir = context.settings().config_dir.clone();
         let loaded = match READERS.run(Box::new(move || MinionSettings::load(&dir))).await {
             Ok(loaded) => loaded.map_err(|error| error.to_string()),
             Err(error) => Err(error.to_string()),
         };
-        context.settings.borrow_mut().grains = loaded.map_err(Failure::Execution)?.settings.grains;
-        let (id, settings) = (context.id.borrow().clone(), context.settings.borrow().clone());
+        let grains = loaded.map_err(Failure::Execution)?.settings.grains;
+        context.set_settings(MinionSettings { grains, ..(*context.settings()).clone() });
+        let (id, settings) = (context.id(), context.settings());
         context.announce_grains(grains::gather(&id, &settings).await);
         then_pillar(request, "refresh_pillar", true.into()).await
     })
 }
 
-pub(crate) fn pillar<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn pillar<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        request.context.take_orders(request.ask_master(REFRESH, &map! {}).await?);
+        request.shared.take_policy(request.ask_master(REFRESH, &map! {}).await?);
         Ok(Value::from(true).into())
     })
 }
 
-pub(crate) fn sync_all<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn sync_all<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     let nothing = |kind: &str| (kind.into(), Value::List(Vec::new()));
     let synced = Map(MODULE_KINDS.split(' ').map(nothing).collect());
     Box::pin(then_pillar(request, "refresh", synced.into()))
 }
 
 /// Returns `value`, once the pillar has been refreshed if the argument `flag` asks for that.
-async fn then_pillar(request: &Request<'_>, flag: &str, value: Value) -> Outcome {
+async fn then_pillar(request: &Invocation<'_>, flag: &str, value: Value) -> FunctionResult {
     if request.arguments.flag(flag)? {
         pillar(request).await?;
     }

@@ -8,16 +8,16 @@ use skosh_data::{
 };
 
 use crate::{
-    job::{JobContext, Outcome, Return, arguments::invalid},
+    job::{FunctionResult, JobContext, Return, arguments::invalid},
     schedule::stored::Stored,
 };
 
-pub(crate) fn list(work: &JobContext) -> Outcome {
+pub(crate) fn list(work: &JobContext) -> FunctionResult {
     let given = &work.arguments;
-    let held = |request: &crate::job::Request<'_>, _| {
-        request.context.orders.borrow().clone().map(|orders| orders.0).into()
+    let held = |request: &crate::job::Invocation<'_>, _| {
+        request.shared.daemon().map(|daemon| daemon.policy().0).into()
     };
-    let orders = match work.look(held, Value::Nil)? {
+    let orders = match work.on_agent_thread(held, Value::Nil)? {
         Value::Map(orders) => PillarPolicy(orders),
         // Not the agent, but `skosh-minion call`.
         _ => {

@@ -3,18 +3,18 @@
 use skosh_data::value::Value;
 
 use crate::{
-    job::{JobContext, Outcome, ok},
-    system::{services, services::Service},
+    job::{FunctionResult, JobContext, ok},
+    system::{Error, services, services::Service},
 };
 
 pub(crate) fn ask(
     work: &JobContext,
-    question: fn(&Service<'_>) -> Result<bool, String>,
-) -> Outcome {
+    question: fn(&Service<'_>) -> Result<bool, Error>,
+) -> FunctionResult {
     ok(question(&Service::new(work, &work.arguments.text("name").unwrap_or_default())?)?)
 }
 
-pub(crate) fn act(work: &JobContext, verb: &str) -> Outcome {
+pub(crate) fn act(work: &JobContext, verb: &str) -> FunctionResult {
     let name = work.arguments.text("name").unwrap_or_default();
     let service = Service::new(work, &name)?;
     match verb {
@@ -24,6 +24,6 @@ pub(crate) fn act(work: &JobContext, verb: &str) -> Outcome {
     ok(true)
 }
 
-pub(crate) fn get_all(work: &JobContext) -> Outcome {
+pub(crate) fn get_all(work: &JobContext) -> FunctionResult {
     ok(Value::from_iter(services::all(work)?))
 }

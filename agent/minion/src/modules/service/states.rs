@@ -2,7 +2,7 @@
 
 use crate::{
     apply::{Done, State, Verdict, Would},
-    system::services::Service,
+    system::{Error, services::Service},
 };
 
 fn not_available(name: &str) -> String {
@@ -16,12 +16,12 @@ fn not_yet(name: &str, done: &str) -> Verdict {
     )))
 }
 
-fn pause(state: &State<'_>) -> Result<(), String> {
+fn pause(state: &State<'_>) -> Result<(), Error> {
     let seconds = state.count("init_delay")?.unwrap_or(0);
-    state.work.sleep(std::time::Duration::from_secs(seconds.into()))
+    Ok(state.work.sleep(std::time::Duration::from_secs(seconds.into()))?)
 }
 
-fn is_set(service: &Service<'_>, enables: bool) -> Result<bool, String> {
+fn is_set(service: &Service<'_>, enables: bool) -> Result<bool, Error> {
     if enables { service.is_enabled() } else { service.is_disabled() }
 }
 
@@ -40,7 +40,7 @@ fn set_boot(
     }
     service.set_enabled(enables)?;
     if !is_set(service, enables)? {
-        return Err(format!("Service {name} could not be {word}, and is {standing}"));
+        return Err(format!("Service {name} could not be {word}, and is {standing}").into());
     }
     state.change(name, true);
     Ok(Done(format!("Service {name} has been {word}, and is {standing}")))
@@ -62,11 +62,11 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
     if state.has("enabled") {
         return Err(format!(
             "Service {name} uses non-existent option \"enabled\".  Perhaps \"enable\" option was intended?"
-        ));
+        ).into());
     } else if !service.is_available()? {
         return match runs {
             _ if state.test => not_yet(name, word("started", "stopped")),
-            true => Err(not_available(name)),
+            true => Err(not_available(name).into()),
             false => Ok(Done(not_available(name))),
         };
     }
@@ -89,7 +89,7 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
     service.act(word("start", "stop")).map_err(|problem| format!("{failure}\n{problem}"))?;
     pause(state)?;
     if service.is_running()? != runs {
-        return Err(failure);
+        return Err(failure.into());
     }
     state.change(name, runs);
     let mut comment = match enable {
@@ -112,7 +112,7 @@ pub(crate) fn enabled(state: &mut State<'_>) -> Verdict {
     match service.is_available()? {
         true => set_boot(state, &service, true, AS_DESIRED),
         false if state.test => not_yet(state.name, "enabled"),
-        false => Err(not_available(state.name)),
+        false => Err(not_available(state.name).into()),
     }
 }
 
@@ -133,7 +133,7 @@ pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
         ("running", true) if !state.flag("reload") || cfg!(windows) => ("restart", "restarted"),
         ("running", true) if state.flag("force") => ("force-reload", "forcefully reloaded"),
         ("running", true) => ("reload", "reloaded"),
-        (other, _) => return Err(format!("Unable to trigger watch for service.{other}")),
+        (other, _) => return Err(format!("Unable to trigger watch for service.{other}").into()),
     };
     if state.test {
         return Ok(Would(format!("Service is set to be {done}")));

@@ -17,10 +17,10 @@ use skosh_data::value::{Map, Value};
 use crate::{
     apply as states,
     job::{
-        Failure, JobContext, Outcome, Request, Return,
+        Failure, FunctionResult, Invocation, JobContext, Return,
         arguments::{JOB_FACT_PREFIX, invalid, text},
     },
-    system::files::hash,
+    system::{Error, files::hash},
 };
 
 /// How often a queued run looks whether its turn has come.
@@ -29,21 +29,21 @@ const QUEUE_PAUSE: Duration = Duration::from_millis(200);
 static HELD: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 /// The locked file.
-struct Turn(File);
+struct RunLock(File);
 
-impl Drop for Turn {
+impl Drop for RunLock {
     /// Closing is not enough: a command that is just starting holds a copy of the descriptor.
     fn drop(&mut self) {
         drop(self.0.unlock());
     }
 }
 
-pub(crate) fn apply(work: &JobContext) -> Outcome {
+pub(crate) fn apply(work: &JobContext) -> FunctionResult {
     run(work, if work.arguments.text("mods").is_some() { "sls" } else { "highstate" })
 }
 
 /// `function` is one that [`Compile`] names.
-pub(crate) fn run(work: &JobContext, function: &str) -> Outcome {
+pub(crate) fn run(work: &JobContext, function: &str) -> FunctionResult {
     let given = &work.arguments;
     let is_own = |(key, _): &&(Value, Value)| !text(key).starts_with(JOB_FACT_PREFIX);
     let mut compile = Compile {
@@ -69,7 +69,7 @@ pub(crate) fn run(work: &JobContext, function: &str) -> Outcome {
         true => None,
         false => match take_turn(work)? {
             Ok(lock) => lock,
-            Err(conflict) => return refusal(vec![conflict]),
+            Err(conflict) => return refusal(vec![conflict.to_string()]),
         },
     };
 
@@ -90,12 +90,12 @@ pub(crate) fn run(work: &JobContext, function: &str) -> Outcome {
 }
 
 /// The lock that keeps other processes out, or the sentence that tells of the run in the way.
-fn take_turn(work: &JobContext) -> Result<Result<Option<Turn>, String>, Failure> {
+fn take_turn(work: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure> {
     let queues = crate::job::arguments::is_true(work.arguments.get("queue"));
     loop {
         // Earlier jobs go first. That holds on a disk where no lock can be made, too.
-        let turn = match work.look(earlier_run, Value::Nil)? {
-            Value::Str(conflict) => Err(conflict),
+        let turn = match work.on_agent_thread(earlier_run, Value::Nil)? {
+            Value::Str(conflict) => Err(conflict.into()),
             _ => lock(work),
         };
         if turn.is_ok() || !queues {
@@ -105,7 +105,7 @@ fn take_turn(work: &JobContext) -> Result<Result<Option<Turn>, String>, Failure>
     }
 }
 
-fn earlier_run(request: &Request<'_>, _: Value) -> Value {
+fn earlier_run(request: &Invocation<'_>, _: Value) -> Value {
     let earlier = request.job.earlier(&|job| {
         let is_concurrent = job.call.arguments.named.get("concurrent") == Some(&true.into());
         job.fun.starts_with("state.") && !job.fun.starts_with("state.show_") && !is_concurrent
@@ -118,7 +118,7 @@ fn running(fun: &str, jid: &str) -> String {
 }
 
 /// `skosh-minion call` and the daemon share it. It holds the sentence that tells of its holder.
-fn lock(work: &JobContext) -> Result<Option<Turn>, String> {
+fn lock(work: &JobContext) -> Result<Option<RunLock>, Error> {
     let folder = &work.settings.state_dir;
     drop(skosh_host::durable::make_private_dir(folder));
     let mut options = OpenOptions::new();
@@ -130,9 +130,9 @@ fn lock(work: &JobContext) -> Result<Option<Turn>, String> {
         return Err(if holder.is_empty() {
             "Another state run is in progress".into()
         } else {
-            holder
+            holder.into()
         });
     }
     drop(file.set_len(0).and_then(|()| file.write_all(running(&work.fun, &work.jid).as_bytes())));
-    Ok(Some(Turn(file)))
+    Ok(Some(RunLock(file)))
 }

@@ -57,7 +57,7 @@ fn an_edit_that_cannot_be_made_leaves_the_file_alone() {
     pair.fails("file.managed: [name: '@/file', mode: 999]", "Invalid mode");
     pair.fails("file.managed: [name: '@/file', user: no-such]", "User no-such is not available");
     pair.fails("file.rename: [name: '@/', source: '@/file', force: true]", "inside the other");
-    assert_eq!((pair.read("file").len(), pair.litter()), (9000, 0));
+    assert_eq!((pair.read("file").len(), pair.cleanup()), (9000, 0));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_web_source_needs_its_hash_and_is_fetched_once() {
     pair.fails(&state(""), "Unable to verify upstream hash");
     pair.fails(&state("source_hash: md5=abc"), "format is invalid");
     pair.fails(&state(&format!("source_hash: {}", "a".repeat(40))), "does not match actual");
-    assert!(!pair.path("file").exists() && pair.litter() == 0);
+    assert!(!pair.path("file").exists() && pair.cleanup() == 0);
     pair.reads.take();
     for _ in 0..2 {
         pair.succeeds(&state("source_hash: md5=900150983CD24FB0D6963F7D28E17F72"));
@@ -128,7 +128,7 @@ fn an_archive_is_fetched_once_and_a_bad_one_changes_nothing() {
     (1..MAX_NOTES).for_each(|number| fs::write(notes.join(number.to_string()), "").unwrap());
     pair.fails(&state("options: --strip-components=2"), "single top-level directory");
     pair.succeeds(&state("options: --strip-components=2, enforce_toplevel: false"));
-    assert_eq!((pair.read("opt/tool"), pair.litter()), (b"2".into(), 0));
+    assert_eq!((pair.read("opt/tool"), pair.cleanup()), (b"2".into(), 0));
     assert_eq!(fs::read_dir(notes).unwrap().count(), 1);
 }
 
@@ -191,6 +191,8 @@ fn a_name_cannot_become_an_option_a_path_or_a_second_line() {
     for name in ["--x", "x-"] {
         let wanted =
             crate::system::packages::Wanted::all(&[name], &|_| &skosh_data::value::Value::Nil);
-        assert!(wanted.is_err_and(|problem| problem.ends_with("not a valid package name")));
+        assert!(
+            wanted.is_err_and(|problem| problem.to_string().ends_with("not a valid package name"))
+        );
     }
 }

@@ -31,7 +31,7 @@ fn a_download_that_was_cut_resumes_and_the_old_file_stands_until_then() {
     get(3 * PIECE);
     pair.write("big", pieces(2), 0o644);
     assert_eq!(get(u64::MAX), (0, vec![3 * PIECE, 0, PIECE, 2 * PIECE, 3 * PIECE]));
-    assert!(pair.read("dest") == pieces(2) && pair.litter() == 0);
+    assert!(pair.read("dest") == pieces(2) && pair.cleanup() == 0);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_script_gets_its_words_whole_and_is_removed() {
             pair.json(&["cmd.script", "salt://it's here/a b.sh", arguments, "cwd=@/it's here"]);
         assert_eq!((&ran["stdout"], &ran["retcode"]), (&json!("2: $(x) y"), &json!(3)));
     }
-    assert_eq!(pair.litter(), 0);
+    assert_eq!(pair.cleanup(), 0);
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl Pair {
     }
 
     /// Drafts and scratch folders.
-    fn litter(&self) -> usize {
+    fn cleanup(&self) -> usize {
         let all = crate::system::files::walk(self.minion.dir.path(), usize::MAX).unwrap();
         all.iter().filter(|path| path.to_string_lossy().contains("/.skosh-")).count()
     }
@@ -119,12 +119,16 @@ impl Pair {
     }
 
     fn serving<T>(&self, future: impl Future<Output = T>) -> T {
-        let requests = &self.minion.context.requests;
+        let requests = &self.minion.shared.requests;
         smol::block_on(future.or(async {
             loop {
                 let added = requests.added.listen();
                 match requests.first() {
-                    Some((id, name, body)) => requests.answer(Some(id), self.answer(name, &body)),
+                    Some((id, name, body)) => requests.answer(
+                        Some(id),
+                        self.answer(name, &body)
+                            .map_err(crate::job::requests::RequestError::Refused),
+                    ),
                     None => added.await,
                 }
             }

@@ -80,7 +80,7 @@ fn a_second_run_is_refused_unless_it_queues_or_is_concurrent_and_pings_are_answe
 
         // Another process, such as `skosh-minion call`, has only the lock to go by.
         let other = crate::modules::tests::Minion::new("");
-        other.context.set_settings(pair.minion.settings());
+        other.shared.set_settings(pair.minion.settings());
         assert_eq!(other.start("6", &["state.apply"]).await.value, refused.value);
         pair.write("go", "", 0o644);
     };

@@ -7,15 +7,15 @@ use skosh_data::{
 use skosh_host::settings::MinionSettings;
 
 use crate::{
-    job::{Outcome, Request, arguments},
+    job::{FunctionResult, Invocation, arguments},
     modules::function_table::FUNCTIONS,
 };
 
-pub(crate) fn doc(request: &Request<'_>) -> Outcome {
+pub(crate) fn doc(request: &Invocation<'_>) -> FunctionResult {
     Ok(Value::Map(selection(request)).into())
 }
 
-pub(crate) fn list_functions(request: &Request<'_>) -> Outcome {
+pub(crate) fn list_functions(request: &Invocation<'_>) -> FunctionResult {
     Ok(selection(request).0.into_iter().map(|(name, _)| name).collect::<Value>().into())
 }
 
@@ -26,9 +26,9 @@ pub(crate) fn help(settings: &MinionSettings, wanted: &dyn Fn(&str) -> bool) -> 
     Map(chosen.map(|function| (function.name.into(), function.help().into())).collect())
 }
 
-fn selection(request: &Request<'_>) -> Map {
+fn selection(request: &Invocation<'_>) -> Map {
     let patterns: Vec<_> = request.arguments.rest.iter().map(arguments::text).collect();
-    help(&request.context.settings.borrow(), &|name| {
+    help(&request.shared.settings(), &|name| {
         let module = name.split('.').next();
         let selects = |pattern: &String| {
             Some(pattern.trim_end_matches('.')) == module || glob::matches(pattern, name)

@@ -17,7 +17,7 @@ fn is_same(a: &str, b: &str) -> bool {
 pub(crate) fn present(state: &mut State<'_>) -> Verdict {
     let (name, value) = (state.name, state.required("value")?);
     if value.contains(['\n', '\r']) {
-        return Err(format!("The value of {name} must be one line"));
+        return Err(format!("The value of {name} must be one line").into());
     }
     // A name with dots has slashes for the dots in an interface's name.
     let swap = |letter| match letter {

@@ -26,7 +26,7 @@ pub(crate) fn fail_without_changes(state: &mut State<'_>) -> Verdict {
     if state.test {
         return Err("If we weren't testing, this would be a failure!".into());
     }
-    Err(comment(state, "Failure!"))
+    Err(comment(state, "Failure!").into())
 }
 
 pub(crate) fn succeed_with_changes(state: &mut State<'_>) -> Verdict {
@@ -61,7 +61,7 @@ pub(crate) fn configurable(state: &mut State<'_>) -> Verdict {
     state.warnings.extend_from_slice(each(state.get("warnings")));
     let comment = comment(state, if state.test { "This is a test" } else { "" });
     if !result && (!state.test || state.flag("allow_test_mode_failure")) {
-        return Err(comment);
+        return Err(comment.into());
     }
     Ok(if state.test && changes { Would(comment) } else { Done(comment) })
 }
@@ -78,5 +78,5 @@ pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
         state.change("Requisites with changes", names);
     }
     let comment = comment(state, "Watch statement fired.");
-    if state.allows("result") { Ok(Done(comment)) } else { Err(comment) }
+    if state.allows("result") { Ok(Done(comment)) } else { Err(comment.into()) }
 }

@@ -6,7 +6,10 @@ use skosh_data::value::{Map, Value};
 use skosh_os::files as os;
 
 use super::At;
-use crate::job::arguments::{integer, text};
+use crate::{
+    job::arguments::{integer, text},
+    system::Result,
+};
 
 /// Stands in a dry run for a user or group that an earlier state may be about to add.
 const NOT_YET: u32 = u32::MAX;
@@ -26,7 +29,7 @@ pub(crate) fn mode_text(mode: u32) -> String {
 }
 
 impl Attributes {
-    pub(crate) fn new(user: &Value, group: &Value, dry_run: bool) -> Result<Self, String> {
+    pub(crate) fn new(user: &Value, group: &Value, dry_run: bool) -> Result<Self> {
         if cfg!(windows) {
             // Salt passes over `group` there too.
             return match user {
@@ -47,7 +50,7 @@ impl Attributes {
     }
 
     /// The digits are octal even when they came as a number.
-    pub(crate) fn parse_mode(mode: &Value) -> Result<Option<u32>, String> {
+    pub(crate) fn parse_mode(mode: &Value) -> Result<Option<u32>> {
         if *mode == Value::Nil {
             return Ok(None);
         } else if cfg!(windows) {
@@ -56,7 +59,7 @@ impl Attributes {
         let digits = text(mode);
         match u32::from_str_radix(digits.trim_matches(['"', '\'']).trim_start_matches("0o"), 8) {
             Ok(mode @ ..=0o7777) => Ok(Some(mode)),
-            _ => Err(format!("Invalid mode '{digits}': write it in octal, such as 644")),
+            _ => Err(format!("Invalid mode '{digits}': write it in octal, such as 644").into()),
         }
     }
 
@@ -86,7 +89,7 @@ impl Attributes {
     }
 
     /// A link is not followed.
-    pub(crate) fn apply(&self, path: &Path) -> Result<(), String> {
+    pub(crate) fn apply(&self, path: &Path) -> Result<()> {
         let about = path.symlink_metadata().at(path)?;
         let ((uid, gid), mode) = (os::owner(&about), os::mode(&about));
         let changes_hands = (self.uid.unwrap_or(uid), self.gid.unwrap_or(gid)) != (uid, gid);

@@ -9,18 +9,19 @@ use std::{
 use skosh_os::files as os;
 
 use super::{At, Attributes, hash};
+use crate::system::Result;
 
 /// A file's next contents, beside it. Dropped without a commit, it is removed.
 pub(crate) struct Draft {
     pub file: File,
     place: PathBuf,
-    litter: Litter,
+    cleanup: RemoveOnDrop,
 }
 
 /// A path to remove, unless it has been emptied.
-struct Litter(PathBuf);
+struct RemoveOnDrop(PathBuf);
 
-impl Drop for Litter {
+impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
         if !self.0.as_os_str().is_empty() {
             drop(super::remove(&self.0));
@@ -30,63 +31,63 @@ impl Drop for Litter {
 
 impl Draft {
     /// Holds what an interrupted download left, if anything.
-    pub(super) fn resume(place: &Path) -> Result<Self, String> {
+    pub(super) fn resume(place: &Path) -> Result<Self> {
         // The name is fixed, so that crashes cannot pile up drafts, and hidden, so that programs
         // which read a whole folder of settings pass over it.
         let name = place.file_name().unwrap_or_default().as_encoded_bytes();
-        let tag = hash::hex(&hash::sha256(name)[..8]);
+        let tag = hex::encode(&hash::sha256(name)[..8]);
         let path = super::parent(place).join(format!(".skosh-{tag}.part"));
         Ok(Self {
             file: os::open_draft(&path).at(place)?,
             place: place.into(),
-            litter: Litter(path),
+            cleanup: RemoveOnDrop(path),
         })
     }
 
-    pub(crate) fn holding(place: &Path, bytes: &[u8]) -> Result<Self, String> {
+    pub(crate) fn holding(place: &Path, bytes: &[u8]) -> Result<Self> {
         let mut draft = Self::resume(place)?;
         draft.file.set_len(0).and_then(|()| draft.file.write_all(bytes)).at(place)?;
         Ok(draft)
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.litter.0
+        &self.cleanup.0
     }
 
     /// Leaves it for a later job to go on with.
     pub(super) fn keep(mut self) {
-        self.litter.0.clear();
+        self.cleanup.0.clear();
     }
 
     /// Puts it in place. What `attributes` leaves open is as the replaced file had it.
-    pub(crate) fn commit(self, attributes: &Attributes) -> Result<(), String> {
-        let Self { file, place, mut litter } = self;
+    pub(crate) fn commit(self, attributes: &Attributes) -> Result<()> {
+        let Self { file, place, mut cleanup } = self;
         let old = place.symlink_metadata().ok().filter(fs::Metadata::is_file);
         let (uid, gid) = old.as_ref().map(os::owner).unzip();
         let mode = attributes.mode.or(old.as_ref().map(os::mode)).unwrap_or_else(os::default_mode);
         os::dress(&file, &place, attributes.uid.or(uid), attributes.gid.or(gid), mode)
             .at(&place)?;
-        file.sync_all().and_then(|()| os::install(file, &litter.0, &place)).at(&place)?;
-        litter.0.clear();
+        file.sync_all().and_then(|()| os::install(file, &cleanup.0, &place)).at(&place)?;
+        cleanup.0.clear();
         Ok(())
     }
 }
 
 /// A new folder that only the agent can list, removed with all in it when dropped.
-pub(crate) struct Scratch(Litter);
+pub(crate) struct Scratch(RemoveOnDrop);
 
 impl Scratch {
     /// In the system's folder for such things, unless another is given.
-    pub(crate) fn new(inside: Option<&Path>) -> Result<Self, String> {
+    pub(crate) fn new(inside: Option<&Path>) -> Result<Self> {
         let mut tag = [0; 8];
         getrandom::fill(&mut tag).map_err(|error| format!("No random numbers: {error}"))?;
         let inside = inside.map_or_else(std::env::temp_dir, Into::into);
-        let path = inside.join(format!(".skosh-{}", hash::hex(&tag)));
+        let path = inside.join(format!(".skosh-{}", hex::encode(tag)));
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(false).create(&path).at(&inside)?;
-        Ok(Self(Litter(path)))
+        Ok(Self(RemoveOnDrop(path)))
     }
 
     pub(crate) fn path(&self) -> &Path {

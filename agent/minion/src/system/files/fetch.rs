@@ -2,11 +2,10 @@
 
 use std::{
     fs::File,
-    io::{Seek, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
-use sha2::{Digest, Sha256};
 use skosh_api::{
     plan, requests,
     requests::{Found, MAX_PIECE, Read, Source},
@@ -17,8 +16,12 @@ use skosh_os::files as os;
 use super::{
     At, Attributes, Draft, MAX_TEXT,
     hash::{self, Checksum},
+    resumable::{Resumable, Step},
 };
-use crate::job::JobContext;
+use crate::{
+    job::JobContext,
+    system::{Error, Result},
+};
 
 /// How often a master may say that it is still downloading a file. It waits before each answer,
 /// and this side for a second after it, so this allows a day or more.
@@ -45,25 +48,27 @@ pub(crate) fn redacted(url: &str) -> String {
 
 impl Content {
     /// What a path on this machine or a URL stands for, if it exists.
-    pub(crate) fn find(work: &JobContext, url: &str, env: &str) -> Result<Option<Self>, String> {
+    pub(crate) fn find(job: &JobContext, url: &str, env: &str) -> Result<Option<Self>> {
         if !url.starts_with("salt://") && !is_web(url) {
             let name = url.strip_prefix("file://").unwrap_or(url);
             if name.contains("://") {
-                return Err(format!("The source {url} has a scheme that Skosh does not support"));
+                return Err(
+                    format!("The source {url} has a scheme that Skosh does not support").into()
+                );
             }
             let path = super::absolute(name)?;
             return Ok(path.is_file().then_some(Self::Local(path)));
         }
         let source = Source { url: url.into(), env: env.into() };
-        let ask = || work.ask_master(requests::FILE_STAT, source.clone().into_value());
-        Self::await_master(&source, ask, || work.sleep(std::time::Duration::from_secs(1)))
+        let ask = || Ok(job.ask_master(requests::FILE_STAT, source.clone().into_value())?);
+        Self::await_master(&source, ask, || Ok(job.sleep(std::time::Duration::from_secs(1))?))
     }
 
     fn await_master(
         source: &Source,
-        mut ask: impl FnMut() -> Result<Value, String>,
-        pause: impl Fn() -> Result<(), String>,
-    ) -> Result<Option<Self>, String> {
+        mut ask: impl FnMut() -> Result<Value>,
+        pause: impl Fn() -> Result<()>,
+    ) -> Result<Option<Self>> {
         for _ in 0..MAX_WAITS {
             match Found::from_value(&ask()?).ok_or("The master's answer is malformed")? {
                 Found::Missing => return Ok(None),
@@ -75,7 +80,7 @@ impl Content {
                 }
             }
         }
-        Err(format!("The master never finished downloading {}", redacted(&source.url)))
+        Err(format!("The master never finished downloading {}", redacted(&source.url)).into())
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -94,32 +99,32 @@ impl Content {
         }
     }
 
-    pub(crate) fn sha256(&self, work: &JobContext) -> Result<Vec<u8>, String> {
+    pub(crate) fn sha256(&self, job: &JobContext) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(hash::sha256(bytes).into()),
-            Self::Local(path) => hash::of_file(work, path, "sha256"),
+            Self::Local(path) => hash::of_file(job, path, "sha256"),
             Self::Remote { file, .. } => Ok(file.hash.into()),
         }
     }
 
     /// Whether the file at `path` has these contents already.
-    pub(crate) fn is_at(&self, work: &JobContext, path: &Path) -> Result<bool, String> {
+    pub(crate) fn is_at(&self, job: &JobContext, path: &Path) -> Result<bool> {
         Ok(path.metadata().is_ok_and(|about| about.is_file() && about.len() == self.size())
-            && hash::of_file(work, path, "sha256")? == self.sha256(work)?)
+            && hash::of_file(job, path, "sha256")? == self.sha256(job)?)
     }
 
     /// All of it, up to [`MAX_TEXT`].
-    pub(crate) fn read(&self, work: &JobContext) -> Result<Vec<u8>, String> {
+    pub(crate) fn read(&self, job: &JobContext) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.clone()),
             Self::Local(path) => super::read(path),
             Self::Remote { file, .. } if file.size > MAX_TEXT => {
-                Err(format!("{} is larger than {MAX_TEXT} bytes", redacted(&file.source)))
+                Err(Error::TooLarge(redacted(&file.source)))
             }
             Self::Remote { file, env } => {
                 let mut bytes = Vec::new();
                 while (bytes.len() as u64) < file.size {
-                    bytes.extend(piece(work, file, env, bytes.len() as u64, &mut || {})?);
+                    bytes.extend(piece(job, file, env, bytes.len() as u64, &mut || {})?);
                 }
                 if hash::sha256(&bytes) == file.hash { Ok(bytes) } else { Err(changed(file)) }
             }
@@ -127,48 +132,48 @@ impl Content {
     }
 
     /// A draft of `place` with these contents, checked.
-    pub(crate) fn stage(&self, work: &JobContext, place: &Path) -> Result<Draft, String> {
+    pub(crate) fn stage(&self, job: &JobContext, place: &Path) -> Result<Draft> {
         match self {
             Self::Bytes(bytes) => Draft::holding(place, bytes),
             Self::Local(path) => {
                 let (source, mut draft) = (File::open(path).at(path)?, Draft::holding(place, &[])?);
-                hash::stream(work, &mut &source, path, &mut |it| {
+                hash::stream(job, &mut &source, path, &mut |it| {
                     draft.file.write_all(it).at(place)
                 })?;
                 Ok(draft)
             }
-            Self::Remote { file, env } => download(work, file, env, place),
+            Self::Remote { file, env } => download(job, file, env, place),
         }
     }
 
     /// Puts it at `place` in one step, unless it fails the checksum. `source` is for the message.
     pub(crate) fn save(
         &self,
-        work: &JobContext,
+        job: &JobContext,
         place: &Path,
         checksum: Option<(&Checksum, &str)>,
         attributes: &Attributes,
-    ) -> Result<(), String> {
-        let draft = self.stage(work, place)?;
+    ) -> Result<()> {
+        let draft = self.stage(job, place)?;
         if let Some((checksum, source)) = checksum {
-            checksum.verify(work, draft.path(), source)?;
+            checksum.verify(job, draft.path(), source)?;
         }
         draft.commit(attributes)
     }
 }
 
-fn changed(file: &plan::File) -> String {
-    format!("{} changed on the master while it was being fetched", redacted(&file.source))
+fn changed(file: &plan::File) -> Error {
+    Error::SourceChanged(redacted(&file.source))
 }
 
 /// At least one byte, and none past the end.
 fn piece(
-    work: &JobContext,
+    job: &JobContext,
     file: &plan::File,
     env: &str,
     offset: u64,
     meanwhile: &mut dyn FnMut(),
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>> {
     let url = match file.path.as_str() {
         "" => file.source.clone(),
         path => {
@@ -179,56 +184,37 @@ fn piece(
     };
     let length = (file.size - offset).min(MAX_PIECE as u64) as usize;
     let read = Read { hash: file.hash, source: Source { url, env: env.into() }, offset, length };
-    match work.ask_master_during(requests::FILE_READ, read.into_value(), meanwhile)? {
+    match job.ask_master_during(requests::FILE_READ, read.into_value(), meanwhile)? {
         Value::Bytes(bytes) if (1..=length).contains(&bytes.len()) => Ok(bytes),
         _ => Err(changed(file)),
     }
 }
 
-fn download(
-    work: &JobContext,
-    file: &plan::File,
-    env: &str,
-    place: &Path,
-) -> Result<Draft, String> {
-    let mut draft = Draft::resume(place)?;
+fn download(job: &JobContext, file: &plan::File, env: &str, place: &Path) -> Result<Draft> {
+    let draft = Draft::resume(place)?;
+    let part = draft.file.try_clone().at(place)?;
+    let opened = Resumable::open(part, file.size, file.hash, &|| job.check_running().is_ok());
+    job.check_running()?;
+    let mut download = opened.at(place)?;
     loop {
-        let (mut hasher, mut held) = (Sha256::new(), 0);
-        hash::stream(work, &mut &draft.file, place, &mut |piece| {
-            hasher.update(piece);
-            held += piece.len() as u64;
-            Ok(())
-        })?;
-        let was_resumed = held > 0;
+        let offset = match download.step().at(place)? {
+            Step::Fetch(offset) => offset,
+            Step::Complete => return Ok(draft),
+            Step::WrongHash => return Err(changed(file)),
+        };
         // Each piece is written while the next is on its way.
-        let mut last = Vec::new();
-        while held < file.size {
-            let mut written = Ok(());
-            let next = piece(work, file, env, held, &mut || {
-                hasher.update(&last);
-                written = draft.file.write_all(&last);
-            });
-            written.at(place)?;
-            last = match next {
-                Ok(bytes) => bytes,
-                Err(error) => {
-                    if held > 0 {
-                        draft.keep();
-                    }
-                    return Err(error);
+        let mut written = Ok(());
+        let next = piece(job, file, env, offset, &mut || written = download.flush());
+        written.at(place)?;
+        match next {
+            Ok(bytes) => download.push(bytes),
+            Err(error) => {
+                if offset > 0 {
+                    draft.keep();
                 }
-            };
-            held += last.len() as u64;
+                return Err(error);
+            }
         }
-        draft.file.write_all(&last).at(place)?;
-        hasher.update(&last);
-        if hasher.finalize()[..] == file.hash {
-            return Ok(draft);
-        } else if !was_resumed {
-            return Err(changed(file));
-        }
-        // What was left over belonged to other contents.
-        draft.file.set_len(0).and_then(|()| draft.file.rewind()).at(place)?;
     }
 }
 
@@ -243,7 +229,7 @@ mod tests {
             let file = Found::File { hash: [0; 32], size: 7, mode: 0o644 }.into_value();
             let mut answers = (1..last).map(|_| Found::Pending.into_value()).chain([file]);
             let found = Content::await_master(&source, || Ok(answers.next().unwrap()), || Ok(()));
-            found.map(|content| content.unwrap().size())
+            found.map(|content| content.unwrap().size()).map_err(|error| error.to_string())
         };
         assert_eq!(ready_at(MAX_WAITS), Ok(7));
         let given_up = "The master never finished downloading https://<redacted>@site/big";

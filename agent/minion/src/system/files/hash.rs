@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256, digest::DynDigest};
 use skosh_api::plan::Hash;
 
 use super::At;
-use crate::job::JobContext;
+use crate::{job::JobContext, system::Result};
 
 /// Salt's names, with the length of each digest in hexadecimal.
 const KINDS: [(&str, usize); 6] =
@@ -16,21 +16,21 @@ pub(crate) fn sha256(bytes: &[u8]) -> Hash {
     Sha256::digest(bytes).into()
 }
 
+// SHIM
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    hex::encode(bytes)
 }
 
 /// Hands `take` the rest of a file, a piece at a time.
 pub(super) fn stream(
-    work: &JobContext,
+    job: &JobContext,
     file: &mut dyn Read,
     path: &Path,
-    take: &mut dyn FnMut(&[u8]) -> Result<(), String>,
-) -> Result<(), String> {
+    take: &mut dyn FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
     let mut buffer = vec![0; 64 * 1024];
     loop {
-        work.go_on()?;
+        job.check_running()?;
         match file.read(&mut buffer).at(path)? {
             0 => return Ok(()),
             count => take(&buffer[..count])?,
@@ -38,7 +38,7 @@ pub(super) fn stream(
     }
 }
 
-pub(crate) fn of_file(work: &JobContext, path: &Path, kind: &str) -> Result<Vec<u8>, String> {
+pub(crate) fn of_file(job: &JobContext, path: &Path, kind: &str) -> Result<Vec<u8>> {
     let mut hasher: Box<dyn DynDigest> = match kind {
         "md5" => Box::new(md5::Md5::new()),
         "sha1" => Box::new(sha1::Sha1::new()),
@@ -46,9 +46,9 @@ pub(crate) fn of_file(work: &JobContext, path: &Path, kind: &str) -> Result<Vec<
         "sha256" => Box::new(Sha256::new()),
         "sha384" => Box::new(sha2::Sha384::new()),
         "sha512" => Box::new(sha2::Sha512::new()),
-        _ => return Err(format!("Invalid hash type: {kind}")),
+        _ => return Err(format!("Invalid hash type: {kind}").into()),
     };
-    stream(work, &mut File::open(path).at(path)?, path, &mut |piece| {
+    stream(job, &mut File::open(path).at(path)?, path, &mut |piece| {
         hasher.update(piece);
         Ok(())
     })?;
@@ -58,14 +58,9 @@ pub(crate) fn of_file(work: &JobContext, path: &Path, kind: &str) -> Result<Vec<
 }
 
 /// The SHA-256 of the first `size` bytes.
-pub(crate) fn of_start(
-    work: &JobContext,
-    file: &File,
-    path: &Path,
-    size: u64,
-) -> Result<Hash, String> {
+pub(crate) fn of_start(job: &JobContext, file: &File, path: &Path, size: u64) -> Result<Hash> {
     let mut hasher = Sha256::new();
-    stream(work, &mut file.take(size), path, &mut |piece| {
+    stream(job, &mut file.take(size), path, &mut |piece| {
         Digest::update(&mut hasher, piece);
         Ok(())
     })?;
@@ -81,7 +76,7 @@ pub(crate) struct Checksum {
 
 impl Checksum {
     /// Reads `HEX` or `TYPE=HEX`.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
         let (named, hex) = lower.split_once('=').unwrap_or(("", &lower));
         let fits = |(kind, len): &(&str, usize)| *len == hex.len() && ["", kind].contains(&named);
@@ -92,25 +87,22 @@ impl Checksum {
             _ => Err(format!(
                 "Source hash {text} format is invalid. It must be a digest in hexadecimal, \
                  TYPE=DIGEST, or the salt:// or web address of a list of digests"
-            )),
+            )
+            .into()),
         }
     }
 
     /// `source` is what the message calls the file.
-    pub(crate) fn verify(
-        &self,
-        work: &JobContext,
-        path: &Path,
-        source: &str,
-    ) -> Result<(), String> {
+    pub(crate) fn verify(&self, job: &JobContext, path: &Path, source: &str) -> Result<()> {
         let Self { kind, hex: wanted } = self;
-        let actual = hex(&of_file(work, path, kind)?);
+        let actual = hex::encode(of_file(job, path, kind)?);
         if actual == *wanted {
             return Ok(());
         }
         Err(format!(
             "Specified {kind} checksum for {} ({wanted}) does not match actual checksum ({actual})",
             super::redacted(source)
-        ))
+        )
+        .into())
     }
 }

@@ -1,17 +1,17 @@
-//! What the functions and states that touch files share. Everything here blocks, and an error is a
-//! sentence that names the path.
+//! What the functions and states that touch files share. Everything here blocks.
 
 mod attributes;
 pub(crate) mod diff;
 mod draft;
 mod fetch;
 pub(crate) mod hash;
+pub(crate) mod resumable;
 mod text;
 
 use std::{
     collections::BinaryHeap,
     fs::{self, File},
-    io::{self, ErrorKind, Read},
+    io::{ErrorKind, Read},
     path::{Component, Path, PathBuf},
 };
 
@@ -21,26 +21,13 @@ pub(crate) use self::{
     fetch::{Content, is_web, redacted},
     text::{Encoding, Text},
 };
+pub(crate) use super::error::At;
+use crate::system::Result;
 
 /// The largest file that is read whole, to be edited or returned.
 pub(crate) const MAX_TEXT: u64 = 4 << 20;
 /// The most files and folders that one walk of a folder may find.
 const MAX_ENTRIES: usize = 200_000;
-
-pub(crate) trait At<T> {
-    /// Says which path an error is about.
-    fn at(self, path: &Path) -> Result<T, String>;
-}
-
-impl<T> At<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, String> {
-        self.map_err(|error| problem(path, &error))
-    }
-}
-
-fn problem(path: &Path, error: &io::Error) -> String {
-    format!("{}: {error}", path.display())
-}
 
 pub(crate) fn shown(path: &Path) -> String {
     path.to_string_lossy().into_owned()
@@ -56,22 +43,22 @@ pub(crate) fn expand(name: &str) -> PathBuf {
 }
 
 /// A daemon's working folder means nothing to whoever sent the job.
-pub(crate) fn absolute(name: &str) -> Result<PathBuf, String> {
+pub(crate) fn absolute(name: &str) -> Result<PathBuf> {
     let path = expand(name);
     if path.has_root() {
         // This drops a slash at the end, which would make a link count as what it points to.
         Ok(path.components().collect())
     } else {
-        Err(format!("Specified file {name} is not an absolute path"))
+        Err(format!("Specified file {name} is not an absolute path").into())
     }
 }
 
 /// Where a path that a master has listed goes, which is never outside `root`.
-pub(crate) fn below(root: &Path, relative: &str) -> Result<PathBuf, String> {
+pub(crate) fn below(root: &Path, relative: &str) -> Result<PathBuf> {
     let path = Path::new(relative);
     let is_plain = path.components().all(|part| matches!(part, Component::Normal(_)));
     if !is_plain || relative.is_empty() || cfg!(windows) && relative.contains(':') {
-        return Err(format!("The path '{relative}' would lead outside {}", root.display()));
+        return Err(format!("The path '{relative}' would lead outside {}", root.display()).into());
     }
     Ok(root.join(path).components().collect())
 }
@@ -93,17 +80,17 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
     }
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_TEXT + 1).read_to_end(&mut bytes)).at(path)?;
     if bytes.len() as u64 > MAX_TEXT {
-        return Err(format!("{} is larger than {MAX_TEXT} bytes", path.display()));
+        return Err(super::Error::TooLarge(shown(path)));
     }
     Ok(bytes)
 }
 
 /// Replaces a file's contents in one step, and keeps its owner and mode.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = &resolved(path);
     // A device or one of the kernel's settings is written to, not replaced.
     let is_special = path.metadata().is_ok_and(|about| !about.is_file());
@@ -114,7 +101,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
 }
 
 /// Removes a file, a link or a whole folder. False if there was none.
-pub(crate) fn remove(path: &Path) -> Result<bool, String> {
+pub(crate) fn remove(path: &Path) -> Result<bool> {
     let about = match path.symlink_metadata() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(false);
@@ -123,7 +110,7 @@ pub(crate) fn remove(path: &Path) -> Result<bool, String> {
     };
     if about.is_dir() {
         if fs::canonicalize(path).at(path)?.parent().is_none() {
-            return Err(format!("Refusing to make \"{}\" absent", path.display()));
+            return Err(format!("Refusing to make \"{}\" absent", path.display()).into());
         }
         return fs::remove_dir_all(path).map(|()| true).at(path);
     }
@@ -141,7 +128,7 @@ pub(crate) fn remove(path: &Path) -> Result<bool, String> {
 }
 
 /// Makes a folder and its missing parents, each with these attributes.
-pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<(), String> {
+pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<()> {
     let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.is_dir()).collect();
     for folder in missing.into_iter().rev() {
         match fs::create_dir(folder) {
@@ -154,11 +141,11 @@ pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<(), S
 
 /// All that is in a folder, down to `depth` folders below it, in the order of the names and each
 /// folder before what it holds. Links are not followed.
-pub(crate) fn walk(root: &Path, depth: usize) -> Result<Vec<PathBuf>, String> {
+pub(crate) fn walk(root: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     walk_within(root, depth, MAX_ENTRIES)
 }
 
-fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>, String> {
+fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>> {
     let (mut found, mut waiting, mut seen) = (Vec::new(), vec![(root.to_owned(), 0)], 0);
     while let Some((path, level)) = waiting.pop() {
         if level <= depth && path.is_dir() && (level == 0 || !path.is_symlink()) {
@@ -168,7 +155,7 @@ fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>, 
                 names.push(entry.at(&path)?.file_name());
                 seen += 1;
                 if seen > limit {
-                    return Err(format!("{} holds over {limit} entries", root.display()));
+                    return Err(format!("{} holds over {limit} entries", root.display()).into());
                 }
             }
             while let Some(name) = names.pop() {
@@ -197,7 +184,12 @@ mod tests {
         let all = ["a", "a/b", "a-c", "z", "z/last"].map(|name| dir.path().join(name));
         all.iter().rev().for_each(|path| fs::create_dir_all(path).unwrap());
         assert_eq!(walk_within(dir.path(), usize::MAX, 5).unwrap(), all);
-        assert!(walk_within(dir.path(), usize::MAX, 4).unwrap_err().ends_with("over 4 entries"));
+        assert!(
+            walk_within(dir.path(), usize::MAX, 4)
+                .unwrap_err()
+                .to_string()
+                .ends_with("over 4 entries")
+        );
         assert_eq!(walk_within(dir.path(), 0, 3).unwrap().len(), 3);
     }
 }

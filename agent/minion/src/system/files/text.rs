@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::system::Result;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Encoding {
     #[default]
@@ -25,7 +27,7 @@ pub(crate) struct Text {
 
 impl Encoding {
     /// By Python's name, and whether that writes a byte-order mark.
-    pub(crate) fn named(name: &str) -> Result<(Self, bool), String> {
+    pub(crate) fn named(name: &str) -> Result<(Self, bool)> {
         Ok(match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
             "utf8" => (Self::Utf8, false),
             "utf8sig" => (Self::Utf8, true),
@@ -33,7 +35,7 @@ impl Encoding {
             "utf16le" => (Self::Utf16Le, false),
             "utf16be" => (Self::Utf16Be, false),
             "latin1" | "iso88591" => (Self::Latin1, false),
-            _ => return Err(format!("The encoding '{name}' is not supported by Skosh")),
+            _ => return Err(format!("The encoding '{name}' is not supported by Skosh").into()),
         })
     }
 
@@ -49,9 +51,9 @@ impl Encoding {
     /// `None` for bytes that are not text.
     fn decode(self, bytes: &[u8]) -> Option<String> {
         let wide = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-            (pairs, []) => {
-                char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-            }
+            (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
+                .map(|letter| letter.ok())
+                .collect(),
             _ => None,
         };
         let text: Option<String> = match self {
@@ -68,7 +70,7 @@ impl Encoding {
         Self::of(bytes).decode(bytes)
     }
 
-    pub(crate) fn encode(self, text: &str, with_mark: bool) -> Result<Vec<u8>, String> {
+    pub(crate) fn encode(self, text: &str, with_mark: bool) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(text.len());
         for letter in with_mark.then_some(MARK).into_iter().chain(text.chars()) {
             match self {
@@ -88,10 +90,10 @@ impl Encoding {
 
 impl Text {
     /// A file that does not exist is empty. The encoding is found out unless it is given.
-    pub(crate) fn read(path: &Path, encoding: Option<Encoding>) -> Result<Self, String> {
+    pub(crate) fn read(path: &Path, encoding: Option<Encoding>) -> Result<Self> {
         let bytes = if path.exists() { super::read(path)? } else { Vec::new() };
-        Self::decode(&bytes, encoding)
-            .ok_or_else(|| format!("{} is not a text file", path.display()))
+        Ok(Self::decode(&bytes, encoding)
+            .ok_or_else(|| format!("{} is not a text file", path.display()))?)
     }
 
     fn decode(bytes: &[u8], given: Option<Encoding>) -> Option<Self> {
@@ -112,7 +114,7 @@ impl Text {
     }
 
     /// Replaces the file with `body`, saved as this text was.
-    pub(crate) fn write(&self, path: &Path, body: &str) -> Result<(), String> {
+    pub(crate) fn write(&self, path: &Path, body: &str) -> Result<()> {
         super::write(path, &self.encoding.encode(&self.with_line_ends(body), self.has_mark)?)
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use self::windows::Manager;
 use crate::{
     job::{JobContext, arguments::text, plain_word},
     system::{
-        files,
+        Result, files,
         files::{Attributes, Content, Scratch},
     },
 };
@@ -76,10 +76,7 @@ pub(crate) struct Wanted {
 
 impl Wanted {
     /// From Salt's arguments, which `get` gives by name.
-    pub(crate) fn all<'a>(
-        names: &[&str],
-        get: &dyn Fn(&str) -> &'a Value,
-    ) -> Result<Vec<Self>, String> {
+    pub(crate) fn all<'a>(names: &[&str], get: &dyn Fn(&str) -> &'a Value) -> Result<Vec<Self>> {
         let given = |value: &Value| (*value != Value::Nil).then(|| text(value));
         let mut all = Vec::new();
         let (list, has_files) = match (get("pkgs"), get("sources")) {
@@ -105,7 +102,9 @@ impl Wanted {
             let (name, detail) = match item.as_map().map(|map| &map.0[..]) {
                 Some([(name, detail)]) => (text(name), given(detail)),
                 None if !has_files => (text(item), None),
-                _ => return Err(format!("'{}' is not of the form 'name: value'", text(item))),
+                _ => {
+                    return Err(format!("'{}' is not of the form 'name: value'", text(item)).into());
+                }
             };
             let (version, source) = if has_files { (None, detail) } else { (detail, None) };
             all.push(Self { name, version, source });
@@ -113,12 +112,13 @@ impl Wanted {
         for Self { name, version, .. } in &all {
             // To apt a dash at the end means "remove".
             if plain_word("package name", name)?.ends_with('-') {
-                return Err(format!("'{name}' is not a valid package name"));
+                return Err(format!("'{name}' is not a valid package name").into());
             }
             if version.as_ref().is_some_and(|version| version.starts_with(['<', '>', '=', '!'])) {
                 return Err(format!(
                     "A range of versions, as for {name}, is not supported by Skosh"
-                ));
+                )
+                .into());
             }
         }
         Ok(all)
@@ -158,30 +158,28 @@ pub(crate) struct Options {
 
 /// Installs packages, after fetching those that have a source through `find`.
 pub(crate) fn install(
-    work: &JobContext,
+    job: &JobContext,
     manager: Manager,
     wanted: &[Wanted],
     options: &Options,
-    find: &dyn Fn(&str) -> Result<Option<Content>, String>,
-) -> Result<(), String> {
+    find: &dyn Fn(&str) -> Result<Option<Content>>,
+) -> Result<()> {
     let (mut paths, mut folders) = (Vec::new(), Vec::new());
     for source in wanted.iter().filter_map(|package| package.source.as_ref()) {
-        match find(source)?
-            .ok_or_else(|| format!("Source file '{}' not found", files::redacted(source)))?
-        {
+        match find(source)?.ok_or_else(|| super::Error::SourceNotFound(files::redacted(source)))? {
             Content::Local(path) => paths.push(files::shown(&path)),
             content => {
                 let scratch = Scratch::new(None)?;
                 let path = scratch.file_like(source);
-                content.save(work, &path, None, &Attributes::default())?;
+                content.save(job, &path, None, &Attributes::default())?;
                 paths.push(files::shown(&path));
                 folders.push(scratch);
             }
         }
     }
     if paths.is_empty() {
-        manager.install(work, wanted, options)
+        manager.install(job, wanted, options)
     } else {
-        manager.install_files(work, &paths, options)
+        manager.install_files(job, &paths, options)
     }
 }

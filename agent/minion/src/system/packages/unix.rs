@@ -3,7 +3,10 @@
 use skosh_os::Line;
 
 use super::{Installed, Options, Wanted};
-use crate::{job::JobContext, system::files::has_program};
+use crate::{
+    job::JobContext,
+    system::{Result, files::has_program},
+};
 
 /// Each is named by its program.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,13 +23,13 @@ const UNATTENDED: [(&str, &str); 4] = [
 ];
 
 impl Manager {
-    pub(crate) fn find() -> Result<Self, String> {
+    pub(crate) fn find() -> Result<Self> {
         let found = [APT, "opkg", "apk", "dnf", "yum"].into_iter().find(|name| has_program(name));
         found.map(Self).ok_or_else(|| "This machine has none of apt, opkg, apk and dnf".into())
     }
 
     /// `fixed` has spaces between its words. `given` are a user's, and stay whole.
-    fn run(self, work: &JobContext, fixed: &str, given: &[String]) -> Result<(), String> {
+    fn run(self, job: &JobContext, fixed: &str, given: &[String]) -> Result<()> {
         let quietly = match self.0 {
             APT => APT_QUIETLY,
             "dnf" | "yum" => "-y",
@@ -35,24 +38,24 @@ impl Manager {
         let words =
             [self.0, quietly, fixed].into_iter().flat_map(str::split_whitespace).map(Into::into);
         let line = Line::Words(words.chain(given.iter().cloned()).collect());
-        work.launch(line, &UNATTENDED, &[])?.success(self.0).map(drop)
+        Ok(job.launch(line, &UNATTENDED, &[])?.success(self.0).map(drop)?)
     }
 
-    pub(crate) fn list(self, work: &JobContext) -> Result<Installed, String> {
-        self.list_with(work, "installed")
+    pub(crate) fn list(self, job: &JobContext) -> Result<Installed> {
+        self.list_with(job, "installed")
     }
 
     /// With those that were removed but left their settings.
-    pub(crate) fn list_leftovers(self, work: &JobContext) -> Result<Installed, String> {
-        if self.0 == APT { self.list_with(work, "config-files") } else { Ok(Installed::default()) }
+    pub(crate) fn list_leftovers(self, job: &JobContext) -> Result<Installed> {
+        if self.0 == APT { self.list_with(job, "config-files") } else { Ok(Installed::default()) }
     }
 
-    fn list_with(self, work: &JobContext, status: &str) -> Result<Installed, String> {
+    fn list_with(self, job: &JobContext, status: &str) -> Result<Installed> {
         let mut installed = Installed::default();
         if self.0 == APT {
-            let native = work.tool(&["dpkg", "--print-architecture"])?;
+            let native = job.tool(&["dpkg", "--print-architecture"])?;
             let format = "${Package} ${Architecture} ${Version} ${Status}\n";
-            for line in work.tool(&["dpkg-query", "-W", "-f", format])?.lines() {
+            for line in job.tool(&["dpkg-query", "-W", "-f", format])?.lines() {
                 match line.split(' ').collect::<Vec<_>>()[..] {
                     [.., state] if state != status => {}
                     [name, kind, version, ..] if ["all", native.trim()].contains(&kind) => {
@@ -64,7 +67,7 @@ impl Manager {
             }
             return Ok(installed);
         }
-        let listing = work.tool(match self.0 {
+        let listing = job.tool(match self.0 {
             "opkg" => &["opkg", "list-installed"],
             "apk" => &["apk", "info", "-v"],
             _ => &[
@@ -81,9 +84,9 @@ impl Manager {
         Ok(installed)
     }
 
-    pub(crate) fn refresh(self, work: &JobContext) -> Result<(), String> {
+    pub(crate) fn refresh(self, job: &JobContext) -> Result<()> {
         self.run(
-            work,
+            job,
             if ["dnf", "yum"].contains(&self.0) { "clean expire-cache" } else { "update" },
             &[],
         )
@@ -92,14 +95,14 @@ impl Manager {
     /// The version that an upgrade would bring, if that is not the one that is installed.
     pub(crate) fn newer(
         self,
-        work: &JobContext,
+        job: &JobContext,
         name: &str,
         installed: &str,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>> {
         if installed.is_empty() && self.0 != APT {
             return Ok(Some("latest".into()));
         }
-        let printed = work.try_tool(&match self.0 {
+        let printed = job.try_tool(&match self.0 {
             APT => vec!["apt-cache", "-q", "policy", name],
             "opkg" => vec!["opkg", "list-upgradable"],
             "apk" => vec!["apk", "version", name],
@@ -126,17 +129,17 @@ impl Manager {
                 },
             );
         if newest.is_none() && installed.is_empty() {
-            return Err(format!("No information found for '{name}'."));
+            return Err(format!("No information found for '{name}'.").into());
         }
         Ok(newest.filter(|newest| *newest != installed).map(Into::into))
     }
 
     pub(super) fn install(
         self,
-        work: &JobContext,
+        job: &JobContext,
         wanted: &[Wanted],
         options: &Options,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         let is_pinned = wanted.iter().any(|package| package.version.is_some());
         let mut names: Vec<_> = wanted.iter().map(Wanted::label).collect();
         let verb = match self.0 {
@@ -158,22 +161,22 @@ impl Manager {
             "dnf" | "yum" => names.iter_mut().for_each(|name| *name = name.replace('=', "-")),
             _ => {}
         }
-        self.run(work, verb, &names)?;
+        self.run(job, verb, &names)?;
         if options.upgrades && ![APT, "apk"].contains(&self.0) {
-            self.run(work, "upgrade", &names)?;
+            self.run(job, "upgrade", &names)?;
         }
         Ok(())
     }
 
     pub(super) fn install_files(
         self,
-        work: &JobContext,
+        job: &JobContext,
         paths: &[String],
         _: &Options,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         if self.0 != APT {
             return self.run(
-                work,
+                job,
                 if self.0 == "apk" { "add --allow-untrusted" } else { "install" },
                 paths,
             );
@@ -182,34 +185,31 @@ impl Manager {
             .map(String::from)
             .into_iter()
             .chain(paths.iter().cloned());
-        work.launch(Line::Words(words.collect()), &UNATTENDED, &[])?.success("dpkg").map(drop)
+        Ok(job.launch(Line::Words(words.collect()), &UNATTENDED, &[])?.success("dpkg").map(drop)?)
     }
 
-    pub(crate) fn remove(
-        self,
-        work: &JobContext,
-        names: &[String],
-        purges: bool,
-    ) -> Result<(), String> {
+    pub(crate) fn remove(self, job: &JobContext, names: &[String], purges: bool) -> Result<()> {
         let verb = match (self.0, purges) {
             (APT, true) => "purge",
             ("apk", true) => "del --purge",
             ("apk", false) => "del",
             _ => "remove",
         };
-        self.run(work, verb, names)
+        self.run(job, verb, names)
     }
 
     /// The packages that are kept at their versions.
-    pub(crate) fn held(self, work: &JobContext) -> Result<Vec<String>, String> {
+    pub(crate) fn held(self, job: &JobContext) -> Result<Vec<String>> {
         if self.0 != APT {
-            return Err(format!("The argument 'hold' is not supported by Skosh with {}", self.0));
+            return Err(
+                format!("The argument 'hold' is not supported by Skosh with {}", self.0).into()
+            );
         }
-        Ok(work.tool(&["apt-mark", "showhold"])?.lines().map(Into::into).collect())
+        Ok(job.tool(&["apt-mark", "showhold"])?.lines().map(Into::into).collect())
     }
 
-    pub(crate) fn hold(self, work: &JobContext, name: &str, holds: bool) -> Result<(), String> {
-        work.tool(&["apt-mark", if holds { "hold" } else { "unhold" }, name]).map(drop)
+    pub(crate) fn hold(self, job: &JobContext, name: &str, holds: bool) -> Result<()> {
+        Ok(job.tool(&["apt-mark", if holds { "hold" } else { "unhold" }, name]).map(drop)?)
     }
 }
 

@@ -5,7 +5,7 @@ use skosh_os::{Line, registry::Place};
 use super::{Installed, Options, Wanted};
 use crate::{
     job::{JobContext, arguments::text},
-    system::process::quoted,
+    system::{Result, process::quoted},
 };
 
 const UNINSTALL: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall";
@@ -50,8 +50,8 @@ fn programs() -> Vec<Program> {
 }
 
 /// Installers read their command line in their own ways, so it goes as text, with no shell.
-fn run(work: &JobContext, line: String) -> Result<(), String> {
-    let printed = work.launch(Line::Text(line), &[], &[])?;
+fn run(job: &JobContext, line: String) -> Result<()> {
+    let printed = job.launch(Line::Text(line), &[], &[])?;
     if SUCCESS.contains(&printed.code) {
         Ok(())
     } else {
@@ -60,70 +60,70 @@ fn run(work: &JobContext, line: String) -> Result<(), String> {
 }
 
 impl Manager {
-    pub(crate) fn find() -> Result<Self, String> {
+    pub(crate) fn find() -> Result<Self> {
         Ok(Self)
     }
 
-    pub(crate) fn list(self, _: &JobContext) -> Result<Installed, String> {
+    pub(crate) fn list(self, _: &JobContext) -> Result<Installed> {
         let mut installed = Installed::default();
         programs().iter().for_each(|program| installed.add(&program.name, &program.version));
         Ok(installed)
     }
 
-    pub(crate) fn list_leftovers(self, _: &JobContext) -> Result<Installed, String> {
+    pub(crate) fn list_leftovers(self, _: &JobContext) -> Result<Installed> {
         Ok(Installed::default())
     }
 
-    pub(crate) fn refresh(self, _: &JobContext) -> Result<(), String> {
+    pub(crate) fn refresh(self, _: &JobContext) -> Result<()> {
         Ok(())
     }
 
-    pub(crate) fn newer(self, _: &JobContext, _: &str, _: &str) -> Result<Option<String>, String> {
+    pub(crate) fn newer(self, _: &JobContext, _: &str, _: &str) -> Result<Option<String>> {
         Err(NO_REPOSITORY.into())
     }
 
-    pub(super) fn install(self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<(), String> {
+    pub(super) fn install(self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
         Err(NO_REPOSITORY.into())
     }
 
     pub(super) fn install_files(
         self,
-        work: &JobContext,
+        job: &JobContext,
         paths: &[String],
         options: &Options,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         paths.iter().try_for_each(|path| {
             let (file, flags) = (quoted(path), options.flags.as_deref());
             if path.to_ascii_lowercase().ends_with(".msi") {
                 return run(
-                    work,
+                    job,
                     format!("msiexec.exe /i {file} /qn /norestart {}", flags.unwrap_or_default()),
                 );
             }
             // Its window would wait for ever where nobody can see it.
             let flags =
                 flags.ok_or("Set install_flags to what makes this installer silent, such as /S")?;
-            run(work, format!("{file} {flags}"))
+            run(job, format!("{file} {flags}"))
         })
     }
 
-    pub(crate) fn remove(self, work: &JobContext, names: &[String], _: bool) -> Result<(), String> {
+    pub(crate) fn remove(self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
         for Program { name, uninstall, .. } in
             programs().into_iter().filter(|it| names.contains(&it.name))
         {
             // A 32-bit program is listed in both views of a 32-bit Windows.
             if programs().iter().any(|it| it.name == name && it.uninstall == uninstall) {
-                run(work, uninstall.ok_or_else(|| format!("{name} has no silent uninstaller"))?)?;
+                run(job, uninstall.ok_or_else(|| format!("{name} has no silent uninstaller"))?)?;
             }
         }
         Ok(())
     }
 
-    pub(crate) fn held(self, _: &JobContext) -> Result<Vec<String>, String> {
+    pub(crate) fn held(self, _: &JobContext) -> Result<Vec<String>> {
         Err("The argument 'hold' is not supported by Skosh on Windows".into())
     }
 
-    pub(crate) fn hold(self, work: &JobContext, _: &str, _: bool) -> Result<(), String> {
-        self.held(work).map(drop)
+    pub(crate) fn hold(self, job: &JobContext, _: &str, _: bool) -> Result<()> {
+        self.held(job).map(drop)
     }
 }

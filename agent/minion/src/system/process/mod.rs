@@ -67,7 +67,7 @@ impl<'a> Watch<'a> {
 
 /// What came of a command.
 #[derive(Default)]
-pub(crate) struct Ran {
+pub(crate) struct CommandOutput {
     pub pid: u32,
     /// None for a command that was left to run in the background.
     pub retcode: Option<i32>,
@@ -76,7 +76,7 @@ pub(crate) struct Ran {
     pub timed_out: bool,
 }
 
-impl Ran {
+impl CommandOutput {
     pub(crate) fn into_map(self) -> Value {
         let Self { pid, retcode, stdout, stderr, .. } = self;
         map! { "pid" => pid, "retcode" => retcode, "stdout" => stdout, "stderr" => stderr }
@@ -88,14 +88,14 @@ pub(crate) fn quoted(path: &str) -> String {
     if cfg!(windows) { format!("\"{path}\"") } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }
 
-pub(crate) async fn background(launch: Launch, job: &RunningJob) -> Result<Ran, Failure> {
+pub(crate) async fn background(launch: Launch, job: &RunningJob) -> Result<CommandOutput, Failure> {
     let mut watch = Watch::new(job, None);
     let (started, _) = start(&BACKGROUND, launch, &mut watch).await?;
     if let Some(Stop::Signal(early)) = watch.early {
         signal(&Arc::new(started.tree), early).await;
         return Err(running::ended(early, ""));
     }
-    Ok(Ran { pid: started.pid, ..Ran::default() })
+    Ok(CommandOutput { pid: started.pid, ..CommandOutput::default() })
 }
 
 pub(crate) async fn foreground(
@@ -104,7 +104,7 @@ pub(crate) async fn foreground(
     timeout: Option<Duration>,
     input: &[u8],
     max_output: usize,
-) -> Result<Ran, Failure> {
+) -> Result<CommandOutput, Failure> {
     let mut watch = Watch::new(job, timeout);
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
@@ -119,7 +119,7 @@ pub(crate) async fn foreground(
     let (retcode, timed_out) = supervise(Arc::new(tree), &exit, &mut watch).or(traffic).await;
     within(LINGER, zip(stdout.follow(), stderr.follow())).await;
     let (stdout, stderr) = (stdout.finish(), stderr.finish());
-    Ok(Ran { pid, retcode: Some(retcode), stdout, stderr, timed_out })
+    Ok(CommandOutput { pid, retcode: Some(retcode), stdout, stderr, timed_out })
 }
 
 /// The command, and where its exit code will come.

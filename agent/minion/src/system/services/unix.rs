@@ -5,7 +5,10 @@ use std::{fs, path::Path};
 use skosh_os::Line;
 
 use super::Service;
-use crate::{job::JobContext, system::files::has_program};
+use crate::{
+    job::JobContext,
+    system::{Result, files::has_program},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Manager {
@@ -31,14 +34,13 @@ impl Manager {
     }
 }
 
-pub(super) fn names(work: &JobContext) -> Result<Vec<String>, String> {
+pub(super) fn names(job: &JobContext) -> Result<Vec<String>> {
     let is_script = |name: &String| {
         !name.starts_with('.') && !["README", "rc", "rcS", "skeleton"].contains(&&**name)
     };
     let mut names: Vec<_> = entries("/etc/init.d").filter(is_script).collect();
     if Manager::find() == Manager::Systemd {
-        let units =
-            work.tool(&["systemctl", "list-unit-files", "--type=service", "--no-legend"])?;
+        let units = job.tool(&["systemctl", "list-unit-files", "--type=service", "--no-legend"])?;
         names.extend(
             units.lines().filter_map(|line| Some(line.split_once(".service")?.0.to_owned())),
         );
@@ -59,16 +61,16 @@ impl Service<'_> {
         }
     }
 
-    fn says_yes(&self, verb: &str) -> Result<bool, String> {
-        Ok(self.work.launch(Line::Words(self.command(verb)), &[], &[])?.code == 0)
+    fn says_yes(&self, verb: &str) -> Result<bool> {
+        Ok(self.job.launch(Line::Words(self.command(verb)), &[], &[])?.code == 0)
     }
 
-    pub(super) fn control(&self, verb: &str) -> Result<(), String> {
+    pub(super) fn control(&self, verb: &str) -> Result<()> {
         if !self.is_available()? {
-            return Err(format!("The named service {} is not available", self.name));
+            return Err(format!("The named service {} is not available", self.name).into());
         }
-        let printed = self.work.launch(Line::Words(self.command(verb)), &[], &[])?;
-        printed.success(&format!("The {verb} of {}", self.name)).map(drop)
+        let printed = self.job.launch(Line::Words(self.command(verb)), &[], &[])?;
+        Ok(printed.success(&format!("The {verb} of {}", self.name)).map(drop)?)
     }
 
     /// The command, with time before it for the job's result to leave.
@@ -78,12 +80,12 @@ impl Service<'_> {
     }
 
     /// A unit that a state has just written or changed is loaded by this.
-    pub(crate) fn is_available(&self) -> Result<bool, String> {
+    pub(crate) fn is_available(&self) -> Result<bool> {
         if self.manager != Manager::Systemd {
             return Ok(Path::new(&self.script()).is_file());
         }
         let show = || {
-            self.work.tool(&[
+            self.job.tool(&[
                 "systemctl",
                 "show",
                 "-p",
@@ -96,18 +98,18 @@ impl Service<'_> {
         let mut about = show()?;
         let is_missing = |about: &str| about.contains("LoadState=not-found");
         if about.contains("NeedDaemonReload=yes") || is_missing(&about) && self.has_unit_file()? {
-            self.work.tool(&["systemctl", "daemon-reload"])?;
+            self.job.tool(&["systemctl", "daemon-reload"])?;
             about = show()?;
         }
         Ok(!is_missing(&about))
     }
 
-    fn has_unit_file(&self) -> Result<bool, String> {
+    fn has_unit_file(&self) -> Result<bool> {
         let name = self.name.trim_end_matches(".service");
-        Ok(names(self.work)?.iter().any(|other| other == name))
+        Ok(names(self.job)?.iter().any(|other| other == name))
     }
 
-    pub(crate) fn is_running(&self) -> Result<bool, String> {
+    pub(crate) fn is_running(&self) -> Result<bool> {
         match self.manager {
             Manager::Systemd => self.says_yes("is-active"),
             _ if !self.is_available()? => Ok(false),
@@ -122,7 +124,7 @@ impl Service<'_> {
         }
     }
 
-    pub(crate) fn is_enabled(&self) -> Result<bool, String> {
+    pub(crate) fn is_enabled(&self) -> Result<bool> {
         if self.manager == Manager::Systemd {
             return self.says_yes("is-enabled");
         }
@@ -132,20 +134,23 @@ impl Service<'_> {
         Ok(levels.iter().any(|level| entries(&format!("/etc/rc{level}.d")).any(starts_it)))
     }
 
-    pub(crate) fn is_disabled(&self) -> Result<bool, String> {
+    pub(crate) fn is_disabled(&self) -> Result<bool> {
         Ok(!self.is_enabled()?)
     }
 
-    pub(crate) fn set_enabled(&self, enables: bool) -> Result<(), String> {
+    pub(crate) fn set_enabled(&self, enables: bool) -> Result<()> {
         let verb = if enables { "enable" } else { "disable" };
         if self.manager != Manager::SysV {
             self.control(verb)
         } else if has_program("update-rc.d") {
             // A script that has no links yet can be neither enabled nor disabled.
-            self.work.tool(&["update-rc.d", self.name, "defaults"])?;
-            self.work.tool(&["update-rc.d", self.name, verb]).map(drop)
+            self.job.tool(&["update-rc.d", self.name, "defaults"])?;
+            Ok(self.job.tool(&["update-rc.d", self.name, verb]).map(drop)?)
         } else {
-            self.work.tool(&["chkconfig", self.name, if enables { "on" } else { "off" }]).map(drop)
+            Ok(self
+                .job
+                .tool(&["chkconfig", self.name, if enables { "on" } else { "off" }])
+                .map(drop)?)
         }
     }
 }

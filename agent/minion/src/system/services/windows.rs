@@ -9,7 +9,7 @@ use skosh_os::{
 };
 
 use super::Service;
-use crate::job::JobContext;
+use crate::{job::JobContext, system::Result};
 
 /// How often, a quarter of a second apart, a service is asked whether it has started or stopped.
 const MAX_POLLS: u32 = 90 * 4;
@@ -30,27 +30,27 @@ fn place(name: &str) -> Place {
     }
 }
 
-pub(super) fn names(_: &JobContext) -> Result<Vec<String>, String> {
+pub(super) fn names(_: &JobContext) -> Result<Vec<String>> {
     let mut names = place("").subkeys().map_err(|error| error.to_string())?;
     names.retain(|name| setting(name, "Type").is_some_and(|kind| kind & NOT_A_DRIVER != 0));
     Ok(names)
 }
 
 impl Service<'_> {
-    fn told<T>(&self, result: io::Result<T>) -> Result<T, String> {
+    fn told<T>(&self, result: io::Result<T>) -> Result<T> {
         result.map_err(|error| format!("The service {}: {error}", self.name))
     }
 
-    pub(super) fn control(&self, verb: &str) -> Result<(), String> {
+    pub(super) fn control(&self, verb: &str) -> Result<()> {
         let handle = self.told(Handle::to_control(self.name))?;
         let settled = || {
             for _ in 0..MAX_POLLS {
                 match self.told(handle.phase())? {
-                    Phase::Changing => self.work.sleep(Duration::from_millis(250))?,
+                    Phase::Changing => self.job.sleep(Duration::from_millis(250))?,
                     phase => return Ok(phase),
                 }
             }
-            Err(format!("The service {} is still starting or stopping", self.name))
+            Err(format!("The service {} is still starting or stopping", self.name).into())
         };
         if verb.ends_with("reload") {
             return Err("Reloading a service is not supported by Skosh on Windows".into());
@@ -58,13 +58,15 @@ impl Service<'_> {
         if verb != "start" && settled()? != Phase::Stopped {
             self.told(handle.stop())?;
             if settled()? != Phase::Stopped {
-                return Err(format!("The service {} did not stop", self.name));
+                return Err(format!("The service {} did not stop", self.name).into());
             }
         }
         if verb != "stop" && settled()? == Phase::Stopped {
             self.told(handle.start())?;
             if settled()? == Phase::Stopped {
-                return Err(format!("The service {} stopped as soon as it started", self.name));
+                return Err(
+                    format!("The service {} stopped as soon as it started", self.name).into()
+                );
             }
         }
         Ok(())
@@ -76,25 +78,25 @@ impl Service<'_> {
         Line::Text(format!("ping -n 4 127.0.0.1 & net stop skosh-minion{start}"))
     }
 
-    pub(crate) fn is_available(&self) -> Result<bool, String> {
+    pub(crate) fn is_available(&self) -> Result<bool> {
         Ok(self.told(Handle::to_query(self.name))?.is_some())
     }
 
-    pub(crate) fn is_running(&self) -> Result<bool, String> {
+    pub(crate) fn is_running(&self) -> Result<bool> {
         let Some(handle) = self.told(Handle::to_query(self.name))? else { return Ok(false) };
         Ok(self.told(handle.phase())? == Phase::Running)
     }
 
-    pub(crate) fn is_enabled(&self) -> Result<bool, String> {
+    pub(crate) fn is_enabled(&self) -> Result<bool> {
         Ok(setting(self.name, "Start").is_some_and(|start| start <= AUTOMATIC))
     }
 
     /// A service that is started by hand is neither enabled nor disabled.
-    pub(crate) fn is_disabled(&self) -> Result<bool, String> {
+    pub(crate) fn is_disabled(&self) -> Result<bool> {
         Ok(setting(self.name, "Start").is_none_or(|start| start > AUTOMATIC + 1))
     }
 
-    pub(crate) fn set_enabled(&self, enables: bool) -> Result<(), String> {
+    pub(crate) fn set_enabled(&self, enables: bool) -> Result<()> {
         self.told(Handle::to_control(self.name).and_then(|handle| handle.set_automatic(enables)))
     }
 }

@@ -18,29 +18,32 @@ use skosh_os::{Launch, Line, Output};
 
 use crate::{
     job::{
-        Failure, Pending, Request, Return, arguments,
+        Failure, Invocation, Pending, Return, arguments,
         arguments::{Bound, invalid},
     },
-    system::process::{self, Ran},
+    system::process::{self, CommandOutput},
 };
 
 /// The most characters of one stream that are copied to the log.
 const MAX_LOGGED: usize = 1024;
 
-pub(crate) fn stdout<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn stdout<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     run(request, |ran| ran.stdout.into())
 }
 
 /// Runs the request's command, and returns the part of the result that `pick` takes.
-pub(crate) fn run<'a>(request: &'a Request<'a>, pick: fn(Ran) -> Value) -> Pending<'a> {
+pub(crate) fn run<'a>(
+    request: &'a Invocation<'a>,
+    pick: fn(CommandOutput) -> Value,
+) -> Pending<'a> {
     Box::pin(async move { execute(request, launch(&request.arguments)?, pick).await })
 }
 
 async fn execute(
-    request: &Request<'_>,
+    request: &Invocation<'_>,
     launch: Launch,
-    pick: fn(Ran) -> Value,
-) -> crate::job::Outcome {
+    pick: fn(CommandOutput) -> Value,
+) -> crate::job::FunctionResult {
     let arguments = &request.arguments;
     // Every argument is checked before anything runs.
     let judge = Judge::new(arguments)?;
@@ -51,7 +54,7 @@ async fn execute(
     let mut ran = if launch.output == Output::Nowhere {
         process::background(launch, request.job).await?
     } else {
-        let max_output = request.context.settings.borrow().max_output;
+        let max_output = request.shared.settings().max_output;
         process::foreground(launch, request.job, timeout, &input, max_output).await?
     };
     judge.tidy(&mut ran);
@@ -174,7 +177,7 @@ impl Judge {
         })
     }
 
-    fn tidy(&self, ran: &mut Ran) {
+    fn tidy(&self, ran: &mut CommandOutput) {
         if self.rstrip {
             for text in [&mut ran.stdout, &mut ran.stderr] {
                 text.truncate(text.trim_end().len());
@@ -196,7 +199,7 @@ impl Judge {
         }
     }
 
-    fn log(&self, name: &str, ran: &Ran, retcode: i32) {
+    fn log(&self, name: &str, ran: &CommandOutput, retcode: i32) {
         let Some(level) = self.log_level else { return };
         if retcode != 0 {
             log::warn!("command '{name}' failed with return code {retcode}");

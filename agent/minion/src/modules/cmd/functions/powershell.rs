@@ -3,12 +3,12 @@
 use skosh_data::{value::Value, yaml};
 use skosh_os::Line;
 
-use crate::job::{Pending, Request, arguments, arguments::invalid};
+use crate::job::{Invocation, Pending, arguments, arguments::invalid};
 
 /// Windows 7 comes with PowerShell 2, which has no JSON. There the result is text, as in Salt.
 const PRELUDE: &str = "if ($PSVersionTable.PSVersion.Major -lt 3) { filter ConvertTo-Json { $_ } }";
 
-pub(crate) fn run<'a>(request: &'a Request<'a>) -> Pending<'a> {
+pub(crate) fn run<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let mut launch = super::launch(&request.arguments)?;
         if !matches!(

@@ -16,7 +16,7 @@ use crate::{
     apply::{Done, State, Verdict, Would, requisites},
     job::arguments::text,
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Content, shown},
     },
 };
@@ -38,7 +38,7 @@ pub(crate) fn directory(state: &mut State<'_>) -> Verdict {
         state.change(name, map! { "directory" => "new" });
         if !state.test {
             if !files::parent(&path).is_dir() && !state.flag("makedirs") {
-                return Err(format!("No directory to create {name} in"));
+                return Err(format!("No directory to create {name} in").into());
             }
             files::make_folders(&path, &attributes)?;
         }
@@ -47,7 +47,7 @@ pub(crate) fn directory(state: &mut State<'_>) -> Verdict {
 
     let mut flat = Map::new();
     for (path, attributes) in subjects(state, &path, &attributes)? {
-        state.work.go_on()?;
+        state.work.check_running()?;
         let real = if path == Path::new(name) || state.flag("follow_symlinks") {
             files::resolved(&path)
         } else {
@@ -91,7 +91,7 @@ pub(crate) fn directory(state: &mut State<'_>) -> Verdict {
     )))
 }
 
-fn make_way(state: &mut State<'_>, path: &Path) -> Result<(), String> {
+fn make_way(state: &mut State<'_>, path: &Path) -> Result<(), Error> {
     let (title, kind) = if path.is_file() { ("File", "file") } else { ("Symlink", "symlink") };
     match state.text("backupname") {
         Some(backup) if state.test => {
@@ -99,7 +99,9 @@ fn make_way(state: &mut State<'_>, path: &Path) -> Result<(), String> {
         }
         Some(backup) => super::back_up(state, path, &backup)?,
         None if !state.flag("force") => {
-            return Err(format!("Specified location {} exists and is a {kind}", path.display()));
+            return Err(
+                format!("Specified location {} exists and is a {kind}", path.display()).into()
+            );
         }
         None if state.test => state.change("forced", format!("{title} would be forcibly replaced")),
         None => {
@@ -115,11 +117,11 @@ fn subjects(
     state: &State<'_>,
     root: &Path,
     own: &Attributes,
-) -> Result<Vec<(PathBuf, Attributes)>, String> {
+) -> Result<Vec<(PathBuf, Attributes)>, Error> {
     const WORDS: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"];
     let words = state.texts("recurse");
     if state.flag("recurse") && words.iter().any(|word| !WORDS.contains(&&**word)) {
-        return Err(format!("Types for \"recurse\" limited to {}", WORDS.join(", ")));
+        return Err(format!("Types for \"recurse\" limited to {}", WORDS.join(", ")).into());
     }
     let has = |wanted: &str| words.iter().any(|word| word == wanted);
     let mut subjects = Vec::new();
@@ -151,11 +153,11 @@ fn forecast(changes: &Map) -> String {
 
 /// With `clean`, removes from `root` all but `kept`, what `exclude_pat` matches, and what the
 /// required `file` states manage. Gives what goes, in a dry run too.
-fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<Value>, String> {
+fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<Value>, Error> {
     if !state.flag("clean") || !root.is_dir() {
         return Ok(Vec::new());
     } else if std::fs::canonicalize(root).at(root)?.parent().is_none() {
-        return Err(format!("Refusing to clean \"{}\"", root.display()));
+        return Err(format!("Refusing to clean \"{}\"", root.display()).into());
     }
     let mut whole = Vec::new();
     for (chunk, _) in requisites::targets(state.run, state.chunk, &[RequisiteKind::Require]) {
@@ -184,7 +186,7 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
     }
     let mut removed = Vec::new();
     for path in found {
-        state.work.go_on()?;
+        state.work.check_running()?;
         // A folder stays for the sake of what stays in it.
         if !kept.iter().any(|it| it.starts_with(&path))
             && !whole.iter().any(|it| path.starts_with(it))
@@ -216,7 +218,7 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
     let file_mode = if keeps_mode { None } else { state.mode("file_mode")? };
     let folders = state.owner()?.with_mode(state.mode("dir_mode")?);
     if root.exists() && !root.is_dir() {
-        return Err(format!("The path {name} exists and is not a directory"));
+        return Err(format!("The path {name} exists and is not a directory").into());
     } else if !state.test {
         files::make_folders(&root, &folders)?;
     }
@@ -225,7 +227,7 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
     let mut note = |path: &str, said: &str| notes += &format!("\n\n#### {path} ####\n{said}");
     let (mut kept, mut seen) = (Vec::new(), Vec::new());
     for file in &chunk.files {
-        state.work.go_on()?;
+        state.work.check_running()?;
         let path = files::below(&root, &file.path)?;
         let is_folder = file.path.ends_with('/');
         let folder = if is_folder { &path } else { files::parent(&path) };
@@ -269,7 +271,7 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
                 }
                 Err(problem) => {
                     has_failed = true;
-                    note(&path, &problem);
+                    note(&path, &problem.to_string());
                 }
             }
         }
@@ -292,7 +294,7 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
 }
 
 /// One folder of `file.recurse`, with the changes that `file.directory` would give.
-fn manage_folder(state: &State<'_>, path: &Path, attributes: &Attributes) -> Result<Map, String> {
+fn manage_folder(state: &State<'_>, path: &Path, attributes: &Attributes) -> Result<Map, Error> {
     let mut own = Map::new();
     if path.is_dir() {
         attributes.differences(&path.metadata().at(path)?, &mut own);

@@ -9,7 +9,7 @@ use super::pattern;
 use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Content, Encoding, MAX_TEXT, Text, diff, shown},
     },
 };
@@ -23,7 +23,7 @@ pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
     if !path.exists() && state.flag("ignore_if_missing") {
         return Ok(Done(NO_CHANGES.into()));
     } else if !path.exists() {
-        return Err(format!("{}: file not found", state.name));
+        return Err(format!("{}: file not found", state.name).into());
     }
     let (appends, prepends) =
         (state.flag("append_if_not_found"), state.flag("prepend_if_not_found"));
@@ -60,7 +60,8 @@ pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
                 "The edit would make {} larger than {} bytes",
                 state.name,
                 2 * MAX_TEXT
-            ));
+            )
+            .into());
         }
     }
     new += &old.body[done..];
@@ -93,7 +94,7 @@ pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
 }
 
 /// With the file's owner and mode, since it holds the same secrets.
-fn keep_copy(state: &State<'_>, path: &Path, suffix: &str) -> Result<(), String> {
+fn keep_copy(state: &State<'_>, path: &Path, suffix: &str) -> Result<(), Error> {
     let about = path.metadata().at(path)?;
     let mut attributes = Attributes::default().with_mode(Some(os::mode(&about)));
     (attributes.uid, attributes.gid) = Some(os::owner(&about)).unzip();
@@ -125,7 +126,7 @@ fn extend(state: &mut State<'_>, in_front: bool) -> Verdict {
         state.change("new", name);
         return Ok(Would(format!("File {name} is set to be created")));
     } else if !files::parent(&path).is_dir() && !state.flag("makedirs") {
-        return Err(format!("{name}: file not found"));
+        return Err(format!("{name}: file not found").into());
     }
     let old = Text::read(&path, None)?;
     let is_loose = state.allows("ignore_whitespace");

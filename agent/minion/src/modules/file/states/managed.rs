@@ -9,7 +9,7 @@ use crate::{
     apply::{Done, State, Verdict, Would, each},
     job::arguments::{is_true, text},
     system::{
-        files,
+        Error, files,
         files::{
             At, Attributes, Content, Encoding, Scratch, diff, hash::Checksum, mode_text, shown,
         },
@@ -35,7 +35,7 @@ pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
     }
     let mut attributes = state.owner()?.with_mode(mode);
     if path.is_dir() {
-        return Err(format!("Specified target {name} is a directory"));
+        return Err(format!("Specified target {name} is a directory").into());
     } else if state.allows("follow_symlinks") {
         path = files::resolved(&path);
     }
@@ -89,7 +89,7 @@ pub(crate) fn would_change(name: &str) -> String {
     )
 }
 
-fn contents(state: &State<'_>) -> Result<Vec<u8>, String> {
+fn contents(state: &State<'_>) -> Result<Vec<u8>, Error> {
     let given = state.get("contents");
     if !is_true(given) && !state.allows("allow_empty") {
         return Err("'contents' value would result in empty contents. Set allow_empty to True to \
@@ -115,16 +115,12 @@ fn contents(state: &State<'_>) -> Result<Vec<u8>, String> {
 }
 
 /// Brings a file to what is wanted, unless this is a dry run. Gives the changes.
-pub(crate) fn manage(
-    state: &State<'_>,
-    path: &Path,
-    mut wanted: Wanted<'_>,
-) -> Result<Map, String> {
+pub(crate) fn manage(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map, Error> {
     let mut changes = Map::new();
     let Ok(old) = path.symlink_metadata() else { return create(state, path, wanted) };
     if let Some(mut content) = wanted.content.take() {
         if !old.is_file() && !old.is_symlink() {
-            return Err(format!("{} is not a regular file", path.display()));
+            return Err(format!("{} is not a regular file", path.display()).into());
         } else if old.is_symlink() {
             changes.insert("diff", "Replace symbolic link with regular file");
         } else if !content.is_at(state.work, path)? {
@@ -141,7 +137,7 @@ pub(crate) fn manage(
     Ok(changes)
 }
 
-fn create(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map, String> {
+fn create(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map, Error> {
     let (mut changes, name) = (Map::new(), shown(path));
     if state.test {
         changes.insert("newfile", name);
@@ -172,7 +168,7 @@ fn save(
     path: &Path,
     content: &Content,
     wanted: &Wanted<'_>,
-) -> Result<std::fs::Metadata, String> {
+) -> Result<std::fs::Metadata, Error> {
     let draft = content.stage(state.work, path)?;
     if let Some((checksum, source)) = wanted.checksum {
         checksum.verify(state.work, draft.path(), source)?;
@@ -187,7 +183,7 @@ fn save(
         if ran.retcode != 0 {
             let said = ["stdout", "stderr"].map(|key| ran.value.get(key).filter(|it| is_true(it)));
             let said: String = said.iter().flatten().map(|it| format!("\n{}", text(it))).collect();
-            return Err(format!("check_cmd execution failed{said}"));
+            return Err(format!("check_cmd execution failed{said}").into());
         }
     }
     let about = draft.file.metadata().at(path)?;
@@ -200,7 +196,7 @@ fn describe(
     path: &Path,
     size: u64,
     content: &mut Content,
-) -> Result<String, String> {
+) -> Result<String, Error> {
     if !state.allows("show_changes") || !state.allows("show_diff") {
         return Ok("<show_changes=False>".into());
     } else if size.max(content.size()) > diff::MAX_FILE {

@@ -18,7 +18,7 @@ use skosh_os::files as os;
 use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
-        files,
+        Error, files,
         files::{At, Attributes, Content, Scratch, shown},
     },
 };
@@ -26,7 +26,7 @@ use crate::{
 pub(crate) fn absent(state: &mut State<'_>) -> Verdict {
     let (path, name) = (state.path()?, state.name);
     if path.parent().is_none() {
-        return Err(format!("Refusing to make \"{name}\" absent"));
+        return Err(format!("Refusing to make \"{name}\" absent").into());
     }
     let about = match path.symlink_metadata() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -48,24 +48,26 @@ pub(crate) fn absent(state: &mut State<'_>) -> Verdict {
 pub(crate) fn exists(state: &mut State<'_>) -> Verdict {
     match files::expand(state.name).exists() {
         true => Ok(Done(format!("Path {} exists", state.name))),
-        false => Err(format!("Specified path {} does not exist", state.name)),
+        false => Err(format!("Specified path {} does not exist", state.name).into()),
     }
 }
 
 pub(crate) fn missing(state: &mut State<'_>) -> Verdict {
     match files::expand(state.name).exists() {
-        true => Err(format!("Specified path {} exists", state.name)),
+        true => Err(format!("Specified path {} exists", state.name).into()),
         false => Ok(Done(format!("Path {} is missing", state.name))),
     }
 }
 
 /// Moves what is in the way to `backupname`.
-fn back_up(state: &State<'_>, path: &Path, backup: &str) -> Result<(), String> {
+fn back_up(state: &State<'_>, path: &Path, backup: &str) -> Result<(), Error> {
     let backup = files::parent(path).join(backup);
     if files::is_taken(&backup) && !state.flag("force") {
-        return Err(format!("File exists where the backup target {} should go", backup.display()));
+        return Err(
+            format!("File exists where the backup target {} should go", backup.display()).into()
+        );
     } else if path.starts_with(&backup) {
-        return Err(format!("The backup target {} holds the file itself", backup.display()));
+        return Err(format!("The backup target {} holds the file itself", backup.display()).into());
     }
     files::remove(&backup)?;
     fs::rename(path, &backup).at(&backup)
@@ -106,7 +108,7 @@ pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
         return if is_in_the_way && !may_replace {
             Err(format!(
                 "File or directory exists where the symlink {name} should be. Did you mean to use force?"
-            ))
+            ).into())
         } else if is_in_the_way {
             Ok(Would(format!(
                 "The file or directory {name} is set for removal to make way for a new symlink targeting {target}"
@@ -128,9 +130,9 @@ pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
     }
     if is_in_the_way && !may_replace {
         let kind = if path.is_dir() { "Directory" } else { "File" };
-        return Err(format!("{kind} exists where the symlink {name} should be"));
+        return Err(format!("{kind} exists where the symlink {name} should be").into());
     } else if !folder.is_dir() && !state.flag("makedirs") {
-        return Err(no_folder);
+        return Err(no_folder.into());
     }
     files::make_folders(folder, &owner.with_mode(state.mode("mode")?))?;
     if let Some(backup) = state.text("backupname").filter(|_| is_in_the_way) {
@@ -153,7 +155,7 @@ pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
 
 /// Renames `new` to `place`. A file or link there is replaced in one step, and anything else is
 /// removed only once `new` has taken its place.
-pub(crate) fn put_in_place(new: &Path, place: &Path) -> Result<(), String> {
+pub(crate) fn put_in_place(new: &Path, place: &Path) -> Result<(), Error> {
     let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.is_dir());
     if !files::is_taken(place) || !is_folder(place) && !is_folder(new) {
         return fs::rename(new, place).at(place);
@@ -170,7 +172,7 @@ fn duplicate(
     source: &Path,
     place: &Path,
     owner: Option<&Attributes>,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let scratch = Scratch::new(Some(files::parent(place)))?;
     let copy = scratch.path().join("copy");
     let inside = if source.is_symlink() { Vec::new() } else { files::walk(source, usize::MAX)? };
@@ -194,7 +196,9 @@ fn duplicate(
         } else if about.is_file() {
             Content::Local(from.into()).save(state.work, &to, None, &attributes)?;
         } else {
-            return Err(format!("{} is a special file, which cannot be copied", from.display()));
+            return Err(
+                format!("{} is a special file, which cannot be copied", from.display()).into()
+            );
         }
     }
     // Last, since a folder's mode may forbid writing in it.
@@ -210,15 +214,15 @@ fn prepare(
     source: &Path,
     place: &Path,
     folders: &Attributes,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let folder = files::parent(place);
     if !folder.is_dir() && !state.flag("makedirs") {
-        return Err(format!("The target directory {} is not present", folder.display()));
+        return Err(format!("The target directory {} is not present", folder.display()).into());
     }
     files::make_folders(folder, folders)?;
     let real = |path: &Path| {
         let folder = fs::canonicalize(files::parent(path)).at(path)?;
-        Ok::<_, String>(folder.join(path.file_name().unwrap_or_default()))
+        Ok::<_, Error>(folder.join(path.file_name().unwrap_or_default()))
     };
     let (from, to) = (real(source)?, real(place)?);
     if from != to && (from.starts_with(&to) || to.starts_with(&from)) {
@@ -226,7 +230,8 @@ fn prepare(
             "One of \"{}\" and \"{}\" is inside the other",
             source.display(),
             place.display()
-        ));
+        )
+        .into());
     }
     Ok(())
 }
@@ -239,7 +244,7 @@ pub(crate) fn copy(state: &mut State<'_>) -> Verdict {
     let (mut place, source) = (state.path()?, state.required("source")?);
     let from = files::resolved(&files::expand(&source));
     if !from.has_root() || !from.exists() {
-        return Err(format!("Source file \"{source}\" is not present"));
+        return Err(format!("Source file \"{source}\" is not present").into());
     }
     let owner = state.owner()?.with_mode(state.mode("mode")?);
     if place.is_dir() && state.flag("subdir") {

@@ -6,6 +6,7 @@ use skosh_data::value::Value;
 use crate::{
     apply::each,
     job::arguments::{integer, text},
+    system::Error,
 };
 
 /// Python's flags: the name, the number and the letter.
@@ -13,7 +14,7 @@ const FLAGS: [(&str, i64, char); 4] =
     [("IGNORECASE", 2, 'i'), ("MULTILINE", 8, 'm'), ("DOTALL", 16, 's'), ("VERBOSE", 64, 'x')];
 
 /// The letters for a number, a name or a list of either.
-pub(crate) fn flags(given: &Value) -> Result<String, String> {
+pub(crate) fn flags(given: &Value) -> Result<String, Error> {
     let mut bits = 0;
     for item in each(given) {
         let word = text(item).to_ascii_uppercase();
@@ -26,7 +27,7 @@ pub(crate) fn flags(given: &Value) -> Result<String, String> {
     Ok(FLAGS.iter().filter(|flag| bits & flag.1 != 0).map(|flag| flag.2).collect())
 }
 
-pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, String> {
+pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, Error> {
     let mut ours = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
     // Where the open class's first member stands, which may be a `]`.
     let mut class = None;
@@ -64,8 +65,8 @@ pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, String> {
             _ => ours.push(letter),
         }
     }
-    Regex::new(&ours)
-        .map_err(|error| format!("The pattern '{pattern}' is not supported by Skosh: {error}"))
+    Ok(Regex::new(&ours)
+        .map_err(|error| format!("The pattern '{pattern}' is not supported by Skosh: {error}"))?)
 }
 
 /// Adds `template` to `out`, with Python's escapes and its `\1` and `\g<name>` filled in.
@@ -74,7 +75,7 @@ pub(crate) fn expand(
     found: &Captures<'_>,
     template: &str,
     out: &mut String,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let mut rest = template;
     while let Some((plain, escape)) = rest.split_once('\\') {
         out.push_str(plain);
@@ -100,7 +101,8 @@ pub(crate) fn expand(
         } else if letter.is_ascii_alphanumeric() {
             return Err(format!(
                 "The replacement has the bad escape \\{letter}: set backslash_literal"
-            ));
+            )
+            .into());
         } else {
             out.extend(['\\', letter]);
         }

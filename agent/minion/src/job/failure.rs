@@ -1,0 +1,86 @@
+//! The ways in which a function can fail.
+
+use std::fmt;
+
+use skosh_data::value::Map;
+
+use super::{Return, requests::RequestError};
+
+/// Why a function gave no result. Salt words each kind in its own way.
+#[derive(Clone, Debug)]
+pub(crate) enum Failure {
+    /// No such function. Holds the help of those whose names start that way.
+    Unavailable(Map),
+    /// The arguments do not fit the signature.
+    Usage { problem: String, help: String },
+    /// An argument has a name or a value that cannot be used.
+    Invocation(String),
+    /// The work itself failed.
+    Execution(String),
+}
+
+impl Failure {
+    /// The failure as the comment of a state would give it.
+    pub(crate) fn sentence(self, fun: &str) -> String {
+        match self {
+            Self::Unavailable(_) => format!("'{fun}' is not available."),
+            Self::Usage { problem, .. } | Self::Invocation(problem) | Self::Execution(problem) => {
+                problem
+            }
+        }
+    }
+
+    /// What a Salt minion would send to its master.
+    pub(crate) fn into_return(self, fun: &str) -> Return {
+        let value = match self {
+            Self::Unavailable(mut similar) => {
+                let message = format!("'{fun}' is not available.");
+                if similar.is_empty() {
+                    message.into()
+                } else {
+                    similar.insert(fun, message);
+                    similar.into()
+                }
+            }
+            Self::Usage { problem, help } => {
+                format!("Passed invalid arguments to {fun}: {problem}\n{help}").into()
+            }
+            Self::Invocation(problem) => format!("ERROR executing '{fun}': {problem}").into(),
+            Self::Execution(problem) => format!("ERROR: {problem}").into(),
+        };
+        Return { value, retcode: 1 }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(problem: String) -> Self {
+        Self::Execution(problem)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(problem: &str) -> Self {
+        Self::Execution(problem.into())
+    }
+}
+
+impl From<RequestError> for Failure {
+    fn from(error: RequestError) -> Self {
+        Self::Execution(error.to_string())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.clone().sentence("The function"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+// SHIM
+impl From<Failure> for String {
+    fn from(failure: Failure) -> Self {
+        failure.to_string()
+    }
+}

@@ -1,0 +1,67 @@
+//! What can go wrong with the machine's files, packages and services.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::files::MAX_TEXT;
+use crate::job::Failure;
+
+/// Its text is a sentence for a job's return or a state's comment, in Salt's words where Salt has any.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    /// It holds the path or the URL.
+    #[error("{0} is larger than {MAX_TEXT} bytes")]
+    TooLarge(String),
+    #[error("Source file '{0}' not found")]
+    SourceNotFound(String),
+    #[error("{0} changed on the master while it was being fetched")]
+    SourceChanged(String),
+    /// A tool failed, the master refused a request, or the job was ended.
+    #[error(transparent)]
+    Job(#[from] Failure),
+    /// An argument or the machine's state rules the work out.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl From<String> for Error {
+    fn from(why: String) -> Self {
+        Self::Refused(why)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(why: &str) -> Self {
+        Self::Refused(why.into())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Execution(error.to_string())
+    }
+}
+
+// SHIM
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.to_string()
+    }
+}
+
+pub(crate) trait At<T> {
+    /// Says which path an error is about.
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::Io { path: path.into(), error })
+    }
+}
