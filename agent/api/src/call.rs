@@ -12,12 +12,14 @@ pub const TEMPLATE_USER: &str = "(template)";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {
     pub arguments: Arguments,
-    /// Who asked and whom: `user`, `tgt` and `tgt_type`, which `saltutil.running` reports.
+    /// Who sent the job and to whom: `user`, `tgt` and `tgt_type`. `saltutil.running` reports
+    /// these.
     pub context: Map,
 }
 
 impl Call {
-    /// A running state job waits for such a job, which therefore must not wait for it.
+    /// Whether a template sent this job. The state job that is being rendered waits for it, so it
+    /// must not queue behind that job.
     pub fn is_from_template(&self) -> bool {
         self.context.get("user").and_then(Value::as_str) == Some(TEMPLATE_USER)
     }
@@ -30,7 +32,7 @@ impl Call {
         Value::List(vec![positional.into(), named.into(), context.into()]).encode()
     }
 
-    /// Items past the third are a later version's, and are passed over.
+    /// Any items past the third come from a later version, and are ignored.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         if bytes.is_empty() {
             return Some(Self::default());

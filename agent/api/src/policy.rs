@@ -1,4 +1,5 @@
-//! Standing orders: the part of its pillar that binds a minion while no master is there.
+//! The pillar policy: the schedule and the blackout in a minion's pillar. The minion keeps them, so
+//! they apply while no master is connected.
 
 use skosh_core::wire::Digest;
 use skosh_data::{
@@ -16,50 +17,63 @@ const SCHEDULE: &str = "schedule";
 const SWITCH: &str = "minion_blackout";
 const WHITELIST: &str = "minion_blackout_whitelist";
 
-/// Under the pillar's own keys. Most minions have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected a map of at most {} KiB", MAX_POLICY >> 10)]
+pub struct BadSchedule;
+
+/// The policy's entries, under the keys that they have in the pillar. For most minions it is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PillarPolicy(pub Map);
 
 impl PillarPolicy {
-    /// The one function that runs under any blackout, since it is the way out.
-    pub const WAY_OUT: &str = "saltutil.refresh_pillar";
+    /// The one function that runs under any blackout, since it is how a blackout is lifted.
+    pub const EXEMPT_FUNCTION: &str = "saltutil.refresh_pillar";
 
-    /// `None` for a pillar that did not render, which leaves the orders as they were.
+    // SHIM
+    pub const WAY_OUT: &str = Self::EXEMPT_FUNCTION;
+
+    // SHIM
+    pub fn bars(&self, function: &str) -> bool {
+        self.blocks(function)
+    }
+
+    /// `None` if the pillar did not render, in which case the previous policy stays in force.
     pub fn of(pillar: &Value) -> Option<Self> {
         let pillar = pillar.as_map().filter(|pillar| pillar.get("_errors").is_none())?;
-        let mut orders = Map::new();
+        let mut policy = Map::new();
         for key in [SCHEDULE, SWITCH, WHITELIST] {
             match pillar.get(key).filter(|value| is_truthy(value)) {
-                Some(_) if key == WHITELIST && orders.get(SWITCH).is_none() => {}
-                // The minion names what is not a map, and a blackout beside it still holds.
-                Some(value) if value.encode().len() > MAX_POLICY => orders.insert(key, true),
-                Some(value) => orders.insert(key, value.clone()),
+                Some(_) if key == WHITELIST && policy.get(SWITCH).is_none() => {}
+                // An oversized value is replaced by `true`. The minion then reports a schedule that
+                // is not a map, and a blackout in the same pillar still applies.
+                Some(value) if value.encode().len() > MAX_POLICY => policy.insert(key, true),
+                Some(value) => policy.insert(key, value.clone()),
                 None => {}
             }
         }
-        Some(Self(orders))
+        Some(Self(policy))
     }
 
     pub fn digest(&self) -> Digest {
         Digest::of(&[&Value::Map(self.0.clone()).encode()])
     }
 
-    pub fn schedule(&self) -> Result<Map, String> {
+    pub fn schedule(&self) -> Result<Map, BadSchedule> {
         let schedule = self.0.get(SCHEDULE).map_or(Some(Map::new()), |it| it.as_map().cloned());
-        schedule.ok_or_else(|| format!("expected a map of at most {} KiB", MAX_POLICY >> 10))
+        schedule.ok_or(BadSchedule)
     }
 
-    /// Only what [`bars`](Self::bars) needs. `None` unless there is a blackout.
+    /// Keeps only what [`blocks`](Self::blocks) needs. `None` unless there is a blackout.
     pub fn into_blackout(mut self) -> Option<Self> {
         self.0.remove(SCHEDULE);
         (!self.0.is_empty()).then_some(self)
     }
 
     /// Whether a blackout stops the function.
-    pub fn bars(&self, function: &str) -> bool {
+    pub fn blocks(&self, function: &str) -> bool {
         let allowed = self.0.get(WHITELIST).and_then(Value::as_list).unwrap_or_default();
         self.0.get(SWITCH).is_some()
-            && function != Self::WAY_OUT
+            && function != Self::EXEMPT_FUNCTION
             && !allowed.iter().any(|name| name.as_str() == Some(function))
     }
 }
@@ -71,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn orders_hold_nothing_else_of_the_pillar() {
+    fn a_policy_holds_nothing_else_of_the_pillar() {
         let pillar = map! { "password" => "x", SWITCH => false, WHITELIST => vec!["a.b".into()] };
         assert_eq!(PillarPolicy::of(&pillar), Some(PillarPolicy::default()));
         assert_eq!(PillarPolicy::of(&map! { "_errors" => "x" }), None);
@@ -79,16 +93,17 @@ mod tests {
 
     #[test]
     fn a_schedule_over_the_limit_is_named_and_does_not_lift_a_blackout() {
-        let orders = |len: usize| {
+        let policy = |len: usize| {
             let schedule = map! { "a" => "x".repeat(len - 6) };
             let allowed = vec!["test.ping".into()];
             PillarPolicy::of(&map! { SCHEDULE => schedule, SWITCH => true, WHITELIST => allowed })
                 .unwrap()
         };
-        assert!(orders(MAX_POLICY).schedule().is_ok());
-        let over = orders(MAX_POLICY + 1);
-        assert!(over.schedule().unwrap_err().contains("64 KiB"));
-        let barred = ["cmd.run", "test.ping", PillarPolicy::WAY_OUT].map(|name| over.bars(name));
-        assert_eq!(barred, [true, false, false]);
+        assert!(policy(MAX_POLICY).schedule().is_ok());
+        let over = policy(MAX_POLICY + 1);
+        assert!(over.schedule().unwrap_err().to_string().contains("64 KiB"));
+        let blocked =
+            ["cmd.run", "test.ping", PillarPolicy::EXEMPT_FUNCTION].map(|name| over.blocks(name));
+        assert_eq!(blocked, [true, false, false]);
     }
 }

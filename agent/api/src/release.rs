@@ -5,7 +5,7 @@
 //! | `update.offer` | `target`, `running`, and `version` or nil for the newest | [`Offer`] |
 //! | `update.read` | `target`, `version`, `sha256`, `offset` | the next bytes of the program |
 
-use std::{fmt::Write, io};
+use std::io;
 
 use sha2::{Digest, Sha256};
 use skosh_data::{map, value::Value};
@@ -37,7 +37,7 @@ impl Offer {
         }
     }
 
-    /// Both texts are safe as a word in a file, or as a file's name.
+    /// Refuses a version or a hash that would be unsafe as a word in a file, or as a file's name.
     pub fn from_value(value: &Value) -> Option<Self> {
         let word = |key| value.get(key)?.as_str().filter(|text| is_word(text)).map(String::from);
         let size = u64::try_from(value.get("size")?.as_int()?).ok()?;
@@ -55,9 +55,9 @@ fn is_word(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(is_fit)
 }
 
-/// The version and target in the stamp that every build of the minion carries:
-/// `NUL skosh-build NUL version NUL target NUL`.
-pub fn stamp_of(program: &[u8]) -> Option<(&str, &str)> {
+/// Finds the version and the target in the build info that every minion program carries: `NUL
+/// skosh-build NUL version NUL target NUL`.
+pub fn build_info_of(program: &[u8]) -> Option<(&str, &str)> {
     const MARK: &[u8] = b"\0skosh-build\0";
     let marks = program.windows(MARK.len()).enumerate().filter(|(_, window)| *window == MARK);
     marks.into_iter().find_map(|(start, _)| {
@@ -66,6 +66,9 @@ pub fn stamp_of(program: &[u8]) -> Option<(&str, &str)> {
         Some((words.next()??, words.next()??))
     })
 }
+
+// SHIM
+pub use build_info_of as stamp_of;
 
 /// The SHA-256 of all that `source` holds, in lower-case hex.
 pub fn sha256(source: &mut dyn io::Read) -> io::Result<String> {
@@ -78,9 +81,7 @@ pub fn sha256(source: &mut dyn io::Read) -> io::Result<String> {
             Err(error) => return Err(error),
         }
     }
-    let mut hex = String::new();
-    hasher.finalize().iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
-    Ok(hex)
+    Ok(hex::encode(hasher.finalize()))
 }
 
 #[cfg(test)]
@@ -88,10 +89,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stamp_is_found_past_a_false_start() {
+    fn build_info_is_found_past_a_false_start() {
         let program = b"..\0skosh-build\0\xff..\0skosh-build\x001.2.3\0a-b-c\0..";
-        assert_eq!(stamp_of(program), Some(("1.2.3", "a-b-c")));
-        assert_eq!(stamp_of(&program[..20]), None);
+        assert_eq!(build_info_of(program), Some(("1.2.3", "a-b-c")));
+        assert_eq!(build_info_of(&program[..20]), None);
     }
 
     #[test]

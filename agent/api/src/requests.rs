@@ -8,11 +8,12 @@
 //! | `file.list` | [`Source`], a `salt://` folder | the paths below it, with `/`; an empty folder ends in `/` |
 //! | `file.read` | [`Read`] | bytes: fewer than asked only at the end of the file |
 //! | `file.push` | [`Push`] | how many bytes of the file the master now holds |
-//! | `pillar.orders`, `pillar.refresh` | empty | the standing [`PillarPolicy`](crate::policy::PillarPolicy), or nil if the pillar does not render |
+//! | `pillar.orders`, `pillar.refresh` | empty | the [`PillarPolicy`](crate::policy::PillarPolicy), or nil if the pillar does not render |
 //! | `schedule.return` | `jid`, `status`, `retcode`, `return` (packed), `schedule`, `fun`, `fun_args`, `metadata` | true, once it is on disk |
 //!
-//! Each body is a map. Keys that a reader does not know are a later release's, and are passed over.
-//! Any request may come twice, since one that a cut left unanswered is sent again.
+//! Each body is a map. A reader ignores keys that it does not know, since a later release may add
+//! some. Any request may arrive twice, because one that a lost connection left unanswered is
+//! retried.
 
 use skosh_core::wire::Digest;
 use skosh_data::{
@@ -28,7 +29,9 @@ pub const FILE_STAT: &str = "file.stat";
 pub const FILE_LIST: &str = "file.list";
 pub const FILE_READ: &str = "file.read";
 pub const FILE_PUSH: &str = "file.push";
-pub const ORDERS: &str = "pillar.orders";
+pub const PILLAR_POLICY: &str = "pillar.orders";
+// SHIM
+pub const ORDERS: &str = PILLAR_POLICY;
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
 
@@ -38,12 +41,12 @@ pub const MAX_PIECE: usize = 256 * 1024;
 /// The largest plan that a minion keeps, so that the master need not send it again.
 pub const MAX_HELD: usize = 256 * 1024;
 
-/// Names the request that a master expects of a job, and will answer unasked.
+/// Identifies a request that the master expects a job to make, and whose reply it prefetches.
 pub fn promise(jid: &str, name: &str, body: &[u8]) -> Digest {
     Digest::of(&[jid.as_bytes(), name.as_bytes(), body])
 }
 
-/// Compile states for the minion that asks.
+/// Asks the master to compile states for this minion.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compile {
     /// `highstate`, `sls`, `single`, `show_sls`, `show_highstate` or `show_top`.
@@ -58,11 +61,11 @@ pub struct Compile {
     pub arguments: Map,
     pub saltenv: Option<String>,
     pub pillarenv: Option<String>,
-    /// Merged over the minion's pillar.
+    /// The master merges this over the minion's pillar.
     pub pillar: Map,
     pub exclude: Value,
     pub test: bool,
-    /// As in [`Pillar`].
+    /// The static grains, as in [`Pillar`].
     pub grains: Map,
     /// The SHA-256 of the bytes of a plan that the minion still has.
     pub held: Option<Hash>,
@@ -72,7 +75,7 @@ pub struct Compile {
 pub enum Compiled {
     /// The bytes of a [`crate::plan::Plan`]. The minion may now read the files that it names.
     Plan(Vec<u8>),
-    /// The plan is the one that the minion holds, and it may read its files likewise.
+    /// The plan is the one that the minion already holds. The minion may read its files too.
     Held,
     /// The answer to a `show_` function.
     Shown(Value),
@@ -98,9 +101,10 @@ pub struct Source {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Found {
     Missing,
-    /// The master is still downloading or hashing it, and has waited a while: ask again.
+    /// The master is still downloading or hashing the file. The minion should retry.
     Pending,
-    /// The minion may now read it. `mode` is the permission bits on the master.
+    /// The file exists, and the minion may now read it. `mode` is its permission bits on the
+    /// master.
     File {
         hash: Hash,
         size: u64,
@@ -108,24 +112,28 @@ pub enum Found {
     },
 }
 
-/// A piece of contents that a plan or a [`Found`] named. The minion checks the hash of the whole.
+/// Asks for a piece of a file that a plan or a [`Found`] named. The minion checks the hash of the
+/// whole file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Read {
     pub hash: Hash,
-    /// Lets a master that has restarted, or another one, find a file that is not a template's output.
+    /// With this a restarted master, or another one, can find the file, unless it is a template's
+    /// output.
     pub source: Source,
     pub offset: u64,
     /// At most [`MAX_PIECE`].
     pub length: usize,
 }
 
-/// A piece of a file for the master to keep. One whose `offset` is not what the master holds is
-/// dropped, and the minion goes on from the count in the reply. The first piece is empty.
+/// A piece of a file for the master to keep. If `offset` is not the length that the master holds,
+/// the piece is dropped and the minion resumes from the count in the reply. The first piece is
+/// empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Push {
-    /// Relative, with `/` between its parts. The master must check it.
+    /// A relative path, with `/` between its parts. The master must check it.
     pub path: String,
-    /// Of the whole file. It names the partial file, and is checked before that is put in place.
+    /// The hash of the whole file. It names the partial file, and is checked before that is
+    /// renamed.
     pub hash: Hash,
     pub size: u64,
     pub offset: u64,

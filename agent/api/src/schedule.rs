@@ -1,15 +1,18 @@
-//! The entries of a `schedule`, read from Salt's spelling, and what the two daemons say of them.
+//! The entries of a `schedule`, parsed from Salt's options. Both daemons report mistakes in the
+//! same words.
+
+use std::fmt::Display;
 
 use skosh_data::{
     args::Arguments,
-    calendar::Moments,
+    calendar::{BadMoments, Moments},
     output::python_str,
     text,
     text::quoted,
     value::{Map, Value},
 };
 
-/// How many entries the settings may hold, and as many again the pillar. Further ones are named.
+/// The most entries in the settings, and separately in the pillar. Each further one is reported.
 pub const MAX_ENTRIES: usize = 64;
 /// The most times in one `when`.
 const MAX_TIMES: usize = 64;
@@ -17,7 +20,7 @@ const MAX_TIMES: usize = 64;
 const MAX_RUNNING: u64 = 16;
 /// The longest interval or splay, in seconds.
 const MAX_SECONDS: u64 = 3660 * 86_400;
-/// The key beside the entries that switches them all.
+/// The key that turns the whole schedule on or off. It sits beside the entries.
 pub const ENABLED: &str = "enabled";
 
 const UNITS: [(&str, u64); 4] =
@@ -25,12 +28,49 @@ const UNITS: [(&str, u64); 4] =
 const OPTIONS: &str = "function args job_args kwargs job_kwargs seconds minutes hours days when \
     once cron splay maxrunning run_on_start enabled return_job metadata name jid_include";
 
+/// Why an entry will not run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("a schedule can have at most {MAX_ENTRIES} entries")]
+    TooManyEntries,
+    #[error("it needs {0}")]
+    Missing(&'static str),
+    #[error("its interval must be a second or more")]
+    ZeroInterval,
+    /// One of the errors below, with the option that it is about.
+    #[error("{}: {why}", text::printable(.key))]
+    InOption { key: String, why: Box<Error> },
+    #[error("expected {0}")]
+    Expected(&'static str),
+    #[error("expected a whole number from {least} to {most}, not {}", quoted(.text))]
+    Number { text: String, least: u64, most: u64 },
+    #[error("expected True or False, not {}", quoted(.0))]
+    Flag(String),
+    #[error("an entry has only one of an interval, `when`, `once` and `cron`")]
+    SecondTiming,
+    #[error("there can be at most {MAX_TIMES} times")]
+    TooManyTimes,
+    #[error(transparent)]
+    Moments(#[from] BadMoments),
+    #[error("Skosh does not support it")]
+    Unsupported,
+    #[error("Skosh does not support it; did you mean '{0}'?")]
+    Misspelt(&'static str),
+}
+
+// SHIM
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.to_string()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub function: String,
     pub arguments: Arguments,
     pub timing: Timing,
-    /// The least and the most seconds by which a run is put off.
+    /// The least and the most seconds by which a run is delayed.
     pub splay: (u64, u64),
     pub maxrunning: usize,
     pub run_on_start: bool,
@@ -42,34 +82,39 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Timing {
-    /// In seconds.
+    /// An interval, in seconds.
     Every(u64),
     At(Vec<Moments>),
 }
 
-/// Judges each key of a schedule, in order. `None` is the switch for them all, if that is sound.
-pub fn entries(schedule: &Map) -> Vec<Option<Result<Entry, String>>> {
+/// Parses each key of a schedule, in order. A valid [`ENABLED`] key gives `None`.
+pub fn parse_entries(schedule: &Map) -> Vec<Option<Result<Entry, Error>>> {
     let mut count = 0;
-    let judge = |(name, options): &(Value, Value)| {
+    let parse = |(name, options): &(Value, Value)| {
         if name.as_str() == Some(ENABLED) {
             return flag(options).err().map(Err);
         }
         count += 1;
         Some(match count {
             ..=MAX_ENTRIES => Entry::parse(options),
-            _ => Err(format!("a schedule can have at most {MAX_ENTRIES} entries")),
+            _ => Err(Error::TooManyEntries),
         })
     };
-    schedule.iter().map(judge).collect()
+    schedule.iter().map(parse).collect()
 }
 
-/// The sentence for a wrong entry.
-pub fn complaint(name: &Value, why: &str) -> String {
+// SHIM
+pub fn entries(schedule: &Map) -> Vec<Option<Result<Entry, String>>> {
+    parse_entries(schedule).into_iter().map(|entry| Some(entry?.map_err(Into::into))).collect()
+}
+
+/// The message that reports an invalid entry.
+pub fn complaint(name: &Value, why: &dyn Display) -> String {
     format!("{} will not run: {why}", quoted(&python_str(name)))
 }
 
 impl Entry {
-    /// One that runs only at the start.
+    /// An entry that runs only when the minion starts.
     pub fn at_start(function: &str, positional: Vec<Value>) -> Self {
         Self {
             function: function.into(),
@@ -84,8 +129,9 @@ impl Entry {
         }
     }
 
-    pub fn parse(options: &Value) -> Result<Self, String> {
-        let options = options.as_map().ok_or("expected options like 'function: test.ping'")?;
+    pub fn parse(options: &Value) -> Result<Self, Error> {
+        let options =
+            options.as_map().ok_or(Error::Expected("options like 'function: test.ping'"))?;
         let (mut entry, mut run_on_start) = (Self::at_start("", Vec::new()), None);
         for (key, value) in options.iter().filter(|(_, value)| *value != Value::Nil) {
             let key = python_str(key);
@@ -93,32 +139,31 @@ impl Entry {
                 "run_on_start" => flag(value).map(|flag| run_on_start = Some(flag)),
                 _ => entry.take(&key, value),
             };
-            taken.map_err(|why| format!("{}: {why}", text::printable(&key)))?;
+            taken.map_err(|why| Error::InOption { key, why: why.into() })?;
         }
         if entry.function.is_empty() {
-            return Err("it needs a `function`".into());
+            return Err(Error::Missing("a `function`"));
         }
-        // Run at each start, these would bring about the next one.
+        // These functions can restart the minion, so running them at each start would be a loop.
         let restarts = ["system.", "agent."].iter().any(|name| entry.function.starts_with(name));
         let is_interval = matches!(entry.timing, Timing::Every(_));
         entry.run_on_start = run_on_start.unwrap_or(is_interval && !restarts);
         match &entry.timing {
-            Timing::Every(0) => Err("its interval must be a second or more".into()),
+            Timing::Every(0) => Err(Error::ZeroInterval),
             Timing::At(moments) if moments.is_empty() && !entry.run_on_start => {
-                Err("it needs `seconds`, `minutes`, `hours`, `days`, `when` or `cron`".into())
+                Err(Error::Missing("`seconds`, `minutes`, `hours`, `days`, `when` or `cron`"))
             }
             _ => Ok(entry),
         }
     }
 
-    fn take(&mut self, key: &str, value: &Value) -> Result<(), String> {
-        const CLASH: &str = "an entry has only one of an interval, `when`, `once` and `cron`";
+    fn take(&mut self, key: &str, value: &Value) -> Result<(), Error> {
         let is_untimed = self.timing == Timing::At(Vec::new());
         if let Some((_, unit)) = UNITS.iter().find(|(name, _)| *name == key) {
             let so_far = match self.timing {
                 Timing::Every(seconds) => seconds,
                 _ if is_untimed => 0,
-                _ => return Err(CLASH.into()),
+                _ => return Err(Error::SecondTiming),
             };
             self.timing = Timing::Every(so_far + unit * number(value, 0, MAX_SECONDS / unit)?);
             return Ok(());
@@ -127,23 +172,25 @@ impl Entry {
             ("function", Value::Str(name)) if name.len() <= skosh_core::job::MAX_FUNCTION_LEN => {
                 self.function.clone_from(name);
             }
-            ("function", _) => return Err("expected the name of one function".into()),
+            ("function", _) => return Err(Error::Expected("the name of one function")),
             ("args" | "job_args", Value::List(list)) => self.arguments.positional.clone_from(list),
-            ("args" | "job_args", _) => return Err("expected a list".into()),
+            ("args" | "job_args", _) => return Err(Error::Expected("a list")),
             ("kwargs" | "job_kwargs", Value::Map(named)) => self.arguments.named.clone_from(named),
             ("metadata", Value::Map(_)) => self.metadata = value.clone(),
-            ("kwargs" | "job_kwargs" | "metadata", _) => return Err("expected a map".into()),
-            ("when" | "once" | "cron", _) if !is_untimed => return Err(CLASH.into()),
+            ("kwargs" | "job_kwargs" | "metadata", _) => return Err(Error::Expected("a map")),
+            ("when" | "once" | "cron", _) if !is_untimed => return Err(Error::SecondTiming),
             ("cron", _) => self.timing = Timing::At(vec![Moments::from_cron(&python_str(value))?]),
             ("when" | "once", _) => {
                 let times = value.as_list().unwrap_or(std::slice::from_ref(value));
                 if times.len() > MAX_TIMES {
-                    return Err(format!("there can be at most {MAX_TIMES} times"));
+                    return Err(Error::TooManyTimes);
                 }
                 let mut all = Vec::new();
                 for time in times {
                     all.push(match Moments::from_when(&python_str(time))? {
-                        Moments::Recurring(_) if key == "once" => Err("expected a date")?,
+                        Moments::Recurring(_) if key == "once" => {
+                            return Err(Error::Expected("a date"));
+                        }
                         moments => moments,
                     });
                 }
@@ -152,7 +199,7 @@ impl Entry {
             ("splay", Value::Map(span)) => {
                 let (2, Some(start), Some(end)) = (span.len(), span.get("start"), span.get("end"))
                 else {
-                    return Err("expected seconds, or `start` and `end`".into());
+                    return Err(Error::Expected("seconds, or `start` and `end`"));
                 };
                 let start = number(start, 0, MAX_SECONDS)?;
                 self.splay = (start, number(end, start, MAX_SECONDS)?);
@@ -165,26 +212,27 @@ impl Entry {
             ("name", _) | ("jid_include", Value::Bool(true)) => {}
             _ => {
                 let near = text::nearest(key, &mut OPTIONS.split(' ').filter(|name| *name != key));
-                let hint = near.map(|near| format!("; did you mean '{near}'?"));
-                return Err(format!("Skosh does not support it{}", hint.unwrap_or_default()));
+                return Err(near.map_or(Error::Unsupported, Error::Misspelt));
             }
         }
         Ok(())
     }
 }
 
-fn number(value: &Value, least: u64, most: u64) -> Result<u64, String> {
+fn number(value: &Value, least: u64, most: u64) -> Result<u64, Error> {
     let text = python_str(value);
-    text.parse().ok().filter(|number| (least..=most).contains(number)).ok_or_else(|| {
-        format!("expected a whole number from {least} to {most}, not {}", quoted(&text))
+    text.parse().ok().filter(|number| (least..=most).contains(number)).ok_or(Error::Number {
+        text,
+        least,
+        most,
     })
 }
 
-pub fn flag(value: &Value) -> Result<bool, String> {
+pub fn flag(value: &Value) -> Result<bool, Error> {
     match &python_str(value).to_ascii_lowercase()[..] {
         "true" | "1" => Ok(true),
         "false" | "0" => Ok(false),
-        other => Err(format!("expected True or False, not {}", quoted(other))),
+        other => Err(Error::Flag(other.into())),
     }
 }
 
@@ -194,7 +242,7 @@ mod tests {
 
     use super::*;
 
-    fn parse(options: &str) -> Result<Entry, String> {
+    fn parse(options: &str) -> Result<Entry, Error> {
         Entry::parse(&yaml::parse(&format!("{{{options}}}"), 1).unwrap().to_value())
     }
 
@@ -242,11 +290,11 @@ mod tests {
             (&times(MAX_TIMES + 1), "when: there can be at most 64"),
             ("splay: 1", "it needs `seconds`"),
         ] {
-            let why = parse(&format!("function: a.b, {options}")).unwrap_err();
+            let why = parse(&format!("function: a.b, {options}")).unwrap_err().to_string();
             assert!(why.starts_with(fault), "{why}");
         }
         assert!(parse(&format!("function: a.b, {}", times(MAX_TIMES))).is_ok());
-        assert_eq!(parse("days: 1").unwrap_err(), "it needs a `function`");
+        assert_eq!(parse("days: 1").unwrap_err().to_string(), "it needs a `function`");
     }
 
     #[test]
@@ -254,7 +302,9 @@ mod tests {
         let entry = |n| ((n as i64).into(), map! { "function" => "a.b", "days" => 1 });
         let mut schedule = Map(vec![(ENABLED.into(), true.into())]);
         schedule.0.extend((0..=MAX_ENTRIES).map(entry));
-        let [None, .., Some(Ok(_)), Some(Err(why))] = &entries(&schedule)[..] else { panic!() };
-        assert!(why.contains("at most 64"));
+        let [None, .., Some(Ok(_)), Some(Err(why))] = &parse_entries(&schedule)[..] else {
+            panic!()
+        };
+        assert!(why.to_string().contains("at most 64"));
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     yaml,
 };
 
-/// A function's arguments, typed already.
+/// A function's arguments, already converted from words to values.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arguments {
     pub positional: Vec<Value>,
@@ -16,7 +16,8 @@ pub struct Arguments {
 const NAMED_MARK: &str = "__kwarg__";
 
 impl Arguments {
-    /// Salt's form, as in a job's `arg`: the named ones in a last, marked map.
+    /// Converts to Salt's form, as in a job's `arg`: one list, with the named arguments in a marked
+    /// map at its end.
     pub fn to_salt(&self) -> Value {
         let mut list = self.positional.clone();
         if !self.named.is_empty() {
@@ -57,7 +58,8 @@ pub fn parse(words: &[String]) -> Arguments {
 /// The name and the untyped value of a word such as `cwd=/tmp`.
 pub fn split_named(word: &str) -> Option<(&str, &str)> {
     let (name, value) = word.split_once('=')?;
-    // One last line end is dropped. With any other, the word is a script that begins with `x=1`.
+    // One trailing line end is dropped. Any other means that the word is a script that begins with
+    // `x=1`.
     let value = value.strip_suffix('\n').unwrap_or(value);
     let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.' | '-'));

@@ -48,7 +48,8 @@ fn step(pattern: &str, c: char) -> Option<&str> {
     (first == '?' || first == c).then_some(rest)
 }
 
-/// Judges `c` by the class that `pattern` goes on with. `None` if the class is never closed.
+/// Tests `c` against the class at the start of `pattern`, which follows its `[`. Returns the result
+/// and the rest of the pattern, or `None` if the class is never closed.
 fn class(pattern: &str, c: char) -> Option<(bool, &str)> {
     let body = pattern.strip_prefix('!').unwrap_or(pattern);
     let negated = body.len() < pattern.len();

@@ -1,12 +1,28 @@
-//! Values as Salt has them, and their forms as text. It does no I/O. Internal to Skosh: no stable API.
+//! Values as Salt has them, and their forms as text. This crate does no I/O, and has no stable API.
+//!
+//! From the bottom up:
+//!
+//! - [`text`] makes untrusted text safe to show, [`units`] reads sizes and lengths of time, and
+//!   [`encoding`] turns bytes into text and back.
+//! - [`value`] has the one type that settings, arguments, returns, grains and pillar are made of.
+//! - [`glob`] matches shell patterns, and [`calendar`] has dates and cron lines.
+//! - [`yaml`] and [`json`] read values from text, within bounds on depth and size.
+//! - [`output`] prints values as Salt's outputters and Python do.
+//! - [`args`] types the words of a command line, [`traverse`] follows a path such as `a:b:0`, and
+//!   [`merge`] lays one map over another.
 
 pub mod args;
 pub mod calendar;
+pub mod encoding;
 pub mod glob;
+pub mod json;
+pub mod merge;
 pub mod output;
+mod python;
 #[cfg(any(test, feature = "seeded"))]
 pub mod seeded;
 pub mod text;
 pub mod traverse;
+pub mod units;
 pub mod value;
 pub mod yaml;

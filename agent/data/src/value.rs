@@ -20,7 +20,7 @@ impl Value {
     /// Reads exactly one MessagePack value. An integer too large for `Int` becomes its digits, and
     /// an extension type its bytes.
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
-        // The check bounds the recursion below.
+        // `check` limits the depth, which bounds the recursion in `read`.
         value::check(bytes)?;
         Self::read(&mut Reader::new(bytes))
     }
@@ -97,7 +97,7 @@ impl Value {
         if let Self::Str(text) = self { Some(text) } else { None }
     }
 
-    /// The bytes of text too, since Salt does not tell the two apart on its wire.
+    /// Text gives its bytes too, since Salt does not tell the two apart on its wire.
     pub fn as_bytes(&self) -> Option<&[u8]> {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { self.as_str().map(str::as_bytes) }
     }
@@ -161,12 +161,12 @@ impl Map {
         self.iter().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
     }
 
-    /// A key that is there already keeps its place and takes the new value.
+    /// An existing key keeps its position and takes the new value.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) {
         self.insert_pair(key.into(), value.into());
     }
 
-    // Apart from `insert` so that its body is compiled once, not for each pair of types.
+    // This is separate from `insert` so that it is compiled once, and not for each pair of types.
     fn insert_pair(&mut self, key: Value, value: Value) {
         match self.0.iter_mut().find(|(name, _)| *name == key) {
             Some((_, old)) => *old = value,

@@ -7,7 +7,8 @@ use std::{
 
 use skosh_data::text::quoted;
 
-/// The limits of DNS for a whole name and for one label. The second serves for zones too.
+/// The limits of DNS for a whole name and for one label. A zone's name has the same limit as a
+/// label.
 const MAX_NAME_LEN: usize = 253;
 const MAX_LABEL_LEN: usize = 63;
 
@@ -19,7 +20,7 @@ pub struct MasterAddress {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Host {
-    /// In lower case.
+    /// A DNS name, in lower case.
     Name(String),
     V4(Ipv4Addr),
     V6(Ipv6Addr, Zone),
@@ -28,18 +29,37 @@ pub enum Host {
 /// The interface that a link-local IPv6 address is reached through.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Zone {
-    /// Zero means none.
+    /// The interface's index, or zero if the address has no zone.
     Index(u32),
     Name(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} is not a master's address: {why}", quoted(.text))]
+pub struct BadAddress {
+    text: String,
+    why: &'static str,
+}
+
+// SHIM
+impl From<BadAddress> for String {
+    fn from(error: BadAddress) -> Self {
+        error.to_string()
+    }
 }
 
 impl MasterAddress {
     /// Reads a name, an IPv4 address, or an IPv6 address that is bare or in brackets and may have
     /// a zone; each may be followed by `:port`. Text that is a whole IPv6 address has no port.
-    pub fn parse(text: &str, default_port: u16) -> Result<Self, String> {
-        let (host, port) = split(text.trim())
-            .map_err(|why| format!("{} is not a master's address: {why}", quoted(text)))?;
+    pub fn from_text(text: &str, default_port: u16) -> Result<Self, BadAddress> {
+        let (host, port) =
+            split(text.trim()).map_err(|why| BadAddress { text: text.into(), why })?;
         Ok(Self { host, port: port.unwrap_or(default_port) })
+    }
+
+    // SHIM
+    pub fn parse(text: &str, default_port: u16) -> Result<Self, String> {
+        Ok(Self::from_text(text, default_port)?)
     }
 
     pub fn host(&self) -> &Host {
@@ -50,7 +70,7 @@ impl MasterAddress {
         self.port
     }
 
-    /// The socket address, if finding it takes no look-up.
+    /// The socket address, if it is known without a look-up.
     pub fn literal(&self) -> Option<SocketAddr> {
         match self.host {
             Host::V4(ip) => Some((ip, self.port).into()),
@@ -61,12 +81,13 @@ impl MasterAddress {
         }
     }
 
-    /// Every address of either family, in the system's order, and at least one. Blocks.
+    /// Resolves to at least one address, of either family, in the system's order. This blocks.
     pub fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
         if let Some(address) = self.literal() {
             return Ok(vec![address]);
         }
-        // The resolver also turns a zone's name into its index, which changes on a replug.
+        // The resolver also turns a zone's name into its index, which changes when the interface is
+        // plugged in again.
         let mut found = Vec::new();
         for address in (self.host.to_string().as_str(), self.port).to_socket_addrs()? {
             if !found.contains(&address) {
@@ -149,7 +170,7 @@ fn number(text: &str) -> Option<u32> {
     text.parse().ok().filter(|_| !text.starts_with('+'))
 }
 
-/// Without brackets, which belong to the port.
+/// An IPv6 address is shown without brackets, which are needed only before a port.
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -178,8 +199,8 @@ mod tests {
 
     use super::*;
 
-    fn parse(text: &str) -> Result<MasterAddress, String> {
-        MasterAddress::parse(text, 4507)
+    fn parse(text: &str) -> Result<MasterAddress, BadAddress> {
+        MasterAddress::from_text(text, 4507)
     }
 
     #[test]
@@ -214,7 +235,11 @@ mod tests {
             ("10.1", "IPv4"), ("a..b", "ASCII"), ("köln", "ASCII"), (&format!("{longest}x"), "ASCII"),
         ];
         for (text, fault) in cases {
-            assert!(parse(text).unwrap_err().contains(fault), "{text}: {:?}", parse(text));
+            assert!(
+                parse(text).unwrap_err().to_string().contains(fault),
+                "{text}: {:?}",
+                parse(text)
+            );
         }
     }
 
@@ -244,14 +269,14 @@ mod tests {
             let host = format!("{}{zone}", Ipv6Addr::from(groups));
             let printed = format!("[{host}]:{port}");
             for text in [&host, &format!("[{host}]"), &format!("[[{host}]]"), &printed] {
-                prop_assert_eq!(&MasterAddress::parse(text, port).unwrap().to_string(), &printed);
+                prop_assert_eq!(&MasterAddress::from_text(text, port).unwrap().to_string(), &printed);
             }
         }
 
         #[test]
         fn whatever_is_read_survives_printing(text in r"\[{0,2}[a1Bf:.%ö-]{0,9}\]{0,2}(:[0-9]{1,5})?") {
             if let Ok(address) = parse(&text) {
-                prop_assert_eq!(MasterAddress::parse(&address.to_string(), 1), Ok(address));
+                prop_assert_eq!(MasterAddress::from_text(&address.to_string(), 1), Ok(address));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The two clocks: a steady one for every decision, and the calendar for people to read.
+//! The two clocks: a monotonic one for every decision, and the wall clock for people to read.
 
 use std::{
     sync::LazyLock,
@@ -13,7 +13,7 @@ static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::n
 /// A deadline beyond this is as good as never, and might overflow the system's clock.
 const FURTHEST: Duration = Duration::from_secs(10 * 365 * 86_400);
 
-/// The time since the process first asked, which a daemon does as it starts.
+/// The time since the first call, which a daemon makes as it starts.
 pub fn now() -> Instant {
     Instant::START + START.elapsed().into()
 }
@@ -22,7 +22,7 @@ pub fn to_std(instant: Instant) -> std::time::Instant {
     *START + Duration::from_millis(instant.as_millis()).min(FURTHEST)
 }
 
-/// The calendar's time. A clock set before 1970 reads as 1970.
+/// The wall clock's time. A clock set before 1970 reads as 1970.
 pub fn wall() -> WallTime {
     let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     WallTime(since.as_micros().try_into().unwrap_or(u64::MAX))

@@ -31,9 +31,9 @@ pub fn make_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
     sync_folder_of(path)
 }
 
-/// Has `fill` make and sync a draft beside `path`, then moves that into place.
+/// Calls `fill` to create and sync a temporary file beside `path`, then renames that to `path`.
 pub fn replace(path: &Path, fill: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
-    // The name is fixed so that crashes cannot pile up drafts.
+    // The name is fixed so that crashes cannot pile up temporary files.
     let mut draft = path.as_os_str().to_owned();
     draft.push(".skosh-new");
     let draft = PathBuf::from(draft);
@@ -56,7 +56,8 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Makes a new name durable, where the system has a way to: Windows and some file systems have none.
+/// Syncs the folder that holds `path`, so that a rename survives a power cut. Windows and some file
+/// systems cannot do this, which is not an error.
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     if cfg!(windows) {

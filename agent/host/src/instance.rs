@@ -9,16 +9,16 @@ use std::{
     time::Duration,
 };
 
-/// How often, and how far apart, a start tries for the lock. [`is_held`] takes it for an instant,
-/// and a daemon that was just killed may need a moment to go.
+/// How many times a start tries for the lock, and how far apart. [`is_held`] takes the lock for an
+/// instant, and a daemon that was just killed may need a moment to exit.
 const TRIES: u32 = 25;
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// Held for as long as the daemon runs.
+/// A daemon holds this for as long as it runs.
 pub struct Lock(#[expect(dead_code, reason = "closing it is what unlocks")] File);
 
-/// Takes the lock again if nobody has it: the folder could not be made before, or has been deleted
-/// and made anew.
+/// Takes the lock again if nobody has it. That happens when the folder could not be created
+/// earlier, or was deleted and created again.
 pub fn renew(held: &mut Option<Lock>, state_dir: &Path) {
     if !is_held(state_dir) {
         *held = lock(state_dir).ok().flatten();
@@ -44,8 +44,8 @@ pub fn is_held(state_dir: &Path) -> bool {
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// The folder itself, where that can be locked: it needs no room on the disk, and no file that
-/// someone could delete.
+/// Opens the file to lock. On Unix that is the folder itself, which needs no free space and leaves
+/// no lock file that someone could delete.
 fn open(state_dir: &Path) -> io::Result<File> {
     if cfg!(unix) {
         return File::open(state_dir);

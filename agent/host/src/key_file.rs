@@ -41,20 +41,20 @@ pub struct Identity {
     pub retired: Option<Fingerprint>,
 }
 
-/// Where an identity is kept. The first file wins when both are sound.
+/// The two files that hold an identity. The first wins when both are valid.
 #[derive(Clone, Debug)]
 pub struct KeyFiles(pub [PathBuf; 2]);
 
 pub struct Found {
-    /// `None` if neither file is sound.
+    /// `None` if neither file is valid.
     pub identity: Option<Identity>,
-    /// The files that are not sound. Empty on a first start, when neither exists.
+    /// The files that are missing or damaged. It is empty on a first start, when neither exists.
     pub damaged: Vec<PathBuf>,
-    /// Whether the two differ, so that [`KeyFiles::save`] is due.
+    /// Whether the two files differ, in which case the caller should call [`KeyFiles::save`].
     pub uneven: bool,
 }
 
-/// A file exists that may be sound but cannot be read, so no new key may take its place.
+/// A key file exists but cannot be read. It may be valid, so no new key may replace it.
 #[derive(Debug)]
 pub struct Unreadable(PathBuf, io::Error);
 
@@ -88,7 +88,8 @@ impl KeyFiles {
                 {
                     missing += 1
                 }
-                // The first file wins, so the copy cannot stand in for one that is merely out of reach.
+                // The first file wins, so the copy cannot be used while the first is merely
+                // inaccessible.
                 Err(error) if is_out_of_reach(&error) && *path == self.0[0] => {
                     return Err(Unreadable(path.clone(), error));
                 }
@@ -120,7 +121,8 @@ impl KeyFiles {
     }
 }
 
-/// Whether a file that could not be read may well be sound: it is another user's, or a later version's.
+/// Whether a file that could not be read may still be valid: it belongs to another user, or a later
+/// version wrote it.
 fn is_out_of_reach(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported)
 }
@@ -130,7 +132,7 @@ fn read(path: &Path) -> io::Result<Option<Identity>> {
     let mut bytes = Vec::new();
     fs::File::open(path)?.take(MAX_LEN).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    // As it may be after a copy through an editor or a clipboard.
+    // An editor or a clipboard may have added a byte-order mark, spaces or blank lines.
     let lines: Vec<_> = text
         .trim_start_matches('\u{feff}')
         .lines()
@@ -168,14 +170,14 @@ impl Identity {
     }
 
     fn to_text(&self) -> String {
-        let mut text = format!("{HEADING}{VERSION}\nkey {}\n", hex(self.key.as_bytes()));
+        let mut text = format!("{HEADING}{VERSION}\nkey {}\n", hex::encode(self.key.as_bytes()));
         text.extend(self.id.iter().map(|id| format!("id {id}\n")));
         text.extend(self.pins.iter().map(|pin| format!("pin {pin}\n")));
         for (finger, pin) in &self.heirs {
             text += &format!("heir {finger} {pin}\n");
         }
         if let Some(next) = &self.next {
-            text += &format!("next {}\n", hex(next.as_bytes()));
+            text += &format!("next {}\n", hex::encode(next.as_bytes()));
         }
         if let Some(retired) = self.retired {
             text += &format!("retired {retired}\n");
@@ -185,11 +187,7 @@ impl Identity {
 }
 
 fn check_line(above: &str) -> String {
-    format!("check {}", hex(&Digest::of(&[above.as_bytes()]).0))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    format!("check {}", hex::encode(Digest::of(&[above.as_bytes()]).0))
 }
 
 #[cfg(test)]

@@ -1,4 +1,14 @@
-//! What both daemons need from an operating system. Internal to Skosh: no stable API.
+//! What both daemons need from an operating system. This crate has no stable API.
+//!
+//! From the bottom up:
+//!
+//! - [`clock`] and [`entropy`] supply the time and the randomness that the core takes as input.
+//! - [`durable`] replaces small files atomically. [`key_file`] keeps a daemon's key with it, and
+//!   [`instance`] keeps a second daemon out of the state folder.
+//! - [`address`] parses and resolves a master's address.
+//! - [`ring_file`] makes a file act like flash for the core's ring. [`logger`] keeps the log in one.
+//! - [`terminal`] decides whether output is coloured.
+//! - [`settings`] reads and checks both daemons' settings files.
 
 pub mod address;
 pub mod clock;

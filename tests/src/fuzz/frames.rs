@@ -144,7 +144,7 @@ impl End {
                 input.consumed
             }
         };
-        // Drivers index their buffers by these.
+        // Drivers index their buffers by these values, so they must be in range.
         if let Some(Chunk { offset, bytes }) = chunk {
             assert!(offset == 0 || offset == self.gathered);
             self.gathered = offset + bytes.len();
@@ -161,7 +161,7 @@ impl End {
         Some(self.output.drain(..2 + usize::from(len)).skip(2).collect())
     }
 
-    /// In two parts, as TCP may deliver it.
+    /// Delivers the bytes in two parts, as TCP may.
     fn feed_frame(&mut self, content: &[u8]) {
         let frame = [&(content.len() as u16).to_be_bytes(), content].concat();
         let (first, second) = frame.split_at(usize::from(content[0]) % frame.len());

@@ -31,7 +31,7 @@ impl<'a> Script<'a> {
         self.next().unwrap_or(0)
     }
 
-    /// A length, and that many bytes.
+    /// Reads a length, and then that many bytes.
     fn piece(&mut self) -> &'a [u8] {
         let len = usize::from(self.byte()).min(self.0.len());
         self.0.split_off(..len).unwrap()
@@ -57,7 +57,8 @@ mod tests {
         ("zmtp", zmtp),
     ];
 
-    /// A seed that a change of format has left behind would leave the fuzzer at the first byte.
+    /// A seed in an outdated format would be refused at its first byte, and give the fuzzer no
+    /// start.
     #[test]
     fn every_target_has_its_wrapper_and_seeds_that_its_parser_takes() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz");

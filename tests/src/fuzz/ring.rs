@@ -70,7 +70,8 @@ pub fn ring(bytes: &[u8]) -> bool {
         assert!(!mounted.damaged && found == written);
     }
     assert!(found.iter().all(|(at, payload)| written.get(at) == Some(payload)));
-    // Whatever it found, it takes more, and the flash refuses a write over bytes that are not erased.
+    // Whatever the ring held, it must accept more records. The flash refuses a write over bytes
+    // that are not erased.
     let at = append(&mut ring, &[7; 100]);
     ring.mount().unwrap();
     assert_eq!(read_all(&mut ring).pop_last(), Some((at, vec![7; 100])));

@@ -12,14 +12,14 @@ use super::Script;
 
 const MASTERS: u8 = 2;
 const BAUD: u32 = 115_200;
-/// Each forged frame that is still believed can cost an attempt.
+/// Each forged frame that the receiver accepts can cost one attempt.
 const ATTEMPTS: usize = 3;
 
 struct Line {
     device: Device,
     relay: Relay,
     now: Instant,
-    /// The device's latest.
+    /// The device's latest event.
     event: Option<DeviceEvent>,
 }
 

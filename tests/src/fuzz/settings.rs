@@ -15,7 +15,7 @@ use skosh_host::{
 };
 use tempfile::TempDir;
 
-/// Bytes that are equal for equal values, in whatever order their maps are.
+/// Encodes a value so that equal values give equal bytes, whatever the order of their maps.
 fn canonical(value: &Value) -> Vec<u8> {
     let packed = |value| Value::Bytes(canonical(value));
     match value {
@@ -47,7 +47,7 @@ pub fn settings(bytes: &[u8]) -> bool {
     let master = document().and_then(|it| MasterSettings::from_document(dir, it));
     let minion = document().and_then(|it| MinionSettings::from_document(dir, it));
     for address in minion.iter().flat_map(|loaded| &loaded.settings.masters) {
-        assert_eq!(MasterAddress::parse(&address.to_string(), 1).as_ref(), Ok(address));
+        assert_eq!(MasterAddress::from_text(&address.to_string(), 1).as_ref(), Ok(address));
     }
     let outcomes = [master.map(|loaded| loaded.notes), minion.map(|loaded| loaded.notes)];
     for outcome in &outcomes {

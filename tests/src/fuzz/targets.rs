@@ -14,7 +14,7 @@ static WORLD: LazyLock<Value> = LazyLock::new(|| {
     yaml::load(world).unwrap()
 });
 
-/// Whether it matches, if it is a target.
+/// Whether the text matches the minion. `None` if it is not a valid target.
 fn verdict(kind: Kind, text: &str) -> Option<bool> {
     let (data, groups) = (WORLD.get("data")?, WORLD.get("groups")?.as_map()?);
     let target = Target::parse(kind, &text.into(), ":", groups)

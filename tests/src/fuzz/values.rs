@@ -20,7 +20,7 @@ pub fn values(bytes: &[u8]) -> bool {
     assert_eq!(value::check(bytes).err(), decoded.as_ref().err().copied());
     let Ok(value) = decoded else { return false };
     assert!(value::check(&bytes[..bytes.len() - 1]).is_err());
-    // As bytes, since NaN does not equal itself.
+    // The values are compared as bytes, since NaN does not equal itself.
     let encoded = value.encode();
     for again in [&encoded, &rewrite(bytes)] {
         assert_eq!(Value::decode(again).unwrap().encode(), encoded);

@@ -4,9 +4,9 @@ mod moments;
 
 use std::fmt;
 
-pub use self::moments::Moments;
+pub use self::moments::{BadMoments, Moments};
 
-/// Microseconds since 1970. It can step either way, so nothing is timed by it.
+/// Microseconds since 1970. The system's clock can jump either way, so no timer uses this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WallTime(pub u64);
 
@@ -81,7 +81,7 @@ impl WallTime {
     }
 }
 
-/// All but December's.
+/// The lengths of January to November. December takes whatever days are left.
 fn month_lengths(year: u32) -> [u32; 11] {
     [31, 28 + leap_days(year), 31, 30, 31, 30, 31, 31, 30, 31, 30]
 }

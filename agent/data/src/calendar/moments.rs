@@ -11,13 +11,29 @@ const MAX_DAYS_AHEAD: u64 = 8 * 366;
 const WEEKDAYS: &str = "sunday monday tuesday wednesday thursday friday saturday";
 const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
 
+/// Each variant holds the text that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadMoments {
+    #[error("expected five fields like '30 2 * * *', not {}", quoted(.0))]
+    FieldCount(String),
+    #[error("expected numbers from {least} to {most}, ranges or steps, not {}", quoted(.text))]
+    Field { text: String, least: u64, most: u64 },
+    #[error("{} never comes", quoted(.0))]
+    Never(String),
+    #[error(
+        "expected a quoted time like '5:00pm', 'Monday 17:00' or '2030-01-31 17:00', not {}",
+        quoted(.0)
+    )]
+    Time(String),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moments {
     Once(u64),
     Recurring(Pattern),
 }
 
-/// Each set has a bit for each number. Sunday is 0.
+/// The sets of times that a cron line matches, with one bit for each number. Sunday is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pattern {
     second: u64,
@@ -26,12 +42,13 @@ pub struct Pattern {
     days: u64,
     months: u64,
     weekdays: u64,
-    /// As in cron, when both kinds of day are restricted, either will do.
+    /// As in cron, if both the day of the month and the weekday are restricted, a match of either
+    /// is enough.
     either_day: bool,
 }
 
 impl Moments {
-    /// The first that is later than `time`.
+    /// The first moment that is later than `time`.
     pub fn after(&self, time: u64) -> Option<u64> {
         let pattern = match self {
             Self::Once(moment) => return (*moment > time).then_some(*moment),
@@ -59,7 +76,7 @@ impl Moments {
         None
     }
 
-    pub fn from_cron(text: &str) -> Result<Self, String> {
+    pub fn from_cron(text: &str) -> Result<Self, BadMoments> {
         let lower = text.to_ascii_lowercase();
         let line = match lower.trim() {
             "@hourly" => "0 * * * *",
@@ -72,7 +89,7 @@ impl Moments {
         let [minutes, hours, days, months, weekdays] =
             line.split_ascii_whitespace().collect::<Vec<_>>()[..]
         else {
-            return Err(format!("expected five fields like '30 2 * * *', not {}", quoted(text)));
+            return Err(BadMoments::FieldCount(text.into()));
         };
         let week = field(weekdays, 0, 7, WEEKDAYS)?;
         let moments = Self::Recurring(Pattern {
@@ -84,24 +101,21 @@ impl Moments {
             weekdays: week | week >> 7,
             either_day: days != "*" && weekdays != "*",
         });
-        moments.after(0).map(|_| moments).ok_or_else(|| format!("{} never comes", quoted(text)))
+        moments.after(0).map(|_| moments).ok_or_else(|| BadMoments::Never(text.into()))
     }
 
-    /// A time of day, alone or with a weekday or a date.
-    pub fn from_when(text: &str) -> Result<Self, String> {
-        when(&text.to_ascii_lowercase()).ok_or_else(|| {
-            let examples = "'5:00pm', 'Monday 17:00' or '2030-01-31 17:00'";
-            format!("expected a quoted time like {examples}, not {}", quoted(text))
-        })
+    /// Reads a time of day, alone or with a weekday or a date.
+    pub fn from_when(text: &str) -> Result<Self, BadMoments> {
+        when(&text.to_ascii_lowercase()).ok_or_else(|| BadMoments::Time(text.into()))
     }
 }
 
-/// The place of a name, or of its first three letters or more.
+/// The index of a name, which may be shortened to three letters or more.
 fn named(names: &str, word: &str) -> Option<u64> {
     names.split(' ').position(|name| word.len() >= 3 && name.starts_with(word)).map(|at| at as u64)
 }
 
-fn field(text: &str, least: u64, most: u64, names: &str) -> Result<u64, String> {
+fn field(text: &str, least: u64, most: u64, names: &str) -> Result<u64, BadMoments> {
     let number = |word: &str| {
         let number = word.parse().ok().or_else(|| Some(least + named(names, word)?));
         number.filter(|number| (least..=most).contains(number))
@@ -121,22 +135,22 @@ fn field(text: &str, least: u64, most: u64, names: &str) -> Result<u64, String> 
         let set = (first..=last).step_by(step.unwrap_or(1)).fold(0, |set, n| set | 1 << n);
         (set != 0).then_some(set)
     };
-    text.split(',').try_fold(0, |set, text| Some(set | part(text)?)).ok_or_else(|| {
-        format!("expected numbers from {least} to {most}, ranges or steps, not {}", quoted(text))
-    })
+    text.split(',')
+        .try_fold(0, |set, text| Some(set | part(text)?))
+        .ok_or_else(|| BadMoments::Field { text: text.into(), least, most })
 }
 
 fn when(text: &str) -> Option<Moments> {
     let mut text = text.replace(" am", "am").replace(" pm", "pm");
-    // The T of ISO 8601.
+    // ISO 8601 puts a `T` between the date and the time.
     if text.starts_with(|c: char| c.is_ascii_digit()) && text.get(10..11) == Some("t") {
         text.replace_range(10..11, " ");
     }
     let (mut time, mut day) = (None, None);
     for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
         let is_time = word.contains(':') || word.ends_with('m');
-        let place = if is_time { &mut time } else { &mut day };
-        place.replace(word).is_none().then_some(())?;
+        let slot = if is_time { &mut time } else { &mut day };
+        slot.replace(word).is_none().then_some(())?;
     }
     let time = match time {
         Some(time) => time_of_day(time)?,
@@ -196,7 +210,7 @@ mod tests {
     use crate::seeded;
 
     /// The next three, from noon on Friday, 25 December 2026.
-    fn next(moments: Result<Moments, String>) -> String {
+    fn next(moments: Result<Moments, BadMoments>) -> String {
         let (moments, mut time) = (moments.unwrap(), date("2026-12-25").unwrap() + DAY / 2);
         let times = std::iter::from_fn(|| {
             time = moments.after(time)?;

@@ -1,7 +1,8 @@
 //! The report of a state run. `None` means data of another shape, which Salt prints as `nested`.
 
-use super::{Colour, Painter, is_truthy, nested, paragraph, pretty, python, python_str, spaces};
+use super::{Colour, Painter, is_truthy, nested, paragraph, pretty, python_str, spaces};
 use crate::{
+    python,
     text::printable,
     value::{Map, Value},
 };
@@ -13,7 +14,7 @@ const UNORDERED: &str = "The State execution failed to record the order in which
     executed. The state return missing data is:";
 
 pub(super) fn render(value: &Value, painter: Painter) -> Option<String> {
-    // A runner wraps the hosts' results.
+    // A runner wraps the minions' results in a `return` key.
     let value = value.get("return").unwrap_or(value);
     let hosts = match value.get("data").unwrap_or(value) {
         Value::Map(hosts) => hosts,
@@ -36,7 +37,7 @@ struct Tally {
     changed: usize,
     warned: usize,
     millis: f64,
-    /// States run in parallel count only for the longest of them.
+    /// Of the states that ran in parallel, only the longest counts towards the total time.
     parallel_millis: f64,
 }
 

@@ -2,18 +2,17 @@
 //! terminal would obey is always written as an escape, since the data comes from devices.
 
 mod highstate;
-mod json;
 mod nested;
 mod pretty;
-mod python;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
 use std::str::FromStr;
 
-pub use self::python::{is_truthy, python_repr, python_str};
+pub use crate::python::{is_truthy, python_repr, python_str};
 use crate::{
+    json, python,
     text::{printable, printable_keeping, quoted},
     value::Value,
 };
@@ -33,6 +32,7 @@ pub enum Format {
 
 impl Format {
     /// What Salt prints a function's return with, unless it is told otherwise.
+    // SHIM: the catalogue names each function's outputter.
     pub fn for_function(name: &str) -> Self {
         match name.strip_prefix("state.") {
             Some("apply" | "highstate" | "single" | "sls" | "sls_id" | "test") => Self::Highstate,
@@ -41,20 +41,29 @@ impl Format {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} is not an output format; use nested, json, yaml, txt or highstate", quoted(.0))]
+pub struct UnknownFormat(String);
+
+// SHIM
+impl From<UnknownFormat> for String {
+    fn from(error: UnknownFormat) -> Self {
+        error.to_string()
+    }
+}
+
 impl FromStr for Format {
+    // SHIM: this is to be `UnknownFormat`.
     type Err = String;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
         Ok(match name {
             "nested" => Self::Nested,
             "json" => Self::Json,
             "yaml" => Self::Yaml,
             "txt" | "text" => Self::Txt,
             "highstate" => Self::Highstate,
-            _ => {
-                let names = "nested, json, yaml, txt or highstate";
-                return Err(format!("{} is not an output format; use {names}", quoted(name)));
-            }
+            _ => Err(UnknownFormat(name.into()))?,
         })
     }
 }
@@ -69,20 +78,20 @@ pub struct Style {
 
 /// What Salt prints for `value`: whole lines, or nothing.
 pub fn render(value: &Value, style: &Style) -> String {
-    render_outcome(value, style, false)
+    render_as(value, style, false)
 }
 
-/// The same, in Salt's colours for a job that failed.
+/// As [`render`], in Salt's colours for a job that failed.
 pub fn render_failure(value: &Value, style: &Style) -> String {
-    render_outcome(value, style, true)
+    render_as(value, style, true)
 }
 
-fn render_outcome(value: &Value, style: &Style, failed: bool) -> String {
+fn render_as(value: &Value, style: &Style, failed: bool) -> String {
     let painter = Painter(style.colour);
     let nested = || nested::render(value, 0, painter, failed);
     let mut text = match style.format {
         Format::Nested => nested(),
-        Format::Json => json::render(value, style.indent),
+        Format::Json => render_json(value, style.indent),
         Format::Yaml => yaml::render(value, style.indent),
         Format::Txt => txt(value),
         Format::Highstate => highstate::render(value, painter).unwrap_or_else(nested),
@@ -94,7 +103,12 @@ fn render_outcome(value: &Value, style: &Style, failed: bool) -> String {
     text
 }
 
-/// Every line of a value behind its key, for `grep`.
+fn render_json(value: &Value, indent: Option<i32>) -> String {
+    let indent = usize::try_from(indent.unwrap_or(4)).ok().map(|step| step.min(MAX_INDENT));
+    json::Writer { dialect: json::Dialect::Outputter, indent }.write(value)
+}
+
+/// Salt's `txt` format: each line of a value is prefixed with its key, which suits `grep`.
 fn txt(value: &Value) -> String {
     let map = match value {
         Value::Map(map) => map,
@@ -111,7 +125,7 @@ fn txt(value: &Value) -> String {
     out
 }
 
-/// Text that may keep its tabs and line ends.
+/// Makes text safe for a terminal, but keeps its tabs and line ends.
 fn paragraph(text: &str) -> String {
     printable_keeping(&text.replace("\r\n", "\n"), &['\t', '\n']).into_owned()
 }

@@ -1,12 +1,13 @@
 //! Salt's default output: an indented tree with sorted keys.
 
-use super::{Colour, Painter, python, python_str, spaces};
+use super::{Colour, Painter, python_str, spaces};
 use crate::{
+    python,
     text::{printable, printable_keeping},
     value::Value,
 };
 
-/// Lines with no last line end.
+/// The result has no trailing line end.
 pub(super) fn render(value: &Value, indent: usize, painter: Painter, failed: bool) -> String {
     let mut tree = Tree { out: String::new(), painter, failed };
     tree.value(value, indent, "");
@@ -26,7 +27,8 @@ impl Tree {
             Value::Str(text) => self.text(text, indent, bullet),
             Value::Bytes(bytes) => match str::from_utf8(bytes) {
                 Ok(text) => self.text(text, indent, bullet),
-                // Salt prints nothing at all for these.
+                // Salt prints nothing for bytes that are not UTF-8, so they are shown as Python
+                // spells them.
                 Err(_) => self.text(&python_str(value), indent, bullet),
             },
             Value::List(items) => {

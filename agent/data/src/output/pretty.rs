@@ -1,11 +1,11 @@
 //! Python's `pprint` and `textwrap`, to which Salt leaves some of its output.
 
-use super::{python, spaces};
-use crate::value::Value;
+use super::spaces;
+use crate::{python, value::Value};
 
 const WIDTH: usize = 80;
 
-/// `pprint.pformat`: on one line if that fits, or else an item a line.
+/// Python's `pprint.pformat`: the value on one line if it fits, or else one item on each line.
 pub(super) fn format(value: &Value) -> String {
     layout(value, 0, 0)
 }
@@ -39,7 +39,7 @@ fn layout(value: &Value, column: usize, reserved: usize) -> String {
     }
 }
 
-/// Text as adjoining literals, cut at line ends and then between words.
+/// Writes long text as adjacent literals, split at line ends and then between words.
 fn long_text(text: &str, column: usize, reserved: usize) -> String {
     let mut pieces = Vec::new();
     let (mut start, mut end) = (0, 0);
@@ -78,7 +78,7 @@ pub(super) fn fill(text: &str, indent: usize) -> String {
     while start < chars.len() {
         let limit = chars.len().min(start + room);
         let end = (start + 1..=limit).rfind(|&at| can_break(at));
-        // A word that no line could hold is cut where this one ends.
+        // A word too long for any line is split at the end of this one.
         let end = end.filter(|&end| (end + 1..=end + room).any(can_break)).unwrap_or(limit);
         lines.push(chars[start..end].iter().collect::<String>().trim_end().to_owned());
         start = end + chars[end..].iter().take_while(|&&c| c == ' ').count();

@@ -63,7 +63,7 @@ fn binary_data_and_control_characters_are_shown() {
 #[test]
 fn an_unknown_format_is_named_with_the_choices() {
     let message = "'xml' is not an output format; use nested, json, yaml, txt or highstate";
-    assert_eq!("xml".parse::<Format>(), Err(message.into()));
+    assert_eq!("xml".parse::<Format>().unwrap_err().to_string(), message);
 }
 
 proptest! {

@@ -1,8 +1,9 @@
 //! YAML laid out as libyaml lays it out for Salt: sorted keys, the plainest quoting that is safe,
 //! and long text folded past column 80.
 
-use super::{python, python_str, spaces};
+use super::{python_str, spaces};
 use crate::{
+    python,
     text::is_unsafe,
     value::{Map, Value},
     yaml::scalar::{BASE64, needs_quotes},
@@ -17,13 +18,13 @@ pub(super) fn render(value: &Value, indent: Option<i32>) -> String {
     let step = indent.filter(|step| (2..=9).contains(step)).unwrap_or(2) as usize;
     let flow = indent.is_some_and(|step| step < 0);
     let mut page = Page { out: String::new(), column: 0, step, flow };
-    page.node(value, None, Place::Item);
+    page.node(value, None, Position::Item);
     page.out
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
-    /// The top, or after `-`, `?` or the `:` that goes with a `?`.
+enum Position {
+    /// At the top of the document, or after `-`, `?` or the `:` that goes with a `?`.
     Item,
     Key,
     /// After a key, on its line.
@@ -34,13 +35,13 @@ struct Page {
     out: String,
     column: usize,
     step: usize,
-    /// Collections go in brackets.
+    /// Whether collections are written in brackets.
     flow: bool,
 }
 
 impl Page {
     /// `outer` is the indentation of the collection that holds `value`.
-    fn node(&mut self, value: &Value, outer: Option<usize>, place: Place) {
+    fn node(&mut self, value: &Value, outer: Option<usize>, position: Position) {
         let inner = outer.unwrap_or(0) + self.step;
         let block = outer.map_or(0, |_| inner);
         match value {
@@ -48,25 +49,25 @@ impl Page {
                 self.word("[");
                 for (index, item) in items.iter().enumerate() {
                     self.separate(index, inner);
-                    self.node(item, Some(inner), Place::Item);
+                    self.node(item, Some(inner), Position::Item);
                 }
                 self.put("]");
             }
             Value::List(items) => {
-                let indent = outer.filter(|_| place == Place::Value).unwrap_or(block);
+                let indent = outer.filter(|_| position == Position::Value).unwrap_or(block);
                 for (index, item) in items.iter().enumerate() {
-                    self.begin_entry(indent, index == 0 && place == Place::Item);
+                    self.begin_entry(indent, index == 0 && position == Position::Item);
                     self.put("-");
-                    self.node(item, Some(indent), Place::Item);
+                    self.node(item, Some(indent), Position::Item);
                 }
             }
             Value::Map(map) if self.flow || map.is_empty() => {
                 self.word("{");
-                self.pairs(map, inner, place);
+                self.pairs(map, inner, position);
                 self.put("}");
             }
-            Value::Map(map) => self.pairs(map, block, place),
-            Value::Str(text) => self.text(text, inner, place, self.flow && outer.is_some()),
+            Value::Map(map) => self.pairs(map, block, position),
+            Value::Str(text) => self.text(text, inner, position, self.flow && outer.is_some()),
             Value::Bytes(bytes) => self.binary(bytes, inner, self.flow && outer.is_some()),
             Value::Nil => self.word("null"),
             Value::Bool(_) | Value::Int(_) => self.word(&python_str(value).to_ascii_lowercase()),
@@ -74,31 +75,35 @@ impl Page {
         }
     }
 
-    fn pairs(&mut self, map: &Map, indent: usize, place: Place) {
+    fn pairs(&mut self, map: &Map, indent: usize, position: Position) {
         let pairs =
             if python::is_sortable(map) { python::sorted(map) } else { map.iter().collect() };
         for (index, (key, value)) in pairs.into_iter().enumerate() {
             if self.flow {
                 self.separate(index, indent);
             } else {
-                self.begin_entry(indent, index == 0 && place == Place::Item);
+                self.begin_entry(indent, index == 0 && position == Position::Item);
             }
             let is_simple = match key {
                 Value::Str(text) => text.len() <= MAX_SIMPLE_KEY && !text.contains(is_break),
                 _ => !matches!(key, Value::Bytes(_) | Value::List(_) | Value::Map(_)),
             };
             if is_simple {
-                self.node(key, Some(indent), Place::Key);
+                self.node(key, Some(indent), Position::Key);
                 self.put(":");
             } else {
                 self.word("?");
-                self.node(key, Some(indent), Place::Item);
+                self.node(key, Some(indent), Position::Item);
                 if !self.flow || self.column > WIDTH {
                     self.new_line(indent);
                 }
                 self.word(":");
             }
-            self.node(value, Some(indent), if is_simple { Place::Value } else { Place::Item });
+            self.node(
+                value,
+                Some(indent),
+                if is_simple { Position::Value } else { Position::Item },
+            );
         }
     }
 
@@ -119,7 +124,7 @@ impl Page {
         }
     }
 
-    fn text(&mut self, text: &str, indent: usize, place: Place, in_flow: bool) {
+    fn text(&mut self, text: &str, indent: usize, position: Position, in_flow: bool) {
         let needs_escapes = text.contains(|c| c != '\n' && !is_printable(c))
             || text.contains(" \n")
             || text.contains("\n ");
@@ -132,7 +137,7 @@ impl Page {
         let (mut previous, mut chars) = (None, text.chars().peekable());
         while let Some(c) = chars.next() {
             let next = chars.peek().copied();
-            let may_fold = place != Place::Key
+            let may_fold = position != Position::Key
                 && self.column > WIDTH
                 && previous.is_some_and(|previous| previous != ' ')
                 && next.is_some_and(|next| needs_escapes || next != ' ');

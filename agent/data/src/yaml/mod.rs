@@ -4,7 +4,7 @@ pub(crate) mod scalar;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
@@ -19,24 +19,18 @@ pub const MAX_LEN: usize = 4 << 20;
 pub const MAX_DEPTH: usize = skosh_core::value::MAX_DEPTH - 4;
 /// The most memory that a document's values may take, in bytes, with every alias expanded.
 pub const MAX_WEIGHT: usize = 16 << 20;
-/// What one value counts for beside its text. Fixed, so that every machine has the same limit.
-const NODE_WEIGHT: usize = 64;
+/// What one value counts for, apart from its text. It is a constant so that every machine has the
+/// same limit.
+pub(crate) const NODE_WEIGHT: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
 pub struct Error {
     pub line: usize,
     pub message: String,
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: {}", self.line, self.message)
-    }
-}
-
-impl std::error::Error for Error {}
-
-/// A value that remembers where it stood and how it was spelt.
+/// A value with its line number and its original spelling.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub line: usize,
@@ -45,7 +39,8 @@ pub struct Node {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
-    /// `text` is for where only text makes sense: an id of `0777` or `no`.
+    /// `text` serves settings that must be text whatever they look like, such as an id of `0777` or
+    /// `no`.
     Scalar {
         value: Value,
         text: String,
@@ -124,9 +119,9 @@ struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     first_line: usize,
-    /// Of the latest event.
+    /// The line of the latest event.
     line: usize,
-    /// By the parser's anchor number; `None` until the anchored node is complete.
+    /// Anchored nodes, indexed by the parser's anchor number. Each is `None` until it is complete.
     anchors: Vec<Option<Node>>,
     weight: usize,
 }
@@ -136,7 +131,7 @@ impl<'a> Builder<'a> {
         if self.text.len() > MAX_LEN {
             return Err(self.error(format!("it is longer than {} MiB; split it", MAX_LEN >> 20)));
         }
-        // The parser would take a NUL for the end and drop the rest without a word.
+        // The parser would take a NUL for the end of the text, and silently drop the rest.
         let is_refused = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
         if let Some((at, c)) = self.text.char_indices().find(|&(_, c)| is_refused(c)) {
             self.line += self.text[..at].matches('\n').count();
@@ -218,7 +213,8 @@ impl<'a> Builder<'a> {
         loop {
             match self.next()? {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(children),
-                // The merge key has no value, which tells it from the text `'<<'`.
+                // The merge key is given a nil value, which distinguishes it from the quoted text
+                // `'<<'`.
                 Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
                     if value == "<<" && of_map && children.len() % 2 == 0 =>
                 {
@@ -309,7 +305,8 @@ fn tag_name(tag: &Tag) -> Option<&str> {
     (tag.handle() == "tag:yaml.org,2002:").then(|| tag.suffix())
 }
 
-/// Makes a map of keys and values in turn. What `<<` merges comes first, and yields to the rest.
+/// Pairs up alternating keys and values. Entries merged by `<<` come first, and the map's own keys
+/// override them.
 fn pair_up(children: Vec<Node>) -> Result<Vec<(Node, Node)>, Error> {
     let mut seen = BTreeSet::new();
     let (mut own, mut sources) = (Vec::new(), Vec::new());

@@ -52,7 +52,7 @@ fn integer(text: &str) -> Option<i64> {
     (if text.starts_with('-') { -size } else { size }).try_into().ok()
 }
 
-/// `90`, or `1:30`, which is 90 too.
+/// Reads a decimal or base-60 integer: `90` and `1:30` are both 90.
 fn base_sixty(text: &str) -> Option<i128> {
     let mut parts = text.split(':');
     let first = parts.next().filter(|part| part.starts_with(|c: char| c.is_ascii_digit()))?;
@@ -85,7 +85,7 @@ fn float(text: &str) -> Option<f64> {
     well_formed.then(|| text.replace('_', "").parse().ok())?
 }
 
-/// `2026-01-02`, or a date with a time and perhaps a zone.
+/// Whether `text` is a date such as `2026-01-02`, or a date with a time and an optional zone.
 fn is_timestamp(text: &str) -> bool {
     fn number(text: &str, fewest: usize, most: usize) -> Option<&str> {
         let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -1,5 +1,5 @@
-//! The copy to standard error. A thread of its own writes it, so a pipe that nobody drains or a
-//! terminal on hold stops that thread and not the daemon.
+//! Copies the log to standard error. A separate thread does the writing, so a pipe that nobody
+//! drains or a paused terminal blocks that thread and not the daemon.
 
 use std::{
     io::Write,
@@ -10,7 +10,7 @@ use std::{
 
 /// The most bytes that wait to be written. Further lines are counted and left out.
 pub(super) const MAX_BACKLOG: usize = 64 << 10;
-/// The longest that a stop waits for the copy.
+/// The longest that a flush waits for the thread.
 const FLUSH_WAIT: Duration = Duration::from_millis(250);
 const STACK: usize = 64 << 10;
 
@@ -34,10 +34,10 @@ impl Echo {
     pub(super) fn new(mut out: Box<dyn Write + Send>) -> Self {
         let shared = Arc::<Shared>::default();
         let theirs = Arc::clone(&shared);
-        // With no thread to be had the backlog fills, and the log goes on without its copy.
+        // If the thread cannot start, the backlog fills and only this copy of the log is lost.
         let _ = thread::Builder::new().name("log".into()).stack_size(STACK).spawn(move || {
             while let Some(text) = theirs.take() {
-                // A closed pipe or terminal is no fault of the daemon's, and there is nobody to tell.
+                // A failure to write to standard error cannot be reported anywhere.
                 let _ = out.write_all(text.as_bytes());
             }
         });

@@ -1,11 +1,12 @@
-//! The log's file: a ring, and behind it a slate with the latest counts.
+//! The log's file: a ring, followed by the latest repeat counters.
 //!
 //! ```text
 //! | ring sectors ... | 89 'S' 'K' 'R' | length: 2 | CRC-32: 4 | one entry of counts | zeros ... |
 //! ```
 //!
-//! Counts enter the ring rarely, or a loop would push out its own cause. The slate is rewritten in
-//! place instead, so that other processes see fresh ones. A torn slate is ignored.
+//! Repeat counts are rarely appended to the ring, or a failure in a loop would evict the lines that
+//! explain it. The counters after the ring are rewritten in place instead, so that other processes
+//! see fresh counts. If that write is torn, they are ignored.
 
 use std::{io, path::Path};
 
@@ -20,16 +21,17 @@ use crate::{
     ring_file::{Layout, RingFile},
 };
 
-/// Holds a count for each message that the daemon folds.
-const SLATE: u32 = 1024;
-const SLATE_HEADER: usize = 10;
+/// The bytes kept for the repeat counters. They hold a count for each message that the daemon
+/// folds.
+const COUNTERS_LEN: u32 = 1024;
+const COUNTERS_HEADER: usize = 10;
 const MAX_ENTRY: usize = MAX_HEAD + MAX_LINE;
 
-pub(super) type Visit<'a> = &'a mut dyn FnMut(Entry<'_>);
+pub(super) type EntryCallback<'a> = &'a mut dyn FnMut(Entry<'_>);
 
 pub(super) struct LogFile {
     ring: Ring<RingFile>,
-    /// The record last appended, by which a change behind our back shows.
+    /// The record last appended. If it is gone, another program has changed the file.
     last: Option<Position>,
 }
 
@@ -40,7 +42,7 @@ pub(super) fn encode(entry: &Entry<'_>) -> Vec<u8> {
 impl LogFile {
     /// Changes nothing on the disk. `size` applies only if there is no ring yet.
     pub(super) fn open(path: &Path, size: u64) -> io::Result<Self> {
-        let file = RingFile::with_layout(path, size, Layout::Packed { spare: SLATE });
+        let file = RingFile::with_layout(path, size, Layout::Packed { spare: COUNTERS_LEN });
         let mut this = Self { ring: Ring::new(file), last: None };
         this.checked(&mut Ring::mount_unchecked)?;
         Ok(this)
@@ -52,7 +54,7 @@ impl LogFile {
         self.checked(&mut |ring| ring.storage().claim().and_then(|()| ring.mount_unchecked()))
     }
 
-    /// Moves the entries to a file of another size. Says how many of the oldest did not fit.
+    /// Moves the entries to a file of another size. Returns how many of the oldest did not fit.
     pub(super) fn resize(&mut self, path: &Path, size: u64) -> io::Result<u64> {
         let mut lost = 0;
         durable::replace(&path.canonicalize()?, &mut |draft| {
@@ -77,7 +79,7 @@ impl LogFile {
         self.ring.storage().size()
     }
 
-    /// Says how much of the ring the entry used up.
+    /// Returns how many bytes of the ring the entry used.
     pub(super) fn append(&mut self, entry: &Entry<'_>) -> io::Result<u32> {
         let (position, used) =
             ring_log::append(&mut self.ring, entry).map_err(|e| self.explain(e))?;
@@ -102,8 +104,13 @@ impl LogFile {
             })
     }
 
-    /// Visits the entries from a position on, or all. Says where to go on from.
-    pub(super) fn scan(&mut self, from: Option<Position>, each: Visit<'_>) -> io::Result<Position> {
+    /// Calls `each` for the entries from a position on, or for all. Returns the position to resume
+    /// from.
+    pub(super) fn scan(
+        &mut self,
+        from: Option<Position>,
+        each: EntryCallback<'_>,
+    ) -> io::Result<Position> {
         let oldest = self.ring.start_of(self.ring.sectors().start);
         let mut at = from.map_or(oldest, |from| from.max(oldest));
         let mut buf = [0; MAX_ENTRY];
@@ -121,8 +128,8 @@ impl LogFile {
         Ok(at)
     }
 
-    /// Visits the entries of the two newest sectors.
-    pub(super) fn scan_newest(&mut self, each: Visit<'_>) -> io::Result<()> {
+    /// Calls `each` for the entries of the two newest sectors.
+    pub(super) fn scan_newest(&mut self, each: EntryCallback<'_>) -> io::Result<()> {
         let from = self.ring.start_of(self.ring.sectors().end.saturating_sub(2));
         self.scan(Some(from), each).map(drop)
     }
@@ -132,8 +139,9 @@ impl LogFile {
         at.sector < self.ring.sectors().start
     }
 
-    /// The checksum of the record that ends at `at`, to tell this file from one that replaced it.
-    pub(super) fn landmark(&mut self, at: Position) -> Option<u32> {
+    /// The checksum of the bytes just before `at`. It distinguishes this file from one that
+    /// replaced it.
+    pub(super) fn checksum_before(&mut self, at: Position) -> Option<u32> {
         let geometry = self.ring.geometry();
         let mut bytes = vec![0; (at.offset - self.ring.start_of(0).offset).min(64) as usize];
         let end = at.sector % geometry.sectors * geometry.sector_size + at.offset;
@@ -141,9 +149,9 @@ impl LogFile {
         Some(checksum(&[&bytes]))
     }
 
-    /// The slate's entry, or nothing.
-    pub(super) fn slate(&mut self) -> Vec<u8> {
-        let mut bytes = [0; SLATE as usize];
+    /// The encoded entry of repeat counters. It is empty if there is none, or if it is torn.
+    pub(super) fn counters(&mut self) -> Vec<u8> {
+        let mut bytes = [0; COUNTERS_LEN as usize];
         let offset = self.ring.geometry().size() as u32;
         let _ = self.ring.storage().read(offset, &mut bytes);
         let [_, _, _, _, low, high, a, b, c, d, rest @ ..] = bytes;
@@ -151,14 +159,14 @@ impl LogFile {
         if checksum(&[entry]).to_le_bytes() == [a, b, c, d] { entry.to_vec() } else { Vec::new() }
     }
 
-    pub(super) fn slate_cost(entry: &[u8]) -> u32 {
-        (SLATE_HEADER + entry.len()) as u32
+    pub(super) fn counters_cost(entry: &[u8]) -> u32 {
+        (COUNTERS_HEADER + entry.len()) as u32
     }
 
-    pub(super) fn write_slate(&mut self, entry: &[u8]) -> io::Result<()> {
+    pub(super) fn write_counters(&mut self, entry: &[u8]) -> io::Result<()> {
         let (len, crc) = ((entry.len() as u16).to_le_bytes(), checksum(&[entry]).to_le_bytes());
         let mut bytes = [&MAGIC[..], &len, &crc, entry].concat();
-        bytes.truncate(SLATE as usize);
+        bytes.truncate(COUNTERS_LEN as usize);
         let offset = self.ring.geometry().size() as u32;
         self.checked(&mut |ring| ring.storage().write(offset, &bytes))
     }

@@ -1,7 +1,9 @@
-//! The daemons' log: the `log` crate's macros into one file of a fixed size, and back out as text.
+//! The daemons' log. It stores what the `log` crate's macros write in one file of a fixed size, and
+//! reads it back as text.
 
 mod echo;
 mod file;
+mod level;
 mod reader;
 mod store;
 #[cfg(test)]
@@ -23,6 +25,7 @@ use reader::Reader;
 use skosh_core::log::{Level, MAX_LINE, Stamp};
 use writer::Writer;
 
+pub use self::level::{UnknownLevel, parse_level};
 use crate::clock;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(250);
@@ -34,13 +37,13 @@ static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub file: PathBuf,
-    /// Of the file, in bytes.
+    /// The size of the file, in bytes.
     pub size: u64,
     pub level: log::LevelFilter,
 }
 
-/// Starts logging, panics included, or applies new settings. If the file cannot be written the log
-/// lives in memory until it can: see [`trouble`].
+/// Starts logging, panics included, or applies new settings. If the file cannot be written, the log
+/// is kept in memory until it can: see [`trouble`].
 pub fn start(settings: &Settings) {
     static INSTALL: Once = Once::new();
     match &mut *writer() {
@@ -54,19 +57,19 @@ pub fn start(settings: &Settings) {
     log::set_max_level(settings.level);
 }
 
-/// Writes out everything: call it at a stop.
+/// Writes out everything. Call it when the daemon stops.
 pub fn flush() {
     writer().iter_mut().for_each(|writer| writer.flush(now()));
 }
 
 /// Logs why a daemon cannot go on, which shows it on standard error too. If the log is turned off,
 /// the reason is handed back for the caller to show.
-pub fn fatal(why: String) -> Result<ExitCode, String> {
+pub fn fatal<E: fmt::Display>(why: E) -> Result<ExitCode, E> {
     log::error!("{why}");
     if log::log_enabled!(log::Level::Error) { Ok(ExitCode::FAILURE) } else { Err(why) }
 }
 
-/// Saves counts, and mends the file if need be: call it about once a minute.
+/// Saves the repeat counters, and repairs the file if need be. Call it about once a minute.
 pub fn tick() {
     writer().iter_mut().for_each(|writer| writer.tick(now()));
 }
@@ -170,7 +173,8 @@ fn log_panic(text: &str) {
     echo.flush();
 }
 
-/// Formats a little more than a line can hold, so that the cut shows, and stops there.
+/// Formats only a little more than a line can hold, which is enough for the line to be marked as
+/// truncated.
 fn bounded(arguments: fmt::Arguments<'_>) -> String {
     struct Bounded(String);
 

@@ -1,4 +1,4 @@
-//! Reading a log's file from outside, whether its daemon is dead or writing.
+//! Reads a log's file from another process, whether or not its daemon is running.
 
 use std::{collections::VecDeque, fs, io, path::Path};
 
@@ -8,12 +8,12 @@ use skosh_core::{
 };
 
 use super::{
-    file::{LogFile, Visit},
+    file::{EntryCallback, LogFile},
     view::{self, Lines, Live},
 };
 
-/// The last `lines` lines of what `scan` visits.
-pub(super) fn last_lines(lines: usize, scan: &mut dyn FnMut(Visit<'_>)) -> Vec<String> {
+/// The last `lines` lines of the entries that `scan` yields.
+pub(super) fn last_lines(lines: usize, scan: &mut dyn FnMut(EntryCallback<'_>)) -> Vec<String> {
     let mut last = VecDeque::new();
     view::show_all(scan, &mut |line| {
         last.push_back(line);
@@ -27,9 +27,9 @@ pub(super) fn last_lines(lines: usize, scan: &mut dyn FnMut(Visit<'_>)) -> Vec<S
 /// Remembers how far a file has been shown.
 pub(super) struct Reader<'a> {
     path: &'a Path,
-    /// Where the next entry will be, and the file's landmark there.
-    place: Option<(Position, Option<u32>)>,
-    slate: Vec<u8>,
+    /// Where the next entry will be, and the checksum of the bytes before it.
+    cursor: Option<(Position, Option<u32>)>,
+    counters: Vec<u8>,
     live: Live,
 }
 
@@ -48,9 +48,9 @@ impl<'a> Reader<'a> {
             )
         };
         let mut file = open(path).map_err(named)?;
-        let (slate, mut live) = (file.slate(), Live::default());
+        let (counters, mut live) = (file.counters(), Live::default());
         let mut end = None;
-        let mut scan = |each: Visit<'_>| {
+        let mut scan = |each: EntryCallback<'_>| {
             live = Live::default();
             let mut each = |entry: Entry<'_>| {
                 if follow {
@@ -59,38 +59,38 @@ impl<'a> Reader<'a> {
                 each(entry);
             };
             end = Some(file.scan(None, &mut each));
-            Entry::decode(&slate).into_iter().for_each(each);
+            Entry::decode(&counters).into_iter().for_each(each);
         };
         match lines {
             Some(lines) => last_lines(lines, &mut scan).into_iter().for_each(out),
             None => view::show_all(&mut scan, out),
         }
-        let place = end.transpose().map_err(named)?.map(|end| (end, file.landmark(end)));
-        Ok(Self { path, place, slate, live })
+        let cursor = end.transpose().map_err(named)?.map(|end| (end, file.checksum_before(end)));
+        Ok(Self { path, cursor, counters, live })
     }
 
-    /// Shows what is new. A file that cannot be read just now is taken to be on its way back.
+    /// Shows what is new. If the file cannot be read just now, the next call retries.
     pub(super) fn poll(&mut self, out: Lines<'_>) {
         let Ok(mut file) = open(self.path) else { return };
-        match self.place {
+        match self.cursor {
             Some((at, _)) if file.has_overrun(at) => {
                 out("-- some lines were overwritten unread --".into())
             }
-            Some((at, landmark)) if file.landmark(at) != landmark => {
+            Some((at, checksum)) if file.checksum_before(at) != checksum => {
                 out("-- the log file was replaced --".into());
-                (self.place, self.live) = (None, Live::default());
+                (self.cursor, self.live) = (None, Live::default());
             }
             _ => {}
         }
-        let slate = file.slate();
+        let counters = file.counters();
         let mut show =
             |entry: Entry<'_>| self.live.show(&entry, &mut |key| look_up(self.path, key), out);
-        if let Ok(end) = file.scan(self.place.map(|(at, _)| at), &mut show) {
-            self.place = Some((end, file.landmark(end)));
+        if let Ok(end) = file.scan(self.cursor.map(|(at, _)| at), &mut show) {
+            self.cursor = Some((end, file.checksum_before(end)));
         }
-        if slate != self.slate {
-            Entry::decode(&slate).into_iter().for_each(show);
-            self.slate = slate;
+        if counters != self.counters {
+            Entry::decode(&counters).into_iter().for_each(show);
+            self.counters = counters;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Where the daemon's entries go: to memory always, and to the file whenever it will have them.
+//! Stores the daemon's entries: always in memory, and in the file whenever it can be written.
 
 use std::{collections::VecDeque, io, path::PathBuf};
 
@@ -9,15 +9,16 @@ use skosh_core::{
 
 use super::{
     echo::Echo,
-    file::{LogFile, Visit, encode},
+    file::{EntryCallback, LogFile, encode},
     view::Live,
 };
 
 /// The most bytes of recent entries kept in memory. A small log keeps half its size.
 pub(super) const MAX_MEMORY: usize = 64 << 10;
-/// How long a file that failed is left alone.
+/// How long to wait before retrying a file that failed.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-/// What a ring adds to an entry, near enough, for the budget's sake while there is no ring.
+/// Roughly what a ring adds to each entry. It is charged to the write budget while there is no
+/// file.
 const RECORD_OVERHEAD: u32 = 8;
 
 pub(super) struct Store {
@@ -25,7 +26,7 @@ pub(super) struct Store {
     size: u64,
     file: Option<LogFile>,
     pub(super) boot: u32,
-    /// The file has had entries of this boot, so `boot` is settled.
+    /// Whether this run has taken the file over, after which `boot` does not change.
     joined: bool,
     unsynced: bool,
     /// Entries with a boot number of 0, oldest first.
@@ -36,9 +37,9 @@ pub(super) struct Store {
     retry_at: Instant,
     pub(super) trouble: Option<String>,
     pub(super) last_panic: Option<String>,
-    /// What the log has to say about itself, to be logged once the present entry is done with.
+    /// Messages about the log file itself. They are logged after the current entry.
     pub(super) notes: Vec<(Level, String)>,
-    /// Text that counts refer to may be gone.
+    /// Whether the lines that repeat counts refer to may be gone, and so must be written again.
     pub(super) lost_text: bool,
     pub(super) live: Live,
     pub(super) echo: Echo,
@@ -73,17 +74,17 @@ impl Store {
             self.joined &= path == self.path;
             (self.path, self.size, self.file) = (path, size, None);
         }
-        self.mend_at_once(now);
+        self.repair_at_once(now);
     }
 
-    /// Mends without waiting out an earlier failure.
-    pub(super) fn mend_at_once(&mut self, now: Instant) {
+    /// Repairs the file without waiting for the retry time.
+    pub(super) fn repair_at_once(&mut self, now: Instant) {
         self.retry_at = now;
-        self.mend(now);
+        self.repair(now);
     }
 
-    /// Sees to it that the file is in place and up to date, if the disk allows.
-    pub(super) fn mend(&mut self, now: Instant) {
+    /// Reopens or recreates the file if need be and brings it up to date, if the disk allows.
+    pub(super) fn repair(&mut self, now: Instant) {
         if self.file.as_mut().is_some_and(|file| !file.is_intact()) {
             (self.file, self.lost_text) = (None, true);
             let note = "was deleted, replaced, cut or overwritten; recent lines were put back";
@@ -111,15 +112,16 @@ impl Store {
         }
     }
 
-    pub(super) fn write_slate(&mut self, entry: &[u8], now: Instant) {
-        self.mend(now);
-        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_slate(entry)) {
+    pub(super) fn write_counters(&mut self, entry: &[u8], now: Instant) {
+        self.repair(now);
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_counters(entry)) {
             self.fail(&error, now);
         }
     }
 
-    /// Visits all that can be read of the file, then what only memory has.
-    pub(super) fn scan(&mut self, each: Visit<'_>) {
+    /// Calls `each` for all that can be read of the file, then for the entries that only memory
+    /// has.
+    pub(super) fn scan(&mut self, each: EntryCallback<'_>) {
         let mut last = Vec::new();
         if let Ok(mut file) = LogFile::open(&self.path, self.size) {
             let _ = file.scan(None, &mut |entry| {
@@ -142,8 +144,8 @@ impl Store {
         let mut file = LogFile::open(&self.path, self.size)?;
         // A file that cannot be written still tells the boot number and the last panic.
         let claimed = file.claim();
-        let surveyed = self.survey(&mut file);
-        let (last_boot, last) = claimed.and(surveyed)?;
+        let last_run = self.read_last_run(&mut file);
+        let (last_boot, last) = claimed.and(last_run)?;
         if !self.joined {
             self.join(&mut file, last_boot)?;
         }
@@ -175,9 +177,9 @@ impl Store {
         Ok(file)
     }
 
-    /// Learns how the run that last wrote the file ended. Gives that run's boot number and its last
-    /// entry, as memory would hold it.
-    fn survey(&mut self, file: &mut LogFile) -> io::Result<(u32, Vec<u8>)> {
+    /// Finds out whether the run that last wrote the file panicked. Returns that run's boot number
+    /// and its last entry, encoded as it would be in memory.
+    fn read_last_run(&mut self, file: &mut LogFile) -> io::Result<(u32, Vec<u8>)> {
         let (mut boot, mut last, mut panic) = (0, Vec::new(), None);
         file.scan_newest(&mut |entry| {
             match entry.body {
@@ -197,13 +199,13 @@ impl Store {
 
     /// Takes over from the run that last wrote the file.
     fn join(&mut self, file: &mut LogFile, last_boot: u32) -> io::Result<()> {
-        // A run that was killed left its last counts on the slate alone.
-        let slate = file.slate();
-        if let Some(entry) = Entry::decode(&slate) {
+        // A run that was killed left its last counts only in the repeat counters.
+        let counters = file.counters();
+        if let Some(entry) = Entry::decode(&counters) {
             if entry.boot == last_boot {
                 file.append(&entry)?;
             }
-            file.write_slate(&[])?;
+            file.write_counters(&[])?;
         }
         if self.last_panic.is_some() {
             // Even if this run logs nothing, the next must not take the panic for this one's.
@@ -238,7 +240,7 @@ impl Store {
 impl Sink for Store {
     fn keep(&mut self, entry: Entry<'_>) -> u32 {
         let now = entry.stamp.uptime;
-        self.mend(now);
+        self.repair(now);
         let bytes = encode(&Entry { boot: 0, ..entry });
         let entry = Entry { boot: self.boot, ..entry };
         self.live.show(&entry, &mut |_| None, &mut |line| self.echo.send(line));

@@ -8,7 +8,7 @@ use skosh_core::{
 };
 use skosh_data::calendar::WallTime;
 
-use super::file::Visit;
+use super::file::EntryCallback;
 
 /// How many recent messages a [`Live`] view knows without looking them up.
 const MAX_KNOWN: usize = 64;
@@ -43,9 +43,10 @@ fn render(row: Row<'_>) -> String {
     line
 }
 
-/// Shows a log in order of time: each message where it first came, and each run of repeats once,
-/// with its final count, where it last came. `scan` is called twice, and only counts are held.
-pub(super) fn show_all(scan: &mut dyn FnMut(Visit<'_>), out: Lines<'_>) {
+/// Shows a log in order of time. Each message appears where it first came, and each run of repeats
+/// appears once, with its final count, where it ended. `scan` is called twice so that only the
+/// counts are held in memory.
+pub(super) fn show_all(scan: &mut dyn FnMut(EntryCallback<'_>), out: Lines<'_>) {
     let mut finals = BTreeMap::<(u32, u32, Instant), (Stamp, Count)>::new();
     scan(&mut |entry| {
         for count in entry.counts().filter(|count| count.times > 1) {
@@ -56,7 +57,7 @@ pub(super) fn show_all(scan: &mut dyn FnMut(Visit<'_>), out: Lines<'_>) {
         }
     });
 
-    // The rows of runs whose text has been seen and whose last time is still ahead, soonest first.
+    // These are the rows for runs of repeats that have begun and not yet ended, soonest first.
     let mut waiting: Vec<(Instant, String)> = Vec::new();
     let (mut boot, mut drops) = (0, Drops::default());
     scan(&mut |entry| {
@@ -73,8 +74,8 @@ pub(super) fn show_all(scan: &mut dyn FnMut(Visit<'_>), out: Lines<'_>) {
         }
         if let Some((stamp, count)) = finals.remove(&(boot, own.key, own.first)) {
             let line = render(Row::counted(&Entry { stamp, ..entry }, count, message));
-            let place = waiting.partition_point(|(last, _)| *last <= count.last);
-            waiting.insert(place, (count.last, line));
+            let index = waiting.partition_point(|(last, _)| *last <= count.last);
+            waiting.insert(index, (count.last, line));
         }
     });
     waiting.into_iter().for_each(|(_, line)| out(line));

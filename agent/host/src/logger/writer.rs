@@ -1,4 +1,4 @@
-//! A daemon's log, with the time passed in.
+//! Writes a daemon's log. The caller passes the time in, so that tests can control it.
 
 use std::io::Write;
 
@@ -16,19 +16,20 @@ use super::{
 };
 use crate::ring_file::{MAX_SIZE, MIN_SIZE};
 
-/// The longest cycle of messages that folds.
+/// The longest repeating cycle of messages that is folded into counts.
 pub(super) const MAX_CYCLE: usize = 32;
 
-/// The slate is rewritten at a repeat, at gaps that double from the first of these to the second.
-const SLATE_GAPS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(60)];
+/// The repeat counters are rewritten when a message repeats, at gaps that double from the first of
+/// these to the second.
+const COUNTERS_GAPS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(60)];
 
 pub(super) struct Writer {
     filter: Filter<MAX_CYCLE>,
     pub(super) store: Store,
-    /// There are counts that the slate lacks.
-    slate_is_stale: bool,
-    slate_due: Instant,
-    slate_gap: Duration,
+    /// Whether there are repeats that the file's counters do not show yet.
+    counters_are_stale: bool,
+    counters_due: Instant,
+    counters_gap: Duration,
 }
 
 impl Writer {
@@ -36,9 +37,9 @@ impl Writer {
         let mut this = Self {
             filter: Filter::new(0, Allowance::File),
             store: Store::new(Echo::new(echo)),
-            slate_is_stale: false,
-            slate_due: Instant::START,
-            slate_gap: SLATE_GAPS[0],
+            counters_are_stale: false,
+            counters_due: Instant::START,
+            counters_gap: COUNTERS_GAPS[0],
         };
         this.apply(settings, now);
         this
@@ -53,35 +54,35 @@ impl Writer {
         }
         self.filter.set_limits(size as u32, allowance);
         self.store.move_to(settings.file.clone(), size, now.uptime);
-        self.settle(now);
+        self.log_notes(now);
     }
 
     pub(super) fn write(&mut self, now: Stamp, level: Level, text: &str) {
         if self.filter.write(now, level, text, &mut self.store) == Outcome::Written {
             self.store.live.retain(&|key| self.filter.remembers(key));
-            (self.slate_due, self.slate_gap) = (now.uptime, SLATE_GAPS[0]);
+            (self.counters_due, self.counters_gap) = (now.uptime, COUNTERS_GAPS[0]);
         } else {
-            self.slate_is_stale = true;
-            if self.slate_due <= now.uptime {
-                self.write_slate(now);
+            self.counters_are_stale = true;
+            if self.counters_due <= now.uptime {
+                self.write_counters(now);
             }
         }
-        self.settle(now);
+        self.log_notes(now);
     }
 
     pub(super) fn tick(&mut self, now: Stamp) {
-        self.store.mend(now.uptime);
+        self.store.repair(now.uptime);
         self.filter.tick(now, &mut self.store);
-        if self.slate_is_stale && self.slate_due <= now.uptime {
-            self.write_slate(now);
+        if self.counters_are_stale && self.counters_due <= now.uptime {
+            self.write_counters(now);
         }
         self.store.sync(now.uptime);
-        self.settle(now);
+        self.log_notes(now);
     }
 
     pub(super) fn flush(&mut self, now: Stamp) {
-        self.store.mend_at_once(now.uptime);
-        self.settle(now);
+        self.store.repair_at_once(now.uptime);
+        self.log_notes(now);
         self.filter.flush(now, &mut self.store);
         self.store.sync(now.uptime);
         self.store.echo.flush();
@@ -94,22 +95,23 @@ impl Writer {
         })
     }
 
-    fn write_slate(&mut self, now: Stamp) {
+    fn write_counters(&mut self, now: Stamp) {
         let mut bytes = Vec::new();
         self.filter
             .peek(now, &mut |entry| bytes = encode(&Entry { boot: self.store.boot, ..entry }));
         if bytes.is_empty() {
-            self.slate_is_stale = false;
-        } else if self.filter.spare(LogFile::slate_cost(&bytes)) {
-            self.store.write_slate(&bytes, now.uptime);
-            self.slate_is_stale = false;
+            self.counters_are_stale = false;
+        } else if self.filter.spare(LogFile::counters_cost(&bytes)) {
+            self.store.write_counters(&bytes, now.uptime);
+            self.counters_are_stale = false;
         }
-        self.slate_due = now.uptime + self.slate_gap;
-        self.slate_gap = (self.slate_gap + self.slate_gap).min(SLATE_GAPS[1]);
+        self.counters_due = now.uptime + self.counters_gap;
+        self.counters_gap = (self.counters_gap + self.counters_gap).min(COUNTERS_GAPS[1]);
     }
 
-    /// Logs what the store has to say of itself. Anything that comes of that waits for the next call.
-    fn settle(&mut self, now: Stamp) {
+    /// Logs the store's notes about its own file. Any notes that this causes wait for the next
+    /// call.
+    fn log_notes(&mut self, now: Stamp) {
         if std::mem::take(&mut self.store.lost_text) {
             self.filter.restate();
         }

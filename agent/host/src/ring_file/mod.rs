@@ -13,19 +13,20 @@ use skosh_core::ring::{Error, Geometry, Header, MAGIC, SECTOR_HEADER, Storage};
 
 use crate::durable;
 
-/// What a file system writes at once, and so what a cut write can spoil.
+/// The unit in which a file system writes, and so the most that an interrupted write can damage.
 const BLOCK: u32 = 4096;
 const MAX_SECTOR: u64 = 64 << 10;
-/// Sizes outside this range are taken as its nearer end.
+/// A size outside this range is clamped to it.
 pub const MIN_SIZE: u64 = 16 << 10;
 pub const MAX_SIZE: u64 = 1 << 30;
 
 /// How a file is divided.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Layout {
-    /// Sectors of whole blocks, so that synced blocks can be left alone.
+    /// Sectors are made of whole blocks, so that a synced block need not be written again.
     Blocks,
-    /// Records end to end, and this many bytes kept free behind the ring. One writer at a time.
+    /// Records are packed end to end, and `spare` bytes are kept free after the ring. Only one
+    /// process may write at a time.
     Packed { spare: u32 },
 }
 
@@ -57,7 +58,8 @@ pub struct RingFile {
     geometry: Geometry,
     file: Option<File>,
     writable: bool,
-    /// The last block read, and its offset: a ring reads a few bytes at a time.
+    /// The last block read, and its offset. It is cached because a ring reads a few bytes at a
+    /// time.
     block: Vec<u8>,
     block_at: Option<u32>,
     error: Option<io::Error>,
@@ -84,7 +86,7 @@ impl RingFile {
             error: None,
         };
         let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
-        // The second sector answers when the first was being erased.
+        // The second sector's header is used if the first sector was being erased.
         let stored = [0, layout.geometry(len).sector_size].into_iter().find_map(|offset| {
             let mut bytes = [0; SECTOR_HEADER];
             this.read(offset, &mut bytes).ok()?;
@@ -107,7 +109,7 @@ impl RingFile {
         self.size
     }
 
-    /// What lay behind the latest `Error::Storage`, until a write succeeds.
+    /// The cause of the latest `Error::Storage`. A successful write clears it.
     pub fn last_error(&self) -> Option<&io::Error> {
         self.error.as_ref()
     }
@@ -130,12 +132,12 @@ impl RingFile {
         held.len().min(named.len()) >= self.size
     }
 
-    /// Lets go of the file. The next use opens whatever the path then leads to.
+    /// Closes the file. The next use opens whatever is then at the path.
     pub fn close(&mut self) {
         (self.file, self.writable, self.block_at) = (None, false, None);
     }
 
-    /// Opens the file for writing now, making or mending it if need be.
+    /// Opens the file for writing now, creating or extending it if need be.
     pub fn claim(&mut self) -> Result<(), Error> {
         self.change(&mut |_| Ok(()))
     }
@@ -189,7 +191,8 @@ impl RingFile {
             return Err(io::Error::other(Error::Foreign));
         }
         if len < self.size {
-            // Real blocks, so that a disk which fills later cannot refuse a write.
+            // Writing zeros allocates the blocks, so that a disk which fills later cannot refuse a
+            // write.
             write_zeros(&file, len, self.size - len).and_then(|()| file.sync_all()).inspect_err(
                 |_| {
                     let _ = file.set_len(len);
@@ -200,7 +203,8 @@ impl RingFile {
         Ok(file)
     }
 
-    /// A sector or the spare bytes start like a ring's, or there is nothing but zeros.
+    /// Whether the file may be overwritten: a sector or the spare bytes begin with a ring's magic
+    /// number, or the file holds only zeros.
     fn is_ours(&self, file: &File, len: u64) -> io::Result<bool> {
         let Geometry { sector_size, sectors, .. } = self.geometry;
         let mut mark = [0; MAGIC.len()];
@@ -226,7 +230,8 @@ fn is_cut_mark(mark: [u8; 4]) -> bool {
     mark[0] == MAGIC[0] && mark.iter().zip(MAGIC).all(|(&byte, magic)| byte == magic || byte == 0)
 }
 
-/// Refuses a pipe or a device, which could block for ever or come to harm.
+/// Whether a regular file exists. A pipe or a device is an error, since using it could block for
+/// ever or damage it.
 fn exists(path: &Path) -> io::Result<bool> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => Ok(true),
@@ -291,8 +296,8 @@ impl Storage for RingFile {
         let size = u64::from(self.geometry.sector_size);
         let start = u64::from(sector) * size;
         self.change(&mut |file| {
-            // Blocks reach the disk in any order. The header goes first, so that a cut cannot
-            // leave it standing over a sector with holes.
+            // Blocks reach the disk in any order. The header is erased first, so that a power cut
+            // cannot leave a valid header on a half-erased sector.
             write_zeros(file, start, SECTOR_HEADER as u64)?;
             file.sync_data()?;
             write_zeros(file, start, size)

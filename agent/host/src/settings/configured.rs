@@ -1,8 +1,9 @@
 //! `DIR/configured`: the minion's settings that `agent.configure` has changed. Format 1 is a
 //! settings file like any other, so people can edit it.
 //!
-//! A change on trial is the whole next file, as `DIR/configured.trial`. Nothing reads that: it is
-//! renamed if the trial passes, so a power cut at any moment leaves the old settings or the new.
+//! A change on trial is written as the whole next file, `DIR/configured.trial`, which nothing
+//! reads. It is renamed if the trial passes, so a power cut at any moment leaves the old settings
+//! or the new.
 
 use std::{
     fs, io,
@@ -36,7 +37,7 @@ impl Configured<'_> {
     pub fn with(&self, changes: &Map) -> Result<(String, MinionSettings), Error> {
         let mut all = Map::new();
         for (key, node) in Document::default().file(&self.path())? {
-            // As text, so that an id such as 0777 stays what it is.
+            // Values are kept as text, so that an id such as 0777 is not turned into a number.
             let mut texts = items(&node).into_iter().map(|item| Value::from(item.text()));
             let value = match node.kind {
                 Kind::Scalar { .. } => texts.next().unwrap_or_default(),
@@ -60,12 +61,13 @@ impl Configured<'_> {
 
     pub fn keep_trial(&self) -> io::Result<()> {
         fs::rename(self.draft(), self.path())?;
-        // The change is made by now, whether or not this works.
+        // The rename has made the change, so a failure to sync is not reported as a failure to keep
+        // it.
         let _ = durable::sync_folder_of(&self.path());
         Ok(())
     }
 
-    /// Whether there was one.
+    /// Deletes the trial's file, and returns whether there was one.
     pub fn drop_trial(&self) -> bool {
         let was_there = self.draft().exists();
         let _ = fs::remove_file(self.draft());

@@ -7,6 +7,7 @@ use std::{
 
 use skosh_data::{
     glob,
+    merge::{self, Strategy},
     text::quoted,
     yaml,
     yaml::{Kind, Node},
@@ -23,8 +24,8 @@ pub(super) const MAX_KEYS: usize = 1024;
 /// A key and its value.
 pub type Entry = (Node, Node);
 
-/// Lines are numbered straight through all the files, so that a value merged from several still
-/// tells where each part of it stood.
+/// The merged settings. Line numbers run on from one file to the next, so each part of a value that
+/// was merged from several files can be traced to its own file and line.
 #[derive(Debug, Default)]
 pub struct Document {
     pub entries: Vec<Entry>,
@@ -43,7 +44,7 @@ impl Document {
     }
 
     /// Only the settings that say where a daemon's files are, from the files that can be read.
-    pub(super) fn read_places(dir: &Path, name: &str) -> Result<Self, Error> {
+    pub(super) fn read_paths(dir: &Path, name: &str) -> Result<Self, Error> {
         let mut document = Self { lenient: true, ..Self::default() }.fill(dir, name)?;
         document
             .entries
@@ -65,9 +66,9 @@ impl Document {
             None => document.merged(expand(&dir.join(format!("{name}.d")).join("*.conf"))?)?,
         };
         let included = document.includes_of(dir, &mut entries)?;
-        merge(&mut entries, drop_ins, false);
-        merge(&mut entries, included, false);
-        // Notepad adds an ending and Explorer hides it.
+        merge::entries(&mut entries, drop_ins, Strategy::Overwrite);
+        merge::entries(&mut entries, included, Strategy::Overwrite);
+        // Notepad adds an extension and Explorer hides it, so a misnamed file draws a warning.
         for ending in ["txt", "conf", "yaml", "yml"] {
             let path = dir.join(format!("{name}.{ending}"));
             if path.is_file() && !document.files.iter().any(|(read, _)| *read == path) {
@@ -86,7 +87,7 @@ impl Document {
         Ok(document)
     }
 
-    /// Lays the file at `path`, or `text` in its place, over all that has been read.
+    /// Merges the file at `path`, or `text` if it is given, over all that has been read.
     pub(super) fn overlaid(mut self, path: &Path, text: Option<&str>) -> Result<Self, Error> {
         let later = match text {
             Some(text) => self.parse(path, text)?,
@@ -103,7 +104,7 @@ impl Document {
                 self.notes.push(Note { level: log::Level::Info, text });
             }
         }
-        merge(&mut self.entries, later, false);
+        merge::entries(&mut self.entries, later, Strategy::Overwrite);
         Ok(self)
     }
 
@@ -179,8 +180,8 @@ impl Document {
         for path in paths {
             let mut entries = self.file(&path)?;
             let included = self.includes_of(path.parent().unwrap_or(&path), &mut entries)?;
-            merge(&mut entries, included, false);
-            merge(&mut all, entries, true);
+            merge::entries(&mut entries, included, Strategy::Overwrite);
+            merge::entries(&mut all, entries, Strategy::RecurseAndJoinLists);
         }
         Ok(all)
     }
@@ -197,7 +198,7 @@ impl Document {
         self.notes.push(Note::warning(self.error(line, message)));
     }
 
-    /// Takes a setting out. A key with no value is as good as no key.
+    /// Removes a setting and returns its value. A key with no value counts as absent.
     pub fn remove(&mut self, key: &str) -> Option<Node> {
         remove(&mut self.entries, key)
     }
@@ -208,33 +209,13 @@ fn remove(entries: &mut Vec<Entry>, key: &str) -> Option<Node> {
     Some(entries.remove(index).1).filter(|value| !value.is_nil())
 }
 
-/// The values of a setting that takes one or a list. Inner lists are opened, and gaps skipped.
+/// The values of a setting that takes one or a list. Inner lists are flattened, and nils are
+/// skipped.
 pub fn items(node: &Node) -> Vec<&Node> {
     match &node.kind {
         Kind::List(list) => list.iter().flat_map(items).collect(),
         _ if node.is_nil() => Vec::new(),
         _ => vec![node],
-    }
-}
-
-/// Lays `later` over `entries`. If `deep`, maps and lists are joined instead of replaced.
-pub(super) fn merge(entries: &mut Vec<Entry>, later: Vec<Entry>, deep: bool) {
-    let earlier = entries.len();
-    for (key, value) in later {
-        let Some(old) = entries[..earlier].iter_mut().find(|(old, _)| old.text() == key.text())
-        else {
-            entries.push((key, value));
-            continue;
-        };
-        match (&mut old.1.kind, value.kind) {
-            (Kind::Map(old), Kind::Map(new)) if deep => merge(old, new, true),
-            (Kind::List(old), Kind::List(mut new)) if deep => {
-                let had: Vec<_> = old.iter().map(Node::to_value).collect();
-                new.retain(|item| !had.contains(&item.to_value()));
-                old.append(&mut new);
-            }
-            (_, kind) => *old = (key, Node { line: value.line, kind }),
-        }
     }
 }
 
@@ -279,7 +260,7 @@ fn quote_ipv6_masters(text: &str) -> String {
         let is_ipv6 = |address: MasterAddress| matches!(address.host(), Host::V6(..));
         match line.split_once(word) {
             Some((before, after))
-                if under_master && MasterAddress::parse(word, 1).is_ok_and(is_ipv6) =>
+                if under_master && MasterAddress::from_text(word, 1).is_ok_and(is_ipv6) =>
             {
                 out.extend([before, "'", word, "'", after]);
             }

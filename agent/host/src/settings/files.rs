@@ -7,7 +7,7 @@ use std::{
 
 use skosh_data::{glob, text::quoted, yaml::Node};
 
-use super::{Error, items, loader::Loader, read};
+use super::{Error, items, loader::Loader, read, read::Invalid};
 
 const MIB: u64 = 1 << 20;
 
@@ -19,13 +19,13 @@ pub struct FileSettings {
     pub file_roots: Environments,
     pub pillar_roots: Environments,
     pub file_recv: bool,
-    /// Of one pushed file, in bytes.
+    /// The most bytes in one pushed file.
     pub file_recv_max_size: u64,
-    /// Of all pushed files together, in bytes.
+    /// The most bytes in all pushed files together.
     pub file_recv_total_size: u64,
     pub download_allow_local: AllowLocal,
     pub download_cache_size: u64,
-    /// `None` is the system's.
+    /// `None` uses the system's certificates.
     pub ca_bundle: Option<PathBuf>,
 }
 
@@ -65,33 +65,33 @@ impl FileSettings {
     }
 }
 
-fn environments(node: &Node, root: &Path) -> Result<Environments, String> {
+fn environments(node: &Node, root: &Path) -> Result<Environments, Invalid> {
     let folder = |node: &Node| match read::name(node)? {
-        path if glob::has_wildcard(&path) || path.contains("://") => {
-            Err(format!("{} is not one folder; list each by its path", quoted(&path)))
-        }
+        path if glob::has_wildcard(&path) || path.contains("://") => Err(Invalid::Other(format!(
+            "{} is not one folder; list each by its path",
+            quoted(&path)
+        ))),
         path => Ok(root.join(path)),
     };
     let environment = |(name, folders): &(Node, Node)| match read::name(name)? {
-        name if name == "__env__" => Err("'__env__' is not supported; name each one".to_owned()),
+        name if name == "__env__" => Err("'__env__' is not supported; name each one".into()),
         name => Ok((name, items(folders).into_iter().map(folder).collect::<Result<_, _>>()?)),
     };
     read::map(node)?.iter().map(environment).collect()
 }
 
-fn allow_local(node: &Node) -> Result<AllowLocal, String> {
-    let place = |node: &Node| {
+fn allow_local(node: &Node) -> Result<AllowLocal, Invalid> {
+    let endpoint = |node: &Node| {
         let text = read::text(node)?;
         let bare = text.parse::<IpAddr>().map(|address| (address, 0).into());
-        bare.or(text.parse()).map_err(|_| {
-            format!("expected True, False, or addresses like 127.0.0.1:8080, not {}", quoted(text))
-        })
+        bare.or(text.parse())
+            .map_err(|_| Invalid::expected("True, False, or addresses like 127.0.0.1:8080", text))
     };
     match read::flag(node) {
         Ok(true) => Ok(AllowLocal::All),
         Ok(false) => Ok(AllowLocal::Only(Vec::new())),
         Err(_) => {
-            items(node).into_iter().map(place).collect::<Result<_, _>>().map(AllowLocal::Only)
+            items(node).into_iter().map(endpoint).collect::<Result<_, _>>().map(AllowLocal::Only)
         }
     }
 }
@@ -101,10 +101,10 @@ mod tests {
     use super::*;
     use crate::settings::MasterSettings;
 
-    fn load(text: &str) -> Result<FileSettings, String> {
+    fn load(text: &str) -> Result<FileSettings, Error> {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("master"), format!("root_dir: /r\n{text}")).unwrap();
-        let loaded = MasterSettings::load(dir.path()).map_err(|error| error.to_string())?;
+        let loaded = MasterSettings::load(dir.path())?;
         assert!(loaded.notes.is_empty());
         Ok(loaded.settings.files)
     }
@@ -126,10 +126,10 @@ mod tests {
         }
         let allowed = |text| load(text).unwrap().download_allow_local;
         assert_eq!(allowed("download_allow_local: True"), AllowLocal::All);
-        let places = ["127.0.0.1:81", "[::1]:0"].map(|place| place.parse().unwrap());
+        let addresses = ["127.0.0.1:81", "[::1]:0"].map(|text| text.parse().unwrap());
         assert_eq!(
             allowed("download_allow_local: ['127.0.0.1:81', '::1']"),
-            AllowLocal::Only(places.into())
+            AllowLocal::Only(addresses.into())
         );
     }
 
@@ -141,7 +141,7 @@ mod tests {
             "pillar_roots: /srv",
             "download_allow_local: localhost",
         ] {
-            assert!(load(text).unwrap_err().contains("line 2"), "{text}");
+            assert!(load(text).unwrap_err().to_string().contains("line 2"), "{text}");
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Hands out settings by name, and accounts for every key that nobody asked for.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 use log::{Level, LevelFilter};
 use skosh_data::{text, text::quoted, yaml::Node};
@@ -8,15 +11,16 @@ use skosh_data::{text, text::quoted, yaml::Node};
 use super::{
     Document, Error, Loaded, Note, default_dir,
     document::items,
-    names::{self, Standing},
+    names::{self, KeyKind},
     read,
+    read::Invalid,
 };
 use crate::logger;
 
 const MIN_LOG_SIZE: u64 = 16 << 10;
 const MAX_LOG_SIZE: u64 = 1 << 30;
 
-type Read<'a, T> = &'a dyn Fn(&Node) -> Result<T, String>;
+type Read<'a, T> = &'a dyn Fn(&Node) -> Result<T, Invalid>;
 
 pub(super) struct Loader {
     pub(super) document: Document,
@@ -29,7 +33,8 @@ pub(super) struct Loader {
 
 impl Loader {
     pub(super) fn new(dir: &Path, document: Document) -> Result<Self, Error> {
-        // Absolute, so that a service and a command started elsewhere agree on every path.
+        // The path is made absolute so that a service and a command started elsewhere agree on
+        // every path.
         let config_dir =
             std::path::absolute(dir).map_err(|error| Error::unreadable(dir, &error))?;
         let mut loader = Self { document, config_dir, root: None, asked: vec!["include"] };
@@ -42,7 +47,7 @@ impl Loader {
         self.document.remove(key)
     }
 
-    fn refuse(&self, key: &str, node: &Node, why: &str) -> Error {
+    fn refuse(&self, key: &str, node: &Node, why: &dyn Display) -> Error {
         self.document.error(node.line, format!("{key}: {why}"))
     }
 
@@ -52,22 +57,22 @@ impl Loader {
             .transpose()
     }
 
-    /// Calls `visit` for the one value of a setting, or for each in its list. What `visit`
-    /// returns is a warning about that value.
+    /// Calls `read` for the one value of a setting, or for each in its list. `read` may return a
+    /// warning about that value.
     pub(super) fn each(
         &mut self,
         key: &'static str,
-        visit: &mut dyn FnMut(&Node) -> Result<Option<String>, String>,
+        read: &mut dyn FnMut(&Node) -> Result<Option<String>, Invalid>,
     ) -> Result<(), Error> {
         for node in self.take(key).iter().flat_map(items) {
-            if let Some(warning) = visit(node).map_err(|why| self.refuse(key, node, &why))? {
+            if let Some(warning) = read(node).map_err(|why| self.refuse(key, node, &why))? {
                 self.document.warn(node.line, format!("{key}: {warning}"));
             }
         }
         Ok(())
     }
 
-    /// A path, which if relative lies under `root_dir`, as every default does.
+    /// Reads a path. A relative one lies under `root_dir`, as every default does.
     pub(super) fn path(&mut self, key: &'static str, default: &Path) -> Result<PathBuf, Error> {
         let path = self.one(key, &|node| match read::name(node)? {
             path if path.contains("://") => Err("expected a path, not a URL".into()),
@@ -92,7 +97,7 @@ impl Loader {
         })
     }
 
-    /// Judges the keys that are left.
+    /// Refuses or reports the keys that nothing has read.
     pub(super) fn finish<T>(self, settings: T) -> Result<Loaded<T>, Error> {
         Ok(Loaded { settings, notes: self.leftovers()? })
     }
@@ -101,14 +106,13 @@ impl Loader {
         let mut meaningless = Vec::new();
         for (key, value) in std::mem::take(&mut self.document.entries) {
             let name = key.text().unwrap_or_default();
-            let warning = match names::standing(name, &value) {
-                Standing::Restriction(why) => return Err(self.refuse(name, &key, why)),
-
-                Standing::Meaningless => {
+            let warning = match names::classify_key(name, &value) {
+                KeyKind::Restriction(why) => return Err(self.refuse(name, &key, &why)),
+                KeyKind::Meaningless => {
                     meaningless.push(text::printable(name).into_owned());
                     continue;
                 }
-                Standing::Unknown => {
+                KeyKind::Unknown => {
                     let ours = self.asked.iter().copied();
                     let remedy = match text::nearest(name, &mut ours.chain(names::all())) {
                         Some(near) => format!("did you mean '{near}'?"),

@@ -6,10 +6,11 @@ use std::{
 };
 
 use skosh_core::time::Duration;
-use skosh_data::{text::quoted, value::Map, yaml::Node};
+use skosh_data::{value::Map, yaml::Node};
 
 use super::{
     DEFAULT_PORT, Document, Error, FileSettings, Loaded, SaltSettings, loader::Loader, read,
+    read::Invalid,
 };
 use crate::logger;
 
@@ -20,7 +21,7 @@ const MAX_KEEP_JOBS: Duration = Duration::from_secs(3650 * 86_400);
 #[derive(Clone, Debug, PartialEq)]
 pub struct MasterSettings {
     pub config_dir: PathBuf,
-    /// `None` is every address of both families.
+    /// `None` listens on every address of both families.
     pub interface: Option<IpAddr>,
     pub ret_port: u16,
     pub auto_accept: bool,
@@ -36,7 +37,7 @@ pub struct MasterSettings {
     pub user: Option<String>,
     pub files: FileSettings,
     pub salt: SaltSettings,
-    /// Release archives and their `SHA256SUMS`.
+    /// The folder of release archives and their `SHA256SUMS`.
     pub update_dir: PathBuf,
 }
 
@@ -45,9 +46,10 @@ impl MasterSettings {
         Self::from_document(dir, Document::read(dir, "master")?)
     }
 
-    /// For a command that only has to find the daemon's files: see [`super::or_places`].
+    /// Loads settings for a command that only has to find the daemon's files, even if they are
+    /// broken.
     pub fn locate(dir: &Path) -> Result<Self, Error> {
-        super::or_places(dir, "master", Self::from_document)
+        super::load_or_paths(dir, "master", Self::from_document)
     }
 
     /// As [`load`](Self::load), with `document` in place of the folder's settings files.
@@ -86,15 +88,16 @@ impl MasterSettings {
     }
 }
 
-fn interface(node: &Node) -> Result<IpAddr, String> {
+fn interface(node: &Node) -> Result<IpAddr, Invalid> {
     // Without quotes, `[::1]` is a list of one.
     let text = match super::items(node)[..] {
         [only] => read::text(only)?,
         _ => return Err("expected one address; remove the line to listen on all".into()),
     };
-    text.trim_start_matches('[').trim_end_matches(']').parse().map_err(|_| {
-        format!("expected an IP address of this machine, like 0.0.0.0, not {}", quoted(text))
-    })
+    text.trim_start_matches('[')
+        .trim_end_matches(']')
+        .parse()
+        .map_err(|_| Invalid::expected("an IP address of this machine, like 0.0.0.0", text))
 }
 
 fn keep_jobs(from: &mut Loader) -> Result<Duration, Error> {
@@ -109,7 +112,7 @@ fn keep_jobs(from: &mut Loader) -> Result<Duration, Error> {
     Ok(from.one("keep_jobs_seconds", &times)?.unwrap_or(older))
 }
 
-fn nodegroups(node: &Node) -> Result<Map, String> {
+fn nodegroups(node: &Node) -> Result<Map, Invalid> {
     let pair = |(name, members): &(Node, Node)| {
         let members = if members.is_nil() { members.to_value() } else { members.to_text_value() };
         (name.to_text_value(), members)

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use skosh_api::schedule::Entry;
 use skosh_core::{id, key::Fingerprint, minion::trial, time::Duration};
 use skosh_data::{
+    merge::{self, Strategy},
     text::quoted,
     value::{Map, Value},
     yaml::Node,
 };
 
-use super::{DEFAULT_PORT, Document, Error, Loaded, Note, document, file, loader::Loader, read};
+use super::{
+    DEFAULT_PORT, Document, Error, Loaded, Note, file, loader::Loader, read, read::Invalid,
+};
 use crate::{
     address::{Host, MasterAddress},
     logger,
@@ -21,7 +24,7 @@ pub const MAX_MASTER_FINGERS: usize = 4;
 pub const MAX_PROCESS_COUNT: usize = 64;
 pub const MAX_RELAY_PORTS: usize = 16;
 
-/// The rates that every system has.
+/// The baud rates that every system supports.
 const BAUDS: [u32; 6] = [9600, 19_200, 38_400, 57_600, DEFAULT_BAUD, 230_400];
 const DEFAULT_BAUD: u32 = 115_200;
 
@@ -34,16 +37,17 @@ const SALT_PORTS: [u16; 2] = [4505, 4506];
 #[derive(Clone, Debug, PartialEq)]
 pub struct MinionSettings {
     pub config_dir: PathBuf,
-    /// Without repeats. Empty if none is set, which only the daemon minds.
+    /// The masters, without duplicates. It is empty if none is set, which is an error only for the
+    /// daemon.
     pub masters: Vec<MasterAddress>,
-    /// One master at a time, instead of all at once.
+    /// Whether to connect to one master at a time, instead of all at once.
     pub failover: bool,
     /// How often to try the first master again while another is in use.
     pub failback: Option<Duration>,
     pub random_master: bool,
     pub master_fingers: Vec<Fingerprint>,
     pub alive_interval: Duration,
-    /// From `id`, or else the file `minion_id`. Checked already.
+    /// The validated id, from the setting `id` or else the file `minion_id`.
     pub id: Option<String>,
     /// The file `grains`, with the setting `grains` laid over it.
     pub grains: Map,
@@ -58,7 +62,7 @@ pub struct MinionSettings {
     /// How long an update, or a change by `agent.configure`, has to be accepted by a master.
     pub trial_timeout: Duration,
     pub relay_ports: Vec<RelayPort>,
-    /// As it was written. Its wrong entries have drawn their warnings.
+    /// The schedule as it was written. Its invalid entries have already been warned about.
     pub schedule: Map,
     pub startup_states: Option<Entry>,
 }
@@ -80,15 +84,17 @@ impl MinionSettings {
         Document::read(dir, "minion")?.overlaid(&super::Configured(dir).path(), None)
     }
 
-    /// For a command that only has to find the daemon's files: see [`super::or_places`].
+    /// Loads settings for a command that only has to find the daemon's files, even if they are
+    /// broken.
     pub fn locate(dir: &Path) -> Result<Self, Error> {
-        super::or_places(dir, "minion", Self::from_document)
+        super::load_or_paths(dir, "minion", Self::from_document)
     }
 
-    /// That setting alone, for a launcher: the others may be those of a later version.
+    /// Reads only `state_dir`. A launcher uses this, since the other settings may be those of a
+    /// later version.
     pub fn state_dir(dir: &Path) -> Result<PathBuf, Error> {
         let document =
-            Document::read(dir, "minion").or_else(|_| Document::read_places(dir, "minion"))?;
+            Document::read(dir, "minion").or_else(|_| Document::read_paths(dir, "minion"))?;
         state_dir(&mut Loader::new(dir, document)?)
     }
 
@@ -152,15 +158,15 @@ fn masters(from: &mut Loader) -> Result<Vec<MasterAddress>, Error> {
     let mut masters = Vec::new();
     from.each("master", &mut |node| {
         let text = read::text(node)?;
-        let address = MasterAddress::parse(text, port)?;
-        let doubt = doubt_about(&address, text);
-        add(&mut masters, address, MAX_MASTERS).map(|()| doubt)
+        let address = MasterAddress::from_text(text, port)?;
+        let warning = warning_about(&address, text);
+        add(&mut masters, address, MAX_MASTERS).map(|()| warning)
     })?;
     Ok(masters)
 }
 
 /// A warning about an address that is well formed but hardly what was meant.
-fn doubt_about(address: &MasterAddress, text: &str) -> Option<String> {
+fn warning_about(address: &MasterAddress, text: &str) -> Option<String> {
     if SALT_PORTS.contains(&address.port()) {
         return Some(format!("{address} has Salt's port; skosh-master listens on {DEFAULT_PORT}"));
     }
@@ -172,18 +178,14 @@ fn doubt_about(address: &MasterAddress, text: &str) -> Option<String> {
     })
 }
 
-pub(super) fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Result<(), String> {
+pub(super) fn add<T: PartialEq>(list: &mut Vec<T>, item: T, most: usize) -> Result<(), Invalid> {
     if !list.contains(&item) {
         list.push(item);
     }
-    if list.len() > most {
-        Err(format!("there can be at most {most}; remove some"))
-    } else {
-        Ok(())
-    }
+    if list.len() > most { Err(Invalid::TooMany(most)) } else { Ok(()) }
 }
 
-/// Each is a name, or `NAME@BAUD`.
+/// Each port is written as `NAME` or `NAME@BAUD`.
 fn relay_ports(from: &mut Loader) -> Result<Vec<RelayPort>, Error> {
     let mut ports = Vec::<RelayPort>::new();
     from.each("relay_ports", &mut |node| {
@@ -191,21 +193,21 @@ fn relay_ports(from: &mut Loader) -> Result<Vec<RelayPort>, Error> {
         let rate = text.rsplit_once('@').and_then(|(name, baud)| Some((name, baud.parse().ok()?)));
         let (name, baud) = rate.unwrap_or((&text, DEFAULT_BAUD));
         if !BAUDS.contains(&baud) {
-            return Err(format!("{baud} is not one of the rates {BAUDS:?}"));
+            return Err(Invalid::Other(format!("{baud} is not one of the rates {BAUDS:?}")));
         }
         if ports.iter().any(|port| port.name == name && port.baud != baud) {
-            return Err(format!("{} has two rates; remove one", quoted(name)));
+            return Err(Invalid::Other(format!("{} has two rates; remove one", quoted(name))));
         }
         add(&mut ports, RelayPort { name: name.into(), baud }, MAX_RELAY_PORTS).map(|()| None)
     })?;
     Ok(ports)
 }
 
-fn is_failover(node: &Node) -> Result<bool, String> {
+fn is_failover(node: &Node) -> Result<bool, Invalid> {
     match read::text(node)?.to_ascii_lowercase().as_str() {
         "str" => Ok(false),
         "failover" => Ok(true),
-        other => Err(format!("expected 'str' (all at once) or 'failover', not {}", quoted(other))),
+        other => Err(Invalid::expected("'str' (all at once) or 'failover'", other)),
     }
 }
 
@@ -229,22 +231,25 @@ fn master_fingers(from: &mut Loader) -> Result<Vec<Fingerprint>, Error> {
     Ok(fingers)
 }
 
-fn fingerprint(text: &str) -> Result<Fingerprint, String> {
-    text.parse().map_err(|error| {
-        // MD5, SHA-1, SHA-224, SHA-384 and SHA-512. Salt's SHA-256 cannot be told from ours.
+fn fingerprint(text: &str) -> Result<Fingerprint, Invalid> {
+    text.parse::<Fingerprint>().map_err(|error| {
+        // These are the lengths of MD5, SHA-1, SHA-224, SHA-384 and SHA-512. Salt's SHA-256
+        // fingerprints look the same as ours.
         let is_salts = matches!(text.split(':').count(), 16 | 20 | 28 | 48 | 64);
         if is_salts || text.contains("PUBLIC KEY") {
             "this names a Salt master's RSA key, which cannot pin a Skosh master; \
              use what `skosh-key -F` prints there"
                 .into()
         } else {
-            format!("{error}")
+            Invalid::Other(error.to_string())
         }
     })
 }
 
-fn checked_id(text: &str) -> Result<String, String> {
-    id::check(text).map_err(|error| format!("{error}; choose another than {}", quoted(text)))?;
+fn checked_id(text: &str) -> Result<String, Invalid> {
+    id::check(text).map_err(|error| {
+        Invalid::Other(format!("{error}; choose another than {}", quoted(text)))
+    })?;
     Ok(text.into())
 }
 
@@ -257,9 +262,9 @@ fn minion_id(from: &mut Loader) -> Result<Option<String>, Error> {
     let is_padding = |c: char| c.is_whitespace() || c == '\0';
     let lines = text.lines().map(|line| line.trim_matches(is_padding));
     match lines.enumerate().find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        Some((index, id)) => {
-            checked_id(id).map(Some).map_err(|why| Error::new(&path, Some(index + 1), why))
-        }
+        Some((index, id)) => checked_id(id)
+            .map(Some)
+            .map_err(|why| Error::new(&path, Some(index + 1), why.to_string())),
         None => {
             let message = "it holds no id and is ignored; write the id in it, or delete it";
             notes.push(Note::warning(Error::new(&path, None, message.into())));
@@ -277,13 +282,13 @@ fn grains(from: &mut Loader) -> Result<Map, Error> {
         from.document.notes.push(note);
         Vec::new()
     });
-    document::merge(&mut grains, set, false);
+    merge::entries(&mut grains, set, Strategy::Overwrite);
     let pair =
         |(name, value): &(Node, Node)| -> (Value, Value) { (name.to_value(), value.to_value()) };
     Ok(Map(grains.iter().map(pair).collect()))
 }
 
-fn process_count(node: &Node) -> Result<usize, String> {
+fn process_count(node: &Node) -> Result<usize, Invalid> {
     // Salt's "no limit" is -1 or 0.
     let count = read::integer(node, -1..=MAX_PROCESS_COUNT as i64)?;
     Ok(if count < 1 { MAX_PROCESS_COUNT } else { count as usize })
@@ -292,12 +297,12 @@ fn process_count(node: &Node) -> Result<usize, String> {
 fn modules(from: &mut Loader, key: &'static str) -> Result<Vec<String>, Error> {
     let mut names = Vec::new();
     from.each(key, &mut |node| {
-        // Taken for one name, `cmd, file` would restrict nothing.
+        // Names are split here because `cmd, file`, taken as one name, would restrict nothing.
         for name in read::text(node)?.split([',', ' ']).filter(|name| !name.is_empty()) {
             let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
                 && name.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'.'));
             if !is_name {
-                return Err(format!("expected names like 'cmd', not {}", quoted(name)));
+                return Err(Invalid::expected("names like 'cmd'", name));
             }
             names.push(name.to_ascii_lowercase());
         }

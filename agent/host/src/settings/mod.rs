@@ -1,7 +1,7 @@
 //! The daemons' settings: Salt's files and names, read as people really save them.
 //!
-//! To add a setting, give it a field and one line in `minion.rs` or `master.rs`. A key that no
-//! such line asks for is judged in `names.rs`.
+//! To add a setting, give it a field and one line in `minion.rs` or `master.rs`. `names.rs`
+//! classifies the keys that no such line reads.
 
 mod configured;
 mod document;
@@ -22,9 +22,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use log::{Level, LevelFilter};
-use skosh_data::text::{printable, quoted};
+use log::Level;
+use skosh_data::text::printable;
 
+// SHIM
+pub use self::names::{KeyKind as Standing, classify_key as standing};
 pub use self::{
     configured::Configured,
     document::{Document, Entry, items},
@@ -34,7 +36,7 @@ pub use self::{
         MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MAX_RELAY_PORTS, MinionSettings,
         RelayPort,
     },
-    names::{Standing, standing},
+    names::{KeyKind, classify_key},
     salt::{MAX_SALT_MASTERS, SaltSettings},
 };
 
@@ -75,7 +77,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Something that the user should hear about settings that did load.
+/// A warning or a remark about settings that did load.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
     pub level: Level,
@@ -106,20 +108,20 @@ pub fn config_dir(flag: Option<PathBuf>) -> PathBuf {
     flag.or_else(|| variable().map(PathBuf::from)).unwrap_or_else(default_dir)
 }
 
-/// A daemon outlives a bad edit of its settings, so its commands must too. If the settings do not
-/// load, this says why on standard error and gives the defaults, with the paths that can be read.
-fn or_places<T>(
+/// A running daemon survives a bad edit of its settings, so the commands that talk to it must too.
+/// If the settings do not load, this says why on standard error and returns the defaults, with any
+/// paths that can still be read.
+fn load_or_paths<T>(
     dir: &Path,
     name: &str,
     load: fn(&Path, Document) -> Result<Loaded<T>, Error>,
 ) -> Result<T, Error> {
     let loaded =
         Document::read(dir, name).and_then(|document| load(dir, document)).or_else(|fault| {
-            let places =
-                Document::read_places(dir, name).and_then(|document| load(dir, document))?;
+            let paths = Document::read_paths(dir, name).and_then(|document| load(dir, document))?;
             let _ =
                 io::Write::write_all(&mut io::stderr(), format!("warning: {fault}\n").as_bytes());
-            Ok(places)
+            Ok(paths)
         });
     loaded.map(|loaded| loaded.settings)
 }
@@ -132,24 +134,13 @@ fn default_dir() -> PathBuf {
     }
 }
 
-/// The text of a list that a person may have saved with any editor, as settings files are read.
+/// Reads a text file that may have been saved by any editor, as settings files are read.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let text = file::read(path, &mut Vec::new())?;
     text.ok_or_else(|| Error::new(path, None, "there is no such file".into()))
 }
 
-/// Reads one of Salt's names for a log level.
-pub fn parse_level(name: &str) -> Result<LevelFilter, String> {
-    Ok(match name.to_ascii_lowercase().as_str() {
-        "quiet" => LevelFilter::Off,
-        "critical" | "error" => LevelFilter::Error,
-        "warning" | "warn" => LevelFilter::Warn,
-        "info" | "profile" => LevelFilter::Info,
-        "debug" => LevelFilter::Debug,
-        "trace" | "garbage" | "all" => LevelFilter::Trace,
-        _ => {
-            let levels = "quiet, critical, error, warning, info, debug or trace";
-            return Err(format!("{} is not a log level; use {levels}", quoted(name)));
-        }
-    })
+// SHIM
+pub fn parse_level(name: &str) -> Result<log::LevelFilter, String> {
+    Ok(crate::logger::parse_level(name)?)
 }

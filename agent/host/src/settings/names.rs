@@ -1,4 +1,4 @@
-//! What to make of a key that the daemon does not read.
+//! Classifies the keys that the daemon does not read.
 
 use skosh_data::{
     glob,
@@ -20,8 +20,8 @@ const PIN_INSTEAD: &str =
 const NOT_ENFORCED: &str =
     "this version cannot enforce this restriction; remove it to run without it";
 
-/// Salt's settings that forbid something. To run on in spite of one would open what its owner
-/// believes closed, so each is refused unless the daemon has read it.
+/// Salt's settings that forbid something. Ignoring one would allow what its owner believes is
+/// forbidden, so each is refused unless the daemon has read it.
 const RESTRICTIONS: &[(&str, &str)] = &[
     ("disable_modules", ON_THE_MINION),
     ("whitelist_modules", ON_THE_MINION),
@@ -55,24 +55,22 @@ const RESTRICTIONS: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// It forbids something that Skosh would allow. With the reason and the remedy.
+pub enum KeyKind {
+    /// The key forbids something that Skosh would allow. The text gives the reason and the remedy.
     Restriction(&'static str),
-
-    /// Salt's, for something that Skosh does not have or need.
+    /// The key is one of Salt's, for something that Skosh does not have or need.
     Meaningless,
     Unknown,
 }
 
-pub fn standing(name: &str, value: &Node) -> Standing {
+pub fn classify_key(name: &str, value: &Node) -> KeyKind {
     match RESTRICTIONS.iter().find(|(restriction, _)| *restriction == name) {
-        Some((_, why)) if is_on(value) => Standing::Restriction(why),
-        Some(_) => Standing::Meaningless,
-
+        Some((_, why)) if is_on(value) => KeyKind::Restriction(why),
+        Some(_) => KeyKind::Meaningless,
         None if SALT.split_whitespace().any(|salt| glob::matches(salt, name)) => {
-            Standing::Meaningless
+            KeyKind::Meaningless
         }
-        None => Standing::Unknown,
+        None => KeyKind::Unknown,
     }
 }
 

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use skosh_core::key::Fingerprint;
-use skosh_data::text::quoted;
 
-use super::{Error, loader::Loader, minion::add, read};
+use super::{Error, loader::Loader, minion::add, read, read::Invalid};
 use crate::address::MasterAddress;
 
 /// How many Salt masters one bridge can join.
@@ -15,7 +14,7 @@ const DEFAULT_PORT: u16 = 4506;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SaltSettings {
-    /// With none, there is no bridge.
+    /// The bridge is off if this is empty.
     pub masters: Vec<MasterAddress>,
     pub fingers: Vec<Fingerprint>,
     pub secret_file: PathBuf,
@@ -26,14 +25,14 @@ impl SaltSettings {
         let port = from.one("salt_master_port", &read::port)?.unwrap_or(DEFAULT_PORT);
         let (mut masters, mut fingers) = (Vec::new(), Vec::new());
         from.each("salt_master", &mut |node| {
-            let address = MasterAddress::parse(read::text(node)?, port)?;
+            let address = MasterAddress::from_text(read::text(node)?, port)?;
             add(&mut masters, address, MAX_SALT_MASTERS).map(|()| None)
         })?;
         from.each("salt_master_finger", &mut |node| {
             let text = read::text(node)?;
             let finger = text.parse().map_err(|_| {
                 let expected = "the SHA-256 fingerprint that `salt-key -F` prints for master.pub";
-                format!("expected {expected}, not {}", quoted(text))
+                Invalid::expected(expected, text)
             })?;
             add(&mut fingers, finger, MAX_SALT_MASTERS).map(|()| None)
         })?;

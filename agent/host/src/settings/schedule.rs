@@ -10,7 +10,7 @@ use skosh_data::{
 
 use super::{items, loader::Loader, read};
 
-/// With its wrong entries, which `schedule.list` shows.
+/// Invalid entries are kept in the result, because `schedule.list` shows them.
 pub(super) fn schedule(from: &mut Loader) -> Map {
     let Some(node) = from.take("schedule") else { return Map::new() };
     let nodes = read::map(&node).unwrap_or_else(|why| {
@@ -19,7 +19,7 @@ pub(super) fn schedule(from: &mut Loader) -> Map {
     });
     let all =
         Map(nodes.iter().map(|(name, options)| (name.to_value(), options.to_value())).collect());
-    for ((name, _), entry) in nodes.iter().zip(schedule::entries(&all)) {
+    for ((name, _), entry) in nodes.iter().zip(schedule::parse_entries(&all)) {
         if let Some(Err(why)) = entry {
             let complaint = schedule::complaint(&name.to_value(), &why);
             from.document.warn(name.line, format!("schedule: {complaint}"));
@@ -39,7 +39,7 @@ pub(super) fn startup_states(from: &mut Loader) -> Option<Entry> {
         Ok("") => return None,
         Ok(_) if read::flag(&node) == Ok(false) => return None,
         Ok(other) => format!("Skosh supports 'highstate' and 'sls', not {}", quoted(other)),
-        Err(why) => why,
+        Err(why) => why.to_string(),
     };
     from.document.warn(node.line, format!("startup_states: {why}; no states run at the start"));
     None

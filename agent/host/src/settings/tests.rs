@@ -41,15 +41,19 @@ fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {
 }
 
 /// The settings and the notes, or the error. Messages lose the folder's name.
-fn minion_in(files: &[(&str, &[u8])]) -> Result<(MinionSettings, Vec<String>), String> {
+fn minion_in(files: &[(&str, &[u8])]) -> Result<(MinionSettings, Vec<String>), Error> {
     let dir = folder(files);
     let local = |text: String| text.replace(&dir.path().join("").display().to_string(), "");
-    let loaded = MinionSettings::load(dir.path()).map_err(|error| local(error.to_string()))?;
+    let loaded = MinionSettings::load(dir.path()).map_err(|error| Error {
+        file: local(error.file.display().to_string()).into(),
+        message: local(error.message),
+        ..error
+    })?;
     let notes = loaded.notes.iter().map(|note| local(format!("{} {note}", note.level))).collect();
     Ok((MinionSettings { config_dir: PathBuf::new(), ..loaded.settings }, notes))
 }
 
-fn minion(text: &str) -> Result<(MinionSettings, Vec<String>), String> {
+fn minion(text: &str) -> Result<(MinionSettings, Vec<String>), Error> {
     minion_in(&[("minion", text.as_bytes())])
 }
 
@@ -138,7 +142,7 @@ fn drop_ins_join_each_other_and_replace_the_main_file() {
 fn a_fault_in_a_joined_list_names_its_own_file() {
     let files: [(_, &[u8]); 2] =
         [("minion.d/a.conf", b"\nmaster: [a b]"), ("minion.d/b.conf", b"master: [b]")];
-    assert!(minion_in(&files).unwrap_err().contains("a.conf, line 2: master: 'a b'"));
+    assert!(minion_in(&files).unwrap_err().to_string().contains("a.conf, line 2: master: 'a b'"));
 }
 
 #[test]
@@ -183,7 +187,7 @@ fn startup_states_that_cannot_run_are_named() {
 fn restrictions_are_read_or_refused() {
     assert_eq!(minion("disable_modules: cmd, File").unwrap().0.disable_modules, ["cmd", "file"]);
     for key in ["sudo_user", "cmd_blacklist_glob", "verify_master_pubkey_sign"] {
-        let error = minion(&format!("{key}: x")).unwrap_err();
+        let error = minion(&format!("{key}: x")).unwrap_err().to_string();
         assert!(error.starts_with(&format!("minion, line 1: {key}: ")), "{error}");
     }
     for text in ["publisher_acl: {ops: [test.ping]}", "disable_modules: [cmd]"] {
@@ -206,7 +210,7 @@ fn faults_are_named_with_a_remedy() {
         (&format!("master_finger: {}", ["ab"; 16].join(":")), "a Salt master's RSA key"),
     ];
     for (text, fault) in cases {
-        assert!(minion(text).unwrap_err().contains(fault), "{:?}", minion(text));
+        assert!(minion(text).unwrap_err().to_string().contains(fault), "{:?}", minion(text));
     }
 }
 
@@ -256,8 +260,13 @@ fn salt_masters_are_bounded_and_leave_no_room_for_auto_accept() {
     let salt = load("salt_master: [a, 'b:1']").unwrap();
     assert_eq!(salt.masters.iter().map(|it| it.to_string()).collect::<Vec<_>>(), ["a:4506", "b:1"]);
     assert!(!load("auto_accept: true").unwrap().is_on());
-    assert!(load("salt_master: a\nauto_accept: true").unwrap_err().contains("accepted in Salt"));
-    assert!(load("salt_master_finger: 'ab:cd'").unwrap_err().contains("salt-key -F"));
+    assert!(
+        load("salt_master: a\nauto_accept: true")
+            .unwrap_err()
+            .to_string()
+            .contains("accepted in Salt")
+    );
+    assert!(load("salt_master_finger: 'ab:cd'").unwrap_err().to_string().contains("salt-key -F"));
     let many =
         |count| (0..count).fold("salt_master:".to_owned(), |text, n| format!("{text}\n- m{n}"));
     assert!(load(&many(MAX_SALT_MASTERS)).is_ok() && load(&many(MAX_SALT_MASTERS + 1)).is_err());
@@ -275,7 +284,7 @@ proptest! {
 
     #[test]
     fn any_file_loads_or_is_named_in_one_safe_line(text in seeded::awkward_text()) {
-        for message in minion(&text).map_or_else(|error| vec![error], |(_, notes)| notes) {
+        for message in minion(&text).map_or_else(|error| vec![error.to_string()], |(_, notes)| notes) {
             prop_assert!(message.contains("minion") && printable(&message) == message, "{message}");
         }
     }

@@ -1,4 +1,5 @@
-//! Python's ways with values, which show through in everything that Salt prints and matches.
+//! Python's rules for printing, testing and sorting values. They show in everything that Salt
+//! prints and matches.
 
 use std::cmp::Ordering;
 
@@ -28,7 +29,7 @@ pub fn is_truthy(value: &Value) -> bool {
     }
 }
 
-pub(super) fn repr(value: &Value, sort_keys: bool) -> String {
+pub(crate) fn repr(value: &Value, sort_keys: bool) -> String {
     let inner = |value| repr(value, sort_keys);
     match value {
         Value::Nil => "None".into(),
@@ -53,8 +54,8 @@ pub(super) fn repr(value: &Value, sort_keys: bool) -> String {
     }
 }
 
-pub(super) fn quote(text: &str) -> String {
-    // Past a first letter, Rust escapes the same classes of character as Python.
+pub(crate) fn quote(text: &str) -> String {
+    // After the first character of a string, Rust escapes the same classes of character as Python.
     let shows = |c: char| c.is_ascii() || format!("a{c}").escape_debug().count() == 2;
     quote_with(text, if text.is_ascii() { |_| true } else { shows })
 }
@@ -73,7 +74,7 @@ fn quote_with(text: &str, shows: fn(char) -> bool) -> String {
     out
 }
 
-pub(super) fn float(number: f64) -> String {
+pub(crate) fn float(number: f64) -> String {
     // Rust switches to an exponent at the same sizes, but spells it differently.
     let text = format!("{number:?}").to_ascii_lowercase();
     match text.split_once('e') {
@@ -85,7 +86,7 @@ pub(super) fn float(number: f64) -> String {
     }
 }
 
-pub(super) fn number(value: &Value) -> Option<f64> {
+pub(crate) fn number(value: &Value) -> Option<f64> {
     match *value {
         Value::Bool(truth) => Some(u8::from(truth).into()),
         Value::Int(number) => Some(number as f64),
@@ -95,7 +96,7 @@ pub(super) fn number(value: &Value) -> Option<f64> {
 }
 
 /// Python's `splitlines()`.
-pub(super) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     let is_break =
         |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
     std::iter::from_fn(move || {
@@ -107,13 +108,13 @@ pub(super) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether Python could sort the keys: they are all text, or all numbers.
-pub(super) fn is_sortable(map: &Map) -> bool {
+pub(crate) fn is_sortable(map: &Map) -> bool {
     map.iter().all(|(key, _)| key.as_bytes().is_some())
         || map.iter().all(|(key, _)| number(key).is_some())
 }
 
-/// Pairs in the order of their keys, or for a mixture, of the keys as text.
-pub(super) fn sorted(map: &Map) -> Vec<&(Value, Value)> {
+/// Sorts pairs by key. Keys of mixed types are compared as text.
+pub(crate) fn sorted(map: &Map) -> Vec<&(Value, Value)> {
     let sortable = is_sortable(map);
     sorted_by(map.iter().collect(), &|(a, _), (b, _)| match (number(a), number(b)) {
         _ if !sortable => python_str(a).cmp(&python_str(b)),
@@ -124,8 +125,8 @@ pub(super) fn sorted(map: &Map) -> Vec<&(Value, Value)> {
 
 type Pair = (Value, Value);
 
-/// The order is not a type parameter so that the sort is compiled once.
-pub(super) fn sorted_by<'a>(
+/// `order` is not a type parameter, so that the sort is compiled only once.
+pub(crate) fn sorted_by<'a>(
     mut pairs: Vec<&'a Pair>,
     order: &dyn Fn(&Pair, &Pair) -> Ordering,
 ) -> Vec<&'a Pair> {

@@ -1,0 +1,236 @@
+//! Bytes to text and back. `encoding_rs` recognises the byte-order marks and does the decoding.
+//!
+//! | For | Use |
+//! |---|---|
+//! | A file that is only read, such as an SLS | [`decode`] |
+//! | A settings file | [`decode_settings`] |
+//! | A file that is edited, and saved as it was | [`Encoding`] |
+//! | A Windows program's output | [`decode_marked_utf16le`] |
+
+use std::borrow::Cow;
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// The byte-order mark, once it is decoded.
+pub const MARK: char = '\u{feff}';
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("line {line}: the text is not UTF-8")]
+    NotUtf8 { line: usize },
+    #[error("it is neither UTF-8 nor whole UTF-16; save it as UTF-8")]
+    NotUtf16,
+    #[error("The encoding '{0}' is not supported by Skosh")]
+    UnknownName(String),
+    #[error("The file is not in Unicode, and cannot hold the character '{0}'")]
+    NotLatin1(char),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Utf16Le,
+    Utf16Be,
+    /// Each byte is one character, so a file in any code page survives an edit.
+    Latin1,
+}
+
+impl Encoding {
+    /// Looks an encoding up by Python's name, and tells whether that name writes a byte-order mark.
+    pub fn named(name: &str) -> Result<(Self, bool), Error> {
+        Ok(match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+            "utf8" => (Self::Utf8, false),
+            "utf8sig" => (Self::Utf8, true),
+            "utf16" => (Self::Utf16Le, true),
+            "utf16le" => (Self::Utf16Le, false),
+            "utf16be" => (Self::Utf16Be, false),
+            "latin1" | "iso88591" => (Self::Latin1, false),
+            _ => return Err(Error::UnknownName(name.into())),
+        })
+    }
+
+    /// The encoding in which to edit a file: UTF-16 if it is marked so, UTF-8 if it is valid, and
+    /// otherwise Latin-1, which loses no byte.
+    pub fn of(bytes: &[u8]) -> Self {
+        match encoding_rs::Encoding::for_bom(bytes) {
+            Some((marked, _)) if marked == UTF_16LE => Self::Utf16Le,
+            Some((marked, _)) if marked == UTF_16BE => Self::Utf16Be,
+            _ if str::from_utf8(bytes).is_ok() => Self::Utf8,
+            _ => Self::Latin1,
+        }
+    }
+
+    /// Decodes `bytes` and keeps any [`MARK`]. `None` if they are malformed or hold a NUL, which
+    /// is the sign of a binary file.
+    pub fn decode(self, bytes: &[u8]) -> Option<String> {
+        let text = match self {
+            Self::Utf8 => strictly(UTF_8, bytes)?,
+            Self::Utf16Le => strictly(UTF_16LE, bytes)?,
+            Self::Utf16Be => strictly(UTF_16BE, bytes)?,
+            Self::Latin1 => encoding_rs::mem::decode_latin1(bytes),
+        };
+        (!text.contains('\0')).then(|| text.into_owned())
+    }
+
+    /// Decodes `bytes` in the encoding that [`of`](Self::of) finds.
+    pub fn guess(bytes: &[u8]) -> Option<String> {
+        Self::of(bytes).decode(bytes)
+    }
+
+    pub fn encode(self, text: &str, with_mark: bool) -> Result<Vec<u8>, Error> {
+        let text: Cow<str> = if with_mark { format!("{MARK}{text}").into() } else { text.into() };
+        // `encoding_rs` has no encoder for UTF-16.
+        Ok(match self {
+            Self::Utf8 => text.into_owned().into_bytes(),
+            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Self::Latin1 => {
+                let byte = |c: char| u8::try_from(c).map_err(|_| Error::NotLatin1(c));
+                text.chars().map(byte).collect::<Result<_, _>>()?
+            }
+        })
+    }
+}
+
+fn strictly<'a>(encoding: &'static encoding_rs::Encoding, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
+    encoding.decode_without_bom_handling_and_without_replacement(bytes)
+}
+
+/// Drops half a UTF-16 unit from the end.
+fn whole_units(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.len() & !1]
+}
+
+/// Decodes UTF-8, or the encoding that a byte-order mark names. The mark is removed.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    let (encoding, mark_len) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let bytes = &bytes[mark_len..];
+    if encoding != UTF_8 {
+        return strictly(encoding, whole_units(bytes)).ok_or(Error::NotUtf16);
+    }
+    strictly(encoding, bytes).ok_or_else(|| {
+        let valid = &bytes[..encoding_rs::Encoding::utf8_valid_up_to(bytes)];
+        Error::NotUtf8 { line: 1 + valid.iter().filter(|&&byte| byte == b'\n').count() }
+    })
+}
+
+/// Decodes `bytes` if they begin with the mark of UTF-16LE. Malformed units become U+FFFD.
+pub fn decode_marked_utf16le(bytes: &[u8]) -> Option<String> {
+    encoding_rs::Encoding::for_bom(bytes).filter(|(marked, _)| *marked == UTF_16LE)?;
+    Some(UTF_16LE.decode_with_bom_removal(whole_units(bytes)).0.into_owned())
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct SettingsText {
+    /// Its lines end in `\n`, and it has no byte-order marks.
+    pub text: String,
+    /// The first line where something other than a comment was read as Windows-1252.
+    pub guessed_line: Option<usize>,
+}
+
+/// Decodes a settings file however an editor saved it, since a minion that cannot read its settings
+/// is out of reach. This is the only decoder with fallbacks.
+pub fn decode_settings(bytes: &[u8]) -> Result<SettingsText, Error> {
+    let encoding = match bytes {
+        // These are the marks of UTF-32.
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err(Error::NotUtf16),
+        // UTF-16 without a mark shows in the zero bytes of its first two characters.
+        [1..=0xff, 0, 1..=0xff, 0, ..] => UTF_16LE,
+        [0, 1..=0xff, 0, 1..=0xff, ..] => UTF_16BE,
+        _ => encoding_rs::Encoding::for_bom(bytes).map_or(UTF_8, |(marked, _)| marked),
+    };
+    let from_utf16 = (encoding != UTF_8).then(|| strictly(encoding, bytes).ok_or(Error::NotUtf16));
+    let from_utf16 = from_utf16.transpose()?;
+    let bytes = from_utf16.as_deref().map_or(bytes, str::as_bytes);
+
+    let (mut text, mut guessed_line) = (String::with_capacity(bytes.len()), None);
+    for (index, mut line) in lines(bytes).enumerate() {
+        // Joining files with `cat` or `copy` leaves marks at the start of later lines.
+        while let Some(rest) = line.strip_prefix("\u{feff}".as_bytes()) {
+            line = rest;
+        }
+        match str::from_utf8(line) {
+            Ok(line) => text.push_str(line),
+            Err(error) => {
+                if !has_comment(&line[..error.valid_up_to()]) {
+                    guessed_line.get_or_insert(index + 1);
+                }
+                // The five unassigned bytes decode to control characters, which YAML refuses even
+                // in a comment. They are common in other code pages.
+                let line = WINDOWS_1252.decode_without_bom_handling(line).0;
+                text.push_str(&line.replace(|c| matches!(c, '\u{80}'..='\u{9f}'), "\u{fffd}"));
+            }
+        }
+        text.push('\n');
+    }
+    // DOS ends a file with Ctrl-Z, and some writers pad it with NULs. A file of only NULs is left
+    // as it is, so that the caller can report the damage.
+    let kept = text[..text.len() - 1].trim_end_matches(['\0', '\x1a']).len();
+    if kept > 0 || !text.starts_with('\0') {
+        text.truncate(kept);
+    }
+    Ok(SettingsText { text, guessed_line })
+}
+
+/// Splits at LF, CRLF, a lone CR, and the CRCRLF of a file that was converted twice.
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|&byte| byte == b'\n').flat_map(|mut line| {
+        while let Some(rest) = line.strip_suffix(b"\r") {
+            line = rest;
+        }
+        line.split(|&byte| byte == b'\r')
+    })
+}
+
+fn has_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") || line.windows(2).any(|pair| matches!(pair, b" #" | b"\t#"))
+}
+
+// SHIM
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_names_the_encoding_and_is_removed() {
+        for bytes in
+            [&b"\xc3\xb6"[..], b"\xef\xbb\xbf\xc3\xb6", b"\xff\xfe\xf6\0", b"\xfe\xff\0\xf6"]
+        {
+            assert_eq!(decode(bytes), Ok("ö".into()), "{bytes:?}");
+        }
+        assert_eq!(decode(b"\xff\xfea\0\n"), Ok("a".into()));
+        assert_eq!(decode(b"a\nb\n\xf6"), Err(Error::NotUtf8 { line: 3 }));
+        assert_eq!(decode(b"\xff\xfe\0\xd8a\0"), Err(Error::NotUtf16));
+        assert_eq!(decode_marked_utf16le(b"\xff\xfe\0\xd8a\0b").unwrap(), "\u{fffd}a");
+        assert_eq!(decode_marked_utf16le(b"a\0"), None);
+    }
+
+    #[test]
+    fn an_edited_file_is_written_back_byte_for_byte() {
+        let code_page = Vec::from_iter(1..=0xff);
+        for bytes in [&code_page[..], b"\xef\xbb\xbfa", b"\xff\xfe=\xd8\0\xde", b"\xfe\xff\0a"] {
+            let text = Encoding::guess(bytes).unwrap();
+            let body = text.trim_start_matches(MARK);
+            assert_eq!(Encoding::of(bytes).encode(body, body != text).unwrap(), bytes);
+        }
+        assert_eq!([&b"a\0"[..], b"\xff\xfea"].map(Encoding::guess), [None, None]);
+        assert_eq!(Encoding::Latin1.encode("€", false), Err(Error::NotLatin1('€')));
+    }
+
+    #[test]
+    fn only_the_lines_of_settings_that_are_not_utf8_are_read_as_windows_1252() {
+        let read = decode_settings(b"# \x81\x40\r\na: \xc3\xb6\rb: \x80").unwrap();
+        assert_eq!(read.text, "# \u{fffd}@\na: ö\nb: €");
+        assert_eq!(read.guessed_line, Some(3));
+        for bytes in [&b"\xff\xfe\0\0a\0\0\0"[..], b"a\0b\0c"] {
+            assert_eq!(decode_settings(bytes), Err(Error::NotUtf16));
+        }
+    }
+}
