@@ -2,16 +2,16 @@
 
 use std::{fmt, io, net::SocketAddr};
 
-use crate::{Fingerprints, zmtp::MAX_MESSAGE};
+use crate::{Fingerprints, MAX_MESSAGE};
 
-/// How much of a peer's own words an error repeats.
+/// The most characters of a peer's own message that an error repeats.
 const MAX_QUOTE: usize = 120;
 
 /// Salt's answer to a key that it does not accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unaccepted {
     Pending,
-    /// Rejected, or denied because the id has another key. Salt does not say which.
+    /// The key is rejected, or denied because the id has another key. Salt does not say which.
     Refused,
     /// The master has reached its `max_minions`.
     Full,
@@ -43,22 +43,22 @@ pub enum Error {
     Io(io::Error),
     /// The peer has stopped answering heartbeats.
     Silent,
-    /// What was awaited in vain. A request may or may not have been carried out.
+    /// The text says what was awaited. A request may or may not have been carried out.
     Timeout(&'static str),
     /// No request connection came free in time. Nothing was sent.
     Busy,
-    /// A message in either direction. Sending it again cannot help.
+    /// A message in either direction is over the limit. Retrying cannot help.
     TooLarge,
-    /// The master's key, which the settings do not list.
+    /// The master's key has these fingerprints, and the settings list neither.
     WrongFingerprint(Fingerprints),
-    /// The master's key, which is not the pinned one.
+    /// The master's key has these fingerprints, and is not the pinned one.
     KeyChanged(Fingerprints),
     BadSignature,
-    /// The master's own words for a request that it would not carry out.
+    /// The master would not carry out a request. The text is its own reason.
     Declined(String),
-    /// The part of an answer that is not as the protocol has it.
+    /// The text names the part of an answer that breaks the protocol.
     Malformed(&'static str),
-    /// No accepted id is signed in, so the publish port or the key to jobs is unknown.
+    /// No accepted id is signed in, so the publish port and the cluster key are unknown.
     NoSession,
     /// A stored identity, pin, receipt or replay record that cannot be read.
     Damaged(&'static str),
@@ -122,16 +122,16 @@ impl std::error::Error for Error {}
 /// Why a publish was not taken as a job. The subscription goes on.
 #[derive(Debug)]
 pub enum Dropped {
-    /// The part that is not as the protocol has it.
+    /// The text names the part of the publish that breaks the protocol.
     Malformed(&'static str),
     Unsigned,
     BadSignature,
     Replayed {
         jid: String,
     },
-    /// It is sealed with a key that is not the master's present one: an old publish.
+    /// The publish is old: it is sealed with a key that the master no longer uses.
     StaleKey,
-    /// The master's key to jobs has changed, and signing in for the new one failed.
+    /// The cluster key has changed, and signing in for the new one failed.
     NoKey(Error),
 }
 

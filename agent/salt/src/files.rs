@@ -10,7 +10,7 @@ use crate::{Error, Session};
 /// A file's hash, by the Salt master's `hash_type`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileHash {
-    /// Such as `sha256`, the default.
+    /// The name of the hash, such as `sha256`, which is the default.
     pub kind: String,
     pub hex: String,
 }
@@ -53,8 +53,8 @@ impl Session {
         Ok(stat.map(|(mode, size)| FileStat { size: size as u64, mode: mode as u32 & 0o7777 }))
     }
 
-    /// The bytes from `offset` on, as many as the master's `file_buffer_size`: none at the file's
-    /// end. `None` if there is no such file.
+    /// Reads up to the master's `file_buffer_size` bytes from `offset`. The result is empty at the
+    /// end of the file, and `None` if there is no such file.
     pub async fn read_file(
         &self,
         saltenv: &str,
@@ -68,7 +68,7 @@ impl Session {
         Ok((!dest.is_empty()).then(|| data.to_vec()))
     }
 
-    /// `state_top`, `renderer`, `nodegroups` and the like.
+    /// The master's settings, such as `state_top`, `renderer` and `nodegroups`.
     pub async fn master_options(&self) -> Result<Map, Error> {
         match self.ask("_master_opts", map! {}).await? {
             Value::Map(options) => Ok(options),

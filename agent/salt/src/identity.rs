@@ -32,7 +32,7 @@ const PRIME_LEN: usize = 128;
 const PRIME_BITS: NonZeroU32 = NonZeroU32::new(PRIME_LEN as u32 * 8).unwrap();
 const EXPONENT: u32 = 65537;
 
-/// Cheap to clone, and may cross threads.
+/// An id with its RSA key. It is cheap to clone, and may cross threads.
 #[derive(Clone)]
 pub struct Identity(Arc<Parts>);
 
@@ -105,7 +105,7 @@ impl Identity {
         &self.0.public
     }
 
-    /// What proves, in each request, that we hold this key.
+    /// The token that proves, in each request, that we hold this key.
     pub(crate) fn token(&self) -> &[u8] {
         &self.0.token
     }

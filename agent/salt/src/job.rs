@@ -9,21 +9,21 @@ use skosh_data::{
 
 use crate::{Dropped, Error};
 
-/// Salt's own are 20 digits, but its API lets callers choose.
+/// The longest job id. Salt's own have 20 digits, but its API lets callers choose.
 const MAX_JID_LEN: usize = 128;
-/// The functions in one compound command.
+/// The most functions in one compound command.
 const MAX_CALLS: usize = 64;
 const RECEIPT_VERSION: u8 = 1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
-    /// The batches of one `salt --batch` may share it.
+    /// The job's id, which the batches of one `salt --batch` may share.
     pub jid: String,
-    /// Text, or a list.
+    /// The target, as text or as a list.
     pub target: Value,
     /// Salt's `tgt_type`, such as `glob` or `compound`.
     pub target_type: String,
-    /// Between the keys in a grain or pillar target.
+    /// The separator between the keys in a grain or pillar target.
     pub delimiter: String,
     /// Function names and their arguments: one, or several in a compound command. Salt's command
     /// line has typed the arguments, but its API may pass `name=value` as positional text.
@@ -75,9 +75,9 @@ fn calls(fun: Option<&Value>, arg: Option<&Value>) -> Option<Vec<(String, Argume
     }
 }
 
-/// What one function gave.
+/// The result of one of a job's calls.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outcome {
+pub struct CallResult {
     pub value: Value,
     /// Anything but 0 is a failure, and makes `salt` exit with 1.
     pub retcode: i32,
@@ -85,12 +85,13 @@ pub struct Outcome {
     pub outputter: Option<String>,
 }
 
-/// All of a job that its return must repeat. Store it to answer after a restart.
+/// The fields of a job that its return must repeat. Store it in order to answer after a restart.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Receipt(Map);
 
 impl Receipt {
-    /// For a job that Salt did not publish. It files all of `fields` as the job's own.
+    /// A receipt for a job that Salt did not publish. Salt records all of `fields` as the job's
+    /// own.
     pub fn unasked(fields: Map) -> Self {
         Self(fields)
     }
@@ -110,23 +111,23 @@ impl Receipt {
 
     /// A compound command's return has each field as a map by function name. Of two calls to one
     /// function the later wins, as in Salt.
-    pub(crate) fn load(&self, outcomes: &[Outcome]) -> Map {
+    pub(crate) fn load(&self, results: &[CallResult]) -> Map {
         let compound = self.0.get("fun").and_then(Value::as_list);
-        let column = |pick: fn(&Outcome) -> Value| match compound {
+        let column = |pick: fn(&CallResult) -> Value| match compound {
             Some(funs) => {
                 let mut by_name = Map::new();
-                for (fun, outcome) in funs.iter().zip(outcomes) {
-                    by_name.insert(fun.clone(), pick(outcome));
+                for (fun, result) in funs.iter().zip(results) {
+                    by_name.insert(fun.clone(), pick(result));
                 }
                 by_name.into()
             }
-            None => outcomes.first().map(pick).unwrap_or_default(),
+            None => results.first().map(pick).unwrap_or_default(),
         };
         let mut load = self.0.clone();
-        load.insert("return", column(|outcome| outcome.value.clone()));
-        load.insert("retcode", column(|outcome| outcome.retcode.into()));
-        load.insert("success", column(|outcome| (outcome.retcode == 0).into()));
-        if let (None, [Outcome { outputter: Some(name), .. }]) = (compound, outcomes) {
+        load.insert("return", column(|result| result.value.clone()));
+        load.insert("retcode", column(|result| result.retcode.into()));
+        load.insert("success", column(|result| (result.retcode == 0).into()));
+        if let (None, [CallResult { outputter: Some(name), .. }]) = (compound, results) {
             load.insert("out", name.as_str());
         }
         load
@@ -155,7 +156,7 @@ mod tests {
     fn a_stored_receipt_answers_its_job() {
         const SAMPLE: &[u8] = b"\x01\x83\xa3jid\xa11\xa3fun\xa9test.ping\xa8fun_args\x90";
         assert_eq!(parse_with(&[]).unwrap().receipt.to_stored(), SAMPLE);
-        let failed = Outcome { value: "no".into(), retcode: 2, outputter: Some("txt".into()) };
+        let failed = CallResult { value: "no".into(), retcode: 2, outputter: Some("txt".into()) };
         let expected = map! {
             "jid" => "1", "fun" => "test.ping", "fun_args" => Value::List(vec![]),
             "return" => "no", "retcode" => 2, "success" => false, "out" => "txt",
@@ -166,8 +167,8 @@ mod tests {
 
     #[test]
     fn a_compound_command_is_answered_by_function_name() {
-        let outcomes = [0, 1].map(|retcode| Outcome { retcode, ..Outcome::default() });
-        let load = compound(2, 2).unwrap().receipt.load(&outcomes);
+        let results = [0, 1].map(|retcode| CallResult { retcode, ..CallResult::default() });
+        let load = compound(2, 2).unwrap().receipt.load(&results);
         assert_eq!(load.get("success"), Some(&map! { "f0" => true, "f1" => false }));
     }
 

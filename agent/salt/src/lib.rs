@@ -1,9 +1,19 @@
 //! A client for Salt's own minion protocol: version 3, over ZeroMQ. It signs in any number of ids
 //! through a few shared connections. Internal to Skosh: no stable API.
 //!
-//! Everything but [`Identity`] stays on one thread. No task is spawned: things happen while a
-//! future is awaited, and RSA's private operations go to smol's blocking pool. Pacing and trying
-//! again after an [`Error`] are the caller's.
+//! Everything but [`Identity`] stays on one thread. No task is spawned: work is done while a future
+//! is awaited, and RSA's private operations go to smol's blocking pool. The caller paces requests,
+//! and retries after an [`Error`].
+//!
+//! # Layers
+//!
+//! From the bottom up:
+//!
+//! - [`zmtp`] speaks ZeroMQ, and `pool` shares a few request connections among all ids.
+//! - `seal` is Salt's symmetric envelope. `public_key` and `identity` are the two sides' RSA keys.
+//! - `sign_in` builds and verifies a sign-in. `master` keeps what all ids learn from one.
+//! - `session` makes one accepted id's requests, and `files` adds those to Salt's file server.
+//! - `subscriber` receives jobs. `job` parses them, and `seen` refuses replays.
 //!
 //! # Calling order
 //!
@@ -42,10 +52,15 @@ pub mod zmtp;
 pub use error::{Dropped, Error, Unaccepted};
 pub use files::{FileHash, FileStat};
 pub use identity::Identity;
-pub use job::{Job, Outcome, Receipt};
+// SHIM
+pub use job::CallResult as Outcome;
+pub use job::{CallResult, Job, Receipt};
 pub use master::{Master, Settings};
 pub use pool::Resolver;
 pub use public_key::Fingerprints;
 pub use seen::Seen;
 pub use session::Session;
 pub use subscriber::{Publish, Subscriber};
+
+/// The most bytes in all the frames of one ZeroMQ message, in either direction.
+const MAX_MESSAGE: usize = 32 << 20;

@@ -11,7 +11,7 @@ use skosh_core::key::Fingerprint;
 
 use crate::{
     Error, Identity, Resolver, Seen, Session, Subscriber,
-    pool::{Pool, Turn},
+    pool::{Pool, Priority},
     public_key::PublicKey,
     seal::{SealKey, bytes_at, new_nonce},
     session::{Grant, Member},
@@ -20,9 +20,10 @@ use crate::{
 
 pub struct Settings {
     pub resolver: Resolver,
-    /// The keys to believe, as `salt-key -F` prints them. They override `pin`.
+    /// The keys to trust, as `salt-key -F` prints them. They override `pin`.
     pub fingerprints: Vec<Fingerprint>,
-    /// What [`Master::pin`] gave last. With neither this nor fingerprints, the first key is believed.
+    /// What [`Master::pin`] returned last. With neither this nor fingerprints, the first key seen
+    /// is trusted.
     pub pin: Option<String>,
 }
 
@@ -33,7 +34,7 @@ pub struct Master(Rc<Shared>);
 struct Shared {
     pool: Pool,
     trust: RefCell<Trust>,
-    /// From the latest sign-in that was accepted.
+    /// What the latest accepted sign-in revealed.
     cluster: RefCell<Option<Cluster>>,
     /// The sessions through which a new cluster key can be fetched.
     members: RefCell<Vec<Weak<Member>>>,
@@ -41,7 +42,7 @@ struct Shared {
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
-    /// Seals every job, for all ids alike.
+    /// The cluster key, which seals every job for all ids alike.
     pub(crate) key: SealKey,
     pub(crate) publisher: SocketAddr,
 }
@@ -67,7 +68,7 @@ impl Master {
     /// Presents the key, which makes a new one pending in `salt-key`. Any verdict but acceptance is
     /// [`Error::NotAccepted`].
     pub async fn sign_in(&self, identity: &Identity) -> Result<Session, Error> {
-        let grant = self.authenticate(identity, Turn::Wait).await?;
+        let grant = self.authenticate(identity, Priority::Queued).await?;
         let session = Session::new(self.clone(), identity.clone(), grant);
         let mut members = self.0.members.borrow_mut();
         members.retain(|member| member.strong_count() > 0);
@@ -81,8 +82,9 @@ impl Master {
         Subscriber::open(self.clone(), seen).await
     }
 
-    /// Learns the master's present key to jobs and its publish port, as after its restart. If the key
-    /// has changed, no other session [`is_confirmed`](Session::is_confirmed) any longer.
+    /// Fetches the master's current cluster key and publish port, which is needed after it
+    /// restarts. If the key has changed, no other session [`is_confirmed`](Session::is_confirmed)
+    /// any longer.
     pub async fn refresh(&self) -> Result<(), Error> {
         self.fetch_cluster_key().await.map(drop)
     }
@@ -90,15 +92,15 @@ impl Master {
     pub(crate) async fn authenticate(
         &self,
         identity: &Identity,
-        turn: Turn,
+        priority: Priority,
     ) -> Result<Grant, Error> {
         let nonce = new_nonce()?;
-        let answer = self.pool().exchange(&sign_in::request(identity, &nonce), turn).await?;
+        let answer = self.pool().exchange(&sign_in::request(identity, &nonce), priority).await?;
         let mut publisher = self.pool().peer().ok_or(Error::Closed)?;
-        let welcome = self.0.trust.borrow_mut().judge(&answer, &nonce)?;
-        publisher.set_port(welcome.publish_port);
-        let cluster_key = identity.unwrap_key(bytes_at(&welcome.load, "aes")).await?;
-        let key = identity.unwrap_key(bytes_at(&welcome.load, "session")).await?;
+        let acceptance = self.0.trust.borrow_mut().verify(&answer, &nonce)?;
+        publisher.set_port(acceptance.publish_port);
+        let cluster_key = identity.unwrap_key(bytes_at(&acceptance.load, "aes")).await?;
+        let key = identity.unwrap_key(bytes_at(&acceptance.load, "session")).await?;
         let grant = Grant { key, cluster_key_name: cluster_key.name, since: Instant::now() };
         self.0.cluster.replace(Some(Cluster { key: cluster_key, publisher }));
         Ok(grant)
@@ -114,7 +116,7 @@ impl Master {
             if session.is_withdrawn() {
                 continue;
             }
-            match session.sign_in_again(Turn::Jump).await {
+            match session.sign_in_again(Priority::Immediate).await {
                 Err(Error::NotAccepted(_)) => {}
                 result => return result.and(self.cluster()).map(|cluster| cluster.key),
             }

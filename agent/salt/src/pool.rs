@@ -16,9 +16,10 @@ use crate::{
     zmtp::{Connection, Kind, within},
 };
 
-/// Requests in flight. Salt has five workers by default, and other minions need them too.
+/// The most requests in flight. Salt has five workers by default, and other minions need them too.
 const MAX_CONNECTIONS: usize = 4;
-/// For a turn, and again for the answer. It is what Salt's own minion allows.
+/// How long to wait for a free connection, and then again for the answer. Salt's own minion allows
+/// the same.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_ADDRESSES: usize = 8;
@@ -30,15 +31,16 @@ const MAX_IDLE: Duration = Duration::from_secs(20);
 pub type Resolver = Arc<dyn Fn() -> io::Result<Vec<SocketAddr>> + Send + Sync>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Turn {
-    Wait,
-    /// For the subscriber alone, which holds up every job while it waits. It adds one connection.
-    Jump,
+pub(crate) enum Priority {
+    Queued,
+    /// Skips the queue, on one extra connection. Only the subscriber uses this, since every job
+    /// waits while it does.
+    Immediate,
 }
 
 pub(crate) struct Pool {
     resolver: Resolver,
-    turns: Semaphore,
+    permits: Semaphore,
     idle: RefCell<Vec<(Connection, Instant)>>,
     last_good: Cell<Option<SocketAddr>>,
     timeout: Duration,
@@ -48,7 +50,7 @@ impl Pool {
     pub(crate) fn new(resolver: Resolver) -> Self {
         Self {
             resolver,
-            turns: Semaphore::new(MAX_CONNECTIONS),
+            permits: Semaphore::new(MAX_CONNECTIONS),
             idle: RefCell::default(),
             last_good: Cell::new(None),
             timeout: REQUEST_TIMEOUT,
@@ -62,12 +64,16 @@ impl Pool {
 
     /// Sends `request` at most once, and gives the answer. A connection goes back to the pool only
     /// with its answer read, so a late one can never be taken for another request's.
-    pub(crate) async fn exchange(&self, request: &[u8], turn: Turn) -> Result<Vec<u8>, Error> {
-        let _turn = match turn {
-            Turn::Wait => {
-                Some(within(self.timeout, self.turns.acquire()).await.ok_or(Error::Busy)?)
+    pub(crate) async fn exchange(
+        &self,
+        request: &[u8],
+        priority: Priority,
+    ) -> Result<Vec<u8>, Error> {
+        let _permit = match priority {
+            Priority::Queued => {
+                Some(within(self.timeout, self.permits.acquire()).await.ok_or(Error::Busy)?)
             }
-            Turn::Jump => None,
+            Priority::Immediate => None,
         };
         let mut connection = match self.reuse().await {
             Some(connection) => connection,
@@ -104,7 +110,8 @@ impl Pool {
         for address in addresses.into_iter().take(MAX_ADDRESSES) {
             match Connection::open(address, Kind::Dealer).await {
                 Ok(connection) => return Ok(connection),
-                // An address that answered wrongly says more than one that did not answer.
+                // An error from an address that answered is more useful than one from an address
+                // that did not.
                 Err(error) if matches!(failure, Error::Resolve(_) | Error::Connect(..)) => {
                     failure = error;
                 }
@@ -127,7 +134,7 @@ mod tests {
     }
 
     fn ask(pool: &Pool, request: &[u8]) -> Result<Vec<u8>, Error> {
-        smol::block_on(pool.exchange(request, Turn::Wait))
+        smol::block_on(pool.exchange(request, Priority::Queued))
     }
 
     #[test]
@@ -136,7 +143,7 @@ mod tests {
         let pool = Pool::new(resolving_to(vec![router.address]));
         let executor = LocalExecutor::new();
         let pool = &pool;
-        let start = |n| executor.spawn(async move { pool.exchange(&[n], Turn::Wait).await });
+        let start = |n| executor.spawn(async move { pool.exchange(&[n], Priority::Queued).await });
         for (n, task) in (0..100).map(start).collect::<Vec<_>>().into_iter().enumerate() {
             assert_eq!(smol::block_on(executor.run(task)).unwrap(), [n as u8]);
         }
@@ -147,8 +154,8 @@ mod tests {
     fn a_full_pool_says_so_but_lets_the_subscriber_through() {
         let router = echo();
         let mut pool = Pool::new(resolving_to(vec![router.address]));
-        (0..MAX_CONNECTIONS).for_each(|_| pool.turns.try_acquire().unwrap().forget());
-        assert_eq!(smol::block_on(pool.exchange(b"x", Turn::Jump)).unwrap(), b"x");
+        (0..MAX_CONNECTIONS).for_each(|_| pool.permits.try_acquire().unwrap().forget());
+        assert_eq!(smol::block_on(pool.exchange(b"x", Priority::Immediate)).unwrap(), b"x");
         pool.timeout = Duration::ZERO;
         assert!(matches!(ask(&pool, b"x"), Err(Error::Busy)));
     }

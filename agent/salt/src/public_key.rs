@@ -9,13 +9,14 @@ use skosh_core::key::Fingerprint;
 
 use crate::Error;
 
-/// What we ask a master to use. Salt's default is SHA-1, which masters in FIPS mode refuse.
+/// The algorithms that we ask a master to use. Salt's default is SHA-1, which masters in FIPS mode
+/// refuse.
 pub(crate) const ENCRYPTION: &str = "OAEP-SHA224";
 pub(crate) const SIGNATURE: &str = "PKCS1v15-SHA224";
 /// A master signs publishes by its own setting, and this is the default.
 pub(crate) const DEFAULT_SIGNATURE: &str = "PKCS1v15-SHA1";
 
-/// One key's two fingerprints: `salt-key` changed what it hashes.
+/// The two fingerprints of one key. Salt 3008 changed what `salt-key` hashes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fingerprints {
     /// The SHA-256 of the whole PEM text.
@@ -45,7 +46,7 @@ impl fmt::Display for Fingerprints {
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct PublicKey {
     rsa: rsa::PublicKey,
-    /// As Salt writes a key file: lines of 64, each ended by a line feed.
+    /// The key as Salt writes it to a file: lines of 64 characters, each ended by a line feed.
     pub(crate) pem: String,
 }
 
@@ -58,12 +59,12 @@ impl PublicKey {
         Self::new(rsa::PublicKey::from_public_key_pem(pem.trim()).ok()?).ok()
     }
 
-    /// For a master's key, which Salt keeps as it wrote it.
+    /// The fingerprints of a master's key, which Salt keeps as it wrote it.
     pub(crate) fn fingerprints(&self) -> Fingerprints {
         Fingerprints::of(&self.pem)
     }
 
-    /// For a minion's key, which Salt keeps without its last line feed.
+    /// The fingerprints of a minion's key, which Salt keeps without its last line feed.
     pub(crate) fn minion_fingerprints(&self) -> Fingerprints {
         Fingerprints::of(self.pem.trim_end())
     }

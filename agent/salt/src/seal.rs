@@ -20,10 +20,10 @@ use crate::Error;
 const CIPHER_KEY_LEN: usize = 24;
 const MAC_LEN: usize = 32;
 const IV_LEN: usize = 16;
-/// Only a marker: no pickle is involved.
+/// Salt puts this marker before the data, although no pickle is involved.
 const PREFIX: &[u8] = b"pickle::";
 
-/// The most values in a clear map. It is read before anything vouches for it, and a byte of
+/// The most values in an unencrypted map. It is read before any signature is checked, and a byte of
 /// MessagePack can become dozens in memory.
 const MAX_CLEAR_VALUES: usize = 64;
 
@@ -43,16 +43,16 @@ fn random<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-/// What ties an answer to its request.
+/// Makes the nonce that ties an answer to its request.
 pub(crate) fn new_nonce() -> Result<String, Error> {
     Ok(format!("{:032x}", u128::from_be_bytes(random()?)))
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Unopened {
-    /// Sealed with another key, or altered.
+    /// The data was sealed with another key, or altered.
     WrongKey,
-    /// Sealed with this key, but not a value for this nonce.
+    /// The data was sealed with this key, but is not a value for this nonce.
     Malformed,
 }
 
@@ -61,7 +61,7 @@ pub(crate) enum Unopened {
 pub(crate) struct SealKey {
     cipher: Zeroizing<[u8; CIPHER_KEY_LEN]>,
     mac: Hmac<Sha256>,
-    /// Tells keys apart, and is safe to store.
+    /// A hash that tells keys apart, and is safe to store.
     pub(crate) name: [u8; 16],
 }
 

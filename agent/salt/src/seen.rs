@@ -16,7 +16,7 @@ const VERSION: u8 = 1;
 /// no serial, they are the only guard.
 const MAX_MARKS: usize = 256;
 
-/// For one Salt master. The default has seen nothing.
+/// The replay record for one Salt master. The default has seen nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Seen {
     /// Serials start again with each cluster key.
@@ -28,7 +28,8 @@ pub struct Seen {
 impl Seen {
     /// Records the job, unless it is a replay.
     pub(crate) fn admit(&mut self, key_name: [u8; 16], serial: Option<i64>, job: &Job) -> bool {
-        // Not the jid alone: each batch of a batch run has the same one, with other targets.
+        // The jid alone is not enough, because each batch of a batch run has the same one with
+        // other targets.
         let mut mark = Value::from(job.jid.as_str()).encode();
         job.target.encode_into(&mut mark);
         job.calls.iter().for_each(|(fun, _)| mark.extend(fun.as_bytes()));
@@ -47,7 +48,7 @@ impl Seen {
         true
     }
 
-    /// A little over 4 KiB at most.
+    /// The stored form, which takes a little over 4 KiB at most.
     pub fn to_stored(&self) -> Vec<u8> {
         let mut stored = [&[VERSION], &self.key_name[..], &self.serial.to_be_bytes()].concat();
         stored.extend(self.marks.iter().flatten());

@@ -13,20 +13,21 @@ use skosh_data::{
 use smol::lock::Mutex;
 
 use crate::{
-    Error, Identity, Master, Outcome, Receipt, Unaccepted,
-    pool::Turn,
+    CallResult, Error, Identity, Master, Receipt, Unaccepted,
+    pool::Priority,
     public_key::{ENCRYPTION, SIGNATURE},
     seal::{SealKey, Unopened, bytes_at, new_nonce},
     sign_in::{PROTOCOL_VERSION, open_answer},
 };
 
-/// How long an acceptance is believed. Salt announces no deletion, and may not rotate its key.
+/// How long an acceptance is trusted. Salt does not announce that it has deleted a key, and may not
+/// rotate the cluster key when it does.
 const CONFIRM_AFTER: Duration = Duration::from_secs(3600);
 
-/// All that Salt says to an expired session key, a withdrawn key or a late request.
+/// Salt gives this one answer to an expired session key, a withdrawn key and a late request.
 const BAD_LOAD: &str = "bad load";
 
-/// What a sign-in gave.
+/// The session key from a sign-in, and when it was granted.
 #[derive(Clone)]
 pub(crate) struct Grant {
     pub(crate) key: SealKey,
@@ -79,8 +80,9 @@ impl Session {
         }
     }
 
-    /// A spare id signs in for a new key to jobs only if no other can. Mark those that may have been
-    /// retired: a key that Salt has deleted comes back as pending when it signs in.
+    /// A spare id signs in for a new cluster key only if no other id can. Mark the ids that may
+    /// have been retired, because a key that Salt has deleted comes back as pending when it signs
+    /// in.
     pub fn set_spare(&self, is_spare: bool) {
         self.0.is_spare.set(is_spare);
     }
@@ -90,13 +92,17 @@ impl Session {
     pub async fn confirm(&self) -> Result<(), Error> {
         let _renewing = self.0.renewing.lock().await;
         self.grant()?;
-        if self.is_confirmed() { Ok(()) } else { self.sign_in_again(Turn::Wait).await }
+        if self.is_confirmed() { Ok(()) } else { self.sign_in_again(Priority::Queued).await }
     }
 
-    /// Reports a job's result: one outcome for each of its calls, in order. After a timeout or a
-    /// lost connection Salt may have it already, and takes it again without harm.
-    pub async fn send_return(&self, receipt: &Receipt, outcomes: &[Outcome]) -> Result<(), Error> {
-        match self.ask("_return", receipt.load(outcomes).into()).await? {
+    /// Returns a job, with one result for each of its calls, in order. After a timeout or a lost
+    /// connection Salt may have it already, but a retry is harmless.
+    pub async fn send_return(
+        &self,
+        receipt: &Receipt,
+        results: &[CallResult],
+    ) -> Result<(), Error> {
+        match self.ask("_return", receipt.load(results).into()).await? {
             Value::Bool(false) => Err(Error::declined("`require_minion_sign_messages` is set")),
             _ => Ok(()),
         }
@@ -120,7 +126,8 @@ impl Session {
         self.pillar_with(grains, None, Map::new()).await
     }
 
-    /// The same, from one environment if that is named, and with `overrides` merged over it.
+    /// As [`Self::pillar`], but from one environment if that is named, and with `overrides` merged
+    /// over it.
     pub async fn pillar_with(
         &self,
         grains: Map,
@@ -163,8 +170,8 @@ impl Session {
         self.request(command, load, open_sealed).await
     }
 
-    /// Salt replaces a session key after a day and tells nobody, so a declined request earns one
-    /// new sign-in and one more try.
+    /// Salt silently replaces a session key after a day, so a declined request is retried once
+    /// after a new sign-in.
     async fn request(
         &self,
         command: &str,
@@ -174,7 +181,7 @@ impl Session {
         let attempt = async |grant: &Grant| {
             let nonce = new_nonce()?;
             let request = self.envelope(&grant.key, command, &load, &nonce)?;
-            let answer = self.0.master.pool().exchange(&request, Turn::Wait).await?;
+            let answer = self.0.master.pool().exchange(&request, Priority::Queued).await?;
             open(&grant.key, &nonce, open_answer(&answer)?).await
         };
         let grant = self.grant()?;
@@ -184,7 +191,7 @@ impl Session {
         }
         let renewing = self.0.renewing.lock().await;
         if self.grant()?.since == grant.since {
-            self.sign_in_again(Turn::Wait).await?;
+            self.sign_in_again(Priority::Queued).await?;
         }
         drop(renewing);
         attempt(&self.grant()?).await
@@ -224,8 +231,8 @@ impl Session {
         self.0.grant.borrow().is_err()
     }
 
-    pub(crate) async fn sign_in_again(&self, turn: Turn) -> Result<(), Error> {
-        let grant = match self.0.master.authenticate(&self.0.identity, turn).await {
+    pub(crate) async fn sign_in_again(&self, priority: Priority) -> Result<(), Error> {
+        let grant = match self.0.master.authenticate(&self.0.identity, priority).await {
             Ok(grant) => Ok(grant),
             Err(Error::NotAccepted(why)) => Err(why),
             Err(error) => return Err(error),

@@ -1,4 +1,4 @@
-//! The messages of a sign-in, and which master key to believe.
+//! The messages of a sign-in, and the decision of which master key to trust.
 
 use skosh_core::key::Fingerprint;
 use skosh_data::{map, value::Value};
@@ -11,7 +11,8 @@ use crate::{
 
 pub(crate) const PROTOCOL_VERSION: i32 = 3;
 
-/// It carries no `token` for the master to decrypt: the signature over the nonce proves as much.
+/// Builds a sign-in. It carries no `token` for the master to decrypt, since the master's signature
+/// over the nonce already proves that it holds its key.
 pub(crate) fn request(identity: &Identity, nonce: &str) -> Vec<u8> {
     let load = map! {
         "cmd" => "_auth",
@@ -24,8 +25,8 @@ pub(crate) fn request(identity: &Identity, nonce: &str) -> Vec<u8> {
     map! { "enc" => "clear", "version" => PROTOCOL_VERSION, "load" => load }.encode()
 }
 
-/// Reads the clear outside of any answer. A master that declines says so in bare text, or in a map
-/// where a signed load belongs.
+/// Reads the unencrypted envelope of any answer. A master that declines says so in bare text, or in
+/// a map where a signed load belongs.
 pub(crate) fn open_answer(bytes: &[u8]) -> Result<Value, Error> {
     let answer = decode_clear(bytes).ok_or(Error::Malformed("answer"))?;
     match (&answer, answer.get("load").and_then(|load| load.get("ret"))) {
@@ -36,7 +37,7 @@ pub(crate) fn open_answer(bytes: &[u8]) -> Result<Value, Error> {
 }
 
 /// An acceptance whose signature has been checked.
-pub(crate) struct Welcome {
+pub(crate) struct Acceptance {
     pub(crate) publish_port: u16,
     /// Holds the encrypted keys `aes` and `session`.
     pub(crate) load: Value,
@@ -68,9 +69,9 @@ impl Trust {
         }
     }
 
-    /// Judges the answer to [`request`], and pins the key of a master that accepts us. Salt shows
-    /// its key only then, so until the first time its other verdicts are taken on trust.
-    pub(crate) fn judge(&mut self, answer: &[u8], nonce: &str) -> Result<Welcome, Error> {
+    /// Verifies the answer to [`request`], and pins the key of a master that accepts us. Salt shows
+    /// its key only when it accepts, so until then its other verdicts cannot be verified.
+    pub(crate) fn verify(&mut self, answer: &[u8], nonce: &str) -> Result<Acceptance, Error> {
         let malformed = || Error::Malformed("answer to a sign-in");
         let answer = open_answer(answer)?;
         let (signed, signature) =
@@ -103,7 +104,7 @@ impl Trust {
         };
         let publish_port = publish_port.ok_or(Error::Malformed("publish port"))?;
         self.pin = shown;
-        Ok(Welcome { publish_port, load })
+        Ok(Acceptance { publish_port, load })
     }
 }
 
@@ -114,7 +115,7 @@ mod tests {
     use super::*;
     use crate::testing::{IMPOSTOR, MASTER, seeded, signed_answer};
 
-    fn welcome(shown: &Identity, signer: &Identity) -> Vec<u8> {
+    fn acceptance(shown: &Identity, signer: &Identity) -> Vec<u8> {
         let pem = shown.public().pem.trim_end();
         signed_answer(signer, &map! { "pub_key" => pem, "publish_port" => "4505", "nonce" => "n" })
     }
@@ -134,27 +135,27 @@ mod tests {
             (Value::Bool(false), Unaccepted::Refused),
             ("full".into(), Unaccepted::Full),
         ] {
-            let judged = pinned().judge(&verdict(&MASTER, ret), "n");
-            assert!(matches!(judged, Err(Error::NotAccepted(why)) if why == expected));
+            let verified = pinned().verify(&verdict(&MASTER, ret), "n");
+            assert!(matches!(verified, Err(Error::NotAccepted(why)) if why == expected));
         }
     }
 
     #[test]
     fn a_master_that_declines_is_quoted() {
         for answer in ["bad algo".into(), map! { "load" => map! { "ret" => "bad algo" } }] {
-            let judged = pinned().judge(&answer.encode(), "n");
-            assert!(matches!(judged, Err(Error::Declined(words)) if words == "bad algo"));
+            let verified = pinned().verify(&answer.encode(), "n");
+            assert!(matches!(verified, Err(Error::Declined(words)) if words == "bad algo"));
         }
     }
 
     #[test]
-    fn the_first_key_to_sign_a_welcome_is_pinned_and_no_other_is_believed() {
+    fn the_first_key_to_sign_an_acceptance_is_pinned_and_no_other_is_believed() {
         let mut trust = Trust::new(Vec::new(), None);
-        let mut judge = |answer: Vec<u8>| trust.judge(&answer, "n").map(|ok| ok.publish_port);
-        assert!(matches!(judge(welcome(&IMPOSTOR, &MASTER)), Err(Error::BadSignature)));
-        assert!(matches!(judge(welcome(&MASTER, &MASTER)), Ok(4505)));
-        assert!(matches!(judge(welcome(&IMPOSTOR, &IMPOSTOR)), Err(Error::KeyChanged(_))));
-        assert!(matches!(judge(verdict(&IMPOSTOR, false)), Err(Error::BadSignature)));
+        let mut verify = |answer: Vec<u8>| trust.verify(&answer, "n").map(|ok| ok.publish_port);
+        assert!(matches!(verify(acceptance(&IMPOSTOR, &MASTER)), Err(Error::BadSignature)));
+        assert!(matches!(verify(acceptance(&MASTER, &MASTER)), Ok(4505)));
+        assert!(matches!(verify(acceptance(&IMPOSTOR, &IMPOSTOR)), Err(Error::KeyChanged(_))));
+        assert!(matches!(verify(verdict(&IMPOSTOR, false)), Err(Error::BadSignature)));
     }
 
     #[test]
@@ -162,30 +163,30 @@ mod tests {
         let new = IMPOSTOR.public().fingerprints();
         for listed in [new.since_3008, new.before_3008] {
             let mut trust = Trust::new(vec![listed], Some(MASTER.public().clone()));
-            let old = trust.judge(&welcome(&MASTER, &MASTER), "n");
+            let old = trust.verify(&acceptance(&MASTER, &MASTER), "n");
             assert!(matches!(old, Err(Error::WrongFingerprint(_))) && trust.pin.is_none());
-            assert!(trust.judge(&welcome(&IMPOSTOR, &IMPOSTOR), "n").is_ok());
+            assert!(trust.verify(&acceptance(&IMPOSTOR, &IMPOSTOR), "n").is_ok());
         }
     }
 
     #[test]
     fn an_answer_to_an_earlier_sign_in_is_refused() {
-        let judged = pinned().judge(&welcome(&MASTER, &MASTER), "later");
-        assert!(matches!(judged, Err(Error::Malformed("nonce"))));
+        let verified = pinned().verify(&acceptance(&MASTER, &MASTER), "later");
+        assert!(matches!(verified, Err(Error::Malformed("nonce"))));
     }
 
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn no_altered_byte_changes_what_a_welcome_says(place: prop::sample::Index, byte: u8) {
+        fn no_altered_byte_changes_what_an_acceptance_says(position: prop::sample::Index, byte: u8) {
             static GOOD: std::sync::LazyLock<Vec<u8>> =
-                std::sync::LazyLock::new(|| welcome(&MASTER, &MASTER));
+                std::sync::LazyLock::new(|| acceptance(&MASTER, &MASTER));
             let mut answer = GOOD.clone();
-            answer[place.index(GOOD.len())] = byte;
-            match pinned().judge(&answer, "n") {
-                Ok(welcome) => {
-                    prop_assert_eq!(welcome.load, pinned().judge(&GOOD, "n").unwrap().load);
+            answer[position.index(GOOD.len())] = byte;
+            match pinned().verify(&answer, "n") {
+                Ok(acceptance) => {
+                    prop_assert_eq!(acceptance.load, pinned().verify(&GOOD, "n").unwrap().load);
                 }
                 Err(error) => prop_assert!(!matches!(error, Error::NotAccepted(_))),
             }

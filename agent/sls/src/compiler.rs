@@ -1,15 +1,19 @@
-//! The `state.*` functions, as far as the master takes them.
+//! The master's part of the `state.*` functions: compiling a plan, or showing a step on the way.
 
 use std::sync::Arc;
 
 use skosh_api::plan::{LowState, Plan};
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    merge,
+    value::{Map, Value},
+};
 
 use crate::{
     Compiled, Errors, Machine, Minion, Site,
-    high::{self, Body, High},
+    error::Error,
+    high::{self, Declaration, High},
     jinja::Jinja,
-    low, order, render,
+    low, order,
     sources::Sources,
     top::{self, Matches},
     tree::Tree,
@@ -20,11 +24,12 @@ use crate::{
 pub struct Options {
     pub saltenv: Option<String>,
     pub pillarenv: Option<String>,
-    /// Merged over the minion's pillar.
+    /// This is merged over the minion's pillar.
     pub pillar: Map,
-    /// SLS names, with commas between or as a list, which may also hold `{id: NAME}`.
+    /// The SLS names to leave out, separated by commas or as a list. A list may also hold `{id:
+    /// NAME}`.
     pub exclude: Value,
-    /// Only what templates read in `opts`: the plan of a dry run is like any other.
+    /// This only sets `opts.test` for templates. The plan of a dry run is otherwise like any other.
     pub test: bool,
 }
 
@@ -48,7 +53,7 @@ pub struct Compiler {
     options: Options,
 }
 
-/// Names with commas between, or a list.
+/// Splits names that are separated by commas, or given as a list.
 fn split(names: &Value) -> Vec<Value> {
     match names {
         Value::Str(text) => text
@@ -61,11 +66,15 @@ fn split(names: &Value) -> Vec<Value> {
     }
 }
 
+fn sentences(errors: Vec<Error>) -> Errors {
+    errors.iter().map(Error::to_string).collect()
+}
+
 impl Compiler {
-    /// `pillar` is what [`crate::pillar`] gave, or a Salt master.
+    /// `pillar` comes from [`crate::render_pillar`], or from a Salt master.
     pub fn new(site: Site, pillar: Value, machine: Arc<dyn Machine>, options: Options) -> Self {
         let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
-        render::merge(&mut pillar, options.pillar.clone());
+        merge::maps(&mut pillar, options.pillar.clone());
         let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
         Self { tree, jinja: Jinja::new(site, pillar.into(), opts, Some(machine)), options }
     }
@@ -81,7 +90,7 @@ impl Compiler {
         Ok(self.high(&matches)?.to_value())
     }
 
-    /// `mods` are names with commas between, or a list.
+    /// `mods` holds SLS names, separated by commas or as a list.
     pub fn show_sls(mut self, mods: &Value) -> Result<Value, Errors> {
         Ok(self.high(&self.named(mods))?.to_value())
     }
@@ -95,8 +104,9 @@ impl Compiler {
                 "No Top file or master_tops data matches found. Please see master log for details."
                     .to_owned(),
             );
-            let chunks = vec![LowState { state, id, name, function, error, ..LowState::default() }];
-            return Ok(Compiled { plan: Plan { chunks }, ..Compiled::default() });
+            let low_states =
+                vec![LowState { state, id, name, function, error, ..LowState::default() }];
+            return Ok(Compiled { plan: Plan { chunks: low_states }, ..Compiled::default() });
         }
         let high = self.high(&matches)?;
         self.plan(high)
@@ -107,17 +117,21 @@ impl Compiler {
         self.plan(high)
     }
 
-    /// `function` is such as `file.managed`.
+    /// Compiles `state.single`. `function` is a state's full name, such as `file.managed`.
     pub fn single(self, function: &str, name: &str, arguments: Map) -> Result<Compiled, Errors> {
         let Some((state, function)) = function.split_once('.') else {
-            return Err(vec!["Invalid function passed".to_owned()]);
+            return Err(vec!["Invalid function passed".into()]);
         };
         let arguments = arguments.0.into_iter().map(|pair| Map(vec![pair]).into());
         let items: Vec<Value> = arguments.chain([function.into()]).collect();
-        high::verify(&items, &format!("state '{name}'"), true).map_err(|error| vec![error])?;
-        let body =
-            Body { env: self.env(), states: [(state.to_owned(), items)].into(), ..Body::default() };
-        self.plan(High { ids: [(name.to_owned(), body)].into(), ..High::default() })
+        high::verify(&items, &format!("state '{name}'"), true)
+            .map_err(|error| vec![error.to_string()])?;
+        let declaration = Declaration {
+            env: self.env(),
+            states: [(state.to_owned(), items)].into(),
+            ..Declaration::default()
+        };
+        self.plan(High { ids: [(name.to_owned(), declaration)].into(), ..High::default() })
     }
 
     fn env(&self) -> String {
@@ -130,18 +144,18 @@ impl Compiler {
 
     fn top(&mut self) -> Result<Matches, Errors> {
         let only = self.options.saltenv.as_deref();
-        top::states(&mut self.tree, &mut self.jinja, only).map_err(|error| vec![error])
+        top::states(&mut self.tree, &mut self.jinja, only).map_err(|error| vec![error.to_string()])
     }
 
     fn high(&mut self, matches: &Matches) -> Result<High, Errors> {
-        high::build(&mut self.tree, &mut self.jinja, matches)
+        high::build(&mut self.tree, &mut self.jinja, matches).map_err(sentences)
     }
 
     fn plan(mut self, mut high: High) -> Result<Compiled, Errors> {
         high.exclude.extend(split(&self.options.exclude));
-        let mut chunks = order::order(low::lower(high)?)?;
+        let mut low_states = low::lower(high).and_then(order::order).map_err(sentences)?;
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
-        chunks.iter_mut().for_each(|chunk| sources.settle(chunk));
-        Ok(Compiled { plan: Plan { chunks }, contents: sources.contents })
+        low_states.iter_mut().for_each(|low| sources.resolve(low));
+        Ok(Compiled { plan: Plan { chunks: low_states }, contents: sources.contents })
     }
 }

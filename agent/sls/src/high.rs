@@ -11,10 +11,11 @@ use skosh_data::{
 };
 
 use crate::{
-    Errors, MAX_CHUNKS, MAX_INCLUDE_DEPTH,
+    MAX_INCLUDE_DEPTH, MAX_STATES,
+    error::{Error, Limit, invalid},
     jinja::Jinja,
-    low,
     render::{self, entry},
+    requisites,
     top::Matches,
     tree::{self, Tree},
 };
@@ -22,9 +23,9 @@ use crate::{
 /// The `order` of the first state that has none of its own.
 const FIRST_ORDER: i64 = 10_000;
 
-/// What stands under one ID.
+/// Everything that is declared under one ID.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Body {
+pub(crate) struct Declaration {
     pub(crate) sls: String,
     pub(crate) env: String,
     pub(crate) included_from: Vec<String>,
@@ -32,7 +33,7 @@ pub(crate) struct Body {
     pub(crate) states: IndexMap<String, Vec<Value>>,
 }
 
-impl Body {
+impl Declaration {
     fn to_value(&self) -> Value {
         let mut map = Map::new();
         for (state, items) in &self.states {
@@ -49,18 +50,19 @@ impl Body {
 
 #[derive(Debug, Default)]
 pub(crate) struct High {
-    pub(crate) ids: IndexMap<String, Body>,
-    pub(crate) extend: Vec<(String, Body)>,
+    pub(crate) ids: IndexMap<String, Declaration>,
+    pub(crate) extend: Vec<(String, Declaration)>,
     pub(crate) exclude: Vec<Value>,
 }
 
 impl High {
     /// What `state.show_sls` returns.
     pub(crate) fn to_value(&self) -> Value {
-        let pair = |id: &String, body: &Body| (id.as_str().into(), body.to_value());
-        let mut map = Map(self.ids.iter().map(|(id, body)| pair(id, body)).collect());
+        let pair =
+            |id: &String, declaration: &Declaration| (id.as_str().into(), declaration.to_value());
+        let mut map = Map(self.ids.iter().map(|(id, declaration)| pair(id, declaration)).collect());
         if !self.extend.is_empty() {
-            let each = self.extend.iter().map(|(id, body)| Map(vec![pair(id, body)]));
+            let each = self.extend.iter().map(|(id, declaration)| Map(vec![pair(id, declaration)]));
             map.insert("__extend__", each.collect::<Value>());
         }
         if !self.exclude.is_empty() {
@@ -69,15 +71,18 @@ impl High {
         map.into()
     }
 
-    fn absorb(&mut self, other: Self, errors: &mut Errors) {
+    fn absorb(&mut self, other: Self, errors: &mut Vec<Error>) {
         self.extend.extend(other.extend);
         self.exclude.extend(other.exclude);
         for (id, new) in other.ids {
             if let Some(old) = self.ids.get(&id) {
-                errors.push(format!(
+                errors.push(invalid!(
                     "Detected conflicting IDs, SLS IDs need to be globally unique.\n    The \
                      conflicting ID is '{id}' and is found in SLS '{}:{}' and SLS '{}:{}'",
-                    old.env, old.sls, new.env, new.sls
+                    old.env,
+                    old.sls,
+                    new.env,
+                    new.sls
                 ));
             }
             self.ids.insert(id, new);
@@ -85,7 +90,11 @@ impl High {
     }
 }
 
-pub(crate) fn build(tree: &mut Tree, jinja: &mut Jinja, matches: &Matches) -> Result<High, Errors> {
+pub(crate) fn build(
+    tree: &mut Tree,
+    jinja: &mut Jinja,
+    matches: &Matches,
+) -> Result<High, Vec<Error>> {
     let environments = tree.environments().map_err(|error| vec![error])?;
     let mut builder = Builder {
         tree,
@@ -94,7 +103,7 @@ pub(crate) fn build(tree: &mut Tree, jinja: &mut Jinja, matches: &Matches) -> Re
         done: HashSet::new(),
         order: FIRST_ORDER,
         ids: 0,
-        errors: Errors::new(),
+        errors: Vec::new(),
     };
     let mut high = High::default();
     for (env, patterns) in matches {
@@ -102,7 +111,7 @@ pub(crate) fn build(tree: &mut Tree, jinja: &mut Jinja, matches: &Matches) -> Re
             if !builder.environments.contains(env) {
                 builder
                     .errors
-                    .push(format!("No matching salt environment for environment '{env}' found"));
+                    .push(invalid!("No matching salt environment for environment '{env}' found"));
                 continue;
             }
             let missing = format!("No matching sls found for '{pattern}' in env '{env}'");
@@ -121,19 +130,20 @@ struct Builder<'a> {
     done: HashSet<(String, String)>,
     order: i64,
     ids: usize,
-    errors: Errors,
+    errors: Vec<Error>,
 }
 
 impl Builder<'_> {
-    /// Each file that the pattern names and that has not been rendered yet.
+    /// Renders each file that matches the pattern and has not been rendered yet.
     fn files(&mut self, env: &str, pattern: &str, missing: &str, depth: usize) -> Vec<High> {
         let mut found = Vec::new();
         let names = self.tree.expand(env, pattern).map_err(|error| self.errors.push(error));
         for sls in names.unwrap_or_default() {
-            if self.ids > MAX_CHUNKS || !self.done.insert((env.to_owned(), sls.clone())) {
+            if self.ids > MAX_STATES || !self.done.insert((env.to_owned(), sls.clone())) {
                 continue;
             }
-            let file = self.tree.sls(env, &sls).and_then(|file| file.ok_or(missing.to_owned()));
+            let file =
+                self.tree.sls(env, &sls).and_then(|file| file.ok_or_else(|| invalid!("{missing}")));
             match file.and_then(|file| self.file(env, &sls, &file, depth)) {
                 Ok(high) => found.push(high),
                 Err(error) => self.errors.push(error),
@@ -148,40 +158,38 @@ impl Builder<'_> {
         sls: &str,
         file: &(String, String),
         depth: usize,
-    ) -> Result<High, String> {
+    ) -> Result<High, Error> {
         if depth > MAX_INCLUDE_DEPTH {
-            return Err(format!(
-                "Includes nest deeper than {MAX_INCLUDE_DEPTH} levels at SLS '{env}:{sls}'"
-            ));
+            return Err(Limit::IncludeDepth(format!("{env}:{sls}")).into());
         }
         let mut data = match render::data(self.jinja, env, sls, file, Map::new()) {
             Ok(Value::Map(map)) => map,
             Ok(other) if render::is_empty(&other) => Map::new(),
-            Ok(_) => return Err(format!("SLS {sls} does not render to a dictionary")),
-            Err(error) => return Err(format!("Rendering SLS '{env}:{sls}' failed: {error}")),
+            Ok(_) => return Err(invalid!("SLS {sls} does not render to a dictionary")),
+            Err(error) => return Err(error.context(format!("Rendering SLS '{env}:{sls}' failed"))),
         };
         let mut list = |key, title| match data.remove(key) {
             None => Ok(Vec::new()),
             Some(Value::List(items)) => Ok(items),
-            Some(_) => Err(format!("{title} Declaration in SLS {sls} is not formed as a list")),
+            Some(_) => Err(invalid!("{title} Declaration in SLS {sls} is not formed as a list")),
         };
         let (includes, exclude) = (list("include", "Include")?, list("exclude", "Exclude")?);
         let extend = match data.remove("extend") {
             None => Vec::new(),
-            Some(Value::Map(ids)) => self.bodies(ids, env, sls, false),
-            Some(_) => return Err(format!("Extension value in SLS '{sls}' is not a dictionary")),
+            Some(Value::Map(ids)) => self.id_declarations(ids, env, sls, false),
+            Some(_) => return Err(invalid!("Extension value in SLS '{sls}' is not a dictionary")),
         };
-        let ids = self.bodies(data, env, sls, true).into_iter().collect();
+        let ids = self.id_declarations(data, env, sls, true).into_iter().collect();
         let mut high = High { ids, extend, exclude };
         self.ids += high.ids.len();
-        if self.ids > MAX_CHUNKS {
-            return Err(low::too_many());
+        if self.ids > MAX_STATES {
+            return Err(Limit::States.into());
         }
         for include in &includes {
             self.include(&mut high, include, (env, sls, &file.0), depth);
         }
-        // After the includes, so that their states run first.
-        for items in high.ids.values_mut().flat_map(|body| body.states.values_mut()) {
+        // Orders are assigned after the includes, so that included states run first.
+        for items in high.ids.values_mut().flat_map(|declaration| declaration.states.values_mut()) {
             if !items.iter().filter_map(entry).any(|(key, _)| key == "order") {
                 items.push(skosh_data::map! { "order" => self.order });
                 self.order += 1;
@@ -200,12 +208,12 @@ impl Builder<'_> {
         let (its_env, name) = entry(include).unwrap_or((env, include));
         let name = python_str(name);
         if !self.environments.iter().any(|known| known == its_env) {
-            return self.errors.push(format!(
+            return self.errors.push(invalid!(
                 "Nonexistent saltenv '{its_env}' found in include of '{name}' within SLS '{env}:{sls}'"
             ));
         }
         let Some(name) = tree::resolve_include(&name, path) else {
-            return self.errors.push(format!(
+            return self.errors.push(invalid!(
                 "Attempted relative include of '{name}' within SLS '{env}:{sls}' goes beyond top level package "
             ));
         };
@@ -213,47 +221,57 @@ impl Builder<'_> {
             "Specified SLS {name} in saltenv {its_env} is not available on the salt master or through a configured fileserver"
         );
         for mut found in self.files(its_env, &name, &missing, depth + 1) {
-            found.ids.values_mut().for_each(|body| body.included_from.push(sls.to_owned()));
+            found
+                .ids
+                .values_mut()
+                .for_each(|declaration| declaration.included_from.push(sls.to_owned()));
             high.absorb(found, &mut self.errors);
         }
     }
 
-    /// `whole` is false under `extend`, where the function may be left out.
-    fn bodies(&mut self, ids: Map, env: &str, sls: &str, whole: bool) -> Vec<(String, Body)> {
-        let mut bodies = Vec::new();
+    /// `needs_function` is false under `extend`, where the function may be left out.
+    fn id_declarations(
+        &mut self,
+        ids: Map,
+        env: &str,
+        sls: &str,
+        needs_function: bool,
+    ) -> Vec<(String, Declaration)> {
+        let mut id_declarations = Vec::new();
         for (id, value) in ids.0 {
             let Value::Str(id) = id else {
                 let id = python_str(&id);
-                self.errors.push(format!(
+                self.errors.push(invalid!(
                     "ID '{id}' in SLS '{sls}' is not formed as a string. It may need to be quoted."
                 ));
                 continue;
             };
-            match declarations(&id, sls, value, whole) {
+            match state_declarations(&id, sls, value, needs_function) {
                 Ok(states) => {
                     let (sls, env) = (sls.to_owned(), env.to_owned());
-                    bodies.push((id, Body { sls, env, included_from: Vec::new(), states }));
+                    id_declarations
+                        .push((id, Declaration { sls, env, included_from: Vec::new(), states }));
                 }
                 Err(error) => self.errors.push(error),
             }
         }
-        bodies
+        id_declarations
     }
 }
 
 /// Brings `file.managed: [...]` to the form `file: [..., managed]`.
-fn declarations(
+fn state_declarations(
     id: &str,
     sls: &str,
-    body: Value,
-    whole: bool,
-) -> Result<IndexMap<String, Vec<Value>>, String> {
-    let mut pairs = match body {
+    declaration: Value,
+    needs_function: bool,
+) -> Result<IndexMap<String, Vec<Value>>, Error> {
+    let mut pairs = match declaration {
         Value::Map(map) => map.0,
         Value::Str(short) if short.contains('.') => vec![(short.into(), Value::List(Vec::new()))],
-        _ => return Err(format!("ID {id} in SLS {sls} is not a dictionary")),
+        _ => return Err(invalid!("ID {id} in SLS {sls} is not a dictionary")),
     };
-    // Salt moves those that it respells to the end, which shows in their order.
+    // Salt moves the keys that it rewrites to the end, which affects the order in which they run.
     pairs.sort_by_key(|(key, _)| python_str(key).contains('.'));
     let mut states = IndexMap::new();
     for (key, items) in pairs {
@@ -262,19 +280,19 @@ fn declarations(
             _ if key.starts_with("__") => continue,
             Value::List(items) => items,
             Value::Nil => {
-                return Err(format!(
+                return Err(invalid!(
                     "ID '{id}' in SLS '{sls}' contains a short declaration ({key}) with a trailing \
                      colon. When not passing any arguments to a state, the colon must be omitted."
                 ));
             }
-            _ => return Err(format!("State '{id}' in SLS '{sls}' is not formed as a list")),
+            _ => return Err(invalid!("State '{id}' in SLS '{sls}' is not formed as a list")),
         };
         let mut parts = key.split('.');
         let state = parts.next().unwrap_or_default().to_owned();
         items.extend(parts.next().map(Value::from));
-        verify(&items, &format!("state '{id}' in SLS '{sls}'"), whole)?;
+        verify(&items, &format!("state '{id}' in SLS '{sls}'"), needs_function)?;
         if states.insert(state, items).is_some() {
-            return Err(format!(
+            return Err(invalid!(
                 "ID '{id}' in SLS '{sls}' contains multiple state declarations of the same type"
             ));
         }
@@ -282,35 +300,39 @@ fn declarations(
     Ok(states)
 }
 
-pub(crate) fn verify(items: &[Value], place: &str, whole: bool) -> Result<(), String> {
+pub(crate) fn verify(items: &[Value], location: &str, needs_function: bool) -> Result<(), Error> {
     let functions: Vec<&str> = items.iter().filter_map(Value::as_str).collect();
     if let Some(function) = functions.iter().find(|function| function.trim().contains(' ')) {
-        return Err(format!(
-            "The function \"{function}\" in {place} has whitespace, a function with whitespace is \
+        return Err(invalid!(
+            "The function \"{function}\" in {location} has whitespace, a function with whitespace is \
              not supported, perhaps this is an argument that is missing a \":\""
         ));
     }
     if functions.len() > 1 {
         let functions = functions.join(", ");
-        return Err(format!(
-            "Too many functions declared in {place}. Please choose one of the following: {functions}"
+        return Err(invalid!(
+            "Too many functions declared in {location}. Please choose one of the following: {functions}"
         ));
     }
-    if functions.is_empty() && whole {
-        return Err(format!("No function declared in {place}"));
+    if functions.is_empty() && needs_function {
+        return Err(invalid!("No function declared in {location}"));
     }
     for (key, value) in items.iter().filter_map(entry) {
         if key == "names" && value.as_list().is_none() {
-            return Err(format!("The 'names' argument in {place} needs to be formed as a list"));
+            return Err(invalid!(
+                "The 'names' argument in {location} needs to be formed as a list"
+            ));
         }
-        if !low::is_requisite(key) {
+        if !requisites::is_requisite(key) {
             continue;
         }
         let targets = match value.as_list() {
             Some(targets) => targets,
-            None if low::is_reversed(key) => continue,
+            None if requisites::is_reversed(key) => continue,
             None => {
-                return Err(format!("The {key} statement in {place} needs to be formed as a list"));
+                return Err(invalid!(
+                    "The {key} statement in {location} needs to be formed as a list"
+                ));
             }
         };
         for target in targets.iter().filter(|target| target.as_str().is_none()) {
@@ -318,13 +340,13 @@ pub(crate) fn verify(items: &[Value], place: &str, whole: bool) -> Result<(), St
                 entry(target).filter(|_| target.as_map().map(Map::len) == Some(1))
             else {
                 let target = python_str(target);
-                return Err(format!(
-                    "Requisite declaration {target} in {place} is not formed as a single key dictionary"
+                return Err(invalid!(
+                    "Requisite declaration {target} in {location} is not formed as a single key dictionary"
                 ));
             };
             if let Some((module, _)) = state.split_once('.') {
-                return Err(format!(
-                    "Invalid requisite type '{state}' in {place}. Requisite types must not contain \
+                return Err(invalid!(
+                    "Invalid requisite type '{state}' in {location}. Requisite types must not contain \
                      dots, did you mean '{module}'?"
                 ));
             }

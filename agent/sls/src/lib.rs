@@ -1,20 +1,30 @@
-//! Top files, pillar, Jinja and YAML in; a flat plan out. Internal to Skosh: no stable API.
+//! Compiles Salt's top files, pillar and states into a flat plan. This crate has no stable API.
 //!
-//! Everything here blocks, and reaches the world only through [`Files`], [`Matcher`] and
-//! [`Machine`]. Call it on a thread with a stack of [`STACK_SIZE`].
+//! Every call blocks, and reaches the world only through [`Files`], [`Matcher`] and [`Machine`].
+//! Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs these steps:
 //!
-//! ```text
-//! top ─► render (jinja, YAML) ─► high ─► low ─► order ─► sources ─► Plan
-//! ```
+//! | Module | What it does |
+//! |---|---|
+//! | `top` | Matches the top files' targets, to find the minion's SLS files |
+//! | `render` | Turns one file into data, through `jinja` and then YAML or JSON |
+//! | `high` | Follows the includes, and checks the form of each declaration |
+//! | `low` | Applies `extend`, `use`, `exclude` and `names`, leaving one low state for each call |
+//! | `order` | Resolves the requisites, and sorts the states as Salt would run them |
+//! | `sources` | Hashes the files that the states name, and renders their templates |
+//!
+//! [`render_pillar`] shares the first two. [`check`] reads a tree without rendering it. Below them
+//! all, `tree` finds files by SLS name or URL, and [`Roots`] serves them from local folders.
 
 pub mod check;
 mod compiler;
+mod error;
 mod high;
 mod jinja;
 mod low;
 mod order;
 mod pillar;
 mod render;
+mod requisites;
 mod roots;
 mod sources;
 mod top;
@@ -23,16 +33,20 @@ mod tree;
 use std::{collections::HashMap, sync::Arc};
 
 pub use compiler::{Compiler, Options};
-pub use pillar::pillar;
+pub use error::{CallbackError, Error, Limit};
+pub use pillar::render_pillar;
 pub use roots::Roots;
 use skosh_api::plan::{Hash, Plan};
 use skosh_data::{
     args::Arguments,
     value::{Map, Value},
 };
-pub use tree::salt_url;
+pub use tree::parse_salt_url;
+// SHIM
+pub use {pillar::pillar, tree::salt_url};
 
-/// Enough for the deepest nesting that the limits below allow, in an unoptimised build.
+/// This is enough stack for the deepest nesting that the limits below allow, in an unoptimised
+/// build.
 pub const STACK_SIZE: usize = 16 << 20;
 /// The longest template or SLS file, and the longest text that one may render to, in bytes.
 pub const MAX_TEXT: usize = 4 << 20;
@@ -45,7 +59,7 @@ pub const MAX_INCLUDE_DEPTH: usize = 64;
 /// How often one compilation may ask the minion something.
 pub const MAX_MACHINE_CALLS: usize = 1000;
 /// The most states in a plan.
-pub const MAX_CHUNKS: usize = 20_000;
+pub const MAX_STATES: usize = 20_000;
 /// The most requisites in a plan, once `sls:` targets and globs are expanded.
 pub const MAX_REQUISITES: usize = 1_000_000;
 /// The most bytes that all the file templates of one plan may render to.
@@ -55,19 +69,20 @@ pub const MAX_FILES: usize = 200_000;
 
 /// A file server. Paths are relative, with `/` between their parts, and never hold `..`.
 pub trait Files: Send + Sync {
-    fn environments(&self) -> Result<Vec<String>, String>;
+    fn environments(&self) -> Result<Vec<String>, CallbackError>;
 
-    /// Every file, and every empty directory with a `/` at its end, in any order.
-    fn list(&self, env: &str) -> Result<Vec<String>, String>;
+    /// Lists every file, and every empty directory with a `/` at its end, in any order.
+    fn list(&self, env: &str) -> Result<Vec<String>, CallbackError>;
 
-    /// A whole file. One longer than [`MAX_TEXT`] is an error.
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String>;
+    /// Reads a whole file. One longer than [`MAX_TEXT`] is an error.
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError>;
 
-    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String>;
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError>;
 
-    /// A template or a list of hashes at an `http://` or `https://` URL, of at most [`MAX_TEXT`].
-    fn download(&self, url: &str) -> Result<Vec<u8>, String> {
-        Err(format!("this master does not download {url}"))
+    /// Downloads a template or a list of hashes from an `http://` or `https://` URL. It may be at
+    /// most [`MAX_TEXT`] bytes.
+    fn download(&self, url: &str) -> Result<Vec<u8>, CallbackError> {
+        Err(error::invalid!("this master does not download {url}").into())
     }
 }
 
@@ -87,16 +102,17 @@ pub trait Matcher: Send + Sync {
         expression: &str,
         minion: &Minion,
         pillar: &Value,
-    ) -> Result<bool, String>;
+    ) -> Result<bool, CallbackError>;
 }
 
 /// The minion itself, for the calls in a template that only it can answer.
 pub trait Machine: Send + Sync {
-    /// The function's return, whatever its exit code. An error is a call that could not be made.
-    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String>;
+    /// Runs a function and gives its return, whatever its exit code. An error means that the call
+    /// could not be made.
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError>;
 }
 
-/// Whom a compilation is for.
+/// The minion that a compilation is for.
 #[derive(Clone, Debug, Default)]
 pub struct Minion {
     pub id: String,
@@ -119,7 +135,7 @@ pub type Errors = Vec<String>;
 #[derive(Debug, Default)]
 pub struct Compiled {
     pub plan: Plan,
-    /// What stands behind each hash in the plan.
+    /// The content that each hash in the plan refers to.
     pub contents: HashMap<Hash, Content>,
 }
 

@@ -1,90 +1,83 @@
-//! From high data to one chunk for each call: `extend`, the `_in` requisites, `use`, `exclude`
-//! and `names`, in that order, as Salt applies them.
+//! Turns high data into one low state for each call. It applies `extend`, the `_in` requisites,
+//! `use`, `exclude` and `names`, in that order, as Salt does.
 
 use indexmap::IndexMap;
-use skosh_api::plan::{LowState, RequisiteKind};
+use skosh_api::plan::LowState;
 use skosh_data::{
     glob, map,
     output::python_str,
     value::{Map, Value},
 };
 
+// SHIM: this is to be a plain import.
+pub(crate) use crate::requisites::is_requisite;
 use crate::{
-    Errors, MAX_CHUNKS,
-    high::{Body, High},
+    MAX_STATES,
+    error::{Error, Limit, invalid},
+    high::{Declaration, High},
     render::entry,
+    requisites::is_reversed,
 };
 
-/// A chunk whose order and requisites are still among its arguments.
-pub(crate) struct Low {
-    pub(crate) chunk: LowState,
+/// A low state whose `order` and requisites are still among its arguments.
+pub(crate) struct Unordered {
+    pub(crate) low: LowState,
     pub(crate) included_from: Vec<String>,
-    /// Its place in `names`, from 1.
+    /// Its position in `names`, counted from 1. It is 0 without `names`.
     pub(crate) name_order: usize,
 }
 
-pub(crate) fn too_many() -> String {
-    format!("There are more than {MAX_CHUNKS} states")
-}
-
-pub(crate) fn is_requisite(key: &str) -> bool {
-    let plain = RequisiteKind::ALL.iter().any(|(_, name)| *name == key);
-    plain || is_reversed(key) || ["prereq", "use", "listen_in"].contains(&key)
-}
-
-pub(crate) fn is_reversed(key: &str) -> bool {
-    ["require_in", "watch_in", "onchanges_in", "onfail_in", "prereq_in", "use_in"].contains(&key)
-}
-
-pub(crate) fn lower(mut high: High) -> Result<Vec<Low>, Errors> {
-    let mut errors = Errors::new();
+pub(crate) fn lower(mut high: High) -> Result<Vec<Unordered>, Vec<Error>> {
+    let mut errors = Vec::new();
     let excluded = |kind: &str| -> Vec<String> {
         let typed = high.exclude.iter().map(|item| entry(item).unwrap_or(("sls", item)));
         typed.filter(|(its, _)| *its == kind).map(|(_, name)| python_str(name)).collect()
     };
     let (files, ids) = (excluded("sls"), excluded("id"));
-    for (id, body) in std::mem::take(&mut high.extend) {
-        if !files.contains(&body.sls) {
-            errors.extend(extend(&mut high, &id, body, false).err());
+    for (id, declaration) in std::mem::take(&mut high.extend) {
+        if !files.contains(&declaration.sls) {
+            errors.extend(extend(&mut high, &id, declaration, false).err());
         }
     }
-    for (id, body) in turned_round(&high) {
-        errors.extend(extend(&mut high, &id, body, true).err());
+    for (id, declaration) in reversed_requisites(&high) {
+        errors.extend(extend(&mut high, &id, declaration, true).err());
     }
     if !errors.is_empty() {
         return Err(errors);
     }
-    high.ids.retain(|id, body| {
-        !ids.contains(id) && !files.iter().any(|sls| glob::matches(sls, &body.sls))
+    high.ids.retain(|id, declaration| {
+        !ids.contains(id) && !files.iter().any(|sls| glob::matches(sls, &declaration.sls))
     });
-    let mut lows = Vec::new();
-    for (id, body) in &high.ids {
-        for (state, items) in &body.states {
-            expand(id, body, state, items, &mut lows).map_err(|error| vec![error])?;
+    let mut states = Vec::new();
+    for (id, declaration) in &high.ids {
+        for (state, items) in &declaration.states {
+            expand(id, declaration, state, items, &mut states).map_err(|error| vec![error])?;
         }
     }
-    Ok(lows)
+    Ok(states)
 }
 
-/// The IDs that `name` means: itself, or those where an argument of `state` has it as its value.
+/// Finds the ID `name`, or else the IDs where an argument of `state` has `name` as its value.
 fn find<'a>(high: &'a High, name: &str, state: &str, strict: bool) -> Vec<&'a String> {
     let own = high.ids.get_key_value(name);
-    if let Some((id, _)) = own.filter(|(_, body)| !strict || body.states.contains_key(state)) {
+    if let Some((id, _)) =
+        own.filter(|(_, declaration)| !strict || declaration.states.contains_key(state))
+    {
         return vec![id];
     }
-    let has_name = |body: &Body| {
-        let mut arguments = body.states.get(state).into_iter().flatten().filter_map(entry);
+    let has_name = |declaration: &Declaration| {
+        let mut arguments = declaration.states.get(state).into_iter().flatten().filter_map(entry);
         arguments.any(|(_, value)| value.as_str() == Some(name))
     };
-    high.ids.iter().filter(|(_, body)| has_name(body)).map(|(id, _)| id).collect()
+    high.ids.iter().filter(|(_, declaration)| has_name(declaration)).map(|(id, _)| id).collect()
 }
 
-fn extend(high: &mut High, name: &str, extra: Body, strict: bool) -> Result<(), String> {
+fn extend(high: &mut High, name: &str, extra: Declaration, strict: bool) -> Result<(), Error> {
     let Some(first) = extra.states.keys().next() else { return Ok(()) };
     let id = if let [id] = find(high, name, first, strict)[..] { Some(id.clone()) } else { None };
-    let Some(body) = id.and_then(|id| high.ids.get_mut(&id)) else {
-        let Body { env, sls, .. } = extra;
-        return Err(format!(
+    let Some(declaration) = id.and_then(|id| high.ids.get_mut(&id)) else {
+        let Declaration { env, sls, .. } = extra;
+        return Err(invalid!(
             "Cannot extend ID '{name}' in '{env}:{sls}'. It is not part of the high state.\n\
              This is likely due to a missing include statement or an incorrectly typed ID.\n\
              Ensure that a state with an ID of '{name}' is available\n\
@@ -92,13 +85,14 @@ fn extend(high: &mut High, name: &str, extra: Body, strict: bool) -> Result<(), 
         ));
     };
     for (state, additions) in extra.states {
-        let items = body.states.entry(state).or_default();
+        let items = declaration.states.entry(state).or_default();
         additions.into_iter().for_each(|addition| overlay(items, addition));
     }
     Ok(())
 }
 
-/// A requisite adds to the one that is there. Anything else replaces it.
+/// Applies one item of an extension. A requisite is appended to the existing one, and anything else
+/// replaces it.
 fn overlay(items: &mut Vec<Value>, new: Value) {
     let same = |old: &&mut Value| match (entry(old), entry(&new)) {
         (Some((old, _)), Some((new, _))) => old == new || (old, new) == ("names", "name"),
@@ -115,15 +109,19 @@ fn overlay(items: &mut Vec<Value>, new: Value) {
 }
 
 /// Each `_in` requisite and each `use`, as an extension of the state that it changes.
-fn turned_round(high: &High) -> Vec<(String, Body)> {
+fn reversed_requisites(high: &High) -> Vec<(String, Declaration)> {
     let mut extensions = Vec::new();
-    for (id, body) in &high.ids {
+    for (id, declaration) in &high.ids {
         let mut add = |id: &str, state: &str, items| {
-            let (sls, env, states) =
-                (body.sls.clone(), body.env.clone(), IndexMap::from([(state.to_owned(), items)]));
-            extensions.push((id.to_owned(), Body { sls, env, states, included_from: Vec::new() }));
+            let (sls, env, states) = (
+                declaration.sls.clone(),
+                declaration.env.clone(),
+                IndexMap::from([(state.to_owned(), items)]),
+            );
+            extensions
+                .push((id.to_owned(), Declaration { sls, env, states, included_from: Vec::new() }));
         };
-        for (state, items) in &body.states {
+        for (state, items) in &declaration.states {
             let reversed =
                 items.iter().filter_map(entry).filter(|(key, _)| is_reversed(key) || *key == "use");
             for (key, value) in reversed {
@@ -150,9 +148,9 @@ fn turned_round(high: &High) -> Vec<(String, Body)> {
 /// The state module and the ID or name of each target of an `_in` requisite.
 fn targets(high: &High, value: &Value) -> Vec<(String, String)> {
     let all = || {
-        high.ids
-            .iter()
-            .flat_map(|(id, body)| body.states.iter().map(move |state| (id, body, state)))
+        high.ids.iter().flat_map(|(id, declaration)| {
+            declaration.states.iter().map(move |state| (id, declaration, state))
+        })
     };
     let mut found = Vec::new();
     let pairs = value.as_map().into_iter().flat_map(Map::iter);
@@ -160,7 +158,8 @@ fn targets(high: &High, value: &Value) -> Vec<(String, String)> {
     for target in value.as_list().unwrap_or_default() {
         match entry(target) {
             Some(("sls", sls)) => {
-                let within = all().filter(|(_, body, _)| sls.as_str() == Some(&body.sls));
+                let within =
+                    all().filter(|(_, declaration, _)| sls.as_str() == Some(&declaration.sls));
                 found.extend(within.map(|(id, _, (state, _))| (state.clone(), id.clone())));
             }
             Some((state, name)) if state != "id" => {
@@ -172,7 +171,8 @@ fn targets(high: &High, value: &Value) -> Vec<(String, String)> {
                 let is_named =
                     |items: &[Value]| items.iter().any(|item| item.get("name") == Some(name));
                 let one = by_id.or_else(|| all().find(|(_, _, (_, items))| is_named(items)));
-                // One that is not found goes on, to be reported as Salt reports a typed one.
+                // A target that is not found is passed on, so that it is reported as Salt reports a
+                // missing `module: name` target.
                 found.push(
                     one.map_or(("id".to_owned(), python_str(name)), |(id, _, (state, _))| {
                         (state.clone(), id.clone())
@@ -201,13 +201,13 @@ fn gather(arguments: &mut Map, items: &[Value]) {
 
 fn expand(
     id: &str,
-    body: &Body,
+    declaration: &Declaration,
     state: &str,
     items: &[Value],
-    lows: &mut Vec<Low>,
-) -> Result<(), String> {
+    states: &mut Vec<Unordered>,
+) -> Result<(), Error> {
     let Some(function) = items.iter().find_map(Value::as_str) else {
-        return Err(format!("No function declared in state '{id}' in SLS '{}'", body.sls));
+        return Err(invalid!("No function declared in state '{id}' in SLS '{}'", declaration.sls));
     };
     let mut arguments = Map::new();
     gather(&mut arguments, items);
@@ -229,15 +229,19 @@ fn expand(
         if !seen.insert(name.clone()) {
             continue;
         }
-        if lows.len() >= MAX_CHUNKS {
-            return Err(too_many());
+        if states.len() >= MAX_STATES {
+            return Err(Limit::States.into());
         }
         let [state, function, id, sls, env] =
-            [state, function, id, &body.sls, &body.env].map(str::to_owned);
-        let chunk =
+            [state, function, id, &declaration.sls, &declaration.env].map(str::to_owned);
+        let low =
             LowState { state, function, id, name, sls, env, arguments, ..LowState::default() };
         let name_order = if listed.is_some() { seen.len() } else { 0 };
-        lows.push(Low { chunk, included_from: body.included_from.clone(), name_order });
+        states.push(Unordered {
+            low,
+            included_from: declaration.included_from.clone(),
+            name_order,
+        });
     }
     Ok(())
 }

@@ -1,52 +1,59 @@
-//! One minion's pillar.
+//! Renders one minion's pillar.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use skosh_data::{
+    merge,
     output::python_str,
     value::{Map, Value},
 };
 
 use crate::{
-    Errors, MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Site,
+    MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Site,
+    error::{Error, Limit, invalid},
     jinja::Jinja,
-    render::{self, entry, merge},
+    render::{self, entry},
     top::{self, Top},
     tree::{self, Tree},
 };
 
 /// Renders the pillar of `site`, less the override in `options`, which [`crate::Compiler`] adds.
 ///
-/// The errors can quote pillar: they are for the operator, not for the minion.
-pub fn pillar(site: &Site, options: &Options) -> Result<Value, Errors> {
+/// The errors can quote pillar, so a minion may be shown only [`Error::redacted`].
+pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>> {
     let opts = options.opts(&site.minion);
     let mut renderer = Renderer {
         tree: Tree::new(site.files.clone()),
         jinja: Jinja::new(site.clone(), options.pillar.clone().into(), opts, None),
         done: HashMap::new(),
     };
-    let (mut pillar, mut errors) = (Map::new(), Errors::new());
+    let (mut pillar, mut errors) = (Map::new(), Vec::new());
     let matches = renderer.matches(options.pillarenv.as_deref()).map_err(|error| vec![error])?;
     for ((env, sls), optional) in matches {
         match renderer.file(&env, &sls, Map::new(), optional, 0) {
-            Ok(data) => merge(&mut pillar, data),
+            Ok(data) => merge::maps(&mut pillar, data),
             Err(error) => errors.push(error),
         }
     }
     if errors.is_empty() { Ok(pillar.into()) } else { Err(errors) }
 }
 
+// SHIM
+pub fn pillar(site: &Site, options: &Options) -> Result<Value, crate::Errors> {
+    render_pillar(site, options).map_err(|errors| errors.iter().map(Error::to_string).collect())
+}
+
 struct Renderer {
     tree: Tree,
     jinja: Jinja,
-    /// By environment and name. It also ends a circle of includes.
+    /// The files rendered so far, by environment and name. This also stops a cycle of includes.
     done: HashMap<(String, String), Map>,
 }
 
 impl Renderer {
     /// Each environment and SLS in the order of merging, and whether it may be missing.
-    fn matches(&mut self, only: Option<&str>) -> Result<IndexMap<(String, String), bool>, String> {
+    fn matches(&mut self, only: Option<&str>) -> Result<IndexMap<(String, String), bool>, Error> {
         let is_wanted = |env: &str| only.is_none_or(|only| only == env);
         let (environments, mut top) = (self.tree.environments()?, Top::new());
         for own in environments.iter().filter(|env| is_wanted(env)) {
@@ -81,27 +88,23 @@ impl Renderer {
         defaults: Map,
         optional: bool,
         depth: usize,
-    ) -> Result<Map, String> {
+    ) -> Result<Map, Error> {
         let Some(file) = self.tree.sls(env, sls)? else {
-            let missing = format!(
-                "Specified SLS '{sls}' in environment '{env}' is not available on the salt master"
-            );
+            let missing = Error::MissingPillar { sls: sls.into(), env: env.into() };
             return if optional { Ok(Map::new()) } else { Err(missing) };
         };
         if depth > MAX_INCLUDE_DEPTH {
-            return Err(format!(
-                "Includes nest deeper than {MAX_INCLUDE_DEPTH} levels at SLS '{sls}'"
-            ));
+            return Err(Limit::IncludeDepth(sls.into()).into());
         }
         let mut own = match render::data(&mut self.jinja, env, sls, &file, defaults) {
             Ok(Value::Map(map)) => map,
             Ok(other) if render::is_empty(&other) => Map::new(),
-            Ok(_) => return Err(format!("SLS '{sls}' does not render to a dictionary")),
-            Err(error) => return Err(format!("Rendering SLS '{sls}' failed: {error}")),
+            Ok(_) => return Err(invalid!("SLS '{sls}' does not render to a dictionary")),
+            Err(cause) => return Err(Error::PillarRender { sls: sls.into(), cause: cause.into() }),
         };
         let includes = own.remove("include").unwrap_or(Value::List(Vec::new()));
         let Some(includes) = includes.as_list() else {
-            return Err(format!("Include Declaration in SLS '{sls}' is not formed as a list"));
+            return Err(invalid!("Include Declaration in SLS '{sls}' is not formed as a list"));
         };
         // As in Salt, a file that is included again gives its own keys, not those of its includes.
         self.done.insert((env.to_owned(), sls.to_owned()), own.clone());
@@ -120,19 +123,19 @@ impl Renderer {
                     Some(data) => data.clone(),
                     None => self.file(env, &name, defaults.clone(), false, depth + 1)?,
                 };
-                merge(
+                merge::maps(
                     &mut merged,
-                    nest(data, key).map_err(|error| format!("SLS '{sls}': {error}"))?,
+                    nest(data, key).map_err(|error| error.context(format!("SLS '{sls}'")))?,
                 );
             }
         }
-        merge(&mut merged, own);
+        merge::maps(&mut merged, own);
         Ok(merged)
     }
 }
 
 /// Puts included data under a key such as `a:b`.
-fn nest(data: Map, key: Option<&str>) -> Result<Map, String> {
+fn nest(data: Map, key: Option<&str>) -> Result<Map, Error> {
     fn depth(value: &Value) -> usize {
         let in_list = value.as_list().into_iter().flatten();
         let in_map = value.as_map().into_iter().flat_map(Map::iter).map(|(_, value)| value);
@@ -140,7 +143,7 @@ fn nest(data: Map, key: Option<&str>) -> Result<Map, String> {
     }
     let Some(key) = key.filter(|_| !data.is_empty()) else { return Ok(data) };
     if data.iter().any(|(_, value)| depth(value) + key.split(':').count() >= MAX_DEPTH) {
-        return Err(format!("the pillar nests deeper than {MAX_DEPTH} levels"));
+        return Err(Limit::PillarDepth.into());
     }
     Ok(key.rsplit(':').fold(data, |inner, part| Map(vec![(part.into(), inner.into())])))
 }

@@ -1,12 +1,14 @@
-//! From the text of an SLS file to its data, through the renderers that its first line names.
+//! Turns the text of an SLS file into data, through the renderers that its first line names.
 
 use skosh_data::{
+    json,
     value::{Map, Value},
     yaml,
 };
 
 use crate::{
-    jinja::{Jinja, Rendered, parse_json},
+    error::{Error, invalid},
+    jinja::{Jinja, Rendered},
     tree,
 };
 
@@ -17,7 +19,13 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
+    // SHIM
     pub(crate) fn of(text: &str) -> Result<Self, String> {
+        Ok(Self::from_header(text)?)
+    }
+
+    /// Reads a first line such as `#!jinja|yaml`, which is also the default.
+    pub(crate) fn from_header(text: &str) -> Result<Self, Error> {
         let line = text.lines().next().and_then(|line| line.strip_prefix("#!"));
         // `#!/usr/bin/env ...` is only a comment to Salt.
         let line = line.filter(|line| !line.starts_with('/')).unwrap_or("jinja|yaml");
@@ -26,21 +34,22 @@ impl Pipeline {
             ["jinja", "yaml"] | ["yaml_jinja"] => Ok(Self { jinja: true, json: false }),
             ["jinja", "json"] | ["json_jinja"] => Ok(Self { jinja: true, json: true }),
             [format @ ("yaml" | "json")] => Ok(Self { jinja: false, json: format == "json" }),
-            _ => Err(format!("the renderer '{}' is not supported", line.trim())),
+            _ => Err(invalid!("the renderer '{}' is not supported", line.trim())),
         }
     }
 }
 
-/// `variables` are beside those that name the file. An error names the file and the line.
+/// Renders one file. A template sees `variables`, and those that name the file, such as `slspath`.
+/// An error names the file and the line.
 pub(crate) fn data(
     jinja: &mut Jinja,
     env: &str,
     sls: &str,
     (path, text): &(String, String),
     mut variables: Map,
-) -> Result<Value, String> {
-    let pipeline = Pipeline::of(text).map_err(|error| format!("{path}, line 1: {error}"))?;
-    // Blanked and not cut, so that lines keep their numbers.
+) -> Result<Value, Error> {
+    let pipeline = Pipeline::from_header(text).map_err(|error| error.at_line(path, 1))?;
+    // The `#!` line is blanked and not removed, so that the other lines keep their numbers.
     let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
     let rendered = if pipeline.jinja {
         variables.insert("sls", sls);
@@ -55,32 +64,22 @@ pub(crate) fn data(
         Rendered::as_is(text.to_owned())
     };
     if pipeline.json {
-        return parse_json(&rendered.text).map_err(|error| format!("{path}: {error}"));
+        return json::parse(&rendered.text)
+            .map_err(|error| Error::Json(error).context(path.clone()));
     }
     yaml::load(&rendered.text).map_err(|error| {
         let (path, line) = rendered.origin(error.line).unwrap_or((path, error.line));
-        format!("{path}, line {line}: {}", error.message)
+        Error::Invalid(error.message).at_line(path, line)
     })
 }
 
-/// Python's falsehood, by which Salt takes a file to be empty.
+/// Whether Salt takes a file with this value to be empty.
 pub(crate) fn is_empty(value: &Value) -> bool {
     match value {
         Value::Nil | Value::Bool(false) | Value::Int(0) => true,
         Value::List(items) => items.is_empty(),
         Value::Map(map) => map.is_empty(),
         _ => value.as_str() == Some(""),
-    }
-}
-
-/// Salt's `dictupdate.update`, as pillar is merged.
-pub(crate) fn merge(target: &mut Map, source: Map) {
-    for (key, new) in source.0 {
-        match (target.0.iter_mut().find(|(name, _)| *name == key), new) {
-            (Some((_, Value::Map(old))), Value::Map(new)) => merge(old, new),
-            (Some((_, old)), new) => *old = new,
-            (None, new) => target.0.push((key, new)),
-        }
     }
 }
 

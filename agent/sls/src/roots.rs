@@ -11,19 +11,25 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::{Files, MAX_FILES, MAX_TEXT, Stat, tree};
+use crate::{
+    CallbackError, Files, MAX_FILES, MAX_TEXT, Stat,
+    error::{Error, Limit},
+    tree,
+};
 
-/// A file written this recently may be written again with the same time, so its hash is not kept.
-const SETTLED: Duration = Duration::from_secs(2);
+/// The hash of a file younger than this is not cached, since another write could leave it with the
+/// same time.
+const MIN_CACHE_AGE: Duration = Duration::from_secs(2);
 
-/// Keep one for as long as the settings stand: it remembers up to [`MAX_FILES`] hashes.
+/// Serves files from local folders. Keep one until the settings change, since it caches up to
+/// [`MAX_FILES`] hashes.
 #[derive(Debug, Default)]
 pub struct Roots {
     environments: Vec<(String, Vec<PathBuf>)>,
     hashes: Mutex<HashMap<PathBuf, (Version, Stat)>>,
 }
 
-/// What changes when a file does.
+/// The metadata that shows whether a file has changed since it was hashed.
 #[derive(Debug, PartialEq)]
 struct Version {
     size: u64,
@@ -36,7 +42,7 @@ impl Version {
     #[cfg(unix)]
     fn of(metadata: &Metadata) -> io::Result<Self> {
         use std::os::unix::fs::MetadataExt;
-        // Unlike the time of modification, `rsync -t` cannot put this one back.
+        // This uses ctime because `rsync -t` can set the time of modification back.
         let since = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
         let (changed, mode) = (SystemTime::UNIX_EPOCH + since, metadata.mode() & 0o7777);
         Ok(Self { size: metadata.len(), changed, inode: metadata.ino(), mode })
@@ -54,7 +60,8 @@ impl Roots {
         Self { environments, hashes: Mutex::default() }
     }
 
-    /// Where a file really is, for streaming it. A link may lead into any root of its environment.
+    /// The real path of a file, for streaming it. A symbolic link may lead into any root of its
+    /// environment.
     pub fn locate(&self, env: &str, path: &str) -> Option<PathBuf> {
         let path = tree::normalise(path)?;
         let roots = self.real_roots(env);
@@ -74,14 +81,14 @@ impl Roots {
         if let Some((_, stat)) = hashes().get(&real).filter(|(known, _)| *known == version) {
             return Ok(*stat);
         }
-        let settled = version.changed.elapsed().is_ok_and(|age| age > SETTLED);
+        let is_cacheable = version.changed.elapsed().is_ok_and(|age| age > MIN_CACHE_AGE);
         let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 64 << 10]);
         while let len @ 1.. = file.read(&mut buffer)? {
             hasher.update(&buffer[..len]);
             size += len as u64;
         }
         let stat = Stat { hash: hasher.finalize().into(), size, mode: version.mode };
-        if settled {
+        if is_cacheable {
             let mut hashes = hashes();
             if hashes.len() >= MAX_FILES {
                 hashes.clear();
@@ -96,15 +103,16 @@ fn inside(roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|real| roots.iter().any(|root| real.starts_with(root)))
 }
 
-/// Lists the last of `trail`, which holds the directories above it so that a loop of links ends.
+/// Lists the last directory in `ancestors`. The earlier ones are those above it, by which a loop of
+/// symbolic links is detected.
 fn walk(
     roots: &[PathBuf],
-    trail: &mut Vec<PathBuf>,
+    ancestors: &mut Vec<PathBuf>,
     prefix: &str,
     found: &mut Vec<String>,
-) -> Result<(), String> {
-    let Some(directory) = trail.last().cloned() else { return Ok(()) };
-    let failed = |error| format!("cannot list {}: {error}", directory.display());
+) -> Result<(), Error> {
+    let Some(directory) = ancestors.last().cloned() else { return Ok(()) };
+    let failed = |cause| Error::List { path: directory.clone(), cause };
     let before = found.len();
     for entry in fs::read_dir(&directory).map_err(failed)? {
         let entry = entry.map_err(failed)?;
@@ -117,13 +125,13 @@ fn walk(
         }
         if kind.is_file() {
             found.push(format!("{prefix}{name}"));
-        } else if kind.is_dir() && !trail.contains(&real) {
-            trail.push(real);
-            walk(roots, trail, &format!("{prefix}{name}/"), found)?;
-            trail.pop();
+        } else if kind.is_dir() && !ancestors.contains(&real) {
+            ancestors.push(real);
+            walk(roots, ancestors, &format!("{prefix}{name}/"), found)?;
+            ancestors.pop();
         }
         if found.len() > MAX_FILES {
-            return Err(format!("the roots hold more than {MAX_FILES} files"));
+            return Err(Limit::FilesInRoots.into());
         }
     }
     if found.len() == before && !prefix.is_empty() {
@@ -133,11 +141,11 @@ fn walk(
 }
 
 impl Files for Roots {
-    fn environments(&self) -> Result<Vec<String>, String> {
+    fn environments(&self) -> Result<Vec<String>, CallbackError> {
         Ok(self.environments.iter().map(|(name, _)| name.clone()).collect())
     }
 
-    fn list(&self, env: &str) -> Result<Vec<String>, String> {
+    fn list(&self, env: &str) -> Result<Vec<String>, CallbackError> {
         let (roots, mut found) = (self.real_roots(env), Vec::new());
         for root in &roots {
             walk(&roots, &mut vec![root.clone()], "", &mut found)?;
@@ -147,20 +155,20 @@ impl Files for Roots {
         Ok(found)
     }
 
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         let Some(real) = self.locate(env, path) else { return Ok(None) };
         let mut bytes = Vec::new();
         File::open(real)
             .and_then(|file| file.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| format!("cannot read {path}: {error}"))?;
+            .map_err(|cause| Error::Read { path: path.into(), cause })?;
         if bytes.len() > MAX_TEXT {
-            return Err(format!("{path} is longer than {MAX_TEXT} bytes"));
+            return Err(Error::from(Limit::FileLength(path.into())).into());
         }
         Ok(Some(bytes))
     }
 
-    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String> {
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         let stat = self.locate(env, path).map(|real| self.stat(real));
-        stat.transpose().map_err(|error| format!("cannot read {path}: {error}"))
+        Ok(stat.transpose().map_err(|cause| Error::Read { path: path.into(), cause })?)
     }
 }

@@ -7,27 +7,28 @@ use skosh_data::{
 };
 
 use crate::{
+    error::{Error, invalid},
     jinja::Jinja,
     render::{self, entry},
     tree::{self, Tree},
 };
 
-/// For each environment, each target with the list under it.
+/// Maps each environment to its targets, and each target to the list under it.
 pub(crate) type Top = IndexMap<String, IndexMap<String, Vec<Value>>>;
 
 /// For each environment, the names or patterns of SLS files.
 pub(crate) type Matches = IndexMap<String, Vec<String>>;
 
 /// The top file of one environment, with those that it includes.
-pub(crate) fn load(tree: &mut Tree, jinja: &mut Jinja, env: &str) -> Result<Top, String> {
+pub(crate) fn load(tree: &mut Tree, jinja: &mut Jinja, env: &str) -> Result<Top, Error> {
     let mut top = Top::new();
-    let Some(text) = tree::read_text(&*tree.files, env, "top.sls")? else { return Ok(top) };
+    let Some(text) = tree::read_decoded(&*tree.files, env, "top.sls")? else { return Ok(top) };
     let mut render = |file: &(String, String)| match render::data(jinja, env, "", file, Map::new())
     {
         Ok(Value::Map(map)) => Ok(map),
         Ok(other) if render::is_empty(&other) => Ok(Map::new()),
-        Ok(_) => Err(format!("The top file '{env}:{}' does not render to a dictionary", file.0)),
-        Err(error) => Err(format!("Rendering the top file of '{env}' failed: {error}")),
+        Ok(_) => Err(invalid!("The top file '{env}:{}' does not render to a dictionary", file.0)),
+        Err(error) => Err(error.context(format!("Rendering the top file of '{env}' failed"))),
     };
     let mut first = render(&("top.sls".to_owned(), text))?;
     let includes = first.remove("include").unwrap_or_default();
@@ -42,11 +43,11 @@ pub(crate) fn load(tree: &mut Tree, jinja: &mut Jinja, env: &str) -> Result<Top,
     Ok(top)
 }
 
-fn add(top: &mut Top, file: Map) -> Result<(), String> {
+fn add(top: &mut Top, file: Map) -> Result<(), Error> {
     for (env, targets) in file.0.into_iter().filter(|(env, _)| env.as_str() != Some("include")) {
         let env = python_str(&env);
         let Value::Map(targets) = targets else {
-            return Err(format!("Unable to render top file. No targets found for '{env}'."));
+            return Err(invalid!("Unable to render top file. No targets found for '{env}'."));
         };
         for (target, items) in targets.0 {
             let items = match items {
@@ -65,19 +66,21 @@ pub(crate) fn setting<'a>(items: &'a [Value], name: &str) -> Option<&'a Value> {
     items.iter().rev().find_map(|item| item.get(name))
 }
 
-pub(crate) fn is_target(jinja: &Jinja, target: &str, items: &[Value]) -> Result<bool, String> {
+pub(crate) fn is_target(jinja: &Jinja, target: &str, items: &[Value]) -> Result<bool, Error> {
     let kind = setting(items, "match").and_then(Value::as_str).unwrap_or("compound");
-    let matched = jinja.world.matches(kind, target);
-    matched.map_err(|error| format!("The target '{target}' in the top file is wrong: {error}"))
+    let matched = jinja.globals.matches(kind, target);
+    matched
+        .map_err(|error| error.context(format!("The target '{target}' in the top file is wrong")))
 }
 
-/// Salt's `merge` strategy: the top file of `base` may speak for any environment, and each other
-/// only for its own, if `base` has not.
+/// Finds the minion's SLS files by Salt's `merge` strategy. The top file of `base` may have a
+/// section for any environment. Any other top file counts only for its own environment, and only if
+/// `base` has no section for that.
 pub(crate) fn states(
     tree: &mut Tree,
     jinja: &mut Jinja,
     only: Option<&str>,
-) -> Result<Matches, String> {
+) -> Result<Matches, Error> {
     let (environments, mut top) = (tree.environments()?, Top::new());
     let is_wanted = |env: &&String| only.is_none_or(|only| only == *env);
     for own in environments.iter().filter(is_wanted) {
@@ -103,7 +106,7 @@ fn collect(
     target: &str,
     items: &[Value],
     matches: &mut Matches,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     if !is_target(jinja, target, items)? {
         return Ok(());
     }

@@ -1,12 +1,15 @@
-//! Finding things on a file server: by SLS name, by pattern and by `salt://` URL.
+//! Finds files on a file server by SLS name, by pattern and by `salt://` URL.
 
 use std::{collections::HashMap, sync::Arc};
 
-use skosh_data::glob;
+use skosh_data::{encoding, glob};
 
-use crate::Files;
+use crate::{
+    Files, Stat,
+    error::{Error, invalid},
+};
 
-/// The path without `.` and `..`, or nothing if it climbs above where it starts.
+/// The path without `.` and `..`, or `None` if it climbs above where it starts.
 pub(crate) fn normalise(path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.split(['/', '\\']) {
@@ -27,47 +30,46 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-pub(crate) fn is_pattern(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// The environment and path of a `salt://` URL. Nothing for a URL of another kind.
-pub fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>> {
+/// The environment and path of a `salt://` URL. `None` for a URL of another kind.
+pub fn parse_salt_url(url: &str, env: &str) -> Option<Result<(String, String), Error>> {
     let rest = url.strip_prefix("salt://")?;
     let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, env));
-    let path = normalise(path).ok_or_else(|| format!("{url} leads out of the file roots"));
+    let path = normalise(path).ok_or_else(|| Error::OutsideRoots(url.into()));
     Some(path.map(|path| (env.to_owned(), path)))
 }
 
-/// A file's text, whichever way an editor saved it, with `\n` line ends.
-pub(crate) fn decode(path: &str, bytes: &[u8]) -> Result<String, String> {
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| format!("{path} is not valid UTF-16"))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            String::from_utf8(rest.to_vec()).map_err(|error| {
-                let before = rest.iter().take(error.utf8_error().valid_up_to());
-                let line = 1 + before.filter(|byte| **byte == b'\n').count();
-                format!("{path}, line {line}: the text is not UTF-8")
-            })?
-        }
-    };
+/// Decodes a file as UTF-8, or by its byte-order mark, and turns its line ends into `\n`.
+pub(crate) fn decode(path: &str, bytes: &[u8]) -> Result<String, Error> {
+    let text = encoding::decode(bytes).map_err(|error| match error {
+        encoding::Error::NotUtf8 { .. } => invalid!("{path}, {error}"),
+        _ => invalid!("{path} is not valid UTF-16"),
+    })?;
     Ok(text.replace("\r\n", "\n"))
 }
 
+pub(crate) fn read_decoded(
+    files: &dyn Files,
+    env: &str,
+    path: &str,
+) -> Result<Option<String>, Error> {
+    files.read(env, path).map_err(Error::Callback)?.map(|bytes| decode(path, &bytes)).transpose()
+}
+
+// SHIM
+pub fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>> {
+    parse_salt_url(url, env).map(|parsed| Ok(parsed?))
+}
+
+// SHIM
 pub(crate) fn read_text(
     files: &dyn Files,
     env: &str,
     path: &str,
 ) -> Result<Option<String>, String> {
-    files.read(env, path)?.map(|bytes| decode(path, &bytes)).transpose()
+    Ok(read_decoded(files, env, path)?)
 }
 
-/// A file server whose listings are asked for once, and only if needed.
+/// A file server whose listings are fetched only when needed, and then cached.
 pub(crate) struct Tree {
     pub(crate) files: Arc<dyn Files>,
     listings: HashMap<String, Arc<[String]>>,
@@ -78,27 +80,28 @@ impl Tree {
         Self { files, listings: HashMap::new() }
     }
 
-    /// With `base` first, as in Salt.
-    pub(crate) fn environments(&self) -> Result<Vec<String>, String> {
-        let mut environments = self.files.environments()?;
+    /// The environments, with `base` first as in Salt.
+    pub(crate) fn environments(&self) -> Result<Vec<String>, Error> {
+        let mut environments = self.files.environments().map_err(Error::Callback)?;
         environments.sort_by_key(|env| env != "base");
         Ok(environments)
     }
 
-    /// Sorted, so that a plan does not depend on the order of a directory.
-    pub(crate) fn list(&mut self, env: &str) -> Result<Arc<[String]>, String> {
+    /// The paths in an environment. They are sorted so that a plan does not depend on the order of
+    /// a directory.
+    pub(crate) fn list(&mut self, env: &str) -> Result<Arc<[String]>, Error> {
         if let Some(listing) = self.listings.get(env) {
             return Ok(listing.clone());
         }
-        let mut paths = self.files.list(env)?;
+        let mut paths = self.files.list(env).map_err(Error::Callback)?;
         paths.sort();
         Ok(self.listings.entry(env.to_owned()).or_insert(paths.into()).clone())
     }
 
-    /// The SLS names that a pattern stands for. One that matches none stands for itself.
-    pub(crate) fn expand(&mut self, env: &str, pattern: &str) -> Result<Vec<String>, String> {
+    /// The SLS names that match a pattern. If none does, the pattern itself is returned as a name.
+    pub(crate) fn expand(&mut self, env: &str, pattern: &str) -> Result<Vec<String>, Error> {
         let mut names = Vec::new();
-        if is_pattern(pattern) {
+        if glob::has_wildcard(pattern) {
             let listing = self.list(env)?;
             let all = listing.iter().filter_map(|path| sls_name(path));
             names.extend(all.filter(|name| glob::matches(pattern, name)));
@@ -111,12 +114,16 @@ impl Tree {
         Ok(names)
     }
 
+    pub(crate) fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, Error> {
+        self.files.hash(env, path).map_err(Error::Callback)
+    }
+
     /// The path and the text of an SLS.
-    pub(crate) fn sls(&self, env: &str, name: &str) -> Result<Option<(String, String)>, String> {
+    pub(crate) fn sls(&self, env: &str, name: &str) -> Result<Option<(String, String)>, Error> {
         let Some(stem) = normalise(&name.replace('.', "/")) else { return Ok(None) };
         let paths = [format!("{stem}.sls"), format!("{stem}/init.sls")];
         for path in paths.into_iter().skip(name.ends_with('.').into()) {
-            if let Some(text) = read_text(&*self.files, env, &path)? {
+            if let Some(text) = read_decoded(&*self.files, env, &path)? {
                 return Ok(Some((path, text)));
             }
         }

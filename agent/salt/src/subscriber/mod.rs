@@ -18,16 +18,17 @@ use crate::{
     zmtp::{Connection, Kind, Message},
 };
 
-/// Sign-ins to open one publish, when they fail on the way.
+/// The most sign-ins that are tried in order to open one publish.
 const MAX_FETCHES: u32 = 3;
-/// After a sign-in that did not help, so that replayed old publishes cannot flood the master.
+/// The pause after a sign-in that did not help, so that replayed old publishes cannot flood the
+/// master with sign-ins.
 const FETCH_PAUSE: Duration = Duration::from_secs(1);
 /// How many publishes' copies may be interleaved under `zmq_filtering`.
 const MAX_RECENT: usize = 16;
 
 #[derive(Debug)]
 pub enum Publish {
-    /// Signed by the master, and new.
+    /// A job that the master signed, and that is not a replay.
     Job(Box<Job>),
     Dropped(Dropped),
 }
@@ -45,8 +46,8 @@ impl Subscriber {
         Ok(Self { connection, held: None, opener: Opener::new(master, seen)? })
     }
 
-    /// Waits for the next publish. An error ends the subscription; a dead peer is one within a
-    /// minute. It is safe to cancel.
+    /// Waits for the next publish, and is safe to cancel. An error ends the subscription. A dead
+    /// peer causes one within a minute.
     pub async fn next(&mut self) -> Result<Publish, Error> {
         let payload = loop {
             match &self.held {
@@ -59,7 +60,7 @@ impl Subscriber {
         Ok(opened.map_or_else(Publish::Dropped, |job| Publish::Job(Box::new(job))))
     }
 
-    /// It includes the job that [`Self::next`] gave last.
+    /// The replay record, which includes the job that [`Self::next`] returned last.
     pub fn seen(&self) -> &Seen {
         &self.opener.seen
     }
@@ -68,8 +69,9 @@ impl Subscriber {
 /// Turns messages into jobs.
 struct Opener {
     master: Master,
-    /// Kept apart from the master's latest, since jobs sealed before a rotation may still be on
-    /// their way when some id's sign-in brings the next key.
+    /// The cluster key that opened the last publish. It is kept apart from the master's latest,
+    /// since jobs sealed before a rotation may still be in flight when some id's sign-in brings the
+    /// next key.
     key: SealKey,
     seen: Seen,
     recent: VecDeque<[u8; 16]>,
@@ -82,8 +84,8 @@ impl Opener {
         Ok(Self { master, key, seen, recent: VecDeque::new(), next_fetch: Instant::now() })
     }
 
-    /// With `zmq_filtering` a publish comes once for each id that it targets, under that id's topic.
-    /// Those copies are no replays, and are passed over in silence.
+    /// With `zmq_filtering` a publish comes once for each id that it targets, under that id's
+    /// topic. Those copies are not replays, so they are skipped silently.
     fn payload(&mut self, mut message: Message) -> Option<Vec<u8>> {
         let payload = message.pop()?;
         if !message.is_empty() {
@@ -141,7 +143,7 @@ impl Opener {
         }
     }
 
-    /// Gives `None` for the wrong key, and keeps the right one.
+    /// Returns `None` if the key is the wrong one. The right key is kept for the next publish.
     fn try_key(&mut self, key: SealKey, sealed: &[u8]) -> Option<Result<Value, Dropped>> {
         let load = key.open("", sealed);
         if load == Err(Unopened::WrongKey) {

@@ -11,15 +11,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::Error;
+use crate::{Error, MAX_MESSAGE};
 
-/// The most that a message's frames may hold together, in either direction.
-pub(crate) const MAX_MESSAGE: usize = 32 << 20;
 /// Salt sends a body, after at most a topic or an empty delimiter.
 pub(super) const MAX_FRAMES: usize = 2;
 pub(super) const MAX_COMMAND: usize = 1024;
 
-/// The silence after which we ping. Not every Salt pings us, but every ZeroMQ answers.
+/// How long the peer may be silent before we ping. Not every Salt pings us, but every ZeroMQ
+/// answers.
 pub(super) const PING_AFTER: Duration = Duration::from_secs(15);
 pub(super) const PONG_WITHIN: Duration = Duration::from_secs(20);
 const MAX_PING_CONTEXT: usize = 16;
@@ -81,7 +80,7 @@ impl Queue {
     fn take(&mut self, count: usize) {
         self.taken += count;
         if self.rest().is_empty() {
-            // Gives back the room that a large message took.
+            // This frees the memory that a large message took.
             *self = Self::default();
         }
     }
@@ -99,7 +98,7 @@ pub struct Codec {
 
 impl Codec {
     pub fn new(kind: Kind, now: Instant) -> Self {
-        // Version 3.0, whose form of subscription every ZeroMQ takes.
+        // We announce version 3.0, because every ZeroMQ accepts its form of subscription.
         let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x00NULL".to_vec();
         greeting.resize(GREETING_LEN, 0);
         Self {
@@ -127,18 +126,19 @@ impl Codec {
 
     pub fn handle_input(&mut self, bytes: &[u8], now: Instant) {
         self.input.push(bytes);
-        self.note_life(now);
+        self.note_activity(now);
     }
 
     pub(super) fn handle_written(&mut self, count: usize, now: Instant) {
         self.output.take(count);
-        // A long message moves only as the peer takes it. A short one may just sit in our kernel.
+        // Progress on a long message shows that the peer is reading. A short one may just sit in
+        // our kernel's buffer.
         if !self.output().is_empty() {
-            self.note_life(now);
+            self.note_activity(now);
         }
     }
 
-    fn note_life(&mut self, now: Instant) {
+    fn note_activity(&mut self, now: Instant) {
         self.deadline = now + PING_AFTER;
         self.pinged = false;
     }
@@ -192,7 +192,8 @@ impl Codec {
             if !self.kind.suits(peer.ok_or(Error::Malformed("ZeroMQ handshake"))?) {
                 return Err(Error::WrongPort);
             }
-            // Not sooner: ZeroMQ hangs up on a subscription that overtakes its own READY.
+            // The subscription must wait until now, because ZeroMQ hangs up on one that arrives
+            // before it has sent its own READY.
             if self.kind == Kind::Subscriber {
                 self.push_frame(0, &[1]);
             }
@@ -201,7 +202,8 @@ impl Codec {
         Ok(self.awaiting == Awaiting::Messages)
     }
 
-    /// Judges each part as it comes, since another kind of server may send little and then wait.
+    /// Checks each part of the greeting as it arrives, since another kind of server may send a few
+    /// bytes and then wait.
     fn take_greeting(&mut self) -> Result<bool, Error> {
         let greeting = self.input.rest();
         if greeting.first().is_some_and(|&first| first != 0xff)
@@ -221,7 +223,7 @@ impl Codec {
     pub fn poll_message(&mut self) -> Result<Option<Message>, Error> {
         while let Some((flags, body)) = self.take_frame()? {
             if flags & COMMAND != 0 {
-                // A ping holds a time to live, then a context to echo. Other commands only show life.
+                // A ping holds a time to live, then a context to echo. Other commands are ignored.
                 if let Some([_, _, context @ ..]) = body.strip_prefix(b"\x04PING") {
                     let context = &context[..context.len().min(MAX_PING_CONTEXT)];
                     self.push_frame(COMMAND, &[b"\x04PONG", context].concat());

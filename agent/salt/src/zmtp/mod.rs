@@ -10,13 +10,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use codec::MAX_MESSAGE;
 pub use codec::{Codec, Kind, Message};
 use smol::{Timer, future, net::TcpStream, prelude::*};
 
 use crate::Error;
 
-/// For TCP's handshake, and again for ZeroMQ's.
+/// The time allowed for TCP's handshake, and then again for ZeroMQ's.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const READ_SIZE: usize = 16 << 10;
@@ -45,7 +44,7 @@ impl Connection {
         let mut connection = Self { stream, codec: Codec::new(kind, Instant::now()), peer };
         match within(CONNECT_TIMEOUT, connection.handshake()).await {
             Some(Ok(())) => Ok(connection),
-            // Salt's TCP transport hangs up on our greeting without a word.
+            // Salt's TCP transport closes the connection on our greeting, and sends nothing.
             Some(Err(Error::Closed | Error::Io(_))) if connection.codec.has_heard_nothing() => {
                 Err(Error::NotZeroMq)
             }
@@ -61,12 +60,12 @@ impl Connection {
         Ok(())
     }
 
-    /// Queues a message, which leaves during [`Self::receive`].
+    /// Queues a message, which is written during [`Self::receive`].
     pub(crate) fn send(&mut self, frames: &[&[u8]]) -> Result<(), Error> {
         self.codec.send(frames)
     }
 
-    /// Loses nothing if it is cancelled.
+    /// Waits for the next message. It is safe to cancel.
     pub(crate) async fn receive(&mut self) -> Result<Message, Error> {
         loop {
             if let Some(message) = self.codec.poll_message()? {

@@ -1,7 +1,10 @@
 use proptest::{collection::vec, prelude::*};
 
 use super::{codec::*, *};
-use crate::testing::{peer_handshake, seeded};
+use crate::{
+    MAX_MESSAGE,
+    testing::{peer_handshake, seeded},
+};
 
 fn drain(codec: &mut Codec, now: Instant) -> Vec<u8> {
     let output = codec.output().to_vec();

@@ -1,7 +1,7 @@
 //! Lists and dicts that can be changed in place and shared, as Python's can.
 //!
-//! Each knows how deep it lies in others. That keeps nesting bounded and cycles out, so whatever
-//! walks a value by recursion is safe.
+//! Each records how deeply it is nested in others. That bounds the nesting and rules out cycles, so
+//! any recursion over a value is safe.
 
 use std::{
     fmt,
@@ -31,15 +31,16 @@ pub(super) type List = Shared<Vec<Value>>;
 pub(super) type Dict = Shared<IndexMap<Value, Value>>;
 
 impl<T> Shared<T> {
-    /// Never held while another value is looked into, which might be this one.
+    /// Do not hold the lock while looking into another value, since that might be this one.
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {
         self.items.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes a value fit to be put in this one.
+    /// Prepares a value to be stored in this one, and checks that it adds no cycle and not too much
+    /// depth.
     pub(super) fn adopt(&self, value: Value) -> Result<Value> {
         let value = own(value)?;
-        sink(&value, self.level.load(Relaxed) + 1, &self.level)?;
+        record_depth(&value, self.level.load(Relaxed) + 1, &self.level)?;
         Ok(value)
     }
 }
@@ -68,7 +69,7 @@ impl Dict {
 }
 
 /// Records that `value` lies at least `level` deep, below the container that `parent` belongs to.
-fn sink(value: &Value, level: usize, parent: &AtomicUsize) -> Result<()> {
+fn record_depth(value: &Value, level: usize, parent: &AtomicUsize) -> Result<()> {
     let list = value.downcast_object_ref::<List>().map(|list| &list.level);
     let known = list.or(value.downcast_object_ref::<Dict>().map(|dict| &dict.level));
     if known.is_some_and(|known| std::ptr::eq(known, parent)) {
@@ -84,7 +85,7 @@ fn sink(value: &Value, level: usize, parent: &AtomicUsize) -> Result<()> {
         ValueKind::Map => pairs(value)?.into_iter().map(|(_, child)| child).collect(),
         _ => items(value)?,
     };
-    children.iter().try_for_each(|child| sink(child, level + 1, parent))
+    children.iter().try_for_each(|child| record_depth(child, level + 1, parent))
 }
 
 fn too_deep<T>() -> Result<T> {
@@ -212,15 +213,15 @@ pub(super) fn export(value: &Value) -> Result<Plain> {
     export_at(value, 0, &mut { 4 * MAX_TEXT })
 }
 
-/// `room` is needed because a list that holds another twice doubles at each level.
-fn export_at(value: &Value, level: usize, room: &mut usize) -> Result<Plain> {
+/// `budget` bounds the size, because a list that holds another twice doubles at each level.
+fn export_at(value: &Value, level: usize, budget: &mut usize) -> Result<Plain> {
     let weight = 16 + value.as_bytes().map_or(0, <[u8]>::len);
-    let Some(left) = room.checked_sub(weight) else { return fail("a value is too large") };
-    *room = left;
+    let Some(left) = budget.checked_sub(weight) else { return fail("a value is too large") };
+    *budget = left;
     if level > MAX_DEPTH {
         return too_deep();
     }
-    let mut child = |value: &Value| export_at(value, level + 1, room);
+    let mut child = |value: &Value| export_at(value, level + 1, budget);
     Ok(match defined(value)?.kind() {
         ValueKind::None => Plain::Nil,
         ValueKind::Bool => value.is_true().into(),
@@ -245,7 +246,8 @@ pub(super) fn deep_copy(value: &Value) -> Result<Value> {
     Ok(if value.as_object().is_some() { import(&export(value)?) } else { value.clone() })
 }
 
-/// Salt's `dictupdate.update`: dicts merge at every depth, and anything else is replaced.
+/// Salt's `dictupdate.update`: dicts merge at every depth, and anything else is replaced. This
+/// cannot be `skosh_data::merge`, because a template's dicts are shared and must change in place.
 pub(super) fn update(target: &Value, source: &Value, merge_lists: bool) -> Result<()> {
     let (Some(dict), true) = (target.downcast_object_ref::<Dict>(), is_dict(source)) else {
         return fail(format!("cannot merge a {} into a {}", source.kind(), target.kind()));
@@ -269,7 +271,7 @@ pub(super) fn joined(first: &Value, second: &Value) -> Result<Value> {
     list(first.iter().cloned().chain(more))
 }
 
-/// What `skosh_data::traverse::get` finds, but the very value and not a copy of it.
+/// Finds what `skosh_data::traverse::get` would, but returns the shared value and not a copy.
 pub(super) fn traverse(value: &Value, path: &Value, delimiter: &str) -> Result<Option<Value>> {
     let steps = match path.as_str() {
         Some(path) => path.split(delimiter).map(Value::from).collect(),

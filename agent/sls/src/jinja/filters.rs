@@ -1,4 +1,4 @@
-//! Salt's filters and tests, and those of Jinja that the engine has otherwise or not at all.
+//! Salt's filters and tests, and those of Jinja that minijinja lacks or implements differently.
 
 use std::{collections::HashSet, net::IpAddr};
 
@@ -13,13 +13,13 @@ use super::{
     arguments::{Argument, bind},
     data::{self, export, is_dict, is_sequence, list},
     fail, methods,
-    serialize::{self, Json, sorted},
+    serialize::{self, sorted},
     text,
 };
 
 type Filter = fn(&[Value]) -> Result<Value>;
 
-/// Each is given the filtered value, then its arguments.
+/// Each filter is given the filtered value, and then its arguments.
 const FILTERS: &[(&str, Filter)] = &[
     ("yaml", yaml),
     ("json", json),
@@ -28,7 +28,7 @@ const FILTERS: &[(&str, Filter)] = &[
     ("load_json", |args| load(args, serialize::load_json)),
     ("load_text", |args| load(args, |text| Ok(text.into()))),
     ("string", |args| Ok(only(args)?.shown()?.into())),
-    ("yaml_dquote", |args| Ok(serialize::quoted(&only(args)?.shown()?, false).into())),
+    ("yaml_dquote", |args| Ok(serialize::quoted(&only(args)?.shown()?).into())),
     ("yaml_squote", |args| Ok(format!("'{}'", only(args)?.shown()?.replace('\'', "''")).into())),
     ("yaml_encode", yaml_encode),
     ("default", default),
@@ -80,7 +80,8 @@ pub(super) fn install(env: &mut Environment<'static>) {
     for &(name, filter) in FILTERS {
         env.add_filter(name, move |args: Rest<ValueOrKwargs>| filter(&args.into_values()));
     }
-    // The engine takes their options only by name.
+    // minijinja takes the options of these filters only by name, while Jinja also takes them by
+    // position.
     let sorts = [
         (
             Value::from_function(minijinja::filters::sort),
@@ -141,7 +142,7 @@ fn bytes(argument: &Argument) -> Result<&[u8]> {
     argument.value()?.as_bytes().map_or_else(|| argument.text().map(str::as_bytes), Ok)
 }
 
-/// `import_yaml` and its kin pass the name of the file, for an error to give.
+/// `import_yaml` and the like also pass the name of the file, for use in an error.
 fn load(args: &[Value], parse: fn(&str) -> Result<Value>) -> Result<Value> {
     let [text, file] = bind(args, ["value", "file"])?;
     let file = file.text_or("the text that is loaded")?;
@@ -159,15 +160,15 @@ fn yaml(args: &[Value]) -> Result<Value> {
 fn yaml_encode(args: &[Value]) -> Result<Value> {
     let value = only(args)?;
     match value.value()?.as_str() {
-        Some(text) => Ok(serialize::quoted(text, false).into()),
+        Some(text) => Ok(serialize::quoted(text).into()),
         None => yaml(args),
     }
 }
 
 fn dump_json(value: &Argument, sort: bool, indent: &Argument, ascii: bool) -> Result<String> {
     let plain = export(value.value()?)?;
-    let json = Json { indent: usize::try_from(indent.int_or(-1)?).ok(), ascii };
-    Ok(json.dump(&if sort { sorted(plain) } else { plain }, 0))
+    let indent = usize::try_from(indent.int_or(-1)?).ok();
+    Ok(serialize::dump_json(&if sort { sorted(plain) } else { plain }, indent, ascii))
 }
 
 fn json(args: &[Value]) -> Result<Value> {
@@ -224,7 +225,7 @@ fn number(value: &Value) -> Option<f64> {
     }
 }
 
-/// What is not a number gives the default, not an error.
+/// A value that is not a number gives the default, not an error.
 fn int(args: &[Value]) -> Result<Value> {
     let [value, default, base] = bind(args, ["value", "default", "base"])?;
     let (value, base) = (value.value()?, base.int_or(10)?.clamp(2, 36) as u32);
@@ -265,7 +266,7 @@ fn base64_decode(args: &[Value]) -> Result<Value> {
 }
 
 pub(crate) fn hex_digest<D: sha2::Digest>(bytes: &[u8]) -> String {
-    D::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(D::digest(bytes))
 }
 
 fn digest<D: sha2::Digest>(args: &[Value]) -> Result<Value> {
@@ -292,7 +293,8 @@ fn traverse(args: &[Value]) -> Result<Value> {
     Ok(found.unwrap_or_else(|| default.or(())))
 }
 
-/// Keyed by text, since a key that can change must not be hashed.
+/// The text by which items are compared in sets. A list or dict can change, so it must not be
+/// hashed itself.
 fn identity(value: &Value) -> Result<String> {
     Ok(format!("{} {}", value.kind(), serialize::text(value)?))
 }

@@ -21,23 +21,29 @@ use minijinja::{
 };
 pub(crate) use modules::runs_on_master;
 pub(crate) use rewrite::Tokens;
-pub(crate) use serialize::parse_json;
-use skosh_data::value::{Map, Value as Plain};
+use skosh_data::{
+    json,
+    value::{Map, Value as Plain},
+};
 pub(crate) use text::regex;
 
-use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, tree};
+use crate::{
+    MAX_FUEL, MAX_TEXT, Machine, Site,
+    error::{Limit, invalid},
+    tree,
+};
 
 type Result<T> = std::result::Result<T, Error>;
 
-/// Before the name of a template that is imported without context.
-const APART: &str = "<apart>";
+/// This prefix marks the name of a template that is imported without context.
+const NO_CONTEXT: &str = "<apart>";
 
-fn fail<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::new(ErrorKind::InvalidOperation, message.into()))
+fn fail<T>(message: impl ToString) -> Result<T> {
+    Err(Error::new(ErrorKind::InvalidOperation, message.to_string()))
 }
 
 /// What every template of one compilation shares.
-pub(crate) struct World {
+pub(crate) struct Globals {
     pub(crate) site: Site,
     pub(crate) plain_pillar: Plain,
     machine: Option<Arc<dyn Machine>>,
@@ -47,9 +53,16 @@ pub(crate) struct World {
     opts: Value,
 }
 
-impl World {
-    pub(crate) fn matches(&self, kind: &str, target: &str) -> std::result::Result<bool, String> {
-        self.site.matcher.matches(kind, target, &self.site.minion, &self.plain_pillar)
+impl Globals {
+    pub(crate) fn matches(
+        &self,
+        kind: &str,
+        target: &str,
+    ) -> std::result::Result<bool, crate::Error> {
+        self.site
+            .matcher
+            .matches(kind, target, &self.site.minion, &self.plain_pillar)
+            .map_err(crate::Error::Callback)
     }
 
     pub(crate) fn is_windows(&self) -> bool {
@@ -62,12 +75,12 @@ impl World {
 struct Trimming(bool, bool);
 
 impl Trimming {
-    fn set(&mut self, options: &Plain) -> std::result::Result<(), String> {
+    fn set(&mut self, options: &Plain) -> std::result::Result<(), crate::Error> {
         for (name, value) in options.as_map().iter().flat_map(|options| options.iter()) {
             match name.as_str().unwrap_or_default() {
                 "trim_blocks" => self.0 = value.as_bool() == Some(true),
                 "lstrip_blocks" => self.1 = value.as_bool() == Some(true),
-                other => return Err(format!("the Jinja option '{other}' is not supported")),
+                other => return Err(invalid!("the Jinja option '{other}' is not supported")),
             }
         }
         Ok(())
@@ -85,7 +98,7 @@ impl Rendered {
         Self { text, spans: Vec::new() }
     }
 
-    /// The template and its line that wrote the start of a line of the text.
+    /// The template, and the line in it, that produced the start of a line of the text.
     pub(crate) fn origin(&self, line: usize) -> Option<(&str, usize)> {
         let start: usize =
             self.text.split_inclusive('\n').take(line.max(1) - 1).map(str::len).sum();
@@ -94,13 +107,16 @@ impl Rendered {
             OutputSpanKind::Raw => self.text.get(span.output_range().start..start)?,
             _ => "",
         };
-        Some((span.name().trim_start_matches(APART), span.line() + within.matches('\n').count()))
+        Some((
+            span.name().trim_start_matches(NO_CONTEXT),
+            span.line() + within.matches('\n').count(),
+        ))
     }
 }
 
 pub(crate) struct Jinja {
-    pub(crate) world: Arc<World>,
-    /// Kept so that a map file is parsed once however many files import it.
+    pub(crate) globals: Arc<Globals>,
+    /// Engines are cached so that a map file is parsed once, however many files import it.
     engines: HashMap<(String, Trimming), Environment<'static>>,
 }
 
@@ -113,7 +129,7 @@ impl Jinja {
     ) -> Self {
         let as_dict =
             |plain: &Plain| data::import(&plain.as_map().cloned().unwrap_or_default().into());
-        let world = World {
+        let globals = Globals {
             grains: as_dict(&site.minion.grains),
             pillar: as_dict(&pillar),
             opts: data::import(&opts.into()),
@@ -122,7 +138,7 @@ impl Jinja {
             site,
             machine,
         };
-        Self { world: Arc::new(world), engines: HashMap::new() }
+        Self { globals: Arc::new(globals), engines: HashMap::new() }
     }
 
     /// An error names the file and the line.
@@ -132,31 +148,34 @@ impl Jinja {
         path: &str,
         source: &str,
         variables: &Map,
-    ) -> std::result::Result<Rendered, String> {
+    ) -> std::result::Result<Rendered, crate::Error> {
         let mut trimming = Trimming::default();
         let source = match source.strip_prefix("#jinja2:") {
             Some(rest) => {
                 let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
-                let options = parse_json(header).and_then(|options| trimming.set(&options));
-                options.map_err(|error| format!("{path}, line 1: {error}"))?;
+                let options = json::parse(header)
+                    .map_err(Into::into)
+                    .and_then(|options| trimming.set(&options));
+                options.map_err(|error| error.at_line(path, 1))?;
                 &format!("{{#\n#}}{body}")
             }
             None => source,
         };
         let key = (env.to_owned(), trimming);
-        let engine = self.engines.entry(key).or_insert_with(|| engine(&self.world, env, trimming));
+        let engine =
+            self.engines.entry(key).or_insert_with(|| engine(&self.globals, env, trimming));
         let variables = template_variables(path).0.into_iter().chain(variables.iter().cloned());
         let context = data::import(&Map(variables.collect()).into());
         let rewritten = rewrite::rewrite(source, engine.syntax());
         let (mut text, spans) = engine
             .template_from_named_str(path, &rewritten)
             .and_then(|template| template.render_with_spans(context))
-            .map_err(|error| describe(path, &error))?;
+            .map_err(|error| crate::Error::Invalid(describe(path, &error)))?;
         if source.ends_with('\n') {
             text.push('\n');
         }
         if text.len() > MAX_TEXT {
-            return Err(format!("{path} renders to more than {MAX_TEXT} bytes"));
+            return Err(Limit::RenderedLength(path.into()).into());
         }
         Ok(Rendered { text, spans })
     }
@@ -171,7 +190,7 @@ fn template_variables(path: &str) -> Map {
     variables
 }
 
-/// The language, without anything of one minion.
+/// An engine with Salt's filters and rules, but without any minion's data.
 fn language() -> Environment<'static> {
     let mut engine = Environment::new();
     engine.set_debug(true);
@@ -191,53 +210,56 @@ fn language() -> Environment<'static> {
     engine
 }
 
-fn engine(world: &Arc<World>, env: &str, trimming: Trimming) -> Environment<'static> {
+fn engine(globals: &Arc<Globals>, env: &str, trimming: Trimming) -> Environment<'static> {
     let mut engine = language();
     let syntax = SyntaxConfig::builder().trim_blocks(trimming.0).lstrip_blocks(trimming.1).build();
     let syntax = syntax.unwrap_or_default();
     engine.set_syntax(syntax.clone());
-    let salt = modules::Salt { world: world.clone(), name: String::new() };
+    let salt = modules::Salt { globals: globals.clone(), name: String::new() };
     engine.add_global("salt", Value::from_object(salt));
-    engine.add_global("grains", world.grains.clone());
-    engine.add_global("pillar", world.pillar.clone());
-    engine.add_global("opts", world.opts.clone());
+    engine.add_global("grains", globals.grains.clone());
+    engine.add_global("pillar", globals.pillar.clone());
+    engine.add_global("opts", globals.opts.clone());
     engine.add_global("saltenv", env);
 
     engine.set_path_join_callback(|name, parent| {
-        let (mark, path) = name.split_at(if name.starts_with(APART) { APART.len() } else { 0 });
+        let (mark, path) =
+            name.split_at(if name.starts_with(NO_CONTEXT) { NO_CONTEXT.len() } else { 0 });
         if !path.starts_with("./") && !path.starts_with("../") {
             return name.into();
         }
-        format!("{mark}{}/{path}", tree::directory_of(parent.trim_start_matches(APART))).into()
+        format!("{mark}{}/{path}", tree::directory_of(parent.trim_start_matches(NO_CONTEXT))).into()
     });
-    let (files, env) = (world.site.files.clone(), env.to_owned());
+    let (files, env) = (globals.site.files.clone(), env.to_owned());
     engine.set_loader(move |name| {
-        let Some(path) = tree::normalise(name.trim_start_matches(APART)) else { return Ok(None) };
-        let Some(source) = tree::read_text(&*files, &env, &path).or_else(fail)? else {
+        let Some(path) = tree::normalise(name.trim_start_matches(NO_CONTEXT)) else {
+            return Ok(None);
+        };
+        let Some(source) = tree::read_decoded(&*files, &env, &path).or_else(fail)? else {
             return Ok(None);
         };
         let mut text = String::new();
         for (variable, value) in
-            template_variables(&path).iter().filter(|_| name.starts_with(APART))
+            template_variables(&path).iter().filter(|_| name.starts_with(NO_CONTEXT))
         {
             let [variable, value] = [variable, value].map(|text| text.as_str().unwrap_or_default());
-            text += &format!("{{% set {variable} = {} %}}", serialize::quoted(value, false));
+            text += &format!("{{% set {variable} = {} %}}", serialize::quoted(value));
         }
         Ok(Some(text + &rewrite::rewrite(&source, &syntax)))
     });
     engine
 }
 
-/// The innermost cause, at the innermost place.
+/// Describes an error by its innermost cause, at the innermost template and line.
 fn describe(path: &str, outer: &Error) -> String {
     let causes = || {
         std::iter::successors(Some(outer), |error| {
             std::error::Error::source(*error)?.downcast_ref::<Error>()
         })
     };
-    let placed = causes().filter_map(|error| Some((error.name()?, error.line()?))).last();
-    let place = placed.map_or(path.to_owned(), |(name, line)| format!("{name}, line {line}"));
-    format!("{place}: {}", reason(causes().last().unwrap_or(outer))).replace(APART, "")
+    let located = causes().filter_map(|error| Some((error.name()?, error.line()?))).last();
+    let location = located.map_or(path.to_owned(), |(name, line)| format!("{name}, line {line}"));
+    format!("{location}: {}", reason(causes().last().unwrap_or(outer))).replace(NO_CONTEXT, "")
 }
 
 fn reason(error: &Error) -> String {
@@ -249,7 +271,7 @@ fn reason(error: &Error) -> String {
     }
 }
 
-/// What can be told of a template without rendering it.
+/// Checks templates without rendering them.
 pub(crate) struct Grammar(Environment<'static>);
 
 impl Grammar {
@@ -257,7 +279,7 @@ impl Grammar {
         Self(language())
     }
 
-    /// The line and the reason.
+    /// The line and the reason of the first syntax error, if there is one.
     pub(crate) fn syntax_error(&self, source: &str) -> Option<(usize, String)> {
         let rewritten = rewrite::rewrite(source, self.0.syntax());
         let error = self.0.template_from_str(&rewritten).err()?;

@@ -1,4 +1,5 @@
-//! The `salt` variable. A function of data alone runs here; any other is asked of the minion.
+//! The `salt` variable. A function that needs only the master's data runs here, and any other is
+//! sent to the minion.
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
@@ -6,16 +7,16 @@ use minijinja::{State, Value, value::Object};
 use skosh_data::{args::Arguments, glob, value::Map};
 
 use super::{
-    Result, World,
+    Globals, Result,
     arguments::{Argument, bind, split},
     data::{self, deep_copy, export, import, is_dict, is_sequence},
     fail, serialize,
 };
 use crate::{MAX_MACHINE_CALLS, tree};
 
-/// `salt`, `salt.pillar` or `salt.pillar.get`, by how much of the name there is.
+/// Stands for `salt`, `salt.pillar` or `salt.pillar.get`. `name` is the part after `salt`.
 pub(super) struct Salt {
-    pub(super) world: Arc<World>,
+    pub(super) globals: Arc<Globals>,
     pub(super) name: String,
 }
 
@@ -35,10 +36,10 @@ impl Object for Salt {
             "" => key.as_str()?.to_owned(),
             name => format!("{name}.{}", key.as_str()?),
         };
-        Some(Value::from_object(Self { world: self.world.clone(), name }))
+        Some(Value::from_object(Self { globals: self.globals.clone(), name }))
     }
 
-    /// Or `salt.pillar.get(...)` would be taken for the `get` of a dict.
+    /// Without this, `salt.pillar.get(...)` would be taken for the `get` of a dict.
     fn call_method(
         self: &Arc<Self>,
         state: &mut State<'_, '_>,
@@ -51,7 +52,7 @@ impl Object for Salt {
     fn call(self: &Arc<Self>, state: &mut State<'_, '_>, args: &[Value]) -> Result<Value> {
         let env = state.lookup("saltenv").unwrap_or_default();
         let call = Call {
-            world: &self.world,
+            globals: &self.globals,
             name: &self.name,
             env: env.as_str().unwrap_or("base"),
             args,
@@ -65,7 +66,7 @@ impl Object for Salt {
 }
 
 struct Call<'a> {
-    world: &'a World,
+    globals: &'a Globals,
     name: &'a str,
     env: &'a str,
     args: &'a [Value],
@@ -81,21 +82,21 @@ fn local(name: &str) -> Option<fn(&Call) -> Result<Value>> {
         "grains.get" => |call| {
             let [key, default, delimiter, _] =
                 bind(call.args, ["key", "default", "delimiter", "ordered"])?;
-            look_up(&[&call.world.grains], &key, &default, &delimiter)
+            look_up(&[&call.globals.grains], &key, &default, &delimiter)
         },
         "config.get" | "config.option" => config_get,
-        "pillar.items" | "pillar.raw" | "pillar.data" => |call| deep_copy(&call.world.pillar),
-        "grains.items" => |call| deep_copy(&call.world.grains),
-        "pillar.item" => |call| item(&call.world.pillar, call.args),
-        "grains.item" => |call| item(&call.world.grains, call.args),
-        "pillar.ls" => |call| data::list(data::items(&call.world.pillar)?),
-        "grains.ls" => |call| data::list(data::items(&call.world.grains)?),
+        "pillar.items" | "pillar.raw" | "pillar.data" => |call| deep_copy(&call.globals.pillar),
+        "grains.items" => |call| deep_copy(&call.globals.grains),
+        "pillar.item" => |call| item(&call.globals.pillar, call.args),
+        "grains.item" => |call| item(&call.globals.grains, call.args),
+        "pillar.ls" => |call| data::list(data::items(&call.globals.pillar)?),
+        "grains.ls" => |call| data::list(data::items(&call.globals.grains)?),
         "grains.has_value" => |call| {
             let [key] = bind(call.args, ["key"])?;
-            Ok(data::traverse(&call.world.grains, key.value()?, ":")?.is_some().into())
+            Ok(data::traverse(&call.globals.grains, key.value()?, ":")?.is_some().into())
         },
-        "grains.filter_by" => |call| filter_by(&call.world.grains, "grain", call.args),
-        "pillar.filter_by" => |call| filter_by(&call.world.pillar, "pillar", call.args),
+        "grains.filter_by" => |call| filter_by(&call.globals.grains, "grain", call.args),
+        "pillar.filter_by" => |call| filter_by(&call.globals.pillar, "pillar", call.args),
         "defaults.merge" => defaults_merge,
         "defaults.deepcopy" => |call| deep_copy(bind(call.args, ["source"])?[0].value()?),
         "slsutil.update" => slsutil_update,
@@ -125,7 +126,7 @@ fn local(name: &str) -> Option<fn(&Call) -> Result<Value>> {
             let [value, yes, no] = bind(call.args, ["value", "true", "false"])?;
             Ok(if value.flag(false) { yes.or("true") } else { no.or("false") })
         },
-        "slsutil.file_exists" | "slsutil.dir_exists" => served,
+        "slsutil.file_exists" | "slsutil.dir_exists" => exists_on_server,
         "cp.list_master" => |call| {
             let [env, prefix] = bind(call.args, ["saltenv", "prefix"])?;
             let (mut paths, prefix) = (listing(call, &env)?, prefix.text_or("")?);
@@ -137,7 +138,7 @@ fn local(name: &str) -> Option<fn(&Call) -> Result<Value>> {
         "file.dirname" => |call| Ok(path_parts(call)?.0.into()),
         "file.join" => |call| {
             let parts = call.args.iter().map(serialize::text).collect::<Result<Vec<_>>>()?;
-            let separator = if call.world.is_windows() { '\\' } else { '/' };
+            let separator = if call.globals.is_windows() { '\\' } else { '/' };
             let join = |path: String, part: String| match () {
                 () if part.starts_with(separator) => part,
                 () if path.is_empty() || path.ends_with(['/', separator]) => path + &part,
@@ -149,12 +150,12 @@ fn local(name: &str) -> Option<fn(&Call) -> Result<Value>> {
         | "match.pillar" | "match.pillar_pcre" | "match.ipcidr" | "match.compound" => |call| {
             let [target] = bind(call.args, ["tgt"])?;
             let kind = call.name.trim_start_matches("match.");
-            call.world.matches(kind, target.text()?).map(Value::from).or_else(fail)
+            call.globals.matches(kind, target.text()?).map(Value::from).or_else(fail)
         },
-        // At one level for all, so that a template cannot flood the master's log.
+        // All of these log at the debug level, so that a template cannot flood the master's log.
         "log.debug" | "log.info" | "log.warning" | "log.error" | "log.critical" => |call| {
             let message = bind(call.args, ["message"])?[0].shown()?;
-            log::debug!("a template for {} says: {message}", call.world.site.minion.id);
+            log::debug!("a template for {} says: {message}", call.globals.site.minion.id);
             Ok(true.into())
         },
         "test.raise_exception" => {
@@ -165,10 +166,10 @@ fn local(name: &str) -> Option<fn(&Call) -> Result<Value>> {
 }
 
 fn ask_machine(call: &Call) -> Result<Value> {
-    let Some(machine) = &call.world.machine else {
+    let Some(machine) = &call.globals.machine else {
         return fail("only a minion can answer this, and pillar is rendered on the master");
     };
-    if call.world.machine_calls.fetch_add(1, Relaxed) >= MAX_MACHINE_CALLS {
+    if call.globals.machine_calls.fetch_add(1, Relaxed) >= MAX_MACHINE_CALLS {
         return fail(format!("templates asked the minion more than {MAX_MACHINE_CALLS} times"));
     }
     let (positional, named) = split(call.args)?;
@@ -180,10 +181,10 @@ fn ask_machine(call: &Call) -> Result<Value> {
     machine.call(call.name, &arguments).map(|answer| import(&answer)).or_else(fail)
 }
 
-/// A copy of what the first of `places` to have the key holds.
-fn look_up(places: &[&Value], key: &Argument, default: &Argument, by: &Argument) -> Result<Value> {
-    for place in places {
-        if let Some(found) = data::traverse(place, key.value()?, by.text_or(":")?)? {
+/// A copy of the key's value in the first of `sources` that has it.
+fn look_up(sources: &[&Value], key: &Argument, default: &Argument, by: &Argument) -> Result<Value> {
+    for source in sources {
+        if let Some(found) = data::traverse(source, key.value()?, by.text_or(":")?)? {
             return deep_copy(&found);
         }
     }
@@ -193,7 +194,7 @@ fn look_up(places: &[&Value], key: &Argument, default: &Argument, by: &Argument)
 fn pillar_get(call: &Call) -> Result<Value> {
     let [key, default, merging, lists, delimiter, _] =
         bind(call.args, ["key", "default", "merge", "merge_nested_lists", "delimiter", "unmask"])?;
-    let found = look_up(&[&call.world.pillar], &key, &default, &delimiter)?;
+    let found = look_up(&[&call.globals.pillar], &key, &default, &delimiter)?;
     match default.given().filter(|_| merging.flag(false)) {
         Some(base) if is_dict(base) && is_dict(&found) => {
             merge(base, &found, "recurse", lists.flag(false))
@@ -206,7 +207,7 @@ fn pillar_get(call: &Call) -> Result<Value> {
 fn config_get(call: &Call) -> Result<Value> {
     let [key, default, delimiter, strategy] =
         bind(call.args, ["key", "default", "delimiter", "merge"])?;
-    let World { opts, grains, pillar, .. } = call.world;
+    let Globals { opts, grains, pillar, .. } = call.globals;
     if strategy.given().is_none() {
         return look_up(&[opts, grains, pillar], &key, &default, &delimiter);
     }
@@ -215,18 +216,18 @@ fn config_get(call: &Call) -> Result<Value> {
     look_up(&[&merged], &key, &default, &delimiter)
 }
 
-fn item(place: &Value, keys: &[Value]) -> Result<Value> {
+fn item(source: &Value, keys: &[Value]) -> Result<Value> {
     let entry = |key: &Value| {
-        Ok((key.clone(), deep_copy(&data::traverse(place, key, ":")?.unwrap_or("".into()))?))
+        Ok((key.clone(), deep_copy(&data::traverse(source, key, ":")?.unwrap_or("".into()))?))
     };
     data::dict(keys.iter().map(entry).collect::<Result<Vec<_>>>()?)
 }
 
-fn filter_by(place: &Value, key_name: &'static str, args: &[Value]) -> Result<Value> {
+fn filter_by(source: &Value, key_name: &'static str, args: &[Value]) -> Result<Value> {
     let [table, key, extra, default, base] =
         bind(args, ["lookup_dict", key_name, "merge", "default", "base"])?;
     let rows = data::pairs(table.value()?)?;
-    let wanted = match data::traverse(place, &key.or("os_family"), ":")? {
+    let wanted = match data::traverse(source, &key.or("os_family"), ":")? {
         Some(many) if is_sequence(&many) => data::items(&many)?,
         one => one.into_iter().collect(),
     };
@@ -292,9 +293,9 @@ fn slsutil_serialize(call: &Call) -> Result<Value> {
     )?;
     let (format, plain) = (format.text()?, export(value.value()?)?);
     let plain = if sort.flag(format == "yaml") { serialize::sorted(plain) } else { plain };
-    let json = serialize::Json { indent: indent.int_or(-1)?.try_into().ok(), ascii: false };
+    let indent = indent.int_or(-1)?.try_into().ok();
     Ok(Value::from(match format {
-        "json" => json.dump(&plain, 0),
+        "json" => serialize::dump_json(&plain, indent, false),
         "yaml" if flow.flag(false) => serialize::flow_yaml(&plain, false),
         "yaml" => serialize::block_yaml(&plain),
         other => return fail(format!("the serializer '{other}' is not supported")),
@@ -302,12 +303,12 @@ fn slsutil_serialize(call: &Call) -> Result<Value> {
 }
 
 fn listing(call: &Call, env: &Argument) -> Result<Vec<String>> {
-    let mut paths = call.world.site.files.list(env.text_or(call.env)?).or_else(fail)?;
+    let mut paths = call.globals.site.files.list(env.text_or(call.env)?).or_else(fail)?;
     paths.sort();
     Ok(paths)
 }
 
-fn served(call: &Call) -> Result<Value> {
+fn exists_on_server(call: &Call) -> Result<Value> {
     let [path, env] = bind(call.args, ["path", "saltenv"])?;
     let (paths, path) = (listing(call, &env)?, path.text()?);
     let below = format!("{path}/");
@@ -317,17 +318,18 @@ fn served(call: &Call) -> Result<Value> {
 
 fn get_file_str(call: &Call) -> Result<Value> {
     let [url, env] = bind(call.args, ["path", "saltenv"])?;
-    let Some(place) = tree::salt_url(url.text()?, env.text_or(call.env)?) else {
+    let Some(location) = tree::parse_salt_url(url.text()?, env.text_or(call.env)?) else {
         return ask_machine(call);
     };
-    let text = place.and_then(|(env, path)| tree::read_text(&*call.world.site.files, &env, &path));
+    let text =
+        location.and_then(|(env, path)| tree::read_decoded(&*call.globals.site.files, &env, &path));
     Ok(text.or_else(fail)?.map_or(false.into(), Value::from))
 }
 
 /// The directory and the last name of a path on the minion.
 fn path_parts(call: &Call) -> Result<(String, String)> {
     let [path] = bind(call.args, ["path"])?;
-    let (path, windows) = (path.text()?, call.world.is_windows());
+    let (path, windows) = (path.text()?, call.globals.is_windows());
     let is_separator = |c| c == '/' || windows && c == '\\';
     let (head, name) = path.split_at(path.rfind(is_separator).map_or(0, |at| at + 1));
     let trimmed = head.trim_end_matches(is_separator);

@@ -1,4 +1,4 @@
-//! Turns Salt's Jinja into Jinja that the engine runs the same way. No line moves.
+//! Rewrites a template so that minijinja runs it as Salt's Jinja would. Line numbers are preserved.
 //!
 //! | Written | Becomes |
 //! |---|---|
@@ -8,14 +8,14 @@
 //! | `import_yaml f as x` | `import f as x`, then `set x = x\|load_yaml` |
 //! | `load_yaml as x` … `endload` | `set x \| load_yaml` … `endset` |
 //! | `include f` | the same inside `with`, so that its variables stay its own |
-//! | `import f` without context | `import APART ~ (f)`, for which `tpldir` is that of `f` |
+//! | `import f` without context | `import NO_CONTEXT ~ (f)`, for which `tpldir` is that of `f` |
 
 use minijinja::{
     machinery::{Span, Token, tokenize},
     syntax::SyntaxConfig,
 };
 
-use super::{APART, Result};
+use super::{NO_CONTEXT, Result};
 
 pub(crate) type Tokens<'a> = [(Token<'a>, Span)];
 
@@ -23,7 +23,8 @@ pub(crate) type Tokens<'a> = [(Token<'a>, Span)];
 struct Edit {
     start: u32,
     end: u32,
-    /// Among edits at one place: closings go first, inner before outer; then openings, outer first.
+    /// Orders the edits at one position: closings go first, inner before outer, and then openings,
+    /// outer before inner.
     rank: i64,
     text: String,
 }
@@ -116,7 +117,7 @@ impl<'a> Tag<'a> {
         let last = self.last();
         let Some(at) = (3..last).find(|index| self.word(*index) == Some(keyword)) else { return };
         let shares = (self.word(last - 1), self.word(last)) == (Some("with"), Some("context"));
-        let mark = if shares { String::new() } else { format!(" '{APART}' ~") };
+        let mark = if shares { String::new() } else { format!(" '{NO_CONTEXT}' ~") };
         let (Some(filter), Some(name)) = (filter, self.word(at + 1)) else {
             return self.wrap(2, at - 1, &format!("{mark} ("), ")");
         };
@@ -198,7 +199,8 @@ impl<'a> Tag<'a> {
         self.edits.push(Edit { start, end, rank: i64::MAX, text: text.to_owned() });
     }
 
-    /// Of two wraps round the same tokens, the earlier is the outer.
+    /// Surrounds tokens with text. If the same tokens are wrapped twice, the earlier call is the
+    /// outer one.
     fn wrap(&mut self, first: usize, last: usize, open: &str, close: &str) {
         if first > last {
             return;

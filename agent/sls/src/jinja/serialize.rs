@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use minijinja::{Value, value::ValueKind};
 use skosh_data::{
+    json::{self, Dialect},
     output,
     output::{Format, Style, python_str},
     value::{Map, Value as Plain},
@@ -15,7 +16,9 @@ use super::{
     data::{self, export},
     fail,
 };
-use crate::MAX_DEPTH;
+
+/// A wider indentation is narrowed to this, since every line of the result repeats it.
+const MAX_JSON_INDENT: usize = 16;
 
 /// Python's `str()`.
 pub(super) fn text(value: &Value) -> Result<String> {
@@ -25,7 +28,7 @@ pub(super) fn text(value: &Value) -> Result<String> {
             let comma = if value.len() == Some(1) { "," } else { "" };
             Ok(format!("({}{comma})", &list[1..list.len() - 1]))
         }
-        // An imported template is a map too, but stands for its output.
+        // An imported template is a map too, but it is printed as its output.
         ValueKind::Map if value.downcast_object_ref::<data::Dict>().is_none() => {
             let mut out = String::new();
             write!(out, "{value}").or_else(|_| fail("a value is too large"))?;
@@ -35,7 +38,8 @@ pub(super) fn text(value: &Value) -> Result<String> {
     }
 }
 
-/// What `~` joins. It has no way to fail, so a value past the limits is shown as the reason.
+/// Formats an operand of `~`. That cannot fail, so a value past the limits is replaced by the
+/// error.
 pub(super) fn display(value: &Value, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     f.write_str(&text(value).unwrap_or_else(|error| format!("<{error}>")))
 }
@@ -44,7 +48,7 @@ pub(super) fn display(value: &Value, f: &mut fmt::Formatter<'_>) -> fmt::Result 
 pub(super) fn printed(value: &Value) -> Result<String> {
     fn nested(plain: &Plain, in_dict: bool) -> String {
         match plain {
-            Plain::Str(text) if in_dict && text.contains(['\n', '\r', '\t']) => quoted(text, false),
+            Plain::Str(text) if in_dict && text.contains(['\n', '\r', '\t']) => quoted(text),
             Plain::List(items) => format!("[{}]", join(items.iter().map(|v| nested(v, false)))),
             Plain::Map(map) => {
                 let pair = |(k, v): &(_, _)| format!("{}: {}", nested(k, false), nested(v, true));
@@ -68,17 +72,9 @@ fn join(parts: impl Iterator<Item = String>) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
-/// In double quotes, as both JSON and YAML read it.
-pub(super) fn quoted(text: &str, ascii: bool) -> String {
-    let mut out = String::new();
-    for c in serde_json::Value::from(text).to_string().chars() {
-        if c > '~' && (ascii || c.is_control()) {
-            out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            out.push(c);
-        }
-    }
-    out
+/// Puts text in double quotes, in a form that both JSON and YAML read.
+pub(super) fn quoted(text: &str) -> String {
+    Dialect::Template { ascii: false }.quote(text)
 }
 
 pub(super) fn sorted(mut plain: Plain) -> Plain {
@@ -97,41 +93,9 @@ pub(super) fn sorted(mut plain: Plain) -> Plain {
 }
 
 /// Python's `json.dumps`.
-#[derive(Clone, Copy)]
-pub(super) struct Json {
-    pub(super) indent: Option<usize>,
-    pub(super) ascii: bool,
-}
-
-impl Json {
-    pub(super) fn dump(self, plain: &Plain, level: usize) -> String {
-        let group = |open, parts: Vec<String>, close| match self.indent {
-            Some(width) if !parts.is_empty() => {
-                let line = |level| format!("\n{}", " ".repeat(width.min(16) * level));
-                let parts = parts.join(&format!(",{}", line(level + 1)));
-                format!("{open}{}{parts}{}{close}", line(level + 1), line(level))
-            }
-            _ => format!("{open}{}{close}", parts.join(", ")),
-        };
-        match plain {
-            Plain::Nil => "null".to_owned(),
-            Plain::Bool(truth) => truth.to_string(),
-            Plain::Int(_) | Plain::Float(_) => python_str(plain),
-            Plain::Str(_) | Plain::Bytes(_) => {
-                quoted(&String::from_utf8_lossy(plain.as_bytes().unwrap_or_default()), self.ascii)
-            }
-            Plain::List(items) => {
-                group('[', items.iter().map(|item| self.dump(item, level + 1)).collect(), ']')
-            }
-            Plain::Map(map) => {
-                let pair = |(key, value): &(Plain, Plain)| {
-                    let key = key.as_str().map_or_else(|| self.dump(key, 0), str::to_owned);
-                    format!("{}: {}", quoted(&key, self.ascii), self.dump(value, level + 1))
-                };
-                group('{', map.iter().map(pair).collect(), '}')
-            }
-        }
-    }
+pub(super) fn dump_json(plain: &Plain, indent: Option<usize>, ascii: bool) -> String {
+    let indent = indent.map(|width| width.min(MAX_JSON_INDENT));
+    json::Writer { dialect: Dialect::Template { ascii }, indent }.write(plain)
 }
 
 /// YAML on one line.
@@ -142,7 +106,7 @@ pub(super) fn flow_yaml(plain: &Plain, nested: bool) -> String {
         Plain::Map(map) => {
             format!("{{{}}}", join(map.iter().map(|(k, v)| format!("{}: {}", child(k), child(v)))))
         }
-        Plain::Str(text) if text.contains(char::is_control) => quoted(text, false),
+        Plain::Str(text) if text.contains(char::is_control) => quoted(text),
         Plain::Str(text) => {
             let special = nested && text.contains([',', '[', ']', '{', '}', '?', ':']);
             if special || block_yaml(plain) != *text {
@@ -167,26 +131,6 @@ pub(super) fn load_yaml(text: &str) -> Result<Value> {
     }
 }
 
-pub(crate) fn parse_json(text: &str) -> std::result::Result<Plain, String> {
-    fn convert(json: serde_json::Value, level: usize) -> Option<Plain> {
-        use serde_json::Value::*;
-        let child = |json| if level < MAX_DEPTH { convert(json, level + 1) } else { None };
-        Some(match json {
-            Null => Plain::Nil,
-            Bool(truth) => truth.into(),
-            Number(number) => number.as_i64().map_or(number.as_f64().into(), Plain::Int),
-            String(text) => text.into(),
-            Array(items) => items.into_iter().map(child).collect::<Option<_>>()?,
-            Object(map) => {
-                let pairs = map.into_iter().map(|(key, value)| Some((key.into(), child(value)?)));
-                Map(pairs.collect::<Option<_>>()?).into()
-            }
-        })
-    }
-    let json = serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?;
-    convert(json, 0).ok_or_else(|| format!("the JSON nests deeper than {MAX_DEPTH} levels"))
-}
-
 pub(super) fn load_json(text: &str) -> Result<Value> {
-    parse_json(text).map(|plain| data::import(&plain)).or_else(fail)
+    json::parse(text).map(|plain| data::import(&plain)).or_else(fail)
 }

@@ -8,9 +8,9 @@ use super::{
     arguments::{Argument, bind},
     data, fail,
 };
-use crate::MAX_TEXT;
+use crate::{MAX_TEXT, error::invalid};
 
-/// Asked before a text is built, since the engine counts it only afterwards.
+/// Call this before building a text, since the engine counts its size only afterwards.
 pub(super) fn check_size(len: usize) -> Result<()> {
     if len > MAX_TEXT { fail(format!("a text is longer than {MAX_TEXT} bytes")) } else { Ok(()) }
 }
@@ -82,7 +82,7 @@ pub(super) fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', "'\"'\"'"))
 }
 
-/// As in Salt, no later part can climb out of those before it.
+/// Joins paths. As in Salt, no later part can climb out of those before it.
 pub(super) fn path_join(args: &[Value]) -> Result<Value> {
     let parts = args.iter().map(super::serialize::text).collect::<Result<Vec<_>>>()?;
     let root = if parts.first().is_some_and(|first| first.starts_with('/')) { "/" } else { "" };
@@ -107,7 +107,7 @@ pub(super) fn regex_escape(text: &str) -> String {
 }
 
 /// Compiles one of Python's patterns. `flags` are letters such as `i` and `m`.
-pub(crate) fn regex(pattern: &str, flags: &str) -> std::result::Result<Regex, String> {
+pub(crate) fn regex(pattern: &str, flags: &str) -> std::result::Result<Regex, crate::Error> {
     let mut out = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
     let (mut chars, mut class_len) = (pattern.chars(), None);
     while let Some(c) = chars.next() {
@@ -129,7 +129,7 @@ pub(crate) fn regex(pattern: &str, flags: &str) -> std::result::Result<Regex, St
             (_, len) => len.map(|len| len + 1),
         };
     }
-    Regex::new(&out).map_err(|error| format!("bad regular expression '{pattern}': {error}"))
+    Regex::new(&out).map_err(|error| invalid!("bad regular expression '{pattern}': {error}"))
 }
 
 fn compile(pattern: &Argument, ignore_case: &Argument, multiline: &Argument) -> Result<Regex> {
@@ -143,9 +143,9 @@ pub(super) fn regex_find(args: &[Value], at_start: bool) -> Result<Value> {
     let [text, pattern, case, lines] = bind(args, ["txt", "rgx", "ignorecase", "multiline"])?;
     let found = compile(&pattern, &case, &lines)?.captures(text.text()?);
     let found = found.or_else(|error| fail(error.to_string()))?;
-    let placed =
+    let is_anchored =
         |groups: &Captures<str>| !at_start || groups.get(0).is_some_and(|all| all.start() == 0);
-    let Some(groups) = found.filter(placed) else { return Ok(().into()) };
+    let Some(groups) = found.filter(is_anchored) else { return Ok(().into()) };
     let wanted = groups.iter().skip(usize::from(groups.len() > 1));
     Ok(data::tuple(wanted.map(|group| group.map(|group| group.as_str()).into()).collect()))
 }

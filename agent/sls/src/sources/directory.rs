@@ -1,4 +1,4 @@
-//! `file.recurse`: a directory on the master as a listing.
+//! Lists the files of a directory on the master, for `file.recurse`.
 
 use skosh_api::plan::{File, LowState};
 use skosh_data::{
@@ -8,40 +8,43 @@ use skosh_data::{
 };
 
 use super::{Sources, Variables, each, env_of, not_found};
-use crate::{MAX_FILES, jinja, tree};
+use crate::{
+    MAX_FILES,
+    error::{Error, Limit, invalid},
+    jinja, tree,
+};
 
 impl Sources<'_> {
     pub(super) fn directory(
         &mut self,
-        chunk: &mut LowState,
+        low: &mut LowState,
         variables: &Variables,
-    ) -> Result<(), String> {
-        let mut missing = "Must provide a source to file.recurse".to_owned();
-        for source in each(chunk.arguments.get("source")).iter().map(python_str) {
-            let place = tree::salt_url(&source, &env_of(chunk));
-            let (env, root) = place
-                .ok_or_else(|| format!("Invalid source '{source}' (must be a salt:// URI)"))??;
+    ) -> Result<(), Error> {
+        let mut missing = invalid!("Must provide a source to file.recurse");
+        for source in each(low.arguments.get("source")).iter().map(python_str) {
+            let location = tree::parse_salt_url(&source, &env_of(low));
+            let (env, root) = location
+                .ok_or_else(|| invalid!("Invalid source '{source}' (must be a salt:// URI)"))??;
             let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
             let listing = self.tree.list(&env)?;
             let paths: Vec<&str> =
                 listing.iter().filter_map(|path| path.strip_prefix(&prefix)).collect();
             if paths.is_empty() {
-                missing = format!(
+                missing = invalid!(
                     "The directory '{root}' does not exist on the salt fileserver in saltenv '{env}'"
                 );
                 continue;
             }
-            chunk.arguments.insert("source", source.as_str());
-            let selection = Selection::of(&chunk.arguments)?;
+            low.arguments.insert("source", source.as_str());
+            let selection = Selection::of(&low.arguments)?;
             for path in paths.into_iter().filter(|path| selection.takes(path)) {
                 self.listed_files += 1;
                 if self.listed_files > MAX_FILES {
-                    return Err(format!("The directories hold more than {MAX_FILES} files in all"));
+                    return Err(Limit::FilesInDirectories.into());
                 }
                 let mut variables = variables.clone();
                 if let Some(variables) = &mut variables {
-                    variables
-                        .insert("name", format!("{}/{path}", chunk.name.trim_end_matches('/')));
+                    variables.insert("name", format!("{}/{path}", low.name.trim_end_matches('/')));
                 }
                 let url = format!("salt://{prefix}{path}");
                 let file = if path.ends_with('/') {
@@ -50,7 +53,7 @@ impl Sources<'_> {
                     self.file(&url, &env, &variables)?
                 };
                 let file = file.ok_or_else(|| not_found(&url, &env))?;
-                chunk.files.push(File { source: source.clone(), path: path.to_owned(), ..file });
+                low.files.push(File { source: source.clone(), path: path.to_owned(), ..file });
             }
             return Ok(());
         }
@@ -69,18 +72,15 @@ struct Selection {
 type Pattern = Box<dyn Fn(&str) -> bool>;
 
 impl Selection {
-    fn of(arguments: &Map) -> Result<Self, String> {
-        let compile = |pattern: String| -> Result<Pattern, String> {
-            Ok(
-                match pattern
-                    .strip_prefix("E@")
-                    .map(|pattern| jinja::regex(pattern, ""))
-                    .transpose()?
-                {
-                    Some(regex) => Box::new(move |path| regex.is_match(path).unwrap_or(false)),
-                    None => Box::new(move |path| glob::matches(&pattern, path)),
-                },
-            )
+    fn of(arguments: &Map) -> Result<Self, Error> {
+        let compile = |pattern: String| -> Result<Pattern, Error> {
+            Ok(match pattern.strip_prefix("E@") {
+                Some(regex) => {
+                    let regex = jinja::regex(regex, "")?;
+                    Box::new(move |path| regex.is_match(path).unwrap_or(false))
+                }
+                None => Box::new(move |path| glob::matches(&pattern, path)),
+            })
         };
         let patterns = |key| {
             each(arguments.get(key)).iter().map(python_str).map(compile).collect::<Result<_, _>>()

@@ -1,4 +1,4 @@
-//! Settles on the master all that a chunk takes from files, templates, pillar and grains.
+//! Resolves on the master everything that a state takes from files, templates, pillar and grains.
 
 mod directory;
 mod hashes;
@@ -6,8 +6,12 @@ mod hashes;
 use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
-use skosh_api::plan::{File, Hash, LowState};
+use skosh_api::{
+    catalogue::{CATALOGUE, TEMPLATE_ARGUMENTS},
+    plan::{File, Hash, LowState},
+};
 use skosh_data::{
+    merge,
     output::python_str,
     traverse,
     value::{Map, Value},
@@ -15,12 +19,13 @@ use skosh_data::{
 
 use crate::{
     Content, MAX_RENDERED,
+    error::{Error, Limit, invalid},
     jinja::Jinja,
     render::{self, entry},
     tree::{self, Tree},
 };
 
-/// The states whose `template` is rendered here.
+// SHIM: `check` is to ask the catalogue.
 pub(crate) const TEMPLATED: [&str; 6] = [
     "file.managed",
     "file.recurse",
@@ -29,10 +34,8 @@ pub(crate) const TEMPLATED: [&str; 6] = [
     "cmd.script",
     "cmd.wait_script",
 ];
-
-/// The arguments of those states that never reach the minion.
-pub(crate) const USED_UP: [&str; 6] =
-    ["template", "context", "defaults", "contents_pillar", "contents_grains", "contents_delimiter"];
+// SHIM
+pub(crate) const USED_UP: [&str; 6] = TEMPLATE_ARGUMENTS;
 
 pub(crate) struct Sources<'a> {
     tree: &'a mut Tree,
@@ -44,7 +47,7 @@ pub(crate) struct Sources<'a> {
     downloaded: Option<(String, Vec<u8>)>,
 }
 
-/// What a chunk's templates are rendered with, if it has any.
+/// The variables for a state's templates. `None` if its sources are not templates.
 type Variables = Option<Map>;
 
 fn is_web(url: &str) -> bool {
@@ -60,8 +63,8 @@ fn each(value: Option<&Value>) -> Vec<Value> {
     }
 }
 
-fn env_of(chunk: &LowState) -> String {
-    chunk.arguments.get("saltenv").and_then(Value::as_str).unwrap_or(&chunk.env).to_owned()
+fn env_of(low: &LowState) -> String {
+    low.arguments.get("saltenv").and_then(Value::as_str).unwrap_or(&low.env).to_owned()
 }
 
 impl<'a> Sources<'a> {
@@ -76,62 +79,63 @@ impl<'a> Sources<'a> {
         }
     }
 
-    /// A failure is that chunk's alone.
-    pub(crate) fn settle(&mut self, chunk: &mut LowState) {
-        let state = format!("{}.{}", chunk.state, chunk.function);
-        if chunk.error.is_none() {
-            chunk.error = self.try_settle(chunk, &state).err();
+    /// A failure is recorded in the state, and does not affect the others.
+    pub(crate) fn resolve(&mut self, low: &mut LowState) {
+        let state = format!("{}.{}", low.state, low.function);
+        if low.error.is_none() {
+            low.error = self.try_resolve(low, &state).err().map(|error| error.to_string());
         }
-        if TEMPLATED.contains(&&*state) {
-            USED_UP.iter().for_each(|key| drop(chunk.arguments.remove(key)));
+        if CATALOGUE.is_templated(&state) {
+            TEMPLATE_ARGUMENTS.iter().for_each(|key| drop(low.arguments.remove(key)));
         }
     }
 
-    fn try_settle(&mut self, chunk: &mut LowState, state: &str) -> Result<(), String> {
+    fn try_resolve(&mut self, low: &mut LowState, state: &str) -> Result<(), Error> {
         let appends = ["file.append", "file.prepend"].contains(&state);
-        let variables = if TEMPLATED.contains(&state) { variables(chunk, appends)? } else { None };
+        let variables = if CATALOGUE.is_templated(state) { variables(low, appends)? } else { None };
         match state {
-            "file.recurse" => return self.directory(chunk, &variables),
-            _ if appends => return self.text(chunk, &variables),
-            "file.managed" => self.inline_contents(chunk, &variables)?,
-            "cmd.script" | "cmd.wait_script" if chunk.arguments.get("source").is_none() => {
-                chunk.arguments.insert("source", chunk.name.split_whitespace().next());
+            "file.recurse" => return self.directory(low, &variables),
+            _ if appends => return self.text(low, &variables),
+            "file.managed" => self.inline_contents(low, &variables)?,
+            "cmd.script" | "cmd.wait_script" if low.arguments.get("source").is_none() => {
+                low.arguments.insert("source", low.name.split_whitespace().next());
             }
             _ => {}
         }
-        self.source(chunk, &variables)?;
-        self.source_hash(chunk)?;
-        // Packages, and a repository's key: each is needed, where a `source` list offers a choice.
+        self.source(low, &variables)?;
+        self.source_hash(low)?;
+        // Every package in `sources` is needed, as is a repository's key. In a `source` list the
+        // first that exists is enough.
         for item in
-            [each(chunk.arguments.get("sources")), each(chunk.arguments.get("key_url"))].concat()
+            [each(low.arguments.get("sources")), each(low.arguments.get("key_url"))].concat()
         {
             let url = entry(&item).map_or(&item, |(_, url)| url).as_str().unwrap_or_default();
             if url.starts_with("salt://") {
-                let env = env_of(chunk);
-                chunk.files.push(self.file(url, &env, &None)?.ok_or_else(|| not_found(url, &env))?);
+                let env = env_of(low);
+                low.files.push(self.file(url, &env, &None)?.ok_or_else(|| not_found(url, &env))?);
             }
         }
         Ok(())
     }
 
-    fn source(&mut self, chunk: &mut LowState, variables: &Variables) -> Result<(), String> {
-        let (env, offered) = (env_of(chunk), each(chunk.arguments.get("source")));
+    fn source(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
+        let (env, offered) = (env_of(low), each(low.arguments.get("source")));
         let mut kept = Vec::new();
         for item in &offered {
             let (url, hash) = entry(item)
                 .map_or((item.as_str().unwrap_or_default(), None), |(url, hash)| (url, Some(hash)));
             if url.starts_with("salt://") || variables.is_some() {
                 if is_web(url) {
-                    self.verify_template(chunk, url, hash)?;
+                    self.verify_template(low, url, hash)?;
                 }
                 let Some(file) = self.file(url, &env, variables)? else { continue };
-                chunk.files.push(file);
+                low.files.push(file);
                 kept.push(url.into());
                 break;
             }
             match hash.filter(|_| offered.len() == 1) {
                 Some(hash) => {
-                    chunk.arguments.insert("source_hash", hash.clone());
+                    low.arguments.insert("source_hash", hash.clone());
                     kept.push(url.into());
                 }
                 None => kept.push(item.clone()),
@@ -141,51 +145,43 @@ impl<'a> Sources<'a> {
             ([], _) => {}
             ([only], []) => return Err(not_found(&python_str(only), &env)),
             (_, []) => {
-                return Err(
-                    "Unable to manage file: none of the specified sources were found".to_owned()
-                );
+                return Err(invalid!(
+                    "Unable to manage file: none of the specified sources were found"
+                ));
             }
-            (_, [only]) => chunk.arguments.insert("source", only.clone()),
-            _ => chunk.arguments.insert("source", kept),
+            (_, [only]) => low.arguments.insert("source", only.clone()),
+            _ => low.arguments.insert("source", kept),
         }
         Ok(())
     }
 
-    /// Once for each URL, so that what is verified is what is rendered.
-    fn download(&mut self, url: &str) -> Result<Vec<u8>, String> {
-        match &self.downloaded {
-            Some((known, bytes)) if known == url => Ok(bytes.clone()),
-            _ => Ok(self
-                .downloaded
-                .insert((url.to_owned(), self.tree.files.download(url)?))
-                .1
-                .clone()),
+    /// The latest download is reused, so that the bytes which were verified are the ones rendered.
+    fn download(&mut self, url: &str) -> Result<Vec<u8>, Error> {
+        if let Some((_, bytes)) = self.downloaded.as_ref().filter(|(known, _)| known == url) {
+            return Ok(bytes.clone());
         }
+        let bytes = self.tree.files.download(url).map_err(Error::Callback)?;
+        self.downloaded = Some((url.to_owned(), bytes.clone()));
+        Ok(bytes)
     }
 
-    fn file(
-        &mut self,
-        url: &str,
-        env: &str,
-        variables: &Variables,
-    ) -> Result<Option<File>, String> {
-        let (stat, content) = match (tree::salt_url(url, env).transpose()?, variables) {
+    fn file(&mut self, url: &str, env: &str, variables: &Variables) -> Result<Option<File>, Error> {
+        let (stat, content) = match (tree::parse_salt_url(url, env).transpose()?, variables) {
             (Some((env, path)), None) => {
-                let Some(stat) = self.tree.files.hash(&env, &path)? else { return Ok(None) };
+                let Some(stat) = self.tree.hash(&env, &path)? else { return Ok(None) };
                 (stat, Content::Stored { env, path })
             }
-            (place, _) => {
+            (stored, _) => {
                 let Some(mut text) = self.read(url, env, variables)? else { return Ok(None) };
-                if self.jinja.world.is_windows() {
+                if self.jinja.globals.is_windows() {
                     text = text.replace("\r\n", "\n").replace('\n', "\r\n");
                 }
                 let keeps_mode = |(_, mode): &(Value, Value)| mode.as_str() == Some("keep");
-                let mode = match place
-                    .filter(|_| variables.iter().flat_map(Map::iter).any(keeps_mode))
-                {
-                    Some((env, path)) => self.tree.files.hash(&env, &path)?.map(|stat| stat.mode),
-                    None => None,
-                };
+                let mode =
+                    match stored.filter(|_| variables.iter().flat_map(Map::iter).any(keeps_mode)) {
+                        Some((env, path)) => self.tree.hash(&env, &path)?.map(|stat| stat.mode),
+                        None => None,
+                    };
                 let (hash, size) = (Sha256::digest(&text).into(), text.len() as u64);
                 (
                     crate::Stat { hash, size, mode: mode.unwrap_or(0o644) },
@@ -204,10 +200,10 @@ impl<'a> Sources<'a> {
         url: &str,
         env: &str,
         variables: &Variables,
-    ) -> Result<Option<String>, String> {
-        let (env, path, text) = match tree::salt_url(url, env).transpose()? {
+    ) -> Result<Option<String>, Error> {
+        let (env, path, text) = match tree::parse_salt_url(url, env).transpose()? {
             Some((env, path)) => {
-                let Some(text) = tree::read_text(&*self.tree.files, &env, &path)? else {
+                let Some(text) = tree::read_decoded(&*self.tree.files, &env, &path)? else {
                     return Ok(None);
                 };
                 (env, path, text)
@@ -218,7 +214,7 @@ impl<'a> Sources<'a> {
                 tree::decode(url, &self.download(url)?)?,
             ),
             None => {
-                return Err(format!(
+                return Err(invalid!(
                     "The source {url} is on the minion, but it is read on the master: move it to salt://"
                 ));
             }
@@ -236,116 +232,111 @@ impl<'a> Sources<'a> {
         path: &str,
         text: &str,
         variables: &Map,
-    ) -> Result<String, String> {
-        let full = || format!("The templates render to more than {MAX_RENDERED} bytes in all");
+    ) -> Result<String, Error> {
         if self.rendered_bytes > MAX_RENDERED {
-            return Err(full());
+            return Err(Limit::RenderedTotal.into());
         }
         let rendered = self.jinja.render(env, path, text, variables);
         let text =
-            rendered.map_err(|error| format!("Unable to render the template: {error}"))?.text;
+            rendered.map_err(|error| error.context("Unable to render the template".into()))?.text;
         self.rendered_bytes += text.len();
-        if self.rendered_bytes > MAX_RENDERED { Err(full()) } else { Ok(text) }
+        if self.rendered_bytes > MAX_RENDERED { Err(Limit::RenderedTotal.into()) } else { Ok(text) }
     }
 
-    /// `contents`, from wherever it is to come.
-    fn inline_contents(
-        &mut self,
-        chunk: &mut LowState,
-        variables: &Variables,
-    ) -> Result<(), String> {
-        let given = |key: &&str| chunk.arguments.get(key).is_some_and(|value| *value != Value::Nil);
+    /// Fills in `contents`, from the state itself, from pillar or from grains.
+    fn inline_contents(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
+        let given = |key: &&str| low.arguments.get(key).is_some_and(|value| *value != Value::Nil);
         let ways: Vec<&str> =
             ["contents", "contents_pillar", "contents_grains"].into_iter().filter(given).collect();
-        let world = &self.jinja.world;
-        let (title, place) = match ways[..] {
+        let globals = &self.jinja.globals;
+        let (title, data) = match ways[..] {
             [] => return Ok(()),
             _ if given(&"source") => {
-                return Err("'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'".to_owned());
+                return Err(invalid!(
+                    "'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'"
+                ));
             }
             ["contents"] => ("", None),
-            ["contents_pillar"] => ("Pillar", Some(&world.plain_pillar)),
-            ["contents_grains"] => ("Grain", Some(&world.site.minion.grains)),
+            ["contents_pillar"] => ("Pillar", Some(&globals.plain_pillar)),
+            ["contents_grains"] => ("Grain", Some(&globals.site.minion.grains)),
             _ => {
-                return Err(
+                return Err(invalid!(
                     "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted"
-                        .to_owned(),
-                );
+                ));
             }
         };
-        let written = chunk.arguments.get(ways[0]).cloned().unwrap_or_default();
+        let written = low.arguments.get(ways[0]).cloned().unwrap_or_default();
         let delimiter =
-            chunk.arguments.get("contents_delimiter").and_then(Value::as_str).unwrap_or(":");
-        let look_up = |place, key: &Value| {
+            low.arguments.get("contents_delimiter").and_then(Value::as_str).unwrap_or(":");
+        let look_up = |data, key: &Value| {
             let key = python_str(key);
-            traverse::get(place, &key, delimiter)
+            traverse::get(data, &key, delimiter)
                 .cloned()
-                .ok_or_else(|| format!("{title} {key} does not exist"))
+                .ok_or_else(|| invalid!("{title} {key} does not exist"))
         };
-        let mut contents = match (place, written) {
+        let mut contents = match (data, written) {
             (None, written) => written,
-            (Some(place), Value::List(keys)) => {
-                keys.iter().map(|key| look_up(place, key)).collect::<Result<_, _>>()?
+            (Some(data), Value::List(keys)) => {
+                keys.iter().map(|key| look_up(data, key)).collect::<Result<_, _>>()?
             }
-            (Some(place), key) => look_up(place, &key)?,
+            (Some(data), key) => look_up(data, &key)?,
         };
         if let (Some(variables), Value::Str(_) | Value::List(_)) = (variables, &contents) {
             let lines: Vec<String> = each(Some(&contents)).iter().map(python_str).collect();
-            contents =
-                self.render(&env_of(chunk), "contents", &lines.join("\n"), variables)?.into();
+            contents = self.render(&env_of(low), "contents", &lines.join("\n"), variables)?.into();
         }
-        // To the minion a `contents` of nothing would mean that none was asked for.
+        // The minion would take a nil `contents` to mean that none was given.
         if contents == Value::Nil {
-            return Err(format!("The value that {} names is empty", ways[0]));
+            return Err(invalid!("The value that {} names is empty", ways[0]));
         }
-        chunk.arguments.insert("contents", contents);
+        low.arguments.insert("contents", contents);
         Ok(())
     }
 
     /// The sources of `file.append` become its `text`.
-    fn text(&mut self, chunk: &mut LowState, variables: &Variables) -> Result<(), String> {
-        let (env, mut texts) = (env_of(chunk), Vec::new());
+    fn text(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
+        let (env, mut texts) = (env_of(low), Vec::new());
         let [one, many, hash, hashes] = ["source", "sources", "source_hash", "source_hashes"]
-            .map(|key| each(chunk.arguments.remove(key).as_ref()));
+            .map(|key| each(low.arguments.remove(key).as_ref()));
         let hashes = [hash, hashes].concat();
         for (index, url) in [one, many].concat().iter().map(python_str).enumerate() {
             if is_web(&url) {
-                self.verify_template(chunk, &url, hashes.get(index))?;
+                self.verify_template(low, &url, hashes.get(index))?;
             }
             texts.push(self.read(&url, &env, variables)?.ok_or_else(|| not_found(&url, &env))?);
         }
         if !texts.is_empty() {
-            chunk.arguments.insert("text", Value::from_iter(texts));
+            low.arguments.insert("text", Value::from_iter(texts));
         }
         Ok(())
     }
 }
 
-fn not_found(url: &str, env: &str) -> String {
-    format!("Source file {url} not found in saltenv '{env}'")
+fn not_found(url: &str, env: &str) -> Error {
+    Error::MissingSource { url: url.into(), env: env.into() }
 }
 
 /// A template sees the state's arguments, then `defaults`, then `context`.
-fn variables(chunk: &LowState, by_default: bool) -> Result<Variables, String> {
-    match chunk.arguments.get("template") {
+fn variables(low: &LowState, by_default: bool) -> Result<Variables, Error> {
+    match low.arguments.get("template") {
         None if by_default => {}
         Some(engine) if engine.as_str() == Some("jinja") => {}
         Some(engine) if !render::is_empty(engine) => {
-            return Err(format!("The template engine '{}' is not supported", python_str(engine)));
+            return Err(invalid!("The template engine '{}' is not supported", python_str(engine)));
         }
         _ => return Ok(None),
     }
     let mut given = Map::new();
     for (key, title) in [("defaults", "Defaults"), ("context", "Context")] {
-        match chunk.arguments.get(key) {
-            Some(Value::Map(map)) => render::merge(&mut given, map.clone()),
+        match low.arguments.get(key) {
+            Some(Value::Map(map)) => merge::maps(&mut given, map.clone()),
             None | Some(Value::Nil) => {}
-            Some(_) => return Err(format!("{title} must be formed as a dict")),
+            Some(_) => return Err(invalid!("{title} must be formed as a dict")),
         }
     }
     let mut variables = Map(["user", "group", "mode"].map(|key| (key.into(), Value::Nil)).into());
-    variables.insert("name", chunk.name.as_str());
-    let arguments = chunk.arguments.iter().filter(|(key, _)| key.as_str() != Some("source"));
+    variables.insert("name", low.name.as_str());
+    let arguments = low.arguments.iter().filter(|(key, _)| key.as_str() != Some("source"));
     for (key, value) in arguments.cloned().chain(given.0) {
         variables.insert(key, value);
     }

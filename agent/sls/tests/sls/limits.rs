@@ -62,9 +62,9 @@ fn all_that_templates_render_to_is_bounded() {
     let states = format!(
         "{{% for n in range({count} + 1) %}}\n/{{{{ n }}}}:\n  file.managed: [source: 'salt://t', template: jinja]\n{{% endfor %}}"
     );
-    let chunks =
-        Tree::of(&[("a.sls", &states), ("t", &format!("{{{{ ' ' * {MAX_TEXT} }}}}"))]).chunks();
-    assert_eq!(chunks.iter().position(|chunk| chunk.error.is_some()), Some(count));
+    let low_states =
+        Tree::of(&[("a.sls", &states), ("t", &format!("{{{{ ' ' * {MAX_TEXT} }}}}"))]).low_states();
+    assert_eq!(low_states.iter().position(|low| low.error.is_some()), Some(count));
 }
 
 #[test]
@@ -79,8 +79,7 @@ fn questions_to_the_minion_are_bounded() {
 fn includes_are_bounded_in_states_and_pillar() {
     let tree = Tree::of(&[("a.sls", "include: [s1]"), ("top.sls", "base: {'*': [a]}")]);
     let link = |n: usize| tree.write(&format!("s{n}.sls"), format!("include: [s{}]", n + 1));
-    let errors =
-        || [tree.compile().err(), pillar(&crate::site(tree.roots()), &Options::default()).err()];
+    let errors = || [tree.compile().err(), tree.pillar_errors()];
     (1..MAX_INCLUDE_DEPTH).for_each(link);
     tree.write(&format!("s{MAX_INCLUDE_DEPTH}.sls"), "include: [a]");
     assert_eq!(errors(), [None, None]);
@@ -92,8 +91,8 @@ fn includes_are_bounded_in_states_and_pillar() {
 #[test]
 fn states_and_requisites_are_bounded() {
     let names = |count| format!("a:\n  test.nop:\n    - names: {{{{ range({count}) | list }}}}\n");
-    assert_eq!(Tree::of(&[("a.sls", &names(MAX_CHUNKS))]).chunks().len(), MAX_CHUNKS);
-    assert_stops(&names(MAX_CHUNKS + 1), "more than 20000 states");
+    assert_eq!(Tree::of(&[("a.sls", &names(MAX_STATES))]).low_states().len(), MAX_STATES);
+    assert_stops(&names(MAX_STATES + 1), "more than 20000 states");
     assert_stops(
         &(names(MAX_REQUISITES.isqrt() + 1) + "    - require: [a]"),
         "more than 1000000 requisites",

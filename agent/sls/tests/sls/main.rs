@@ -1,4 +1,4 @@
-//! The compiler through its public face, on trees in temporary directories.
+//! Tests the compiler through its public API, on trees in temporary directories.
 
 // Clippy allows these in tests, but not in the helpers that tests share.
 #![allow(clippy::unwrap_used)]
@@ -15,19 +15,21 @@ use std::sync::Arc;
 
 use skosh_api::plan::LowState;
 use skosh_data::{args::Arguments, glob, map, traverse, value::Value, yaml};
-use skosh_sls::{Compiled, Compiler, Errors, Machine, Matcher, Minion, Options, Roots, Site};
+use skosh_sls::{
+    CallbackError, Compiled, Compiler, Errors, Machine, Matcher, Minion, Options, Roots, Site,
+};
 
-/// Matches globs and grains, and answers a call with the call.
-struct Stand;
+/// Matches globs and grains, and answers a call by echoing it.
+struct Fake;
 
-impl Matcher for Stand {
+impl Matcher for Fake {
     fn matches(
         &self,
         kind: &str,
         target: &str,
         minion: &Minion,
         _: &Value,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, CallbackError> {
         match (kind, target.split_once(':')) {
             ("compound" | "glob", _) => Ok(glob::matches(target, &minion.id)),
             ("grain", Some((key, wanted))) => Ok(traverse::get(&minion.grains, key, ":")
@@ -39,8 +41,8 @@ impl Matcher for Stand {
     }
 }
 
-impl Machine for Stand {
-    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String> {
+impl Machine for Fake {
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
         match function {
             "link.down" => Err("the minion did not answer".to_owned()),
             _ => Ok(map! { "function" => function, "arguments" => arguments.to_salt() }),
@@ -55,7 +57,7 @@ fn value(text: &str) -> Value {
 fn site(roots: Roots) -> Site {
     let grains = value(include_str!("../site/grains.json"));
     let minion = Minion { id: "till-1".into(), grains, ..Minion::default() };
-    Site { files: Arc::new(roots), matcher: Arc::new(Stand), minion }
+    Site { files: Arc::new(roots), matcher: Arc::new(Fake), minion }
 }
 
 struct Tree(tempfile::TempDir);
@@ -79,7 +81,7 @@ impl Tree {
 
     fn compiler(&self, options: Options) -> Compiler {
         let pillar = value("{key: secret, lines: {a: one, b: '{{ 1 + 1 }}'}}");
-        Compiler::new(site(self.roots()), pillar, Arc::new(Stand), options)
+        Compiler::new(site(self.roots()), pillar, Arc::new(Fake), options)
     }
 
     /// Compiles `a.sls`, on a stack of the size that the crate asks for.
@@ -89,7 +91,12 @@ impl Tree {
         thread.spawn(|| compiler.sls(&"a".into())).unwrap().join().unwrap()
     }
 
-    fn chunks(&self) -> Vec<LowState> {
+    fn pillar_errors(&self) -> Option<Errors> {
+        let errors = skosh_sls::render_pillar(&site(self.roots()), &Options::default()).err()?;
+        Some(errors.iter().map(ToString::to_string).collect())
+    }
+
+    fn low_states(&self) -> Vec<LowState> {
         self.compile().unwrap().plan.chunks
     }
 }

@@ -11,14 +11,17 @@ include: [b]
 a: {test.nop: [require: [sls: b], listen: [cmd: c], watch_in: [cmd: echo c]]}
 c: {cmd.run: [name: echo c, onfail_any: [test: 'b?'], unless: x]}
 d: {cmd.run: [use: [cmd: c], onchanges: [echo c], listen_in: [test: a]]}";
-    let chunks = Tree::of(&[("a.sls", states), ("b.sls", "b1: test.nop\nb2: test.nop")]).chunks();
+    let low_states =
+        Tree::of(&[("a.sls", states), ("b.sls", "b1: test.nop\nb2: test.nop")]).low_states();
     let edges = |index: usize| {
-        Vec::from_iter(chunks[index].requisites.iter().map(|it| (it.kind, &*chunks[it.index].id)))
+        Vec::from_iter(
+            low_states[index].requisites.iter().map(|it| (it.kind, &*low_states[it.index].id)),
+        )
     };
     assert_eq!(edges(2), [(Require, "b1"), (Require, "b2"), (Listen, "c"), (Listen, "d")]);
     assert_eq!(edges(3), [(Watch, "a"), (OnfailAny, "b1"), (OnfailAny, "b2")]);
     assert_eq!(edges(4), [(Onchanges, "c")]);
-    assert_eq!(Some(&chunks[4].arguments), value("unless: x").as_map());
+    assert_eq!(Some(&low_states[4].arguments), value("unless: x").as_map());
 }
 
 #[test]
@@ -53,20 +56,23 @@ fn a_wrong_tree_is_refused_in_salts_words() {
 
 #[test]
 fn prereq_fails_its_state_and_holds_back_its_target() {
-    let chunks =
+    let low_states =
         Tree::of(&[("a.sls", "deploy: {test.nop: [prereq_in: [test: drain]]}\ndrain: test.nop")])
-            .chunks();
-    assert_eq!(chunks[0].error.as_deref(), Some("The requisite 'prereq' is not supported"));
-    assert_eq!((&*chunks[1].id, chunks[1].requisites[0].kind), ("deploy", Require));
+            .low_states();
+    assert_eq!(low_states[0].error.as_deref(), Some("The requisite 'prereq' is not supported"));
+    assert_eq!((&*low_states[1].id, low_states[1].requisites[0].kind), ("deploy", Require));
 }
 
 #[test]
 fn a_listener_with_no_target_and_an_empty_top_each_fail_one_state() {
     let tree = Tree::of(&[("a.sls", "a: {test.nop: [listen: [file: b]]}")]);
-    assert_eq!(tree.chunks()[1].error.as_deref(), Some("Referenced state file: b does not exist"));
-    let chunks = tree.compiler(Options::default()).highstate().unwrap().plan.chunks;
     assert_eq!(
-        (&*chunks[0].tag(), chunks[0].error.is_some()),
+        tree.low_states()[1].error.as_deref(),
+        Some("Referenced state file: b does not exist")
+    );
+    let low_states = tree.compiler(Options::default()).highstate().unwrap().plan.chunks;
+    assert_eq!(
+        (&*low_states[0].tag(), low_states[0].error.is_some()),
         ("no_|-states_|-states_|-None", true)
     );
 }
@@ -76,8 +82,8 @@ fn a_job_can_exclude_files_and_ids() {
     let tree = Tree::of(&[("a.sls", "a: test.nop\nz: test.nop"), ("b.sls", "b: test.nop")]);
     for (exclude, left) in [("b*,c", ["a", "z"]), ("[id: z]", ["a", "b"])] {
         let options = Options { exclude: value(exclude), ..Options::default() };
-        let chunks = tree.compiler(options).sls(&"a, b".into()).unwrap().plan.chunks;
-        assert_eq!(Vec::from_iter(chunks.iter().map(|chunk| &*chunk.id)), left);
+        let low_states = tree.compiler(options).sls(&"a, b".into()).unwrap().plan.chunks;
+        assert_eq!(Vec::from_iter(low_states.iter().map(|low| &*low.id)), left);
     }
 }
 
@@ -95,5 +101,13 @@ fn a_single_state_gets_its_files_too() {
     assert_eq!(
         (&*plan.chunks[0].tag(), plan.chunks[0].files[0].size),
         ("file_|-/f_|-/f_|-managed", 3)
+    );
+}
+
+#[test]
+fn two_declarations_of_one_module_under_an_id_are_refused_in_salts_words() {
+    crate::assert_fails(
+        &[("a.sls", "x:\n  test.nop: []\n  test.fail_with_changes: []")],
+        "ID 'x' in SLS 'a' contains multiple state declarations of the same type",
     );
 }

@@ -61,5 +61,8 @@ fn a_listing_is_bounded() {
         std::os::unix::fs::symlink("b", tree.0.path().join(format!("a/{n}"))).unwrap();
         std::os::unix::fs::symlink("a", tree.0.path().join(n.to_string())).unwrap();
     }
-    assert_eq!(tree.roots().list("base").unwrap_err(), "the roots hold more than 200000 files");
+    assert_eq!(
+        tree.roots().list("base").unwrap_err().to_string(),
+        "the roots hold more than 200000 files"
+    );
 }

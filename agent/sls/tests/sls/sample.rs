@@ -1,5 +1,5 @@
-//! The tree in `tests/site`, against what a real Salt made of it. The `salt` suite keeps
-//! `salt.json` true.
+//! Compares the plan for the tree in `tests/site` with what a real Salt made of it. The `salt`
+//! suite checks that `salt.json` is up to date.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use skosh_api::plan::LowState;
 use skosh_data::value::Value;
 use skosh_sls::{Compiler, Options, Roots, Site};
 
-use crate::{Stand, site, value};
+use crate::{Fake, site, value};
 
 fn sample(environments: &[(&str, &str)]) -> Site {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/site");
@@ -16,12 +16,12 @@ fn sample(environments: &[(&str, &str)]) -> Site {
 }
 
 fn pillar() -> Value {
-    skosh_sls::pillar(&sample(&[("base", "pillar")]), &Options::default()).unwrap()
+    skosh_sls::render_pillar(&sample(&[("base", "pillar")]), &Options::default()).unwrap()
 }
 
 fn compiler() -> Compiler {
     let site = sample(&[("base", "states"), ("dev", "dev")]);
-    Compiler::new(site, pillar(), Arc::new(Stand), Options::default())
+    Compiler::new(site, pillar(), Arc::new(Fake), Options::default())
 }
 
 /// The order of a map's keys does not count.
@@ -76,14 +76,14 @@ fn a_highstate_runs_in_salts_order() {
 fn a_job_can_choose_its_environments() {
     let dev = Some("dev".to_owned());
     let options = Options { saltenv: dev.clone(), pillarenv: dev, ..Options::default() };
-    let pillar = skosh_sls::pillar(&sample(&[("base", "pillar")]), &options).unwrap();
+    let pillar = skosh_sls::render_pillar(&sample(&[("base", "pillar")]), &options).unwrap();
     assert_eq!(pillar, value("{}"));
     let site = sample(&[("base", "states"), ("dev", "dev")]);
-    let compiler = || Compiler::new(site.clone(), Value::Nil, Arc::new(Stand), options.clone());
+    let compiler = || Compiler::new(site.clone(), Value::Nil, Arc::new(Fake), options.clone());
     // Only the top file of `dev` is read, and it has none.
     assert_eq!(compiler().show_top(), Ok(value("{}")));
-    let chunks = compiler().sls(&"trial".into()).unwrap().plan.chunks;
-    assert!(chunks.iter().any(|chunk| chunk.id == "trial-dev" && chunk.env == "dev"));
+    let low_states = compiler().sls(&"trial".into()).unwrap().plan.chunks;
+    assert!(low_states.iter().any(|low| low.id == "trial-dev" && low.env == "dev"));
 }
 
 #[test]

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use skosh_api::plan::LowState;
-use skosh_sls::{Compiler, Content, Files, Options, Roots, Stat};
+use skosh_sls::{CallbackError, Compiler, Content, Files, Options, Roots, Stat};
 
-use crate::{Stand, Tree, site, value};
+use crate::{Fake, Tree, site, value};
 
 const MD5_OF_ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
 
@@ -11,29 +11,29 @@ const MD5_OF_ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
 struct WithWeb(Roots);
 
 impl Files for WithWeb {
-    fn environments(&self) -> Result<Vec<String>, String> {
+    fn environments(&self) -> Result<Vec<String>, CallbackError> {
         self.0.environments()
     }
 
-    fn list(&self, env: &str) -> Result<Vec<String>, String> {
+    fn list(&self, env: &str) -> Result<Vec<String>, CallbackError> {
         self.0.list(env)
     }
 
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         self.0.read(env, path)
     }
 
-    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String> {
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         self.0.hash(env, path)
     }
 
-    fn download(&self, _: &str) -> Result<Vec<u8>, String> {
+    fn download(&self, _: &str) -> Result<Vec<u8>, CallbackError> {
         Ok(b"abc".to_vec())
     }
 }
 
-/// The chunk, and for each of its files the path and what stands behind it.
-fn settle_for(
+/// Returns the state, and the path and the content of each of its files.
+fn resolve_for(
     kernel: &str,
     function: &str,
     name: &str,
@@ -52,17 +52,17 @@ fn settle_for(
     site.files = Arc::new(WithWeb(tree.roots()));
     site.minion.grains = skosh_data::map! { "kernel" => kernel };
     let pillar = value("{key: secret, lines: {a: one, b: '{{ 1 + 1 }}'}}");
-    let compiler = Compiler::new(site, pillar, Arc::new(Stand), Options::default());
+    let compiler = Compiler::new(site, pillar, Arc::new(Fake), Options::default());
     let arguments = value(&format!("{{{arguments}}}")).as_map().unwrap().clone();
     let mut compiled = compiler.single(function, name, arguments).unwrap();
-    let chunk = compiled.plan.chunks.remove(0);
-    let files = chunk.files.iter().map(|file| match compiled.contents.get(&file.hash) {
+    let low = compiled.plan.chunks.remove(0);
+    let files = low.files.iter().map(|file| match compiled.contents.get(&file.hash) {
         Some(Content::Stored { path, .. }) => format!("{}<{path}", file.path),
         Some(Content::Rendered(text)) => format!("{}={}", file.path, str::from_utf8(text).unwrap()),
         None => file.path.clone(),
     });
     let files = files.collect();
-    (chunk, files)
+    (low, files)
 }
 
 #[test]
@@ -128,18 +128,18 @@ fn what_a_state_takes_from_the_master_is_settled_there() {
         ),
     ];
     for (function, written, sent, files) in cases {
-        let (chunk, found) = settle_for("Linux", function, "/n", written);
-        assert_eq!(chunk.error, None, "{written}");
-        assert_eq!(Some(&chunk.arguments), value(&format!("{{{sent}}}")).as_map(), "{written}");
+        let (low, found) = resolve_for("Linux", function, "/n", written);
+        assert_eq!(low.error, None, "{written}");
+        assert_eq!(Some(&low.arguments), value(&format!("{{{sent}}}")).as_map(), "{written}");
         assert_eq!(found, *files, "{written}");
     }
 }
 
 #[test]
 fn a_script_may_be_named_by_its_url_and_windows_gets_its_own_line_ends() {
-    let (chunk, files) =
-        settle_for("Windows", "cmd.script", "salt://t -v", "template: jinja, a: {x: 1, y: 2}");
-    assert!(chunk.file("salt://t").is_some());
+    let (low, files) =
+        resolve_for("Windows", "cmd.script", "salt://t -v", "template: jinja, a: {x: 1, y: 2}");
+    assert!(low.file("salt://t").is_some());
     assert_eq!(files, ["=salt://t -v 12 secret\r\n"]);
 }
 
@@ -176,7 +176,7 @@ fn a_source_that_cannot_be_settled_fails_its_state_alone() {
         ("file.recurse", "source: 'salt://no'", "The directory 'no' does not exist"),
     ];
     for (function, arguments, expected) in cases {
-        let error = settle_for("Linux", function, "/n", arguments).0.error.unwrap_or_default();
+        let error = resolve_for("Linux", function, "/n", arguments).0.error.unwrap_or_default();
         assert!(error.contains(expected), "{arguments}: {error}");
     }
 }

@@ -33,15 +33,15 @@ fn an_error_names_its_file_and_line() {
 #[test]
 fn a_file_renders_the_same_however_it_was_saved() {
     let clean = "#!jinja|yaml\n{% import_yaml 'd.yaml' as d %}\né:\n  test.nop:\n    - text: |\n        {{ d.k }}\n";
-    let expected = Tree::of(&[("a.sls", clean), ("d.yaml", "k: v\n")]).chunks();
+    let expected = Tree::of(&[("a.sls", clean), ("d.yaml", "k: v\n")]).low_states();
     let marked = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let tree = Tree::of(&[("a.sls", &marked(clean)), ("d.yaml", &marked("k: v\n"))]);
-    assert_eq!(tree.chunks(), expected);
+    assert_eq!(tree.low_states(), expected);
     tree.write(
         "a.sls",
         marked(clean).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
-    assert_eq!(tree.chunks(), expected);
+    assert_eq!(tree.low_states(), expected);
     tree.write("a.sls", b"\n\xe9: test.nop");
     assert_eq!(tree.compile().unwrap_err(), ["a.sls, line 2: the text is not UTF-8"]);
 }
@@ -51,10 +51,10 @@ fn a_question_about_the_machine_goes_to_the_minion_but_not_from_pillar() {
     let text = "a:\n  test.nop:\n    - got: {{ salt.cmd.run('id', cwd='/') | json }}";
     let tree = Tree::of(&[("a.sls", text), ("top.sls", "base: {'*': [a]}")]);
     let call = value("{function: cmd.run, arguments: [id, {cwd: /, __kwarg__: true}]}");
-    let got = tree.chunks().remove(0).arguments.remove("got").unwrap();
+    let got = tree.low_states().remove(0).arguments.remove("got").unwrap();
     assert_eq!(got.get("function"), call.get("function"));
     assert_eq!(got.get("arguments").unwrap().as_list().unwrap()[1].get("cwd"), Some(&"/".into()));
-    let errors = skosh_sls::pillar(&site(tree.roots()), &Options::default()).unwrap_err();
+    let errors = tree.pillar_errors().unwrap();
     assert!(errors[0].contains("a.sls, line 3: cmd.run: only a minion can answer"), "{errors:?}");
 }
 
@@ -64,4 +64,23 @@ fn pillar_given_with_the_job_is_merged_over_the_minions() {
     let pillar = value("lines: {c: three}").as_map().unwrap().clone();
     let compiled = tree.compiler(Options { pillar, ..Options::default() }).sls(&"a".into());
     assert_eq!(compiled.unwrap().plan.chunks[0].id, "one-three");
+}
+
+#[test]
+fn a_minion_learns_no_more_of_a_pillar_error_than_the_file() {
+    let tree = Tree::of(&[
+        ("top.sls", "base: {'*': [leaky, absent, listed]}"),
+        ("leaky.sls", "{{ salt['test.raise_exception']('hunter2') }}"),
+        ("listed.sls", "[a]"),
+    ]);
+    let errors = skosh_sls::render_pillar(&site(tree.roots()), &Options::default()).unwrap_err();
+    assert!(errors[0].to_string().contains("hunter2"));
+    assert_eq!(
+        Vec::from_iter(errors.iter().map(skosh_sls::Error::redacted)),
+        [
+            "Rendering SLS 'leaky' failed. Please see master log for details.",
+            "Specified SLS 'absent' in environment 'base' is not available on the salt master",
+            "Rendering the pillar failed. Please see master log for details.",
+        ]
+    );
 }
