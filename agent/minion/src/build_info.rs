@@ -5,7 +5,8 @@ static STAMP: &str =
     concat!("\0skosh-build\0", env!("CARGO_PKG_VERSION"), "\0", env!("SKOSH_TARGET"), "\0");
 
 fn field(index: usize) -> &'static str {
-    // Or the optimiser would keep only the pieces.
+    // Without `black_box` the optimiser would keep only the fields, and the master could not find
+    // the stamp.
     std::hint::black_box(STAMP).split('\0').nth(index).unwrap_or_default()
 }
 

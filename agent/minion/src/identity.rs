@@ -72,7 +72,7 @@ pub(crate) fn pins(settings: &MinionSettings, stored: Option<&Identity>) -> Pins
     pins
 }
 
-/// The keys that an entry of `master_finger` stands for by now.
+/// The keys that an entry of `master_finger` stands for, after any rotations.
 pub(crate) fn heirs_of(
     finger: Fingerprint,
     heirs: &[(Fingerprint, Fingerprint)],
@@ -112,7 +112,8 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
     }
     let own = ["ledger", "ledger.damaged", "status", crate::schedule::stored::FILE]
         .map(|name| settings.state_dir.join(name));
-    // The key last, so that a reset that fails half way leaves a minion that can still be reached.
+    // The key is removed last, so that a reset that fails half way leaves a minion that can still
+    // be reached.
     for path in
         own.into_iter().chain([settings.config_dir.join("minion_id")]).chain(files(settings).0)
     {

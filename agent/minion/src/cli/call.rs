@@ -48,9 +48,9 @@ async fn call(
     } else {
         grains::gather_quick(id, &settings).await
     };
-    let context = Shared::new(settings.clone());
-    context.set_id(id);
-    context.set_grains(grains);
+    let shared = Shared::new(settings.clone());
+    shared.set_id(id);
+    shared.set_grains(grains);
 
     let mut call = Call { arguments: args::parse(words), context: Map::new() };
     call.context.insert("tgt", "salt-call");
@@ -59,20 +59,20 @@ async fn call(
     let interrupts = async {
         // Such a function has no command to pass a signal to, so a signal just ends the program.
         if !modules::is_read_only(fun) {
-            forward_interrupts(&context, &jid).await;
+            forward_interrupts(&shared, &jid).await;
         }
         pending().await
     };
-    let calls = one_shot::serve_requests(&settings, id, &context.requests);
-    interrupts.or(modules::attempt(context.clone(), job)).or(async { match calls.await {} }).await
+    let calls = one_shot::serve_requests(&settings, id, &shared.requests);
+    interrupts.or(modules::attempt(shared.clone(), job)).or(async { match calls.await {} }).await
 }
 
 /// A command has a session of its own, so Ctrl-C reaches it only this way. A second one kills it.
-async fn forward_interrupts(context: &Shared, jid: &str) {
+async fn forward_interrupts(shared: &Shared, jid: &str) {
     let Ok(mut interrupts) = skosh_os::controls(false) else { return };
     let mut signal = Signal::Terminate;
     while interrupts.next().await.is_some() {
-        context.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
+        shared.signal(jid, std::mem::replace(&mut signal, Signal::Kill));
     }
 }
 

@@ -73,7 +73,7 @@ pub(crate) fn run(config_dir: &Path, out: &mut dyn Write) -> ExitCode {
     code
 }
 
-/// `None` where a failure leaves nothing further to try.
+/// Returns `None` as soon as a failure leaves nothing further to try.
 async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
     let Loaded { settings, notes } = list.need("settings", MinionSettings::load(config_dir))?;
     list.need(
@@ -110,19 +110,19 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
         ),
     }
 
-    let patient = Patient {
+    let subject = Subject {
         identity: found.identity.unwrap_or_else(|| Identity::new(spare_key)),
         id,
         settings,
     };
-    for (slot, master) in patient.settings.masters.iter().enumerate() {
-        patient.examine_master(Slot(slot), master, list).await;
+    for (slot, master) in subject.settings.masters.iter().enumerate() {
+        subject.examine_master(Slot(slot), master, list).await;
     }
     match (
-        instance::is_held(&patient.settings.state_dir),
-        StatusFile::new(&patient.settings).read(),
+        instance::is_held(&subject.settings.state_dir),
+        StatusFile::new(&subject.settings).read(),
     ) {
-        // A probe is not refused for this, so only the agent can tell.
+        // A master does not refuse a probe as a duplicate, so only the agent's status shows this.
         (true, Stored::Sound(stored)) if status::is_duplicate(&stored) => {
             list.fail("process", &Failure::from(Cause::DUPLICATE))
         }
@@ -144,7 +144,7 @@ fn try_writing(folder: &Path) -> io::Result<()> {
     durable::write(&path, [0; 4096]).and_then(|()| fs::remove_file(&path))
 }
 
-struct Patient {
+struct Subject {
     settings: MinionSettings,
     id: String,
     identity: Identity,
@@ -153,13 +153,13 @@ struct Patient {
 /// How far a handshake got.
 #[derive(Default)]
 struct Probe {
-    /// Set if the master's key was met for the first time, or is not trusted.
+    /// This is set if the master's key was met for the first time, or is not trusted.
     fingerprint: Option<Fingerprint>,
     verdict: Option<Cause>,
     ended: Cause,
 }
 
-impl Patient {
+impl Subject {
     async fn examine_master(
         &self,
         slot: Slot,
@@ -195,7 +195,7 @@ impl Patient {
 
     async fn probe(&self, slot: Slot, address: SocketAddr) -> Result<Probe, Failure> {
         let stream = dial::connect(&[address]).await?;
-        let mut visit = OneShotConnection::new(
+        let mut connection = OneShotConnection::new(
             &self.settings,
             &self.id,
             &self.identity,
@@ -205,7 +205,7 @@ impl Patient {
         )?;
         let mut probe = Probe::default();
         // The master hangs up on a probe straight after its verdict.
-        let ended = visit
+        let ended = connection
             .run(&Requests::default(), &mut |event| match *event {
                 Event::Pinned(fingerprint) | Event::Distrusted(fingerprint) => {
                     probe.fingerprint = Some(fingerprint)

@@ -166,7 +166,7 @@ impl Import {
                 self.leave_out(name, "no value was given");
                 continue;
             }
-            // The loader is the one judge of what is a setting, so try this one on it alone.
+            // Only the loader knows what is a valid setting, so each is loaded by itself.
             let alone = Map(vec![(name.into(), value.to_value())]);
             let standing = settings::standing(name, &value);
             match (load(config_dir, &to_yaml(&alone)), standing) {

@@ -1,4 +1,4 @@
-//! Picks the build to run, and stands over one that is on trial.
+//! Picks the build to run, and supervises one that is on trial.
 //!
 //! A build on trial is a child, so that it can be ended whatever it does. A proven one takes this
 //! process's place, except on Windows, which cannot do that: there the agent is always a child.
@@ -42,14 +42,14 @@ use crate::{
 const LAUNCHER: &str = "SKOSH_LAUNCHER";
 /// The slot that the program was started from, if any.
 const SLOT: &str = "SKOSH_SLOT";
-/// Set if the launcher is the program's parent.
+/// This is set if the launcher is the program's parent.
 const WATCHED: &str = "SKOSH_WATCHED";
 const START_AGAIN: u8 = 75;
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a child has to stop before it is killed, so that any stop takes under 2 s.
 const STOP_GRACE: Duration = Duration::from_millis(1700);
-/// Controls beyond these wait their turn.
+/// How many requests to reload or stop may be queued. A sender of more waits.
 const MAX_CONTROLS: usize = 4;
 
 pub(crate) type Controls<'a> = &'a mut (dyn Stream<Item = Control> + Unpin);
@@ -71,8 +71,8 @@ enum Ending {
 }
 
 impl Launch {
-    /// Must come before any thread starts. It takes its variables out of the environment, so that
-    /// commands do not inherit them.
+    /// This must be called before any thread starts. It takes its variables out of the environment,
+    /// so that commands do not inherit them.
     pub(crate) fn take() -> &'static Self {
         let [launcher, slot, watched] = [LAUNCHER, SLOT, WATCHED].map(skosh_os::take_variable);
         Box::leak(Box::new(Self {
@@ -89,7 +89,7 @@ impl Launch {
         }))
     }
 
-    /// Has the version that the agent runs carry out this command line, if that is not this one.
+    /// If the agent runs an update, hands this command line to that version.
     pub(crate) fn pass_on(&self, config_dir: &Path) -> Option<ExitCode> {
         let dir = crate::update::dir(
             &MinionSettings::state_dir(config_dir).ok().filter(|_| !self.is_chosen)?,
@@ -202,7 +202,8 @@ impl Launch {
         } else {
             Err(io::Error::other("its file is damaged"))
         };
-        // Read only now that the child is gone, since it may have been accepted at the last moment.
+        // The record is read only after the child is gone, since the child may have been accepted
+        // at the last moment.
         if !is_open() {
             return ending.ok();
         }
@@ -238,7 +239,7 @@ impl Launch {
                 Some(_) => self.watchdog.feed(),
                 None => {}
             }
-            match smol::block_on(within(LOOK_EVERY, controls.next())) {
+            match smol::block_on(within(POLL_INTERVAL, controls.next())) {
                 Some(Some(Control::Reload)) => {
                     _ = child.stdin.as_mut().map(|it| it.write_all(b"r"))
                 }
@@ -249,7 +250,7 @@ impl Launch {
         child.stdin = None;
         let deadline = Instant::now() + STOP_GRACE;
         while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(LOOK_EVERY / 10);
+            std::thread::sleep(POLL_INTERVAL / 10);
         }
         let _ = child.kill().and_then(|()| child.wait());
         ending
@@ -273,14 +274,15 @@ fn arguments() -> Vec<OsString> {
     env::args_os().skip(1).collect()
 }
 
-/// An update counts only under the installation that fetched it: a new one by hand wins.
+/// An update is used only by the installed version that fetched it, so installing by hand overrides
+/// it.
 fn proven(dir: &Path) -> Option<Build> {
     let record = Record::read(dir);
     let build = record.proven().filter(|_| record.installed == build_info::version());
     build.filter(|build| build.is_in(&build.program(dir))).cloned()
 }
 
-/// The record, if it held a candidate whose one try is now on the disk.
+/// If an update is staged, records on disk that its one trial has begun, and returns that record.
 fn begin_trial(dir: &Path) -> Option<Record> {
     let staged = Some(Record::read(dir)).filter(|record| record.stage == Stage::Staged)?;
     let record = Record { stage: Stage::Trying, ..staged };

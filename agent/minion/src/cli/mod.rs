@@ -16,6 +16,7 @@ use std::{
 };
 
 use lexopt::prelude::*;
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{
     output::{Format, Style},
     text::{nearest, quoted},
@@ -138,7 +139,8 @@ impl Flags {
                     flags.text = Some(format!("skosh-minion {}\n", build_info::version()))
                 }
                 (Long("retcode-passthrough"), "call") => flags.retcode_passthrough = true,
-                // Habit from salt-call. A function that needs no master is always run without one.
+                // This is accepted because salt-call takes it. A function that needs no master is
+                // always run without one.
                 (Long("local"), "call") => {}
                 (Short('n') | Long("lines"), "log") => flags.lines = Some(parser.value()?.parse()?),
                 (Short('f') | Long("follow"), "log") => flags.follow = true,
@@ -233,7 +235,7 @@ impl Flags {
         identity::check_user(&settings)?;
         let stored = identity::files(&settings).load().ok().and_then(|found| found.identity);
         let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
-        let format = self.format.unwrap_or(Format::for_function(function));
+        let format = self.format.unwrap_or(CATALOGUE.outputter(function));
         let style = Style { format, ..self.style() };
         Ok(call::run(settings, id, function, words, &style, self.retcode_passthrough))
     }

@@ -32,7 +32,7 @@ pub(super) fn show(
 ) -> Result<ExitCode, Error> {
     let key = identity::files(settings).load()?.identity;
     let file = StatusFile::new(settings);
-    // A second and third look, in case the first met a write.
+    // The file is read up to three times, in case a read overlaps a write.
     let stored = (0..3)
         .find_map(|_| if let Stored::Sound(value) = file.read() { Some(value) } else { None });
     let alive = instance::is_held(&settings.state_dir);

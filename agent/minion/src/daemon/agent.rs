@@ -1,4 +1,5 @@
-//! What the agent's tasks share: the core, and the jobs and grains that it is fed from.
+//! The state that the agent's tasks share: the protocol core, and the results and grains that it
+//! sends.
 
 use std::{
     cell::{Cell, Ref, RefCell},
@@ -21,7 +22,10 @@ use skosh_data::{
 use skosh_host::{clock, logger, ring_file::RingFile, settings::MinionSettings};
 use smol::{LocalExecutor, Task};
 
-use super::files::{Files, JOBS};
+use super::{
+    files::{Files, JOBS},
+    reconfigure::Reconfiguration,
+};
 use crate::{
     daemon::{
         dial::Failure,
@@ -44,9 +48,9 @@ pub(super) struct Agent {
     pub core: RefCell<Minion<RingFile, JOBS>>,
     memory: RefCell<Memory>,
     pub files: RefCell<Files>,
-    /// Fired whenever the core may have something new to send, or a new deadline.
+    /// This fires whenever the core may have something new to send, or a new deadline.
     pub changed: Event,
-    /// Set while every connection is to be closed, with the reason.
+    /// While this is set, every connection closes and gives it as the cause.
     pub closing: Cell<Option<Cause>>,
     /// For each master, its last failure and how many have come in a row.
     failures: RefCell<Vec<(Failure, usize)>>,
@@ -54,18 +58,17 @@ pub(super) struct Agent {
     pub scheduled: super::scheduled::Scheduled,
     pub shared: Rc<Shared>,
     gathering: RefCell<Option<Task<()>>>,
-    /// Set while this version is an update that no master has accepted yet.
+    /// This is set while this version is an update that no master has accepted yet.
     pub trial: Cell<Option<super::handover::Trial>>,
-    pub change: RefCell<Option<Change>>,
-    pub reconfiguring: RefCell<super::reconfigure::Stage>,
+    pub reconfiguration: RefCell<Option<Reconfiguration>>,
 }
 
 /// The bodies that the core reads when it sends.
 #[derive(Default)]
 struct Memory {
-    /// Empty until they are first gathered.
+    /// This is empty until the grains are first gathered.
     grains: Vec<u8>,
-    /// Oldest first.
+    /// The oldest result comes first.
     results: Vec<(Ticket, Vec<u8>)>,
 }
 
@@ -75,7 +78,7 @@ impl Memory {
     }
 
     fn hold(&mut self, ticket: Ticket, result: Vec<u8>) {
-        // The number of an own job is given again once that has left the ledger.
+        // A scheduled job's number is reused once that job has left the ledger.
         self.results.retain(|(held, _)| *held != ticket);
         self.results.push((ticket, result));
         while self.results.iter().map(|(_, result)| result.len()).sum::<usize>() > MAX_HELD_RESULTS
@@ -123,11 +126,11 @@ impl Daemon for Agent {
     }
 
     fn is_reconfiguring(&self) -> bool {
-        self.change.borrow().is_some()
+        self.reconfiguration.borrow().is_some()
     }
 
     fn propose(&self, change: Change) {
-        self.change.replace(Some(change));
+        self.reconfiguration.replace(Some(Reconfiguration::new(change)));
     }
 }
 
@@ -140,7 +143,7 @@ impl Agent {
         let id = identity::id(&settings, files.identity()).await?;
         log::info!("skosh-minion {} starts as {id}", crate::build_info::version());
         files.adopt(&settings, &id);
-        // Not from the random generator, which may be what is broken.
+        // The seed does not come from the random generator, because that may be broken.
         let [a, b, c, d, ..] =
             Digest::of(&[id.as_bytes(), &skosh_host::clock::wall().0.to_le_bytes()]).0;
         let noise = u32::from_le_bytes([a, b, c, d]);
@@ -156,7 +159,6 @@ impl Agent {
             executor,
             failures: RefCell::new(vec![Default::default(); settings.masters.len()]),
             shared: Shared::new(settings),
-            change: RefCell::default(),
             core: RefCell::new(core),
             memory: RefCell::default(),
             files: RefCell::new(files),
@@ -166,7 +168,7 @@ impl Agent {
             gathering: RefCell::new(None),
             scheduled: Default::default(),
             trial: Cell::new(None),
-            reconfiguring: RefCell::default(),
+            reconfiguration: RefCell::default(),
         });
         agent.shared.set_id(&id);
         agent.shared.set_daemon(Rc::<Self>::downgrade(&agent));
@@ -178,7 +180,7 @@ impl Agent {
         Ok(agent)
     }
 
-    /// With `reconnect`, every link must have ended.
+    /// Puts new settings into effect. If `reconnect` is set, every link must have ended first.
     pub(super) fn apply(self: &Rc<Self>, settings: MinionSettings, reconnect: bool) {
         if reconnect {
             let id = settings.id.clone().unwrap_or_else(|| self.shared.id());
@@ -228,19 +230,21 @@ impl Agent {
         self.notify();
     }
 
-    /// Lets go of the results that the core has no more use for.
+    /// Frees the results that the ledger no longer holds.
     pub(super) fn release_results(&self) {
-        let (mut core, results) = (self.core.borrow_mut(), &mut self.memory.borrow_mut().results);
-        let before = results.len();
-        results.retain(|&(ticket, _)| core.ledger().holds(ticket));
-        if results.len() < before {
-            // A standby master may no longer be owed a visit.
+        let (mut core, mut memory) = (self.core.borrow_mut(), self.memory.borrow_mut());
+        let before = memory.results.len();
+        memory.results.retain(|&(ticket, _)| core.ledger().holds(ticket));
+        let has_freed = memory.results.len() < before;
+        drop((core, memory));
+        // A dial to a standby master, or a change of settings, may have waited for these results.
+        if has_freed || self.is_step_due() {
             self.notify();
         }
     }
 
     pub(super) fn run_job(self: &Rc<Self>, ticket: Ticket, jid: &str, function: &str, call: &[u8]) {
-        // Not the arguments, which may hold secrets.
+        // The log leaves out the arguments, which may hold secrets.
         let name = format!("job {} ({})", printable(jid), printable(function));
 
         let job = Call::decode(call).map(|call| Job {
@@ -258,7 +262,8 @@ impl Agent {
         );
     }
 
-    /// An error in place of the job is its return. Without a ticket the result goes nowhere.
+    /// Runs a job in the background. If `job` is an error, that text is the job's return. Without a
+    /// ticket the result is discarded.
     pub(super) fn spawn_job(
         self: &Rc<Self>,
         ticket: Option<Ticket>,
@@ -270,6 +275,7 @@ impl Agent {
         let level =
             if modules::is_read_only(function) { log::Level::Debug } else { log::Level::Info };
         log::log!(level, "{name} begins");
+        let jid = job.as_ref().map(|job| job.jid.clone()).unwrap_or_default();
         let work = job.map(|job| modules::run(self.shared.clone(), job));
         let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
         let task = async move {
@@ -285,6 +291,7 @@ impl Agent {
             if let Some(ticket) = ticket {
                 agent.finish(ticket, retcode, &value);
             }
+            agent.handle_job_ended(&jid, ticket);
             // This may have been the job that frees the disk, or the one that finds it full.
             if agent.core.borrow().health() == Cause::DISK_DEGRADED {
                 agent.upkeep();
@@ -339,7 +346,7 @@ impl Agent {
 
     pub(super) fn upkeep(&self) {
         logger::tick();
-        self.files.borrow_mut().mend(self.core.borrow_mut().ledger());
+        self.files.borrow_mut().repair(self.core.borrow_mut().ledger());
         self.assess_health();
     }
 

@@ -19,18 +19,18 @@ use smol::future::FutureExt;
 
 use crate::job::workers::{Workers, within};
 
-/// How long an address has to itself before the next one joins the race.
+/// How long one address is tried alone before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
 /// How many of a name's addresses one attempt tries. Later attempts begin further down the list.
 const MAX_ADDRESSES: usize = 8;
 /// How many look-ups of one master's name may hang before an attempt fails without one.
 const MAX_HUNG_LOOKUPS: usize = 4;
 
-/// One for each master, so that a name that hangs holds up no other.
+/// Each master has a pool of its own, so that a name that hangs holds up no other.
 static LOOKUPS: [Workers; MAX_MASTERS] =
     [const { Workers::new("look-ups of the name", MAX_HUNG_LOOKUPS) }; MAX_MASTERS];
 
-/// Blocks. [`MasterAddress::resolve`], except in tests.
+/// A look-up that blocks. It is [`MasterAddress::resolve`], except in tests.
 pub type Resolver = fn(&MasterAddress) -> io::Result<Vec<SocketAddr>>;
 
 /// Why an attempt or a connection ended, with the system's own words if it had any.
@@ -90,7 +90,7 @@ pub async fn dial(
     connect(&addresses).await
 }
 
-/// At least one address, with the two families taking turns.
+/// Returns at least one address, with IPv4 and IPv6 alternating.
 pub(crate) async fn resolve(
     slot: Slot,
     address: &MasterAddress,

@@ -1,4 +1,5 @@
-//! The agent's own files, and its life when they are damaged or cannot be written.
+//! The agent's own files. It repairs them when they are damaged, and goes on from memory when they
+//! cannot be written.
 
 use std::{fs, io, path::PathBuf};
 
@@ -38,9 +39,9 @@ type FileLedger = Ledger<RingFile, JOBS>;
 pub(super) struct Files {
     pub status: StatusFile,
     key_files: KeyFiles,
-    /// `None` until there is entropy for a first key.
+    /// This is `None` until there is entropy for a first key.
     identity: Option<Identity>,
-    /// What is to be stored with the key.
+    /// The id that the agent chose for itself. It is stored with the key.
     chosen_id: Option<String>,
     pins: Vec<Fingerprint>,
     key_trouble: Option<io::Error>,
@@ -48,7 +49,7 @@ pub(super) struct Files {
     outbox_size: u64,
     /// The latest repair, and when it was made.
     repaired: Option<(String, Instant)>,
-    /// How the latest change of settings stands, and since when.
+    /// The status of the latest change of settings, and when it got that status.
     change: (Failure, Instant),
     health: Failure,
 }
@@ -57,14 +58,14 @@ fn ledger_path(settings: &MinionSettings) -> PathBuf {
     settings.state_dir.join("ledger")
 }
 
-/// Safe beside a running agent, as long as no job is given to it.
+/// Opening the ledger is safe beside a running agent, as long as this copy is given no job.
 pub(crate) fn open_ledger_to_read(settings: &MinionSettings) -> FileLedger {
     Ledger::open(RingFile::new(&ledger_path(settings), settings.outbox_size)).0
 }
 
 impl Files {
-    /// Also gives the ledger, and why the last run ended. It fails only for a key that may be
-    /// sound but cannot be read, since going on would mean replacing it.
+    /// Opens the files, and also returns the ledger and why the last run ended. It fails only for a
+    /// key that may be sound but cannot be read, since going on would mean replacing it.
     pub(super) fn open(
         settings: &MinionSettings,
     ) -> Result<(Self, FileLedger, Cause), super::Error> {
@@ -85,12 +86,12 @@ impl Files {
             health: Failure::default(),
         };
         for path in &found.damaged {
-            let mend = if has_run_before {
+            let repair = if has_run_before {
                 "is made again from its copy"
             } else {
                 "so is its copy: the minion has a new key, which its master must accept"
             };
-            files.note_repair(format!("{} was missing or damaged, and {mend}", path.display()));
+            files.note_repair(format!("{} was missing or damaged, and {repair}", path.display()));
         }
 
         let last_stop = match files.status.read() {
@@ -110,7 +111,7 @@ impl Files {
                 Failure { cause: last_stop, detail: logger::last_panic().unwrap_or_default() }
             );
         }
-        // Not counted as a repair: a log that is kept in RAM is gone at every boot.
+        // This does not count as a repair, because a log that is kept in RAM is gone at every boot.
         if has_run_before && logger::is_new() {
             log::warn!("the log was missing or damaged, so it begins here");
         }
@@ -231,8 +232,8 @@ impl Files {
         self.key_trouble = self.key_files.save(identity).err();
     }
 
-    /// Puts back whatever has been damaged since the start, or could not be written before.
-    pub(super) fn mend(&mut self, ledger: &mut FileLedger) {
+    /// Repairs whatever has been damaged since the start, or could not be written before.
+    pub(super) fn repair(&mut self, ledger: &mut FileLedger) {
         if self.identity.is_some() && self.key_trouble.is_none() {
             let damaged = self.key_files.load().map_or(Vec::new(), |found| found.damaged);
             damaged.iter().for_each(|path| {
@@ -256,8 +257,8 @@ impl Files {
         self.status.refresh();
     }
 
-    pub(super) fn note_change(&mut self, standing: Failure) {
-        self.change = (standing, clock::now());
+    pub(super) fn note_change(&mut self, status: Failure) {
+        self.change = (status, clock::now());
     }
 
     fn note_repair(&mut self, what: String) {
@@ -265,7 +266,7 @@ impl Files {
         self.repaired = Some((what, clock::now()));
     }
 
-    /// Looks at how the files are doing, and logs any change.
+    /// Returns the health of the files, and logs any change in it.
     pub(super) fn assess(&mut self, ledger: &mut FileLedger) -> Cause {
         let ledger_trouble = ledger.is_degraded().then(|| {
             let why = ledger

@@ -1,4 +1,4 @@
-//! Finishing the job that ended the last run: an update or a restart.
+//! Finishes the job that ended the last run, which was an update or a restart.
 
 use skosh_core::job::Ticket;
 use skosh_data::value::Value;
@@ -6,11 +6,12 @@ use skosh_data::value::Value;
 use super::agent::Agent;
 use crate::{job::Return, update::Handover};
 
-/// The ledger may have lost the job, and the trial goes on without it.
+/// An update on trial, with its job's ticket. The trial goes on even if the ledger has lost the
+/// job.
 pub(super) type Trial = (Handover, Option<Ticket>);
 
 impl Agent {
-    /// Before any connection, or the job would be reported as interrupted.
+    /// This must come before any connection, or the job would be reported as interrupted.
     pub(super) fn take_over(&self) {
         let Some(handover) = Handover::find(&self.shared.settings().state_dir) else { return };
         let ticket = self.core.borrow_mut().ledger().resume(handover.jid());
@@ -22,7 +23,7 @@ impl Agent {
         }
     }
 
-    /// A master has accepted this run.
+    /// Keeps an update that is on trial, now that a master has accepted this run.
     pub(super) fn pass_trial(&self) {
         let Some((mut handover, ticket)) = self.trial.take() else { return };
         match handover.keep() {

@@ -21,8 +21,9 @@ use crate::{
     job::requests::Gathered,
 };
 
-/// More than all the short results that the ledger can hold and a window of chunks, so only a master
-/// that keeps asking and never reads can reach it. That ends the connection.
+/// The most output that may wait for the socket. Past it the connection ends. It is more than all
+/// the short results in the ledger plus a window of chunks, so only a master that keeps asking and
+/// never reads can reach it.
 const MAX_UNWRITTEN: usize = 2 << 20;
 
 pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
@@ -45,7 +46,7 @@ async fn open<'a>(
     slot: Slot,
     address: &'a MasterAddress,
 ) -> Result<Link<'a>, Failure> {
-    // Before the dial, so that a minion with no entropy does not bother the master.
+    // The keys are made before the dial, so that a minion with no entropy does not connect at all.
     let no_entropy = |error: io::Error| Failure::new(Cause::NO_ENTROPY, &error);
     let ephemeral = entropy::key().map_err(no_entropy)?;
     let key = agent.files.borrow_mut().key().map_err(no_entropy)?;
@@ -85,7 +86,7 @@ struct Link<'a> {
     received: usize,
     output: Vec<u8>,
     gathered: Gathered,
-    /// What the core's cause, when it comes, will leave unsaid.
+    /// Detail to add to the cause that the core gives when the connection ends.
     detail: String,
 }
 
@@ -107,7 +108,7 @@ impl Link<'_> {
         }
     }
 
-    /// Lets the core say and hear all that it can. Returns the cause if the connection is over.
+    /// Lets the core send and receive all that it can. Returns the cause if the connection is over.
     fn advance(&mut self) -> Option<Cause> {
         let agent = self.agent;
         if let Some(cause) = agent.closing.get() {
@@ -135,7 +136,7 @@ impl Link<'_> {
         None
     }
 
-    /// Returns whether there was a whole frame to take.
+    /// Acts on the first frame of the input, and returns whether there was a whole one.
     fn take_frame(&mut self) -> bool {
         let (agent, address) = (self.agent, self.address);
         let mut core = agent.core.borrow_mut();
@@ -172,7 +173,7 @@ impl Link<'_> {
             Some(Event::Verdict(Cause::NONE)) => {
                 log::info!("master {address}: connected");
                 agent.pass_trial();
-                agent.keep_change();
+                agent.keep_change(Cause::NONE);
                 agent.review_policy(self.connection.store(), None);
                 // Whatever cut the link may have changed the machine's addresses too.
                 if is_return {

@@ -37,7 +37,7 @@ use crate::{daemon::relay::Relays, identity, job::workers::within};
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
-/// While the disk is failing, so that its return is soon noticed.
+/// Upkeep is more frequent while the disk is failing, so that its recovery is soon noticed.
 const DEGRADED_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// The first upkeep waits this long, so that the start is spent on connecting.
 const FIRST_UPKEEP: Duration = Duration::from_millis(200);
@@ -53,7 +53,7 @@ pub fn run_relay(
     }
     let mut controls = skosh_os::controls(false).map_err(Error::Signals)?;
     let dir = &loaded.settings.state_dir;
-    // The agent would write the same log.
+    // The lock keeps out an agent, which would write to the same log.
     let _lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(None) => return Err(Error::RelayBesideAgent(dir.clone())),
         lock => lock.ok(),
@@ -79,7 +79,7 @@ pub fn run(
 ) -> Result<ExitCode, Error> {
     identity::check(&loaded.settings)?;
     let dir = &loaded.settings.state_dir;
-    // A folder that cannot be made is a degraded disk, which is reported once the log is up.
+    // A folder that cannot be made counts as a degraded disk, which is reported once the log is up.
     let mut lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(None) => return Err(Error::AlreadyRunning(dir.clone())),
         lock => lock.ok().flatten(),
@@ -113,7 +113,7 @@ fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> Mini
     settings
 }
 
-/// Starts each dial when it is due, and carries out controls.
+/// Starts each dial when it is due, and acts on each request to reload or stop.
 async fn supervise(
     agent: &Rc<Agent>,
     lock: &mut Option<instance::Lock>,

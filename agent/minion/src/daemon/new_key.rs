@@ -1,4 +1,4 @@
-//! Following a master to its new key.
+//! Follows a master to its new key.
 
 use skosh_core::{
     minion::{Connection, MAX_PINS},

@@ -48,7 +48,8 @@ impl OneShotConnection {
         stream: Async<TcpStream>,
     ) -> Result<Self, Failure> {
         let ephemeral = entropy::key().map_err(|error| Failure::new(Cause::NO_ENTROPY, &error))?;
-        // A visit goes to the master that it is told to, whatever the agent's policy is.
+        // This connection goes to the master that it is given, whatever the agent's failover policy
+        // is.
         let config =
             identity::config(&MinionSettings { failover: false, ..settings.clone() }, id, role, 0);
         let pins = identity::pins(settings, Some(identity));
@@ -137,7 +138,7 @@ pub(crate) async fn serve_requests(
     }
 }
 
-/// Either way, returns why the last attempt ended.
+/// Returns why the last attempt ended.
 async fn try_each_master(
     settings: &MinionSettings,
     id: &str,
@@ -157,14 +158,14 @@ async fn try_each_master(
         let mut refusal = None;
         let attempt = async {
             let stream = dial::dial(Slot(slot), address, MasterAddress::resolve, 0).await?;
-            let mut visit =
+            let mut connection =
                 OneShotConnection::new(settings, id, &identity, Role::CALLER, Slot(slot), stream)?;
             let mut watch = |event: &Event<'_>| match *event {
                 Event::Verdict(Cause::NONE) => *let_in = true,
                 Event::Verdict(verdict) => refusal = Some(verdict),
                 _ => {}
             };
-            Ok(visit.run(requests, &mut watch).await)
+            Ok(connection.run(requests, &mut watch).await)
         };
         let failure = attempt
             .await

@@ -1,4 +1,4 @@
-//! The trial of a change that `agent.configure` has asked for.
+//! Drives the core's [`Trial`] for a change that `agent.configure` has asked for.
 //!
 //! Until a master accepts the minion the new settings are only in memory, so whatever ends the
 //! process undoes them.
@@ -7,7 +7,11 @@ use std::rc::Rc;
 
 use skosh_core::{
     cause::Cause,
-    minion::{Slot, trial::ANSWER_PATIENCE},
+    job::Ticket,
+    minion::{
+        Slot,
+        trial::{Step, Trial, UndoReason, WaitFor},
+    },
     time::{Duration, Instant},
 };
 use skosh_host::{
@@ -16,82 +20,77 @@ use skosh_host::{
 };
 use smol::Task;
 
-use super::{agent::Agent, hang_up};
-use crate::{
-    daemon::dial::Failure,
-    job::{Change, Route},
-};
+use super::{agent::Agent, dial::Failure, hang_up};
+use crate::job::{Change, Route};
 
-/// While the job's answer is on its way.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// One change, from the job that proposes it until it is kept or undone.
+pub(super) struct Reconfiguration {
+    change: Change,
+    /// This is `None` while the job is still running.
+    trial: Option<Trial>,
+    /// What an undo goes back to. The id is kept beside the route, since the settings may have none.
+    before: Option<(Route, String)>,
+}
 
-#[derive(Clone, Default)]
-pub(super) enum Stage {
-    /// There is no change, or its job is still running.
-    #[default]
-    Idle,
-    /// The answers to that job and to others have until then to reach the old master.
-    Answering(Instant),
-    Trying {
-        until: Instant,
-        before: Route,
-        /// Which the settings need not hold.
-        id_before: String,
-    },
+impl Reconfiguration {
+    pub(super) fn new(change: Change) -> Self {
+        Self { change, trial: None, before: None }
+    }
 }
 
 impl Agent {
-    pub(super) fn is_trying(&self) -> bool {
-        matches!(*self.reconfiguring.borrow(), Stage::Trying { .. })
+    fn settings_trial(&self) -> Option<Trial> {
+        self.reconfiguration.borrow().as_ref()?.trial
     }
 
-    /// When [`advance`](Self::advance) must next be called.
+    pub(super) fn is_trying(&self) -> bool {
+        self.settings_trial().is_some_and(|trial| trial.is_on_trial())
+    }
+
+    /// When [`advance`](Self::advance) must be called even though nothing has happened.
     pub(super) fn reconfigure_deadline(&self) -> Option<Instant> {
-        match *self.reconfiguring.borrow() {
-            Stage::Trying { until, .. } => Some(until),
-            _ => self.change.borrow().as_ref().map(|_| clock::now() + LOOK_EVERY),
+        self.settings_trial()?.deadline()
+    }
+
+    /// Whether [`advance`](Self::advance) has something to do. It polls a copy of the trial.
+    pub(super) fn is_step_due(&self) -> bool {
+        let due = |mut trial: Trial| trial.poll(self.core.borrow_mut().ledger(), clock::now());
+        self.settings_trial().and_then(due).is_some()
+    }
+
+    /// Starts the wait for the job's answer, if this is the job that proposed a change.
+    pub(super) fn handle_job_ended(&self, jid: &str, ticket: Option<Ticket>) {
+        if let Some(Reconfiguration { change, trial, .. }) = &mut *self.reconfiguration.borrow_mut()
+            && change.jid == jid
+        {
+            // No master waits for the answer to a scheduled job.
+            let ticket = ticket.filter(|_| change.master.is_some());
+            trial.get_or_insert(Trial::new(ticket, WaitFor::AllAnswers, clock::now()));
         }
+    }
+
+    fn poll_step(&self) -> Option<(Step, Change, Option<(Route, String)>)> {
+        let mut current = self.reconfiguration.borrow_mut();
+        let Reconfiguration { change, trial, before } = current.as_mut()?;
+        let step = trial.as_mut()?.poll(self.core.borrow_mut().ledger(), clock::now())?;
+        Some((step, change.clone(), before.take()))
     }
 
     /// Begins or undoes a trial, if that is due. Returns whether the settings changed.
     pub(super) async fn advance(self: &Rc<Self>, links: &mut Vec<Task<()>>) -> bool {
-        let Some(change) = self.change.borrow().clone() else { return false };
-        let (stage, now) = (self.reconfiguring.borrow().clone(), clock::now());
-        let route = match stage {
-            Stage::Idle => {
-                if !self.shared.is_running(&change.jid) {
-                    self.reconfiguring.replace(Stage::Answering(now + ANSWER_PATIENCE));
-                }
-                return false;
-            }
-            Stage::Answering(until) => {
-                let (is_answered, is_quiet) = self.delivery(&change);
-                if now < until && !is_quiet {
-                    return false;
-                }
-                if !is_answered {
-                    self.note_undone(&change.names, "its job's answer did not reach the master");
-                    return false;
-                }
+        let Some((step, change, before)) = self.poll_step() else { return false };
+        let route = match step {
+            Step::Begin => {
                 hang_up(self, Cause::RECONFIGURED, links).await;
-                let seconds = change.timeout.as_secs();
-                let detail = format!("{} on trial for {seconds} s", change.names);
-                log::info!("has a new {detail}");
-                self.files.borrow_mut().note_change(Failure { cause: Cause::RECONFIGURED, detail });
-                self.reconfiguring.replace(Stage::Trying {
-                    until: clock::now() + change.timeout,
-                    before: Route::of(&self.shared.settings()),
-                    id_before: self.shared.id(),
-                });
+                self.note_begun(&change);
                 change.route
             }
-            Stage::Trying { until, .. } if now < until => return false,
-            Stage::Trying { before, id_before, .. } => {
-                // First, so that a verdict during the goodbyes finds no trial to pass.
-                self.note_undone(&change.names, &self.obstacles(change.timeout));
+            Step::Undo(reason) => {
+                self.note_undone(&change.names, reason, change.timeout);
+                let Some((route, id)) = before else { return false };
                 hang_up(self, Cause::CHANGE_UNDONE, links).await;
-                self.shared.set_id(&id_before);
-                before
+                self.shared.set_id(&id);
+                route
             }
         };
         let mut settings = (*self.shared.settings()).clone();
@@ -101,13 +100,16 @@ impl Agent {
         true
     }
 
-    /// Whether the master that asked has that job's answer, and whether it has all others too.
-    fn delivery(&self, change: &Change) -> (bool, bool) {
-        let Some(store) = change.master else { return (true, true) };
-        let mut core = self.core.borrow_mut();
-        let ledger = core.ledger();
-        let is_answered = ledger.jids(store).all(|jid| jid != change.jid);
-        (is_answered, ledger.jids(store).next().is_none())
+    fn note_begun(&self, change: &Change) {
+        let detail = format!("{} on trial for {} s", change.names, change.timeout.as_secs());
+        log::info!("has a new {detail}");
+        self.files.borrow_mut().note_change(Failure { cause: Cause::RECONFIGURED, detail });
+        if let Some(Reconfiguration { trial: Some(trial), before, .. }) =
+            &mut *self.reconfiguration.borrow_mut()
+        {
+            trial.handle_begun(change.timeout, clock::now());
+            *before = Some((Route::of(&self.shared.settings()), self.shared.id()));
+        }
     }
 
     fn obstacles(&self, timeout: Duration) -> String {
@@ -122,15 +124,17 @@ impl Agent {
 
     /// Keeps a trial going through a reload, which then decides only what an undo goes back to.
     pub(super) fn keep_trying(&self, reloaded: &mut MinionSettings) {
-        if let Stage::Trying { before, .. } = &mut *self.reconfiguring.borrow_mut() {
-            *before = Route::of(reloaded);
+        if let Some(Reconfiguration { before: Some((route, _)), .. }) =
+            &mut *self.reconfiguration.borrow_mut()
+        {
+            *route = Route::of(reloaded);
             Route::of(&self.shared.settings()).lay_over(reloaded);
         }
     }
 
-    /// A master has accepted the minion.
-    pub(super) fn keep_change(&self) {
-        if !self.is_trying() {
+    /// Stores the settings on trial for good, if a master's verdict passes them.
+    pub(super) fn keep_change(&self, verdict: Cause) {
+        if !self.settings_trial().is_some_and(|trial| trial.is_passed_by(verdict)) {
             return;
         }
         let settings = self.shared.settings();
@@ -148,14 +152,19 @@ impl Agent {
         self.assess_health();
     }
 
-    /// At a start: a trial that is found was cut short.
+    /// A trial that is found at a start was cut short, and is undone.
     pub(super) fn undo_unfinished_change(&self) {
         if Configured(&self.shared.settings().config_dir).drop_trial() {
-            self.note_undone("settings", "the minion stopped or lost power during the trial");
+            self.note_undone("settings", UndoReason::Interrupted, Duration::ZERO);
         }
     }
 
-    fn note_undone(&self, names: &str, why: &str) {
+    fn note_undone(&self, names: &str, reason: UndoReason, timeout: Duration) {
+        let why = match reason {
+            UndoReason::AnswerNotStored => "its job's answer did not reach the master".into(),
+            UndoReason::NotAccepted => self.obstacles(timeout),
+            UndoReason::Interrupted => "the minion stopped or lost power during the trial".into(),
+        };
         Configured(&self.shared.settings().config_dir).drop_trial();
         let detail = format!("the change of {names} was undone: {why}");
         log::error!("{detail}");
@@ -164,8 +173,7 @@ impl Agent {
     }
 
     fn end_change(&self, outcome: Failure) {
-        self.reconfiguring.take();
-        self.change.take();
+        self.reconfiguration.take();
         self.files.borrow_mut().note_change(outcome);
     }
 }

@@ -26,7 +26,8 @@ use crate::{
 /// How often a port that is missing or broken is tried again.
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
-/// Twice the ports, because after a reload the old threads take a moment to end.
+/// The limit is twice the number of ports, because after a reload the old threads take a moment to
+/// end.
 static THREADS: Workers = Workers::new("relays", 2 * MAX_RELAY_PORTS);
 
 /// The running relays. Each ends when its sender is dropped.
@@ -100,12 +101,13 @@ struct Carrier<'a> {
     masters: &'a [MasterAddress],
     line: SerialPort,
     relay: Relay,
-    /// Each starts at another of a name's addresses, in case one takes connections and does nothing.
+    /// The count of dials. Each starts at another of a name's addresses, in case one accepts
+    /// connections and then stays silent.
     attempts: usize,
 }
 
 impl<'a> Carrier<'a> {
-    /// Until the port fails.
+    /// Relays until the port fails.
     async fn run(&mut self) -> io::Result<std::convert::Infallible> {
         let (mut onward, mut bytes) = (Onward::None, [0; MAX_FRAME]);
         loop {
@@ -152,7 +154,7 @@ impl<'a> Carrier<'a> {
                         async { if has_room { socket.readable().await } else { pending().await } };
                     let writable =
                         async { if has_data { socket.writable().await } else { pending().await } };
-                    // The next exchange meets any error again.
+                    // An error is ignored here, because the next exchange meets it again.
                     let _ = readable.or(writable).await;
                 }
                 Onward::None => pending().await,
@@ -171,7 +173,8 @@ impl<'a> Carrier<'a> {
         match self.relay.handle_byte(byte) {
             Some(RelayEvent::Open { master }) => {
                 let slot = Slot(master.into());
-                // In rounds, so that each master's addresses all get a turn.
+                // Attempts are counted in rounds over the masters, so that every address of each is
+                // tried.
                 let attempt = self.attempts / self.masters.len();
                 self.attempts += 1;
                 let dial = dial::dial(slot, &self.masters[slot.0], MasterAddress::resolve, attempt);

@@ -1,5 +1,5 @@
-//! Running the schedule: its clock, its jobs' way through the ledger to a master, and the standing
-//! orders from the pillar. With no schedule, both of its tasks sleep until there is one.
+//! Running the schedule: its clock, its jobs' way through the ledger to a master, and the pillar's
+//! policy. With no schedule, both of its tasks sleep until there is one.
 
 use std::{
     cell::{Cell, RefCell},
@@ -35,20 +35,20 @@ use crate::{
     schedule::{Now, Schedule, ScheduledRun, stored::Stored},
 };
 
-/// How long a result rests after a master has failed to take it.
+/// How long to wait before a retry, after a master has failed to store a result.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// What the agent's other tasks share with these.
+/// The state that the schedule's two tasks share with the rest of the agent.
 #[derive(Default)]
 pub(super) struct Scheduled {
     schedule: RefCell<Schedule>,
-    /// Set when the settings have changed.
+    /// This is set when the settings have changed, so that the entries are read again.
     pub is_stale: Cell<bool>,
     pub policy: RefCell<PillarPolicy>,
     /// Fired when the schedule may have something new to run or to deliver.
     pub news: event_listener::Event,
     last_jid: Cell<WallTime>,
-    /// The request for standing orders, if one is out.
+    /// The request for the pillar's policy, while it is unanswered.
     asking: Cell<Option<Task<()>>>,
 }
 
@@ -71,18 +71,19 @@ impl Agent {
         self.executor.spawn(self.clone().deliver()).detach();
     }
 
-    /// A master has accepted this minion, or has sent the `digest` of its standing orders. It says
-    /// nothing where it knows of none, so a minion that holds some must ask.
+    /// Asks for the pillar's policy if ours may be out of date. It is called when a master accepts
+    /// this minion, and when one sends its policy's `digest`. A master sends no digest for an empty
+    /// policy, so a minion that holds one must ask on each connection.
     pub(super) fn review_policy(self: &Rc<Self>, master: Option<StoreId>, digest: Option<&[u8]>) {
         self.scheduled.news.notify(usize::MAX);
         let held = self.policy();
         if digest.map_or(held.0.is_empty(), |digest| digest == held.digest().0) {
             return;
         }
-        let context = self.shared.clone();
+        let shared = self.shared.clone();
         let ask = async move {
-            match context.requests.ask("", master, requests::ORDERS, &map! {}).await {
-                Ok(orders) => context.take_policy(orders),
+            match shared.requests.ask("", master, requests::ORDERS, &map! {}).await {
+                Ok(policy) => shared.take_policy(policy),
                 Err(why) => {
                     log::warn!("kept the pillar's old schedule: {}", printable(&why.to_string()))
                 }
@@ -101,13 +102,13 @@ impl Agent {
         }
     }
 
-    /// `saved` is what the file holds. Returns when to come again.
+    /// Starts the runs that are due, and returns when the next is. `saved` is what the file holds.
     fn begin_due(self: &Rc<Self>, saved: &mut Stored) -> Option<std::time::Instant> {
         let (mut schedule, settings) =
             (self.scheduled.schedule.borrow_mut(), self.shared.settings());
-        let orders = self.policy();
-        if self.scheduled.is_stale.take() || orders != schedule.stored.orders {
-            schedule.stored.orders = orders;
+        let policy = self.policy();
+        if self.scheduled.is_stale.take() || policy != schedule.stored.orders {
+            schedule.stored.orders = policy;
             schedule.arrange(&settings, now());
         }
         let mut core = self.core.borrow_mut();
@@ -116,7 +117,8 @@ impl Agent {
         let (runs, deadline) = schedule.poll(now(), is_connected, self.noise);
         schedule.prune(&core.ledger().own_jobs().map(|job| job.number.epoch).collect::<Vec<_>>());
         drop(core);
-        // Before the runs, so that one which ends the minion is not taken for missed.
+        // The file is written before the runs begin, so that a run which ends the minion is not
+        // repeated at the next start as a missed one.
         if schedule.stored != *saved {
             match schedule.stored.write(&settings.state_dir) {
                 Ok(()) => saved.clone_from(&schedule.stored),
@@ -127,29 +129,29 @@ impl Agent {
         deadline.map(clock::to_std)
     }
 
-    fn begin(self: &Rc<Self>, run: ScheduledRun, orders: &PillarPolicy) {
-        let (plan, last_jid) = (run.plan.clone(), &self.scheduled.last_jid);
+    fn begin(self: &Rc<Self>, run: ScheduledRun, policy: &PillarPolicy) {
+        let (armed, last_jid) = (run.armed.clone(), &self.scheduled.last_jid);
         let time = skosh_host::clock::wall();
         // Entries that are due together can read the same time from a coarse clock.
         let is_repeat = last_jid.get().0.checked_sub(time.0).is_some_and(|ahead| ahead < 1000);
         last_jid.set(if is_repeat { WallTime(last_jid.get().0 + 1) } else { time });
         let jid = last_jid.get().jid();
         let mut ticket = None;
-        if plan.entry.return_job {
-            ticket = claim(self.core.borrow_mut().ledger(), plan.tag, &jid);
+        if armed.entry.return_job {
+            ticket = claim(self.core.borrow_mut().ledger(), armed.tag, &jid);
             if ticket.is_none() {
-                return log::warn!("schedule {}: {}", quoted(&plan.name), Status::BUSY.sentence());
+                return log::warn!("schedule {}: {}", quoted(&armed.name), Status::BUSY.sentence());
             }
         }
-        let mut call = Call { arguments: plan.entry.arguments.clone(), context: Map::new() };
-        call.context.insert("schedule", &plan.name[..]);
-        let fun = plan.entry.function.clone();
-        let name = format!("job {jid} ({}, schedule {})", printable(&fun), quoted(&plan.name));
-        let job = match orders.bars(&fun) {
+        let mut call = Call { arguments: armed.entry.arguments.clone(), context: Map::new() };
+        call.context.insert("schedule", &armed.name[..]);
+        let fun = armed.entry.function.clone();
+        let name = format!("job {jid} ({}, schedule {})", printable(&fun), quoted(&armed.name));
+        let job = match policy.bars(&fun) {
             true => Err(BLACKOUT),
             false => Ok(Job { jid, fun, call, master: None }),
         };
-        self.spawn_job(ticket, name, &plan.entry.function, job, Some(run));
+        self.spawn_job(ticket, name, &armed.entry.function, job, Some(run));
     }
 
     /// Hands each finished job to a master, oldest first, and forgets it once that has stored it.
@@ -162,14 +164,14 @@ impl Agent {
             match self.shared.requests.ask(&jid, None, requests::SCHEDULED, &report).await {
                 Ok(_) => {
                     let mut core = self.core.borrow_mut();
-                    // It may have been dropped meanwhile, and its number given again.
+                    // The result may have been evicted meanwhile, and its number reused.
                     if core.ledger().own_jobs().any(|job| job.number == number && job.jid == jid) {
                         core.ledger().forget_own(number);
                     }
                     drop(core);
                     self.release_results();
                 }
-                // While no master is there, the next attempt waits for one just as well.
+                // No pause is needed, because the next request waits for a master too.
                 Err(RequestError::Unanswered) => {}
                 Err(why) => {
                     log::warn!("the result of job {jid} waits: {}", printable(&why.to_string()));
@@ -189,7 +191,7 @@ impl Agent {
         let mut report = call.and_then(|(_, call)| call.as_map()).cloned().unwrap_or_default();
         report.insert("jid", &jid[..]);
         report.insert("retcode", retcode);
-        // With room for the two keys below.
+        // The size allows for the two keys that are added below.
         let size = |report: &Map| Value::Map(report.clone()).encode().len() + 32;
         if size(&report) > MAX_REQUEST {
             report.0.retain(|(key, _)| matches!(key.as_str(), Some("jid" | "retcode" | "fun")));
@@ -210,8 +212,9 @@ impl Agent {
     }
 }
 
-/// With no room, the entry that has the most results waiting gives up its oldest. So a job that
-/// runs each minute does not push out the night's one state run.
+/// Claims a place in the ledger. When it is full, this evicts the oldest result of the entry that
+/// has the most waiting. So a job that runs each minute does not push out the night's one state
+/// run.
 fn claim(ledger: &mut Ledger<RingFile, JOBS>, tag: u32, jid: &str) -> Option<Ticket> {
     let held: Vec<_> = ledger.own_jobs().map(|job| (job.number, job.ending.is_some())).collect();
     let last = held.iter().map(|(number, _)| number.count).max();
@@ -220,8 +223,8 @@ fn claim(ledger: &mut Ledger<RingFile, JOBS>, tag: u32, jid: &str) -> Option<Tic
         return Some(Ticket::own(number));
     }
     let finished = || held.iter().filter(|(_, is_finished)| *is_finished).map(|(it, _)| *it);
-    let kin = |of: &JobNumber| finished().filter(|other| other.epoch == of.epoch).count();
-    ledger.forget_own(finished().rev().max_by_key(kin)?);
+    let siblings = |of: &JobNumber| finished().filter(|other| other.epoch == of.epoch).count();
+    ledger.forget_own(finished().rev().max_by_key(siblings)?);
     log::warn!("dropped an old result of the schedule: too many wait for a master");
     ledger.claim_own(number, jid).then_some(Ticket::own(number))
 }

@@ -32,7 +32,8 @@ const SIZE: usize = 8192;
 const MAX_DETAIL: usize = 400;
 pub(crate) const CONNECTED: &str = "connected";
 
-/// How the agent stands. Times are on its steady clock, so that only real changes change it.
+/// The agent's status. Its times are on the steady clock, so that a step of the calendar causes no
+/// write.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Status {
     pub running: bool,
@@ -48,7 +49,8 @@ pub(crate) struct MasterStatus {
     since: Instant,
     failure: Failure,
     salt: Cause,
-    /// Only a wait longer than any back-off, or each retry would cost a write.
+    /// This is set only for a wait longer than any back-off. Otherwise each retry would cost a
+    /// write.
     next_attempt: Option<Instant>,
 }
 
@@ -112,7 +114,7 @@ pub(crate) enum Stored {
     Sound(Value),
 }
 
-/// Why the run that stored this status ended, given that it has.
+/// Why the run that stored this status ended. The caller knows that it has ended.
 pub(crate) fn ending(stored: &Value) -> Cause {
     if stored.get("running") == Some(&true.into()) { Cause::CRASHED } else { Cause::STOPPED }
 }
@@ -146,7 +148,7 @@ impl StatusFile {
         }
     }
 
-    /// Writes only a change.
+    /// Writes the file only if the status has changed.
     pub(crate) fn save(&mut self, status: Status) {
         if self.latest.as_ref() != Some(&status) {
             self.latest = Some(status);
@@ -162,7 +164,7 @@ impl StatusFile {
         }
     }
 
-    /// A failure is left for the ledger and the log to report, which share the disk.
+    /// A failure is not reported here. The ledger and the log are on the same disk, and report it.
     fn write(&self) {
         let Some(status) = &self.latest else { return };
         let value = status.to_value().encode();
@@ -171,7 +173,8 @@ impl StatusFile {
         let _ = match in_place
             .filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() == SIZE as u64))
         {
-            // A stop that is lost to a power cut would be taken for a crash.
+            // A clean stop is synced, because losing it to a power cut would make it look like a
+            // crash.
             Some(mut file) => file
                 .write_all(&bytes)
                 .and_then(|()| if status.running { Ok(()) } else { file.sync_data() }),

@@ -29,7 +29,7 @@ impl Route {
     }
 }
 
-/// A change that a job has asked for. It stays in the context until its trial is over.
+/// A change that a job has asked for. The daemon holds it until its trial is over.
 #[derive(Clone)]
 pub(crate) struct Change {
     pub route: Route,

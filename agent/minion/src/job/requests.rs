@@ -48,21 +48,21 @@ pub(crate) enum RequestError {
 
 type Answer = Result<Value, RequestError>;
 
-/// Bounded by the jobs that can run at once, each of which waits for what it asks.
+/// The unanswered requests. Each job waits for what it asks, so the limit on jobs bounds these too.
 #[derive(Default)]
 pub(crate) struct Requests {
-    /// In the order of their ids.
+    /// These are in the order of their ids.
     pending: RefCell<Vec<Pending>>,
     last_id: Cell<u32>,
     /// The latest answer that a master has promised to send unasked.
     promised: RefCell<Option<(Value, Receiver<Answer>)>>,
-    /// Fired when there is something new to send.
+    /// This fires when there is something new to send.
     pub added: Signal,
 }
 
 struct Pending {
     id: u32,
-    /// If any master will do, the first to be offered it.
+    /// The master to ask. If any will do, this becomes the first one that the request is sent to.
     master: Cell<Option<StoreId>>,
     name: &'static str,
     body: Vec<u8>,
@@ -93,7 +93,7 @@ impl Requests {
         }
         let wanted = Value::Bytes(promise(jid, name, &body).0.into());
         let promised = self.promised.borrow_mut().take_if(|(promise, _)| *promise == wanted);
-        // A refusal, or the end of that connection, leaves only the usual way.
+        // If the prefetch fails or its connection ends, the request is sent as usual.
         if let Some((_, answered)) = promised
             && let Some(Ok(Ok(answer))) = within(PATIENCE, answered.recv()).await
         {
@@ -137,7 +137,8 @@ impl Requests {
         match event {
             Event::Chunk(chunk) => {
                 gathered.chunks.truncate(chunk.offset);
-                // Room for a piece of a file at once, since growing to that costs more than its cipher.
+                // Room for a whole piece of a file is reserved at once, since growing the buffer
+                // step by step costs more than decrypting the piece.
                 gathered.chunks.reserve(if chunk.offset == 0 { MAX_PIECE + MAX_FRAME } else { 0 });
                 gathered.chunks.extend_from_slice(chunk.bytes);
             }
@@ -170,7 +171,7 @@ impl Requests {
     }
 }
 
-/// The pending requests, borrowed for the core. As a host it has nothing else to send.
+/// The pending requests, borrowed for the core. As a [`Host`] it offers no grains and no results.
 pub(crate) struct Offer<'a>(Ref<'a, Vec<Pending>>);
 
 impl Offer<'_> {
@@ -203,12 +204,12 @@ impl Host for Offer<'_> {
     }
 }
 
-/// What one connection has brought that is not whole yet.
+/// What has arrived on one connection and is not complete yet.
 #[derive(Default)]
 pub(crate) struct Gathered {
-    /// Of a long job or reply.
+    /// The body of a long job, reply or notice so far.
     chunks: Vec<u8>,
-    /// Where the answer goes that it has promised.
+    /// Where to deliver the prefetched answer that the master has promised.
     promise: Option<Sender<Answer>>,
 }
 

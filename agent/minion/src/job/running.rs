@@ -23,11 +23,11 @@ struct Entry {
     job: Job,
     /// Whether it counts against `process_count_max`.
     counted: bool,
-    /// Its command's, else the agent's. None while it waits its turn.
+    /// The pid of its command, or else the agent's. It is `None` while the job waits for its turn.
     pid: Cell<Option<u32>>,
-    /// Sent to it and not yet acted on.
+    /// A signal that has been sent to the job and not yet acted on.
     signal: Cell<Option<Signal>>,
-    /// The last that was sent, acted on or not.
+    /// The last signal that was sent, whether or not it has been acted on.
     last_signal: Cell<Option<Signal>>,
     waker: Cell<Option<Waker>>,
 }
@@ -39,7 +39,7 @@ impl Entry {
         }
     }
 
-    /// In Salt's shape, which gives a waiting job the pid 0.
+    /// Describes the job in Salt's shape, which gives a waiting job the pid 0.
     fn describe(&self) -> Map {
         let mut about = self.job.call.context.clone();
         about.insert("jid", self.job.jid.as_str());
@@ -55,14 +55,10 @@ impl Entry {
 }
 
 impl Jobs {
-    /// Has the waiting jobs look again whether their turn has come.
+    /// Wakes the waiting jobs, so that each checks whether its turn has come.
     pub(crate) fn wake(&self) {
         let entries = self.0.borrow();
         entries.iter().filter(|entry| entry.pid.get().is_none()).for_each(|entry| entry.wake());
-    }
-
-    pub(crate) fn has(&self, jid: &str) -> bool {
-        self.0.borrow().iter().any(|entry| entry.job.jid == jid)
     }
 
     pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
@@ -179,7 +175,7 @@ impl Drop for RunningJob {
     }
 }
 
-/// The failure of a job that a signal ended with nothing to show.
+/// The failure of a job that a signal ended before it had a result.
 pub(crate) fn ended(signal: Signal, when: &str) -> Failure {
     Failure::Execution(format!("The job was ended by signal {}{when}", signal as i32))
 }

@@ -100,10 +100,6 @@ impl Shared {
         }
     }
 
-    pub(crate) fn is_running(&self, jid: &str) -> bool {
-        self.jobs.has(jid)
-    }
-
     /// Signals a job as `saltutil.term_job` and `kill_job` do, and returns its pid if it is here.
     pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
         self.jobs.signal(jid, signal)

@@ -1,5 +1,6 @@
-//! Threads for calls that may block. A call into a dead disk or resolver cannot be taken back, so
-//! each kind of work has a limit of its own: one kind that hangs neither grows nor holds up another.
+//! Threads for calls that may block. A call into a dead disk or resolver cannot be cancelled, so
+//! each kind of work has a limit of its own: one kind that hangs neither grows nor holds up
+//! another.
 
 use std::{
     io,
@@ -10,7 +11,7 @@ use std::{
 use async_io::Timer;
 use smol::future::FutureExt;
 
-/// Enough for the C library's name services. Only the pages that are touched cost memory.
+/// This is enough for the C library's name services. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 256 * 1024;
 
 /// A bounded number of threads, each of which ends with its work.

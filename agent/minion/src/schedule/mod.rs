@@ -27,29 +27,30 @@ use self::{
 /// Functions that are of no use without a master, by the start of their names.
 const NEED_A_MASTER: &str = "state. cp. pillar. config. event. cmd.script agent.update \
     saltutil.refresh_ saltutil.sync_";
-/// What `startup_states` goes by. Salt too begins the names of its own entries so.
+/// The name of the entry that runs `startup_states`. Salt's own entries begin with two underscores
+/// too.
 const STARTUP: &str = "__startup_states";
 
-/// An entry, as it is run.
-pub(crate) struct Plan {
+/// An enabled entry, with what each of its runs needs.
+pub(crate) struct ArmedEntry {
     pub name: String,
     pub entry: Entry,
     /// What a master is told of each run.
     pub call: Value,
-    /// Stands for `call` in the ledger.
+    /// A digest of `call`, by which a job in the ledger refers to it.
     pub tag: u32,
 }
 
 struct Slot {
-    plan: Rc<Plan>,
+    armed: Rc<ArmedEntry>,
     timer: Timer,
-    /// Each run holds a copy.
+    /// Each run holds a clone of this, so its count is the number of runs.
     runs: Rc<()>,
 }
 
 /// A run that is to begin. It counts against `maxrunning` until this is dropped.
 pub(crate) struct ScheduledRun {
-    pub plan: Rc<Plan>,
+    pub armed: Rc<ArmedEntry>,
     _counted: Rc<()>,
 }
 
@@ -57,7 +58,8 @@ pub(crate) struct ScheduledRun {
 pub(crate) struct Schedule {
     slots: Vec<Slot>,
     pub stored: Stored,
-    /// As the settings had it at the start: a reload is none.
+    /// The entry for `startup_states` as it was at the start. A reload does not change or repeat
+    /// it.
     startup: Option<Entry>,
 }
 
@@ -66,14 +68,15 @@ impl Schedule {
         Self { slots: Vec::new(), stored, startup }
     }
 
-    /// Takes the entries anew. One whose name and timing stay keeps its place in time.
+    /// Reads the entries again. One whose name and timing are unchanged keeps its timer.
     pub(crate) fn arrange(&mut self, settings: &MinionSettings, now: Now) {
         let from_pillar = self.stored.orders.schedule().unwrap_or_else(|why| {
             log::warn!("the pillar's schedule will not run: {why}");
             Map::new()
         });
         let (mut entries, mut is_on) = (Vec::<(String, Entry)>::new(), true);
-        // As in Salt, the settings have the last word. Their mistakes were logged as they were read.
+        // As in Salt, the settings override the pillar. Their mistakes were logged as they were
+        // read.
         for (source, is_pillar) in [(&from_pillar, true), (&settings.schedule, false)] {
             is_on = source.get(ENABLED).map_or(is_on, |on| schedule::flag(on) != Ok(false));
             for ((key, _), entry) in source.iter().zip(schedule::entries(source)) {
@@ -95,9 +98,9 @@ impl Schedule {
 
         let mut old = std::mem::take(&mut self.slots);
         for (name, entry) in entries {
-            let before = old.iter().position(|slot| slot.plan.name == name);
+            let before = old.iter().position(|slot| slot.armed.name == name);
             let (timer, runs) = match before.map(|at| old.swap_remove(at)) {
-                Some(slot) if slot.plan.entry.timing == entry.timing => (slot.timer, slot.runs),
+                Some(slot) if slot.armed.entry.timing == entry.timing => (slot.timer, slot.runs),
                 Some(slot) => (Timer::new(&entry, None, now), slot.runs),
                 None => {
                     let last = self.stored.last.get(&name).and_then(Value::as_int);
@@ -109,8 +112,9 @@ impl Schedule {
                 "fun_args" => entry.arguments.to_salt(), "metadata" => entry.metadata.clone(),
             };
             let [a, b, c, d, ..] = Digest::of(&[&call.encode()]).0;
-            let plan = Rc::new(Plan { name, entry, call, tag: u32::from_le_bytes([a, b, c, d]) });
-            self.slots.push(Slot { plan, timer, runs });
+            let armed =
+                Rc::new(ArmedEntry { name, entry, call, tag: u32::from_le_bytes([a, b, c, d]) });
+            self.slots.push(Slot { armed, timer, runs });
         }
     }
 
@@ -123,8 +127,8 @@ impl Schedule {
     ) -> (Vec<ScheduledRun>, Option<Instant>) {
         let (mut due, mut deadline) = (Vec::new(), None);
         self.stored.last.0.clear();
-        for Slot { plan, timer, runs } in &mut self.slots {
-            let Plan { name, entry, .. } = &**plan;
+        for Slot { armed, timer, runs } in &mut self.slots {
+            let ArmedEntry { name, entry, .. } = &**armed;
             let is_held = !is_connected
                 && NEED_A_MASTER.split(' ').any(|start| entry.function.starts_with(start));
             let parts = [&seed.to_le_bytes(), name.as_bytes(), &now.utc.to_le_bytes()];
@@ -132,12 +136,12 @@ impl Schedule {
             loop {
                 match timer.poll(entry, now, is_held, noise) {
                     Step::Wait(until) => break deadline = deadline.into_iter().chain(until).min(),
-                    Step::ScheduledRun if Rc::strong_count(runs) > entry.maxrunning => {
+                    Step::Due if Rc::strong_count(runs) > entry.maxrunning => {
                         let name = skosh_data::text::quoted(name);
                         log::warn!("schedule {name} skips a run: `maxrunning` are still going");
                     }
-                    Step::ScheduledRun => {
-                        due.push(ScheduledRun { plan: plan.clone(), _counted: runs.clone() })
+                    Step::Due => {
+                        due.push(ScheduledRun { armed: armed.clone(), _counted: runs.clone() })
                     }
                 }
             }
@@ -145,15 +149,15 @@ impl Schedule {
                 self.stored.last.insert(&name[..], last as i64);
             }
         }
-        for ScheduledRun { plan, .. } in due.iter().filter(|run| run.plan.entry.return_job) {
-            self.stored.calls.insert(plan.tag, plan.call.clone());
+        for ScheduledRun { armed, .. } in due.iter().filter(|run| run.armed.entry.return_job) {
+            self.stored.calls.insert(armed.tag, armed.call.clone());
         }
         (due, deadline)
     }
 
     /// Drops the calls that no entry has and no job in the ledger refers to.
     pub(crate) fn prune(&mut self, held: &[u32]) {
-        let tags = || self.slots.iter().map(|slot| &slot.plan.tag).chain(held);
+        let tags = || self.slots.iter().map(|slot| &slot.armed.tag).chain(held);
         self.stored.calls.0.retain(|(tag, _)| tags().any(|&kept| *tag == kept.into()));
     }
 }
@@ -184,7 +188,7 @@ mod tests {
 
     fn due(schedule: &mut Schedule, seconds: u64, is_connected: bool) -> Vec<String> {
         let (runs, _) = schedule.poll(at(seconds), is_connected, 0);
-        runs.iter().map(|run| run.plan.entry.function.clone()).collect()
+        runs.iter().map(|run| run.armed.entry.function.clone()).collect()
     }
 
     #[test]

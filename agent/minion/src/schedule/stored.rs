@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! "SKSC" | version (1 byte) | MessagePack map | the first 8 bytes of the SHA-256 of all that
-//!   orders: the standing orders from the pillar
+//!   orders: the pillar's policy
 //!   last:   {an entry's name: seconds since 1970 of its last run}
 //!   calls:  {a tag: {schedule, fun, fun_args, metadata}}, which describe the jobs in the ledger
 //! ```

@@ -8,10 +8,11 @@ use skosh_core::time::{Duration, Instant};
 
 /// A clock that shows less than 2020 has not been set.
 const EARLIEST: u64 = 1_577_836_800;
-/// Moments that a smaller step back repeats, as summer time's end does, do not run twice.
+/// If the clock steps back by less than this, as at the end of summer time, the repeated moments do
+/// not run twice.
 const MAX_REPEAT: u64 = 3 * 3600;
 /// How soon a step of the clock is noticed, in seconds.
-const LOOK_EVERY: u64 = 60;
+const POLL_INTERVAL: u64 = 60;
 /// Shorter intervals are not worth a write for each run, and begin again at a restart.
 const MIN_REMEMBERED: u64 = 60;
 
@@ -25,8 +26,8 @@ pub(crate) struct Now {
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    ScheduledRun,
-    /// Ask again then, or when the entry stops being held.
+    Due,
+    /// Poll again at that time, or when the entry stops being held.
     Wait(Option<Instant>),
 }
 
@@ -38,7 +39,7 @@ pub(crate) struct Timer {
     set_back_to: Option<u64>,
     /// When the interval ends.
     due: Instant,
-    owes_start: bool,
+    runs_on_start: bool,
     /// When a run that is due has waited out its splay.
     splayed: Option<Instant>,
 }
@@ -46,14 +47,16 @@ pub(crate) struct Timer {
 impl Timer {
     /// `last` is what [`remembered`](Self::remembered) gave before a restart.
     pub(crate) fn new(entry: &Entry, last: Option<u64>, now: Now) -> Self {
-        // Being off has done their work. And on a disk that forgets, each start would make them up.
-        let is_moot = entry.function.starts_with("system.") || entry.function == "agent.restart";
-        let (mut last, mut due) = (last.filter(|_| !is_moot), now.steady);
+        // A missed reboot or restart is not made up, since the machine has just started anyway. On
+        // a disk that loses writes, making it up would restart the machine for ever.
+        let is_covered_by_a_start =
+            entry.function.starts_with("system.") || entry.function == "agent.restart";
+        let (mut last, mut due) = (last.filter(|_| !is_covered_by_a_start), now.steady);
         if let Timing::Every(seconds) = entry.timing {
             let passed = now.utc.saturating_sub(*last.get_or_insert(now.utc));
             due = due + Duration::from_secs(seconds.saturating_sub(passed));
         }
-        Self { last, set_back_to: None, due, owes_start: entry.run_on_start, splayed: None }
+        Self { last, set_back_to: None, due, runs_on_start: entry.run_on_start, splayed: None }
     }
 
     /// What to store for the next start.
@@ -65,11 +68,14 @@ impl Timer {
         self.last.filter(|&last| is_worth_it && last >= EARLIEST)
     }
 
-    /// An entry that `is_held` stays due, and its splay begins when it is let go, so that a fleet
-    /// does not fall on a master that has just come back. `noise` picks the splay.
+    /// An entry that `is_held` stays due, and its splay begins when it is released, so that a whole
+    /// fleet does not call a master at the moment that it comes back. `noise` picks the splay.
     pub(crate) fn poll(&mut self, entry: &Entry, now: Now, is_held: bool, noise: u64) -> Step {
         let next = self.next(entry, now);
-        if !self.owes_start && self.splayed.is_none() && next.is_none_or(|next| next > now.steady) {
+        if !self.runs_on_start
+            && self.splayed.is_none()
+            && next.is_none_or(|next| next > now.steady)
+        {
             return Step::Wait(next);
         }
         if is_held {
@@ -82,7 +88,7 @@ impl Timer {
         if start > now.steady {
             return Step::Wait(Some(start));
         }
-        (self.owes_start, self.splayed) = (false, None);
+        (self.runs_on_start, self.splayed) = (false, None);
         match entry.timing {
             Timing::Every(seconds) => {
                 (self.last, self.due) = (Some(now.utc), now.steady + Duration::from_secs(seconds));
@@ -90,7 +96,7 @@ impl Timer {
             Timing::At(_) if now.local < EARLIEST => {}
             Timing::At(_) => self.last = self.handled(now.local).max(now.local).into(),
         }
-        Step::ScheduledRun
+        Step::Due
     }
 
     /// The local time up to which moments have been dealt with.
@@ -108,14 +114,14 @@ impl Timer {
         let wait = match &entry.timing {
             Timing::Every(_) => return Some(self.due),
             Timing::At(moments) if moments.is_empty() => return None,
-            Timing::At(_) if now.local < EARLIEST => LOOK_EVERY,
+            Timing::At(_) if now.local < EARLIEST => POLL_INTERVAL,
             Timing::At(moments) => {
                 let handled = self.handled(now.local);
                 let next = moments.iter().filter_map(|moments| moments.after(handled)).min();
-                next.map_or(LOOK_EVERY, |next| next.saturating_sub(now.local))
+                next.map_or(POLL_INTERVAL, |next| next.saturating_sub(now.local))
             }
         };
-        Some(now.steady + Duration::from_secs(wait.min(LOOK_EVERY)))
+        Some(now.steady + Duration::from_secs(wait.min(POLL_INTERVAL)))
     }
 }
 
@@ -164,7 +170,7 @@ mod tests {
             let end = start + Duration::from_secs(seconds);
             while self.now.steady < end {
                 match self.timer.poll(&self.entry, self.now, self.is_offline, self.noise) {
-                    Step::ScheduledRun => runs.push(self.now.steady.since(start).as_secs()),
+                    Step::Due => runs.push(self.now.steady.since(start).as_secs()),
                     Step::Wait(until) => {
                         let until = until.unwrap_or(end).min(end);
                         self.step_clock(until.since(self.now.steady).as_secs() as i64);

@@ -58,7 +58,7 @@ pub(crate) fn forget(state_dir: &Path) -> io::Result<()> {
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// The right to end this run, which one job holds at a time.
+/// The right to restart the agent, which one job holds at a time.
 pub(crate) struct RestartLock {
     dir: PathBuf,
     record: Record,
@@ -109,7 +109,7 @@ impl Drop for RestartLock {
     }
 }
 
-/// A job that the last run left to this one.
+/// A job that the last run left for this one to finish.
 pub(crate) struct Handover {
     dir: PathBuf,
     record: Record,
@@ -135,7 +135,7 @@ impl Handover {
         &self.record.job
     }
 
-    /// Ends the trial in this version's favour.
+    /// Records that this version has passed its trial.
     pub(crate) fn keep(&mut self) -> io::Result<()> {
         Record { stage: Stage::Kept, ..self.record.clone() }.write(&self.dir)?;
         self.record.stage = Stage::Kept;
@@ -157,7 +157,8 @@ impl Handover {
         report(false, old, format!("The update to {tried} was undone: {why}."))
     }
 
-    /// Once the ledger has the result: clears the record, and the slot that is now of no use.
+    /// Clears the record and the slot that is no longer needed. The ledger must have the result
+    /// first.
     pub(crate) fn close(self) {
         let Self { dir, mut record, .. } = self;
         if std::mem::take(&mut record.stage) == Stage::Kept {

@@ -56,7 +56,7 @@ pub(crate) enum Stage {
     Idle,
     Restarting,
     Staged,
-    /// Stored before the candidate starts, so that it gets one try however that ends.
+    /// This is stored before the candidate starts, so that it gets one try however that ends.
     Trying,
     Kept,
     Undone(String),

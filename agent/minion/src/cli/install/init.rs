@@ -13,11 +13,11 @@ pub(super) struct Init {
     /// Links to the first file, which start it at boot: the first set whose sign exists is made.
     pub links: &'static [(&'static str, &'static [&'static str])],
     pub quote: fn(&str) -> String,
-    /// Run after the files have changed, if the system has the program.
+    /// This is run after the files have changed, if the system has the program.
     pub refresh: &'static str,
     pub start: &'static str,
     pub stop: &'static str,
-    /// Succeeds if the service is running.
+    /// This command succeeds if the service is running.
     pub probe: &'static str,
 }
 

@@ -106,7 +106,8 @@ pub(crate) fn run(
             identity::check_master(&system.settings()?)?;
             system.start()?;
         }
-        // Also when it seems stopped, since its manager may be about to start it again.
+        // The stop is sent even if the service seems stopped, since its manager may be about to
+        // start it again.
         ("stop", _) => system.stop()?,
         _ => {}
     }

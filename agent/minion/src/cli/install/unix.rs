@@ -23,7 +23,7 @@ const MAX_LINKS: usize = 40;
 pub(super) struct System {
     init: &'static Init,
     image: Option<PathBuf>,
-    /// As the service will see it.
+    /// This is the path as the service will see it.
     config_dir: String,
 }
 
@@ -60,12 +60,12 @@ impl System {
         launch.run(&config_dir, None)
     }
 
-    /// Where a path of the system is found from here.
+    /// Translates a path of the target system into one that this process can open.
     fn path(&self, path: &Path) -> PathBuf {
         self.image.as_ref().map_or_else(|| path.into(), |root| inside(root, path))
     }
 
-    /// The same for a link itself, rather than for what it names.
+    /// As [`Self::path`], but a link at the end of the path is not followed.
     fn link(&self, path: &str) -> PathBuf {
         let (folder, name) = path.rsplit_once('/').unwrap_or_default();
         self.path(folder.as_ref()).join(name)
@@ -79,7 +79,7 @@ impl System {
         self.link(self.init.program)
     }
 
-    /// With paths as they are found from here.
+    /// The target system's settings, with paths that this process can open.
     pub(super) fn settings(&self) -> Result<MinionSettings, Error> {
         let loaded = MinionSettings::load(&self.config_dir())?;
         let mut settings = loaded.settings;

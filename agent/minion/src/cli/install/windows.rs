@@ -22,7 +22,7 @@ use crate::cli::{Error, launcher::Launch};
 
 /// How long the service manager gets to carry out a request.
 const PATIENCE: Duration = Duration::from_secs(60);
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) struct System {
     manager: Handle,
@@ -39,13 +39,13 @@ impl System {
         }
         let manager = Handle::manager(to_change);
         let manager = manager.map_err(|error| cannot("open the service manager", error))?;
-        // Without a last backslash, which would swallow the quote after it.
+        // This drops a last backslash, which would escape the quote after it.
         Ok(Self { manager, to_change, config_dir: dir.components().collect() })
     }
 
     pub(super) fn serve(config_dir: PathBuf, launch: &'static Launch) -> Result<ExitCode, Error> {
         let (sender, controls) = smol::channel::bounded(1);
-        let work = move || {
+        let work = move || -> Result<(), Error> {
             check_folders(&config_dir)?;
             let arguments = ["-c".into(), config_dir.clone().into()];
             match launch.supervise(&config_dir, &arguments, &mut Box::pin(controls))? {
@@ -53,16 +53,19 @@ impl System {
                 _ => Err("the minion failed; see `skosh-minion doctor` and `log`".into()),
             }
         };
-        own_service::serve(sender, Box::new(work)).map(|()| ExitCode::SUCCESS).map_err(|error| {
-            format!("{error}; only Windows runs this: use `skosh-minion service start`")
-        })
+        Ok(own_service::serve(sender, Box::new(|| work().map_err(|why| why.to_string())))
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|error| {
+                format!("{error}; only Windows runs this: use `skosh-minion service start`")
+            })?)
     }
 
     pub(super) fn config_dir(&self) -> PathBuf {
         self.config_dir.clone()
     }
 
-    /// The same place for either build, so that one can be installed over the other.
+    /// The 32-bit and 64-bit builds go to the same place, so that one can be installed over the
+    /// other.
     pub(super) fn program(&self) -> PathBuf {
         let programs = env::var_os("ProgramW6432").or(env::var_os("ProgramFiles"));
         PathBuf::from(programs.unwrap_or(r"C:\Program Files".into()))
@@ -71,11 +74,11 @@ impl System {
 
     pub(super) fn settings(&self) -> Result<MinionSettings, Error> {
         let loaded = MinionSettings::load(&self.config_dir);
-        loaded.map(|loaded| loaded.settings).map_err(|error| error.to_string())
+        Ok(loaded.map(|loaded| loaded.settings).map_err(|error| error.to_string())?)
     }
 
     pub(super) fn make_private(&self, dir: &Path) -> Result<(), Error> {
-        rights::make_private(dir)
+        Ok(rights::make_private(dir)?)
     }
 
     fn service(&self) -> Result<Option<Handle>, Error> {
@@ -120,7 +123,7 @@ impl System {
             if !is_busy || deadline < Instant::now() {
                 return Err(cannot("start the service", error));
             }
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(POLL_INTERVAL);
         }
         match settle(&service)? {
             Phase::Running => Ok(()),
@@ -142,14 +145,15 @@ fn settle(service: &Handle) -> Result<Phase, Error> {
     let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
         match service.phase().map_err(|error| cannot("query the service", error))? {
-            Phase::Changing => std::thread::sleep(LOOK_EVERY),
+            Phase::Changing => std::thread::sleep(POLL_INTERVAL),
             state => return Ok(state),
         }
     }
     Err("the service is stuck starting or stopping; end skosh-minion.exe in Task Manager".into())
 }
 
-/// The settings' folders come first, since nothing in them is believed until they have passed.
+/// Checks the folders' rights. The settings' folders come first, since the settings cannot be
+/// trusted until those have passed.
 fn check_folders(config_dir: &Path) -> Result<(), Error> {
     let if_there = |dir: &Path| if dir.exists() { rights::check_private(dir) } else { Ok(()) };
     rights::check_private(config_dir)?;
@@ -159,5 +163,5 @@ fn check_folders(config_dir: &Path) -> Result<(), Error> {
         rights::make_private(&state_dir)?;
     }
     rights::check_private(&state_dir)?;
-    if_there(&state_dir.join("update"))
+    Ok(if_there(&state_dir.join("update"))?)
 }

@@ -21,7 +21,7 @@ fn look_up(state: &State<'_>) -> Result<(Place, String, Option<Data>), Error> {
     };
     let name = state.text("vname").unwrap_or_default();
     match place.read().and_then(|key| key.get(&name)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(problem(state, &error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(problem(state, &error).into()),
         found => Ok((place, name, found.ok())),
     }
 }

@@ -11,10 +11,10 @@ use crate::{
     system::Result,
 };
 
-/// Stands in a dry run for a user or group that an earlier state may be about to add.
+/// In a dry run, this id stands for a user or group that an earlier state may be about to add.
 const NOT_YET: u32 = u32::MAX;
 
-/// What is `None` is left as it is.
+/// An attribute that is `None` is left as it is.
 #[derive(Clone, Default)]
 pub(crate) struct Attributes {
     pub uid: Option<u32>,
@@ -31,7 +31,7 @@ pub(crate) fn mode_text(mode: u32) -> String {
 impl Attributes {
     pub(crate) fn new(user: &Value, group: &Value, dry_run: bool) -> Result<Self> {
         if cfg!(windows) {
-            // Salt passes over `group` there too.
+            // Salt ignores `group` on Windows too.
             return match user {
                 Value::Nil => Ok(Self::default()),
                 _ => Err("The argument 'user' is not supported by Skosh on Windows".into()),
@@ -67,7 +67,7 @@ impl Attributes {
         Self { mode, ..self.clone() }
     }
 
-    /// For the folders above a file: whoever may use the file may enter them.
+    /// The attributes for the folders above a file. Whoever may use the file may enter them.
     pub(crate) fn for_parents(&self, dir_mode: Option<u32>) -> Self {
         let entry = |mode: u32| (mode | mode >> 1 | mode >> 2) & 0o111;
         self.with_mode(dir_mode.or(self.mode.map(|mode| mode & 0o777 | entry(mode))))
@@ -88,7 +88,7 @@ impl Attributes {
         }
     }
 
-    /// A link is not followed.
+    /// Sets the owner and mode. A link is not followed.
     pub(crate) fn apply(&self, path: &Path) -> Result<()> {
         let about = path.symlink_metadata().at(path)?;
         let ((uid, gid), mode) = (os::owner(&about), os::mode(&about));

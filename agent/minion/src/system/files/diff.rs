@@ -13,7 +13,7 @@ const CONTEXT: usize = 3;
 /// Old lines, and the new ones that take their place.
 type Change = (Range<usize>, Range<usize>);
 
-/// Of two texts with their line ends. Empty if they are equal.
+/// The diff of two texts that have their line ends. It is empty if they are equal.
 pub(crate) fn of_texts(old: &str, new: &str) -> String {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     of_lines(&old, &new, "")
@@ -58,7 +58,7 @@ pub(crate) fn of_lines(old: &[&str], new: &[&str], between: &str) -> String {
     out
 }
 
-/// In order, and with equal lines between any two.
+/// The changes in order, with at least one equal line between any two.
 fn changes(old: &[&str], new: &[&str]) -> Vec<Change> {
     let (mut found, mut budget) = (Vec::new(), MAX_COMPARISONS);
     let mut waiting = vec![(0..old.len(), 0..new.len())];
@@ -87,7 +87,7 @@ fn changes(old: &[&str], new: &[&str]) -> Vec<Change> {
     found
 }
 
-/// Where it starts in each, and its length. Of several, the first.
+/// The first of the longest runs of equal lines: where it starts in each list, and its length.
 fn longest_run(old: &[&str], new: &[&str]) -> (usize, usize, usize) {
     let (mut best, mut runs) = ((0, 0, 0), vec![0; new.len()]);
     for (i, line) in old.iter().enumerate() {

@@ -11,14 +11,15 @@ use skosh_os::files as os;
 use super::{At, Attributes, hash};
 use crate::system::Result;
 
-/// A file's next contents, beside it. Dropped without a commit, it is removed.
+/// A temporary file beside its target, which holds the target's next contents. It is removed if it
+/// is dropped without a commit.
 pub(crate) struct Draft {
     pub file: File,
     place: PathBuf,
     cleanup: RemoveOnDrop,
 }
 
-/// A path to remove, unless it has been emptied.
+/// Removes its path when dropped. An empty path disarms it.
 struct RemoveOnDrop(PathBuf);
 
 impl Drop for RemoveOnDrop {
@@ -30,7 +31,7 @@ impl Drop for RemoveOnDrop {
 }
 
 impl Draft {
-    /// Holds what an interrupted download left, if anything.
+    /// Opens the draft for `place`, with whatever an interrupted download left in it.
     pub(super) fn resume(place: &Path) -> Result<Self> {
         // The name is fixed, so that crashes cannot pile up drafts, and hidden, so that programs
         // which read a whole folder of settings pass over it.
@@ -54,12 +55,13 @@ impl Draft {
         &self.cleanup.0
     }
 
-    /// Leaves it for a later job to go on with.
+    /// Leaves the draft on disk, so that a later job can resume it.
     pub(super) fn keep(mut self) {
         self.cleanup.0.clear();
     }
 
-    /// Puts it in place. What `attributes` leaves open is as the replaced file had it.
+    /// Renames the draft over its target. An attribute that is not given stays as the old file had
+    /// it.
     pub(crate) fn commit(self, attributes: &Attributes) -> Result<()> {
         let Self { file, place, mut cleanup } = self;
         let old = place.symlink_metadata().ok().filter(fs::Metadata::is_file);
@@ -77,7 +79,7 @@ impl Draft {
 pub(crate) struct Scratch(RemoveOnDrop);
 
 impl Scratch {
-    /// In the system's folder for such things, unless another is given.
+    /// Makes it in the system's temporary folder, unless another is given.
     pub(crate) fn new(inside: Option<&Path>) -> Result<Self> {
         let mut tag = [0; 8];
         getrandom::fill(&mut tag).map_err(|error| format!("No random numbers: {error}"))?;

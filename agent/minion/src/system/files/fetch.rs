@@ -1,4 +1,5 @@
-//! Contents for a file, from wherever they come. Those on the master arrive a piece at a time.
+//! The contents for a file, from memory, a local path or the master. Those on the master arrive a
+//! piece at a time.
 
 use std::{
     fs::File,
@@ -113,7 +114,7 @@ impl Content {
             && hash::of_file(job, path, "sha256")? == self.sha256(job)?)
     }
 
-    /// All of it, up to [`MAX_TEXT`].
+    /// Reads the whole contents, which may take up to [`MAX_TEXT`] bytes.
     pub(crate) fn read(&self, job: &JobContext) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.clone()),
@@ -166,7 +167,7 @@ fn changed(file: &plan::File) -> Error {
     Error::SourceChanged(redacted(&file.source))
 }
 
-/// At least one byte, and none past the end.
+/// Fetches the piece at `offset`. It has at least one byte, and none past the end of the file.
 fn piece(
     job: &JobContext,
     file: &plan::File,

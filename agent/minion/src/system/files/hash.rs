@@ -1,4 +1,4 @@
-//! Digests of files, in flat memory.
+//! Digests of files, in constant memory.
 
 use std::{fs::File, io::Read, path::Path};
 

@@ -9,7 +9,6 @@ pub(crate) mod resumable;
 mod text;
 
 use std::{
-    collections::BinaryHeap,
     fs::{self, File},
     io::{ErrorKind, Read},
     path::{Component, Path, PathBuf},
@@ -42,7 +41,7 @@ pub(crate) fn expand(name: &str) -> PathBuf {
     }
 }
 
-/// A daemon's working folder means nothing to whoever sent the job.
+/// Refuses a relative path, because the daemon's working folder means nothing to the job's sender.
 pub(crate) fn absolute(name: &str) -> Result<PathBuf> {
     let path = expand(name);
     if path.has_root() {
@@ -67,7 +66,7 @@ pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Whether anything has that name, be it a link to nothing.
+/// Whether anything has that name, even a dangling link.
 pub(crate) fn is_taken(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
@@ -149,8 +148,7 @@ fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>> 
     let (mut found, mut waiting, mut seen) = (Vec::new(), vec![(root.to_owned(), 0)], 0);
     while let Some((path, level)) = waiting.pop() {
         if level <= depth && path.is_dir() && (level == 0 || !path.is_symlink()) {
-            // A heap takes far less code than a sort.
-            let mut names = BinaryHeap::new();
+            let mut names = Vec::new();
             for entry in fs::read_dir(&path).at(&path)? {
                 names.push(entry.at(&path)?.file_name());
                 seen += 1;
@@ -158,6 +156,7 @@ fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>> 
                     return Err(format!("{} holds over {limit} entries", root.display()).into());
                 }
             }
+            names.sort_unstable();
             while let Some(name) = names.pop() {
                 waiting.push((path.join(name), level + 1));
             }

@@ -106,14 +106,9 @@ fn addresses(grains: &mut Map) -> io::Result<()> {
     Ok(())
 }
 
-fn insert_addresses(grains: &mut Map, found: Vec<IpAddr>) {
-    // Put in order as they come, which drops repeats and spares the program a sorting routine.
-    let mut addresses = Vec::new();
-    for address in found {
-        if let Err(place) = addresses.binary_search(&address) {
-            addresses.insert(place, address);
-        }
-    }
+fn insert_addresses(grains: &mut Map, mut addresses: Vec<IpAddr>) {
+    addresses.sort_unstable();
+    addresses.dedup();
     for (name, is_ipv4) in [("ipv4", true), ("ipv6", false)] {
         let family = addresses.iter().filter(|address| address.is_ipv4() == is_ipv4);
         grains.insert(name, family.map(IpAddr::to_string).collect::<Value>());

@@ -13,7 +13,7 @@ use crate::job::workers;
 
 /// A source has one thread at most: whoever asks while it is still busy waits for that same answer.
 pub(super) struct Source {
-    /// Its chief grain, by which `skosh_errors` names it.
+    /// Its main grain, by which `skosh_errors` names it.
     pub name: &'static str,
     probe: fn(&mut Map) -> io::Result<()>,
     latest: Mutex<Option<Inquiry>>,

@@ -35,7 +35,7 @@ impl Installed {
         }
     }
 
-    /// Empty for a package that is not installed.
+    /// The version, which is empty for a package that is not installed.
     pub(crate) fn version(&self, name: &str) -> &str {
         let place = self.0.binary_search_by(|(other, _)| other.as_str().cmp(name));
         place.map_or("", |place| &self.0[place].1)
@@ -45,7 +45,7 @@ impl Installed {
         self.0.iter()
     }
 
-    /// In Salt's shape.
+    /// The differences from `before`, in the shape of Salt's `changes`.
     pub(crate) fn changes_since(&self, before: &Self) -> Map {
         let gone = before.iter().filter(|(name, _)| self.version(name).is_empty());
         let mut changes = Map::new();
@@ -68,14 +68,14 @@ pub(crate) fn change(old: &str, new: &str) -> Value {
 #[derive(Clone)]
 pub(crate) struct Wanted {
     pub name: String,
-    /// May hold `*`.
+    /// The version may hold the wildcard `*`.
     pub version: Option<String>,
     /// The path or URL of its file.
     pub source: Option<String>,
 }
 
 impl Wanted {
-    /// From Salt's arguments, which `get` gives by name.
+    /// Reads the packages from Salt's arguments, which `get` gives by name.
     pub(crate) fn all<'a>(names: &[&str], get: &dyn Fn(&str) -> &'a Value) -> Result<Vec<Self>> {
         let given = |value: &Value| (*value != Value::Nil).then(|| text(value));
         let mut all = Vec::new();
@@ -151,7 +151,7 @@ pub(crate) struct Options {
     pub upgrades: bool,
     #[cfg_attr(windows, expect(dead_code, reason = "Windows has no repositories"))]
     pub skips_recommended: bool,
-    /// For an installer on Windows.
+    /// The flags for an installer on Windows.
     #[cfg_attr(unix, expect(dead_code, reason = "only Windows has installers"))]
     pub flags: Option<String>,
 }

@@ -8,7 +8,7 @@ use crate::{
     system::{Result, files::has_program},
 };
 
-/// Each is named by its program.
+/// A package manager, named by its program.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Manager(&'static str);
 
@@ -45,7 +45,7 @@ impl Manager {
         self.list_with(job, "installed")
     }
 
-    /// With those that were removed but left their settings.
+    /// The packages that were removed but left their settings behind.
     pub(crate) fn list_leftovers(self, job: &JobContext) -> Result<Installed> {
         if self.0 == APT { self.list_with(job, "config-files") } else { Ok(Installed::default()) }
     }
@@ -108,7 +108,7 @@ impl Manager {
             "apk" => vec!["apk", "version", name],
             dnf => vec![dnf, "-q", "check-update", name],
         })?;
-        // That is how dnf says that there are updates.
+        // Exit code 100 is how dnf says that there are updates.
         let listing = if printed.code == 100 && self.0 != APT {
             printed.stdout
         } else {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const UNINSTALL: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall";
-/// With those by which an installer says that it has succeeded, and that a reboot is due or begun.
+/// An installer's codes for success. The last two add that a reboot is due, or has begun.
 const SUCCESS: [i32; 3] = [0, 3010, 1641];
 const NO_REPOSITORY: &str =
     "A package repository is not supported by Skosh on Windows: use 'sources'";
@@ -55,7 +55,7 @@ fn run(job: &JobContext, line: String) -> Result<()> {
     if SUCCESS.contains(&printed.code) {
         Ok(())
     } else {
-        printed.success("The installer").map(drop)
+        Ok(printed.success("The installer").map(drop)?)
     }
 }
 
@@ -100,7 +100,8 @@ impl Manager {
                     format!("msiexec.exe /i {file} /qn /norestart {}", flags.unwrap_or_default()),
                 );
             }
-            // Its window would wait for ever where nobody can see it.
+            // Without flags the installer would open a window that nobody can see, and wait for
+            // ever.
             let flags =
                 flags.ok_or("Set install_flags to what makes this installer silent, such as /S")?;
             run(job, format!("{file} {flags}"))

@@ -1,4 +1,4 @@
-//! Keeping the head and the tail of a stream of any length.
+//! Keeps the head and the tail of a stream of any length.
 
 use std::collections::VecDeque;
 

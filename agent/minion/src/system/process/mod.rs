@@ -1,4 +1,4 @@
-//! Seeing a command through, from its start to the end of its whole tree.
+//! Runs a command, from its start to the end of its whole process tree.
 //!
 //! Each command has a thread that starts it and waits for it, since either can block for good on a
 //! dead disk. That thread outlives the job if it must, so no child is ever left a zombie.
@@ -23,7 +23,8 @@ use crate::job::{
     workers::{Workers, within},
 };
 
-/// Twice the highest `process_count_max`, which leaves room for commands that cannot be killed.
+/// The limit is twice the highest `process_count_max`, which leaves room for commands that cannot
+/// be killed.
 static FOREGROUND: Workers = Workers::new("commands", 128);
 /// The most commands started with `bg=True` that may still be running.
 static BACKGROUND: Workers = Workers::new("background commands", 128);
@@ -44,7 +45,7 @@ enum Stop {
 struct Watch<'a> {
     job: &'a RunningJob,
     timeout: Timer,
-    /// What came while the command was starting.
+    /// A timeout or signal that came while the command was starting.
     early: Option<Stop>,
 }
 
@@ -65,11 +66,11 @@ impl<'a> Watch<'a> {
     }
 }
 
-/// What came of a command.
+/// The pid, exit code and output of a command.
 #[derive(Default)]
 pub(crate) struct CommandOutput {
     pub pid: u32,
-    /// None for a command that was left to run in the background.
+    /// This is `None` for a command that was left to run in the background.
     pub retcode: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -147,11 +148,12 @@ async fn start(
     let report = match async { Ok(start.recv().await) }.or(async { Err(watch.stop().await) }).await
     {
         Ok(report) => report.ok(),
-        // The command may be running already, with only the news of it late.
+        // The command may be running already, with the thread's report still to come.
         Err(stop) => {
             watch.early = Some(stop);
             within(KILL_PATIENCE, start.recv()).await.and_then(Result::ok).or_else(|| {
-                // From here on the thread kills what it starts, but it may have been just quicker.
+                // Once the channel is closed the thread kills what it starts. It may have reported
+                // just before.
                 start.close();
                 start.try_recv().ok()
             })
@@ -186,7 +188,8 @@ async fn supervise(tree: Arc<Tree>, exit: &Receiver<i32>, watch: &mut Watch<'_>)
 async fn signal(tree: &Arc<Tree>, signal: Signal) {
     let on_thread = tree.clone();
     let sent = SIGNALLERS.run(Box::new(move || on_thread.signal(signal)));
-    // With no thread to be had, it may be this very tree that took them all.
+    // If no thread can be started, this very tree may have used them all, so it is signalled from
+    // here.
     if let Some(Err(_)) = within(KILL_PATIENCE, sent).await {
         tree.signal(signal);
     }

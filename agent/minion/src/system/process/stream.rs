@@ -14,13 +14,14 @@ use crate::job::workers::Workers;
 
 /// The most that is read before other tasks get their turn.
 const READ_SIZE: usize = 32 * 1024;
-/// The most that a pipe can hold without the administrator's leave.
+/// The most that a pipe can hold unless an administrator raises the limit.
 const MAX_PIPE_SIZE: usize = 1024 * 1024;
 
 /// The most pipes that are kept open for processes that outlived their command.
 const MAX_DRAINS: usize = 64;
 static DRAINS: Workers = Workers::new("drains for such processes", MAX_DRAINS);
-/// A drain's rest after each read, so that a process that floods it cannot keep the agent busy.
+/// A drain pauses this long after each read, so that a process that floods it cannot keep the agent
+/// busy.
 const DRAIN_PAUSE: Duration = Duration::from_millis(10);
 
 /// Writes `input` and closes the pipe. A command need not read all of it.
@@ -35,7 +36,7 @@ pub(crate) async fn feed(pipe: Option<Pipe>, mut input: &[u8]) {
 
 /// One output stream, and what has come of it.
 pub(crate) struct Stream {
-    /// None once it has ended.
+    /// This is `None` once the stream has ended.
     pipe: Option<Pipe>,
     capture: Capture,
 }
@@ -58,7 +59,7 @@ impl Stream {
         }
     }
 
-    /// How many bytes there were to take.
+    /// Reads what is there without waiting, and returns how many bytes that was.
     fn read(&mut self) -> usize {
         let Some(pipe) = &self.pipe else { return 0 };
         let mut buffer = [0; READ_SIZE];

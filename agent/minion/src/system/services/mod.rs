@@ -5,12 +5,14 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(unix)]
 use self::unix::names;
 #[cfg(windows)]
 use self::windows::names;
-use crate::job::{JobContext, plain_word};
-#[cfg(unix)]
-use crate::system::Result;
+use crate::{
+    job::{JobContext, plain_word},
+    system::Result,
+};
 
 /// The agent's own service.
 const OWN: &str = "skosh-minion";
@@ -24,7 +26,7 @@ pub(crate) struct Service<'a> {
 
 impl<'a> Service<'a> {
     pub(crate) fn new(job: &'a JobContext, name: &'a str) -> Result<Self> {
-        // It may become a path below /etc/init.d.
+        // The name may become part of a path below /etc/init.d.
         if plain_word("service name", name)?.contains(['/', '\\', '"']) || name.starts_with('.') {
             return Err(format!("'{name}' is not a valid service name").into());
         }
@@ -39,7 +41,7 @@ impl<'a> Service<'a> {
     /// `verb` is `start`, `stop`, `restart`, `reload` or `force-reload`.
     pub(crate) fn act(&self, verb: &str) -> Result<()> {
         if self.name.trim_end_matches(".service") == OWN && ["stop", "restart"].contains(&verb) {
-            // Done now, it would end this very job.
+            // Stopping the agent's own service now would end this job, so it is put off.
             return Ok(self.job.run_afterwards(self.delayed(verb))?);
         }
         self.control(verb)
@@ -47,11 +49,8 @@ impl<'a> Service<'a> {
 }
 
 pub(crate) fn all(job: &JobContext) -> Result<Vec<String>> {
-    let mut sorted = Vec::new();
-    for name in names(job)? {
-        if let Err(place) = sorted.binary_search(&name) {
-            sorted.insert(place, name);
-        }
-    }
-    Ok(sorted)
+    let mut names = names(job)?;
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
 }

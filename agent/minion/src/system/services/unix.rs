@@ -79,7 +79,8 @@ impl Service<'_> {
         Line::Words(pause.into_iter().chain(self.command(verb)).collect())
     }
 
-    /// A unit that a state has just written or changed is loaded by this.
+    /// Whether the service exists. This also has systemd load a unit that was just written or
+    /// changed.
     pub(crate) fn is_available(&self) -> Result<bool> {
         if self.manager != Manager::Systemd {
             return Ok(Path::new(&self.script()).is_file());
@@ -113,7 +114,8 @@ impl Service<'_> {
         match self.manager {
             Manager::Systemd => self.says_yes("is-active"),
             _ if !self.is_available()? => Ok(false),
-            // A script that procd does not supervise answers that with its usage, and success.
+            // Only a script that procd supervises knows `running`. Any other prints its usage and
+            // succeeds.
             Manager::Procd
                 if fs::read(self.script())
                     .is_ok_and(|it| String::from_utf8_lossy(&it).contains("USE_PROCD")) =>

@@ -38,12 +38,12 @@ pub(super) fn names(_: &JobContext) -> Result<Vec<String>> {
 
 impl Service<'_> {
     fn told<T>(&self, result: io::Result<T>) -> Result<T> {
-        result.map_err(|error| format!("The service {}: {error}", self.name))
+        Ok(result.map_err(|error| format!("The service {}: {error}", self.name))?)
     }
 
     pub(super) fn control(&self, verb: &str) -> Result<()> {
         let handle = self.told(Handle::to_control(self.name))?;
-        let settled = || {
+        let settled = || -> Result<Phase> {
             for _ in 0..MAX_POLLS {
                 match self.told(handle.phase())? {
                     Phase::Changing => self.job.sleep(Duration::from_millis(250))?,

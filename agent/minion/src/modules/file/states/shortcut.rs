@@ -40,7 +40,9 @@ pub(crate) fn shortcut(state: &mut State<'_>) -> Verdict {
     if is_right {
         return Ok(Done(format!("The shortcut \"{name}\" is present")));
     } else if is_in_the_way && !state.flag("force") && !state.has("backupname") {
-        return Err(format!("Directory or symlink exists where the shortcut \"{name}\" should be"));
+        return Err(
+            format!("Directory or symlink exists where the shortcut \"{name}\" should be").into()
+        );
     } else if state.test && path.exists() {
         state.change("change", name);
         return Ok(Would(format!(
@@ -52,7 +54,9 @@ pub(crate) fn shortcut(state: &mut State<'_>) -> Verdict {
     }
     let folder = files::parent(&path);
     if !folder.is_dir() && !state.flag("makedirs") {
-        return Err(format!("Directory \"{}\" for shortcut is not present", folder.display()));
+        return Err(
+            format!("Directory \"{}\" for shortcut is not present", folder.display()).into()
+        );
     }
     files::make_folders(folder, &Attributes::default())?;
     let scratch = Scratch::new(Some(folder))?;
