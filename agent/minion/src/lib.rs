@@ -18,6 +18,7 @@
 //! | [`job`] | What a function is given: its arguments, the settings and a way to ask its master |
 //! | `build_info` | This build's version and target |
 
+#[cfg(feature = "state")]
 mod apply;
 mod build_info;
 pub mod cli;

@@ -13,7 +13,8 @@ pub(crate) fn settings(yaml: &str) -> (TempDir, MinionSettings) {
     (dir, settings)
 }
 
-/// Checks that a file of the project has `made` after `mark`, or with `SKOSH_UPDATE_DOCS` makes it so.
+/// Checks that a file of the project has `made` after `mark`. With `SKOSH_UPDATE_DOCS` it rewrites
+/// the file instead.
 pub(crate) fn keep_current(file: &str, mark: &str, made: &str) {
     let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
     let page = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");

@@ -1,22 +1,22 @@
-//! A state run, compiled: the master sends it and the minion applies it, first chunk to last.
+//! A compiled state run. The master sends it, and the minion applies its low states in order.
 //!
-//! One MessagePack value. Equal plans have equal bytes, so a hash of the bytes names a plan.
+//! It is one MessagePack value. Equal plans have equal bytes, so a hash of the bytes identifies a
+//! plan.
 //!
 //! ```text
-//! plan       [version = 1, [chunk, ...]]
-//! chunk      [state, function, id, name, sls, env, {arguments}, [requisite, ...], [file, ...], error | nil]
-//! requisite  [kind, index of a chunk]
+//! plan       [version = 1, [low, ...]]
+//! low        [state, function, id, name, sls, env, {arguments}, [requisite, ...], [file, ...], error | nil]
+//! requisite  [kind, index of a low state]
 //! file       [source, path, sha256 (32 bytes), size, mode]
 //! ```
 //!
-//! Items past the end of a list are a later release's and are passed over. A change that an older
-//! minion must not overlook takes a new version, or a new kind of requisite.
-
-mod support;
+//! Items past the end of a list belong to a later release and are ignored. A change that an older
+//! minion must not overlook needs a new version, or a new kind of requisite.
 
 use skosh_data::value::{Map, Value};
 
-pub use self::support::SUPPORT;
+// SHIM
+pub use crate::catalogue::CATALOGUE as SUPPORT;
 
 pub const VERSION: i64 = 1;
 
@@ -25,24 +25,25 @@ pub type Hash = [u8; 32];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    /// In the order in which Salt would run them.
+    /// The low states, in the order in which Salt would run them.
     pub chunks: Vec<LowState>,
 }
 
 /// One call of one state function.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LowState {
-    /// `file`, of `file.managed`.
+    /// The module, such as `file` in `file.managed`.
     pub state: String,
-    /// `managed`, of `file.managed`.
+    /// The function, such as `managed` in `file.managed`.
     pub function: String,
     pub id: String,
     pub name: String,
-    /// Empty for `state.single`.
+    /// This is empty for `state.single`.
     pub sls: String,
     pub env: String,
-    /// As written, less what the compiler has used up: `name`, `names`, `order`, the requisites,
-    /// and for the states that take files `template`, `context` and `defaults`.
+    /// The arguments as they were written, without those that the compiler has consumed: `name`,
+    /// `names`, `order`, the requisites, and for templated states `template`, `context` and
+    /// `defaults`.
     ///
     /// - `contents_pillar` and `contents_grains` have become `contents`, and a templated
     ///   `contents` is rendered. The sources of `file.append` and `file.prepend` have become `text`.
@@ -54,18 +55,19 @@ pub struct LowState {
     pub arguments: Map,
     pub requisites: Vec<Requisite>,
     pub files: Vec<File>,
-    /// If set, the chunk fails with this comment once its requisites let it run.
+    /// If this is set, the state fails with this comment once its requisites let it run.
     pub error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Requisite {
     pub kind: RequisiteKind,
-    /// Always an earlier chunk, except for [`RequisiteKind::Listen`].
+    /// The index of the target. It is always an earlier state, except for
+    /// [`RequisiteKind::Listen`].
     pub index: usize,
 }
 
-/// The `_in` forms have been turned round. The numbers are on the wire.
+/// The compiler has reversed the `_in` forms into these. The numbers are part of the wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RequisiteKind {
     Require = 0,
@@ -78,12 +80,12 @@ pub enum RequisiteKind {
     Onfail = 6,
     OnfailAny = 7,
     OnfailAll = 8,
-    /// After the last chunk, if that one changed, this one's `mod_watch` runs as `listener_ID`.
+    /// If the target changed, this state's `mod_watch` runs as `listener_ID` after the last state.
     Listen = 9,
 }
 
 impl RequisiteKind {
-    /// Each with Salt's name for it, at the index of its number.
+    /// Each kind with Salt's name for it, at the index of its number.
     pub const ALL: [(Self, &'static str); 10] = [
         (Self::Require, "require"),
         (Self::RequireAny, "require_any"),
@@ -98,13 +100,16 @@ impl RequisiteKind {
     ];
 }
 
-/// Contents that the minion asks the master for by hash, if it needs them. Already rendered.
+/// A file that the minion fetches from the master by its hash, if it needs it. Templates are
+/// already rendered.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct File {
-    /// The entry of `source` or `sources` (for `cmd.script`, perhaps the name) that this answers.
+    /// The entry of `source` or `sources` that this file is for. For `cmd.script` it may be the
+    /// name.
     pub source: String,
-    /// Empty, except for `file.recurse`: there it is the path below the source, with `/`, after
-    /// `include_pat`, `exclude_pat` and `maxdepth`. An empty directory ends in `/`.
+    /// This is empty, except for `file.recurse`. There it is the path below the source, written
+    /// with `/`, of an entry that passed `include_pat`, `exclude_pat` and `maxdepth`. An empty
+    /// directory ends in `/`.
     pub path: String,
     pub hash: Hash,
     pub size: u64,
@@ -112,19 +117,12 @@ pub struct File {
     pub mode: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    #[error("the plan of states is malformed")]
     Malformed,
+    #[error("the plan of states is of a later version: update this minion")]
     TooNew,
-}
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Malformed => "the plan of states is malformed",
-            Self::TooNew => "the plan of states is of a later version: update this minion",
-        })
-    }
 }
 
 impl Plan {
@@ -133,7 +131,7 @@ impl Plan {
             .encode()
     }
 
-    /// Every index in the result is in range, and all but a listener's point backwards.
+    /// Every requisite in the result has an index in range, and all but listeners point backwards.
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
         let value = Value::decode(bytes).map_err(|_| Error::Malformed)?;
         let mut fields = Fields::of(value)?;
@@ -151,7 +149,12 @@ impl Plan {
 }
 
 impl LowState {
-    /// The key of this chunk's result in Salt's return.
+    /// The name of the state function, such as `file.managed`.
+    pub fn full_name(&self) -> String {
+        [&*self.state, &self.function].join(".")
+    }
+
+    /// The key of this state's result in Salt's return.
     pub fn tag(&self) -> String {
         [&*self.state, &self.id, &self.name, &self.function].join("_|-")
     }
@@ -182,24 +185,24 @@ impl LowState {
         items.into()
     }
 
-    fn read(value: Value, place: usize, count: usize) -> Result<Self, Error> {
+    fn read(value: Value, position: usize, count: usize) -> Result<Self, Error> {
         let mut fields = Fields::of(value)?;
-        let mut chunk = Self::default();
-        let Self { state, function, id, name, sls, env, .. } = &mut chunk;
+        let mut low = Self::default();
+        let Self { state, function, id, name, sls, env, .. } = &mut low;
         for text in [state, function, id, name, sls, env] {
             *text = fields.text()?;
         }
         let Value::Map(arguments) = fields.next() else { return Err(Error::Malformed) };
-        chunk.arguments = arguments;
+        low.arguments = arguments;
         for item in fields.list()? {
             let mut fields = Fields::of(item)?;
             let kind = usize::try_from(fields.number()?).ok();
             let kind = kind.and_then(|kind| RequisiteKind::ALL.get(kind)).ok_or(Error::TooNew)?.0;
             let index = fields.number()?;
-            if index >= if kind == RequisiteKind::Listen { count } else { place } as u64 {
+            if index >= if kind == RequisiteKind::Listen { count } else { position } as u64 {
                 return Err(Error::Malformed);
             }
-            chunk.requisites.push(Requisite { kind, index: index as usize });
+            low.requisites.push(Requisite { kind, index: index as usize });
         }
         for item in fields.list()? {
             let mut fields = Fields::of(item)?;
@@ -207,10 +210,10 @@ impl LowState {
             let hash = hash.as_bytes().and_then(|hash| hash.try_into().ok());
             let hash = hash.ok_or(Error::Malformed)?;
             let (size, mode) = (fields.number()?, fields.number()? as u32);
-            chunk.files.push(File { source, path, hash, size, mode });
+            low.files.push(File { source, path, hash, size, mode });
         }
-        chunk.error = fields.text().ok();
-        Ok(chunk)
+        low.error = fields.text().ok();
+        Ok(low)
     }
 }
 
@@ -237,55 +240,6 @@ impl Fields {
 
     fn number(&mut self) -> Result<u64, Error> {
         self.next().as_int().and_then(|number| number.try_into().ok()).ok_or(Error::Malformed)
-    }
-}
-
-/// What a minion can do. The minion refuses by it, and `state.check` foretells by it.
-#[derive(Clone, Copy, Debug)]
-pub struct Support {
-    pub states: &'static [StateSupport],
-    /// The arguments that every state takes, such as `unless`. Its name is not read.
-    pub common: StateSupport,
-    /// The execution functions, which templates and `module.run` can call.
-    pub functions: &'static [&'static str],
-}
-
-/// Each list is of words with spaces between, which is the smallest form in a program.
-#[derive(Clone, Copy, Debug)]
-pub struct StateSupport {
-    /// `file.managed`.
-    pub name: &'static str,
-    /// Those that the compiler uses up need not be listed. `*` stands for any that is not refused.
-    pub honoured: &'static str,
-    /// Salt's arguments that would change the outcome and are not built.
-    pub refused: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ArgumentSupport {
-    Honoured,
-    /// The state fails by name.
-    Refused,
-    /// Salt does not know it either, so it is probably misspelt: a warning.
-    Unknown,
-}
-
-impl Support {
-    pub fn state(&self, state: &str, function: &str) -> Option<&StateSupport> {
-        self.states.iter().find(|entry| entry.name.split_once('.') == Some((state, function)))
-    }
-
-    pub fn argument(&self, state: &StateSupport, argument: &str) -> ArgumentSupport {
-        let has = |words: &str, wanted: &str| words.split(' ').any(|word| word == wanted);
-        if has(state.honoured, argument) || has(self.common.honoured, argument) {
-            ArgumentSupport::Honoured
-        } else if has(state.refused, argument) || has(self.common.refused, argument) {
-            ArgumentSupport::Refused
-        } else if has(state.honoured, "*") {
-            ArgumentSupport::Honoured
-        } else {
-            ArgumentSupport::Unknown
-        }
     }
 }
 
@@ -344,17 +298,5 @@ mod tests {
             assert_eq!(Plan::decode(&GOLDEN[..len]), Err(Error::Malformed));
         }
         assert_eq!(Plan::decode(b"\x92\x02\x90"), Err(Error::TooNew));
-    }
-
-    #[test]
-    fn arguments_are_honoured_refused_or_unknown() {
-        const RUN: StateSupport = StateSupport { name: "cmd.run", honoured: "cwd", refused: "bg" };
-        let common = StateSupport { name: "", honoured: "unless onlyif", refused: "parallel" };
-        let support = Support { states: &[RUN], common, functions: &[] };
-        assert!(support.state("cmd", "wait").is_none());
-        let run = support.state("cmd", "run").unwrap();
-        use ArgumentSupport::*;
-        let verdicts = ["cwd", "onlyif", "bg", "parallel", "cw"].map(|a| support.argument(run, a));
-        assert_eq!(verdicts, [Honoured, Honoured, Refused, Refused, Unknown]);
     }
 }

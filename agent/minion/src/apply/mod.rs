@@ -1,48 +1,58 @@
-//! Applying a plan of states, first chunk to last, with Salt's results. Everything here blocks.
+//! Applies a plan of states, first to last, with Salt's results. Everything here blocks.
 //!
-//! `table` lists every state. To add one, write it in the file named for its module, give it a row
-//! there, and list its arguments in `skosh_api::plan::SUPPORT`.
+//! `runner` walks the plan. For each state `requisites` decides whether it runs, `lookup` finds its
+//! body and checks its arguments, and `guards` tests its conditions. The body is given a [`State`].
 
+mod error;
 mod guards;
+mod lookup;
 pub(crate) mod requisites;
 pub(crate) mod runner;
 
 use std::path::PathBuf;
 
-use skosh_api::plan::LowState;
-use skosh_data::value::{Map, Value};
+use skosh_api::{
+    catalogue::{CATALOGUE, COMMON_ARGUMENTS},
+    plan::LowState,
+};
+use skosh_data::{
+    args::Arguments,
+    output::is_truthy,
+    value::{Map, Value},
+};
 
-use self::runner::Run;
-pub(crate) use self::runner::apply;
+use self::runner::StateRun;
+pub(crate) use self::{
+    error::StateError,
+    lookup::{Lookup, StateFn},
+    runner::apply,
+};
 use crate::{
-    job::{
-        JobContext, arguments,
-        arguments::{integer, is_true},
-    },
+    job::{Failure, JobContext, Return, arguments, arguments::integer},
     system::{
         Error, files,
         files::{Attributes, Content, hash::Checksum},
     },
 };
 
-/// A state's verdict, with its comment. An error is the comment of one that failed.
-pub(crate) type Verdict = Result<Said, Error>;
+/// What a state's body returns. Both a success and an error carry the comment for the result.
+pub(crate) type Verdict = Result<Success, StateError>;
 
-pub(crate) enum Said {
+pub(crate) enum Success {
     Done(String),
-    /// In a dry run: something would change.
+    /// This is a dry run, and a real run would change something.
     Would(String),
 }
 
-pub(crate) use Said::{Done, Would};
+pub(crate) use Success::{Done, Would};
 
 /// All that a state function is given, and what it reports beside its verdict.
 pub(crate) struct State<'a> {
-    pub(crate) work: &'a JobContext,
-    pub(crate) run: &'a Run<'a>,
-    pub(crate) chunk: &'a LowState,
+    pub(crate) job: &'a JobContext,
+    pub(crate) run: &'a StateRun<'a>,
+    pub(crate) low: &'a LowState,
     pub(crate) name: &'a str,
-    /// A dry run.
+    /// Whether this is a dry run.
     pub(crate) test: bool,
     pub(crate) changes: Map,
     pub(crate) warnings: Vec<Value>,
@@ -58,9 +68,9 @@ pub(crate) fn each(value: &Value) -> &[Value] {
 }
 
 impl<'a> State<'a> {
-    /// `Nil` for an argument that was not given.
+    /// Returns `Nil` for an argument that was not given.
     pub(crate) fn get(&self, name: &str) -> &'a Value {
-        self.chunk.arguments.get(name).unwrap_or(&Value::Nil)
+        self.low.arguments.get(name).unwrap_or(&Value::Nil)
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -76,24 +86,22 @@ impl<'a> State<'a> {
     }
 
     pub(crate) fn required(&self, name: &str) -> Result<String, Error> {
-        let LowState { state, function, .. } = self.chunk;
-        Ok(self
-            .text(name)
-            .ok_or_else(|| format!("Missing parameter {name} for state {state}.{function}"))?)
+        let missing = || format!("Missing parameter {name} for state {}", self.low.full_name());
+        self.text(name).ok_or_else(|| missing().into())
     }
 
-    /// `None` if it was not given. A quoted `'False'` means what it says.
+    /// Reads a boolean, or `None` if it was not given. A quoted `'False'` counts as false.
     pub(crate) fn choice(&self, name: &str) -> Option<bool> {
         let value = self.get(name);
         let denies = value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("false"));
-        self.has(name).then(|| is_true(value) && !denies)
+        self.has(name).then(|| is_truthy(value) && !denies)
     }
 
     pub(crate) fn flag(&self, name: &str) -> bool {
         self.choice(name) == Some(true)
     }
 
-    /// For the flags that are on by default.
+    /// Reads a flag that is on by default.
     pub(crate) fn allows(&self, name: &str) -> bool {
         self.choice(name) != Some(false)
     }
@@ -106,10 +114,42 @@ impl<'a> State<'a> {
         Ok(count)
     }
 
-    /// Those of the arguments, named with spaces between, that were given.
-    pub(crate) fn pick(&self, names: &str) -> Map {
-        let given = names.split(' ').filter(|name| self.has(name));
+    /// Collects those of the named arguments that were given.
+    pub(crate) fn pick(&self, names: &[&str]) -> Map {
+        let given = names.iter().copied().filter(|name| self.has(name));
         Map(given.map(|name| (name.into(), self.get(name).clone())).collect())
+    }
+
+    /// The arguments that are for the state's body, as opposed to those that the run itself uses.
+    /// The options of a command count as both.
+    pub(crate) fn own_arguments(&self) -> Map {
+        let is_own = |key: &str| {
+            guards::COMMAND_OPTIONS.contains(&key)
+                || !COMMON_ARGUMENTS.iter().any(|group| group.names().contains(&key))
+        };
+        Map(self
+            .low
+            .arguments
+            .iter()
+            .filter(|(key, _)| is_own(&arguments::text(key)))
+            .cloned()
+            .collect())
+    }
+
+    /// Calls an execution function as a part of this job.
+    pub(crate) fn call(
+        &self,
+        fun: &str,
+        positional: Vec<Value>,
+        named: Map,
+    ) -> Result<Return, StateError> {
+        let given = Arguments { positional, named };
+        let is_refused =
+            CATALOGUE.function(fun).is_some_and(|function| arguments::refuses(function, &given));
+        self.job.call(fun, given.positional, given.named).map_err(|failure| match failure {
+            Failure::Invocation(problem) if is_refused => StateError::Unsupported(problem),
+            failure => failure.sentence(fun).into(),
+        })
     }
 
     pub(crate) fn change(&mut self, key: &str, value: impl Into<Value>) {
@@ -120,7 +160,7 @@ impl<'a> State<'a> {
         files::absolute(self.name)
     }
 
-    /// From `user` and `group`.
+    /// The owner that the arguments `user` and `group` ask for.
     pub(crate) fn owner(&self) -> Result<Attributes, Error> {
         Attributes::new(self.get("user"), self.get("group"), self.test)
     }
@@ -130,25 +170,23 @@ impl<'a> State<'a> {
     }
 
     pub(crate) fn env(&self) -> String {
-        self.text("saltenv").unwrap_or_else(|| self.chunk.env.clone())
+        self.text("saltenv").unwrap_or_else(|| self.low.env.clone())
     }
 
-    /// What a path or URL stands for, if it exists. The plan knows most already.
+    /// The contents behind a path or URL, if it exists. Most are in the plan and need no request.
     pub(crate) fn find(&self, url: &str) -> Result<Option<Content>, Error> {
-        match self.chunk.file(url) {
+        match self.low.file(url) {
             Some(file) => Ok(Some(Content::Remote { file: file.clone(), env: self.env() })),
-            None => Content::find(self.work, url, &self.env()),
+            None => Content::find(self.job, url, &self.env()),
         }
     }
 
     pub(crate) fn content(&self, url: &str) -> Result<Content, Error> {
-        Ok(self
-            .find(url)?
-            .ok_or_else(|| format!("Source file '{}' not found", files::redacted(url)))?)
+        self.find(url)?.ok_or_else(|| Error::SourceNotFound(files::redacted(url)))
     }
 
-    /// The entry of `source` to use, and its checksum if it is to be checked. Of a list that is the
-    /// first that exists.
+    /// Picks the entry of `source` to use, with its checksum if it must be verified. From a list it
+    /// picks the first entry that exists.
     pub(crate) fn source(&self) -> Result<Option<(String, Option<Checksum>)>, Error> {
         let offered = each(self.get("source"));
         for item in offered {
@@ -159,10 +197,10 @@ impl<'a> State<'a> {
             if offered.len() > 1 && !self.find(&url).is_ok_and(|found| found.is_some()) {
                 continue;
             }
-            // What comes with the plan has been checked by the master.
-            let is_foreign = files::is_web(&url) && self.chunk.file(&url).is_none();
-            let is_checked = is_foreign || self.chunk.state == "archive";
-            let checksum = match is_true(hash) {
+            // The master has already verified the files that come with the plan.
+            let is_foreign = files::is_web(&url) && self.low.file(&url).is_none();
+            let is_checked = is_foreign || self.low.state == "archive";
+            let checksum = match is_truthy(hash) {
                 _ if !is_checked || self.flag("skip_verify") => None,
                 true => Some(Checksum::parse(&arguments::text(hash))?),
                 false if is_foreign => {

@@ -1,51 +1,21 @@
-//! Binding a call's arguments to a function's signature, as Python does.
-//!
-//! A signature is words with spaces between them:
-//!
-//! | Word | Means |
-//! |---|---|
-//! | `name` | required |
-//! | `name=default` | optional; the default is `None`, `True`, `False`, a number or `'text'` |
-//! | `!name=default` | one of Salt's that is not honoured, and so refused unless it has that value |
-//! | `*` | what follows can only be given by name |
-//! | `*args`, `**kwargs` | any further arguments are kept, as `rest` and `extra` |
+//! Binds a call's arguments to the function's entry in the catalogue, and reads their values.
 
 use std::time::Duration;
 
+use skosh_api::{
+    bind::{self, Binding, Error, Given, Repeats, Slot, Support},
+    catalogue::Function,
+};
 use skosh_data::{
     args::Arguments,
-    output::python_str,
+    output::{is_truthy, python_str},
     value::{Map, Value},
 };
 
 use super::Failure;
-use crate::modules::function::Function;
 
-/// Salt adds facts about the job under names that start so.
+/// Salt adds facts about the job as named arguments that start with this.
 pub(crate) const JOB_FACT_PREFIX: &str = "__pub_";
-
-/// One word of a signature.
-pub(crate) struct Parameter {
-    pub name: &'static str,
-    pub default: Option<&'static str>,
-    pub honoured: bool,
-}
-
-impl Parameter {
-    pub(crate) fn parse(word: &'static str) -> Self {
-        let bare = word.trim_start_matches('!');
-        let (name, default) = bare.split_once('=').map_or((bare, None), |(n, d)| (n, Some(d)));
-        Self { name, default, honoured: bare.len() == word.len() }
-    }
-}
-
-fn literal(text: &str) -> Value {
-    match text {
-        "None" => Value::Nil,
-        "True" | "False" => Value::Bool(text == "True"),
-        _ => text.parse().map_or_else(|_| text.trim_matches('\'').into(), Value::Int),
-    }
-}
 
 /// A call's arguments by name, with the defaults filled in.
 #[derive(Clone, Default)]
@@ -55,80 +25,98 @@ pub(crate) struct Bound {
     pub extra: Map,
 }
 
+fn binding<'a>(function: &Function, given: &'a Arguments) -> Binding<&'a Value, &'a Value> {
+    let positional = given.positional.iter().map(Given::Positional);
+    let given = positional.chain(given.named.iter().map(|(key, value)| Given::Named(key, value)));
+    bind::bind(
+        function.parameters(),
+        given,
+        |key, name| key.as_str() == Some(name),
+        Repeats::Refuse,
+    )
+}
+
+/// A refused parameter may still be given `None` or its default.
+fn is_refused(Slot { parameter, value, .. }: &Slot<&Value>) -> bool {
+    parameter.support == Support::Refused
+        && value.is_some_and(|value| {
+            *value != Value::Nil && Some(value) != parameter.default().as_ref()
+        })
+}
+
+/// Whether the call uses an argument that Skosh refuses.
+#[cfg(feature = "state")]
+pub(crate) fn refuses(function: &Function, given: &Arguments) -> bool {
+    binding(function, given).slots.iter().any(is_refused)
+}
+
+/// Of several mistakes it reports one, in Salt's words: first a repeated or a refused argument, then
+/// unknown names, then too many arguments, then a missing one.
 pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Failure> {
     let short_name = function.name.rsplit('.').next().unwrap_or_default();
     let usage = |problem: String| Failure::Usage {
         problem: format!("{short_name}() {problem}"),
         help: function.help(),
     };
-    let mut bound = Bound::default();
-    let mut positional = given.positional.iter().cloned();
-    let mut named = given.named.clone();
-    let (mut places, mut by_place, mut missing) = (0, true, None);
-    for Parameter { name, default, honoured } in function.parameters() {
-        match name {
-            "*" => by_place = false,
-            "*args" => bound.rest.extend(&mut positional),
-            "**kwargs" => bound.extra = std::mem::take(&mut named),
-            _ => {
-                places += usize::from(by_place);
-                let placed = if by_place { positional.next() } else { None };
-                let (keyed, default) = (named.remove(name), default.map(literal));
-                if placed.is_some() && keyed.is_some() {
-                    return Err(usage(format!("got multiple values for argument '{name}'")));
-                }
-                match placed.or(keyed).or(default.clone()) {
-                    Some(value)
-                        if honoured || value == Value::Nil || Some(&value) == default.as_ref() =>
-                    {
-                        bound.named.push((name, value));
-                    }
-                    Some(_) => return Err(invalid(name, "is not supported by Skosh")),
-                    None => missing = missing.or(Some(name)),
-                }
-            }
+    let Binding { slots, rest, extra, positional, errors } = binding(function, given);
+    let mut named = Vec::with_capacity(slots.len());
+    for slot in &slots {
+        let name = slot.parameter.name;
+        if errors.contains(&Error::Repeated(name)) {
+            return Err(usage(format!("got multiple values for argument '{name}'")));
+        } else if is_refused(slot) {
+            return Err(invalid(name, "is not supported by Skosh"));
         }
+        named.extend(slot.value.cloned().or_else(|| slot.parameter.default()).map(|it| (name, it)));
     }
 
-    let unknown = named.iter().map(|(name, value)| format!("{}={}", text(name), text(value)));
-    let unknown: Vec<_> = unknown.filter(|pair| !pair.starts_with(JOB_FACT_PREFIX)).collect();
+    let (mut unknown, mut has_too_many, mut missing) = (Vec::new(), false, None);
+    for error in errors {
+        match error {
+            Error::Unknown(key, _) if text(key).starts_with(JOB_FACT_PREFIX) => {}
+            Error::Unknown(key, value) => unknown.push(format!("{}={}", text(key), text(value))),
+            Error::TooMany(_) => has_too_many = true,
+            Error::Missing(name) => missing = missing.or(Some(name)),
+            Error::Repeated(_) => {}
+        }
+    }
     if !unknown.is_empty() {
         let problem = "The following keyword arguments are not valid";
         return Err(Failure::Invocation(format!("{problem}: {}", unknown.join(", "))));
-    }
-    if positional.next().is_some() {
+    } else if has_too_many {
         let count = given.positional.len();
-        let plural = if places == 1 { "" } else { "s" };
+        let plural = if positional == 1 { "" } else { "s" };
         let verb = if count == 1 { "was" } else { "were" };
         return Err(usage(format!(
-            "takes {places} positional argument{plural} but {count} {verb} given"
+            "takes {positional} positional argument{plural} but {count} {verb} given"
         )));
+    } else if let Some(name) = missing {
+        return Err(usage(format!("missing 1 required positional argument: '{name}'")));
     }
-    match missing {
-        Some(name) => Err(usage(format!("missing 1 required positional argument: '{name}'"))),
-        None => Ok(bound),
-    }
+    let extra = Map(extra.into_iter().map(|(key, value)| (key.clone(), value.clone())).collect());
+    Ok(Bound { named, rest: rest.into_iter().cloned().collect(), extra })
 }
 
 impl Bound {
-    /// For a function that has no signature here.
+    /// Takes the arguments as they are, for a function that has no entry in the catalogue.
     pub(crate) fn unchecked(given: &Arguments) -> Self {
         Self { named: Vec::new(), rest: given.positional.clone(), extra: given.named.clone() }
     }
 
-    /// Those of the signature, to be handed on.
+    /// The arguments that the signature names, as a map that can be passed to another function.
     pub(crate) fn by_name(&self) -> Map {
         Map(self.named.iter().map(|(name, value)| ((*name).into(), value.clone())).collect())
     }
 
-    /// `Nil` for a name that this function does not have, so that kindred functions can share code.
+    /// Returns `Nil` for a name that this function does not have, so that related functions can
+    /// share code.
     pub(crate) fn get(&self, name: &str) -> &Value {
         let found = self.named.iter().find(|(other, _)| *other == name);
         found.map_or(&Value::Nil, |(_, value)| value)
     }
 
-    /// None for `None` and for empty text. Anything else is text as Python prints it, since a
-    /// command line turns whatever looks like a number into one.
+    /// Returns `None` for Python's `None` and for empty text. Any other value becomes text as
+    /// Python prints it, since a command line turns whatever looks like a number into one.
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         Some(self.get(name))
             .filter(|value| **value != Value::Nil)
@@ -136,11 +124,11 @@ impl Bound {
             .filter(|t| !t.is_empty())
     }
 
-    /// None for `None`.
+    /// Reads a boolean, or `None` for Python's `None`.
     pub(crate) fn choice(&self, name: &str) -> Result<Option<bool>, Failure> {
         match self.get(name) {
             Value::Nil => Ok(None),
-            value @ (Value::Bool(_) | Value::Int(_)) => Ok(Some(is_true(value))),
+            value @ (Value::Bool(_) | Value::Int(_)) => Ok(Some(is_truthy(value))),
             _ => Err(invalid(name, "must be True or False")),
         }
     }
@@ -149,20 +137,20 @@ impl Bound {
         Ok(self.choice(name)?.unwrap_or(false))
     }
 
-    /// None for `None`.
+    /// Reads a duration in seconds, or `None` for Python's `None`.
     pub(crate) fn seconds(&self, name: &str) -> Result<Option<Duration>, Failure> {
         let seconds = match self.get(name) {
             Value::Nil => return Ok(None),
             Value::Float(seconds) => Some(*seconds),
             other => integer(other).map(|seconds| seconds as f64),
         };
-        // A century stands for anything longer, which the clock's own type might not hold.
+        // Anything longer than a century is cut to that, since the clock's type might not hold it.
         let seconds = seconds.filter(|seconds| *seconds >= 0.0).map(|seconds| seconds.min(3e9));
         let span = seconds.map(|seconds| Duration::from_millis((seconds * 1e3).ceil() as u64));
         span.map(Some).ok_or_else(|| invalid(name, "must be a number of seconds, 0 or more"))
     }
 
-    /// The items of a list, or of text with commas.
+    /// Reads the items of a list, or of comma-separated text.
     pub(crate) fn list(&self, name: &str) -> Vec<String> {
         match self.get(name) {
             Value::Nil => Vec::new(),
@@ -184,21 +172,7 @@ pub(crate) fn text(value: &Value) -> String {
     }
 }
 
-/// A whole number, or its digits.
+/// Reads a whole number, which may also be given as text.
 pub(crate) fn integer(value: &Value) -> Option<i64> {
     value.as_int().or_else(|| value.as_str()?.trim().parse().ok())
-}
-
-/// Python's idea of truth.
-pub(crate) fn is_true(value: &Value) -> bool {
-    match value {
-        Value::Nil => false,
-        Value::Bool(truth) => *truth,
-        Value::Int(number) => *number != 0,
-        Value::Float(number) => *number != 0.0,
-        Value::Str(text) => !text.is_empty(),
-        Value::Bytes(bytes) => !bytes.is_empty(),
-        Value::List(items) => !items.is_empty(),
-        Value::Map(map) => !map.is_empty(),
-    }
 }

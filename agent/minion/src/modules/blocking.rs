@@ -14,21 +14,22 @@ use crate::{
     system::process,
 };
 
-/// Twice the highest `process_count_max`, which leaves room for readers, who wait for no turn.
+/// The bound is twice the highest `process_count_max`. That leaves room for read-only jobs, which
+/// do not wait for a turn.
 static WORKERS: Workers = Workers::new("functions", 128);
 
-pub(crate) fn perform<'a>(
-    request: &'a Invocation<'a>,
+pub(super) fn perform<'a>(
+    invocation: &'a Invocation<'a>,
     fun: &'a str,
     body: BlockingFn,
 ) -> Pending<'a> {
     Box::pin(async move {
-        let (calls, inbox) = channel::bounded(1);
-        let (outbox, answers) = channel::bounded(1);
-        let work = JobContext {
-            arguments: request.arguments.clone(),
-            settings: request.shared.settings(),
-            jid: request.job.jid.clone(),
+        let (calls, from_worker) = channel::bounded(1);
+        let (to_worker, answers) = channel::bounded(1);
+        let context = JobContext {
+            arguments: invocation.arguments.clone(),
+            settings: invocation.shared.settings(),
+            jid: invocation.job.jid.clone(),
             fun: fun.into(),
             calls,
             answers,
@@ -36,25 +37,28 @@ pub(crate) fn perform<'a>(
         let thread = move || {
             #[cfg(windows)]
             let _native = skosh_os::NativeView::enter();
-            drop(work.calls.send_blocking(HostCall::Finish(body(&work))));
+            drop(context.calls.send_blocking(HostCall::Finish(body(&context))));
         };
         WORKERS.start(Box::new(thread)).map_err(|error| format!("It was not run: {error}"))?;
 
         let mut afterwards = None;
         loop {
-            let signal = async { Err(running::ended(request.job.signalled().await, "")) };
-            let next = async { inbox.recv().await.map_err(|error| error.to_string().into()) };
+            let signal = async { Err(running::ended(invocation.job.signalled().await, "")) };
+            let next = async { from_worker.recv().await.map_err(|error| error.to_string().into()) };
             let answer = match signal.or(next).await? {
                 HostCall::Call(name, arguments) => {
-                    Box::pin(super::dispatch(request.job, &name, &arguments, false)).await
+                    Box::pin(super::dispatch::dispatch(invocation.job, &name, &arguments, false))
+                        .await
                 }
                 HostCall::Ask(name, body) => {
-                    request.ask_master(name, &body).await.map(Into::into).map_err(Into::into)
+                    invocation.ask_master(name, &body).await.map(Into::into).map_err(Into::into)
                 }
                 HostCall::Run(launch, input) => {
-                    // With twice the room, output that was cut is sure to be over the limit.
+                    // Twice the limit is captured, so that truncated output is sure to be over the
+                    // limit.
                     let room = 2 * MAX_TOOL_OUTPUT;
-                    let ran = process::foreground(*launch, request.job, None, &input, room).await;
+                    let ran =
+                        process::foreground(*launch, invocation.job, None, &input, room).await;
                     ran.map(|ran| ran.into_map().into())
                 }
                 HostCall::RunAfterwards(line) => {
@@ -62,24 +66,24 @@ pub(crate) fn perform<'a>(
                     ok(Value::Nil)
                 }
                 HostCall::Sleep(span) => {
-                    within(span, request.job.signalled()).await;
+                    within(span, invocation.job.signalled()).await;
                     ok(Value::Nil)
                 }
-                HostCall::OnAgentThread(look, value) => ok(look(request, value)),
+                HostCall::OnAgentThread(look, value) => ok(look(invocation, value)),
                 HostCall::Finish(outcome) => {
                     if let Some(line) = afterwards {
                         let launch =
                             Launch { line, through_shell: cfg!(windows), ..Launch::default() };
-                        process::background(launch, request.job).await?;
+                        process::background(launch, invocation.job).await?;
                     }
                     return outcome;
                 }
             };
-            // A signal ends the whole job, even if the command that it reached went on.
-            if let Some(signal) = request.job.last_signal() {
+            // A signal ends the whole job, even if the command that received it kept running.
+            if let Some(signal) = invocation.job.last_signal() {
                 return Err(running::ended(signal, ""));
             }
-            drop(outbox.try_send(answer));
+            drop(to_worker.try_send(answer));
         }
     })
 }

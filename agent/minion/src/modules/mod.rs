@@ -1,192 +1,126 @@
 //! What a job can ask for: a folder for each of Salt's modules, with its functions and its states.
+//!
+//! To add a function or a state, give it an entry in `skosh_api::catalogue`, write its body in its
+//! module's `functions` or `states`, and name the body in that file's `BODIES`. A new module also
+//! needs a Cargo feature, and its two lines in this file.
+//!
+//! `dispatch` runs a job: it finds the body through `registry`, and `blocking` runs the bodies that
+//! need a thread. A name that is not in the catalogue goes to `custom`, which runs `modules.d`.
 
+#[cfg(all(unix, feature = "state", any(feature = "group", feature = "user")))]
+mod accounts;
 mod blocking;
-pub(crate) mod function;
-mod function_table;
-pub(crate) mod state_table;
+mod custom;
+mod dispatch;
+mod registry;
 
-#[cfg(unix)]
-pub(crate) mod account {
-    pub(crate) mod states;
-}
-pub(crate) mod agent {
-    pub(crate) mod configure;
-    pub(crate) mod functions;
-}
-pub(crate) mod archive {
-    pub(crate) mod states;
-}
-pub(crate) mod cmd {
-    pub(crate) mod functions;
-    pub(crate) mod script;
-    pub(crate) mod states;
-}
-pub(crate) mod cp {
-    pub(crate) mod functions;
-}
-#[cfg(unix)]
-pub(crate) mod cron {
-    pub(crate) mod states;
-}
-pub(crate) mod custom {
-    pub(crate) mod functions;
-}
-pub(crate) mod event {
-    pub(crate) mod functions;
-}
-pub(crate) mod file {
-    pub(crate) mod functions;
-    pub(crate) mod states;
-}
-pub(crate) mod grains {
-    pub(crate) mod functions;
-}
-pub(crate) mod log {
-    pub(crate) mod functions;
-}
-pub(crate) mod machine {
-    pub(crate) mod functions;
-}
-pub(crate) mod module {
-    pub(crate) mod states;
-}
-pub(crate) mod pillar {
-    pub(crate) mod functions;
-}
-pub(crate) mod pkg {
-    pub(crate) mod functions;
-    pub(crate) mod states;
-}
-#[cfg(unix)]
-pub(crate) mod pkgrepo {
-    pub(crate) mod states;
-}
-#[cfg(windows)]
-pub(crate) mod reg {
-    pub(crate) mod functions;
-    pub(crate) mod states;
-}
-pub(crate) mod saltutil {
-    pub(crate) mod functions;
-    pub(crate) mod refresh;
-}
-pub(crate) mod schedule {
-    pub(crate) mod functions;
-}
-pub(crate) mod service {
-    pub(crate) mod functions;
-    pub(crate) mod states;
-}
-pub(crate) mod state {
-    pub(crate) mod functions;
-}
-pub(crate) mod sys {
-    pub(crate) mod functions;
-}
-#[cfg(unix)]
-pub(crate) mod sysctl {
-    pub(crate) mod states;
-}
-pub(crate) mod test {
-    pub(crate) mod functions;
-    pub(crate) mod states;
-}
+mod agent;
+#[cfg(feature = "archive")]
+mod archive;
+mod cmd;
+#[cfg(feature = "config")]
+mod config;
+mod cp;
+#[cfg(all(unix, feature = "cron"))]
+mod cron;
+#[cfg(feature = "disk")]
+mod disk;
+#[cfg(feature = "environ")]
+mod environ;
+#[cfg(feature = "event")]
+mod event;
+mod file;
+mod grains;
+#[cfg(all(unix, feature = "group"))]
+mod group;
+mod log;
+#[cfg(feature = "module")]
+mod module;
+#[cfg(feature = "network")]
+mod network;
+#[cfg(feature = "pillar")]
+mod pillar;
+#[cfg(feature = "pkg")]
+mod pkg;
+#[cfg(all(unix, feature = "pkgrepo"))]
+mod pkgrepo;
+#[cfg(all(windows, feature = "reg"))]
+mod reg;
+mod saltutil;
+#[cfg(feature = "schedule")]
+mod schedule;
+#[cfg(feature = "service")]
+mod service;
+#[cfg(feature = "state")]
+mod state;
+#[cfg(feature = "status")]
+mod status;
+mod sys;
+#[cfg(all(unix, feature = "sysctl"))]
+mod sysctl;
+#[cfg(feature = "system")]
+mod system;
+mod test;
+#[cfg(feature = "user")]
+mod user;
 
-#[cfg(test)]
-mod function_manual;
-#[cfg(test)]
-mod state_manual;
-#[cfg(test)]
-#[cfg(unix)]
+#[cfg(all(test, unix, feature = "default"))]
 mod state_tests;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::rc::Rc;
+pub(crate) use self::dispatch::attempt;
+pub use self::dispatch::{is_read_only, run};
 
-use skosh_data::{args::Arguments, value::Map};
-use skosh_host::settings::MinionSettings;
-
-use self::{
-    custom::functions as custom_functions,
-    function::{Body, Function},
-};
-use crate::job::{
-    Failure, FunctionResult, Invocation, Job, Return, Shared,
-    arguments::{self, Bound},
-    running::RunningJob,
-};
-
-/// Such a job needs no place in the ledger and waits for no other. That goes for a name that no
-/// program in `modules.d` could serve too, since it only draws an error.
-pub fn is_read_only(name: &str) -> bool {
-    function_table::find(name)
-        .map_or_else(|| custom_functions::split(name).is_none(), |function| function.read_only)
-}
-
-/// Runs a job, once fewer than `process_count_max` earlier ones are left. It is listed for
-/// `saltutil` from this call until the future ends or is dropped. A drop leaves its command running.
-pub fn run(context: Rc<Shared>, job: Job) -> impl Future<Output = Return> {
-    let fun = job.fun.clone();
-    let outcome = attempt(context, job);
-    async move { outcome.await.unwrap_or_else(|failure| failure.into_return(&fun)) }
-}
-
-/// As [`run`], for a caller that words failures in its own way.
-pub(crate) fn attempt(context: Rc<Shared>, job: Job) -> impl Future<Output = FunctionResult> {
-    let is_read_only = is_read_only(&job.fun);
-    let listed = RunningJob::new(context, job, is_read_only);
-    async move {
-        let job = listed?;
-        dispatch(&job, &job.fun, &job.call.arguments, true).await
-    }
-}
-
-/// Runs a function for `job`: its own, which `waits` its turn, or one that that calls.
-async fn dispatch(job: &RunningJob, fun: &str, given: &Arguments, waits: bool) -> FunctionResult {
-    let context = job.context();
-    // A job that cannot run says so at once. It is looked up again after its wait, in which the
-    // settings may have come to forbid it.
-    let request = match permitted(context, fun) {
-        Ok(function) => {
-            Invocation { shared: context, job, arguments: arguments::bind(function, given)? }
-        }
-        Err(unavailable) => {
-            let request = Invocation { shared: context, job, arguments: Bound::unchecked(given) };
-            let is_custom = function_table::find(fun).is_none()
-                && blocking::perform(&request, fun, custom_functions::is_there).await?.value
-                    == true.into();
-            if !is_custom {
-                return Err(unavailable);
-            }
-            request
-        }
-    };
-    if waits {
-        job.turn().await?;
-    }
-    if function_table::find(fun).is_none() {
-        return blocking::perform(&request, fun, custom_functions::call).await;
-    }
-    match permitted(context, fun)?.body {
-        Some(Body::Now(body)) => body(&request),
-        Some(Body::Later(body)) => body(&request).await,
-        Some(Body::Blocking(body)) => blocking::perform(&request, fun, body).await,
-        None => Err(Failure::Unavailable(Map::new())),
-    }
-}
-
-/// Whether a job could call it. Blocks.
-pub(crate) fn exists(settings: &MinionSettings, name: &str) -> bool {
-    match function_table::find(name) {
-        Some(function) => function.is_offered(settings),
-        None => custom_functions::find(settings, name).is_some(),
-    }
-}
-
-fn permitted(context: &Shared, name: &str) -> Result<&'static Function, Failure> {
-    let settings = context.settings();
-    function_table::find(name).filter(|function| function.is_offered(&settings)).ok_or_else(|| {
-        Failure::Unavailable(sys::functions::help(&settings, &|other| other.starts_with(name)))
-    })
-}
+/// The modules that this build has.
+const MODULES: &[registry::Module] = &[
+    agent::MODULE,
+    #[cfg(feature = "archive")]
+    archive::MODULE,
+    cmd::MODULE,
+    #[cfg(feature = "config")]
+    config::MODULE,
+    cp::MODULE,
+    #[cfg(all(unix, feature = "cron"))]
+    cron::MODULE,
+    #[cfg(feature = "disk")]
+    disk::MODULE,
+    #[cfg(feature = "environ")]
+    environ::MODULE,
+    #[cfg(feature = "event")]
+    event::MODULE,
+    file::MODULE,
+    grains::MODULE,
+    #[cfg(all(unix, feature = "group"))]
+    group::MODULE,
+    log::MODULE,
+    #[cfg(feature = "module")]
+    module::MODULE,
+    #[cfg(feature = "network")]
+    network::MODULE,
+    #[cfg(feature = "pillar")]
+    pillar::MODULE,
+    #[cfg(feature = "pkg")]
+    pkg::MODULE,
+    #[cfg(all(unix, feature = "pkgrepo"))]
+    pkgrepo::MODULE,
+    #[cfg(all(windows, feature = "reg"))]
+    reg::MODULE,
+    saltutil::MODULE,
+    #[cfg(feature = "schedule")]
+    schedule::MODULE,
+    #[cfg(feature = "service")]
+    service::MODULE,
+    #[cfg(feature = "state")]
+    state::MODULE,
+    #[cfg(feature = "status")]
+    status::MODULE,
+    sys::MODULE,
+    #[cfg(all(unix, feature = "sysctl"))]
+    sysctl::MODULE,
+    #[cfg(feature = "system")]
+    system::MODULE,
+    test::MODULE,
+    #[cfg(feature = "user")]
+    user::MODULE,
+];

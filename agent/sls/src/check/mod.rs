@@ -1,4 +1,4 @@
-//! `state.check`: what in a tree would not work here.
+//! `state.check`: finds what in a state tree would not work in Skosh.
 //!
 //! Nothing is rendered. So no minion, grains or pillar are needed, no command runs, and every
 //! branch of every `if` is read; but a name that a template computes is not seen.
@@ -11,7 +11,7 @@ use std::{
 };
 
 use minijinja::machinery::{Token, tokenize};
-use skosh_api::plan::Support;
+use skosh_api::catalogue::Catalogue;
 use skosh_data::{map, text::printable, value::Value, yaml};
 
 use crate::{
@@ -38,12 +38,12 @@ pub struct Finding {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
-    /// By file and line.
+    /// These are sorted by file and line.
     pub findings: Vec<Finding>,
-    /// The SLS files and templates that were read.
+    /// How many SLS files and templates were read.
     pub files: usize,
     pub states: usize,
-    /// Those with no error in their own lines.
+    /// How many states have no error in their own lines.
     pub working_states: usize,
 }
 
@@ -105,10 +105,11 @@ impl fmt::Display for Report {
     }
 }
 
-/// Reads every SLS file and template of one environment. An error is a tree that cannot be listed.
-pub fn check(files: &dyn Files, env: &str, support: &Support) -> Result<Report, String> {
+/// Checks every SLS file and template of one environment. It fails only if the tree cannot be
+/// listed.
+pub fn check(files: &dyn Files, env: &str, catalogue: &Catalogue) -> Result<Report, String> {
     let mut checker = Checker {
-        support,
+        catalogue,
         grammar: Grammar::new(),
         report: Report::default(),
         path: String::new(),
@@ -139,16 +140,16 @@ pub fn check(files: &dyn Files, env: &str, support: &Support) -> Result<Report, 
 }
 
 struct Checker<'a> {
-    support: &'a Support,
+    catalogue: &'a Catalogue,
     grammar: Grammar,
     report: Report,
-    /// Of the file in hand.
+    /// The path of the file that is being checked.
     path: String,
-    /// Those still to be read.
+    /// The templates that are still to be read.
     templates: BTreeSet<String>,
 }
 
-/// What stands in an outline for a `{{ }}`.
+/// The character that replaces each `{{ }}` in an outline.
 const COMPUTED: char = '\u{fffc}';
 
 impl Checker<'_> {
@@ -184,7 +185,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks the Jinja, and gives the text around it with each line where it was.
+    /// Checks the Jinja, and returns an outline: the text around the Jinja, with every line at its
+    /// own number.
     fn template(&mut self, text: &str) -> String {
         if let Some((line, reason)) = self.grammar.syntax_error(text) {
             self.error(line, reason);
@@ -196,7 +198,7 @@ impl Checker<'_> {
             let start = (span.start_offset as usize).max(done);
             let between = text.get(done..start).unwrap_or_default();
             line += between.matches('\n').count();
-            // Space that a `-` trims is put back, since it is the indentation of some branch.
+            // Whitespace that a `-` trims is put back, since it is the indentation of some branch.
             let trimmed = matches!(token, Token::TemplateData(_) | Token::VariableStart);
             outline.extend(
                 between.chars().filter(|c| *c == '\n' || trimmed && between.trim().is_empty()),
@@ -215,7 +217,8 @@ impl Checker<'_> {
         outline
     }
 
-    /// Looks at what begins with the first of these tokens.
+    /// Checks the filter, test or function call that starts at the first of these tokens, if one
+    /// does.
     fn expression(&mut self, tokens: &Tokens, line: usize) {
         use Token::*;
         let next: Vec<&Token> = tokens.iter().take(6).map(|(token, _)| token).collect();
@@ -241,7 +244,7 @@ impl Checker<'_> {
     }
 
     fn function(&mut self, name: &str, line: usize) {
-        if !runs_on_master(name) && !self.support.functions.contains(&name) {
+        if !runs_on_master(name) && self.catalogue.function(name).is_none() {
             self.error(line, format!("the function '{name}' is not supported"));
         }
     }

@@ -1,14 +1,10 @@
-//! Finds state declarations by their indentation, in text that is YAML but for its branches.
+//! Finds state declarations by their indentation, in text that would be YAML if it did not hold
+//! every branch of each `if`.
 
-use skosh_api::plan::ArgumentSupport;
+use skosh_api::catalogue::TEMPLATE_ARGUMENTS;
 
 use super::{COMPUTED, Checker, Severity};
-use crate::{
-    low,
-    order::NO_PREREQ,
-    sources::{TEMPLATED, USED_UP},
-    tree,
-};
+use crate::{low, order::NO_PREREQ, tree};
 
 /// One `key: value`, `- key: value` or `- word`.
 struct Line<'a> {
@@ -16,7 +12,7 @@ struct Line<'a> {
     indent: usize,
     is_item: bool,
     key: &'a str,
-    /// Nothing if there is no colon.
+    /// This is `None` if the line has no colon.
     value: Option<&'a str>,
 }
 
@@ -29,7 +25,7 @@ impl<'a> Line<'a> {
         let content = text.trim_start();
         let indent = text.len() - content.len();
         let content = content.split(" #").next()?.trim_end();
-        // A line that is only computed may be anything, at any depth.
+        // A line that holds only a `{{ }}` may expand to anything at any depth, so it is skipped.
         if content.starts_with('#') || content.trim_matches([COMPUTED, ' ']).is_empty() {
             return None;
         }
@@ -42,7 +38,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Each line at the level of the first, with the lines under it.
+/// Groups the lines: each line at the level of the first, with the lines that are nested under it.
 fn groups<'a>(lines: &'a [Line<'a>]) -> Vec<(&'a Line<'a>, &'a [Line<'a>])> {
     let (mut groups, mut rest) = (Vec::new(), lines);
     while let Some((head, tail)) = rest.split_first() {
@@ -100,10 +96,10 @@ impl Checker<'_> {
         }
         self.report.states += 1;
         let name = format!("{state}.{function}");
-        let Some(entry) = self.support.state(state, function) else {
+        let Some(entry) = self.catalogue.state(&name) else {
             return self.error(line, format!("the state '{name}' is not supported"));
         };
-        let (before, takes_templates) = (self.report.findings.len(), TEMPLATED.contains(&&*name));
+        let (before, takes_templates) = (self.report.findings.len(), entry.templated);
         let is_templated = takes_templates && items.iter().any(|(item, _)| item.key == "template");
         for (item, _) in items {
             let Line { number, key, value: Some(value), .. } = **item else { continue };
@@ -119,23 +115,24 @@ impl Checker<'_> {
                     self.error(number, format!("the template engine '{value}' is not supported"));
                 }
                 "source" if is_templated && is_literal => match tree::salt_url(value, "") {
-                    Some(place) => self.templates.extend(place.ok().map(|(_, path)| path)),
+                    Some(url) => self.templates.extend(url.ok().map(|(_, path)| path)),
                     None if value.starts_with("http") => {}
                     None => self.error(number, "a template must be on the master".to_owned()),
                 },
                 "name" if state == "module" && is_literal => self.minion_function(value, number),
                 _ if state == "module" && key.contains('.') => self.minion_function(key, number),
                 "name" | "names" | "order" => {}
-                _ if low::is_requisite(key) || takes_templates && USED_UP.contains(&key) => {}
-                _ => match self.support.argument(entry, key) {
-                    ArgumentSupport::Honoured => {}
-                    ArgumentSupport::Refused => {
+                _ if low::is_requisite(key)
+                    || takes_templates && TEMPLATE_ARGUMENTS.contains(&key) => {}
+                _ => match entry.argument(key) {
+                    Some(group) if group.is_refused() => {
                         self.error(
                             number,
                             format!("the argument '{key}' of {name} is not supported"),
                         );
                     }
-                    ArgumentSupport::Unknown => {
+                    Some(_) => {}
+                    None => {
                         self.note(
                             Severity::Warning,
                             number,
@@ -150,7 +147,7 @@ impl Checker<'_> {
     }
 
     fn minion_function(&mut self, name: &str, line: usize) {
-        if !self.support.functions.contains(&name) {
+        if self.catalogue.function(name).is_none() {
             self.error(line, format!("the function '{name}' is not supported"));
         }
     }

@@ -1,14 +1,30 @@
-use skosh_api::plan::{StateSupport, Support};
+use skosh_api::catalogue::{Arguments::*, Catalogue, Function, Module, State};
 
 use crate::Tree;
 
-const SUPPORT: Support = Support {
-    states: &[
-        StateSupport { name: "file.managed", honoured: "source contents", refused: "selinux" },
-        StateSupport { name: "module.run", honoured: "*", refused: "" },
+const CATALOGUE: Catalogue = Catalogue {
+    modules: &[
+        Module {
+            name: "cmd",
+            functions: &[Function { name: "cmd.run", ..Function::DEFAULT }],
+            states: &[],
+        },
+        Module {
+            name: "file",
+            functions: &[],
+            states: &[State {
+                name: "file.managed",
+                arguments: &[Honoured(&["source", "contents"]), Refused(&["selinux"])],
+                templated: true,
+                ..State::DEFAULT
+            }],
+        },
+        Module {
+            name: "module",
+            functions: &[],
+            states: &[State { name: "module.run", arguments: &[AnyOther], ..State::DEFAULT }],
+        },
     ],
-    common: StateSupport { name: "", honoured: "unless", refused: "" },
-    functions: &["cmd.run"],
 };
 
 const STATES: &str = "\
@@ -50,7 +66,7 @@ fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
         ("top.sls", "base:\n  'web.example':\n    - a\n"),
         ("_states/own.py", ""),
     ]);
-    let report = skosh_sls::check::check(&tree.roots(), "base", &SUPPORT).unwrap();
+    let report = skosh_sls::check::check(&tree.roots(), "base", &CATALOGUE).unwrap();
     let expected = "\
 _states/own.py:1: error: Python modules do not run: put a program in modules.d
 a.sls:1: error: the function 'mine.get' is not supported

@@ -1,8 +1,8 @@
 //! `archive.extracted`, with the system's own tools. An archive is unpacked into a scratch folder
 //! and moved into place from there, so a damaged one changes nothing.
 //!
-//! What was in it is noted in the state folder, so that later runs need not fetch it. A note is
-//! only a cache: one that is missing or cannot be read costs a download.
+//! The archive's listing is kept as a note in the state folder, so that later runs need not fetch
+//! it. A note is only a cache: one that is missing or cannot be read costs a download.
 //!
 //! ```text
 //! archives/HASH   [version = 1, what identifies the archive, [path below the destination, ...]]
@@ -20,16 +20,18 @@ use skosh_os::Line;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::{integer, text},
-    modules::file::states::put_in_place,
+    modules::{file::states::put_in_place, registry::StateBodies},
     system::{
         Error, files,
         files::{At, Attributes, Content, Scratch, hash, shown},
     },
 };
 
+pub(super) const BODIES: StateBodies = &[("archive.extracted", extracted)];
+
 const VERSION: i64 = 1;
 /// The most notes that are kept. At the limit they are all dropped.
-pub(crate) const MAX_NOTES: usize = 256;
+pub(in crate::modules) const MAX_NOTES: usize = 256;
 /// The most paths that a result lists.
 const MAX_LISTED: usize = 1000;
 
@@ -37,13 +39,13 @@ const MAX_LISTED: usize = 1000;
 const UNZIP_BY_SHELL: &str = "$ErrorActionPreference = 'Stop'; $shell = New-Object -ComObject Shell.Application; \
     $shell.NameSpace($env:SKOSH_TO).CopyHere($shell.NameSpace($env:SKOSH_FROM).Items(), 1556)";
 
-pub(crate) struct Note {
+pub(in crate::modules) struct Note {
     pub identity: String,
     pub paths: Vec<String>,
 }
 
 impl Note {
-    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+    pub(in crate::modules) fn decode(bytes: &[u8]) -> Option<Self> {
         match Value::decode(bytes).ok()?.as_list()? {
             [Value::Int(VERSION), identity, Value::List(paths)] => {
                 Some(Self { identity: text(identity), paths: paths.iter().map(text).collect() })
@@ -74,7 +76,7 @@ impl Note {
     }
 }
 
-pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
+fn extracted(state: &mut State<'_>) -> Verdict {
     let (root, owner) = (state.path()?, state.owner()?);
     if root.exists() && !root.is_dir() {
         return Err(format!("{} exists and is not a directory", state.name).into());
@@ -88,11 +90,11 @@ pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
     let identity = match &checksum {
         Some(checksum) => checksum.hex.clone(),
         None if files::is_web(&url) => String::new(),
-        None => hash::hex(&state.content(&url)?.sha256(state.work)?),
+        None => hash::hex(&state.content(&url)?.sha256(state.job)?),
     };
     let key = [state.name, &url, &state.text("options").unwrap_or_default()].join("\n");
     let note_file = state
-        .work
+        .job
         .settings
         .state_dir
         .join("archives")
@@ -117,7 +119,8 @@ pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
         }));
     }
 
-    // On the destination's file system, so that nothing has to be copied.
+    // The scratch folder is on the destination's file system, so that files are moved and not
+    // copied.
     let scratch = Scratch::new(root.ancestors().find(|folder| folder.is_dir()))?;
     let archive = match state.content(&url)? {
         Content::Local(path) => path,
@@ -127,11 +130,11 @@ pub(crate) fn extracted(state: &mut State<'_>) -> Verdict {
             } else {
                 PathBuf::from(scratch.file_like(&url).file_name().unwrap_or_default())
             });
-            content.save(state.work, &path, None, &Attributes::default())?;
+            content.save(state.job, &path, None, &Attributes::default())?;
             path
         }
     };
-    checksum.map_or(Ok(()), |checksum| checksum.verify(state.work, &archive, &url))?;
+    checksum.map_or(Ok(()), |checksum| checksum.verify(state.job, &archive, &url))?;
     let unpacked = scratch.path().join(".unpacked");
     fs::create_dir(&unpacked).at(&root)?;
     unpack(state, &archive, &unpacked, is_zip)?;
@@ -200,7 +203,7 @@ fn unpack(state: &State<'_>, archive: &Path, folder: &Path, is_zip: bool) -> Res
         return Err("The argument 'options' is not supported by Skosh where there is no tar".into());
     };
     let printed =
-        state.work.launch(Line::of(&words), &[("SKOSH_FROM", &from), ("SKOSH_TO", &to)], &[])?;
+        state.job.launch(Line::of(&words), &[("SKOSH_FROM", &from), ("SKOSH_TO", &to)], &[])?;
     Ok(printed.success(words[0]).map(drop)?)
 }
 
@@ -238,9 +241,9 @@ fn merge(
         state.change("directories_created", Value::from_iter([folder]));
     }
     for path in &note.paths {
-        state.work.check_running()?;
+        state.job.check_running()?;
         let (new, old) = (unpacked.join(path), root.join(path));
-        // What is gone has been moved with its folder.
+        // A path that is no longer there has already been moved with its folder.
         if files::is_taken(&new) && (!is_folder(&new) || !old.is_dir() || state.flag("clean")) {
             put_in_place(&new, &old)?;
         }
@@ -248,7 +251,7 @@ fn merge(
     Ok(())
 }
 
-/// Enforces the owner. `comment` is that of an extraction, if there was one.
+/// Enforces the owner and gives the verdict. `comment` describes the extraction, if there was one.
 fn settle(
     state: &mut State<'_>,
     root: &Path,
@@ -270,7 +273,8 @@ fn settle(
             [files::walk(&path, usize::MAX)?, vec![path]].concat()
         }
         None => {
-            // Walked afresh, so that a link which someone has put there since leads nowhere.
+            // The folders are walked again, so that a link that was put there since is not
+            // followed.
             let mut paths = Vec::new();
             for top in note.top_level().map(|top| root.join(top)) {
                 paths.extend(if top.is_symlink() {

@@ -1,62 +1,92 @@
-//! `cmd.*`: commands and scripts.
+//! The states of `cmd`.
 
 use std::path::Path;
 
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    output::is_truthy,
+    value::{Map, Value},
+};
 
 use crate::{
     apply::{Done, State, Verdict, Would, each},
-    job::arguments::{is_true, text},
-    modules::{cmd::script, custom::functions as custom},
+    job::arguments::text,
+    modules::{cmd::functions::script, custom::functions as custom, registry::StateBodies},
     system::Error,
 };
 
-/// The arguments that go to `cmd.run_all` as they are.
-const OPTIONS: &str = "cwd runas group shell env clean_env prepend_path umask timeout bg stdin \
-    rstrip reset_system_locale success_retcodes success_stdout success_stderr hide_output \
-    output_loglevel ignore_retcode redirect_stderr stdin_raw_newlines";
+pub(super) const BODIES: StateBodies = &[
+    ("cmd.mod_watch", mod_watch),
+    ("cmd.run", run),
+    ("cmd.script", script),
+    ("cmd.wait", wait),
+    ("cmd.wait_script", wait),
+];
 
-pub(crate) fn wait(_: &mut State<'_>) -> Verdict {
+/// The arguments that go to `cmd.run_all` as they are.
+const OPTIONS: &[&str] = &[
+    "cwd",
+    "runas",
+    "group",
+    "shell",
+    "env",
+    "clean_env",
+    "prepend_path",
+    "umask",
+    "timeout",
+    "bg",
+    "stdin",
+    "rstrip",
+    "reset_system_locale",
+    "success_retcodes",
+    "success_stdout",
+    "success_stderr",
+    "hide_output",
+    "output_loglevel",
+    "ignore_retcode",
+    "redirect_stderr",
+    "stdin_raw_newlines",
+];
+
+pub(in crate::modules) fn wait(_: &mut State<'_>) -> Verdict {
     Ok(Done(String::new()))
 }
 
-pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
-    if state.chunk.function.ends_with("script") { script(state) } else { run(state) }
+fn mod_watch(state: &mut State<'_>) -> Verdict {
+    if state.low.function.ends_with("script") { script(state) } else { run(state) }
 }
 
-/// What a `stateful` command runs instead in a dry run.
-fn rehearsal(state: &State<'_>) -> Option<String> {
+/// The command that a `stateful` state runs in a dry run, in place of its own.
+fn test_command(state: &State<'_>) -> Option<String> {
     each(state.get("stateful")).first()?.get("test_name").filter(|_| state.test).map(text)
 }
 
-pub(crate) fn run(state: &mut State<'_>) -> Verdict {
-    let rehearsal = rehearsal(state);
-    if state.test && rehearsal.is_none() {
+fn run(state: &mut State<'_>) -> Verdict {
+    let test_command = test_command(state);
+    if state.test && test_command.is_none() {
         if state.flag("stateful") {
             return Ok(Would(String::new()));
         }
         state.change("cmd", state.name);
         return Ok(Would(format!("Command \"{}\" would have been executed", state.name)));
     }
-    let line = rehearsal.unwrap_or_else(|| state.name.into());
-    let ran = state.work.call("cmd.run_all", vec![line.as_str().into()], options(state)?);
-    let ran = ran.map_err(|failure| failure.sentence("cmd.run_all"))?;
+    let line = test_command.unwrap_or_else(|| state.name.into());
+    let ran = state.call("cmd.run_all", vec![line.as_str().into()], options(state)?)?;
     conclude(state, ran.value, format!("Command \"{line}\" run"))
 }
 
-pub(crate) fn script(state: &mut State<'_>) -> Verdict {
-    let rehearsal = rehearsal(state);
-    if state.test && rehearsal.is_none() {
+fn script(state: &mut State<'_>) -> Verdict {
+    let test_command = test_command(state);
+    if state.test && test_command.is_none() {
         return Ok(Would(format!("Command '{}' would have been executed", state.name)));
     }
-    let line = rehearsal.unwrap_or_else(|| state.name.into());
+    let line = test_command.unwrap_or_else(|| state.name.into());
     let source = state.required("source")?;
     let arguments = match state.get("args") {
-        given if is_true(given) => given.clone(),
+        given if is_truthy(given) => given.clone(),
         _ => line.split_once(' ').map(|(_, rest)| rest).into(),
     };
     let ran =
-        script::run(state.work, &state.content(&source)?, &source, &arguments, options(state)?);
+        script::run(state.job, &state.content(&source)?, &source, &arguments, options(state)?);
     let ran = ran.map_err(|failure| failure.sentence("cmd.run_all"))?;
     conclude(state, ran.value, format!("Command '{line}' run"))
 }
@@ -77,7 +107,7 @@ fn conclude(state: &mut State<'_>, ran: Value, mut comment: String) -> Verdict {
     if timed_out && state.flag("ignore_timeout") {
         ran.insert("retcode", 0);
     }
-    let failed = ran.get("retcode").is_some_and(is_true);
+    let failed = ran.get("retcode").is_some_and(is_truthy);
     if state.flag("stateful") {
         comment = reinterpret(state, ran, &stdout)?;
     } else {
@@ -90,7 +120,8 @@ fn conclude(state: &mut State<'_>, ran: Value, mut comment: String) -> Verdict {
     }
 }
 
-/// A `stateful` command says itself what it changed: in JSON, or in a last line of `name=value`.
+/// Reads what a `stateful` command says that it changed, from JSON or from a last line of
+/// `name=value` pairs.
 fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, Error> {
     if stdout.is_empty() {
         return Ok(ran.get("stderr").map(text).unwrap_or_default());
@@ -120,7 +151,7 @@ fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, 
     Ok(comment)
 }
 
-/// Words such as `a=b c='d e'`.
+/// Parses words such as `a=b c='d e'`.
 fn pairs(mut line: &str) -> Option<Map> {
     let mut found = Map::new();
     while !line.trim().is_empty() {

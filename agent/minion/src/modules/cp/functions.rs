@@ -1,4 +1,4 @@
-//! `cp`: files to and from the master, in flat memory.
+//! The functions of `cp`.
 
 use std::{
     fs::File,
@@ -15,21 +15,29 @@ use crate::{
         arguments::{invalid, text},
         ok,
     },
+    modules::registry::{FunctionBodies, FunctionBody::Blocking},
     system::{
         Error, files,
         files::{At, Attributes, Content, hash, hash::Checksum, shown},
     },
 };
 
-/// How often a push may fail to get further before it is given up. Once is usual, after a cut.
+pub(super) const BODIES: FunctionBodies = &[
+    ("cp.get_dir", Blocking(get_dir)),
+    ("cp.get_file", Blocking(get_file)),
+    ("cp.get_url", Blocking(get_url)),
+    ("cp.push", Blocking(push)),
+];
+
+/// How often a push may make no progress before it fails. Once is usual, after a lost connection.
 const MAX_SETBACKS: u32 = 8;
 
-fn env(work: &JobContext) -> String {
-    work.arguments.text("saltenv").unwrap_or_else(|| "base".into())
+fn env(job: &JobContext) -> String {
+    job.arguments.text("saltenv").unwrap_or_else(|| "base".into())
 }
 
-pub(crate) fn find(work: &JobContext, url: &str) -> Result<Option<Content>, Error> {
-    Content::find(work, url, &env(work))
+pub(in crate::modules) fn find(job: &JobContext, url: &str) -> Result<Option<Content>, Error> {
+    Content::find(job, url, &env(job))
 }
 
 fn base_name(url: &str) -> &str {
@@ -37,61 +45,60 @@ fn base_name(url: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// A file that is right already does not travel.
+/// Saves the contents, unless the file already has them, in which case nothing is downloaded.
 fn save(
-    work: &JobContext,
+    job: &JobContext,
     content: &Content,
-    place: &Path,
+    destination: &Path,
     checksum: Option<(&Checksum, &str)>,
 ) -> Result<(), Error> {
-    let place = &files::resolved(place);
-    if place.metadata().is_ok_and(|about| !about.is_file()) {
-        return Err(format!("{} is not a regular file", place.display()).into());
-    } else if !content.is_at(work, place)? {
-        return content.save(work, place, checksum, &Attributes::default());
+    let destination = &files::resolved(destination);
+    if destination.metadata().is_ok_and(|about| !about.is_file()) {
+        return Err(format!("{} is not a regular file", destination.display()).into());
+    } else if !content.is_at(job, destination)? {
+        return content.save(job, destination, checksum, &Attributes::default());
     }
-    checksum.map_or(Ok(()), |(checksum, source)| checksum.verify(work, place, source))
+    checksum.map_or(Ok(()), |(checksum, source)| checksum.verify(job, destination, source))
 }
 
-/// Where the file went, or `None` if there is no such file.
-fn get(work: &JobContext) -> Result<Option<PathBuf>, Failure> {
-    let [url, dest] = ["path", "dest"].map(|name| work.arguments.text(name).unwrap_or_default());
-    let mut place = files::absolute(&dest)?;
-    if place.is_dir() || dest.ends_with(std::path::is_separator) {
-        place = files::below(&place, base_name(&url))?;
+/// Fetches the file and returns where it was saved, or `None` if the source does not exist.
+fn get(job: &JobContext) -> Result<Option<PathBuf>, Failure> {
+    let [url, dest] = ["path", "dest"].map(|name| job.arguments.text(name).unwrap_or_default());
+    let mut destination = files::absolute(&dest)?;
+    if destination.is_dir() || dest.ends_with(std::path::is_separator) {
+        destination = files::below(&destination, base_name(&url))?;
     }
-    let checksum =
-        work.arguments.text("source_hash").as_deref().map(Checksum::parse).transpose()?;
-    let Some(content) = find(work, &url)? else { return Ok(None) };
-    let folder = files::parent(&place);
-    if !folder.is_dir() && !work.arguments.flag("makedirs")? {
+    let checksum = job.arguments.text("source_hash").as_deref().map(Checksum::parse).transpose()?;
+    let Some(content) = find(job, &url)? else { return Ok(None) };
+    let folder = files::parent(&destination);
+    if !folder.is_dir() && !job.arguments.flag("makedirs")? {
         return Err(
             format!("The folder {} does not exist: set makedirs=True", folder.display()).into()
         );
     }
     files::make_folders(folder, &Attributes::default())?;
-    save(work, &content, &place, checksum.as_ref().map(|checksum| (checksum, url.as_str())))?;
-    Ok(Some(place))
+    save(job, &content, &destination, checksum.as_ref().map(|checksum| (checksum, url.as_str())))?;
+    Ok(Some(destination))
 }
 
-pub(crate) fn get_file(work: &JobContext) -> FunctionResult {
-    ok(get(work)?.as_deref().map(shown).unwrap_or_default())
+fn get_file(job: &JobContext) -> FunctionResult {
+    ok(get(job)?.as_deref().map(shown).unwrap_or_default())
 }
 
-pub(crate) fn get_url(work: &JobContext) -> FunctionResult {
-    let found = match work.arguments.get("dest") {
+fn get_url(job: &JobContext) -> FunctionResult {
+    let found = match job.arguments.get("dest") {
         Value::Nil => {
-            let content = find(work, &work.arguments.text("path").unwrap_or_default())?;
-            let bytes = content.map(|content| content.read(work)).transpose()?;
+            let content = find(job, &job.arguments.text("path").unwrap_or_default())?;
+            let bytes = content.map(|content| content.read(job)).transpose()?;
             bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         }
-        _ => get(work)?.as_deref().map(shown),
+        _ => get(job)?.as_deref().map(shown),
     };
     ok(found.map_or(Value::Bool(false), Value::Str))
 }
 
-pub(crate) fn get_dir(work: &JobContext) -> FunctionResult {
-    let [url, dest] = ["path", "dest"].map(|name| work.arguments.text(name).unwrap_or_default());
+fn get_dir(job: &JobContext) -> FunctionResult {
+    let [url, dest] = ["path", "dest"].map(|name| job.arguments.text(name).unwrap_or_default());
     let (folder, query) = url.split_at(url.find('?').unwrap_or(url.len()));
     let folder =
         folder.strip_prefix("salt://").ok_or_else(|| invalid("path", "must begin with salt://"))?;
@@ -101,32 +108,32 @@ pub(crate) fn get_dir(work: &JobContext) -> FunctionResult {
         root = files::below(&root, base_name(folder))?;
     }
     let listing =
-        work.ask_master(FILE_LIST, Source { url: url.clone(), env: env(work) }.into_value())?;
+        job.ask_master(FILE_LIST, Source { url: url.clone(), env: env(job) }.into_value())?;
     let mut made = Vec::new();
     for relative in listing.as_list().unwrap_or_default().iter().map(text) {
-        let place = files::below(&root, &relative)?;
+        let destination = files::below(&root, &relative)?;
         if relative.ends_with('/') {
-            files::make_folders(&place, &Attributes::default())?;
+            files::make_folders(&destination, &Attributes::default())?;
         } else {
             let url =
                 format!("salt://{}{query}", [folder, &relative].join("/").trim_start_matches('/'));
-            let Some(content) = find(work, &url)? else { continue };
-            files::make_folders(files::parent(&place), &Attributes::default())?;
-            save(work, &content, &place, None)?;
+            let Some(content) = find(job, &url)? else { continue };
+            files::make_folders(files::parent(&destination), &Attributes::default())?;
+            save(job, &content, &destination, None)?;
         }
-        made.push(shown(&place));
+        made.push(shown(&destination));
     }
     ok(Value::from_iter(made))
 }
 
-pub(crate) fn push(work: &JobContext) -> FunctionResult {
-    let path = files::absolute(&work.arguments.text("path").unwrap_or_default())?;
+fn push(job: &JobContext) -> FunctionResult {
+    let path = files::absolute(&job.arguments.text("path").unwrap_or_default())?;
     if !path.is_file() {
         return Err(format!("{} is not a file", path.display()).into());
     }
-    let named = match work.arguments.text("upload_path") {
+    let named = match job.arguments.text("upload_path") {
         Some(upload_path) => upload_path.into(),
-        None if work.arguments.flag("keep_symlinks")? => path.clone(),
+        None if job.arguments.flag("keep_symlinks")? => path.clone(),
         None => std::fs::canonicalize(&path).at(&path)?,
     };
     let mut parts = Vec::new();
@@ -137,20 +144,20 @@ pub(crate) fn push(work: &JobContext) -> FunctionResult {
             _ => {}
         }
     }
-    let removes = work.arguments.flag("remove_source")?;
+    let removes = job.arguments.flag("remove_source")?;
     let mut file = File::open(&path).at(&path)?;
-    // Of a log that is still growing, this much is sent.
+    // If the file is still growing, as a log may be, only this much of it is sent.
     let size = file.metadata().at(&path)?.len();
     let whole = Push {
         path: parts.join("/"),
-        hash: hash::of_start(work, &file, &path, size)?,
+        hash: hash::of_start(job, &file, &path, size)?,
         size,
         ..Push::default()
     };
     let (mut piece, mut setbacks) = (whole.clone(), 0);
     loop {
         let (start, was_empty) = (piece.offset, piece.bytes.is_empty());
-        let held = work.ask_master(FILE_PUSH, piece.into_value())?;
+        let held = job.ask_master(FILE_PUSH, piece.into_value())?;
         let held =
             held.as_int().and_then(|held| u64::try_from(held).ok()).filter(|held| *held <= size);
         let offset = held.ok_or("The master's answer is malformed")?;

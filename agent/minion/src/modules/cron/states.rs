@@ -5,17 +5,20 @@ use skosh_os::Line;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::plain_word,
+    modules::registry::StateBodies,
     system::Error,
 };
+
+pub(super) const BODIES: StateBodies = &[("cron.present", present)];
 
 const TAG: &str = "# Lines below here are managed by Salt, do not edit";
 const IDENTIFIER: &str = "SALT_CRON_IDENTIFIER:";
 const DISABLED: &str = "#DISABLED#";
-/// Each with the range that `random` picks from.
+/// The time fields, each with the range that `random` picks from.
 const FIELDS: [(&str, u64, u64); 5] =
     [("minute", 0, 59), ("hour", 0, 23), ("daymonth", 1, 28), ("month", 1, 12), ("dayweek", 0, 6)];
 
-/// The time fields and the command of a line that is a job.
+/// Splits a line into its time fields and its command, if the line is a job.
 fn job(line: &str) -> Option<(Vec<&str>, &str)> {
     let mut rest = line.strip_prefix(DISABLED).unwrap_or(line).trim();
     let is_job = rest.starts_with(|first: char| first.is_ascii_digit() || "*@".contains(first));
@@ -49,7 +52,7 @@ fn schedule(state: &State<'_>, old: &[&str]) -> Result<String, Error> {
     }
 }
 
-pub(crate) fn present(state: &mut State<'_>) -> Verdict {
+fn present(state: &mut State<'_>) -> Verdict {
     let (command, user) = (state.name.trim(), state.text("user").unwrap_or_else(|| "root".into()));
     let id = state
         .text("identifier")
@@ -58,12 +61,12 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
     if [command, &id].iter().any(|text| text.contains(['\n', '\r'])) {
         return Err("A cron job and its identifier must each be one line".into());
     }
-    // Only root may name a user, even itself.
+    // `crontab -u` is only for root, even when users name themselves.
     let whose: &[&str] = match skosh_os::user_name() {
         Some(own) if own == user => &["crontab"],
         _ => &["crontab", "-u", plain_word("user name", &user)?],
     };
-    let listed = state.work.try_tool(&[whose, &["-l"]].concat())?;
+    let listed = state.job.try_tool(&[whose, &["-l"]].concat())?;
     let has_none = ["no crontab", "No such file"].iter().any(|sign| listed.stderr.contains(sign));
     let is_new_user = state.test && skosh_os::files::user_id(&user).is_none();
     let old = if listed.code != 0 && (has_none || is_new_user) {
@@ -81,16 +84,16 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
     if !lines.contains(&TAG) {
         lines.push(TAG);
     }
-    // A job, with the comments before it.
+    // The search is for the lines of this job, which include the comments before it.
     let mut start = lines.iter().position(|line| *line == TAG).unwrap_or_default() + 1;
-    let (mut place, mut old_fields) = (lines.len()..lines.len(), Vec::new());
+    let (mut range, mut old_fields) = (lines.len()..lines.len(), Vec::new());
     for (index, line) in lines.iter().enumerate().skip(start) {
         if let Some((fields, its_command)) = job(line) {
             let its_id = lines[start..index]
                 .iter()
                 .find_map(|line| Some(line.split_once(IDENTIFIER)?.1.trim()));
             if its_id.map_or(its_command == command, |its_id| its_id == id) {
-                (place, old_fields) = (start..index + 1, fields);
+                (range, old_fields) = (start..index + 1, fields);
                 break;
             }
         } else if line.starts_with('#') {
@@ -106,8 +109,8 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
         if state.flag("commented") { DISABLED } else { "" },
         schedule(state, &old_fields)?
     );
-    let is_new = place.is_empty();
-    if lines[place.clone()].join("\n") == entry {
+    let is_new = range.is_empty();
+    if lines[range.clone()].join("\n") == entry {
         return Ok(Done(format!("Cron {command} already present")));
     } else if state.test {
         return Ok(Would(format!(
@@ -115,9 +118,9 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
             if is_new { "added" } else { "updated" }
         )));
     }
-    let new = [&lines[..place.start], &[&entry], &lines[place.end..], &[""]].concat().join("\n");
+    let new = [&lines[..range.start], &[&entry], &lines[range.end..], &[""]].concat().join("\n");
     state
-        .work
+        .job
         .launch(Line::of(&[whose, &["-"]].concat()), &[], new.as_bytes())?
         .success("crontab")?;
     state.change(&user, command);

@@ -1,5 +1,4 @@
-//! Users' own functions and states. The program `modules.d/NAME` serves all that are called
-//! `NAME.something`: it reads one JSON object and prints one JSON value.
+//! Finds and runs the programs in `modules.d`.
 
 use std::path::PathBuf;
 
@@ -20,35 +19,34 @@ use crate::{
 
 const ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ".ps1"] } else { &[""] };
 
-/// The two halves of a name that a program could serve.
-pub(crate) fn split(name: &str) -> Option<(&str, &str)> {
+/// Splits a name into its module and function, if a program could serve it.
+pub(in crate::modules) fn split(name: &str) -> Option<(&str, &str)> {
     let is_word =
         |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
     name.split_once('.').filter(|(module, function)| is_word(module) && is_word(function))
 }
 
-pub(crate) fn find(settings: &MinionSettings, name: &str) -> Option<PathBuf> {
+pub(in crate::modules) fn find(settings: &MinionSettings, name: &str) -> Option<PathBuf> {
     let (module, _) = split(name).filter(|_| crate::job::is_allowed(settings, name))?;
     let folder = std::path::absolute(settings.config_dir.join("modules.d")).ok()?;
     ENDINGS.iter().map(|end| folder.join([module, end].concat())).find(|path| path.is_file())
 }
 
-pub(crate) fn is_there(work: &JobContext) -> FunctionResult {
-    crate::job::ok(find(&work.settings, &work.fun).is_some())
+pub(in crate::modules) fn is_there(job: &JobContext) -> FunctionResult {
+    crate::job::ok(find(&job.settings, &job.fun).is_some())
 }
 
-pub(crate) fn call(work: &JobContext) -> FunctionResult {
+pub(in crate::modules) fn call(job: &JobContext) -> FunctionResult {
     let question = map! {
-        "kind" => "function", "function" => split(&work.fun).map(|(_, function)| function),
-        "args" => work.arguments.rest.clone(), "kwargs" => work.arguments.extra.clone(),
+        "kind" => "function", "function" => split(&job.fun).map(|(_, function)| function),
+        "args" => job.arguments.rest.clone(), "kwargs" => job.arguments.extra.clone(),
     };
-    Ok(ask(work, &work.fun, &question)?)
+    Ok(ask(job, &job.fun, &question)?)
 }
 
-/// The program's answer, with its exit code.
-pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Return, Error> {
-    let program =
-        find(&work.settings, name).ok_or_else(|| format!("'{name}' is not available."))?;
+/// Runs the program with `question` on its input, and returns its answer and exit code.
+pub(super) fn ask(job: &JobContext, name: &str, question: &Value) -> Result<Return, Error> {
+    let program = find(&job.settings, name).ok_or_else(|| format!("'{name}' is not available."))?;
     let (program, function) = (shown(&program), split(name).unwrap_or_default().1);
     let line = match cfg!(windows) && program.ends_with(".ps1") {
         true => Line::of(&[
@@ -65,7 +63,7 @@ pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Ret
     };
     let input =
         output::render(question, &Style { format: Format::Json, colour: false, indent: Some(-1) });
-    let printed = work.launch(line, &[], input.as_bytes())?;
+    let printed = job.launch(line, &[], input.as_bytes())?;
     match (json(&printed.stdout), printed.code) {
         (Some(value), 0) => Ok(value.into()),
         (Some(value), retcode) => Ok(Return { value, retcode }),
@@ -78,7 +76,7 @@ pub(crate) fn ask(work: &JobContext, name: &str, question: &Value) -> Result<Ret
 }
 
 /// JSON is YAML, so the minion needs no second parser. Plain text is YAML too, and is refused.
-pub(crate) fn json(text: &str) -> Option<Value> {
+pub(in crate::modules) fn json(text: &str) -> Option<Value> {
     let text = text.trim_start_matches('\u{feff}').trim();
     match text {
         _ if text.starts_with(['{', '[', '"']) => yaml::load(text).ok(),

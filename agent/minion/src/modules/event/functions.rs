@@ -1,22 +1,28 @@
-//! `event`: telling the master, and Salt behind it, that something has happened.
+//! The functions of `event`.
 
 use skosh_data::{
     map,
+    output::is_truthy,
     value::{Map, Value},
 };
 
-use crate::job::{Failure, Invocation, Pending, arguments};
+use crate::{
+    job::{Failure, Invocation, Pending, arguments},
+    modules::registry::{FunctionBodies, FunctionBody::Later},
+};
 
-pub(crate) fn send<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
+pub(super) const BODIES: FunctionBodies = &[("event.send", Later(send))];
+
+fn send<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        let (given, mut data) = (&request.arguments, Map::new());
-        if arguments::is_true(given.get("with_env")) {
+        let (given, mut data) = (&invocation.arguments, Map::new());
+        if is_truthy(given.get("with_env")) {
             let text = |text: std::ffi::OsString| Value::from(&*text.to_string_lossy());
             let all = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
             data.insert("environ", chosen(Map(all.collect()), given.get("with_env")));
         }
-        if arguments::is_true(given.get("with_grains")) {
-            let all = request.shared.grains().as_map().cloned().unwrap_or_default();
+        if is_truthy(given.get("with_grains")) {
+            let all = invocation.shared.grains().as_map().cloned().unwrap_or_default();
             data.insert("grains", chosen(all, given.get("with_grains")));
         }
         let own = match given.get("data") {
@@ -28,11 +34,11 @@ pub(crate) fn send<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
             data.insert(name.clone(), value.clone());
         }
         let event = map! { "tag" => given.text("tag"), "data" => data };
-        Ok(request.ask_master("event.send", &event).await.map_err(Failure::from)?.into())
+        Ok(invocation.ask_master("event.send", &event).await.map_err(Failure::from)?.into())
     })
 }
 
-/// All of it, unless `wanted` is a list of names.
+/// Keeps only the names in `wanted` if that is a list, and otherwise everything.
 fn chosen(mut all: Map, wanted: &Value) -> Map {
     all.0.retain(|(name, _)| wanted.as_list().is_none_or(|wanted| wanted.contains(name)));
     all

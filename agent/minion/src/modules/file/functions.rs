@@ -1,4 +1,4 @@
-//! `file`: looking at files, and the simplest changes to them.
+//! The functions of `file`.
 
 use std::path::PathBuf;
 
@@ -7,66 +7,78 @@ use skosh_os::files as os;
 
 use crate::{
     job::{FunctionResult, JobContext, arguments::text, ok},
+    modules::registry::{FunctionBodies, FunctionBody::Blocking},
     system::{
         Error, files,
         files::{At, Attributes, Encoding, hash, shown},
     },
 };
 
-fn name(work: &JobContext) -> String {
-    work.arguments.text("path").or(work.arguments.text("dir_path")).unwrap_or_default()
+pub(super) const BODIES: FunctionBodies = &[
+    ("file.directory_exists", Blocking(directory_exists)),
+    ("file.file_exists", Blocking(file_exists)),
+    ("file.get_hash", Blocking(get_hash)),
+    ("file.mkdir", Blocking(mkdir)),
+    ("file.read", Blocking(read)),
+    ("file.remove", Blocking(remove)),
+    ("file.stats", Blocking(stats)),
+    ("file.write", Blocking(write)),
+];
+
+fn name(job: &JobContext) -> String {
+    job.arguments.text("path").or(job.arguments.text("dir_path")).unwrap_or_default()
 }
 
-fn path(work: &JobContext) -> Result<PathBuf, Error> {
-    files::absolute(&name(work))
+fn path(job: &JobContext) -> Result<PathBuf, Error> {
+    files::absolute(&name(job))
 }
 
-pub(crate) fn file_exists(work: &JobContext) -> FunctionResult {
-    ok(files::expand(&name(work)).is_file())
+fn file_exists(job: &JobContext) -> FunctionResult {
+    ok(files::expand(&name(job)).is_file())
 }
 
-pub(crate) fn directory_exists(work: &JobContext) -> FunctionResult {
-    ok(files::expand(&name(work)).is_dir())
+fn directory_exists(job: &JobContext) -> FunctionResult {
+    ok(files::expand(&name(job)).is_dir())
 }
 
-pub(crate) fn read(work: &JobContext) -> FunctionResult {
-    let bytes = files::read(&path(work)?)?;
-    if work.arguments.flag("binary")? {
+fn read(job: &JobContext) -> FunctionResult {
+    let bytes = files::read(&path(job)?)?;
+    if job.arguments.flag("binary")? {
         return ok(Value::Bytes(bytes));
     }
     let text = Encoding::guess(&bytes).ok_or("It is not a text file: set binary=True")?;
     ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-pub(crate) fn write(work: &JobContext) -> FunctionResult {
-    let lines = match work.arguments.get("args") {
-        Value::Nil => &work.arguments.rest[..],
+fn write(job: &JobContext) -> FunctionResult {
+    let lines = match job.arguments.get("args") {
+        Value::Nil => &job.arguments.rest[..],
         Value::List(lines) => lines,
         line => std::slice::from_ref(line),
     };
     let end = if cfg!(windows) { "\r\n" } else { "\n" };
     let all: String = lines.iter().map(|line| text(line) + end).collect();
-    files::write(&path(work)?, all.as_bytes())?;
-    ok(format!("Wrote {} lines to \"{}\"", lines.len(), name(work)))
+    files::write(&path(job)?, all.as_bytes())?;
+    ok(format!("Wrote {} lines to \"{}\"", lines.len(), name(job)))
 }
 
-pub(crate) fn remove(work: &JobContext) -> FunctionResult {
-    ok(files::remove(&path(work)?)?)
+fn remove(job: &JobContext) -> FunctionResult {
+    ok(files::remove(&path(job)?)?)
 }
 
-pub(crate) fn mkdir(work: &JobContext) -> FunctionResult {
-    let [user, group, mode] = ["user", "group", "mode"].map(|name| work.arguments.get(name));
+fn mkdir(job: &JobContext) -> FunctionResult {
+    let [user, group, mode] = ["user", "group", "mode"].map(|name| job.arguments.get(name));
     let attributes = Attributes::new(user, group, false)?.with_mode(Attributes::parse_mode(mode)?);
-    files::make_folders(&path(work)?, &attributes)?;
+    files::make_folders(&path(job)?, &attributes)?;
     ok(true)
 }
 
-pub(crate) fn stats(work: &JobContext) -> FunctionResult {
-    let path = path(work)?;
+fn stats(job: &JobContext) -> FunctionResult {
+    let path = path(job)?;
     if !files::is_taken(&path) {
         return Err(format!("Path not found: {}", path.display()).into());
     }
-    let follows = work.arguments.flag("follow_symlinks")? && path.exists();
+    let follows = job.arguments.flag("follow_symlinks")? && path.exists();
     let about = if follows { path.metadata() } else { path.symlink_metadata() }.at(&path)?;
     let mut stats = Map::new();
     stats.insert(
@@ -82,15 +94,15 @@ pub(crate) fn stats(work: &JobContext) -> FunctionResult {
     os::describe(&about, &mut stats);
     stats.insert("size", about.len() as i64);
     stats.insert("mode", files::mode_text(os::mode(&about)));
-    if let Some(kind) = work.arguments.text("hash_type") {
-        stats.insert("sum", hash::hex(&hash::of_file(work, &path, &kind)?));
+    if let Some(kind) = job.arguments.text("hash_type") {
+        stats.insert("sum", hash::hex(&hash::of_file(job, &path, &kind)?));
     }
     let target = std::fs::canonicalize(&path).ok().filter(|_| follows).unwrap_or(path);
     stats.insert("target", shown(&target).trim_start_matches(r"\\?\"));
     ok(stats)
 }
 
-pub(crate) fn get_hash(work: &JobContext) -> FunctionResult {
-    let kind = work.arguments.text("form").unwrap_or_default();
-    ok(hash::hex(&hash::of_file(work, &path(work)?, &kind)?))
+fn get_hash(job: &JobContext) -> FunctionResult {
+    let kind = job.arguments.text("form").unwrap_or_default();
+    ok(hash::hex(&hash::of_file(job, &path(job)?, &kind)?))
 }

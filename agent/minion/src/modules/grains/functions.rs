@@ -1,4 +1,4 @@
-//! `grains`: reading what the agent has gathered.
+//! The functions of `grains`.
 
 use std::sync::Mutex;
 
@@ -12,8 +12,20 @@ use skosh_data::{
 
 use crate::{
     job::{FunctionResult, Invocation, JobContext, arguments},
+    modules::registry::{
+        FunctionBodies,
+        FunctionBody::{Blocking, Now},
+    },
     system::files::Text,
 };
+
+pub(super) const BODIES: FunctionBodies = &[
+    ("grains.get", Now(get)),
+    ("grains.item", Now(item)),
+    ("grains.items", Now(items)),
+    ("grains.ls", Now(ls)),
+    ("grains.setval", Blocking(setval)),
+];
 
 /// What `sanitize` puts in place of each grain that would name the machine.
 const MASKS: [(&str, &str); 6] = [
@@ -25,25 +37,25 @@ const MASKS: [(&str, &str); 6] = [
     ("nodename", "MINION"),
 ];
 
-pub(crate) fn get(request: &Invocation<'_>) -> FunctionResult {
-    Ok(look_up(request, request.arguments.get("key")).into())
+fn get(invocation: &Invocation<'_>) -> FunctionResult {
+    Ok(look_up(invocation, invocation.arguments.get("key")).into())
 }
 
-pub(crate) fn item(request: &Invocation<'_>) -> FunctionResult {
+fn item(invocation: &Invocation<'_>) -> FunctionResult {
     let mut grains = Map::new();
-    for path in &request.arguments.rest {
-        grains.insert(path.clone(), look_up(request, path));
+    for path in &invocation.arguments.rest {
+        grains.insert(path.clone(), look_up(invocation, path));
     }
-    sanitized(request, grains)
+    sanitized(invocation, grains)
 }
 
-pub(crate) fn items(request: &Invocation<'_>) -> FunctionResult {
-    let grains = request.shared.grains().as_map().cloned();
-    sanitized(request, grains.unwrap_or_default())
+fn items(invocation: &Invocation<'_>) -> FunctionResult {
+    let grains = invocation.shared.grains().as_map().cloned();
+    sanitized(invocation, grains.unwrap_or_default())
 }
 
-pub(crate) fn ls(request: &Invocation<'_>) -> FunctionResult {
-    let grains = request.shared.grains();
+fn ls(invocation: &Invocation<'_>) -> FunctionResult {
+    let grains = invocation.shared.grains();
     let mut names: Vec<String> = Vec::new();
     for (name, _) in grains.as_map().iter().flat_map(|grains| grains.iter()) {
         let name = arguments::text(name);
@@ -52,15 +64,15 @@ pub(crate) fn ls(request: &Invocation<'_>) -> FunctionResult {
     Ok(names.into_iter().collect::<Value>().into())
 }
 
-fn look_up(request: &Invocation<'_>, path: &Value) -> Value {
-    let delimiter = request.arguments.text("delimiter");
-    let grains = request.shared.grains();
+fn look_up(invocation: &Invocation<'_>, path: &Value) -> Value {
+    let delimiter = invocation.arguments.text("delimiter");
+    let grains = invocation.shared.grains();
     let found = traverse::get(&grains, &arguments::text(path), delimiter.as_deref().unwrap_or(":"));
-    found.unwrap_or(request.arguments.get("default")).clone()
+    found.unwrap_or(invocation.arguments.get("default")).clone()
 }
 
-fn sanitized(request: &Invocation<'_>, mut grains: Map) -> FunctionResult {
-    if request.arguments.flag("sanitize")? {
+fn sanitized(invocation: &Invocation<'_>, mut grains: Map) -> FunctionResult {
+    if invocation.arguments.flag("sanitize")? {
         for (name, mask) in MASKS {
             if grains.get(name).is_some() {
                 grains.insert(name, mask);
@@ -71,11 +83,11 @@ fn sanitized(request: &Invocation<'_>, mut grains: Map) -> FunctionResult {
 }
 
 /// Keeps a grain in the file `grains`, beside the settings.
-pub(crate) fn setval(work: &JobContext) -> FunctionResult {
+fn setval(job: &JobContext) -> FunctionResult {
     static EDITOR: Mutex<()> = Mutex::new(());
-    let (key, value) = (work.arguments.get("key"), work.arguments.get("val"));
-    let path = work.settings.config_dir.join("grains");
-    let turn = EDITOR.lock();
+    let (key, value) = (job.arguments.get("key"), job.arguments.get("val"));
+    let path = job.settings.config_dir.join("grains");
+    let lock = EDITOR.lock();
     let old = Text::read(&path, None)?;
     let mut grains = match yaml::load(&old.body) {
         Ok(Value::Nil) => Map::new(),
@@ -89,17 +101,17 @@ pub(crate) fn setval(work: &JobContext) -> FunctionResult {
         }
     };
     grains.insert(key.clone(), value.clone());
-    if *value == Value::Nil && work.arguments.flag("destructive")? {
+    if *value == Value::Nil && job.arguments.flag("destructive")? {
         grains.0.retain(|(other, _)| other != key);
     }
     let style = Style { format: Format::Yaml, colour: false, indent: None };
     old.write(&path, &output::render(&grains.into(), &style))?;
-    drop(turn);
+    drop(lock);
     let here_only = Map(vec![("refresh_pillar".into(), false.into())]);
-    work.call("saltutil.refresh_grains", Vec::new(), here_only)?;
-    // The grain is set, whether or not a master can be told just now.
-    if work.arguments.flag("refresh_pillar")? {
-        drop(work.call("saltutil.refresh_pillar", Vec::new(), Map::new()));
+    job.call("saltutil.refresh_grains", Vec::new(), here_only)?;
+    // The grain is set even if no master can be reached now, so a failure here is ignored.
+    if job.arguments.flag("refresh_pillar")? {
+        drop(job.call("saltutil.refresh_pillar", Vec::new(), Map::new()));
     }
     crate::job::ok(Map(vec![(key.clone(), value.clone())]))
 }

@@ -1,79 +1,65 @@
-//! `module.run`, and the states that programs in `modules.d` provide.
+//! The states of `module`.
 
-use skosh_api::plan::{ArgumentSupport, LowState, SUPPORT};
+use skosh_api::plan::LowState;
 use skosh_data::{
-    map,
+    output::is_truthy,
     value::{Map, Value},
 };
 
 use crate::{
-    apply::{Done, State, Verdict, Would, each},
-    job::{
-        Return,
-        arguments::{is_true, text},
-    },
-    modules,
-    modules::custom::functions as custom,
-    system::Error,
+    apply::{Done, State, StateError, Verdict, Would, each},
+    job::{Return, arguments::text},
+    modules::{cmd, registry, registry::StateBodies},
 };
 
+pub(super) const BODIES: StateBodies =
+    &[("module.mod_watch", run), ("module.run", run), ("module.wait", cmd::states::wait)];
+
 /// The functions that the arguments name, as in `service.restart: [{name: ntp}]`.
-fn calls(chunk: &LowState) -> impl Iterator<Item = (&str, &Value)> {
-    let named = chunk.arguments.iter().filter_map(|(key, value)| Some((key.as_str()?, value)));
+fn calls(low: &LowState) -> impl Iterator<Item = (&str, &Value)> {
+    let named = low.arguments.iter().filter_map(|(key, value)| Some((key.as_str()?, value)));
     named.filter(|(key, _)| key.contains('.'))
 }
 
-/// Salt gives those functions as the name of the result.
-pub(crate) fn reported_name(chunk: &LowState) -> Option<Value> {
-    let names: Value = calls(chunk).map(|(name, _)| name).collect();
-    Some(names).filter(|names| chunk.state == "module" && chunk.function == "run" && is_true(names))
+/// Salt reports the functions of a `module.run` as the `name` of its result.
+pub(in crate::modules) fn reported_name(low: &LowState) -> Option<Value> {
+    let names: Value = calls(low).map(|(name, _)| name).collect();
+    Some(names).filter(|names| low.state == "module" && low.function == "run" && is_truthy(names))
 }
 
-/// The arguments that are not the runner's own.
-fn own_arguments(state: &State<'_>) -> Map {
-    let is_own = |key: &Value| {
-        let key = text(key);
-        ["cwd", "env", "shell", "timeout", "prepend_path", "success_retcodes", "runas", "umask"]
-            .contains(&&*key)
-            || SUPPORT.argument(&SUPPORT.common, &key) == ArgumentSupport::Unknown
-    };
-    Map(state.chunk.arguments.iter().filter(|(key, _)| is_own(key)).cloned().collect())
-}
-
-/// Whether it succeeded, and what it returned.
+/// Calls a function, and returns whether it succeeded and its value.
 fn call(
     state: &State<'_>,
     fun: &str,
     positional: Vec<Value>,
     mut named: Map,
-) -> Result<(bool, Value), Error> {
-    // This run is the one that it would wait for.
+) -> Result<(bool, Value), StateError> {
+    // A nested state run would otherwise wait for this run, which is waiting for it.
     if fun.starts_with("state.") {
         named.insert("concurrent", true);
     }
-    let answer = state.work.call(fun, positional, named);
-    let Return { value, retcode } = answer.map_err(|failure| failure.sentence(fun))?;
+    let Return { value, retcode } = state.call(fun, positional, named)?;
     // As in Salt, a command that returns only its output counts as a success whatever its code.
     let has_failed = value == Value::Bool(false)
         || retcode != 0 && !fun.starts_with("cmd.")
-        || value.get("retcode").is_some_and(is_true);
+        || value.get("retcode").is_some_and(is_truthy);
     Ok((!has_failed, value))
 }
 
-pub(crate) fn run(state: &mut State<'_>) -> Verdict {
-    let calls: Vec<_> = calls(state.chunk).collect();
+fn run(state: &mut State<'_>) -> Verdict {
+    let calls: Vec<_> = calls(state.low).collect();
     if calls.is_empty() {
         return run_named(state);
     }
     // What follows a colon only tells two calls of one function apart.
     let names: Vec<_> = calls.iter().filter_map(|(key, _)| key.split(':').next()).collect();
-    if let Some(missing) = names.iter().find(|name| !modules::exists(&state.work.settings, name)) {
+    if let Some(missing) = names.iter().find(|name| !registry::exists(&state.job.settings, name)) {
         return Err(format!("Unavailable function: {missing}.").into());
     } else if state.test {
         let plural = if names.len() > 1 { "s" } else { "" };
         return Ok(Would(format!("Function{plural} {} to be executed.", names.join(", "))));
     }
-    let (mut failures, mut successes) = (Vec::new(), Vec::new());
+    let (mut failures, mut successes, mut is_refused) = (Vec::new(), Vec::new(), false);
     for ((key, arguments), fun) in calls.into_iter().zip(names) {
         let (mut positional, mut named) = (Vec::new(), Map::new());
         for argument in each(arguments) {
@@ -96,24 +82,31 @@ pub(crate) fn run(state: &mut State<'_>) -> Verdict {
                 failures
                     .push(format!("'{key}' failed: {}", comment(&value, "(error message N/A)")));
             }
-            Err(problem) => failures.push(format!("'{key}' failed: {problem}")),
+            Err(problem) => {
+                is_refused |= matches!(problem, StateError::Unsupported(_));
+                failures.push(format!("'{key}' failed: {problem}"));
+            }
         }
     }
     let has_failed = !failures.is_empty();
     failures.append(&mut successes);
-    if has_failed { Err(failures.join(", ").into()) } else { Ok(Done(failures.join(", "))) }
+    match failures.join(", ") {
+        comment if is_refused => Err(StateError::Unsupported(comment)),
+        comment if has_failed => Err(comment.into()),
+        comment => Ok(Done(comment)),
+    }
 }
 
-/// The older form, in which `name` is the function and `m_name` stands for its own `name`.
+/// Runs the older form, in which `name` is the function and `m_name` is the function's own `name`.
 fn run_named(state: &mut State<'_>) -> Verdict {
     let fun = state.name;
-    if !modules::exists(&state.work.settings, fun) {
+    if !registry::exists(&state.job.settings, fun) {
         return Err(format!("Module function {fun} is not available").into());
     } else if state.test {
         return Ok(Would(format!("Module function {fun} is set to execute")));
     }
     let (mut positional, mut named) = (Vec::new(), Map::new());
-    for (key, value) in own_arguments(state).0 {
+    for (key, value) in state.own_arguments().0 {
         match (text(&key).as_str(), value) {
             ("args" | "m_names", Value::List(items)) if fun != "cmd.script" => positional = items,
             ("kwargs", Value::Map(more)) => named.0.extend(more.0),
@@ -121,34 +114,9 @@ fn run_named(state: &mut State<'_>) -> Verdict {
         }
     }
     let (succeeded, value) = call(state, fun, positional, named).map_err(|problem| {
-        format!("Module function {fun} threw an exception. Exception: {problem}")
+        problem.reworded(format!("Module function {fun} threw an exception. Exception: {problem}"))
     })?;
     state.change("ret", value);
     let comment = format!("Module function {fun} executed");
     if succeeded { Ok(Done(comment)) } else { Err(comment.into()) }
-}
-
-pub(crate) fn custom(state: &mut State<'_>) -> Verdict {
-    ask_program(state, "state")
-}
-
-pub(crate) fn custom_mod_watch(state: &mut State<'_>) -> Verdict {
-    ask_program(state, "watch")
-}
-
-fn ask_program(state: &mut State<'_>, kind: &str) -> Verdict {
-    let name = format!("{}.{}", state.chunk.state, state.chunk.function);
-    let question = map! {
-        "kind" => kind, "function" => state.chunk.function.as_str(), "name" => state.name,
-        "kwargs" => own_arguments(state), "test" => state.test,
-    };
-    let Return { value, retcode } = custom::ask(state.work, &name, &question)?;
-    state.changes = value.get("changes").and_then(Value::as_map).cloned().unwrap_or_default();
-    let comment = value.get("comment").map(text).unwrap_or_default();
-    match value.get("result") {
-        Some(Value::Bool(true)) if retcode == 0 => Ok(Done(comment)),
-        Some(Value::Nil) if retcode == 0 && state.test => Ok(Would(comment)),
-        Some(Value::Bool(_)) => Err(comment.into()),
-        _ => Err(format!("The program for {name} gave no \"result\" of true or false").into()),
-    }
 }

@@ -1,36 +1,43 @@
-//! `pillar` and `config`. Each call asks the master, since this machine keeps only its standing orders.
+//! The functions of `pillar`.
 
 use skosh_api::requests::{PILLAR, Pillar};
 use skosh_data::{
-    map, traverse,
+    traverse,
     value::{Map, Value},
 };
 
-use crate::job::{
-    Failure, FunctionResult, JobContext, Return,
-    arguments::{invalid, text},
+use crate::{
+    job::{
+        Failure, FunctionResult, JobContext, Return,
+        arguments::{invalid, text},
+    },
+    modules::registry::{FunctionBodies, FunctionBody::Blocking},
 };
 
-fn fetch(work: &JobContext) -> Result<Value, Failure> {
-    let request = Pillar {
-        pillarenv: work.arguments.text("pillarenv"),
-        grains: work.settings.grains.clone(),
-    };
-    Ok(work.ask_master(PILLAR, request.into_value())?)
+pub(super) const BODIES: FunctionBodies = &[
+    ("pillar.get", Blocking(get)),
+    ("pillar.item", Blocking(item)),
+    ("pillar.items", Blocking(items)),
+];
+
+pub(in crate::modules) fn fetch(job: &JobContext) -> Result<Value, Failure> {
+    let request =
+        Pillar { pillarenv: job.arguments.text("pillarenv"), grains: job.settings.grains.clone() };
+    Ok(job.ask_master(PILLAR, request.into_value())?)
 }
 
-/// Whatever keys the data has, reading it has succeeded.
-fn data(value: Value) -> FunctionResult {
+/// Returns data as a success, even if it has a key such as `result` with a false value.
+pub(in crate::modules) fn data(value: Value) -> FunctionResult {
     Ok(Return { value, retcode: 0 })
 }
 
-fn look_up(work: &JobContext, data: &Value, key: &Value) -> Option<Value> {
-    let delimiter = work.arguments.text("delimiter");
+pub(in crate::modules) fn look_up(job: &JobContext, data: &Value, key: &Value) -> Option<Value> {
+    let delimiter = job.arguments.text("delimiter");
     traverse::get(data, &text(key), delimiter.as_deref().unwrap_or(":")).cloned()
 }
 
 /// Maps are merged at every depth. Anything else is replaced.
-fn merge(under: Value, over: Value) -> Value {
+pub(in crate::modules) fn merge(under: Value, over: Value) -> Value {
     match (under, over) {
         (Value::Map(mut under), Value::Map(over)) => {
             for (key, value) in over.0 {
@@ -43,28 +50,28 @@ fn merge(under: Value, over: Value) -> Value {
     }
 }
 
-pub(crate) fn items(work: &JobContext) -> FunctionResult {
-    match work.arguments.get("pillar") {
-        _ if !work.arguments.rest.is_empty() => item(work),
-        Value::Nil => data(fetch(work)?),
-        over @ Value::Map(_) => data(merge(fetch(work)?, over.clone())),
+fn items(job: &JobContext) -> FunctionResult {
+    match job.arguments.get("pillar") {
+        _ if !job.arguments.rest.is_empty() => item(job),
+        Value::Nil => data(fetch(job)?),
+        over @ Value::Map(_) => data(merge(fetch(job)?, over.clone())),
         _ => Err(invalid("pillar", "must be a map")),
     }
 }
 
-pub(crate) fn item(work: &JobContext) -> FunctionResult {
-    let (pillar, mut found) = (fetch(work)?, Map::new());
-    let default = Some(work.arguments.get("default")).filter(|it| **it != Value::Nil);
-    for key in &work.arguments.rest {
-        let value = look_up(work, &pillar, key).or(default.cloned());
+fn item(job: &JobContext) -> FunctionResult {
+    let (pillar, mut found) = (fetch(job)?, Map::new());
+    let default = Some(job.arguments.get("default")).filter(|it| **it != Value::Nil);
+    for key in &job.arguments.rest {
+        let value = look_up(job, &pillar, key).or(default.cloned());
         found.insert(key.clone(), value.unwrap_or("".into()));
     }
     data(found.into())
 }
 
-pub(crate) fn get(work: &JobContext) -> FunctionResult {
-    let (default, merges) = (work.arguments.get("default").clone(), work.arguments.flag("merge")?);
-    data(match (look_up(work, &fetch(work)?, work.arguments.get("key")), default) {
+fn get(job: &JobContext) -> FunctionResult {
+    let (default, merges) = (job.arguments.get("default").clone(), job.arguments.flag("merge")?);
+    data(match (look_up(job, &fetch(job)?, job.arguments.get("key")), default) {
         (Some(Value::List(found)), Value::List(mut all)) if merges => {
             let more: Vec<_> = found.into_iter().filter(|item| !all.contains(item)).collect();
             all.extend(more);
@@ -73,31 +80,4 @@ pub(crate) fn get(work: &JobContext) -> FunctionResult {
         (Some(found), default) if merges => merge(default, found),
         (found, default) => found.unwrap_or(default),
     })
-}
-
-/// Looks in the settings, then the grains, then pillar.
-pub(crate) fn config_get(work: &JobContext) -> FunctionResult {
-    let (given, settings) = (&work.arguments, &work.settings);
-    let grains = work.on_agent_thread(|request, _| request.shared.grains().clone(), Value::Nil)?;
-    let masters: Vec<Value> = settings.masters.iter().map(|it| it.to_string().into()).collect();
-    let options = map! {
-        "id" => grains.get("id").cloned(),
-        "master" => if let [only] = &masters[..] { only.clone() } else { masters.into() },
-        "config_dir" => crate::system::files::shown(&settings.config_dir),
-        "state_dir" => crate::system::files::shown(&settings.state_dir),
-        "log_file" => crate::system::files::shown(&settings.log.file),
-        "process_count_max" => settings.process_count_max as i64,
-        "grains" => settings.grains.clone(),
-    };
-    for (omission, place) in
-        [("omit_opts", Some(options)), ("omit_grains", Some(grains)), ("omit_pillar", None)]
-    {
-        if !given.flag(omission)? {
-            let place = place.map_or_else(|| fetch(work), Ok)?;
-            if let Some(found) = look_up(work, &place, given.get("key")) {
-                return data(merge(given.get("default").clone(), found));
-            }
-        }
-    }
-    data(given.get("default").clone())
 }

@@ -1,4 +1,4 @@
-//! `pkg`: packages.
+//! The functions of `pkg`.
 
 use skosh_data::{
     glob,
@@ -7,36 +7,46 @@ use skosh_data::{
 
 use crate::{
     job::{FunctionResult, JobContext, arguments::text, ok},
-    modules::cp::functions as cp,
+    modules::{
+        cp::functions as cp,
+        registry::{FunctionBodies, FunctionBody::Blocking},
+    },
     system::{
         Error, packages,
         packages::{Manager, Options, Wanted},
     },
 };
 
-fn wanted(work: &JobContext) -> Result<Vec<Wanted>, Error> {
-    let names = work.arguments.list("name");
+pub(super) const BODIES: FunctionBodies = &[
+    ("pkg.install", Blocking(install)),
+    ("pkg.list_pkgs", Blocking(list_pkgs)),
+    ("pkg.remove", Blocking(remove)),
+    ("pkg.version", Blocking(version)),
+];
+
+fn wanted(job: &JobContext) -> Result<Vec<Wanted>, Error> {
+    let names = job.arguments.list("name");
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    Wanted::all(&names, &|name| work.arguments.get(name))
+    Wanted::all(&names, &|name| job.arguments.get(name))
 }
 
-pub(crate) fn list_pkgs(work: &JobContext) -> FunctionResult {
-    let as_lists = work.arguments.flag("versions_as_list")?;
+fn list_pkgs(job: &JobContext) -> FunctionResult {
+    let as_lists = job.arguments.flag("versions_as_list")?;
     let version = |version: &String| {
         if as_lists { version.split(',').collect() } else { Value::from(&**version) }
     };
-    let installed = Manager::find()?.list(work)?;
+    let installed = Manager::find()?.list(job)?;
     ok(Map(installed.iter().map(|(name, it)| (name.as_str().into(), version(it))).collect()))
 }
 
-pub(crate) fn version(work: &JobContext) -> FunctionResult {
-    let installed = Manager::find()?.list(work)?;
+fn version(job: &JobContext) -> FunctionResult {
+    let installed = Manager::find()?.list(job)?;
     let mut versions = Map::new();
-    for wanted in work.arguments.rest.iter().map(text) {
+    for wanted in job.arguments.rest.iter().map(text) {
         if wanted.contains('*') {
             let matching = installed.iter().filter(|(name, _)| glob::matches(&wanted, name));
             matching.for_each(|(name, version)| versions.insert(name.as_str(), version.as_str()));
-        } else if work.arguments.rest.len() == 1 {
+        } else if job.arguments.rest.len() == 1 {
             return ok(installed.version(&wanted));
         } else {
             versions.insert(wanted.as_str(), installed.version(&wanted));
@@ -45,30 +55,30 @@ pub(crate) fn version(work: &JobContext) -> FunctionResult {
     ok(versions)
 }
 
-pub(crate) fn install(work: &JobContext) -> FunctionResult {
-    let (manager, wanted) = (Manager::find()?, wanted(work)?);
+fn install(job: &JobContext) -> FunctionResult {
+    let (manager, wanted) = (Manager::find()?, wanted(job)?);
     let options = Options {
         upgrades: false,
-        skips_recommended: !work.arguments.flag("install_recommends")?,
-        flags: work.arguments.text("install_flags"),
+        skips_recommended: !job.arguments.flag("install_recommends")?,
+        flags: job.arguments.text("install_flags"),
     };
-    if work.arguments.flag("refresh")? {
-        manager.refresh(work)?;
+    if job.arguments.flag("refresh")? {
+        manager.refresh(job)?;
     }
-    let before = manager.list(work)?;
+    let before = manager.list(job)?;
     if !wanted.is_empty() {
-        packages::install(work, manager, &wanted, &options, &|url| cp::find(work, url))?;
+        packages::install(job, manager, &wanted, &options, &|url| cp::find(job, url))?;
     }
-    ok(manager.list(work)?.changes_since(&before))
+    ok(manager.list(job)?.changes_since(&before))
 }
 
-pub(crate) fn remove(work: &JobContext) -> FunctionResult {
+fn remove(job: &JobContext) -> FunctionResult {
     let manager = Manager::find()?;
-    let before = manager.list(work)?;
-    let present = wanted(work)?.into_iter().filter(|package| package.is_met(&before));
+    let before = manager.list(job)?;
+    let present = wanted(job)?.into_iter().filter(|package| package.is_met(&before));
     let names: Vec<_> = present.map(|package| package.name).collect();
     if !names.is_empty() {
-        manager.remove(work, &names, false)?;
+        manager.remove(job, &names, false)?;
     }
-    ok(manager.list(work)?.changes_since(&before))
+    ok(manager.list(job)?.changes_since(&before))
 }

@@ -1,12 +1,20 @@
-//! `pkg.*`.
+//! The states of `pkg`.
 
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::registry::StateBodies,
     system::{
         Error, packages,
         packages::{Installed, Manager, Options, Wanted, change},
     },
 };
+
+pub(super) const BODIES: StateBodies = &[
+    ("pkg.installed", installed),
+    ("pkg.latest", latest),
+    ("pkg.purged", purged),
+    ("pkg.removed", removed),
+];
 
 fn wanted(state: &State<'_>) -> Result<Vec<Wanted>, Error> {
     Wanted::all(&[state.name], &|name| state.get(name))
@@ -16,16 +24,17 @@ fn labels(packages: &[Wanted]) -> String {
     packages.iter().map(Wanted::label).collect::<Vec<_>>().join(", ")
 }
 
-/// Once in a run unless `refresh` says otherwise.
+/// Refreshes the package lists. That happens once in a run, unless `refresh` says otherwise.
 fn refresh(state: &mut State<'_>, manager: Manager) -> Result<(), Error> {
     if !state.test && state.choice("refresh").unwrap_or(!state.run.is_refreshed.get()) {
-        manager.refresh(state.work)?;
+        manager.refresh(state.job)?;
         state.run.is_refreshed.set(true);
     }
     Ok(())
 }
 
-/// Gives what is installed afterwards. What did change is reported after a failure too.
+/// Installs the targets and returns what is installed afterwards. Changes are reported even after a
+/// failure.
 fn install(
     state: &mut State<'_>,
     manager: Manager,
@@ -38,8 +47,8 @@ fn install(
         skips_recommended: !state.allows("install_recommends"),
         flags: state.text("install_flags"),
     };
-    let outcome = packages::install(state.work, manager, targets, &options, &|url| state.find(url));
-    let after = manager.list(state.work)?;
+    let outcome = packages::install(state.job, manager, targets, &options, &|url| state.find(url));
+    let after = manager.list(state.job)?;
     state.changes = after.changes_since(before);
     outcome.map_err(|problem| {
         format!("An error was encountered while installing package(s): {problem}")
@@ -47,19 +56,18 @@ fn install(
     Ok(after)
 }
 
-pub(crate) fn installed(state: &mut State<'_>) -> Verdict {
+fn installed(state: &mut State<'_>) -> Verdict {
     let (manager, mut wanted) = (Manager::find()?, wanted(state)?);
     if wanted.is_empty() {
         return Ok(Done("No packages to install provided".into()));
     }
     let hold = state.choice("hold");
-    let mut held = if hold.is_some() { manager.held(state.work)? } else { Vec::new() };
-    let before = manager.list(state.work)?;
+    let mut held = if hold.is_some() { manager.held(state.job)? } else { Vec::new() };
+    let before = manager.list(state.job)?;
     for package in wanted.iter_mut().filter(|package| package.version.as_deref() == Some("latest"))
     {
         refresh(state, manager)?;
-        package.version =
-            manager.newer(state.work, &package.name, before.version(&package.name))?;
+        package.version = manager.newer(state.job, &package.name, before.version(&package.name))?;
     }
     let (met, targets): (Vec<_>, Vec<_>) =
         wanted.iter().cloned().partition(|it| it.is_met(&before));
@@ -82,10 +90,11 @@ pub(crate) fn installed(state: &mut State<'_>) -> Verdict {
         if !state.has("sources") {
             refresh(state, manager)?;
         }
-        // A hold of this state's own would keep the package from the version that it asks for.
+        // The hold that this state manages is lifted, since it would block the version that is
+        // asked for.
         for name in held.extract_if(.., |name| targets.iter().any(|package| package.name == *name))
         {
-            manager.hold(state.work, &name, false)?;
+            manager.hold(state.job, &name, false)?;
         }
         let after = install(state, manager, &before, &targets, false)?;
         let failed: Vec<_> =
@@ -110,7 +119,7 @@ pub(crate) fn installed(state: &mut State<'_>) -> Verdict {
             comment +=
                 &format!(".\nPackage {name} is set {}to be held.", if holds { "" } else { "not " });
         } else {
-            manager.hold(state.work, name, holds)?;
+            manager.hold(state.job, name, holds)?;
             comment += &format!(
                 ".\nPackage {name} is {} being held.",
                 if holds { "now" } else { "no longer" }
@@ -126,7 +135,7 @@ pub(crate) fn installed(state: &mut State<'_>) -> Verdict {
     Ok(if state.test && !state.changes.is_empty() { Would(comment) } else { Done(comment) })
 }
 
-/// Salt names the packages only if that is short.
+/// As in Salt, the packages are named only if the list is short.
 fn summary(packages: &[Wanted], what: &str, stop: &str) -> String {
     match (labels(packages), packages.len()) {
         (names, _) if names.len() < 20 => format!("The following packages were {what}: {names}"),
@@ -135,14 +144,14 @@ fn summary(packages: &[Wanted], what: &str, stop: &str) -> String {
     }
 }
 
-pub(crate) fn latest(state: &mut State<'_>) -> Verdict {
+fn latest(state: &mut State<'_>) -> Verdict {
     let (manager, mut wanted) = (Manager::find()?, wanted(state)?);
     wanted.iter_mut().for_each(|package| package.version = None);
     refresh(state, manager)?;
-    let (before, mut targets) = (manager.list(state.work)?, Vec::new());
+    let (before, mut targets) = (manager.list(state.job)?, Vec::new());
     for package in &wanted {
         let old = before.version(&package.name);
-        if let Some(new) = manager.newer(state.work, &package.name, old)? {
+        if let Some(new) = manager.newer(state.job, &package.name, old)? {
             state.change(&package.name, change(old, &new));
             targets.push(package.clone());
         }
@@ -169,19 +178,19 @@ pub(crate) fn latest(state: &mut State<'_>) -> Verdict {
     }
 }
 
-pub(crate) fn removed(state: &mut State<'_>) -> Verdict {
+fn removed(state: &mut State<'_>) -> Verdict {
     uninstall(state, "remove")
 }
 
-pub(crate) fn purged(state: &mut State<'_>) -> Verdict {
+fn purged(state: &mut State<'_>) -> Verdict {
     uninstall(state, "purge")
 }
 
 fn uninstall(state: &mut State<'_>, verb: &str) -> Verdict {
-    let (manager, work, purges) = (Manager::find()?, state.work, verb == "purge");
+    let (manager, job, purges) = (Manager::find()?, state.job, verb == "purge");
     let look = || {
-        let leftovers = if purges { manager.list_leftovers(work)? } else { Installed::default() };
-        Ok::<_, Error>([manager.list(work)?, leftovers])
+        let leftovers = if purges { manager.list_leftovers(job)? } else { Installed::default() };
+        Ok::<_, Error>([manager.list(job)?, leftovers])
     };
     let (wanted, before) = (wanted(state)?, look()?);
     let present = |lists: &[Installed; 2]| -> Vec<_> {
@@ -204,7 +213,7 @@ fn uninstall(state: &mut State<'_>, verb: &str) -> Verdict {
             targets.join(", ")
         )));
     }
-    let outcome = manager.remove(work, &targets, purges);
+    let outcome = manager.remove(job, &targets, purges);
     let after = look()?;
     let [installed, removed] = [0, 1].map(|index| after[index].changes_since(&before[index]));
     if purges && installed.len() + removed.len() > 0 {

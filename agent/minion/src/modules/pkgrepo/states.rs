@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::registry::StateBodies,
     system::{
         Error, files,
         files::{Attributes, Content, Text, hash},
@@ -11,7 +12,9 @@ use crate::{
     },
 };
 
-/// `deb [options] uri dist comps...`
+pub(super) const BODIES: StateBodies = &[("pkgrepo.managed", managed)];
+
+/// One line of apt's sources: `deb [options] uri dist comps...`.
 #[derive(PartialEq)]
 struct Source {
     is_disabled: bool,
@@ -52,7 +55,8 @@ impl Source {
         format!("{mark}{kind}{options} {uri} {dist} {}", self.comps.join(" ")).trim_end().into()
     }
 
-    /// A distribution's sources list one place several times, with other components.
+    /// The components count too, since a distribution lists one address several times with
+    /// different ones.
     fn is_same_repository(&self, other: &Self) -> bool {
         (&self.kind, &self.dist) == (&other.kind, &other.dist)
             && self.uri.trim_end_matches('/') == other.uri.trim_end_matches('/')
@@ -85,7 +89,7 @@ fn wanted(state: &State<'_>) -> Result<Source, Error> {
     Ok(source)
 }
 
-pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
+fn managed(state: &mut State<'_>) -> Verdict {
     let (name, source) = (state.name, wanted(state)?);
     if !files::has_program("apt-get") {
         return Err("pkgrepo.managed is not supported by Skosh without apt".into());
@@ -132,7 +136,7 @@ pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
     }
     state.run.is_refreshed.set(false);
     if state.allows("refresh") && state.allows("refresh_db") {
-        crate::system::packages::Manager::find()?.refresh(state.work)?;
+        crate::system::packages::Manager::find()?.refresh(state.job)?;
         state.run.is_refreshed.set(true);
     }
     Ok(Done(format!("Configured package repo '{name}'")))
@@ -152,16 +156,16 @@ fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool
         return Ok(!path.exists());
     }
     let mut key = match state.text("key_url") {
-        Some(url) => state.content(&url)?.read(state.work)?,
+        Some(url) => state.content(&url)?.read(state.job)?,
         None => state.required("key_text")?.into(),
     };
-    // apt goes by the file's name.
+    // apt tells an armoured key from a binary one by the file's extension.
     if path.extension().is_none_or(|it| it != "asc") {
         key = str::from_utf8(&key).ok().and_then(unarmoured).unwrap_or(key);
     }
     files::make_folders(files::parent(&path), &Attributes::default())?;
     Content::Bytes(key).save(
-        state.work,
+        state.job,
         &path,
         None,
         &Attributes::default().with_mode(Some(0o644)),
@@ -169,7 +173,8 @@ fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool
     Ok(true)
 }
 
-/// The bytes in OpenPGP's text form: Base64 between marks, after headers and before a checksum.
+/// Decodes OpenPGP's ASCII armour, which is Base64 between marks, after headers and before a
+/// checksum.
 fn unarmoured(text: &str) -> Option<Vec<u8>> {
     const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let mut bytes = Vec::new();

@@ -1,24 +1,34 @@
-//! `reg`: the Windows registry.
+//! The functions of `reg`.
 
 use std::io::{self, ErrorKind};
 
 use skosh_data::value::{Map, Value};
 use skosh_os::registry::{Data, Place};
 
-use crate::job::{Failure, FunctionResult, Invocation, Pending, arguments, workers::Workers};
+use crate::{
+    job::{Failure, FunctionResult, Invocation, Pending, arguments, workers::Workers},
+    modules::registry::{FunctionBodies, FunctionBody::Later},
+};
 
-/// Twice the highest `process_count_max`, which leaves room for readers, who wait for no turn.
+pub(super) const BODIES: FunctionBodies = &[
+    ("reg.delete_value", Later(delete_value)),
+    ("reg.read_value", Later(read_value)),
+    ("reg.set_value", Later(set_value)),
+];
+
+/// The bound is twice the highest `process_count_max`. That leaves room for read-only jobs, which
+/// do not wait for a turn.
 static CALLERS: Workers = Workers::new("calls to the registry", 128);
 
-type JobContext = Box<dyn FnOnce(&Place, &str) -> io::Result<Value> + Send>;
+type Operation = Box<dyn FnOnce(&Place, &str) -> io::Result<Value> + Send>;
 
-pub(crate) fn read_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
-    Box::pin(perform(request, Box::new(read)))
+fn read_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    Box::pin(perform(invocation, Box::new(read)))
 }
 
-pub(crate) fn set_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
+fn set_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        let given = &request.arguments;
+        let given = &invocation.arguments;
         let kind = given.text("vtype").unwrap_or_else(|| "REG_SZ".into());
         let data = Data::new(&kind, given.get("vdata"), arguments::text)
             .map_err(|problem| Failure::Invocation(format!("The vtype '{kind}' {problem}")))?;
@@ -26,25 +36,25 @@ pub(crate) fn set_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
         let set = move |place: &Place, name: &str| {
             place.create(volatile)?.set(name, &data).map(|()| true.into())
         };
-        perform(request, Box::new(set)).await
+        perform(invocation, Box::new(set)).await
     })
 }
 
-pub(crate) fn delete_value<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
+fn delete_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     let delete = |place: &Place, name: &str| match place.change().and_then(|key| key.delete(name)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Nil),
         result => result.map(|()| true.into()),
     };
-    Box::pin(perform(request, Box::new(delete)))
+    Box::pin(perform(invocation, Box::new(delete)))
 }
 
-async fn perform(request: &Invocation<'_>, work: JobContext) -> FunctionResult {
-    let given = &request.arguments;
+async fn perform(invocation: &Invocation<'_>, operation: Operation) -> FunctionResult {
+    let given = &invocation.arguments;
     let [hive, path, name] =
         ["hive", "key", "vname"].map(|name| given.text(name).unwrap_or_default());
     let whole_path = format!(r"{hive}\{path}");
     let place = Place { hive, path, view_32bit: given.flag("use_32bit_registry")? };
-    match CALLERS.run(Box::new(move || work(&place, &name))).await.flatten() {
+    match CALLERS.run(Box::new(move || operation(&place, &name))).await.flatten() {
         Ok(value) => Ok(value.into()),
         Err(error) => Err(Failure::Execution(format!("{error} ({whole_path})"))),
     }
@@ -86,7 +96,7 @@ mod tests {
 
     const KEY: &str = r"Software\Skosh tests";
 
-    /// The key is gone after the next boot.
+    /// The key is volatile, so it is gone after the next boot.
     fn set(minion: &Minion, hive: &str, more: &[&str]) -> crate::job::Return {
         minion.call(&[&["reg.set_value", hive, KEY], more, &["volatile=True"]].concat())
     }

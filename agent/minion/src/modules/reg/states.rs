@@ -1,4 +1,4 @@
-//! `reg.present` and `reg.absent`.
+//! The states of `reg`.
 
 use std::io::{self, ErrorKind};
 
@@ -8,10 +8,13 @@ use skosh_os::registry::{Data, Place};
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
+    modules::registry::StateBodies,
     system::Error,
 };
 
-/// The key, the value's name, and what it holds if it exists.
+pub(super) const BODIES: StateBodies = &[("reg.absent", absent), ("reg.present", present)];
+
+/// Returns the key, the value's name, and the value's data if it exists.
 fn look_up(state: &State<'_>) -> Result<(Place, String, Option<Data>), Error> {
     let (hive, path) = state.name.split_once('\\').unwrap_or((state.name, ""));
     let place = Place {
@@ -34,7 +37,7 @@ fn title(name: &str) -> &str {
     if name.is_empty() { "(Default)" } else { name }
 }
 
-pub(crate) fn present(state: &mut State<'_>) -> Verdict {
+fn present(state: &mut State<'_>) -> Verdict {
     let (key, (place, name, old)) = (state.name, look_up(state)?);
     let kind = state.text("vtype").unwrap_or_else(|| "REG_SZ".into());
     let data = || {
@@ -60,7 +63,7 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
     Ok(if state.test { Would } else { Done }(format!("{done} {entry} to {key}")))
 }
 
-pub(crate) fn absent(state: &mut State<'_>) -> Verdict {
+fn absent(state: &mut State<'_>) -> Verdict {
     let (key, (place, name, old)) = (state.name, look_up(state)?);
     let change = map! { "Key" => key, "Entry" => title(&name) };
     if old.is_none() {

@@ -1,4 +1,4 @@
-//! `schedule`: showing what the minion runs by itself.
+//! The functions of `schedule`.
 
 use skosh_api::{policy::PillarPolicy, schedule, schedule::ENABLED};
 use skosh_data::{
@@ -9,24 +9,27 @@ use skosh_data::{
 
 use crate::{
     job::{FunctionResult, JobContext, Return, arguments::invalid},
+    modules::registry::{FunctionBodies, FunctionBody::Blocking},
     schedule::stored::Stored,
 };
 
-pub(crate) fn list(work: &JobContext) -> FunctionResult {
-    let given = &work.arguments;
-    let held = |request: &crate::job::Invocation<'_>, _| {
-        request.shared.daemon().map(|daemon| daemon.policy().0).into()
+pub(super) const BODIES: FunctionBodies = &[("schedule.list", Blocking(list))];
+
+fn list(job: &JobContext) -> FunctionResult {
+    let given = &job.arguments;
+    let held = |invocation: &crate::job::Invocation<'_>, _| {
+        invocation.shared.daemon().map(|daemon| daemon.policy().0).into()
     };
-    let orders = match work.on_agent_thread(held, Value::Nil)? {
-        Value::Map(orders) => PillarPolicy(orders),
-        // Not the agent, but `skosh-minion call`.
+    let policy = match job.on_agent_thread(held, Value::Nil)? {
+        Value::Map(policy) => PillarPolicy(policy),
+        // `skosh-minion call` has no running agent, so it reads the stored policy.
         _ => {
-            let stored = Stored::read(&work.settings.state_dir);
+            let stored = Stored::read(&job.settings.state_dir);
             stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.orders
         }
     };
-    let (own, mut listed) = (&work.settings.schedule, Map::new());
-    let pillar = orders.schedule().unwrap_or_else(|why| {
+    let (own, mut listed) = (&job.settings.schedule, Map::new());
+    let pillar = policy.schedule().unwrap_or_else(|why| {
         listed.insert("error", format!("the pillar's schedule: {why}"));
         Map::new()
     });

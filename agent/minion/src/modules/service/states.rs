@@ -1,15 +1,24 @@
-//! `service.*`.
+//! The states of `service`.
 
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::registry::StateBodies,
     system::{Error, services::Service},
 };
+
+pub(super) const BODIES: StateBodies = &[
+    ("service.dead", dead),
+    ("service.disabled", disabled),
+    ("service.enabled", enabled),
+    ("service.mod_watch", mod_watch),
+    ("service.running", running),
+];
 
 fn not_available(name: &str) -> String {
     format!("The named service {name} is not available")
 }
 
-/// In a dry run an earlier state may be the one that brings the service.
+/// A missing service does not fail a dry run, since an earlier state may install it.
 fn not_yet(name: &str, done: &str) -> Verdict {
     Ok(Would(format!(
         "Service {name} not present; if created in this state run, it would have been {done}"
@@ -18,46 +27,41 @@ fn not_yet(name: &str, done: &str) -> Verdict {
 
 fn pause(state: &State<'_>) -> Result<(), Error> {
     let seconds = state.count("init_delay")?.unwrap_or(0);
-    Ok(state.work.sleep(std::time::Duration::from_secs(seconds.into()))?)
+    Ok(state.job.sleep(std::time::Duration::from_secs(seconds.into()))?)
 }
 
 fn is_set(service: &Service<'_>, enables: bool) -> Result<bool, Error> {
     if enables { service.is_enabled() } else { service.is_disabled() }
 }
 
-/// `standing` is what the comment says of whether it runs.
-fn set_boot(
-    state: &mut State<'_>,
-    service: &Service<'_>,
-    enables: bool,
-    standing: &str,
-) -> Verdict {
+/// Enables or disables the service. `status` is how the comment describes whether it is running.
+fn set_boot(state: &mut State<'_>, service: &Service<'_>, enables: bool, status: &str) -> Verdict {
     let (name, word) = (state.name, if enables { "enabled" } else { "disabled" });
     if is_set(service, enables)? {
-        return Ok(Done(format!("Service {name} is already {word}, and is {standing}")));
+        return Ok(Done(format!("Service {name} is already {word}, and is {status}")));
     } else if state.test {
         return Ok(Would(format!("Service {name} set to be {word}")));
     }
     service.set_enabled(enables)?;
     if !is_set(service, enables)? {
-        return Err(format!("Service {name} could not be {word}, and is {standing}").into());
+        return Err(format!("Service {name} could not be {word}, and is {status}").into());
     }
     state.change(name, true);
-    Ok(Done(format!("Service {name} has been {word}, and is {standing}")))
+    Ok(Done(format!("Service {name} has been {word}, and is {status}")))
 }
 
 const AS_DESIRED: &str = "in the desired state";
 
-pub(crate) fn running(state: &mut State<'_>) -> Verdict {
+fn running(state: &mut State<'_>) -> Verdict {
     keep(state, true)
 }
 
-pub(crate) fn dead(state: &mut State<'_>) -> Verdict {
+fn dead(state: &mut State<'_>) -> Verdict {
     keep(state, false)
 }
 
 fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
-    let (name, service) = (state.name, Service::new(state.work, state.name)?);
+    let (name, service) = (state.name, Service::new(state.job, state.name)?);
     let word = |running, dead| if runs { running } else { dead };
     if state.has("enabled") {
         return Err(format!(
@@ -81,7 +85,7 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
     } else if state.test {
         return Ok(Would(format!("Service {name} is set to {}", word("start", "be killed"))));
     }
-    // Windows will not start one that is disabled.
+    // Windows will not start a service that is disabled.
     if cfg!(windows) && runs && enable == Some(true) {
         set_boot(state, &service, true, AS_DESIRED)?;
     }
@@ -107,8 +111,8 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
     Ok(Done(comment))
 }
 
-pub(crate) fn enabled(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.work, state.name)?;
+fn enabled(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.job, state.name)?;
     match service.is_available()? {
         true => set_boot(state, &service, true, AS_DESIRED),
         false if state.test => not_yet(state.name, "enabled"),
@@ -116,17 +120,17 @@ pub(crate) fn enabled(state: &mut State<'_>) -> Verdict {
     }
 }
 
-pub(crate) fn disabled(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.work, state.name)?;
+fn disabled(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.job, state.name)?;
     match service.is_available()? {
         true => set_boot(state, &service, false, AS_DESIRED),
         false => Ok(Done(not_available(state.name))),
     }
 }
 
-pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.work, state.name)?;
-    let (verb, done) = match (state.chunk.function.as_str(), service.is_running()?) {
+fn mod_watch(state: &mut State<'_>) -> Verdict {
+    let service = Service::new(state.job, state.name)?;
+    let (verb, done) = match (state.low.function.as_str(), service.is_running()?) {
         ("dead", false) => return Ok(Done("Service is already stopped".into())),
         ("dead", true) => ("stop", "stopped"),
         ("running", false) => ("start", "started"),

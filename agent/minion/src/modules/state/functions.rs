@@ -1,4 +1,4 @@
-//! `state`: having the master compile states, and applying them one run at a time.
+//! The functions of `state`.
 
 use std::{
     fs::{File, OpenOptions, TryLockError},
@@ -12,39 +12,56 @@ use skosh_api::{
     requests,
     requests::{Compile, Compiled, MAX_HELD},
 };
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    output::is_truthy,
+    value::{Map, Value},
+};
 
 use crate::{
-    apply as states,
     job::{
         Failure, FunctionResult, Invocation, JobContext, Return,
         arguments::{JOB_FACT_PREFIX, invalid, text},
     },
+    modules::{
+        registry,
+        registry::{FunctionBodies, FunctionBody::Blocking},
+    },
     system::{Error, files::hash},
 };
 
-/// How often a queued run looks whether its turn has come.
+pub(super) const BODIES: FunctionBodies = &[
+    ("state.apply", Blocking(apply)),
+    ("state.highstate", Blocking(|job| run(job, "highstate"))),
+    ("state.show_highstate", Blocking(|job| run(job, "show_highstate"))),
+    ("state.show_sls", Blocking(|job| run(job, "show_sls"))),
+    ("state.show_top", Blocking(|job| run(job, "show_top"))),
+    ("state.single", Blocking(|job| run(job, "single"))),
+    ("state.sls", Blocking(|job| run(job, "sls"))),
+];
+
+/// How often a queued run checks whether the run before it has ended.
 const QUEUE_PAUSE: Duration = Duration::from_millis(200);
 
 static HELD: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
-/// The locked file.
+/// The lock file, which is held for the length of a run.
 struct RunLock(File);
 
 impl Drop for RunLock {
-    /// Closing is not enough: a command that is just starting holds a copy of the descriptor.
+    /// Closing the file does not release the lock while a command that is just starting holds a
+    /// copy of the descriptor.
     fn drop(&mut self) {
         drop(self.0.unlock());
     }
 }
 
-pub(crate) fn apply(work: &JobContext) -> FunctionResult {
-    run(work, if work.arguments.text("mods").is_some() { "sls" } else { "highstate" })
+fn apply(job: &JobContext) -> FunctionResult {
+    run(job, if job.arguments.text("mods").is_some() { "sls" } else { "highstate" })
 }
 
-/// `function` is one that [`Compile`] names.
-pub(crate) fn run(work: &JobContext, function: &str) -> FunctionResult {
-    let given = &work.arguments;
+/// Runs one of the functions that [`Compile`] names.
+fn run(job: &JobContext, function: &str) -> FunctionResult {
+    let given = &job.arguments;
     let is_own = |(key, _): &&(Value, Value)| !text(key).starts_with(JOB_FACT_PREFIX);
     let mut compile = Compile {
         function: function.into(),
@@ -60,14 +77,14 @@ pub(crate) fn run(work: &JobContext, function: &str) -> FunctionResult {
         },
         exclude: given.get("exclude").clone(),
         test: given.flag("test")?,
-        grains: work.settings.grains.clone(),
+        grains: job.settings.grains.clone(),
         held: None,
     };
     let refusal =
         |sentences: Vec<String>| Ok(Return { value: Value::from_iter(sentences), retcode: 1 });
-    let _turn = match function.starts_with("show_") || given.flag("concurrent")? {
+    let _lock = match function.starts_with("show_") || given.flag("concurrent")? {
         true => None,
-        false => match take_turn(work)? {
+        false => match take_lock(job)? {
             Ok(lock) => lock,
             Err(conflict) => return refusal(vec![conflict.to_string()]),
         },
@@ -75,7 +92,7 @@ pub(crate) fn run(work: &JobContext, function: &str) -> FunctionResult {
 
     let (held, test) = (HELD.lock().map(|held| held.clone()).unwrap_or_default(), compile.test);
     compile.held = (!held.is_empty()).then(|| hash::sha256(&held));
-    let reply = work.ask_master(requests::COMPILE, compile.into_value())?;
+    let reply = job.ask_master(requests::COMPILE, compile.into_value())?;
     let bytes = match Compiled::from_value(reply).ok_or("The master's answer is malformed")? {
         Compiled::Plan(bytes) => bytes,
         Compiled::Held => held,
@@ -86,27 +103,27 @@ pub(crate) fn run(work: &JobContext, function: &str) -> FunctionResult {
     if let Ok(mut held) = HELD.lock() {
         *held = Some(bytes).filter(|bytes| bytes.len() <= MAX_HELD).unwrap_or_default();
     }
-    Ok(states::apply(work, &plan, test)?)
+    crate::apply::apply(job, &plan, test, &registry::STATES)
 }
 
-/// The lock that keeps other processes out, or the sentence that tells of the run in the way.
-fn take_turn(work: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure> {
-    let queues = crate::job::arguments::is_true(work.arguments.get("queue"));
+/// Takes the lock that keeps other runs out. The inner error describes the run that is in the way.
+fn take_lock(job: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure> {
+    let queues = is_truthy(job.arguments.get("queue"));
     loop {
-        // Earlier jobs go first. That holds on a disk where no lock can be made, too.
-        let turn = match work.on_agent_thread(earlier_run, Value::Nil)? {
+        // Earlier jobs of this process go first, even on a disk where no lock can be made.
+        let locked = match job.on_agent_thread(earlier_run, Value::Nil)? {
             Value::Str(conflict) => Err(conflict.into()),
-            _ => lock(work),
+            _ => lock(job),
         };
-        if turn.is_ok() || !queues {
-            return Ok(turn);
+        if locked.is_ok() || !queues {
+            return Ok(locked);
         }
-        work.sleep(QUEUE_PAUSE)?;
+        job.sleep(QUEUE_PAUSE)?;
     }
 }
 
-fn earlier_run(request: &Invocation<'_>, _: Value) -> Value {
-    let earlier = request.job.earlier(&|job| {
+fn earlier_run(invocation: &Invocation<'_>, _: Value) -> Value {
+    let earlier = invocation.job.earlier(&|job| {
         let is_concurrent = job.call.arguments.named.get("concurrent") == Some(&true.into());
         job.fun.starts_with("state.") && !job.fun.starts_with("state.show_") && !is_concurrent
     });
@@ -117,9 +134,10 @@ fn running(fun: &str, jid: &str) -> String {
     format!("The function \"{fun}\" is running as PID {} with jid {jid}", std::process::id())
 }
 
-/// `skosh-minion call` and the daemon share it. It holds the sentence that tells of its holder.
-fn lock(work: &JobContext) -> Result<Option<RunLock>, Error> {
-    let folder = &work.settings.state_dir;
+/// Locks a file that `skosh-minion call` and the daemon share. The holder writes its own
+/// description into it.
+fn lock(job: &JobContext) -> Result<Option<RunLock>, Error> {
+    let folder = &job.settings.state_dir;
     drop(skosh_host::durable::make_private_dir(folder));
     let mut options = OpenOptions::new();
     options.read(true).write(true).create(true);
@@ -133,6 +151,6 @@ fn lock(work: &JobContext) -> Result<Option<RunLock>, Error> {
             holder.into()
         });
     }
-    drop(file.set_len(0).and_then(|()| file.write_all(running(&work.fun, &work.jid).as_bytes())));
+    drop(file.set_len(0).and_then(|()| file.write_all(running(&job.fun, &job.jid).as_bytes())));
     Ok(Some(RunLock(file)))
 }

@@ -28,6 +28,6 @@ fn a_plan_of_256_kib_is_held_and_a_larger_one_is_sent_again() {
     };
     let padding = 100_000 + LIMIT - run_twice(100_000).0;
     assert_eq!(run_twice(padding + 1), (LIMIT + 1, false));
-    // A process holds one plan, and another test's may come between.
+    // A process caches one plan, and another test may replace it between the two runs.
     eventually(|| run_twice(padding) == (LIMIT, true));
 }

@@ -26,7 +26,7 @@ fn a_download_that_was_cut_resumes_and_the_old_file_stands_until_then() {
     assert_eq!(get(u64::MAX), (0, vec![]));
     assert!(pair.read("dest") == pieces(0) && pair.mode("dest") == 0o640);
 
-    // What is left of other contents is found out by the hash.
+    // The hash reveals that the partial download is of other contents.
     pair.write("big", pieces(1), 0o644);
     get(3 * PIECE);
     pair.write("big", pieces(2), 0o644);
@@ -41,9 +41,9 @@ fn a_link_in_a_drafts_place_is_not_written_through_and_a_draft_has_one_writer() 
     let draft = crate::system::files::Draft::holding(&pair.path("dest"), b"").unwrap();
     let busy = pair.json(&["file.write", "@/dest", "new"]);
     assert!(busy.as_str().unwrap().ends_with("another job is writing it"), "{busy}");
-    let place = draft.path().to_owned();
+    let path = draft.path().to_owned();
     drop(draft);
-    std::os::unix::fs::symlink(pair.path("other"), place).unwrap();
+    std::os::unix::fs::symlink(pair.path("other"), path).unwrap();
     pair.call(&["file.write", "@/dest", "new"]);
     assert_eq!([pair.read("dest"), pair.read("other")], [&b"new\n"[..], b"kept"]);
 }

@@ -41,12 +41,12 @@ const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/states");
 struct Pair {
     minion: Minion,
     contents: RefCell<BTreeMap<Hash, Vec<u8>>>,
-    /// Where each piece that was read began.
+    /// The offset of each piece that was read.
     reads: RefCell<Vec<u64>>,
-    /// Reads from here on fail.
+    /// Reads at or past this offset fail.
     cut: Cell<u64>,
     pushed: RefCell<Vec<u8>>,
-    /// So many more pushed pieces are lost.
+    /// How many more pushed pieces will be lost.
     losses: Cell<u32>,
     /// The size of the last plan, and whether the minion held it.
     plan: Cell<(usize, bool)>,
@@ -107,13 +107,13 @@ impl Pair {
         self.path(name).metadata().unwrap().permissions().mode() & 0o7777
     }
 
-    /// Drafts and scratch folders.
+    /// Counts the drafts and scratch folders that were left behind.
     fn cleanup(&self) -> usize {
         let all = crate::system::files::walk(self.minion.dir.path(), usize::MAX).unwrap();
         all.iter().filter(|path| path.to_string_lossy().contains("/.skosh-")).count()
     }
 
-    /// `@` stands for the folder.
+    /// Replaces `@` with the minion's folder.
     fn fill(&self, text: &str) -> String {
         text.replace("@/", &format!("{}/", self.minion.dir.path().display()))
     }

@@ -4,22 +4,25 @@ use std::path::Path;
 
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::registry::StateBodies,
     system::{
         files,
         files::{At, Attributes, Text},
     },
 };
 
+pub(super) const BODIES: StateBodies = &[("sysctl.present", present)];
+
 fn is_same(a: &str, b: &str) -> bool {
     a.split_whitespace().eq(b.split_whitespace())
 }
 
-pub(crate) fn present(state: &mut State<'_>) -> Verdict {
+fn present(state: &mut State<'_>) -> Verdict {
     let (name, value) = (state.name, state.required("value")?);
     if value.contains(['\n', '\r']) {
         return Err(format!("The value of {name} must be one line").into());
     }
-    // A name with dots has slashes for the dots in an interface's name.
+    // In a dotted name, a slash stands for a dot inside one part, such as an interface's name.
     let swap = |letter| match letter {
         '.' => '/',
         '/' => '.',
@@ -57,7 +60,7 @@ pub(crate) fn present(state: &mut State<'_>) -> Verdict {
     } else if state.test {
         return Ok(Would(format!("Sysctl option {name} set to be changed to {value}")));
     }
-    // First, so that a value which the kernel refuses is not left for the next boot.
+    // The kernel is written first, so that a value that it refuses is not saved for the next boot.
     if !is_live {
         let written = std::fs::write(&live, format!("{value}\n")).at(&live);
         written.map_err(|problem| format!("Failed to set {name} to {value}: {problem}"))?;

@@ -1,9 +1,23 @@
-//! `test.*`: states that only report.
+//! The states of `test`.
 
 use skosh_api::plan::RequisiteKind;
 use skosh_data::{map, value::Value};
 
-use crate::apply::{Done, State, Verdict, Would, each, requisites};
+use crate::{
+    apply::{Done, State, Verdict, Would, each, requisites},
+    modules::registry::StateBodies,
+};
+
+pub(super) const BODIES: StateBodies = &[
+    ("test.configurable_test_state", configurable),
+    ("test.fail_with_changes", fail_with_changes),
+    ("test.fail_without_changes", fail_without_changes),
+    ("test.mod_watch", mod_watch),
+    ("test.nop", nop),
+    ("test.show_notification", show_notification),
+    ("test.succeed_with_changes", succeed_with_changes),
+    ("test.succeed_without_changes", succeed_without_changes),
+];
 
 fn comment(state: &State<'_>, default: &str) -> String {
     state.text("comment").unwrap_or_else(|| default.into())
@@ -14,22 +28,22 @@ fn pretend(state: &mut State<'_>) {
         .change("testing", map! { "old" => "Unchanged", "new" => "Something pretended to change" });
 }
 
-pub(crate) fn nop(_: &mut State<'_>) -> Verdict {
+fn nop(_: &mut State<'_>) -> Verdict {
     Ok(Done("Success!".into()))
 }
 
-pub(crate) fn succeed_without_changes(state: &mut State<'_>) -> Verdict {
+fn succeed_without_changes(state: &mut State<'_>) -> Verdict {
     Ok(Done(comment(state, "Success!")))
 }
 
-pub(crate) fn fail_without_changes(state: &mut State<'_>) -> Verdict {
+fn fail_without_changes(state: &mut State<'_>) -> Verdict {
     if state.test {
         return Err("If we weren't testing, this would be a failure!".into());
     }
     Err(comment(state, "Failure!").into())
 }
 
-pub(crate) fn succeed_with_changes(state: &mut State<'_>) -> Verdict {
+fn succeed_with_changes(state: &mut State<'_>) -> Verdict {
     pretend(state);
     if state.test {
         return Ok(Would("If we weren't testing, this would be successful with changes".into()));
@@ -37,7 +51,7 @@ pub(crate) fn succeed_with_changes(state: &mut State<'_>) -> Verdict {
     succeed_without_changes(state)
 }
 
-pub(crate) fn fail_with_changes(state: &mut State<'_>) -> Verdict {
+fn fail_with_changes(state: &mut State<'_>) -> Verdict {
     pretend(state);
     if state.test {
         return Ok(Would("If we weren't testing, this would be failed with changes".into()));
@@ -45,7 +59,7 @@ pub(crate) fn fail_with_changes(state: &mut State<'_>) -> Verdict {
     fail_without_changes(state)
 }
 
-pub(crate) fn configurable(state: &mut State<'_>) -> Verdict {
+fn configurable(state: &mut State<'_>) -> Verdict {
     let choose = |name| match state.get(name) {
         Value::Nil => Ok(true),
         Value::Bool(truth) => Ok(*truth),
@@ -66,14 +80,14 @@ pub(crate) fn configurable(state: &mut State<'_>) -> Verdict {
     Ok(if state.test && changes { Would(comment) } else { Done(comment) })
 }
 
-pub(crate) fn show_notification(state: &mut State<'_>) -> Verdict {
-    state.required("text").map(Done)
+fn show_notification(state: &mut State<'_>) -> Verdict {
+    Ok(Done(state.required("text")?))
 }
 
-pub(crate) fn mod_watch(state: &mut State<'_>) -> Verdict {
-    let watched = requisites::targets(state.run, state.chunk, &[RequisiteKind::Watch]);
+fn mod_watch(state: &mut State<'_>) -> Verdict {
+    let watched = requisites::targets(state.run, state.low, &[RequisiteKind::Watch]);
     let changed = watched.iter().filter(|(_, outcome)| !outcome.changes.is_empty());
-    let names: Value = changed.map(|(chunk, _)| format!("{}: {}", chunk.state, chunk.id)).collect();
+    let names: Value = changed.map(|(low, _)| format!("{}: {}", low.state, low.id)).collect();
     if state.allows("changes") {
         state.change("Requisites with changes", names);
     }

@@ -1,7 +1,8 @@
-//! `cmd`: running commands. This file reads Salt's arguments and shapes Salt's returns.
+//! The functions of `cmd`. This file reads Salt's arguments and shapes Salt's returns.
 
 #[cfg(windows)]
-pub(crate) mod powershell;
+mod powershell;
+pub(super) mod script;
 
 #[cfg(test)]
 #[cfg(unix)]
@@ -12,7 +13,7 @@ mod tests_windows;
 
 use std::time::Duration;
 
-use skosh_data::value::Value;
+use skosh_data::{output::is_truthy, value::Value};
 use skosh_host::settings;
 use skosh_os::{Launch, Line, Output};
 
@@ -21,49 +22,62 @@ use crate::{
         Failure, Invocation, Pending, Return, arguments,
         arguments::{Bound, invalid},
     },
+    modules::registry::{
+        FunctionBodies,
+        FunctionBody::{Blocking, Later},
+    },
     system::process::{self, CommandOutput},
 };
+
+pub(super) const BODIES: FunctionBodies = &[
+    #[cfg(windows)]
+    ("cmd.powershell", Later(powershell::run)),
+    ("cmd.retcode", Later(|invocation| run(invocation, |ran| ran.retcode.into()))),
+    ("cmd.run", Later(stdout)),
+    ("cmd.run_all", Later(|invocation| run(invocation, CommandOutput::into_map))),
+    ("cmd.run_stderr", Later(|invocation| run(invocation, |ran| ran.stderr.into()))),
+    ("cmd.run_stdout", Later(stdout)),
+    ("cmd.script", Blocking(script::script)),
+    ("cmd.shell", Later(stdout)),
+];
 
 /// The most characters of one stream that are copied to the log.
 const MAX_LOGGED: usize = 1024;
 
-pub(crate) fn stdout<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
-    run(request, |ran| ran.stdout.into())
+fn stdout<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    run(invocation, |ran| ran.stdout.into())
 }
 
-/// Runs the request's command, and returns the part of the result that `pick` takes.
-pub(crate) fn run<'a>(
-    request: &'a Invocation<'a>,
-    pick: fn(CommandOutput) -> Value,
-) -> Pending<'a> {
-    Box::pin(async move { execute(request, launch(&request.arguments)?, pick).await })
+/// Runs the command, and returns the part of the result that `pick` takes.
+fn run<'a>(invocation: &'a Invocation<'a>, pick: fn(CommandOutput) -> Value) -> Pending<'a> {
+    Box::pin(async move { execute(invocation, launch(&invocation.arguments)?, pick).await })
 }
 
 async fn execute(
-    request: &Invocation<'_>,
+    invocation: &Invocation<'_>,
     launch: Launch,
     pick: fn(CommandOutput) -> Value,
 ) -> crate::job::FunctionResult {
-    let arguments = &request.arguments;
+    let arguments = &invocation.arguments;
     // Every argument is checked before anything runs.
-    let judge = Judge::new(arguments)?;
+    let options = ResultOptions::new(arguments)?;
     let timeout = arguments.seconds("timeout")?.filter(|timeout| *timeout != Duration::ZERO);
     let input = input(arguments)?;
     let name = launch.name().to_owned();
 
     let mut ran = if launch.output == Output::Nowhere {
-        process::background(launch, request.job).await?
+        process::background(launch, invocation.job).await?
     } else {
-        let max_output = request.shared.settings().max_output;
-        process::foreground(launch, request.job, timeout, &input, max_output).await?
+        let max_output = invocation.shared.settings().max_output;
+        process::foreground(launch, invocation.job, timeout, &input, max_output).await?
     };
-    judge.tidy(&mut ran);
-    let retcode = ran.retcode.filter(|_| !judge.ignore_retcode).unwrap_or(0);
-    judge.log(&name, &ran, retcode);
-    if judge.hide_output {
+    options.tidy(&mut ran);
+    let retcode = ran.retcode.filter(|_| !options.ignore_retcode).unwrap_or(0);
+    options.log(&name, &ran, retcode);
+    if options.hide_output {
         (ran.stdout, ran.stderr) = Default::default();
     }
-    if retcode != 0 && judge.raise_err {
+    if retcode != 0 && options.raise_err {
         return Err(Failure::Execution(ran.stdout));
     }
     Ok(Return { value: pick(ran), retcode })
@@ -77,8 +91,7 @@ fn launch(arguments: &Bound) -> Result<Launch, Failure> {
     };
     let has_input = *arguments.get("stdin") != Value::Nil;
     if output == Output::Nowhere {
-        let needless =
-            ["stdin", "timeout"].into_iter().find(|name| arguments::is_true(arguments.get(name)));
+        let needless = ["stdin", "timeout"].into_iter().find(|name| is_truthy(arguments.get(name)));
         if let Some(name) = needless {
             return Err(invalid(name, "cannot be used with bg=True"));
         }
@@ -103,11 +116,11 @@ fn launch(arguments: &Bound) -> Result<Launch, Failure> {
     })
 }
 
-/// A map, or a list of maps as state files write it.
+/// Reads `env`, which is a map, or a list of maps as state files write it.
 fn environment(env: &Value) -> Result<Vec<(String, String)>, Failure> {
     let mut variables = Vec::new();
     let maps = env.as_list().unwrap_or(std::slice::from_ref(env));
-    for map in maps.iter().filter(|map| arguments::is_true(map)) {
+    for map in maps.iter().filter(|map| is_truthy(map)) {
         let map = map.as_map().ok_or_else(|| invalid("env", "must be a map, such as {A: b}"))?;
         for (name, value) in map.iter() {
             let name = arguments::text(name);
@@ -136,13 +149,13 @@ fn input(arguments: &Bound) -> Result<Vec<u8>, Failure> {
         Value::Nil => Vec::new(),
         Value::Bytes(bytes) => bytes.clone(),
         text if raw => arguments::text(text).into(),
-        // A new line is hard to type into a command line.
+        // A newline is hard to type on a command line, so `\n` stands for one.
         text => arguments::text(text).replace("\\n", "\n").into(),
     })
 }
 
-/// The arguments that say what to make of a result.
-struct Judge {
+/// The arguments that say how a command's result is judged, trimmed and logged.
+struct ResultOptions {
     rstrip: bool,
     success_retcodes: Vec<i32>,
     success_stdout: Vec<String>,
@@ -150,12 +163,12 @@ struct Judge {
     ignore_retcode: bool,
     raise_err: bool,
     hide_output: bool,
-    /// None keeps the command out of the log.
+    /// `None` keeps the command out of the log.
     log_level: Option<log::Level>,
     timeout_notice: String,
 }
 
-impl Judge {
+impl ResultOptions {
     fn new(arguments: &Bound) -> Result<Self, Failure> {
         let codes = arguments.list("success_retcodes").into_iter().map(|code| code.parse());
         let not_codes =

@@ -8,16 +8,16 @@ use crate::job::{Invocation, Pending, arguments, arguments::invalid};
 /// Windows 7 comes with PowerShell 2, which has no JSON. There the result is text, as in Salt.
 const PRELUDE: &str = "if ($PSVersionTable.PSVersion.Major -lt 3) { filter ConvertTo-Json { $_ } }";
 
-pub(crate) fn run<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
+pub(super) fn run<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        let mut launch = super::launch(&request.arguments)?;
+        let mut launch = super::launch(&invocation.arguments)?;
         if !matches!(
             launch.shell.get_or_insert("powershell".into()).as_str(),
             "powershell" | "pwsh"
         ) {
             return Err(invalid("shell", "must be 'powershell' or 'pwsh'"));
         }
-        let depth = match request.arguments.get("depth") {
+        let depth = match invocation.arguments.get("depth") {
             Value::Nil => 2,
             depth => {
                 arguments::integer(depth).ok_or_else(|| invalid("depth", "must be a number"))?
@@ -29,8 +29,9 @@ pub(crate) fn run<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
         };
         let body = format!("{} | ConvertTo-Json -Depth {depth}", command.trim_end());
         launch.line = Line::Text(format!("{PRELUDE}; try {{ {body} }} catch {{ Write-Error $_ }}"));
-        super::execute(request, launch, |ran| {
-            // A failure with no result would otherwise say nothing of its cause.
+        super::execute(invocation, launch, |ran| {
+            // A failure with no output returns its standard error, which is the only sign of the
+            // cause.
             let is_mute = ran.stdout.is_empty() && ran.retcode != Some(0);
             if is_mute { ran.stderr.into() } else { parse(ran.stdout) }
         })
@@ -38,7 +39,7 @@ pub(crate) fn run<'a>(request: &'a Invocation<'a>) -> Pending<'a> {
     })
 }
 
-/// JSON is YAML. As in Salt, a bare number or truth stays text.
+/// Parses the JSON that PowerShell printed. As in Salt, a bare number or boolean stays text.
 fn parse(output: String) -> Value {
     let data = output.starts_with(['"', '{', '[']).then(|| yaml::load(&output).ok());
     data.flatten().unwrap_or_else(|| output.into())

@@ -314,7 +314,7 @@ fn a_signal_ends_the_whole_tree_and_the_output_so_far_comes_back() {
 
 #[test]
 fn a_timeout_ends_the_whole_tree_and_the_output_so_far_comes_back() {
-    // A slow machine may need longer to get the family started.
+    // A slow machine may need longer to start all of these processes.
     for seconds in [1, 8, 64] {
         let minion = Minion::new("");
         let result = block_on(minion.start_script(FAMILY, &[&format!("timeout={seconds}")]));

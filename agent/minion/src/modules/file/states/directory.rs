@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-pub(crate) fn directory(state: &mut State<'_>) -> Verdict {
+pub(super) fn directory(state: &mut State<'_>) -> Verdict {
     let path = state.path()?;
     let name = &shown(&path);
     let dir_mode = state.mode(if state.has("dir_mode") { "dir_mode" } else { "mode" })?;
@@ -47,7 +47,7 @@ pub(crate) fn directory(state: &mut State<'_>) -> Verdict {
 
     let mut flat = Map::new();
     for (path, attributes) in subjects(state, &path, &attributes)? {
-        state.work.check_running()?;
+        state.job.check_running()?;
         let real = if path == Path::new(name) || state.flag("follow_symlinks") {
             files::resolved(&path)
         } else {
@@ -112,7 +112,8 @@ fn make_way(state: &mut State<'_>, path: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// The folder, and what `recurse` takes in it, each with the attributes that it should have.
+/// Lists the folder and the entries that `recurse` selects, each with the attributes that it should
+/// have.
 fn subjects(
     state: &State<'_>,
     root: &Path,
@@ -151,8 +152,8 @@ fn forecast(changes: &Map) -> String {
     comment
 }
 
-/// With `clean`, removes from `root` all but `kept`, what `exclude_pat` matches, and what the
-/// required `file` states manage. Gives what goes, in a dry run too.
+/// With `clean`, removes everything in `root` except `kept`, what `exclude_pat` matches, and what
+/// the required `file` states manage. It returns what it removed, or in a dry run would remove.
 fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<Value>, Error> {
     if !state.flag("clean") || !root.is_dir() {
         return Ok(Vec::new());
@@ -160,12 +161,12 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
         return Err(format!("Refusing to clean \"{}\"", root.display()).into());
     }
     let mut whole = Vec::new();
-    for (chunk, _) in requisites::targets(state.run, state.chunk, &[RequisiteKind::Require]) {
-        let Some(path) = files::absolute(&chunk.name).ok().filter(|_| chunk.state == "file") else {
+    for (low, _) in requisites::targets(state.run, state.low, &[RequisiteKind::Require]) {
+        let Some(path) = files::absolute(&low.name).ok().filter(|_| low.state == "file") else {
             continue;
         };
-        if chunk.function == "recurse" {
-            kept.extend(chunk.files.iter().filter_map(|file| files::below(&path, &file.path).ok()));
+        if low.function == "recurse" {
+            kept.extend(low.files.iter().filter_map(|file| files::below(&path, &file.path).ok()));
         } else if path.starts_with(root) {
             whole.push(path.clone());
         }
@@ -186,8 +187,8 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
     }
     let mut removed = Vec::new();
     for path in found {
-        state.work.check_running()?;
-        // A folder stays for the sake of what stays in it.
+        state.job.check_running()?;
+        // A folder is kept if anything in it is kept.
         if !kept.iter().any(|it| it.starts_with(&path))
             && !whole.iter().any(|it| path.starts_with(it))
         {
@@ -200,14 +201,14 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
     Ok(removed)
 }
 
-/// Of paths in the order of a walk, those that are not inside another.
+/// Drops the paths that are inside another. They must be in the order of a walk.
 fn topmost(mut paths: Vec<Value>) -> Vec<Value> {
     paths.dedup_by(|inner, outer| Path::new(&text(inner)).starts_with(text(outer)));
     paths
 }
 
-pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
-    let (root, name, chunk) = (state.path()?, state.name, state.chunk);
+pub(super) fn recurse(state: &mut State<'_>) -> Verdict {
+    let (root, name, low) = (state.path()?, state.name, state.low);
     if state.has("mode") {
         return Err(
             "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'."
@@ -226,8 +227,8 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
     let (mut notes, mut has_failed) = (String::new(), false);
     let mut note = |path: &str, said: &str| notes += &format!("\n\n#### {path} ####\n{said}");
     let (mut kept, mut seen) = (Vec::new(), Vec::new());
-    for file in &chunk.files {
-        state.work.check_running()?;
+    for file in &low.files {
+        state.job.check_running()?;
         let path = files::below(&root, &file.path)?;
         let is_folder = file.path.ends_with('/');
         let folder = if is_folder { &path } else { files::parent(&path) };
@@ -293,7 +294,8 @@ pub(crate) fn recurse(state: &mut State<'_>) -> Verdict {
     }
 }
 
-/// One folder of `file.recurse`, with the changes that `file.directory` would give.
+/// Manages one folder of `file.recurse`, and returns the changes that `file.directory` would
+/// report.
 fn manage_folder(state: &State<'_>, path: &Path, attributes: &Attributes) -> Result<Map, Error> {
     let mut own = Map::new();
     if path.is_dir() {

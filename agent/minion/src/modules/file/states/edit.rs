@@ -16,7 +16,7 @@ use crate::{
 
 const HIDDEN: &str = "<show_changes=False>";
 
-pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
+pub(super) fn replace(state: &mut State<'_>) -> Verdict {
     const NO_CHANGES: &str = "No changes needed to be made";
     let (path, pattern) = (state.path()?, state.required("pattern")?);
     let replacement = state.required("repl")?;
@@ -35,7 +35,7 @@ pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
     let encoding = state.text("encoding").as_deref().map(Encoding::named).transpose()?;
     let mut old = Text::read(&path, encoding.map(|(encoding, _)| encoding))?;
     let line_end = if old.is_crlf { "\r\n" } else { "\n" };
-    // An edit that speaks of line ends is given them as they are.
+    // If the pattern or the replacement mentions `\r`, the edit sees the file's real line ends.
     let is_raw = [&pattern, &replacement]
         .iter()
         .any(|it| it.contains('\r') || it.contains(r"\r") && !state.flag("backslash_literal"));
@@ -93,12 +93,12 @@ pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
     })
 }
 
-/// With the file's owner and mode, since it holds the same secrets.
+/// Makes a backup with the file's owner and mode, since it holds the same secrets.
 fn keep_copy(state: &State<'_>, path: &Path, suffix: &str) -> Result<(), Error> {
     let about = path.metadata().at(path)?;
     let mut attributes = Attributes::default().with_mode(Some(os::mode(&about)));
     (attributes.uid, attributes.gid) = Some(os::owner(&about)).unzip();
-    Content::Local(path.into()).save(state.work, (shown(path) + suffix).as_ref(), None, &attributes)
+    Content::Local(path.into()).save(state.job, (shown(path) + suffix).as_ref(), None, &attributes)
 }
 
 fn add(body: &str, lines: &[&str], line_end: &str, in_front: bool) -> String {
@@ -110,11 +110,11 @@ fn add(body: &str, lines: &[&str], line_end: &str, in_front: bool) -> String {
     }
 }
 
-pub(crate) fn append(state: &mut State<'_>) -> Verdict {
+pub(super) fn append(state: &mut State<'_>) -> Verdict {
     extend(state, false)
 }
 
-pub(crate) fn prepend(state: &mut State<'_>) -> Verdict {
+pub(super) fn prepend(state: &mut State<'_>) -> Verdict {
     extend(state, true)
 }
 

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    output::is_truthy,
+    value::{Map, Value},
+};
 use skosh_os::files as os;
 
 use crate::{
     apply::{Done, State, Verdict, Would, each},
-    job::arguments::{is_true, text},
+    job::arguments::text,
     system::{
         Error, files,
         files::{
@@ -17,16 +20,16 @@ use crate::{
 };
 
 /// What a file should be. `file.recurse` has one for each of its files.
-pub(crate) struct Wanted<'a> {
+pub(super) struct Wanted<'a> {
     /// `None` leaves the contents as they are.
     pub content: Option<Content>,
     pub checksum: Option<(&'a Checksum, &'a str)>,
     pub attributes: Attributes,
-    /// For missing folders above it, if those are to be made.
+    /// The attributes of missing parent folders, if those are to be made.
     pub folders: Option<Attributes>,
 }
 
-pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
+pub(super) fn managed(state: &mut State<'_>) -> Verdict {
     let (mut path, name) = (state.path()?, state.name);
     let keeps_mode = state.text("mode").is_some_and(|mode| mode.eq_ignore_ascii_case("keep"));
     let mode = if keeps_mode { None } else { state.mode("mode")? };
@@ -44,8 +47,8 @@ pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
     let source = if is_settled { None } else { state.source()? };
     let checksum = source.as_ref().and_then(|(url, sum)| Some((sum.as_ref()?, url.as_str())));
     let content = match &source {
-        // This spares the master a download.
-        _ if checksum.is_some_and(|(sum, url)| sum.verify(state.work, &path, url).is_ok()) => None,
+        // The file already has the checksum, so the master need not download the source.
+        _ if checksum.is_some_and(|(sum, url)| sum.verify(state.job, &path, url).is_ok()) => None,
         Some((url, _)) => Some(state.content(url)?),
         None if state.has("contents") && !is_settled => Some(Content::Bytes(contents(state)?)),
         None => None,
@@ -82,7 +85,7 @@ pub(crate) fn managed(state: &mut State<'_>) -> Verdict {
     })
 }
 
-pub(crate) fn would_change(name: &str) -> String {
+pub(super) fn would_change(name: &str) -> String {
     format!(
         "The file {name} is set to be changed\nNote: No changes made, actual changes may\nbe \
          different due to other states."
@@ -91,7 +94,7 @@ pub(crate) fn would_change(name: &str) -> String {
 
 fn contents(state: &State<'_>) -> Result<Vec<u8>, Error> {
     let given = state.get("contents");
-    if !is_true(given) && !state.allows("allow_empty") {
+    if !is_truthy(given) && !state.allows("allow_empty") {
         return Err("'contents' value would result in empty contents. Set allow_empty to True to \
                     allow the managed file to be empty."
             .into());
@@ -114,8 +117,8 @@ fn contents(state: &State<'_>) -> Result<Vec<u8>, Error> {
     encoding.encode(all, with_mark)
 }
 
-/// Brings a file to what is wanted, unless this is a dry run. Gives the changes.
-pub(crate) fn manage(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map, Error> {
+/// Makes the file as `wanted` says, unless this is a dry run, and returns the changes.
+pub(super) fn manage(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map, Error> {
     let mut changes = Map::new();
     let Ok(old) = path.symlink_metadata() else { return create(state, path, wanted) };
     if let Some(mut content) = wanted.content.take() {
@@ -123,7 +126,7 @@ pub(crate) fn manage(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> 
             return Err(format!("{} is not a regular file", path.display()).into());
         } else if old.is_symlink() {
             changes.insert("diff", "Replace symbolic link with regular file");
-        } else if !content.is_at(state.work, path)? {
+        } else if !content.is_at(state.job, path)? {
             changes.insert("diff", describe(state, path, old.len(), &mut content)?);
         }
         if !changes.is_empty() && !state.test {
@@ -162,26 +165,28 @@ fn create(state: &State<'_>, path: &Path, mut wanted: Wanted<'_>) -> Result<Map,
     Ok(changes)
 }
 
-/// Gives what the file was like as a draft.
+/// Writes the file, and returns the metadata that it had as a draft, before its attributes were
+/// set.
 fn save(
     state: &State<'_>,
     path: &Path,
     content: &Content,
     wanted: &Wanted<'_>,
 ) -> Result<std::fs::Metadata, Error> {
-    let draft = content.stage(state.work, path)?;
+    let draft = content.stage(state.job, path)?;
     if let Some((checksum, source)) = wanted.checksum {
-        checksum.verify(state.work, draft.path(), source)?;
+        checksum.verify(state.job, draft.path(), source)?;
     }
-    if let Some(command) = state.text("check_cmd").filter(|_| state.chunk.function == "managed") {
+    if let Some(command) = state.text("check_cmd").filter(|_| state.low.function == "managed") {
         let scratch = Scratch::new(state.text("tmp_dir").as_deref().map(Path::new))?;
         let copy = scratch.file_like(&format!("file{}", state.text("tmp_ext").unwrap_or_default()));
-        Content::Local(draft.path().into()).save(state.work, &copy, None, &wanted.attributes)?;
+        Content::Local(draft.path().into()).save(state.job, &copy, None, &wanted.attributes)?;
         let line = format!("{command} {}", crate::system::process::quoted(&shown(&copy)));
-        let ran = state.work.call("cmd.run_all", vec![line.into()], Map::new());
+        let ran = state.job.call("cmd.run_all", vec![line.into()], Map::new());
         let ran = ran.map_err(|failure| failure.sentence("cmd.run_all"))?;
         if ran.retcode != 0 {
-            let said = ["stdout", "stderr"].map(|key| ran.value.get(key).filter(|it| is_true(it)));
+            let said =
+                ["stdout", "stderr"].map(|key| ran.value.get(key).filter(|it| is_truthy(it)));
             let said: String = said.iter().flatten().map(|it| format!("\n{}", text(it))).collect();
             return Err(format!("check_cmd execution failed{said}").into());
         }
@@ -190,7 +195,8 @@ fn save(
     draft.commit(&wanted.attributes).map(|()| about)
 }
 
-/// The diff. Contents that are fetched for it are kept, so that they travel once.
+/// Makes the diff. Contents that are fetched for it are kept, so that they are downloaded only
+/// once.
 fn describe(
     state: &State<'_>,
     path: &Path,
@@ -202,7 +208,7 @@ fn describe(
     } else if size.max(content.size()) > diff::MAX_FILE {
         return Ok("Replace large file".into());
     }
-    let bytes = content.read(state.work)?;
+    let bytes = content.read(state.job)?;
     let texts = (Encoding::guess(&files::read(path)?), Encoding::guess(&bytes));
     *content = Content::Bytes(bytes);
     Ok(match texts {

@@ -1,11 +1,11 @@
-//! `file.*`. This file has the states that move, link and remove.
+//! The states of `file`. This file has those that move, link and remove.
 
-pub(crate) mod directory;
-pub(crate) mod edit;
-pub(crate) mod managed;
+mod directory;
+mod edit;
+mod managed;
 mod pattern;
 #[cfg(windows)]
-pub(crate) mod shortcut;
+mod shortcut;
 
 use std::{
     fs,
@@ -17,13 +17,31 @@ use skosh_os::files as os;
 
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::registry::StateBodies,
     system::{
         Error, files,
         files::{At, Attributes, Content, Scratch, shown},
     },
 };
 
-pub(crate) fn absent(state: &mut State<'_>) -> Verdict {
+pub(super) const BODIES: StateBodies = &[
+    ("file.absent", absent),
+    ("file.append", edit::append),
+    ("file.copy", copy),
+    ("file.directory", directory::directory),
+    ("file.exists", exists),
+    ("file.managed", managed::managed),
+    ("file.missing", missing),
+    ("file.prepend", edit::prepend),
+    ("file.recurse", directory::recurse),
+    ("file.rename", rename),
+    ("file.replace", edit::replace),
+    #[cfg(windows)]
+    ("file.shortcut", shortcut::shortcut),
+    ("file.symlink", symlink),
+];
+
+fn absent(state: &mut State<'_>) -> Verdict {
     let (path, name) = (state.path()?, state.name);
     if path.parent().is_none() {
         return Err(format!("Refusing to make \"{name}\" absent").into());
@@ -35,24 +53,24 @@ pub(crate) fn absent(state: &mut State<'_>) -> Verdict {
         about => about.at(&path)?,
     };
     let (title, kind) = if about.is_dir() { ("Directory", "directory") } else { ("File", "file") };
-    let said = if state.test {
+    let success = if state.test {
         Would(format!("{title} {name} is set for removal"))
     } else {
         files::remove(&path)?;
         Done(format!("Removed {kind} {name}"))
     };
     state.change("removed", name);
-    Ok(said)
+    Ok(success)
 }
 
-pub(crate) fn exists(state: &mut State<'_>) -> Verdict {
+fn exists(state: &mut State<'_>) -> Verdict {
     match files::expand(state.name).exists() {
         true => Ok(Done(format!("Path {} exists", state.name))),
         false => Err(format!("Specified path {} does not exist", state.name).into()),
     }
 }
 
-pub(crate) fn missing(state: &mut State<'_>) -> Verdict {
+fn missing(state: &mut State<'_>) -> Verdict {
     match files::expand(state.name).exists() {
         true => Err(format!("Specified path {} exists", state.name).into()),
         false => Ok(Done(format!("Path {} is missing", state.name))),
@@ -73,7 +91,7 @@ fn back_up(state: &State<'_>, path: &Path, backup: &str) -> Result<(), Error> {
     fs::rename(path, &backup).at(&backup)
 }
 
-pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
+fn symlink(state: &mut State<'_>) -> Verdict {
     let (path, name, target) = (state.path()?, state.name, state.required("target")?);
     let (owner, folder) = (state.owner()?, files::parent(&path));
     let pointee = fs::read_link(&path).ok();
@@ -139,7 +157,7 @@ pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
         back_up(state, &path, &backup)?;
     }
     if cfg!(windows) {
-        // There a link's kind depends on where it stands, and a rename replaces no folder.
+        // On Windows a link's kind depends on its location, and a rename cannot replace a folder.
         files::remove(&path)?;
         os::symlink(target.as_ref(), &path).at(&path)?;
     } else {
@@ -153,27 +171,29 @@ pub(crate) fn symlink(state: &mut State<'_>) -> Verdict {
     Ok(Done(format!("Created new symlink {name} -> {target}")))
 }
 
-/// Renames `new` to `place`. A file or link there is replaced in one step, and anything else is
-/// removed only once `new` has taken its place.
-pub(crate) fn put_in_place(new: &Path, place: &Path) -> Result<(), Error> {
+/// Renames `new` to `destination`. A file or link there is replaced in one step, and anything else
+/// is removed only once `new` has replaced it.
+pub(in crate::modules) fn put_in_place(new: &Path, destination: &Path) -> Result<(), Error> {
     let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.is_dir());
-    if !files::is_taken(place) || !is_folder(place) && !is_folder(new) {
-        return fs::rename(new, place).at(place);
+    if !files::is_taken(destination) || !is_folder(destination) && !is_folder(new) {
+        return fs::rename(new, destination).at(destination);
     }
-    let scratch = Scratch::new(Some(files::parent(place)))?;
+    let scratch = Scratch::new(Some(files::parent(destination)))?;
     let old = scratch.path().join("old");
-    fs::rename(place, &old).at(place)?;
-    fs::rename(new, place).inspect_err(|_| drop(fs::rename(&old, place))).at(place)
+    fs::rename(destination, &old).at(destination)?;
+    fs::rename(new, destination)
+        .inspect_err(|_| drop(fs::rename(&old, destination)))
+        .at(destination)
 }
 
 /// Copies a file, link or folder with its modes, and with its owners unless `owner` has them.
 fn duplicate(
     state: &State<'_>,
     source: &Path,
-    place: &Path,
+    destination: &Path,
     owner: Option<&Attributes>,
 ) -> Result<(), Error> {
-    let scratch = Scratch::new(Some(files::parent(place)))?;
+    let scratch = Scratch::new(Some(files::parent(destination)))?;
     let copy = scratch.path().join("copy");
     let inside = if source.is_symlink() { Vec::new() } else { files::walk(source, usize::MAX)? };
     let mut folders = Vec::new();
@@ -188,34 +208,34 @@ fn duplicate(
         }
         attributes.mode = attributes.mode.filter(|_| from == source).or(Some(os::mode(&about)));
         if about.is_dir() {
-            fs::create_dir(&to).at(place)?;
+            fs::create_dir(&to).at(destination)?;
             folders.push((to, attributes));
         } else if about.is_symlink() {
             fs::read_link(from).and_then(|target| os::symlink(&target, &to)).at(from)?;
             attributes.apply(&to)?;
         } else if about.is_file() {
-            Content::Local(from.into()).save(state.work, &to, None, &attributes)?;
+            Content::Local(from.into()).save(state.job, &to, None, &attributes)?;
         } else {
             return Err(
                 format!("{} is a special file, which cannot be copied", from.display()).into()
             );
         }
     }
-    // Last, since a folder's mode may forbid writing in it.
+    // Folders get their attributes last, since a folder's mode may forbid writing in it.
     for (folder, attributes) in folders.iter().rev() {
         attributes.apply(folder)?;
     }
-    put_in_place(&copy, place)
+    put_in_place(&copy, destination)
 }
 
-/// Makes sure that a copy or a move has somewhere to go, and would not swallow its own source.
+/// Makes sure that the destination's folder exists, and that neither path is inside the other.
 fn prepare(
     state: &State<'_>,
     source: &Path,
-    place: &Path,
+    destination: &Path,
     folders: &Attributes,
 ) -> Result<(), Error> {
-    let folder = files::parent(place);
+    let folder = files::parent(destination);
     if !folder.is_dir() && !state.flag("makedirs") {
         return Err(format!("The target directory {} is not present", folder.display()).into());
     }
@@ -224,46 +244,54 @@ fn prepare(
         let folder = fs::canonicalize(files::parent(path)).at(path)?;
         Ok::<_, Error>(folder.join(path.file_name().unwrap_or_default()))
     };
-    let (from, to) = (real(source)?, real(place)?);
+    let (from, to) = (real(source)?, real(destination)?);
     if from != to && (from.starts_with(&to) || to.starts_with(&from)) {
         return Err(format!(
             "One of \"{}\" and \"{}\" is inside the other",
             source.display(),
-            place.display()
+            destination.display()
         )
         .into());
     }
     Ok(())
 }
 
-fn left_alone(place: &Path) -> Verdict {
-    Ok(Done(format!("The target file \"{}\" exists and will not be overwritten", place.display())))
+fn left_alone(destination: &Path) -> Verdict {
+    Ok(Done(format!(
+        "The target file \"{}\" exists and will not be overwritten",
+        destination.display()
+    )))
 }
 
-pub(crate) fn copy(state: &mut State<'_>) -> Verdict {
-    let (mut place, source) = (state.path()?, state.required("source")?);
+fn copy(state: &mut State<'_>) -> Verdict {
+    let (mut destination, source) = (state.path()?, state.required("source")?);
     let from = files::resolved(&files::expand(&source));
     if !from.has_root() || !from.exists() {
         return Err(format!("Source file \"{source}\" is not present").into());
     }
     let owner = state.owner()?.with_mode(state.mode("mode")?);
-    if place.is_dir() && state.flag("subdir") {
-        place.push(Path::new(&source).file_name().unwrap_or_default());
+    if destination.is_dir() && state.flag("subdir") {
+        destination.push(Path::new(&source).file_name().unwrap_or_default());
     }
-    if files::is_taken(&place) && !state.flag("force") {
-        return left_alone(&place);
+    if files::is_taken(&destination) && !state.flag("force") {
+        return left_alone(&destination);
     } else if state.test {
         return Ok(Would(format!(
             "File \"{source}\" is set to be copied to \"{}\"",
-            place.display()
+            destination.display()
         )));
     }
     let mode = owner.mode.or(from.metadata().ok().as_ref().map(os::mode));
-    prepare(state, &from, &place, &owner.with_mode(mode).for_parents(state.mode("dir_mode")?))?;
-    let is_same = from.is_file() && Content::Local(from.clone()).is_at(state.work, &place)?;
+    prepare(
+        state,
+        &from,
+        &destination,
+        &owner.with_mode(mode).for_parents(state.mode("dir_mode")?),
+    )?;
+    let is_same = from.is_file() && Content::Local(from.clone()).is_at(state.job, &destination)?;
     let preserves = state.flag("preserve");
-    duplicate(state, &from, &place, Some(&owner).filter(|_| !preserves))?;
-    state.change(&shown(&place), source.as_str());
+    duplicate(state, &from, &destination, Some(&owner).filter(|_| !preserves))?;
+    state.change(&shown(&destination), source.as_str());
     if !preserves {
         owner.differences(&from.metadata().at(&from)?, &mut state.changes);
     }
@@ -271,20 +299,20 @@ pub(crate) fn copy(state: &mut State<'_>) -> Verdict {
     Ok(Done(format!("Copied \"{source}\" to \"{}\"{note}", state.name)))
 }
 
-pub(crate) fn rename(state: &mut State<'_>) -> Verdict {
-    let (place, name, source) = (state.path()?, state.name, state.required("source")?);
+fn rename(state: &mut State<'_>) -> Verdict {
+    let (destination, name, source) = (state.path()?, state.name, state.required("source")?);
     let from = files::absolute(&source)?;
     if !files::is_taken(&from) {
         return Ok(Done(format!("Source file \"{source}\" has already been moved out of place")));
-    } else if files::is_taken(&place) && (!state.flag("force") || from == place) {
-        return left_alone(&place);
+    } else if files::is_taken(&destination) && (!state.flag("force") || from == destination) {
+        return left_alone(&destination);
     } else if state.test {
         return Ok(Would(format!("File \"{source}\" is set to be moved to \"{name}\"")));
     }
-    prepare(state, &from, &place, &Attributes::default())?;
-    // A rename cannot leave its file system.
-    if put_in_place(&from, &place).is_err() {
-        duplicate(state, &from, &place, None)?;
+    prepare(state, &from, &destination, &Attributes::default())?;
+    // A rename cannot cross file systems, so a copy and a removal are the fallback.
+    if put_in_place(&from, &destination).is_err() {
+        duplicate(state, &from, &destination, None)?;
         files::remove(&from)?;
     }
     state.change(name, source.as_str());

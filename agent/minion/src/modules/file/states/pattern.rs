@@ -13,8 +13,8 @@ use crate::{
 const FLAGS: [(&str, i64, char); 4] =
     [("IGNORECASE", 2, 'i'), ("MULTILINE", 8, 'm'), ("DOTALL", 16, 's'), ("VERBOSE", 64, 'x')];
 
-/// The letters for a number, a name or a list of either.
-pub(crate) fn flags(given: &Value) -> Result<String, Error> {
+/// Turns `flags`, which is a number, a name or a list of either, into the letters of inline flags.
+pub(super) fn flags(given: &Value) -> Result<String, Error> {
     let mut bits = 0;
     for item in each(given) {
         let word = text(item).to_ascii_uppercase();
@@ -27,9 +27,9 @@ pub(crate) fn flags(given: &Value) -> Result<String, Error> {
     Ok(FLAGS.iter().filter(|flag| bits & flag.1 != 0).map(|flag| flag.2).collect())
 }
 
-pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, Error> {
+pub(super) fn compile(pattern: &str, flags: &str) -> Result<Regex, Error> {
     let mut ours = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
-    // Where the open class's first member stands, which may be a `]`.
+    // Inside a character class this is the offset of its first member, which may be a literal `]`.
     let mut class = None;
     let mut letters = pattern.char_indices();
     while let Some((at, letter)) = letters.next() {
@@ -49,7 +49,7 @@ pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, Error> {
                 ours.push(']');
             }
             ('[' | ']' | '&' | '~' | ' ' | '#', Some(_)) => ours.extend(['\\', letter]),
-            // To Python a brace that opens no count is just a brace.
+            // In Python a brace that does not open a repeat count is a literal.
             ('{', None) => {
                 let count = rest.split_once('}').map_or("", |(count, _)| count);
                 let is_count =
@@ -70,7 +70,7 @@ pub(crate) fn compile(pattern: &str, flags: &str) -> Result<Regex, Error> {
 }
 
 /// Adds `template` to `out`, with Python's escapes and its `\1` and `\g<name>` filled in.
-pub(crate) fn expand(
+pub(super) fn expand(
     regex: &Regex,
     found: &Captures<'_>,
     template: &str,

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-pub(crate) fn shortcut(state: &mut State<'_>) -> Verdict {
+pub(super) fn shortcut(state: &mut State<'_>) -> Verdict {
     let (path, name, target) = (state.path()?, state.name, state.required("target")?);
     let is_web = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("lnk") => false,

@@ -1,0 +1,7 @@
+//! `archive`: unpacking archives.
+
+pub(super) mod states;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("archive") };

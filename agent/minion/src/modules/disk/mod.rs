@@ -1,0 +1,7 @@
+//! `disk`: file systems.
+
+mod functions;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("disk") };

@@ -1,0 +1,7 @@
+//! `group`: groups of users.
+
+mod states;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("group") };

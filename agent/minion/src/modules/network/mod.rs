@@ -1,0 +1,8 @@
+//! `network`: network interfaces and addresses.
+
+mod functions;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, ..Module::named("network") };

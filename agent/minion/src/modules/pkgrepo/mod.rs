@@ -1,0 +1,7 @@
+//! `pkgrepo`: package repositories.
+
+mod states;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("pkgrepo") };

@@ -1,0 +1,7 @@
+//! `state`: applying and showing states.
+
+mod functions;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("state") };

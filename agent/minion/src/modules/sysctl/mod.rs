@@ -1,0 +1,7 @@
+//! `sysctl`: kernel settings.
+
+mod states;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("sysctl") };
