@@ -19,11 +19,6 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    // SHIM
-    pub(crate) fn of(text: &str) -> Result<Self, String> {
-        Ok(Self::from_header(text)?)
-    }
-
     /// Reads a first line such as `#!jinja|yaml`, which is also the default.
     pub(crate) fn from_header(text: &str) -> Result<Self, Error> {
         let line = text.lines().next().and_then(|line| line.strip_prefix("#!"));

@@ -60,15 +60,6 @@ pub fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>
     parse_salt_url(url, env).map(|parsed| Ok(parsed?))
 }
 
-// SHIM
-pub(crate) fn read_text(
-    files: &dyn Files,
-    env: &str,
-    path: &str,
-) -> Result<Option<String>, String> {
-    Ok(read_decoded(files, env, path)?)
-}
-
 /// A file server whose listings are fetched only when needed, and then cached.
 pub(crate) struct Tree {
     pub(crate) files: Arc<dyn Files>,

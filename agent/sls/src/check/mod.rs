@@ -15,7 +15,7 @@ use skosh_api::catalogue::Catalogue;
 use skosh_data::{map, text::printable, value::Value, yaml};
 
 use crate::{
-    Files,
+    Error, Files,
     jinja::{Grammar, Tokens, runs_on_master},
     render::Pipeline,
     tree,
@@ -107,7 +107,7 @@ impl fmt::Display for Report {
 
 /// Checks every SLS file and template of one environment. It fails only if the tree cannot be
 /// listed.
-pub fn check(files: &dyn Files, env: &str, catalogue: &Catalogue) -> Result<Report, String> {
+pub fn check(files: &dyn Files, env: &str, catalogue: &Catalogue) -> Result<Report, Error> {
     let mut checker = Checker {
         catalogue,
         grammar: Grammar::new(),
@@ -115,7 +115,7 @@ pub fn check(files: &dyn Files, env: &str, catalogue: &Catalogue) -> Result<Repo
         path: String::new(),
         templates: BTreeSet::new(),
     };
-    let paths = files.list(env)?;
+    let paths = files.list(env).map_err(Error::Callback)?;
     let is_visible = |path: &&String| !path.split('/').any(|part| part.starts_with('.'));
     for path in paths.iter().filter(is_visible) {
         checker.path.clone_from(path);
@@ -162,18 +162,18 @@ impl Checker<'_> {
     }
 
     fn read(&mut self, files: &dyn Files, env: &str, then: fn(&mut Self, &str)) {
-        let text = tree::read_text(files, env, &self.path);
-        self.report.files += usize::from(text != Ok(None));
+        let text = tree::read_decoded(files, env, &self.path);
+        self.report.files += usize::from(!matches!(text, Ok(None)));
         match text {
             Ok(text) => text.iter().for_each(|text| then(self, text)),
-            Err(error) => self.error(1, error),
+            Err(error) => self.error(1, error.to_string()),
         }
     }
 
     fn sls(&mut self, text: &str) {
-        let pipeline = match Pipeline::of(text) {
+        let pipeline = match Pipeline::from_header(text) {
             Ok(pipeline) => pipeline,
-            Err(error) => return self.error(1, error),
+            Err(error) => return self.error(1, error.to_string()),
         };
         let outline = if pipeline.jinja { self.template(text) } else { text.to_owned() };
         let is_plain = outline.trim_end() == text.trim_end() && !pipeline.json;

@@ -4,7 +4,7 @@
 use skosh_api::catalogue::TEMPLATE_ARGUMENTS;
 
 use super::{COMPUTED, Checker, Severity};
-use crate::{low, order::NO_PREREQ, tree};
+use crate::{order::NO_PREREQ, requisites, tree};
 
 /// One `key: value`, `- key: value` or `- word`.
 struct Line<'a> {
@@ -114,7 +114,7 @@ impl Checker<'_> {
                 {
                     self.error(number, format!("the template engine '{value}' is not supported"));
                 }
-                "source" if is_templated && is_literal => match tree::salt_url(value, "") {
+                "source" if is_templated && is_literal => match tree::parse_salt_url(value, "") {
                     Some(url) => self.templates.extend(url.ok().map(|(_, path)| path)),
                     None if value.starts_with("http") => {}
                     None => self.error(number, "a template must be on the master".to_owned()),
@@ -122,7 +122,7 @@ impl Checker<'_> {
                 "name" if state == "module" && is_literal => self.minion_function(value, number),
                 _ if state == "module" && key.contains('.') => self.minion_function(key, number),
                 "name" | "names" | "order" => {}
-                _ if low::is_requisite(key)
+                _ if requisites::is_requisite(key)
                     || takes_templates && TEMPLATE_ARGUMENTS.contains(&key) => {}
                 _ => match entry.argument(key) {
                     Some(group) if group.is_refused() => {

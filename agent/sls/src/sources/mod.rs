@@ -25,18 +25,6 @@ use crate::{
     tree::{self, Tree},
 };
 
-// SHIM: `check` is to ask the catalogue.
-pub(crate) const TEMPLATED: [&str; 6] = [
-    "file.managed",
-    "file.recurse",
-    "file.append",
-    "file.prepend",
-    "cmd.script",
-    "cmd.wait_script",
-];
-// SHIM
-pub(crate) const USED_UP: [&str; 6] = TEMPLATE_ARGUMENTS;
-
 pub(crate) struct Sources<'a> {
     tree: &'a mut Tree,
     jinja: &'a mut Jinja,

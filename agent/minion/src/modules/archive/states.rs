@@ -90,7 +90,7 @@ fn extracted(state: &mut State<'_>) -> Verdict {
     let identity = match &checksum {
         Some(checksum) => checksum.hex.clone(),
         None if files::is_web(&url) => String::new(),
-        None => hash::hex(&state.content(&url)?.sha256(state.job)?),
+        None => hex::encode(state.content(&url)?.sha256(state.job)?),
     };
     let key = [state.name, &url, &state.text("options").unwrap_or_default()].join("\n");
     let note_file = state
@@ -98,7 +98,7 @@ fn extracted(state: &mut State<'_>) -> Verdict {
         .settings
         .state_dir
         .join("archives")
-        .join(hash::hex(&hash::sha256(key.as_bytes())[..16]));
+        .join(hex::encode(&hash::sha256(key.as_bytes())[..16]));
     let old = files::read(&note_file).ok().and_then(|bytes| Note::decode(&bytes));
     let is_new = old.as_ref().is_some_and(|old| old.identity != identity);
     let must = state.flag("overwrite") || is_new && state.flag("source_hash_update");

@@ -127,7 +127,7 @@ fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, 
         return Ok(ran.get("stderr").map(text).unwrap_or_default());
     }
     let (earlier, last) = stdout.rsplit_once('\n').unwrap_or(("", stdout));
-    let (mut said, earlier) = match (custom::json(stdout), pairs(last)) {
+    let (mut said, earlier) = match (custom::parse_answer(stdout), pairs(last)) {
         (Some(Value::Map(said)), _) => (said, ""),
         (Some(_), _) => return Err("script JSON output must be a JSON object (e.g., {})!".into()),
         (None, Some(said)) => (said, earlier),

@@ -1,11 +1,11 @@
 //! The functions of `config`.
 
-use skosh_data::{map, value::Value};
+use skosh_data::{map, merge, value::Value};
 
 use crate::{
     job::{FunctionResult, JobContext},
     modules::{
-        pillar::functions::{data, fetch, look_up, merge},
+        pillar::functions::{data, fetch, look_up},
         registry::{FunctionBodies, FunctionBody::Blocking},
     },
     system::files::shown,
@@ -34,7 +34,7 @@ fn get(job: &JobContext) -> FunctionResult {
         if !given.flag(omission)? {
             let source = source.map_or_else(|| fetch(job), Ok)?;
             if let Some(found) = look_up(job, &source, given.get("key")) {
-                return data(merge(given.get("default").clone(), found));
+                return data(merge::values(given.get("default").clone(), found));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use skosh_data::{
-    map, output,
+    json, map, output,
     output::{Format, Style},
     text,
     value::Value,
@@ -64,7 +64,7 @@ pub(super) fn ask(job: &JobContext, name: &str, question: &Value) -> Result<Retu
     let input =
         output::render(question, &Style { format: Format::Json, colour: false, indent: Some(-1) });
     let printed = job.launch(line, &[], input.as_bytes())?;
-    match (json(&printed.stdout), printed.code) {
+    match (parse_answer(&printed.stdout), printed.code) {
         (Some(value), 0) => Ok(value.into()),
         (Some(value), retcode) => Ok(Return { value, retcode }),
         (None, _) => {
@@ -75,17 +75,13 @@ pub(super) fn ask(job: &JobContext, name: &str, question: &Value) -> Result<Retu
     }
 }
 
-/// JSON is YAML, so the minion needs no second parser. Plain text is YAML too, and is refused.
-pub(in crate::modules) fn json(text: &str) -> Option<Value> {
-    let text = text.trim_start_matches('\u{feff}').trim();
-    match text {
-        _ if text.starts_with(['{', '[', '"']) => yaml::load(text).ok(),
-        "null" => Some(Value::Nil),
-        "true" | "false" => Some((text == "true").into()),
-        _ => {
-            text.parse().map(Value::Int).ok().or_else(|| {
-                yaml::load(text).ok().filter(|number| matches!(number, Value::Float(_)))
-            })
-        }
-    }
+/// Parses what a program printed. Besides JSON it accepts YAML's flow style and numbers, such as
+/// `{'a': .5}`, since released minions do. Plain text is refused.
+pub(in crate::modules) fn parse_answer(text: &str) -> Option<Value> {
+    json::parse_output(text).ok().or_else(|| {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let is_data =
+            |value: &Value| text.starts_with(['{', '[', '"']) || matches!(value, Value::Float(_));
+        text.parse().map(Value::Int).ok().or_else(|| yaml::load(text).ok().filter(is_data))
+    })
 }

@@ -95,7 +95,7 @@ fn stats(job: &JobContext) -> FunctionResult {
     stats.insert("size", about.len() as i64);
     stats.insert("mode", files::mode_text(os::mode(&about)));
     if let Some(kind) = job.arguments.text("hash_type") {
-        stats.insert("sum", hash::hex(&hash::of_file(job, &path, &kind)?));
+        stats.insert("sum", hex::encode(hash::of_file(job, &path, &kind)?));
     }
     let target = std::fs::canonicalize(&path).ok().filter(|_| follows).unwrap_or(path);
     stats.insert("target", shown(&target).trim_start_matches(r"\\?\"));
@@ -104,5 +104,5 @@ fn stats(job: &JobContext) -> FunctionResult {
 
 fn get_hash(job: &JobContext) -> FunctionResult {
     let kind = job.arguments.text("form").unwrap_or_default();
-    ok(hash::hex(&hash::of_file(job, &path(job)?, &kind)?))
+    ok(hex::encode(hash::of_file(job, &path(job)?, &kind)?))
 }

@@ -49,7 +49,7 @@ fn interfaces(_: &JobContext) -> FunctionResult {
                 }
             }
         }
-        let hardware: Vec<_> = hardware.chunks(1).map(crate::system::files::hash::hex).collect();
+        let hardware: Vec<_> = hardware.chunks(1).map(hex::encode).collect();
         let mut about = Map::new();
         about.insert("up", is_up);
         about.insert("hwaddr", hardware.join(":"));

@@ -2,7 +2,7 @@
 
 use skosh_api::requests::{PILLAR, Pillar};
 use skosh_data::{
-    traverse,
+    merge, traverse,
     value::{Map, Value},
 };
 
@@ -36,25 +36,11 @@ pub(in crate::modules) fn look_up(job: &JobContext, data: &Value, key: &Value) -
     traverse::get(data, &text(key), delimiter.as_deref().unwrap_or(":")).cloned()
 }
 
-/// Maps are merged at every depth. Anything else is replaced.
-pub(in crate::modules) fn merge(under: Value, over: Value) -> Value {
-    match (under, over) {
-        (Value::Map(mut under), Value::Map(over)) => {
-            for (key, value) in over.0 {
-                let old = under.iter().find(|(other, _)| *other == key).map(|(_, old)| old.clone());
-                under.insert(key, merge(old.unwrap_or_default(), value));
-            }
-            under.into()
-        }
-        (_, over) => over,
-    }
-}
-
 fn items(job: &JobContext) -> FunctionResult {
     match job.arguments.get("pillar") {
         _ if !job.arguments.rest.is_empty() => item(job),
         Value::Nil => data(fetch(job)?),
-        over @ Value::Map(_) => data(merge(fetch(job)?, over.clone())),
+        over @ Value::Map(_) => data(merge::values(fetch(job)?, over.clone())),
         _ => Err(invalid("pillar", "must be a map")),
     }
 }
@@ -77,7 +63,7 @@ fn get(job: &JobContext) -> FunctionResult {
             all.extend(more);
             all.into()
         }
-        (Some(found), default) if merges => merge(default, found),
+        (Some(found), default) if merges => merge::values(default, found),
         (found, default) => found.unwrap_or(default),
     })
 }

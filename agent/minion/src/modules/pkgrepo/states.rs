@@ -148,7 +148,7 @@ fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool
         _ if !state.has("key_url") && !state.has("key_text") => return Ok(false),
         Some(path) => files::absolute(path)?,
         None => {
-            let tag = hash::hex(&hash::sha256(source.uri.as_bytes())[..8]);
+            let tag = hex::encode(&hash::sha256(source.uri.as_bytes())[..8]);
             Path::new("/etc/apt/trusted.gpg.d").join(format!("skosh-{tag}.gpg"))
         }
     };

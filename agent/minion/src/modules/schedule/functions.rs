@@ -41,7 +41,7 @@ fn list(job: &JobContext) -> FunctionResult {
     };
     let (as_yaml, show_all) = (given.flag("return_yaml")?, given.flag("show_all")?);
     for source in sources {
-        for ((name, options), entry) in source.iter().zip(schedule::entries(source)) {
+        for ((name, options), entry) in source.iter().zip(schedule::parse_entries(source)) {
             let Some(entry) = entry else {
                 listed.insert(ENABLED, options.clone());
                 continue;
@@ -53,7 +53,7 @@ fn list(job: &JobContext) -> FunctionResult {
             options.insert(ENABLED, is_enabled);
             options.insert("name", &name[..]);
             if let Err(why) = entry {
-                options.insert("error", why);
+                options.insert("error", why.to_string());
             }
             if as_yaml {
                 options.insert("saved", own.get(&name).is_some());

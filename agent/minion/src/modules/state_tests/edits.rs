@@ -5,7 +5,7 @@ use std::{fs, process::Command};
 use super::Pair;
 use crate::{
     modules::archive::states::{MAX_NOTES, Note},
-    system::files::{MAX_TEXT, diff, hash},
+    system::files::{MAX_TEXT, diff},
 };
 
 #[test]
@@ -137,7 +137,7 @@ fn the_sample_note_of_an_archive_opens() {
     let note = Note::decode(include_bytes!("../../../samples/archive-note-v1.bin")).unwrap();
     assert_eq!(
         (note.identity, note.paths),
-        (hash::hex(&[0xab]), vec!["app".into(), "app/tool".into()])
+        (hex::encode([0xab]), vec!["app".into(), "app/tool".into()])
     );
 }
 

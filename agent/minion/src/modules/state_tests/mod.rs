@@ -29,7 +29,7 @@ use skosh_data::{
     output::{Format, Style},
     value::Value,
 };
-use skosh_sls::{Compiler, Content, Options, Roots, Site};
+use skosh_sls::{CallbackError, Compiler, Content, Options, Roots, Site};
 use smol::future::FutureExt;
 
 use crate::{job::Return, modules::tests::Minion, system::files::hash::sha256};
@@ -55,13 +55,19 @@ struct Pair {
 struct Nobody;
 
 impl skosh_sls::Matcher for Nobody {
-    fn matches(&self, _: &str, _: &str, _: &skosh_sls::Minion, _: &Value) -> Result<bool, String> {
+    fn matches(
+        &self,
+        _: &str,
+        _: &str,
+        _: &skosh_sls::Minion,
+        _: &Value,
+    ) -> Result<bool, CallbackError> {
         Ok(true)
     }
 }
 
 impl skosh_sls::Machine for Nobody {
-    fn call(&self, function: &str, _: &Arguments) -> Result<Value, String> {
+    fn call(&self, function: &str, _: &Arguments) -> Result<Value, CallbackError> {
         Err(format!("{function} was not expected"))
     }
 }

@@ -16,11 +16,6 @@ pub(crate) fn sha256(bytes: &[u8]) -> Hash {
     Sha256::digest(bytes).into()
 }
 
-// SHIM
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    hex::encode(bytes)
-}
-
 /// Hands `take` the rest of a file, a piece at a time.
 pub(super) fn stream(
     job: &JobContext,

@@ -14,7 +14,7 @@ mod tests_windows;
 use std::time::Duration;
 
 use skosh_data::{output::is_truthy, value::Value};
-use skosh_host::settings;
+use skosh_host::logger;
 use skosh_os::{Launch, Line, Output};
 
 use crate::{
@@ -174,7 +174,7 @@ impl ResultOptions {
         let not_codes =
             |_| Failure::Invocation("success_retcodes must be a list of integers".into());
         let level = arguments.text("output_loglevel").unwrap_or_else(|| "debug".into());
-        let level = settings::parse_level(&level)
+        let level = logger::parse_level(&level)
             .map_err(|problem| invalid("output_loglevel", &format!("is wrong: {problem}")))?;
         let [line, seconds] = ["cmd", "timeout"].map(|name| arguments::text(arguments.get(name)));
         Ok(Self {

@@ -1,6 +1,6 @@
 //! `cmd.powershell`: a command's result as data, by way of JSON.
 
-use skosh_data::{value::Value, yaml};
+use skosh_data::{json, value::Value};
 use skosh_os::Line;
 
 use crate::job::{Invocation, Pending, arguments, arguments::invalid};
@@ -41,7 +41,7 @@ pub(super) fn run<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
 
 /// Parses the JSON that PowerShell printed. As in Salt, a bare number or boolean stays text.
 fn parse(output: String) -> Value {
-    let data = output.starts_with(['"', '{', '[']).then(|| yaml::load(&output).ok());
+    let data = output.starts_with(['"', '{', '[']).then(|| json::parse_output(&output).ok());
     data.flatten().unwrap_or_else(|| output.into())
 }
 
