@@ -237,7 +237,7 @@ impl Builder<'_> {
         sls: &str,
         needs_function: bool,
     ) -> Vec<(String, Declaration)> {
-        let mut id_declarations = Vec::new();
+        let mut declarations = Vec::new();
         for (id, value) in ids.0 {
             let Value::Str(id) = id else {
                 let id = python_str(&id);
@@ -249,13 +249,13 @@ impl Builder<'_> {
             match state_declarations(&id, sls, value, needs_function) {
                 Ok(states) => {
                     let (sls, env) = (sls.to_owned(), env.to_owned());
-                    id_declarations
+                    declarations
                         .push((id, Declaration { sls, env, included_from: Vec::new(), states }));
                 }
                 Err(error) => self.errors.push(error),
             }
         }
-        id_declarations
+        declarations
     }
 }
 

@@ -1,5 +1,5 @@
 //! As much of ZeroMQ's wire protocol, ZMTP 3, as Salt uses: the NULL mechanism, two kinds of
-//! socket, and heartbeats. [`Codec`] makes the decisions and [`Connection`] moves its bytes.
+//! socket, and heartbeats. [`Codec`] makes the decisions and `Connection` moves its bytes.
 
 mod codec;
 #[cfg(test)]
