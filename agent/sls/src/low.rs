@@ -9,14 +9,12 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-// SHIM: this is to be a plain import.
-pub(crate) use crate::requisites::is_requisite;
 use crate::{
     MAX_STATES,
     error::{Error, Limit, invalid},
     high::{Declaration, High},
     render::entry,
-    requisites::is_reversed,
+    requisites::{is_requisite, is_reversed},
 };
 
 /// A low state whose `order` and requisites are still among its arguments.
