@@ -23,7 +23,8 @@ impl Backoff {
     }
 
     pub fn next_wait(&mut self) -> Duration {
-        // A Weyl sequence through MurmurHash3's finaliser: every seed, zero too, is a good one.
+        // This is a Weyl sequence passed through MurmurHash3's finaliser, so every seed works, even
+        // zero.
         self.noise = self.noise.wrapping_add(0x9e37_79b9);
         let mut mixed = (self.noise ^ self.noise >> 16).wrapping_mul(0x85eb_ca6b);
         mixed = (mixed ^ mixed >> 13).wrapping_mul(0xc2b2_ae35);

@@ -5,7 +5,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An open number: a peer of a later version may send one that this version cannot name.
+/// The set of values is open: a peer of a later version may send one that this version cannot name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause(pub u8);
 
@@ -17,16 +17,12 @@ macro_rules! causes {
             /// Every cause that this version knows.
             pub const ALL: &[Self] = &[$(Self::$constant),*];
 
-            // Three functions rather than one table, so that firmware links only what it prints.
+            // These are three functions rather than one table, so that firmware links only the text
+            // that it prints.
 
             /// A few words for a table or a log line.
             pub fn name(self) -> &'static str {
-                // One text, since a table of them would take firmware eight bytes more for each.
-                let mut names = concat!($($name, "\n"),*).as_bytes().split(|&byte| byte == b'\n');
-                match names.nth(self.0.into()).map(str::from_utf8) {
-                    Some(Ok(name)) if !name.is_empty() => name,
-                    _ => "unknown cause",
-                }
+                match self.0 { $($code => $name,)* _ => "unknown cause" }
             }
 
             /// What happened, worded to be true at either end.
@@ -168,7 +164,7 @@ causes! {
         "Read the cause with `log.tail`, mend it, and run `agent.configure` again."
 }
 
-/// The name, with the number if this version has no name for it.
+/// Shows the name, followed by the number if this version does not know the cause.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())?;

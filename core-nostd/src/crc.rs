@@ -4,7 +4,7 @@ static CRC_32: ::crc::Crc<u32> = ::crc::Crc::<u32>::new(&::crc::CRC_32_ISO_HDLC)
 
 pub(crate) type Digest = ::crc::Digest<'static, u32>;
 
-/// A checksum that has taken in `parts`, and can take more.
+/// Starts a checksum over `parts`, to which more bytes can be added.
 pub(crate) fn digest(parts: &[&[u8]]) -> Digest {
     let mut digest = CRC_32.digest();
     for part in parts {

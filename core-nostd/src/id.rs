@@ -24,19 +24,16 @@ pub fn check(id: &str) -> Result<(), BadId> {
     }
 }
 
-/// Spelt out as ranges because Unicode's tables would cost firmware a kilobyte.
+/// The characters are listed here because Unicode's tables would cost firmware a kilobyte.
 fn forbidden(c: char) -> bool {
-    #[rustfmt::skip]
-    const RANGES: &[[u16; 2]] = &[
-        // Controls and spaces.
-        [0, 0x20], [0x7f, 0xa0], [0x1680; 2], [0x3000; 2],
-        // Invisible ones.
-        [0xad; 2], [0x2000, 0x200f], [0x2028, 0x202f], [0x205f, 0x206f],
-        // What wrong decoding leaves.
-        [0xfeff; 2], [0xfffd; 2],
-        [b'/' as u16; 2], [b'\\' as u16; 2], [b',' as u16; 2],
-    ];
-    RANGES.iter().any(|&[first, last]| (first.into()..=last.into()).contains(&u32::from(c)))
+    let is_control_or_space = matches!(c, '\0'..=' ' | '\x7f'..='\u{a0}' | '\u{1680}' | '\u{3000}');
+    let is_invisible = matches!(
+        c,
+        '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{2028}'..='\u{202f}' | '\u{205f}'..='\u{206f}'
+    );
+    let is_from_wrong_decoding = matches!(c, '\u{feff}' | '\u{fffd}');
+    let is_separator = matches!(c, '/' | '\\' | ',');
+    is_control_or_space || is_invisible || is_from_wrong_decoding || is_separator
 }
 
 impl fmt::Display for BadId {

@@ -7,7 +7,7 @@ pub const MAX_JID_LEN: usize = 32;
 /// The longest name of a function, in bytes.
 pub const MAX_FUNCTION_LEN: usize = 64;
 
-/// Tells masters apart. Chosen at random when a master's store is made.
+/// Identifies a master. It is chosen at random when the master's store is created.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(align(4))]
 pub struct StoreId(pub [u8; 8]);
@@ -25,7 +25,7 @@ pub struct Origin(pub [u8; 8]);
 /// Counts the jobs that one store has sent to one key. The default is "none yet".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JobNumber {
-    /// Rises when the store was restored from a copy, so that no number is used twice.
+    /// The epoch rises when the store is restored from a backup, so that no number is used twice.
     pub epoch: u32,
     pub count: u32,
 }
@@ -42,19 +42,19 @@ impl JobNumber {
     }
 }
 
-/// A job as a minion knows it.
+/// Identifies a job on a minion: the master that sent it, and its number there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
     pub store: StoreId,
     pub number: JobNumber,
 }
 
-/// How a job ended. An open number; only [`Status::RETURNED`] comes with a body.
+/// How a job ended. A later version may add values. Only [`Status::RETURNED`] comes with a body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status(pub u8);
 
 impl Status {
-    /// The function ran to its end, well or badly.
+    /// The function ran to its end, whether it succeeded or failed.
     pub const RETURNED: Self = Self(0);
     /// The minion claimed the job and then stopped.
     pub const INTERRUPTED: Self = Self(1);
@@ -64,15 +64,15 @@ impl Status {
     pub const BUSY: Self = Self(3);
     /// The function ran and its return code is known, but its result could not be kept.
     pub const CUT: Self = Self(4);
-    /// The job came by another master too, and ran for that one.
+    /// The same job also arrived through another master, and ran for that one.
     pub const RAN_ELSEWHERE: Self = Self(5);
-    /// The job's time ran out before it reached the minion. Set by the master.
+    /// The job expired before it reached the minion. Only the master sets this.
     pub const LAPSED: Self = Self(6);
-    /// The job is larger than the minion can take. Set by the master.
+    /// The job is larger than the minion can take. Only the master sets this.
     pub const TOO_LARGE: Self = Self(7);
-    /// The minion's key was withdrawn before the job was sent. Set by the master.
+    /// The minion's key was withdrawn before the job was sent. Only the master sets this.
     pub const WITHDRAWN: Self = Self(8);
-    /// The history has given up the result to stay within its size. Set by the master.
+    /// The job history evicted the result to stay within its size. Only the master sets this.
     pub const DROPPED: Self = Self(9);
 
     /// Whether this only says that no result is known, so that a late one should replace it.
@@ -80,7 +80,7 @@ impl Status {
         matches!(self, Self::UNKNOWN | Self::LAPSED)
     }
 
-    /// What stands in for the result of a job that has none.
+    /// The text that is shown in place of the result, for a job that has none.
     pub fn sentence(self) -> &'static str {
         match self {
             Self::RETURNED => "The job returned.",

@@ -8,7 +8,7 @@ use zeroize::Zeroize;
 /// The length of a key, a fingerprint, and the entropy for one key.
 pub const KEY_LEN: usize = 32;
 
-/// The hash of `parts`, end to end.
+/// Hashes the concatenation of `parts`.
 #[inline(never)]
 pub fn sha256(parts: &[&[u8]]) -> [u8; KEY_LEN] {
     let mut hash = Sha256::new();
@@ -16,7 +16,7 @@ pub fn sha256(parts: &[&[u8]]) -> [u8; KEY_LEN] {
     hash.finalize_reset().into()
 }
 
-/// A private key. Wiped when dropped, and never printed.
+/// A private key. It is zeroed when dropped, and cannot be printed.
 #[derive(Clone)]
 #[repr(align(4))]
 pub struct SecretKey(pub(crate) [u8; KEY_LEN]);
@@ -82,7 +82,7 @@ impl core::error::Error for BadFingerprint {}
 impl FromStr for Fingerprint {
     type Err = BadFingerprint;
 
-    /// Takes either case, with or without the colons.
+    /// Accepts upper or lower case, with or without the colons.
     fn from_str(text: &str) -> Result<Self, BadFingerprint> {
         let mut digits = text.chars().filter(|&c| c != ':').map(|c| c.to_digit(16));
         let mut bytes = [0; KEY_LEN];

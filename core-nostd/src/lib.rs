@@ -1,4 +1,18 @@
-//! Skosh's protocol and all its decisions. Internal to Skosh: no stable API.
+//! Skosh's protocol and all its decisions, with no I/O, no allocator and no `std`. It is internal to
+//! Skosh, and has no stable API.
+//!
+//! A *driver* (the agent, the master, firmware or the simulator) owns the sockets, the storage and
+//! the clock. It passes input to `handle_*` methods, takes output from `poll_*` methods, and sleeps
+//! until the deadline that the core gives it. Each layer imports only those below it:
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | The two ends of a connection | [`minion`], with the settings [`trial`](minion::trial); [`master`] |
+//! | What a minion stores | [`ledger`], its jobs and undelivered results; [`log`] |
+//! | Formats | [`serial`], a stream over a UART; [`wire`], the encrypted protocol; [`ring`], records that survive a power cut; [`value`], MessagePack |
+//! | Shared types | [`pins`], [`backoff`], [`job`], [`key`], [`id`], [`cause`], [`time`], [`crc`] |
+//!
+//! Start reading at [`minion`], which gives a driver's main loop.
 //!
 //! Firmware, the agent and the tests all compile the same code. The functions with large stack
 //! frames are marked `inline(never)`, so that their frames do not add up on a microcontroller. Ids

@@ -35,7 +35,7 @@ pub enum Event<'a> {
         hello: Hello<'a>,
         pins: Hints,
     },
-    /// The peer's pins, which it has stored after a [`Connection::send_new_key`].
+    /// The peer reports the pins that it stored after a [`Connection::send_new_key`].
     Trusts(Hints),
     /// The peer has answered a [`Connection::ping`] or [`Connection::probe`].
     Answered,
@@ -53,7 +53,7 @@ pub enum Event<'a> {
 
 pub struct Connection {
     stage: Stage,
-    /// When the handshake, or a probe, must be over.
+    /// The deadline of the handshake, or of a probe.
     due: Option<Instant>,
     ending: Option<Ending>,
 }
@@ -66,7 +66,8 @@ enum Stage {
 
 /// The choice between a master's two keys.
 enum Keys {
-    /// The first message is still to come, and so is the choice of this next key.
+    /// The peer's first message has not arrived yet. Its hints decide whether this next key is
+    /// used.
     Undecided(Option<NextKey>),
     Chosen(Hints),
 }
@@ -155,7 +156,8 @@ impl Connection {
         let pins = match keys {
             Keys::Chosen(pins) => *pins,
             Keys::Undecided(next) => {
-                // In the clear, after the ephemeral key. The handshake fails if they were altered.
+                // The hints follow the ephemeral key unencrypted. The handshake fails if they were
+                // altered.
                 let pins = greeting::decode_hints(message.get(KEY_LEN..).unwrap_or_default());
                 if let Some(next) = next.take().filter(|next| pins.include(&next.fingerprint)) {
                     *noise = Handshake::new(false, &PREAMBLE, &next.key, next.ephemeral);
@@ -198,7 +200,7 @@ impl Connection {
             let farewell = match &mut self.stage {
                 _ if !core::mem::take(tell) => None,
                 Stage::Open(open) => open.channel.send(&Message::Bye(*cause), &[], out, now),
-                // Our preamble shows a minion of a later version what we do speak.
+                // Our preamble tells a minion of a later version which version this master speaks.
                 Stage::Handshake { preamble_seen: false, .. } => {
                     frame::write_preamble(out).map(|_| PREAMBLE.len())
                 }
@@ -240,7 +242,7 @@ impl Connection {
         if let Stage::Open(open) = &self.stage { Some(open.channel.last_heard) } else { None }
     }
 
-    /// Asks the peer for a sign of life.
+    /// Sends the peer a ping, without a deadline for the answer.
     pub fn ping(&mut self) {
         if let Stage::Open(open) = &mut self.stage {
             open.ping_due = true;
@@ -258,7 +260,8 @@ impl Connection {
         self.ending.get_or_insert(Ending { cause, tell: true });
     }
 
-    /// Opens the connection to everything but heartbeats. `grains` are those that the master holds.
+    /// Accepts the peer, which may have exchanged only heartbeats until now. `grains` is the digest
+    /// of the grains that the master holds.
     pub fn send_acceptance(
         &mut self,
         grains: Option<Digest>,
@@ -307,7 +310,7 @@ impl Connection {
         matches!(&self.stage, Stage::Open(open) if open.channel.fits_inline(len))
     }
 
-    /// Sends the piece of `body` at `offset` and moves that on, if there is credit.
+    /// Sends the chunk of `body` at `offset` and advances `offset`, if there is credit.
     pub fn send_chunk(
         &mut self,
         body: &[u8],
@@ -409,7 +412,7 @@ impl Open {
         now: Instant,
     ) -> Result<Input<Event<'b>>, Cause> {
         let channel = &mut self.channel;
-        // A stranger cannot make the master hold a large frame.
+        // A peer that is not accepted cannot make the master buffer a large frame.
         let limit = if self.accepted { channel.max_frame } else { MIN_FRAME };
         let received = channel.receive(bytes, limit, now)?;
         let Some((message, tail)) = received.message else {
@@ -454,7 +457,7 @@ pub struct Sent {
     pub boot: BootNonce,
 }
 
-/// What a minion said of its memory when it connected.
+/// What a minion's hello says about the jobs that it remembers.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
     pub boot: BootNonce,
@@ -462,20 +465,21 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// If the minion has seen a number that the master has not given, the master's store is an
-    /// old copy, and any job that it holds as unfinished may have run. Returns the number to count
-    /// on from in that case.
+    /// Detects that the master's store was restored from a backup: the minion has seen a number
+    /// that the master never assigned. Any job that the store holds as unfinished may then have
+    /// run. Returns the number from which to continue counting.
     pub fn reveals_restore(&self, last_given: JobNumber) -> Option<JobNumber> {
         (self.highest > last_given).then(|| self.highest.next_epoch())
     }
 
-    /// Only the boot that a job first went to can be trusted to know whether it ran, since a disk
-    /// can be full, rolled back or cloned. Any other is only asked.
+    /// Whether a job may be sent again. Only the boot that it first went to can be trusted to know
+    /// whether it ran, since a disk can be full, rolled back or cloned. Any other boot is only
+    /// asked for the outcome.
     pub fn may_resend(&self, sent: Sent, lapsed: bool) -> bool {
         sent.boot == self.boot && !lapsed
     }
 
-    /// What it means when this minion has no record of a job.
+    /// The status to record when this minion says that it has no record of a job.
     pub fn without_record(&self, sent: Sent) -> Status {
         let never_arrived = sent.boot == self.boot && sent.number > self.highest;
         if never_arrived { Status::LAPSED } else { Status::UNKNOWN }

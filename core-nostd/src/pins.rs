@@ -9,7 +9,8 @@ const HINT_LEN: usize = 4;
 /// The master keys that a minion trusts. While there are none it trusts the first that it meets.
 pub type Pins = heapless::Vec<Fingerprint, MAX_PINS>;
 
-/// The start of each of a minion's pins: enough for a master to tell which of its keys to use.
+/// The first bytes of each of a minion's pins, from which a master can tell which of its keys to
+/// use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, align(4))]
 pub struct Hints {
@@ -29,7 +30,7 @@ impl Hints {
         all
     }
 
-    /// Takes the first [`MAX_PINS`] whole ones.
+    /// Reads at most [`MAX_PINS`] hints, and ignores a partial one at the end.
     pub fn read(bytes: &[u8]) -> Self {
         let mut all = Self::default();
         for (hint, from) in all.hints.iter_mut().zip(bytes.as_chunks().0) {
@@ -48,7 +49,7 @@ impl Hints {
     }
 }
 
-/// A master's word that one key follows another.
+/// A master's announcement that a new key replaces its old one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Succession {
     pub old: Fingerprint,
@@ -58,8 +59,9 @@ pub struct Succession {
 }
 
 impl Succession {
-    /// The pins that follow from these: `None` if the old key is not among them, or there is no
-    /// room for the new one. They are never empty, which would mean trusting the next stranger.
+    /// Returns the pins to trust from now on, or `None` if neither key is among `pins` or there is
+    /// no room for the new one. The result is never empty, because a minion without pins trusts the
+    /// next master that it meets.
     pub fn apply(&self, pins: &[Fingerprint]) -> Option<Pins> {
         let (mut next, mut is_related) = (Pins::new(), false);
         for pin in pins {

@@ -1,12 +1,10 @@
 //! Time as the core sees it: a count of milliseconds that the driver passes in.
 //!
 //! There is no wall clock here, so a clock step or a boot in 1970 changes nothing.
-//!
-//! Sums of 64 bits are long on a small core, so firmware keeps one copy of each.
 
 use core::ops::Add;
 
-/// A length of time. Smaller than `core::time::Duration`, and with no arithmetic that can panic.
+/// A length of time. It is smaller than `core::time::Duration`, and its arithmetic cannot panic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Duration(u64);
 
@@ -65,7 +63,7 @@ impl Instant {
         self.0
     }
 
-    /// Zero if `earlier` is in fact later.
+    /// Returns zero if `earlier` is in fact later.
     pub const fn since(self, earlier: Self) -> Duration {
         Duration(self.0.saturating_sub(earlier.0))
     }

@@ -22,7 +22,7 @@ use crate::{
 };
 
 const VERSION: u8 = 1;
-/// The most that a record's kind and head take.
+/// The most bytes that a record's kind and head take.
 const MAX_HEAD: usize = 64;
 
 /// A variant's position is its kind on storage, so variants are only ever added at the end.
@@ -38,7 +38,7 @@ pub(super) enum Record<'a> {
     Forget(Ticket),
 }
 
-/// Where the reading of a body has got to, so that each piece need not be sought from the start.
+/// How far a body has been read, so that each piece need not be searched for from the start.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BodyCursor {
     pub ticket: Ticket,
@@ -49,8 +49,8 @@ pub(crate) struct BodyCursor {
 enum Head {
     /// The ring could not be read, so nothing is known of it.
     Unmounted,
-    /// The newest sector's checkpoint is cut short. That sector must be used again: moving on
-    /// after each failure would come round to erase the last good one.
+    /// The newest sector's checkpoint is incomplete. That sector must be used again, because
+    /// advancing after each failure would in the end erase the last good checkpoint.
     Unfinished,
     /// The newest sector, if there is one, has a whole checkpoint.
     Ready,
@@ -59,7 +59,7 @@ enum Head {
 pub(super) struct Journal<S> {
     ring: Ring<S>,
     head: Head,
-    /// Set when a record was lost. Only a new checkpoint makes the ring true again.
+    /// Whether a record was lost. Only a new checkpoint makes the ring match the table again.
     failed: bool,
 }
 
@@ -117,7 +117,7 @@ impl<S: Storage> Journal<S> {
         ready
     }
 
-    /// A record's head, and its length.
+    /// Returns a record's head and the length of that head.
     fn read_head<'b>(
         &mut self,
         found: &ring::Record,
@@ -148,7 +148,7 @@ impl<S: Storage> Journal<S> {
         self.write(&Record::Begin { version: VERSION }, &[])?;
         table.try_for_each_record(|record| self.write(record, &[]).map(drop))?;
         self.write(&Record::Ready, &[])?;
-        // Before anything can erase the checkpoint that this one replaces.
+        // The sync must come before anything can erase the checkpoint that this one replaces.
         self.ring.sync()?;
         self.head = Head::Ready;
         Ok(())
@@ -160,7 +160,8 @@ impl<S: Storage> Journal<S> {
         self.ring.append(&[head, tail])
     }
 
-    /// Makes sure of a sound sector with room for a head and more. Returns how much more.
+    /// Makes sure that a usable sector is open with room for a head. Returns the room that is left
+    /// beside the head.
     fn prepare<const JOBS: usize>(&mut self, table: &Table<JOBS>) -> Option<usize> {
         if self.failed || self.head != Head::Ready || self.ring.room() <= MAX_HEAD {
             self.checkpoint(table);
@@ -185,8 +186,8 @@ impl<S: Storage> Journal<S> {
         self.failed = self.failed || self.ring.sync().is_err();
     }
 
-    /// Writes a result in pieces, and returns where it begins. One that would wipe the whole ring
-    /// and still not fit is left out.
+    /// Writes a result in pieces, and returns where it begins. A result that would overwrite the
+    /// whole ring and still not fit is not written.
     pub(super) fn write_body<const JOBS: usize>(
         &mut self,
         table: &Table<JOBS>,
@@ -223,7 +224,8 @@ impl<S: Storage> Journal<S> {
             let start = match record {
                 Record::Body { ticket, offset } if ticket == cursor.ticket => offset as usize,
                 Record::Body { .. } => return Err(Error::Gone),
-                // A checkpoint, where the body crosses into the next sector.
+                // This is part of a checkpoint, which lies where the body crosses into the next
+                // sector.
                 _ => {
                     cursor.position = Some(found.next);
                     continue;

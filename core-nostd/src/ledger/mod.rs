@@ -1,7 +1,8 @@
-//! The minion's record of its jobs: which it has taken, and the results that no master has yet.
+//! The minion's record of its jobs: which it has claimed, and the results that no master has stored
+//! yet.
 //!
-//! The table in memory is the truth for this boot. The ring carries it to the next, and when the
-//! ring cannot be written the ledger goes on without it.
+//! The table in memory is authoritative for this boot. The ring carries it to the next boot, and
+//! when the ring cannot be written the ledger continues without it.
 
 mod journal;
 mod own;
@@ -28,7 +29,7 @@ use crate::{
 pub struct Recovery {
     /// Jobs that were running when the last boot ended.
     pub interrupted: usize,
-    /// Outcomes that no master has stored yet, the interrupted ones too.
+    /// Outcomes that no master has stored yet, including those of the interrupted jobs.
     pub undelivered: usize,
     pub condition: Condition,
 }
@@ -54,7 +55,7 @@ pub(crate) enum Admission {
     Refuse(Status),
 }
 
-/// Holds at most `JOBS` jobs. A quarter of the places are kept for read-only ones, so that a
+/// Holds at most `JOBS` jobs. A quarter of the entries are reserved for read-only jobs, so that a
 /// minion full of long jobs still answers a ping or a kill.
 pub struct Ledger<S, const JOBS: usize> {
     table: Table<JOBS>,
@@ -64,7 +65,8 @@ pub struct Ledger<S, const JOBS: usize> {
 impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
     const MAX_KEPT: usize = JOBS - JOBS / 4;
 
-    /// Never fails: what cannot be read is reported as damage, and the ledger starts without it.
+    /// Opens the ledger. This never fails: what cannot be read is reported as damage, and the
+    /// ledger starts without it.
     pub fn open(storage: S) -> (Self, Recovery) {
         let mut ledger = Self { table: Table::default(), journal: Journal::new(storage) };
         let condition = ledger.journal.replay(&mut ledger.table);
@@ -83,12 +85,13 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         self.journal.failed()
     }
 
-    /// Writes out all that is in memory but results, to learn whether the storage works (again).
+    /// Writes the whole table to the ring, without the results. This also shows whether the storage
+    /// works again.
     pub fn checkpoint(&mut self) {
         self.journal.checkpoint(&self.table);
     }
 
-    /// Carries on in other storage. Results that only the old one held are lost.
+    /// Switches to other storage. Results that only the old storage held are lost.
     pub fn move_to(&mut self, storage: S) {
         self.journal = Journal::new(storage);
         self.checkpoint();
@@ -105,8 +108,8 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         entries.filter(move |entry| entry.ticket.store == store).map(|entry| entry.jid.as_str())
     }
 
-    /// Takes back the interrupted job `jid` as running, for a job whose work was to end the last
-    /// boot. It must come before any connection.
+    /// Marks the interrupted job `jid` as running again. This is for a job that restarted the
+    /// minion on purpose, and must be called before any connection is made.
     pub fn resume(&mut self, jid: &str) -> Option<Ticket> {
         let was_interrupted = |ending: Ending| ending.status == Status::INTERRUPTED;
         let mut entries = self.table.entries.iter_mut();
@@ -157,9 +160,9 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         Admission::Run
     }
 
-    /// A master that is gone for good must not leave the minion busy for the others, so outcomes
-    /// for absent masters give way once they hold over half of the places. The mark still keeps
-    /// such a job from running again.
+    /// Whether another job fits. A master that is gone for good must not leave the minion busy for
+    /// the others, so the oldest outcome for an absent master is evicted once such outcomes fill
+    /// over half of the entries. The store's mark still keeps that job from running again.
     fn make_room(&mut self, is_connected: &dyn Fn(StoreId) -> bool) -> bool {
         let kept = || self.table.entries.iter().filter(|entry| entry.kept);
         if kept().count() < Self::MAX_KEPT && !self.table.entries.is_full() {
@@ -171,7 +174,7 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         oldest.map(|entry| entry.ticket).inspect(|&ticket| self.forget(ticket)).is_some()
     }
 
-    /// Records a job's result. A body that the ring cannot take is left to the driver's memory.
+    /// Records a job's result. A body that does not fit the ring stays only in the driver's memory.
     pub(crate) fn finish(&mut self, ticket: Ticket, retcode: i32, body: &[u8]) {
         let Some(entry) = self.table.find(ticket).filter(|entry| entry.ending.is_none()) else {
             return;
@@ -187,14 +190,15 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         }
     }
 
-    /// Drops a finished job. Not synced: at worst its outcome is sent once more.
+    /// Drops a finished job. This is not synced, because at worst its outcome is sent once more.
     pub(crate) fn forget(&mut self, ticket: Ticket) {
         if self.table.find(ticket).is_some_and(|entry| entry.kept && entry.ending.is_some()) {
             self.record(Record::Forget(ticket), Instant::START);
         }
     }
 
-    /// The ring first: a checkpoint on the way must show the table as it was before this record.
+    /// Applies a record. The ring is written first, because a checkpoint that the write causes must
+    /// show the table as it was before this record.
     fn record(&mut self, record: Record<'_>, now: Instant) {
         self.journal.append(&self.table, &record, &[]);
         self.table.apply(&record, now);
@@ -210,7 +214,7 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         entries.filter_map(|entry| Some((entry.ticket, entry.ending?)))
     }
 
-    /// The head of a finished job's outcome. `jid` is room for its id.
+    /// Returns the head of a finished job's outcome. The job's id is copied into `jid`.
     pub(crate) fn outcome<'j>(
         &mut self,
         ticket: Ticket,
@@ -231,14 +235,15 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         self.journal.read_body(cursor, offset, out).is_ok()
     }
 
-    /// Gives up a body that is neither in memory nor in the ring any more.
+    /// Marks a result as cut, because its body is no longer in memory or in the ring.
     pub(crate) fn cut(&mut self, ticket: Ticket) {
         if let Some(ending) = self.table.find(ticket).and_then(|entry| entry.ending.as_mut()) {
             *ending = Ending { status: Status::CUT, len: 0, stored_at: None, ..*ending };
         }
     }
 
-    /// A read-only job is over once its outcome is on the wire.
+    /// Notes that an outcome was sent. A read-only job is dropped at once, without an
+    /// acknowledgement.
     pub(crate) fn mark_sent(&mut self, ticket: Ticket) {
         if let Some(entry) = self.table.find(ticket) {
             entry.sent = true;

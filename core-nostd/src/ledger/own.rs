@@ -17,17 +17,18 @@ pub struct OwnJob<'a> {
 }
 
 impl Ticket {
-    /// Of an own job. No master's store has this id, since those are random.
+    /// The ticket of an own job. No master's store has this id, since those are random.
     pub const fn own(number: JobNumber) -> Self {
         Self { store: StoreId([0; 8]), number }
     }
 }
 
 impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
-    /// How many own jobs it holds. The other places stay free for the masters.
+    /// How many own jobs the ledger holds. The other entries stay free for the masters.
     pub const MAX_OWN: usize = Self::MAX_KEPT / 2;
 
-    /// Syncs a claim, if there is room. `number` must not be that of an own job that is held.
+    /// Claims a job and syncs the claim, if there is room. `number` must not be that of an own job
+    /// that is still held.
     pub fn claim_own(&mut self, number: JobNumber, jid: &str) -> bool {
         let kept = self.table.entries.iter().filter(|entry| entry.kept).count();
         if self.own_jobs().count() >= Self::MAX_OWN
@@ -39,11 +40,11 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         let ticket = Ticket::own(number);
         self.journal.append(&self.table, &Record::Claim { ticket, jid, origin: None }, &[]);
         self.journal.sync();
-        // Without a mark, which could push out a master's.
+        // No mark is raised, because it could evict a master's mark.
         self.table.add(ticket, jid, true)
     }
 
-    /// Oldest first.
+    /// Returns the own jobs, oldest first.
     pub fn own_jobs(&self) -> impl Iterator<Item = OwnJob<'_>> {
         let own = self.table.entries.iter().filter(|it| it.ticket == Ticket::own(it.ticket.number));
         own.map(|entry| OwnJob {

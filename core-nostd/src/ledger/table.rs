@@ -10,9 +10,9 @@ use crate::{
     time::{Duration, Instant},
 };
 
-/// How many masters' marks are kept. The one unused for longest gives way.
+/// How many masters' marks are kept. The least recently used is evicted.
 pub const MAX_STORES: usize = 8;
-/// How long an origin is remembered, unless `JOBS` newer ones push it out first.
+/// How long an origin is remembered, unless `JOBS` newer ones evict it first.
 pub const ORIGIN_LIFETIME: Duration = Duration::from_secs(600);
 
 pub(crate) type Jid = String<MAX_JID_LEN, u8>;
@@ -21,20 +21,21 @@ pub(crate) type Jid = String<MAX_JID_LEN, u8>;
 pub(super) struct Table<const JOBS: usize> {
     /// The highest number seen from each store. Nothing at or below it is claimed again.
     pub marks: Vec<Ticket, MAX_STORES>,
-    /// Oldest first.
+    /// The jobs, oldest first.
     pub entries: Vec<Entry, JOBS>,
-    /// Oldest first, with when each was seen. A boot starts their time again.
+    /// The origins, oldest first, with when each was seen. Their lifetime starts again at each
+    /// boot.
     pub origins: Vec<(Origin, Instant), JOBS>,
 }
 
 pub(super) struct Entry {
     pub ticket: Ticket,
     pub jid: Jid,
-    /// False for a read-only job, which is never written down.
+    /// Whether the job is in the ring. A read-only job never is.
     pub kept: bool,
     /// Whether its outcome has gone out on the present connection.
     pub sent: bool,
-    /// `None` while it runs.
+    /// This is `None` while the job runs.
     pub ending: Option<Ending>,
 }
 
@@ -49,7 +50,7 @@ pub(crate) struct Ending {
 }
 
 impl<const JOBS: usize> Table<JOBS> {
-    /// The one way in which a record changes the table, live or replayed.
+    /// Applies a record. Live changes and replay both go through here, so that they agree.
     pub(super) fn apply(&mut self, record: &Record<'_>, now: Instant) {
         match *record {
             Record::Mark(ticket) => self.raise_mark(ticket),
@@ -67,7 +68,7 @@ impl<const JOBS: usize> Table<JOBS> {
         }
     }
 
-    /// The records that rebuild this table.
+    /// Passes `write` the records that rebuild this table.
     pub(super) fn try_for_each_record<E>(
         &self,
         mut write: impl FnMut(&Record<'_>) -> Result<(), E>,
@@ -78,7 +79,7 @@ impl<const JOBS: usize> Table<JOBS> {
                 write(&Record::End { ticket: *ticket, ending })?;
             }
         }
-        // After the claims, which raise marks too, so that the marks keep their order of use.
+        // The marks follow the claims, which raise marks too, so that they keep their order of use.
         self.marks.iter().try_for_each(|&mark| write(&Record::Mark(mark)))?;
         self.origins.iter().try_for_each(|&(origin, _)| write(&Record::Origin(origin)))
     }
@@ -110,7 +111,7 @@ impl<const JOBS: usize> Table<JOBS> {
     pub(super) fn raise_mark(&mut self, ticket: Ticket) {
         let number = ticket.number.max(self.highest(ticket.store));
         self.marks.retain(|mark| mark.store != ticket.store);
-        push_out_oldest(&mut self.marks, Ticket { number, ..ticket });
+        push_evicting_oldest(&mut self.marks, Ticket { number, ..ticket });
     }
 
     pub(super) fn has_origin(&self, origin: Origin) -> bool {
@@ -122,11 +123,11 @@ impl<const JOBS: usize> Table<JOBS> {
     }
 
     fn add_origin(&mut self, origin: Origin, now: Instant) {
-        push_out_oldest(&mut self.origins, (origin, now));
+        push_evicting_oldest(&mut self.origins, (origin, now));
     }
 }
 
-fn push_out_oldest<T, const N: usize>(list: &mut Vec<T, N>, item: T) {
+fn push_evicting_oldest<T, const N: usize>(list: &mut Vec<T, N>, item: T) {
     if list.is_full() {
         list.remove(0);
     }

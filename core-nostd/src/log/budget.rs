@@ -1,4 +1,5 @@
-//! The bound on wear: a bucket that holds one ring's worth of bytes and refills at a steady rate.
+//! The limit on flash wear: a token bucket that holds one ring's worth of bytes and refills at a
+//! steady rate.
 //!
 //! Ordinary lines may use only its upper half, so one burst replaces at most half of the history,
 //! and the lower half is still there when something new goes wrong.
@@ -11,7 +12,7 @@ use crate::{crc, time::Instant};
 /// The bucket counts in bytes times this, so that refilling needs no division.
 const DAY_MILLIS: i64 = 86_400_000;
 
-/// How many kinds of flood are told apart from news.
+/// How many floods of similar lines are remembered, to tell them from a new error.
 const SHAPES: usize = 4;
 
 /// How many times its own size a log may write in any 24 hours.
@@ -19,14 +20,14 @@ const SHAPES: usize = 4;
 pub enum Allowance {
     Flash = 2,
     File = 16,
-    /// For debugging: nothing is dropped.
+    /// Nothing is dropped. This is for debugging.
     Unlimited = 0,
 }
 
 /// How many eighths of the bucket a write must leave in it.
 #[derive(Clone, Copy)]
 pub(super) enum Claim {
-    /// What is merely nice to have must never crowd out a line.
+    /// Optional writes must never crowd out a line.
     Spare = 5,
     Ordinary = 4,
     Notable = 3,
@@ -39,7 +40,7 @@ pub(super) struct Budget {
     /// How far the bucket is from full.
     spent: i64,
     refilled: Instant,
-    /// The shapes that have drawn on the lower half since it was last whole.
+    /// The [`shape`] of each line that has used the lower half since the upper half last had room.
     shapes: HistoryBuf<u32, SHAPES>,
 }
 
@@ -50,7 +51,7 @@ impl Budget {
 
     pub(super) fn refill(&mut self, now: Instant) {
         let elapsed = now.since(self.refilled).as_millis().min(DAY_MILLIS as u64) as i64;
-        // A day can begin with a full bucket, which is one of the allowed turns.
+        // A day can begin with a full bucket, which counts as one ring's worth of the allowance.
         let per_day = i64::from(self.size) * (self.allowance as i64 - 1).max(0);
         self.spent = (self.spent - elapsed * per_day).max(0);
         self.refilled = self.refilled.max(now);
@@ -87,7 +88,8 @@ impl Budget {
     }
 }
 
-/// The same for lines that differ only in words with digits, as those of a flood mostly do.
+/// A hash that is equal for lines that differ only in words with digits, as those of a flood mostly
+/// do.
 fn shape(text: &[u8]) -> u32 {
     let mut digest = crc::digest(&[]);
     text.split(|&byte| byte == b' ')

@@ -18,7 +18,7 @@ use crate::{
 const LINE: u8 = 1;
 const COUNTS: u8 = 2;
 
-/// The most that an entry takes besides its text or its counts.
+/// The most bytes that an entry takes besides its text or its counts.
 pub const MAX_HEAD: usize = 48;
 pub(super) const MAX_COUNT: usize = 29;
 
@@ -59,7 +59,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// The stamp of an earlier moment, by this one's clock.
+    /// Returns the timestamp of an earlier moment, using this one's wall clock.
     pub fn back_to(self, uptime: Instant) -> Self {
         let ago = self.uptime.since(uptime).as_millis();
         Self { uptime, wall: self.wall.and_then(|wall| wall.checked_sub(ago)) }
@@ -75,20 +75,20 @@ impl From<Instant> for Stamp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Message<'a> {
     pub level: Level,
-    /// As it was logged: not yet safe for a terminal.
+    /// The text as it was logged. It must be escaped before a terminal shows it.
     pub text: &'a [u8],
     /// The text was longer than a line may be.
     pub cut: bool,
 }
 
 impl Message<'_> {
-    /// What a [`Count`] knows its message by.
+    /// The hash by which a [`Count`] refers to this message.
     pub fn key(&self) -> u32 {
         crc::checksum(&[&[self.level as u8], self.text])
     }
 }
 
-/// How often a message has come. Within a boot, `key` and `first` name one run of repeats.
+/// How often a message was logged. Within a boot, `key` and `first` identify one series of repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Count {
     pub key: u32,
@@ -125,8 +125,9 @@ impl Iterator for Counts<'_> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Body<'a> {
-    /// `times` exceeds 1 when a repeating message is said again before the ring overwrites it.
+pub enum Content<'a> {
+    /// `times` exceeds 1 when a repeating message is written again so that the ring does not lose
+    /// its text.
     Line {
         message: Message<'a>,
         times: u32,
@@ -141,20 +142,20 @@ pub struct Entry<'a> {
     pub stamp: Stamp,
     /// How many lines the write budget has dropped in this boot.
     pub dropped: u32,
-    pub body: Body<'a>,
+    pub body: Content<'a>,
 }
 
 impl<'a> Entry<'a> {
-    /// The parts of its record.
+    /// Returns the two parts of the entry's record: its head, and its text or counts.
     pub fn encode<'b>(&'b self, head: &'b mut [u8; MAX_HEAD]) -> [&'b [u8]; 2] {
         let (uptime, wall) = (self.stamp.uptime, self.stamp.wall);
         let (kind, tail) = match self.body {
-            Body::Line { message, .. } => (LINE, message.text),
-            Body::Counts(counts) => (COUNTS, counts.0),
+            Content::Line { message, .. } => (LINE, message.text),
+            Content::Counts(counts) => (COUNTS, counts.0),
         };
         let common = (kind, self.boot, uptime.as_millis(), wall.unwrap_or(0), self.dropped);
         let mut len = postcard::to_slice(&common, head).map_or(0, |written| written.len());
-        if let Body::Line { message, times, first } = self.body {
+        if let Content::Line { message, times, first } = self.body {
             let line = (message.level as u8, message.cut, times, uptime.since(first).as_millis());
             let rest = head.get_mut(len..).unwrap_or_default();
             len += postcard::to_slice(&line, rest).map_or(0, |written| written.len());
@@ -162,7 +163,7 @@ impl<'a> Entry<'a> {
         [head.get(..len).unwrap_or_default(), tail]
     }
 
-    /// `None` if the bytes are not an entry.
+    /// Returns `None` if the bytes are not an entry.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let ((kind, boot, uptime, wall, dropped), rest) = postcard::take_from_bytes(bytes).ok()?;
         let body = match kind {
@@ -170,24 +171,24 @@ impl<'a> Entry<'a> {
                 let ((level, cut, times, span), text) = postcard::take_from_bytes(rest).ok()?;
                 let message = Message { level: Level::from_code(level), text, cut };
                 let first = Instant::from_millis(u64::saturating_sub(uptime, span));
-                Body::Line { message, times, first }
+                Content::Line { message, times, first }
             }
-            COUNTS => Body::Counts(Counts(rest)),
-            _ => Body::Counts(Counts::NONE),
+            COUNTS => Content::Counts(Counts(rest)),
+            _ => Content::Counts(Counts::NONE),
         };
         let wall = Some(wall).filter(|&wall| wall != 0);
         let stamp = Stamp { uptime: Instant::from_millis(uptime), wall };
         Some(Self { boot, stamp, dropped, body })
     }
 
-    /// Every count that it states. A line states its own.
+    /// Returns every count in the entry. A line has one, for its own message.
     pub fn counts(&self) -> impl Iterator<Item = Count> + use<'a> {
         let (own, others) = match self.body {
-            Body::Line { message, times, first } => {
+            Content::Line { message, times, first } => {
                 let last = self.stamp.uptime;
                 (Some(Count { key: message.key(), times, first, last }), Counts::NONE)
             }
-            Body::Counts(counts) => (None, counts),
+            Content::Counts(counts) => (None, counts),
         };
         own.into_iter().chain(others)
     }

@@ -4,60 +4,63 @@ use heapless::Vec;
 
 use super::{
     budget::{Allowance, Budget, Claim},
-    entry::{Body, Count, Counts, Entry, Level, MAX_COUNT, MAX_HEAD, Message, Stamp},
+    entry::{Content, Count, Counts, Entry, Level, MAX_COUNT, MAX_HEAD, Message, Stamp},
 };
 use crate::time::{Duration, Instant};
 
 /// The longest text of a line, in bytes. A ring under 16 KiB allows a sixteenth of its size.
 pub const MAX_LINE: usize = 1024;
 
-/// A message that stays away for longer is news again. The slowest retry is hourly.
+/// A message that does not recur within this time counts as new again. It exceeds the slowest
+/// retry, which is hourly.
 pub const FOLD_WINDOW: Duration = Duration::from_secs(2 * 3600);
 
-/// A count is written this long after a repeat, or after as long again as its run has lasted if
-/// that is longer. So a loop takes one entry for each doubling of its age, and cannot fill a ring.
+/// A count is written this long after a repeat, or after as long as the message has been repeating
+/// if that is longer. A loop therefore takes one entry each time its age doubles, and cannot fill a
+/// ring.
 const FIRST_COUNT_AFTER: Duration = Duration::from_secs(60);
 
 /// Where entries go.
 pub trait Sink {
-    /// Sets the entry's boot number, keeps it, and says how many bytes of the ring that used up.
+    /// Sets the entry's boot number and stores it. Returns how many bytes of the ring that used up.
     fn keep(&mut self, entry: Entry<'_>) -> u32;
 }
 
+/// What became of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Disposition {
     Written,
     Folded,
     Dropped,
 }
 
-/// A recent message.
-struct Run {
+/// A recent message, whose repeats are counted.
+struct Recent {
     count: Count,
-    /// The odometer when its text was last written, unless that copy is lost.
+    /// The value of `bytes_written` when its text was last written, or `None` if that copy is lost.
     stated_at: Option<u32>,
-    /// The ring has an older count.
+    /// Whether the count in the ring is out of date.
     unsaved: bool,
 }
 
-/// Folds cycles of up to `RUNS` messages, at 40 bytes of RAM each.
-pub struct Filter<const RUNS: usize> {
-    runs: Vec<Run, RUNS>,
+/// Folds cycles of up to `TRACKED` messages, at 40 bytes of RAM each.
+pub struct Filter<const TRACKED: usize> {
+    recent: Vec<Recent, TRACKED>,
     budget: Budget,
-    /// Bytes written in all, wrapping.
-    odometer: u32,
+    /// The total of bytes written. It wraps.
+    bytes_written: u32,
     dropped: u32,
     dropped_saved: u32,
     counts_due: Option<Instant>,
 }
 
-impl<const RUNS: usize> Filter<RUNS> {
-    /// For a ring of `size` bytes.
+impl<const TRACKED: usize> Filter<TRACKED> {
+    /// Makes a filter for a ring of `size` bytes.
     pub const fn new(size: u32, allowance: Allowance) -> Self {
         Self {
-            runs: Vec::new(),
+            recent: Vec::new(),
             budget: Budget::new(size, allowance),
-            odometer: 0,
+            bytes_written: 0,
             dropped: 0,
             dropped_saved: 0,
             counts_due: None,
@@ -70,27 +73,34 @@ impl<const RUNS: usize> Filter<RUNS> {
         }
     }
 
-    pub fn write(&mut self, now: Stamp, level: Level, text: &str, sink: &mut dyn Sink) -> Outcome {
+    pub fn write(
+        &mut self,
+        now: Stamp,
+        level: Level,
+        text: &str,
+        sink: &mut dyn Sink,
+    ) -> Disposition {
         self.budget.refill(now.uptime);
         let len = text.floor_char_boundary(MAX_LINE.min(self.budget.size as usize / 16));
         let kept = text.as_bytes().get(..len).unwrap_or_default();
         let message = Message { level, text: kept, cut: len < text.len() };
         let key = message.key();
-        let repeated = self.runs.iter().position(|run| run.count.key == key && run.is_live(now));
-        let outcome = match repeated {
+        let repeated =
+            self.recent.iter().position(|recent| recent.count.key == key && recent.is_live(now));
+        let disposition = match repeated {
             Some(index) => self.repeat(index, now, message, sink),
             None => self.begin(key, now, message, sink),
         };
         if self.counts_due.is_some_and(|due| due <= now.uptime) {
             self.save_counts(now, Claim::Notable, sink);
         }
-        outcome
+        disposition
     }
 
     /// Writes the counts that are due. Call it about once a minute; it writes nothing when idle.
     pub fn tick(&mut self, now: Stamp, sink: &mut dyn Sink) {
         self.budget.refill(now.uptime);
-        let ended = self.runs.iter().any(|run| run.unsaved && !run.is_live(now));
+        let ended = self.recent.iter().any(|recent| recent.unsaved && !recent.is_live(now));
         if ended || self.counts_due.is_some_and(|due| due <= now.uptime) {
             self.save_counts(now, Claim::Notable, sink);
         } else if self.dropped != self.dropped_saved {
@@ -98,19 +108,19 @@ impl<const RUNS: usize> Filter<RUNS> {
         }
     }
 
-    /// Writes every unsaved count whatever the budget says: for a stop.
+    /// Writes every unsaved count regardless of the budget. Call it before stopping.
     pub fn flush(&mut self, now: Stamp, sink: &mut dyn Sink) {
-        let mut buf = [[0; MAX_COUNT]; RUNS];
+        let mut buf = [[0; MAX_COUNT]; TRACKED];
         if let Some(entry) = self.unsaved(now, buf.as_flattened_mut()) {
             self.emit(entry, sink);
-            self.runs.iter_mut().for_each(|run| run.unsaved = false);
+            self.recent.iter_mut().for_each(|recent| recent.unsaved = false);
         }
         self.counts_due = None;
     }
 
     /// Shows `to` the entry that [`Self::flush`] would write, if any, and changes nothing.
     pub fn peek(&self, now: Stamp, to: &mut dyn FnMut(Entry<'_>)) {
-        let mut buf = [[0; MAX_COUNT]; RUNS];
+        let mut buf = [[0; MAX_COUNT]; TRACKED];
         self.unsaved(now, buf.as_flattened_mut()).into_iter().for_each(to);
     }
 
@@ -125,12 +135,13 @@ impl<const RUNS: usize> Filter<RUNS> {
 
     /// Whether a count may yet be written for this message.
     pub fn remembers(&self, key: u32) -> bool {
-        self.runs.iter().any(|run| run.count.key == key)
+        self.recent.iter().any(|recent| recent.count.key == key)
     }
 
-    /// Has each repeating message written in full when it next comes, as after the loss of the ring.
+    /// Causes each repeating message to be written in full when it next recurs. Call it when the
+    /// ring was lost.
     pub fn restate(&mut self) {
-        self.runs.iter_mut().for_each(|run| run.stated_at = None);
+        self.recent.iter_mut().for_each(|recent| recent.stated_at = None);
     }
 
     fn begin(
@@ -139,22 +150,23 @@ impl<const RUNS: usize> Filter<RUNS> {
         now: Stamp,
         message: Message<'_>,
         sink: &mut dyn Sink,
-    ) -> Outcome {
+    ) -> Disposition {
         if !self.budget.admits(&message, MAX_HEAD + message.text.len()) {
             self.dropped = self.dropped.saturating_add(1);
-            return Outcome::Dropped;
+            return Disposition::Dropped;
         }
-        let idlest = self.runs.iter().enumerate().max_by_key(|(_, run)| run.idleness(now));
-        if let Some((index, run)) = idlest.filter(|_| self.runs.is_full()) {
-            if run.unsaved {
+        let idlest = self.recent.iter().enumerate().max_by_key(|(_, recent)| recent.idleness(now));
+        if let Some((index, recent)) = idlest.filter(|_| self.recent.is_full()) {
+            if recent.unsaved {
                 self.flush(now, sink);
             }
-            self.runs.remove(index);
+            self.recent.remove(index);
         }
         let count = Count { key, times: 1, first: now.uptime, last: now.uptime };
-        let _ = self.runs.push(Run { count, stated_at: Some(self.odometer), unsaved: false });
-        self.emit(self.entry(now, Body::Line { message, times: 1, first: now.uptime }), sink);
-        Outcome::Written
+        let _ =
+            self.recent.push(Recent { count, stated_at: Some(self.bytes_written), unsaved: false });
+        self.emit(self.entry(now, Content::Line { message, times: 1, first: now.uptime }), sink);
+        Disposition::Written
     }
 
     fn repeat(
@@ -163,27 +175,28 @@ impl<const RUNS: usize> Filter<RUNS> {
         now: Stamp,
         message: Message<'_>,
         sink: &mut dyn Sink,
-    ) -> Outcome {
-        let Some(run) = self.runs.get_mut(index) else { return Outcome::Dropped };
-        run.count.times = run.count.times.saturating_add(1);
-        run.count.last = now.uptime;
-        let Count { times, first, .. } = run.count;
+    ) -> Disposition {
+        let Some(recent) = self.recent.get_mut(index) else { return Disposition::Dropped };
+        recent.count.times = recent.count.times.saturating_add(1);
+        recent.count.last = now.uptime;
+        let Count { times, first, .. } = recent.count;
         // A ring always holds the last half of its size.
-        let held =
-            run.stated_at.is_some_and(|at| self.odometer.wrapping_sub(at) < self.budget.size / 2);
+        let held = recent
+            .stated_at
+            .is_some_and(|at| self.bytes_written.wrapping_sub(at) < self.budget.size / 2);
         if !held && self.budget.allows(Claim::Notable, MAX_HEAD + message.text.len()) {
-            (run.stated_at, run.unsaved) = (Some(self.odometer), false);
-            self.emit(self.entry(now, Body::Line { message, times, first }), sink);
-            return Outcome::Written;
+            (recent.stated_at, recent.unsaved) = (Some(self.bytes_written), false);
+            self.emit(self.entry(now, Content::Line { message, times, first }), sink);
+            return Disposition::Written;
         }
-        run.unsaved = true;
+        recent.unsaved = true;
         let due = now.uptime + now.uptime.since(first).max(FIRST_COUNT_AFTER);
         self.counts_due = Some(self.counts_due.map_or(due, |earlier| earlier.min(due)));
-        Outcome::Folded
+        Disposition::Folded
     }
 
     fn save_counts(&mut self, now: Stamp, claim: Claim, sink: &mut dyn Sink) {
-        let unsaved = self.runs.iter().filter(|run| run.unsaved).count();
+        let unsaved = self.recent.iter().filter(|recent| recent.unsaved).count();
         if self.budget.allows(claim, MAX_HEAD + unsaved * MAX_COUNT) {
             self.flush(now, sink);
         }
@@ -191,32 +204,32 @@ impl<const RUNS: usize> Filter<RUNS> {
 
     fn unsaved<'a>(&self, now: Stamp, buf: &'a mut [u8]) -> Option<Entry<'a>> {
         let mut len = 0;
-        for run in self.runs.iter().filter(|run| run.unsaved) {
-            len += run.count.encode(buf.get_mut(len..)?);
+        for recent in self.recent.iter().filter(|recent| recent.unsaved) {
+            len += recent.count.encode(buf.get_mut(len..)?);
         }
-        let body = Body::Counts(Counts(buf.get(..len)?));
+        let body = Content::Counts(Counts(buf.get(..len)?));
         (len > 0 || self.dropped != self.dropped_saved).then(|| self.entry(now, body))
     }
 
-    fn entry<'a>(&self, stamp: Stamp, body: Body<'a>) -> Entry<'a> {
+    fn entry<'a>(&self, stamp: Stamp, body: Content<'a>) -> Entry<'a> {
         Entry { boot: 0, stamp, dropped: self.dropped, body }
     }
 
     fn emit(&mut self, entry: Entry<'_>, sink: &mut dyn Sink) {
         let used = sink.keep(entry);
         self.budget.spend(used);
-        self.odometer = self.odometer.wrapping_add(used);
+        self.bytes_written = self.bytes_written.wrapping_add(used);
         self.dropped_saved = self.dropped;
     }
 }
 
-impl Run {
+impl Recent {
     fn is_live(&self, now: Stamp) -> bool {
         now.uptime.since(self.count.last) <= FOLD_WINDOW
     }
 
-    /// The idlest run makes way for a new one. One that has repeated ages an eighth as fast, so
-    /// that the lines between the turns of a loop push out each other and not the loop.
+    /// The idlest message is evicted for a new one. One that has repeated ages an eighth as fast,
+    /// so that the lines between the repeats of a loop evict each other and not the loop.
     fn idleness(&self, now: Stamp) -> u64 {
         let idle = now.uptime.since(self.count.last).as_millis();
         if self.count.times > 1 && self.is_live(now) { idle / 8 } else { idle + 1 }

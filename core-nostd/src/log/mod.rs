@@ -1,4 +1,5 @@
-//! A log that cannot grow, cannot wear out its flash, and cannot lose a cause to that cause's loop.
+//! A log with a fixed size and a bounded write rate, in which a repeating error cannot overwrite
+//! the lines that explain it.
 //!
 //! A [`Filter`] decides what to write. [`Log`] joins one to a ring, which is all that firmware
 //! needs; the daemons join theirs to a file, memory and standard error.
@@ -11,13 +12,16 @@ mod row;
 mod tests;
 
 pub use budget::Allowance;
-pub use entry::{Body, Count, Counts, Entry, Level, MAX_HEAD, Message, Stamp};
-pub use filter::{FOLD_WINDOW, Filter, MAX_LINE, Outcome, Sink};
+pub use entry::{Content, Count, Counts, Entry, Level, MAX_HEAD, Message, Stamp};
+pub use filter::{Disposition, FOLD_WINDOW, Filter, MAX_LINE, Sink};
 pub use row::{Calendar, Drops, Escaped, Row, Says};
 
+// SHIM: agent/host/src/logger still uses these two names.
+pub use self::{entry::Content as Body, filter::Disposition as Outcome};
 use crate::ring::{Error, Position, Record, Ring, Storage};
 
-/// Appends an entry, changing sector if need be. Says where, and how much of the ring that used up.
+/// Appends an entry, opening a new sector if necessary. Returns its position, and how many bytes of
+/// the ring that used up.
 pub fn append<S: Storage>(ring: &mut Ring<S>, entry: &Entry<'_>) -> Result<(Position, u32), Error> {
     let mut head = [0; MAX_HEAD];
     let parts = entry.encode(&mut head);
@@ -49,7 +53,7 @@ pub fn last_record<S: Storage>(ring: &mut Ring<S>) -> Result<Option<Record>, Err
     Ok(last)
 }
 
-/// The entry in a record. Text that does not fit `buf` is cut.
+/// Reads the entry in a record. Text that does not fit `buf` is truncated.
 pub fn read<'a, S: Storage>(
     ring: &mut Ring<S>,
     record: &Record,
@@ -59,9 +63,9 @@ pub fn read<'a, S: Storage>(
     Ok(buf.get(..len).and_then(Entry::decode))
 }
 
-/// A log on flash that folds cycles of up to `RUNS` messages.
-pub struct Log<S, const RUNS: usize = 6> {
-    filter: Filter<RUNS>,
+/// A log on flash that folds cycles of up to `TRACKED` messages.
+pub struct Log<S, const TRACKED: usize = 6> {
+    filter: Filter<TRACKED>,
     store: Store<S>,
 }
 
@@ -75,14 +79,16 @@ impl<S: Storage> Sink for Store<S> {
     fn keep(&mut self, entry: Entry<'_>) -> u32 {
         let result = append(&mut self.ring, &Entry { boot: self.boot, ..entry });
         self.trouble = result.err();
-        // A failed write costs its sector, and the budget must stop a storm of erases too.
+        // A failed write is charged as a whole sector, so that the budget also limits repeated
+        // erases.
         result.map_or(self.ring.geometry().sector_size, |(_, used)| used)
     }
 }
 
-impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
-    /// Begins the boot after the last one logged. The storage is the log's alone: if it holds
-    /// something else, as flash does after other firmware, it is erased. See [`Self::trouble`].
+impl<S: Storage, const TRACKED: usize> Log<S, TRACKED> {
+    /// Opens the log, and numbers this boot one above the last one logged. The storage belongs to
+    /// the log alone: if it holds something else, as flash does after other firmware, it is erased.
+    /// See [`Self::trouble`].
     pub fn open(storage: S, allowance: Allowance) -> Self {
         let filter = Filter::new(storage.geometry().size() as u32, allowance);
         let mut ring = Ring::new(storage);
@@ -113,13 +119,14 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         self.store.ring.storage()
     }
 
-    /// Copy to a console only what comes back `Written`, or the flood just moves there.
-    pub fn write(&mut self, now: impl Into<Stamp>, level: Level, text: &str) -> Outcome {
-        let outcome = self.filter.write(now.into(), level, text, &mut self.store);
+    /// Logs a line. Copy it to a console only if it was `Written`, or a flood would fill the
+    /// console instead.
+    pub fn write(&mut self, now: impl Into<Stamp>, level: Level, text: &str) -> Disposition {
+        let disposition = self.filter.write(now.into(), level, text, &mut self.store);
         if self.store.trouble.is_some() {
             self.filter.restate();
         }
-        outcome
+        disposition
     }
 
     /// Writes the counts that are due. Call it about once a minute.
@@ -132,10 +139,12 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         self.filter.flush(now.into(), &mut self.store);
     }
 
-    /// Gives every row, oldest first. A repeated line is followed by a row with its present count.
+    /// Passes every row to `each`, oldest first. A repeated line is followed by a row with its
+    /// present count.
     ///
-    /// `buf` must hold an entry: [`MAX_HEAD`] and the longest line, or 29 bytes a run if that is
-    /// more. The time taken is quadratic in the lines held, which suits a few pages of flash.
+    /// `buf` must hold an entry: [`MAX_HEAD`] and the longest line, or 29 bytes for each tracked
+    /// message if that is more. The time taken is quadratic in the lines held, which suits a few
+    /// pages of flash.
     pub fn rows(
         &mut self,
         now: impl Into<Stamp>,
@@ -145,7 +154,8 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         self.last_rows(usize::MAX, now, buf, each)
     }
 
-    /// Like [`Self::rows`], for the last `lines` lines alone. Only their number is squared.
+    /// Does as [`Self::rows`], for only the last `lines` lines. The time taken is quadratic only in
+    /// their number.
     pub fn last_rows(
         &mut self,
         lines: usize,
@@ -158,18 +168,19 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         let oldest = self.store.ring.start_of(self.store.ring.sectors().start);
         let (mut at, mut unwanted) = (oldest, 0_usize);
         while let Some((_, entry)) = self.next_entry(&mut at, buf)? {
-            unwanted += usize::from(matches!(entry, Some(Entry { body: Body::Line { .. }, .. })));
+            unwanted +=
+                usize::from(matches!(entry, Some(Entry { body: Content::Line { .. }, .. })));
         }
         (at, unwanted) = (oldest, unwanted.saturating_sub(lines));
         while let Some((record, entry)) = self.next_entry(&mut at, buf)? {
             let Some(entry) = entry else { continue };
             let dropped = drops.before(&entry);
             if unwanted > 0 {
-                unwanted -= usize::from(matches!(entry.body, Body::Line { .. }));
+                unwanted -= usize::from(matches!(entry.body, Content::Line { .. }));
                 continue;
             }
             dropped.into_iter().for_each(&mut *each);
-            let (Body::Line { message, .. }, Some(count)) = (entry.body, entry.counts().next())
+            let (Content::Line { message, .. }, Some(count)) = (entry.body, entry.counts().next())
             else {
                 continue;
             };
@@ -179,7 +190,7 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
                 continue;
             };
             if let Some((_, Some(entry))) = self.next_entry(&mut { record }, buf)?
-                && let Body::Line { message, .. } = entry.body
+                && let Content::Line { message, .. } = entry.body
             {
                 each(Row::counted(&Entry { stamp, ..entry }, count, message));
             }
@@ -190,7 +201,7 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         Ok(())
     }
 
-    /// Moves `at` past the next record, and gives that record's place and entry.
+    /// Moves `at` past the next record, and returns that record's position and entry.
     fn next_entry<'a>(
         &mut self,
         at: &mut Position,
@@ -201,7 +212,8 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
         Ok(Some((record.position, read(&mut self.store.ring, &record, buf)?)))
     }
 
-    /// The highest count for a line's run, unless a later line states that run again.
+    /// Returns the latest count of a line's repeats, unless a later line states the same message
+    /// again.
     fn later_count(
         &mut self,
         mut at: Position,
@@ -221,7 +233,7 @@ impl<S: Storage, const RUNS: usize> Log<S, RUNS> {
                 break;
             }
             match (find(&entry), entry.body) {
-                (Some(_), Body::Line { .. }) => return Ok(None),
+                (Some(_), Content::Line { .. }) => return Ok(None),
                 (found, _) => latest = found.or(latest),
             }
         }

@@ -15,7 +15,7 @@ pub struct Row<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Says<'a> {
     Once(Message<'a>),
-    /// The row's stamp is that of the last time.
+    /// The row's timestamp is that of the last repeat.
     Repeated {
         message: Message<'a>,
         times: u32,
@@ -94,12 +94,8 @@ pub struct Escaped<'a>(pub &'a [u8]);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rest = self.0;
-        while !rest.is_empty() {
-            // Not `utf8_chunks`, which would give firmware a second decoder.
-            let len = str::from_utf8(rest).map_or_else(|error| error.valid_up_to(), str::len);
-            let valid = rest.split_off(..len).and_then(|valid| str::from_utf8(valid).ok());
-            for c in valid.unwrap_or_default().chars() {
+        for chunk in self.0.utf8_chunks() {
+            for c in chunk.valid().chars() {
                 match c {
                     '\n' => f.write_str("\\n"),
                     '\r' => f.write_str("\\r"),
@@ -113,8 +109,8 @@ impl fmt::Display for Escaped<'_> {
                     _ => f.write_char(c),
                 }?;
             }
-            if let Some(&byte) = rest.split_off_first() {
-                write!(f, "\\x{:x}", u32::from(byte))?;
+            for byte in chunk.invalid() {
+                write!(f, "\\x{byte:x}")?;
             }
         }
         Ok(())

@@ -74,7 +74,7 @@ fn a_loop_stays_folded_among_other_lines_and_is_restated_before_it_is_overwritte
     let mut written = 0;
     for turn in 0..1000 {
         written +=
-            u32::from(log.write(at(turn * 100), Level::Error, "refused") == Outcome::Written);
+            u32::from(log.write(at(turn * 100), Level::Error, "refused") == Disposition::Written);
         for line in 0..turn.min(8).saturating_sub(1) {
             log.write(at(turn * 100 + 1 + line), Level::Info, &format!("job {turn}.{line}"));
         }
@@ -98,9 +98,9 @@ fn a_count_is_saved_before_its_run_makes_way() {
 #[test]
 fn a_message_is_news_again_just_past_the_window() {
     let (mut log, window) = (new_log(), FOLD_WINDOW.as_millis());
-    assert_eq!(log.write(at(0), Level::Info, "connected"), Outcome::Written);
-    assert_eq!(log.write(at(window), Level::Info, "connected"), Outcome::Folded);
-    assert_eq!(log.write(at(2 * window + 1), Level::Info, "connected"), Outcome::Written);
+    assert_eq!(log.write(at(0), Level::Info, "connected"), Disposition::Written);
+    assert_eq!(log.write(at(window), Level::Info, "connected"), Disposition::Folded);
+    assert_eq!(log.write(at(2 * window + 1), Level::Info, "connected"), Disposition::Written);
     assert_eq!(rows(&mut log).len(), 3);
 }
 
@@ -125,7 +125,8 @@ fn a_flood_uses_its_budget_and_no_more_and_every_drop_is_counted() {
         for second in 1..=3 * 86_400 {
             let level = [Level::Info, Level::Warning, Level::Error][second as usize % 3];
             let word: String = second.to_string().bytes().map(|b| (b + 49) as char).collect();
-            dropped += u32::from(log.write(at(second * 1000), level, &word) == Outcome::Dropped);
+            dropped +=
+                u32::from(log.write(at(second * 1000), level, &word) == Disposition::Dropped);
             if second % 3600 == 0 {
                 log.tick(at(second * 1000));
                 by_hour.push(log.storage().bytes_written());
@@ -153,8 +154,8 @@ fn a_flood_at_any_level_hides_neither_the_past_nor_a_later_error_or_panic() {
         for line in 0..10_000 {
             log.write(at(line), level, &format!("job {line} failed"));
         }
-        assert_eq!(log.write(at(10_000), Level::Error, "the disk is full"), Outcome::Written);
-        assert_eq!(log.write(at(10_000), Level::Panic, "out of range"), Outcome::Written);
+        assert_eq!(log.write(at(10_000), Level::Error, "the disk is full"), Disposition::Written);
+        assert_eq!(log.write(at(10_000), Level::Panic, "out of range"), Disposition::Written);
         assert_eq!(rows(&mut log)[0], "#1+0.000 INFO started");
     }
 }
@@ -163,7 +164,7 @@ fn a_flood_at_any_level_hides_neither_the_past_nor_a_later_error_or_panic() {
 fn nothing_is_dropped_without_a_budget() {
     let mut log: Log<Flash> = Log::open(flash(), Allowance::Unlimited);
     for line in 0..1_000_000 {
-        assert_eq!(log.write(at(0), Level::Debug, &line.to_string()), Outcome::Written);
+        assert_eq!(log.write(at(0), Level::Debug, &line.to_string()), Disposition::Written);
     }
     assert_eq!(rows(&mut log).last().unwrap(), "#1+0.000 DEBUG 999999");
 }
@@ -215,7 +216,7 @@ fn a_log_takes_a_few_hundred_bytes_of_ram() {
 #[test]
 fn the_largest_numbers_fit_their_buffers() {
     let (first, last) = (at(u64::MAX / 2 + 1), at(u64::MAX));
-    let body = Body::Line {
+    let body = Content::Line {
         message: Message { level: Level::Trace, text: b"x", cut: true },
         times: u32::MAX,
         first: at(0),

@@ -18,8 +18,9 @@ use crate::{
     },
 };
 
-/// How long the master may take to answer the first message. Shorter than the whole handshake,
-/// which allows for a slow device, so that failover passes over a silent master sooner.
+/// How long the master may take to answer the first message. This is shorter than the timeout of
+/// the whole handshake, which allows for a slow device, so that failover skips a silent master
+/// sooner.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One connection to one master. The driver keeps it beside its socket and passes it back in.
@@ -44,9 +45,9 @@ pub(super) struct Open {
     pub accepted: bool,
     /// When a heartbeat went out, if nothing has been heard since.
     pub pinged: Option<Instant>,
-    /// A job that was not taken, to be answered before any more input is read.
+    /// A job that was refused. The refusal must be sent before any more input is read.
     pub refusal: Option<(JobNumber, Status)>,
-    /// What the master has been told.
+    /// The grains and the health that the master last heard of.
     pub grains: Option<Digest>,
     pub health: Cause,
     pub pins_due: bool,
@@ -94,7 +95,7 @@ impl Connection {
         if let Stage::Open(open) = &self.stage { Some(open.welcome.store) } else { None }
     }
 
-    /// Whether it is over but for [`Minion::poll_transmit`] saying so.
+    /// Whether the connection has ended, and only [`Minion::poll_transmit`] has yet to report it.
     pub fn is_ending(&self) -> bool {
         self.ending.is_some()
     }
@@ -123,7 +124,7 @@ impl Open {
     }
 }
 
-/// What a connection does next if left alone.
+/// What a connection does at its next deadline.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Timer {
     Heartbeat,
@@ -150,15 +151,16 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             Some(pinged) => {
                 (pinged + wire::heartbeat_grace(interval), Timer::Abort(Cause::HEARTBEAT_LOST))
             }
-            // Silence either way: the master times the minion out by what it has heard.
+            // Silence in either direction starts a heartbeat, because the master times the minion
+            // out by what it has received.
             None => {
                 (open.channel.last_heard.min(open.channel.last_sent) + interval, Timer::Heartbeat)
             }
         };
-        let has_work =
+        let has_jobs =
             || open.accepted && self.ledger.stores().any(|(store, _)| store == open.welcome.store);
-        match self.dialer.stay(connection.slot).map(|stay| judged + stay) {
-            Some(leave) if leave <= liveness.0 && !has_work() => (leave, Timer::Leave),
+        match self.dialer.linger(connection.slot).map(|linger| judged + linger) {
+            Some(leave) if leave <= liveness.0 && !has_jobs() => (leave, Timer::Leave),
             _ => liveness,
         }
     }

@@ -11,46 +11,47 @@ use crate::{
 
 /// How many masters a minion can be given.
 pub const MAX_MASTERS: usize = 8;
-/// A connection that has lasted this long resets the back-off, as one that finished a job does.
+/// A connection resets the back-off once it has lasted this long, or has finished a job.
 pub const STABLE_AFTER: Duration = Duration::from_secs(60);
-/// The longest that a master can send a minion away for.
+/// The longest wait before a retry that a master can impose.
 pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-/// How long a standby master has to ask after its jobs before the minion hangs up.
-const VISIT: Duration = Duration::from_secs(5);
+/// How long a standby master has to ask about its jobs before the minion disconnects.
+const STANDBY_LINGER: Duration = Duration::from_secs(5);
 /// How long a device with one connection waits to be accepted before it tries its next master.
-const UNACCEPTED_STAY: Duration = Duration::from_secs(60);
+const UNACCEPTED_LINGER: Duration = Duration::from_secs(60);
 
-/// A master's place in the settings, from zero.
+/// A master's index in the settings, from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
-    /// Every master at once.
+    /// The minion connects to every master at once.
     All,
-    /// One master at a time, starting with `first`. With `failback` that one is tried again at
-    /// this interval. A standby master is also visited to hand over results that wait for it.
+    /// The minion uses one master at a time, starting with `first`. With `failback`, it tries
+    /// `first` again at that interval. It also connects briefly to a standby master to deliver
+    /// results that wait for it.
     Failover { first: Slot, failback: Option<Duration> },
-    /// Failover for a device that cannot hold a second connection even for a moment.
+    /// This is failover for a device that cannot hold a second connection even for a moment.
     Single,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// Not dialled while another master serves.
+    /// This master is not dialled while another one serves.
     Standby,
     Waiting {
         until: Instant,
     },
-    /// From the look-up of the name to the verdict.
+    /// This state lasts from the look-up of the name until the verdict.
     Connecting,
-    /// Connected, but the key is pending or denied.
+    /// The minion is connected, but its key is pending or denied.
     Unaccepted,
     Connected,
 }
 
-/// How things stand with one master.
+/// The status of the link to one master.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Report {
     pub state: State,
@@ -58,7 +59,7 @@ pub struct Report {
     pub since: Instant,
     /// The latest thing to have gone wrong.
     pub cause: Cause,
-    /// What keeps the minion from Salt, as a bridge has said on the present connection.
+    /// What keeps the minion from Salt, as a bridge has reported on the present connection.
     pub salt: Cause,
 }
 
@@ -70,10 +71,10 @@ pub(super) struct Master {
     store: Option<StoreId>,
     /// Whether the present connection is the minion's one connection to that store.
     holds_store: bool,
-    /// For the next hello.
+    /// This and `obstacle` are reported in the next hello.
     pub ended: Cause,
     pub obstacle: Cause,
-    /// Set by the present connection.
+    /// This and `retry_after` are set by the present connection.
     pub finished_a_job: bool,
     pub retry_after: Duration,
 }
@@ -119,9 +120,10 @@ impl Dialer {
         self.masters.get_mut(slot.0)
     }
 
-    /// When `slot` is to be dialled next, if it is. `owed` tells whether results wait for a store,
-    /// or, given none, for any store that is not known to be at one of the addresses.
-    fn due(&self, slot: usize, owed: &dyn Fn(Option<StoreId>) -> bool) -> Option<Instant> {
+    /// When `slot` is to be dialled next, if at all. `has_results` tells whether results wait for a
+    /// store. Given `None`, it tells whether they wait for any store that is not known to be at one
+    /// of the addresses.
+    fn due(&self, slot: usize, has_results: &dyn Fn(Option<StoreId>) -> bool) -> Option<Instant> {
         let master = self.masters.get(slot)?;
         let State::Waiting { until } = master.report.state else { return None };
         match self.policy {
@@ -134,7 +136,7 @@ impl Dialer {
             {
                 Some(until)
             }
-            Policy::Failover { .. } if owed(master.store) => Some(until),
+            Policy::Failover { .. } if has_results(master.store) => Some(until),
             Policy::Failover { first, failback: Some(interval) } if first.0 == slot => {
                 Some(until.max(master.last_failed + interval))
             }
@@ -144,20 +146,21 @@ impl Dialer {
 
     pub(super) fn next_due(
         &self,
-        owed: &dyn Fn(Option<StoreId>) -> bool,
+        has_results: &dyn Fn(Option<StoreId>) -> bool,
     ) -> Option<(Instant, usize)> {
-        (0..self.masters.len()).filter_map(|slot| Some((self.due(slot, owed)?, slot))).min()
+        (0..self.masters.len()).filter_map(|slot| Some((self.due(slot, has_results)?, slot))).min()
     }
 
     pub(super) fn report(
         &self,
         slot: Slot,
-        owed: &dyn Fn(Option<StoreId>) -> bool,
+        has_results: &dyn Fn(Option<StoreId>) -> bool,
     ) -> Option<Report> {
         let mut report = self.masters.get(slot.0)?.report;
         if let State::Waiting { .. } = report.state {
-            report.state =
-                self.due(slot.0, owed).map_or(State::Standby, |until| State::Waiting { until });
+            report.state = self
+                .due(slot.0, has_results)
+                .map_or(State::Standby, |until| State::Waiting { until });
         }
         Some(report)
     }
@@ -185,18 +188,19 @@ impl Dialer {
         self.masters.iter().any(|master| master.store == Some(store))
     }
 
-    /// How long after its verdict an idle connection is to be left for another master, if it is.
-    pub(super) fn stay(&self, slot: Slot) -> Option<Duration> {
+    /// How long after its verdict an idle connection is closed in favour of another master, or
+    /// `None` if it stays open.
+    pub(super) fn linger(&self, slot: Slot) -> Option<Duration> {
         let unaccepted = self.masters.get(slot.0)?.report.state == State::Unaccepted;
         match self.policy {
             Policy::All => None,
-            _ if slot.0 != self.current => Some(VISIT),
-            Policy::Single if unaccepted && self.masters.len() > 1 => Some(UNACCEPTED_STAY),
+            _ if slot.0 != self.current => Some(STANDBY_LINGER),
+            Policy::Single if unaccepted && self.masters.len() > 1 => Some(UNACCEPTED_LINGER),
             _ => None,
         }
     }
 
-    /// A verdict that leaves the connection open.
+    /// Records a verdict that leaves the connection open.
     pub(super) fn handle_verdict(&mut self, slot: Slot, refusal: Cause, now: Instant) {
         let serving = self
             .masters
@@ -252,7 +256,7 @@ impl Dialer {
             (now, false, Duration::ZERO);
         let released = master.store.filter(|_| core::mem::take(&mut master.holds_store));
 
-        // Another address of the same master was only resting while this one worked.
+        // Other addresses of the same master were suspended only while this one worked.
         for twin in
             self.masters.iter_mut().filter(|twin| released.is_some() && twin.store == released)
         {
@@ -268,21 +272,16 @@ impl Dialer {
         released
     }
 
-    /// The master that can serve soonest; among equals, the next in the list.
+    /// Returns the master that can serve soonest. Among equals it is the next in the list.
     fn successor(&self) -> usize {
-        // A plain loop: the iterator adapters for this cost firmware half a kilobyte.
-        let mut soonest = (u64::MAX, 0);
-        for step in 1..self.masters.len() + 1 {
-            let slot = (self.current + step).checked_rem(self.masters.len()).unwrap_or(0);
-            let wait = match self.masters.get(slot).map(|master| master.report.state) {
-                Some(State::Connected) => return slot,
-                Some(State::Waiting { until }) => until.as_millis(),
-                _ => 0,
-            };
-            if wait < soonest.0 {
-                soonest = (wait, slot);
-            }
-        }
-        soonest.1
+        let slots = self.masters.iter().enumerate();
+        let in_turn = slots.cycle().skip(self.current + 1).take(self.masters.len());
+        let soonest = in_turn.min_by_key(|(_, master)| match master.report.state {
+            // `None` sorts first.
+            State::Connected => None,
+            State::Waiting { until } => Some(until),
+            _ => Some(Instant::START),
+        });
+        soonest.map_or(0, |(slot, _)| slot)
     }
 }

@@ -38,19 +38,19 @@ use crate::{
 /// How long a driver may spend on the look-up of a name, and again on connecting.
 pub const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a minion is, and what its driver can take.
+/// A minion's identity, and the limits of its driver.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     pub id: heapless::String<MAX_ID_LEN>,
     pub role: Role,
     pub version: &'static str,
     pub target: &'static str,
-    /// What the driver acts on, beyond version 1 of the wire.
+    /// The features beyond version 1 of the wire that the driver supports.
     pub capabilities: Capabilities,
     /// The size of the driver's buffer for input. The one for output must hold as much, and at
     /// least [`MAX_HANDSHAKE_FRAME`](crate::wire::MAX_HANDSHAKE_FRAME).
     pub max_frame: u16,
-    /// The largest body of a job that the driver can gather.
+    /// The largest job body that the driver can reassemble from chunks.
     pub max_call: u32,
     /// How many unfinished jobs to ask of each master at a time.
     pub max_jobs: u8,
@@ -69,8 +69,8 @@ pub trait Host {
     fn grains(&self) -> &[u8];
 
     /// The bytes given to [`Minion::finish`], if they are still in memory. They are needed only
-    /// while [`Ledger::holds`] the ticket. If the host lets go of them sooner they are read from
-    /// the ledger, and failing that the result is reported as cut.
+    /// while [`Ledger::holds`] the ticket. If the host frees them sooner they are read from the
+    /// ledger, and failing that the result is reported as cut.
     fn result(&self, ticket: Ticket) -> Option<&[u8]>;
 
     /// The unanswered request for this master with the lowest id above `after`. Ids are within
@@ -92,16 +92,17 @@ pub struct Request<'a> {
 
 #[derive(Debug, PartialEq)]
 pub enum Event<'a> {
-    /// The first master key ever met is now trusted. Store it.
+    /// The minion had no pins, so it now trusts this master's key. The driver must store it.
     Pinned(Fingerprint),
     /// The master has this key, which is not trusted. The connection is ending.
     Distrusted(Fingerprint),
-    /// The master has a new key. Store what this makes of [`Minion::pins`], and only then pass that
-    /// to [`Minion::trust`]: the master may give up its old key on that word.
+    /// The master has a new key. Apply this to [`Minion::pins`], store the result, and only then
+    /// pass it to [`Minion::trust`]: the master may retire its old key once the minion confirms.
     NewKey(Succession),
     /// The master's verdict: [`Cause::NONE`] if it accepts the key.
     Verdict(Cause),
-    /// Gather this for a job, a reply or a notice whose body is [`Body::Chunked`].
+    /// The driver must buffer this. It is part of a job, a reply or a notice whose body is
+    /// [`Body::Chunked`].
     Chunk(Chunk<'a>),
     /// Run this job. It has been claimed, and will not be offered again.
     Run { ticket: Ticket, jid: &'a str, function: &'a str, call: Body<'a> },
@@ -109,7 +110,7 @@ pub enum Event<'a> {
     Reply { id: u32, ok: bool, body: Body<'a> },
     /// The master does not know the name of this request.
     Unsupported { id: u32 },
-    /// Something that the master says unasked.
+    /// A message from the master that answers no request.
     Notice(Notice, Body<'a>),
 }
 
@@ -123,14 +124,16 @@ pub struct Minion<S, const JOBS: usize> {
     dialer: Dialer,
     ledger: Ledger<S, JOBS>,
     seed: u32,
-    /// Drawn from the first entropy to come, so that a broken generator does not stop the start.
+    /// It is derived from the first ephemeral key, so that a broken random generator does not stop
+    /// the minion from starting.
     boot: Option<BootNonce>,
     grains: Option<Digest>,
     health: Cause,
 }
 
 impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
-    /// `last_stop` is why the previous run ended, for the masters to hear. `seed` spreads retries.
+    /// `last_stop` is why the previous run ended, and is reported to the masters. `seed` gives
+    /// retries their jitter.
     pub fn new(
         config: Config,
         pins: Pins,
@@ -142,7 +145,8 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         Self { config, pins, dialer, ledger, seed, boot: None, grains: None, health: Cause::NONE }
     }
 
-    /// Starts again with other settings. Jobs go on. The driver drops every dial and connection.
+    /// Starts dialling afresh with other settings. Jobs keep running. The driver must drop every
+    /// dial and connection.
     pub fn reconfigure(&mut self, config: Config, pins: Pins, now: Instant) {
         (0..self.config.masters)
             .for_each(|slot| self.handle_ended(Slot(slot), Cause::RELOADED, now));
@@ -150,7 +154,8 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         (self.config, self.pins) = (config, pins);
     }
 
-    /// For a device whose relay has told it how many masters there are. Every dial must have ended.
+    /// Sets the number of masters, which a serial device learns from its relay. Every dial must
+    /// have ended.
     pub fn set_masters(&mut self, count: usize, now: Instant) {
         if count != self.config.masters {
             let ended = self.dialer.master(Slot(0)).map_or(Cause::NONE, |master| master.ended);
@@ -181,7 +186,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         self.grains.map(drop).ok_or(GrainsTooLarge)
     }
 
-    /// Tells the masters of a fault that the driver lives with, or [`Cause::NONE`].
+    /// Reports a fault that does not stop the driver to the masters. [`Cause::NONE`] clears it.
     pub fn set_health(&mut self, health: Cause) {
         self.health = health;
     }
@@ -191,13 +196,13 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     pub fn poll_dial(&mut self, now: Instant) -> Option<Slot> {
-        let (due, slot) = self.dialer.next_due(&|store| self.is_owed(store))?;
+        let (due, slot) = self.dialer.next_due(&|store| self.has_results_for(store))?;
         (due <= now).then_some(Slot(slot)).inspect(|&slot| self.dialer.handle_dialled(slot))
     }
 
     /// When [`poll_dial`](Self::poll_dial) will next name a master, if nothing else happens first.
     pub fn dial_deadline(&self) -> Option<Instant> {
-        self.dialer.next_due(&|store| self.is_owed(store)).map(|(due, _)| due)
+        self.dialer.next_due(&|store| self.has_results_for(store)).map(|(due, _)| due)
     }
 
     /// `ephemeral` must be fresh entropy, never used before.
@@ -228,10 +233,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     }
 
     pub fn report(&self, slot: Slot) -> Option<Report> {
-        self.dialer.report(slot, &|store| self.is_owed(store))
+        self.dialer.report(slot, &|store| self.has_results_for(store))
     }
 
-    fn is_owed(&self, wanted: Option<StoreId>) -> bool {
+    fn has_results_for(&self, wanted: Option<StoreId>) -> bool {
         let is_wanted =
             |store| wanted.map_or_else(|| !self.dialer.knows(store), |wanted| wanted == store);
         self.ledger.stores().any(|(store, finished)| finished && is_wanted(store))

@@ -64,7 +64,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             noise.read(message, &mut buffer).and_then(Welcome::decode).ok_or(Cause::GARBLED)?;
         let fingerprint = noise.peer().ok_or(Cause::GARBLED)?.fingerprint();
 
-        // Checked here, before our own key and id go out.
+        // The pin is checked here, before the minion reveals its own key and id.
         let first_ever = self.pins.is_empty() && self.pins.push(fingerprint).is_ok();
         if !self.pins.contains(&fingerprint) {
             connection.close(Cause::MASTER_KEY_CHANGED);

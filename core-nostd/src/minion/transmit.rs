@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The arguments of one `poll_transmit`.
-struct Turn<'a, H> {
+struct Output<'a, H> {
     host: &'a H,
     out: &'a mut [u8],
     now: Instant,
@@ -47,7 +47,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             let farewell = match &mut connection.stage {
                 _ if !core::mem::take(&mut ending.tell) => None,
                 Stage::Open(open) => open.channel.send(&Message::Bye(ending.cause), &[], out, now),
-                // An empty frame: all that can be said to a master that is not trusted.
+                // A master that is not trusted is sent only an empty frame.
                 _ if ending.cause == Cause::MASTER_KEY_CHANGED => frame::write(out, |_| Some(0)),
                 Stage::Handshake { .. } => None,
             };
@@ -82,7 +82,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                         open.channel.send(&Message::Trusts, hints.as_bytes(), out, now)
                     }
                     None if open.accepted => {
-                        self.write_body(connection.slot, open, &mut Turn { host, out, now })
+                        self.write_body(connection.slot, open, &mut Output { host, out, now })
                     }
                     None => None,
                 };
@@ -125,7 +125,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         frame::write(out, |content| noise.write(payload, content))
     }
 
-    /// The next message without a body. These go ahead of all that have one.
+    /// Returns the next message without a body. These are sent before any that has one.
     fn next_bare_message(
         &self,
         open: &mut Open,
@@ -147,15 +147,16 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         open.channel.upkeep()
     }
 
-    /// Short bodies first, so that a long one delays nothing; then the next chunk of a long one.
+    /// Writes a short body if one is waiting, so that a long one delays nothing. Otherwise writes
+    /// the next chunk of a long one.
     #[inline(never)]
     fn write_body(
         &mut self,
         slot: Slot,
         open: &mut Open,
-        turn: &mut Turn<'_, impl Host>,
+        output: &mut Output<'_, impl Host>,
     ) -> Option<usize> {
-        let host = turn.host;
+        let host = output.host;
         // Each round that sends nothing has cut a result or dropped a transfer, so this ends.
         for _ in 0..=JOBS + 1 {
             let short = self.waiting(open, host).find(|body| open.channel.fits_inline(body.len));
@@ -164,14 +165,14 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             let written = if chunked && body.sent < body.len {
                 let len = open.channel.next_chunk_len(body.len - body.sent)?;
                 let message = Message::Chunk { offset: body.sent as u32 };
-                let written = self.write_piece(open, &message, &mut body, len, turn);
+                let written = self.write_piece(open, &message, &mut body, len, output);
                 open.transfer = written.map(|_| body);
                 written
             } else {
                 if chunked {
                     open.transfer = None;
                 }
-                self.write_head(slot, open, &mut body, chunked, turn)
+                self.write_head(slot, open, &mut body, chunked, output)
             };
             match (written, body.source) {
                 (Some(len), _) => return Some(len),
@@ -196,30 +197,31 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         bodies.map(|(source, len)| Transfer { source, len, sent: 0 })
     }
 
-    /// The message that a body belongs to, with the body unless it has gone ahead in chunks.
+    /// Writes the message that a body belongs to, with the body unless that went ahead in chunks.
     fn write_head(
         &mut self,
         slot: Slot,
         open: &mut Open,
         body: &mut Transfer,
         chunked: bool,
-        turn: &mut Turn<'_, impl Host>,
+        output: &mut Output<'_, impl Host>,
     ) -> Option<usize> {
         let left = body.len - body.sent;
         match body.source {
             Source::Grains(digest) => {
-                let len = self.write_piece(open, &Message::Grains { chunked }, body, left, turn)?;
+                let len =
+                    self.write_piece(open, &Message::Grains { chunked }, body, left, output)?;
                 open.grains = Some(digest);
                 Some(len)
             }
             Source::Request(id) => {
-                let name = offered(turn.host, open.welcome.store, id)?.name;
+                let name = offered(output.host, open.welcome.store, id)?.name;
                 let len = self.write_piece(
                     open,
                     &Message::Request { id, name, chunked },
                     body,
                     left,
-                    turn,
+                    output,
                 )?;
                 open.last_request = id;
                 Some(len)
@@ -232,7 +234,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                     &Message::Outcome { outcome, chunked },
                     body,
                     left,
-                    turn,
+                    output,
                 )?;
                 self.ledger.mark_sent(ticket);
                 if outcome.kept_as.is_none() {
@@ -243,19 +245,19 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         }
     }
 
-    /// Sends `message` with the next `len` bytes of `body`, if they are still to be had.
+    /// Sends `message` with the next `len` bytes of `body`, if they are still available.
     fn write_piece(
         &mut self,
         open: &mut Open,
         message: &Message<'_>,
         body: &mut Transfer,
         len: usize,
-        turn: &mut Turn<'_, impl Host>,
+        output: &mut Output<'_, impl Host>,
     ) -> Option<usize> {
         if body.len > open.welcome.max_body as usize {
             return None;
         }
-        let (host, store, range) = (turn.host, open.welcome.store, body.sent..body.sent + len);
+        let (host, store, range) = (output.host, open.welcome.store, body.sent..body.sent + len);
         let copy = |from: &[u8], to: &mut [u8]| {
             from.get(range.clone()).map(|piece| to.copy_from_slice(piece)).is_some()
         };
@@ -269,18 +271,18 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 None => self.ledger.read_body(cursor, range.start, tail),
             },
         };
-        let written = open.channel.send_with(message, len, &mut fill, turn.out, turn.now)?;
+        let written = open.channel.send_with(message, len, &mut fill, output.out, output.now)?;
         body.sent += len;
         Some(written)
     }
 }
 
-/// A result in the host's memory, unless the ledger has given it up as cut.
+/// Returns a result from the host's memory, unless the ledger has marked it as cut.
 fn held(host: &impl Host, ticket: Ticket, len: usize) -> Option<&[u8]> {
     host.result(ticket).filter(|result| result.len() == len)
 }
 
-/// A request, unless the host has withdrawn it.
+/// Returns a request, unless the host has withdrawn it.
 fn offered(host: &impl Host, store: StoreId, id: u32) -> Option<Request<'_>> {
     host.request(store, id.checked_sub(1)?).filter(|request| request.id == id)
 }

@@ -29,7 +29,7 @@ pub(super) const MIN_SECTOR_SIZE: u32 = 128;
 /// Neither erased flash nor zeros can pass for a length and its check.
 const LENGTH_CHECK: u16 = 0x5AC3;
 
-/// What a sector says of itself.
+/// A sector's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
     pub geometry: Geometry,
@@ -52,7 +52,7 @@ impl Header {
         words.as_flattened().try_into().unwrap_or_default()
     }
 
-    /// `None` unless the bytes are a whole header.
+    /// Returns `None` unless the bytes are a valid header.
     pub fn decode(bytes: &[u8; SECTOR_HEADER]) -> Result<Option<Self>, Error> {
         let [covered @ .., check] = bytes.as_chunks::<4>().0 else { return Ok(None) };
         let &[MAGIC, [version, write_unit, sync_shift, _], sector_size, sectors, sequence] =
@@ -77,7 +77,7 @@ impl Header {
     }
 }
 
-/// A record's checksum, short of its payload.
+/// Starts a record's checksum. The caller adds the payload.
 pub(super) fn record_digest(at: Position, len: u16) -> crc::Digest {
     crc::digest(&[&at.sector.to_le_bytes(), &at.offset.to_le_bytes(), &len.to_le_bytes()])
 }
@@ -88,14 +88,14 @@ pub(super) fn encode_record_header(len: u16, crc: u32) -> [u8; RECORD_HEADER as 
     [a, b, c, d, e, f, g, h]
 }
 
-/// The length and the CRC, if the length passes its check.
+/// Returns the length and the CRC, if the length passes its check.
 pub(super) fn decode_record_header(bytes: [u8; RECORD_HEADER as usize]) -> Option<(u16, u32)> {
     let [a, b, c, d, crc @ ..] = bytes;
     let len = u16::from_le_bytes([a, b]);
     (len ^ LENGTH_CHECK == u16::from_le_bytes([c, d])).then_some((len, u32::from_le_bytes(crc)))
 }
 
-/// Rounds up to a power of two, without the division that small cores lack.
+/// Rounds up to a multiple of `unit`, a power of two, without the division that small cores lack.
 pub(super) const fn align(offset: u32, unit: u32) -> u32 {
     offset.wrapping_add(unit).wrapping_sub(1) & unit.wrapping_neg()
 }

@@ -1,4 +1,5 @@
-//! Records in a fixed space, the oldest giving way to the newest, safe against power cuts.
+//! A ring of records in a fixed space, in which the newest overwrite the oldest. It is safe against
+//! power cuts.
 //!
 //! Call [`Ring::mount`] first. Then [`Ring::append`] while there is [`Ring::room`], and
 //! [`Ring::advance`] when there is none. Nothing is rewritten in place, so a cut spoils only the
@@ -46,10 +47,10 @@ impl fmt::Display for Error {
 
 impl core::error::Error for Error {}
 
-/// A place in the ring. Later places compare greater.
+/// A position in the ring. Later positions compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
-    /// A sequence number, not an index.
+    /// This is the sector's sequence number, not its index in the storage.
     pub sector: u32,
     pub offset: u32,
 }
@@ -86,7 +87,7 @@ pub struct Ring<S> {
 }
 
 impl<S: Storage> Ring<S> {
-    /// Does no I/O.
+    /// Makes an unmounted ring, without any I/O.
     pub fn new(storage: S) -> Self {
         Self { storage, sectors: 0..0, head: 0, state: State::Unmounted }
     }
@@ -103,7 +104,8 @@ impl<S: Storage> Ring<S> {
         self.storage
     }
 
-    /// The sequence numbers held, oldest first. Empty if the ring is blank.
+    /// The sequence numbers of the sectors in use, oldest first. The range is empty if the ring is
+    /// blank.
     pub fn sectors(&self) -> Range<u32> {
         self.sectors.clone()
     }
@@ -112,8 +114,8 @@ impl<S: Storage> Ring<S> {
         Position { sector, offset: align(SECTOR_HEADER as u32, self.geometry().write_unit) }
     }
 
-    /// The largest payload that still fits the newest sector. Zero if none is open: in a blank
-    /// ring, after a failed write, or behind a torn record.
+    /// The largest payload that still fits the newest sector. It is zero if no sector is open: in a
+    /// blank ring, after a failed write, or after a torn record.
     pub fn room(&self) -> usize {
         if self.state == State::Open { self.room_at(self.head) } else { 0 }
     }
@@ -123,7 +125,7 @@ impl<S: Storage> Ring<S> {
         self.room_at(self.start_of(0).offset)
     }
 
-    /// Copies the payload from `offset` on, and says how many bytes that was.
+    /// Copies the payload from `offset` on, and returns how many bytes were copied.
     pub fn read(&mut self, record: &Record, offset: usize, buf: &mut [u8]) -> Result<usize, Error> {
         if !self.sectors.contains(&record.position.sector) {
             return Err(Error::Gone);
@@ -136,7 +138,8 @@ impl<S: Storage> Ring<S> {
         Ok(len)
     }
 
-    /// Writes `parts` as one record. It never changes sector: past [`Self::room`] is `TooLarge`.
+    /// Writes `parts` as one record. It never opens a sector, so more than [`Self::room`] fails
+    /// with `TooLarge`.
     pub fn append(&mut self, parts: &[&[u8]]) -> Result<Position, Error> {
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let room = self.room();
@@ -146,12 +149,13 @@ impl<S: Storage> Ring<S> {
         self.put(len as u16, parts)
     }
 
-    /// Makes all records durable. Later appends leave their blocks alone, after a remount too.
+    /// Makes all records durable. Later appends do not touch their blocks, even after a remount.
     pub fn sync(&mut self) -> Result<(), Error> {
         if self.state == State::Open && self.head != align(self.head, self.geometry().sync_unit) {
             self.put(SEAL, &[])?;
         }
-        // What a failed sync leaves on the disk is unknown, so nothing is built on it.
+        // What a failed sync leaves on the disk is unknown, so nothing more is appended to that
+        // sector.
         self.storage.sync().inspect_err(|_| self.close())
     }
 
@@ -164,8 +168,8 @@ impl<S: Storage> Ring<S> {
         let Geometry { sectors, sector_size, .. } = self.geometry();
         let sequence = self.sectors.end;
         if sequence == 0 {
-            // While there is one sector, a second mark of ownership keeps the loss of its header
-            // from making the ring look like somebody else's data.
+            // The magic number is also written to the last sector. Otherwise, while only one sector
+            // is in use, the loss of its header would make the ring look like somebody else's data.
             self.wipe(sectors - 1)?;
             self.write_padded((sectors - 1) * sector_size, &MAGIC, &[])?;
         }
@@ -234,7 +238,7 @@ impl<S: Storage> Ring<S> {
         Ok(at)
     }
 
-    /// Writes the bytes of `first` and `rest` end to end, in whole write units.
+    /// Writes `first` and then `rest` with no gap, padded to whole write units.
     fn write_padded(
         &mut self,
         mut address: u32,

@@ -1,4 +1,5 @@
-//! Flash in memory for tests and the simulator: strict about NOR's rules, with a power switch.
+//! Flash in memory, for tests and the simulator. It enforces the rules of NOR flash, and can
+//! simulate a power cut.
 
 extern crate alloc;
 
@@ -51,7 +52,7 @@ impl Flash {
         self.off
     }
 
-    /// Erases do not count.
+    /// How many bytes were written. Erases do not count.
     pub fn bytes_written(&self) -> u64 {
         self.written
     }
@@ -61,7 +62,8 @@ impl Flash {
         &mut self.bytes
     }
 
-    /// The bytes about to change, and how many of them the power lasts for.
+    /// Returns the bytes that are about to change, and how many of them change before the power is
+    /// cut.
     fn change(&mut self, start: usize, len: usize) -> Result<(&mut [u8], usize), Error> {
         let usable = !self.off && !self.failing;
         let area =
@@ -105,7 +107,8 @@ impl Storage for Flash {
     fn erase(&mut self, sector: u32) -> Result<(), Error> {
         let size = self.geometry.sector_size as usize;
         let (area, done) = self.change(sector as usize * size, size)?;
-        // A cut erase has no order to count on: here the header goes first or last, by turns.
+        // An interrupted erase has no reliable order, so the header is erased first in some cuts
+        // and last in others.
         let spared = if done % 2 == 0 { 0 } else { size - done };
         area.iter_mut().skip(spared).take(done).for_each(|byte| *byte = ERASED);
         self.powered()

@@ -5,7 +5,7 @@ use super::{
     format::{self, RECORD_HEADER, SEAL},
 };
 
-/// The most that is read at once, which is all the stack that reading takes.
+/// The most bytes that are read at once. This bounds the stack that reading takes.
 const CHUNK: usize = 64;
 
 /// What lies at an offset.
@@ -95,13 +95,15 @@ impl<S: Storage> Ring<S> {
     fn is_damaged(&mut self) -> Result<bool, Error> {
         let Geometry { sectors, .. } = self.geometry();
         let held = self.sectors();
-        // A cut erase may have left anything in the sector that is next in turn.
+        // The sector that is to be erased next is not checked, because an interrupted erase may
+        // have left anything in it.
         for sequence in held.end.saturating_sub(sectors - 1)..held.end {
             if !self.holds(sequence)? || self.walk(sequence)?.gap {
                 return Ok(true);
             }
         }
-        // A record of that turn, behind a header that is neither whole nor being erased.
+        // That sector is damaged if it holds a record with the next sequence number, after a header
+        // that is neither valid nor being erased.
         let [first, ..] = self.header_bytes(self.index(held.end))?;
         let (slot, _) = self.probe(self.start_of(held.end))?;
         Ok(first != self.storage.erased() && matches!(slot, Slot::Record(_)))
@@ -118,7 +120,8 @@ impl<S: Storage> Ring<S> {
         Ok(header.is_some_and(|header| header.sequence == sequence))
     }
 
-    /// Only zeros and erased bytes, but for a first mark of ownership that was cut short.
+    /// Whether the storage holds only zeros and erased bytes, apart from an interrupted write of
+    /// the first magic number.
     fn is_blank(&mut self) -> Result<bool, Error> {
         let Geometry { sector_size, sectors, .. } = self.geometry();
         let (mark, size) = ((sectors - 1) * sector_size, sectors * sector_size);
@@ -166,8 +169,9 @@ impl<S: Storage> Ring<S> {
         let mut header = [0; RECORD_HEADER as usize];
         self.storage.read(address, &mut header)?;
         if header == [self.storage.erased(); RECORD_HEADER as usize] {
-            // A length and its check take four bytes, and are never all erased. No step passes a
-            // byte unseen, in a wide unit or at the sector's end, since a write may follow there.
+            // A length and its check take four bytes, and are never all erased, so the scan can
+            // skip four. It must not skip a byte that it has not read, in a wide write unit or at
+            // the sector's end, since a write may follow there.
             let step = write_unit.clamp(4, RECORD_HEADER).min(room.max(1));
             return Ok((Slot::Erased, at.offset + step));
         }

@@ -8,13 +8,14 @@ use super::{
 /// The shape of a storage, in bytes. Both units are powers of two that divide `sector_size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
-    /// What one erase clears.
+    /// The size that one erase clears.
     pub sector_size: u32,
-    /// At least two.
+    /// There must be at least two.
     pub sectors: u32,
-    /// Every write starts and ends on a multiple of this. At most 32.
+    /// Every write starts and ends on a multiple of this, which is at most 32.
     pub write_unit: u32,
-    /// How much a cut write can spoil around it: 4096 in a file, else `write_unit`.
+    /// The size of the block that an interrupted write can corrupt: 4096 in a file, and otherwise
+    /// `write_unit`.
     pub sync_unit: u32,
 }
 
@@ -38,11 +39,11 @@ impl Geometry {
 /// NOR flash, or a file that acts like it. Offsets count from the start of the ring's own area.
 pub trait Storage {
     fn geometry(&self) -> Geometry;
-    /// Any offset and any length.
+    /// Reads at any offset and with any length.
     fn read(&mut self, offset: u32, buf: &mut [u8]) -> Result<(), Error>;
-    /// Whole write units, and only where nothing was written since the last erase.
+    /// Writes whole write units, and only where nothing was written since the last erase.
     fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Error>;
-    /// `sector` is an index.
+    /// Erases the sector with this index.
     fn erase(&mut self, sector: u32) -> Result<(), Error>;
     /// Returns when all earlier writes and erases would outlive a power cut.
     fn sync(&mut self) -> Result<(), Error>;

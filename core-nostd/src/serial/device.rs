@@ -7,7 +7,7 @@ use super::{
 };
 use crate::time::Instant;
 
-/// How often a reset or an open is sent to a silent relay: for about ten seconds.
+/// How many times a reset or an open is sent to a silent relay, which takes about ten seconds.
 pub const MAX_OPEN_TRIES: u8 = 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Device {
                 self.stream.retry.restart();
                 Some(DeviceEvent::Ready { masters })
             }
-            // The line keeps order, so all that comes before that answer belongs to the past.
+            // The line delivers in order, so every frame before the answer to the reset is stale.
             (Link::Resetting, ..) => None,
             (_, kind::RESTARTED, _) => self.fail(Link::Resetting, Ended::Restarted),
             (Link::Down, ..) => None,

@@ -28,20 +28,22 @@ const FROM_RELAY: u8 = 0x80;
 
 /// The kinds of frame. The first three keep their layout in every version.
 pub(super) mod kind {
-    /// Device: forget everything. Version, boot number.
+    /// The device asks the relay to forget all state. The payload is the version and the boot
+    /// number.
     pub(crate) const RESET: u8 = 1;
-    /// Relay: done. Version, boot number, how many masters.
+    /// The relay confirms a reset. The payload is the version, the boot number and the number of
+    /// masters.
     pub(crate) const READY: u8 = 2;
-    /// Relay: I have had no reset since I started.
+    /// The relay has received no reset since it started.
     pub(crate) const RESTARTED: u8 = 3;
-    /// Device: connect to a master. Its number.
+    /// The device asks for a connection. The payload is the master's number.
     pub(crate) const OPEN: u8 = 4;
-    /// Relay: still connecting.
+    /// The relay is still connecting.
     pub(crate) const WAIT: u8 = 5;
     pub(crate) const OPENED: u8 = 6;
-    /// With no payload, only an acknowledgement.
+    /// Without a payload, this is only an acknowledgement.
     pub(crate) const DATA: u8 = 7;
-    /// The connection is over, or never opened. The cause.
+    /// The connection is over, or never opened. The payload is the cause.
     pub(crate) const CLOSE: u8 = 8;
     pub(crate) const CLOSED: u8 = 9;
 }

@@ -23,13 +23,13 @@ pub use stream::{MAX_TRIES, Stream};
 
 use crate::cause::Cause;
 
-/// Ends whatever went before it on the line. Terminals ignore it.
+/// This byte ends any partial frame on the line. Terminals ignore it.
 pub const BEFORE_TEXT: u8 = 0;
 
 /// Why a connection ended or never opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ended {
-    /// The other end said so.
+    /// The other end closed the connection, with this cause.
     Closed(Cause),
     Silent,
     Restarted,

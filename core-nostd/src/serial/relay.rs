@@ -27,7 +27,7 @@ pub enum RelayEvent<'a> {
     Console(&'a str),
 }
 
-/// What the relay owes the device before anything else.
+/// What the relay must send to the device before anything else.
 #[derive(Clone, Copy)]
 enum Greeting {
     Restarted,
@@ -39,7 +39,8 @@ pub struct Relay {
     stream: Stream,
     console: Console,
     masters: u8,
-    /// A reset has come since the start, so connection numbers can be trusted.
+    /// Whether a reset has arrived since the start. Until then connection numbers cannot be
+    /// trusted.
     ready: bool,
     greeting: Option<Greeting>,
 }
@@ -57,7 +58,7 @@ impl Relay {
         }
     }
 
-    /// The connection that was last asked for is up.
+    /// Reports that the connection which the device last asked for is up.
     pub fn opened(&mut self) {
         if self.stream.state == State::Opening {
             self.stream.state = State::Open;

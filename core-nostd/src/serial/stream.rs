@@ -11,10 +11,11 @@ use crate::{
     time::{Duration, Instant},
 };
 
-/// How often a frame of a connection is sent to a silent peer: for a little over a minute, which
-/// is as long as a handshake may keep a device busy.
+/// How many times a frame is sent to a silent peer. That takes a little over a minute, which is as
+/// long as a handshake may keep a device busy.
 pub const MAX_TRIES: u8 = 72;
-/// So many tries go at the line's own pace, since noise is the likely cause. Then the gaps double.
+/// This many tries are made at the line's own pace, since noise is the likely cause. After them the
+/// gaps double.
 const QUICK_TRIES: u8 = 6;
 const LONGEST_GAP_MILLIS: u32 = 1000;
 /// What a USB adapter and a scheduler may add to a round trip.
@@ -30,12 +31,12 @@ pub(super) struct Retry {
 
 impl Retry {
     pub(super) fn new(baud: u32) -> Self {
-        // Ten bits a byte. A frame may wait behind one, and so may its answer.
+        // A byte takes ten bits. A frame may queue behind one other frame, and so may its answer.
         let round_trip = 4 * MAX_FRAME as u32 * 10_000 / baud.max(1);
         Self { gap_millis: LATENCY_MILLIS + round_trip, tries: 0, due: Instant::START }
     }
 
-    /// A new frame awaits its first sending.
+    /// Starts again for a new frame, which is due at once.
     pub(super) fn restart(&mut self) {
         (self.tries, self.due) = (0, Instant::START);
     }
@@ -69,7 +70,7 @@ impl Retry {
 pub(super) enum State {
     Opening,
     Open,
-    /// Closed by this end, which still has data to deliver or the other end to tell.
+    /// This end has closed, and has yet to deliver its data or to tell the other end.
     Closing(Cause),
     Closed(Cause),
 }
@@ -89,7 +90,7 @@ pub struct Stream {
     incoming: Vec<u8, MAX_PAYLOAD>,
     read: u8,
     expected: u8,
-    /// The kind and the connection of an answer that is owed.
+    /// The kind and the connection number of an answer that is waiting to be sent.
     answer: Option<(u8, u8)>,
 }
 
@@ -118,7 +119,7 @@ impl Stream {
         }
     }
 
-    /// Takes as much as there is room for, and says how much.
+    /// Queues as many bytes as fit, and returns their number.
     pub fn write(&mut self, bytes: &[u8]) -> usize {
         let taken = bytes.get(..self.room()).unwrap_or(bytes);
         self.outgoing.extend_from_slice(taken).map_or(0, |()| taken.len())
@@ -166,7 +167,8 @@ impl Stream {
             (connection, State::Opening, 0, 0);
     }
 
-    /// Drops the connection without a word. Says whether the driver still took it for live.
+    /// Drops the connection without telling the other end. Returns whether the driver still thought
+    /// it live.
     pub(super) fn abandon(&mut self, cause: Cause) -> bool {
         let was_live = self.is_live();
         self.outgoing.clear();
@@ -181,7 +183,7 @@ impl Stream {
         self.answer = Some((kind, connection));
     }
 
-    /// Takes the kinds of frame that both ends send.
+    /// Handles the kinds of frame that both ends send.
     pub(super) fn handle(&mut self, frame: Frame<'_>) -> Option<Ended> {
         let is_current = frame.connection == self.connection;
         match (frame.kind, frame.payload, self.state) {
@@ -211,7 +213,8 @@ impl Stream {
             return;
         }
         if frame.sequence != self.expected || !self.incoming.is_empty() {
-            // A repeat. The answer mends a lost one, or shows that this end is alive but full.
+            // This is a retransmission. The answer replaces a lost acknowledgement, or shows that
+            // this end is alive but full.
             return self.answer(kind::DATA, self.connection);
         }
         let _ = self.incoming.extend_from_slice(frame.payload);
@@ -231,15 +234,15 @@ impl Stream {
     }
 
     pub(super) fn poll_frame(&mut self, now: Instant) -> Option<Frame<'_>> {
-        let owes_control = self.answer.is_some_and(|(kind, _)| kind != kind::DATA);
-        let send = !owes_control && !self.is_flushed() && self.retry.fire(now);
+        let has_control_answer = self.answer.is_some_and(|(kind, _)| kind != kind::DATA);
+        let send = !has_control_answer && !self.is_flushed() && self.retry.fire(now);
         let (kind, connection) = match self.answer {
             _ if send && self.outgoing.is_empty() => (kind::CLOSE, self.connection),
             _ if send => (kind::DATA, self.connection),
             answer => answer?,
         };
         // Data carries an acknowledgement with it, but a close does not.
-        self.answer.take_if(|(owed, _)| *owed == kind);
+        self.answer.take_if(|(pending, _)| *pending == kind);
         let payload: &[u8] = match (kind, &self.state) {
             (kind::DATA, _) if send => {
                 self.in_flight = true;

@@ -25,7 +25,7 @@ pub enum Token<'a> {
     /// An integer above `i64::MAX`.
     BigInt(u64),
     Float(f64),
-    /// Text. A string that is not UTF-8 reads as `Bytes`, since Salt sends bytes that way.
+    /// A string that is not UTF-8 is read as `Bytes` instead, since Salt sends bytes that way.
     Str(&'a str),
     Bytes(&'a [u8]),
     /// An extension type and its data.

@@ -15,9 +15,9 @@ use crate::{cause::Cause, time::Instant};
 pub(crate) const WINDOW_FRAMES: usize = 8;
 /// Credit is returned for this many frames' worth at a time.
 const GRANT_FRAMES: usize = 2;
-/// A frame's bytes that are not head or tail.
+/// The bytes of a frame that are neither head nor tail.
 const OVERHEAD: usize = frame::LENGTH_PREFIX + TAG_LEN;
-/// A chunk's kind and offset.
+/// The most bytes that a chunk's kind and offset take.
 const CHUNK_HEAD: usize = 6;
 
 pub(crate) struct Channel {
@@ -29,16 +29,16 @@ pub(crate) struct Channel {
     /// Bytes of chunks that may be sent.
     credit: usize,
     /// Bytes of chunks received and not yet credited.
-    owed: usize,
+    uncredited: usize,
     /// How much of the incoming body has arrived.
     gathered: usize,
     pong_due: bool,
 }
 
-/// One frame off the stream.
+/// One frame that was read from the stream.
 pub(crate) struct Received<'b> {
     pub consumed: usize,
-    /// `None` if the channel has dealt with it, or it is of an unknown kind.
+    /// This is `None` if the channel handled the message itself, or its kind is unknown.
     pub message: Option<(Message<'b>, &'b [u8])>,
 }
 
@@ -50,7 +50,7 @@ impl Channel {
             last_sent: now,
             last_heard: now,
             credit: WINDOW_FRAMES * max_frame,
-            owed: 0,
+            uncredited: 0,
             gathered: 0,
             pong_due: false,
         }
@@ -82,7 +82,7 @@ impl Channel {
         Ok(Received { consumed, message: None })
     }
 
-    /// Accounts for a chunk of a body that may grow to `limit`.
+    /// Checks a chunk of a body that may grow to `limit`, and counts it towards the next credit.
     pub(crate) fn gather<'b>(
         &mut self,
         offset: u32,
@@ -97,7 +97,7 @@ impl Channel {
             return Err(Cause::GARBLED);
         }
         self.gathered = offset + bytes.len();
-        self.owed = self.owed.saturating_add(bytes.len());
+        self.uncredited = self.uncredited.saturating_add(bytes.len());
         Ok(Chunk { offset, bytes })
     }
 
@@ -115,13 +115,13 @@ impl Channel {
         if (1..=limit).contains(&len) { Ok(Body::Chunked(len)) } else { Err(Cause::GARBLED) }
     }
 
-    /// The channel's own next message, if one is due.
+    /// Returns a pong or a credit, if one is due.
     pub(crate) fn upkeep(&mut self) -> Option<Message<'static>> {
         if core::mem::take(&mut self.pong_due) {
             return Some(Message::Pong);
         }
-        let due = self.owed >= GRANT_FRAMES * self.max_frame;
-        due.then(|| Message::Credit(core::mem::take(&mut self.owed) as u32))
+        let due = self.uncredited >= GRANT_FRAMES * self.max_frame;
+        due.then(|| Message::Credit(core::mem::take(&mut self.uncredited) as u32))
     }
 
     /// Whether a body can be the tail of any message.

@@ -14,25 +14,26 @@ use crate::{
     time::Duration,
 };
 
-/// The kind of the [`Hints`], the [`Welcome`] or the [`Hello`], whichever the message's is.
+/// The kind of a payload's main item, which is the [`Hints`], the [`Welcome`] or the [`Hello`]
+/// according to the message.
 const GREETING: u8 = 0;
-/// Room for one item.
+/// The most bytes that one item takes.
 pub(crate) const MAX_ITEM: usize = 2 + u8::MAX as usize;
 /// The longest software version or target, in bytes.
 const MAX_LABEL_LEN: usize = 32;
 /// The longest silence that a minion may ask for between heartbeats, in seconds.
 pub const MAX_HEARTBEAT_SECS: u16 = 3600;
 
-/// What a connection is for. An open number.
+/// What a connection is for. A later version may add values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Role(pub u8);
 
 impl Role {
-    /// Takes jobs.
+    /// The peer takes jobs.
     pub const AGENT: Self = Self(0);
-    /// Makes requests and takes no jobs.
+    /// The peer makes requests and takes no jobs.
     pub const CALLER: Self = Self(1);
-    /// Gets only a verdict, and leaves no trace.
+    /// The peer gets only a verdict, and the master records nothing about it.
     pub const PROBE: Self = Self(2);
 }
 
@@ -45,15 +46,15 @@ pub struct Hello<'a> {
     pub target: &'a str,
     pub capabilities: Capabilities,
     pub max_frame: u16,
-    /// The largest body of a job that it takes.
+    /// The largest job body that the minion accepts.
     pub max_call: u32,
-    /// How many unfinished jobs it wants from this master at a time.
+    /// How many unfinished jobs the minion wants from this master at a time.
     pub max_jobs: u8,
     pub heartbeat_secs: u16,
     pub boot: BootNonce,
-    /// The highest number that it has seen from this master's store.
+    /// The highest job number that the minion has seen from this master's store.
     pub highest: JobNumber,
-    /// Why its last accepted connection, or its last run, ended.
+    /// Why the minion's last accepted connection, or its last run, ended.
     pub ended: Cause,
     /// Why its latest attempt since then failed.
     pub obstacle: Cause,
@@ -84,7 +85,7 @@ pub(crate) struct Welcome {
     pub store: StoreId,
     pub capabilities: Capabilities,
     pub max_frame: u16,
-    /// The largest body that it takes.
+    /// The largest body that the master accepts.
     pub max_body: u32,
 }
 

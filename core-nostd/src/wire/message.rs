@@ -9,7 +9,7 @@ use crate::{
     job::{JobNumber, MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
 };
 
-/// The most that a kind and its head take.
+/// The most bytes that a kind and its head take.
 pub(crate) const MAX_HEAD: usize = 120;
 
 /// A variant's position is its kind. Released variants are frozen: change comes as new ones, at
@@ -21,9 +21,9 @@ pub(crate) enum Message<'a> {
     Ping,
     Pong,
     Verdict(Verdict),
-    /// The sender is closing the connection, and why.
+    /// The sender is closing the connection, for this reason.
     Bye(Cause),
-    /// What ails a minion that still works.
+    /// A fault in a minion that still works.
     Health(Cause),
     Chunk {
         offset: u32,
@@ -60,7 +60,7 @@ pub(crate) enum Message<'a> {
         ok: bool,
         chunked: bool,
     },
-    /// From a master that is a bridge: what keeps the minion from Salt, or [`Cause::NONE`].
+    /// A bridge reports what keeps the minion from Salt, or [`Cause::NONE`].
     Salt(Cause),
     /// The master has a new key. The tail is the old fingerprint and then the new one.
     NewKey {
@@ -68,7 +68,7 @@ pub(crate) enum Message<'a> {
     },
     /// The minion has stored its pins. The tail is their hints.
     Trusts,
-    /// Only for a minion with [`Capabilities::NOTICES`](super::Capabilities::NOTICES).
+    /// This is sent only to a minion with [`Capabilities::NOTICES`](super::Capabilities::NOTICES).
     Notice {
         notice: Notice,
         chunked: bool,
@@ -77,12 +77,14 @@ pub(crate) enum Message<'a> {
 
 pub(super) const KINDS: u8 = 19;
 
-/// The master's word on a minion's key. It may come again, as when a pending key is accepted.
+/// The master's decision on a minion's key. It may be sent again, as when a pending key is
+/// accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     /// [`Cause::NONE`] if the key is accepted.
     pub refusal: Cause,
-    /// Zero: stay connected. Otherwise the connection ends, for at least this many seconds.
+    /// With zero the minion stays connected. Otherwise the connection ends, and the minion waits at
+    /// least this many seconds.
     pub retry_after_secs: u16,
     /// The grains that the master holds already, so that they need not travel again.
     pub grains: Option<Digest>,
@@ -107,7 +109,7 @@ pub struct Outcome<'a> {
 }
 
 impl<'a> Message<'a> {
-    /// The message and its tail, or `None` for a kind of a later version.
+    /// Returns the message and its tail, or `None` for a kind of a later version.
     pub(crate) fn decode(plain: &'a [u8]) -> Result<Option<(Self, &'a [u8])>, Cause> {
         if plain.first().is_some_and(|&kind| kind >= KINDS) {
             return Ok(None);

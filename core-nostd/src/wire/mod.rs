@@ -30,7 +30,7 @@ use crate::{cause::Cause, key::sha256, time::Duration};
 
 /// The port that a master listens on unless told otherwise.
 pub const DEFAULT_PORT: u16 = 4507;
-/// Every peer takes frames of this size, length prefix and tag included.
+/// Every peer accepts frames of this size, including the length prefix and the tag.
 pub const MIN_FRAME: usize = 256;
 /// No peer sends a larger frame.
 pub const MAX_FRAME: usize = 16 * 1024;
@@ -40,7 +40,8 @@ pub const MAX_HANDSHAKE_FRAME: usize = 512;
 pub const MAX_GRAINS: usize = 64 * 1024;
 /// The most that the body of a request may take.
 pub const MAX_REQUEST: usize = 1024 * 1024;
-/// From connecting to the verdict. Generous, since X25519 takes seconds on a 16 MHz core.
+/// The time allowed from connecting to the verdict. It is long because X25519 takes seconds on a 16
+/// MHz core.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long after a heartbeat its answer is due.
@@ -48,7 +49,7 @@ pub fn heartbeat_grace(interval: Duration) -> Duration {
     Duration::from_millis(interval.as_millis() / 3).max(Duration::from_secs(2))
 }
 
-/// The start of a SHA-256: enough to see whether grains have changed.
+/// The first bytes of a SHA-256, which are enough to see whether grains have changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(align(4))]
 pub struct Digest(pub [u8; 8]);
@@ -63,7 +64,8 @@ impl Digest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body<'a> {
     Inline(&'a [u8]),
-    /// In the chunks that came before it, which the driver has gathered: this many bytes.
+    /// The value has this many bytes, and came before the message in chunks that the driver has
+    /// buffered.
     Chunked(usize),
 }
 
@@ -74,10 +76,10 @@ pub struct Chunk<'a> {
     pub bytes: &'a [u8],
 }
 
-/// What a `handle_input` made of its bytes.
+/// The result of a `handle_input`.
 #[derive(Debug)]
 pub struct Input<E> {
-    /// How many bytes to drop from the front. Zero means: wait for more.
+    /// How many bytes to drop from the front of the input. Zero means that more are needed.
     pub consumed: usize,
     pub event: Option<E>,
 }

@@ -1,4 +1,5 @@
-//! The parsers below the cipher, for the fuzzer, which a handshake would slow a thousandfold.
+//! The parsers of decrypted input, exposed to the fuzzer because a handshake would slow it a
+//! thousandfold.
 
 use super::{
     Hello,

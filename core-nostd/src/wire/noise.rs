@@ -1,5 +1,5 @@
 //! `Noise_XX_25519_ChaChaPoly_SHA256`: adapters from the cipher crates to `noise-protocol`, and
-//! wrappers that check first whatever that crate would panic on.
+//! wrappers that check for every condition on which that crate would panic.
 
 use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit, Nonce};
 use noise_protocol::{CipherState, HandshakeState, U8Array, patterns::noise_xx};

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Capabilities, Hello, message::Message};
 
-/// What a notice is about. An open number: a minion ignores one that it does not know.
+/// What a notice is about. A later version may add values, so a minion ignores one that it does not
+/// know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice(pub u8);
 
@@ -29,8 +30,9 @@ const POLICY_ID: u32 = u32::MAX;
 /// The ids that a request may have.
 pub const REQUEST_IDS: core::ops::Range<u32> = PREFETCH_ID + 1..POLICY_ID;
 
-/// No board of the first release takes a longer body, and its agent takes megabytes. Nothing else in
-/// a hello tells the two apart, since a board's `target` is whatever its maker chose.
+/// The `max_call` of the first release's largest board. That release's agent takes megabytes.
+/// Nothing else in a hello tells the two apart, since a board's `target` is whatever its maker
+/// chose.
 const FIRST_BOARDS_MAX_CALL: u32 = 2048;
 
 /// How notices travel to one minion.
@@ -41,8 +43,8 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    /// `None` for a minion that must be sent no notice. A board of the first release drops its
-    /// connection when it meets a reply.
+    /// Returns `None` for a minion that must be sent no notice. A board of the first release drops
+    /// its connection when it receives a reply.
     pub(crate) fn for_peer(hello: &Hello<'_>) -> Option<Self> {
         if hello.capabilities.contains(Capabilities::NOTICES) {
             return Some(Self::Own);
@@ -50,7 +52,7 @@ impl Form {
         (hello.max_call > FIRST_BOARDS_MAX_CALL).then_some(Self::Reply)
     }
 
-    /// `None` if this form cannot carry the notice.
+    /// Returns `None` if this form cannot carry the notice.
     pub(crate) fn message(self, notice: Notice, chunked: bool) -> Option<Message<'static>> {
         let (id, ok) = match (self, notice) {
             (Self::Own, _) => return Some(Message::Notice { notice, chunked }),
@@ -71,7 +73,7 @@ pub(crate) struct ReplyReader {
 }
 
 impl ReplyReader {
-    /// `None` if the reply is the answer to a request.
+    /// Returns `None` if the reply is the answer to a request.
     pub(crate) fn read(&mut self, id: u32, ok: bool) -> Option<Notice> {
         match id {
             POLICY_ID => Some(Notice::POLICY),
