@@ -13,7 +13,7 @@ pub(crate) struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    /// Empty unless `value` is a list or a map.
+    /// The iterator is empty unless `value` is a list or a map.
     pub(crate) fn of(value: &'a [u8]) -> Self {
         let mut reader = Reader::new(value);
         let left = match reader.token() {
@@ -29,10 +29,10 @@ impl<'a> Items<'a> {
     }
 
     /// The value that a map has for `key`.
-    pub(crate) fn get(mut self, key: &[u8]) -> Option<&'a [u8]> {
+    pub(crate) fn get(mut self, key: &str) -> Option<&'a [u8]> {
         loop {
             let (found, value) = self.pair()?;
-            if text(found).map(str::as_bytes) == Some(key) {
+            if text(found) == Some(key) {
                 return Some(value);
             }
         }
@@ -70,7 +70,8 @@ impl<'a> Arguments<'a> {
         Self { parameters, positional: part(), named: part() }
     }
 
-    /// What is wrong with the call, and the argument that it is wrong with.
+    /// Checks the call against the parameters. An error holds the problem and the name of the
+    /// argument.
     pub(crate) fn check(&self) -> Result<(), (&'static str, &'a str)> {
         if self.positional.left as usize > self.parameters.len()
             && self.parameters.first() != Some(&REST)
@@ -91,7 +92,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&'a [u8]> {
-        self.by_position(name).or_else(|| self.named.get(name.as_bytes()))
+        self.by_position(name).or_else(|| self.named.get(name))
     }
 
     fn by_position(&self, name: &str) -> Option<&'a [u8]> {

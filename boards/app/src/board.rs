@@ -12,8 +12,8 @@ pub trait Board: 'static {
     /// Milliseconds since the reset. It must never go back.
     fn millis(&mut self) -> u64;
 
-    /// Saves power until the link has something to say, or for about 20 ms at most. Returning at
-    /// once is correct too.
+    /// Saves power until the link has input, or for about 20 ms at most. Returning at once is also
+    /// correct.
     fn sleep(&mut self);
 
     /// Fills `bytes` from the hardware's random generator. They are mixed with a secret seed and
@@ -23,11 +23,11 @@ pub trait Board: 'static {
     /// Restarts the processor, leaving RAM as it is.
     fn reset(&mut self) -> !;
 
-    /// Why the board last started. Asked once.
+    /// Why the board last started. This is called once.
     fn reset_cause(&mut self) -> ResetCause;
 
-    /// Called on every turn of the main loop. The longest turn is two X25519 operations, or the
-    /// slowest function.
+    /// This is called on every turn of the main loop. The longest turn is two X25519 operations, or
+    /// the slowest function.
     fn feed_watchdog(&mut self) {}
 
     /// Shows one line of text to whoever is watching. `line` has no line ending.
@@ -78,7 +78,7 @@ impl<B: Board> Clock for B {
     }
 }
 
-/// Permission to wait until a deadline.
+/// A deadline, with the clock to wait for it on.
 pub(crate) struct Wait<'a> {
     pub clock: &'a mut dyn Clock,
     pub until: Instant,
@@ -89,7 +89,8 @@ impl<'a> Wait<'a> {
         Self { until: clock.now() + limit, clock }
     }
 
-    /// Whether the deadline is still to come. If so, and the caller is not `busy`, idles a moment.
+    /// Returns whether the deadline is still to come. If it is, and the caller is not `busy`, the
+    /// board sleeps briefly.
     pub(crate) fn more_unless(&mut self, busy: bool) -> bool {
         let early = self.clock.now() < self.until;
         self.clock.pause(early && !busy);

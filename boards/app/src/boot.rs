@@ -1,4 +1,4 @@
-//! From a reset to the main loop: say why the last boot ended, and open what is in flash.
+//! From a reset to the main loop: it logs why the last boot ended, and opens what is in flash.
 //!
 //! The steps are kept out of line, so that the stack which each needs is free again for the
 //! handshake.
@@ -12,31 +12,32 @@ use skosh_core::{
     key::SecretKey,
     ledger::{Condition, Ledger},
     log::Level,
-    minion::{Config, Minion, Pins, Policy},
+    minion::{Config, Minion, Pins, Policy, trial::Trial},
     ring::Error,
-    time::{Duration, Instant},
+    time::Duration,
     wire::{Capabilities, Role},
 };
 use skosh_record::{Fault, Kind, LEDGER, LOG, Record};
 
 use crate::{
-    Board, Extras, ResetCause,
-    board::Wait,
+    board::{Board, ResetCause, Wait},
+    builtin::Builtin,
     configure::DEFAULT_HEARTBEAT_SECS,
     crash::{Ending, LastBoot},
-    device::{Buffers, Device, JOBS, Memory, Trial},
+    device::{Buffers, Device, JOBS, Memory},
     entropy::Entropy,
     flash::Area,
+    function::{Extras, Functions},
     grains::Grains,
     identity,
     link::Link,
-    logger::{Logbook, Logger},
+    logger::{JobLog, Logger},
 };
 
 /// How often a board that cannot run says so, for a console that was attached late.
 const COMPLAIN_EVERY: Duration = Duration::from_secs(5);
 
-/// What the identity record gives.
+/// What a boot takes from the identity record.
 struct Provisions<'a> {
     id: heapless::String<MAX_ID_LEN>,
     key: SecretKey,
@@ -44,8 +45,9 @@ struct Provisions<'a> {
     pins: Pins,
     heartbeat_secs: u16,
     grains: Grains<'a>,
-    spread: u32,
-    trial: Trial,
+    boot_seed: u32,
+    trial: Option<Trial>,
+    undid_a_change: bool,
 }
 
 pub(crate) fn run<B: Board, L: Link>(
@@ -59,11 +61,12 @@ pub(crate) fn run<B: Board, L: Link>(
     let reset = board.reset_cause();
     let mut logger = open_log(board, flash, reset);
     let last_stop = log_start(board, &mut logger, reset);
-    let mut provisions = identity::with_room(|record| {
+    let mut provisions = identity::with_record(|record| {
         provision(board, flash, link, &mut logger, record, buffers.grains, extras, last_stop)
     });
     let limits = (buffers.input.len() as u16, buffers.call.len() as u32);
     let mut minion = start(board, flash, &mut logger, &provisions, limits, last_stop);
+    let functions = Functions { own: extras.functions, builtin: Builtin::<B>::FUNCTIONS };
     Device {
         board,
         link,
@@ -75,10 +78,11 @@ pub(crate) fn run<B: Board, L: Link>(
         input: buffers.input,
         output: buffers.output,
         call: buffers.call,
-        memory: Memory { extras, grains: provisions.grains, result: buffers.result, held: None },
+        memory: Memory { functions, grains: provisions.grains, result: buffers.result, held: None },
         upkeep_due: Default::default(),
-        reboot: None,
+        restart: None,
         trial: provisions.trial,
+        undid_a_change: provisions.undid_a_change,
     }
     .serve()
 }
@@ -141,25 +145,21 @@ fn provision<'a, B: Board>(
     last_stop: Cause,
 ) -> Provisions<'a> {
     let loaded = identity::load(flash, record).unwrap_or_else(|fault| halt(board, fault));
-    if !loaded.twice {
-        let mended = identity::mend(flash, record, loaded).is_ok();
-        let sequel = if mended { "wrote it again" } else { "it cannot be written" };
+    if !loaded.copies_match {
+        let repaired = identity::repair(flash, record, loaded).is_ok();
+        let sequel = if repaired { "wrote it again" } else { "it cannot be written" };
         logger.write(
             board,
             Level::Warning,
             format_args!("one copy of the identity was lost: {sequel}"),
         );
     }
-    let is_trying = last_stop == Cause::RECONFIGURED;
-    let trial = match record.trial_secs() {
-        None => Trial::None,
-        Some(secs) if is_trying => {
-            Trial::Until(Instant::from_millis(secs.wrapping_mul(1000).into()))
-        }
-        Some(_) => Trial::Undone,
-    };
-    record.end_trial(is_trying);
-    if let Trial::Undone = trial {
+    let timeout = record.trial_secs().map(|secs| Duration::from_secs(secs.into()));
+    let resumed = timeout.map(|timeout| Trial::resume(last_stop, timeout));
+    let (trial, undid_a_change) = (resumed.and_then(Result::ok), matches!(resumed, Some(Err(_))));
+    // This changes only the copy in memory. The flash keeps both sets until the trial is decided.
+    record.end_trial(trial.is_some());
+    if undid_a_change {
         let _the_next_boot_tries_again = identity::save(flash, record, loaded);
         logger.write(board, Level::Error, format_args!("no master accepted the change: undone"));
     }
@@ -168,8 +168,8 @@ fn provision<'a, B: Board>(
     };
     let (entropy, mut noise) = (Entropy::new(seed), [0; 4]);
     board.noise(&mut noise);
-    let spread = entropy.spread(logger.0.boot(), &noise);
-    link.configure(record, spread);
+    let boot_seed = entropy.boot_seed(logger.0.boot(), &noise);
+    link.configure(record, boot_seed);
     let mut pins = Pins::new();
     record.pins().for_each(|pin| _ = pins.push(pin));
     let given = record.body(Kind::GRAINS).unwrap_or_default();
@@ -180,8 +180,9 @@ fn provision<'a, B: Board>(
         pins,
         heartbeat_secs: record.heartbeat_secs().unwrap_or(DEFAULT_HEARTBEAT_SECS),
         grains: Grains::gather(grains, id, given, extras.grains, board),
-        spread,
+        boot_seed,
         trial,
+        undid_a_change,
     }
 }
 
@@ -221,10 +222,11 @@ fn start<'f, B: Board, F: NorFlash>(
         masters: 1,
         policy: Policy::Single,
     };
-    Minion::new(config, provisions.pins.clone(), ledger, last_stop, provisions.spread)
+    Minion::new(config, provisions.pins.clone(), ledger, last_stop, provisions.boot_seed)
 }
 
-/// There is no default key, so there is nothing else to do.
+/// Reports the fault for ever. A board cannot run without its identity, since there is no default
+/// key.
 fn halt(board: &mut impl Board, fault: Fault) -> ! {
     loop {
         board.console(fault.sentence());

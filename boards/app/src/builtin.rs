@@ -3,18 +3,18 @@
 use core::marker::PhantomData;
 
 use crate::{
-    Board, Failure, Function, Job,
-    arguments::{self, REST},
+    arguments,
+    arguments::REST,
+    board::Board,
     configure,
     crash::Ending,
+    function::{Failure, Function, Job},
     grains,
     logger::Line,
     reply::LONG_LIST,
 };
 
 const DEFAULT_TAIL: usize = 50;
-/// What Salt gives for a grain that is not there: an empty string.
-const NO_GRAIN: &[u8] = &[0xa0];
 const NOT_A_PIN: &str = "is not one that this board lets jobs use";
 
 type Done = Result<(), Failure>;
@@ -69,7 +69,11 @@ fn grains_item<B: Board>(job: &mut Job<B>) -> Done {
 
 fn reply_with_grain<B: Board>(job: &mut Job<B>, path: &[u8]) {
     let found = arguments::text(path).and_then(|path| grains::find(job.grains, path));
-    job.reply.raw(found.or(job.arguments.get("default")).unwrap_or(NO_GRAIN));
+    match found.or(job.arguments.get("default")) {
+        Some(value) => job.reply.raw(value),
+        // Salt returns an empty string for a grain that is not there.
+        None => job.reply.text(""),
+    }
 }
 
 fn grains_items<B: Board>(job: &mut Job<B>) -> Done {
@@ -82,7 +86,7 @@ fn log_tail<B: Board>(job: &mut Job<B>) -> Done {
     job.logger.tail(job.board, lines, &mut job.reply).ok_or("the log cannot be read".into())
 }
 
-/// Salt's keys, but for those that need a calendar.
+/// Returns Salt's keys, except those that need a calendar.
 fn uptime<B: Board>(job: &mut Job<B>) -> Done {
     let seconds = (job.board.millis() / 1000) as u32;
     let (hours, minutes) = (seconds / 3600 % 24, seconds / 60 % 60);
@@ -93,7 +97,8 @@ fn uptime<B: Board>(job: &mut Job<B>) -> Done {
     Ok(())
 }
 
-/// In order. An argument selects a module, a function, or with a last `*` a prefix.
+/// Lists the names in order. An argument selects a module or a function, or a prefix if it ends in
+/// `*`.
 fn list_functions<B: Board>(job: &mut Job<B>) -> Done {
     let patterns = job.arguments.positional;
     let selects = |pattern: &str, name: &str| match pattern.as_bytes() {
@@ -103,7 +108,7 @@ fn list_functions<B: Board>(job: &mut Job<B>) -> Done {
     job.reply.raw(&LONG_LIST);
     let mut last = "";
     while let Some(name) =
-        job.extras.all_functions().map(|function| function.name).filter(|&name| name > last).min()
+        job.functions.iter().map(|function| function.name).filter(|&name| name > last).min()
     {
         let mut texts = patterns.filter_map(arguments::text);
         if patterns.left == 0 || texts.any(|pattern| selects(pattern, name)) {

@@ -1,8 +1,9 @@
-//! `agent.configure`: new settings, on trial.
+//! `agent.configure`: checks new settings, and stores them for a
+//! [trial](skosh_core::minion::trial).
 //!
 //! The job stores them beside the old ones, and the board restarts. Only the boot that follows that
-//! restart uses them, and it makes them the settings once a master accepts it. Any other boot that
-//! finds them drops them, so a power cut needs no handling of its own.
+//! restart uses them, and it keeps them once a master accepts it. Any other boot that finds them
+//! discards them.
 
 use skosh_core::{
     id,
@@ -15,9 +16,12 @@ use skosh_core::{
 use skosh_record::{Kind, Record};
 
 use crate::{
-    Board, Failure, Job,
-    arguments::{self, Items},
+    arguments,
+    arguments::Items,
+    board::Board,
     crash::Ending,
+    function::{Failure, Job},
+    identity::StageSetting,
 };
 
 const MASTER: &str = "master";
@@ -28,18 +32,15 @@ const TIMEOUT: &str = "trial_timeout";
 pub(crate) const PARAMETERS: &[&str] = &[MASTER, FINGER, ID, HEARTBEAT, TIMEOUT];
 pub(crate) const DEFAULT_HEARTBEAT_SECS: u16 = 30;
 
-/// `{result: True, comment: "On trial."}`
-const ON_TRIAL: &[u8] = b"\x82\xa6result\xc3\xa7comment\xa9On trial.";
 const NOT_VALID: &str = "is not valid for this board";
-
-/// Adds one value of a setting to those on trial, unless it is not valid.
-pub(crate) type Stage = fn(&mut Record, &str) -> Option<()>;
 
 pub(crate) fn configure<B: Board>(job: &mut Job<B>) -> Result<(), Failure> {
     let mut failure = Failure::from("cannot write the flash");
     let staged = (job.identity)(&mut |record| stage(job, record).map_err(|why| failure = why).ok());
     staged.ok_or(failure)?;
-    job.reply.raw(ON_TRIAL);
+    job.reply.map(2);
+    job.reply.key("result").bool(true);
+    job.reply.key("comment").text("On trial.");
     job.reboot = Some(Ending::Configured);
     Ok(())
 }
@@ -56,7 +57,7 @@ fn stage<B: Board>(job: &Job<B>, record: &mut Record) -> Result<(), Failure> {
             pushed.and(record.push(Kind::HEARTBEAT.on_trial(), &[&(secs as u16).to_le_bytes()]));
     }
     pushed.map_err(|_| "cannot write the flash")?;
-    let settings: [(_, Stage); 3] =
+    let settings: [(_, StageSetting); 3] =
         [(MASTER, job.stage_master), (FINGER, stage_pin), (ID, stage_id)];
     for &(name, stage) in &settings {
         let Some(value) = job.arguments.get(name) else { continue };
@@ -82,7 +83,7 @@ fn seconds<B: Board>(
 ) -> Result<u32, Failure> {
     match job.arguments.get(name).map(arguments::token) {
         None | Some(Token::Int(0)) => Ok(default),
-        Some(Token::Int(secs)) if secs as u64 <= most.into() => Ok(secs as u32),
+        Some(Token::Int(secs)) if (1..=most.into()).contains(&secs) => Ok(secs as u32),
         _ => Err(Failure::argument(name, NOT_VALID)),
     }
 }

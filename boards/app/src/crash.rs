@@ -1,4 +1,4 @@
-//! What one boot tells the next, in RAM that a reset leaves alone.
+//! The note that one boot leaves for the next, in RAM that a reset does not clear.
 //!
 //! A panic may strike in the middle of a write to flash, so its message waits here and is logged by
 //! the next boot.
@@ -7,7 +7,7 @@ use core::{fmt, panic::PanicInfo};
 
 use skosh_core::{crc, time::Duration};
 
-use crate::{ResetCause, logger::Line};
+use crate::{board::ResetCause, logger::Line};
 
 /// The longest panic message that is kept, in bytes.
 pub(crate) const MAX_MESSAGE: usize = 120;
@@ -16,7 +16,8 @@ pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(256);
 /// After running for this long, a board's earlier crashes no longer count.
 pub(crate) const STEADY_AFTER: Duration = Duration::from_secs(600);
 
-/// CRC-32, ending, crashes in a row, length of the message, and the message.
+/// The note is a CRC-32, the ending, the number of crashes in a row, the length of the message, and
+/// the message.
 type Bytes = [u8; HEAD + MAX_MESSAGE];
 const HEAD: usize = 7;
 
@@ -25,7 +26,7 @@ pub(crate) enum Ending {
     Unknown = 0,
     Rebooted = 1,
     Panicked = 2,
-    /// To try the settings from `agent.configure`.
+    /// The board restarted to try the settings from `agent.configure`.
     Configured = 3,
     TrialTimedOut = 4,
 }

@@ -8,43 +8,37 @@ use skosh_core::{
     job::Ticket,
     key::{KEY_LEN, SecretKey},
     log::Level,
-    minion::{Connection, Event, Host, Minion, Pins, Slot, trial},
+    minion::{Connection, Event, Host, Minion, Pins, Slot, trial::Trial},
     time::{Duration, Instant},
     wire::{Body, HANDSHAKE_TIMEOUT, Transmit},
 };
 use skosh_record::Kind;
 
 use crate::{
-    Board, Extras, Job, Reply,
     arguments::Arguments,
-    board::{Clock, Wait},
-    crash::{self, Ending},
+    board::{Board, Clock, Wait},
+    crash,
+    crash::Ending,
     entropy::Entropy,
     flash::Area,
+    function::{Functions, Job},
     grains::Grains,
     identity,
     link::Link,
-    logger::{Logbook, Logger},
+    logger::{JobLog, Logger},
+    reply::Reply,
+    restart::Restart,
 };
 
 /// How many jobs the ledger holds: results that wait for an absent master, and the one in hand.
 pub(crate) const JOBS: usize = 4;
 /// How long one frame may take to leave.
 const SEND_TIMEOUT: Duration = HANDSHAKE_TIMEOUT;
-/// How long the last words on a connection may take.
+/// How long closing a connection may take.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a reboot waits for the master to store its result. After that the ledger delivers it.
-const REBOOT_GRACE: Duration = Duration::from_secs(5);
+/// An undone change is reported as the board's health for the first day of the boot.
 const UNDONE_SHOWN_UNTIL: Instant = Instant::from_millis(86_400_000);
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
-
-/// How the latest `agent.configure` stands.
-#[derive(Clone, Copy)]
-pub(crate) enum Trial {
-    None,
-    Until(Instant),
-    Undone,
-}
 
 /// All the memory whose size depends on the link.
 pub(crate) struct Buffers<'a> {
@@ -57,7 +51,7 @@ pub(crate) struct Buffers<'a> {
 
 /// What the core reads while it writes a frame.
 pub(crate) struct Memory<'a, B: 'static> {
-    pub extras: &'a Extras<B>,
+    pub functions: Functions<B>,
     pub grains: Grains<'a>,
     pub result: &'a mut [u8],
     /// Whose result that is, and its length.
@@ -66,7 +60,7 @@ pub(crate) struct Memory<'a, B: 'static> {
 
 impl<B: Board> Host for Memory<'_, B> {
     fn is_read_only(&self, function: &str) -> bool {
-        self.extras.function(function).is_none_or(|function| function.is_read_only)
+        self.functions.get(function).is_none_or(|function| function.is_read_only)
     }
 
     fn grains(&self) -> &[u8] {
@@ -91,9 +85,11 @@ pub(crate) struct Device<'a, 'f, B: 'static, F, L> {
     pub call: &'a mut [u8],
     pub memory: Memory<'a, B>,
     pub upkeep_due: Instant,
-    /// The job that asked for a reboot, how long it can wait, and what for.
-    pub reboot: Option<(Ticket, Instant, Ending)>,
-    pub trial: Trial,
+    pub restart: Option<Restart>,
+    /// The trial of the settings that this boot uses, until they are kept.
+    pub trial: Option<Trial>,
+    /// Whether this boot found settings on trial, and discarded them.
+    pub undid_a_change: bool,
 }
 
 impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
@@ -106,25 +102,25 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                 self.link.rest(&mut Wait { until: until.min(self.upkeep_due), clock: self.board });
                 continue;
             };
-            let Err(cause) = self.attend(slot);
+            let Err(cause) = self.serve_master(slot);
             self.link.close(&mut Wait::up_to(CLOSE_TIMEOUT, self.board));
-            if let Some((ticket, _, ending)) = self.reboot {
-                // A board does not leave a master that lacks the job's answer.
-                let is_owed = self.minion.ledger().holds(ticket);
-                self.restart(if is_owed { Ending::Rebooted } else { ending });
+            if let Some(restart) = self.restart.take() {
+                let ending = restart.conclude(self.minion.ledger(), self.board.now());
+                self.reset(ending);
             }
             self.minion.handle_ended(slot, cause, self.board.now());
             self.log_state(slot, cause);
         }
     }
 
-    fn restart(&mut self, ending: Ending) -> ! {
+    fn reset(&mut self, ending: Ending) -> ! {
         self.logger.0.flush(self.board.now());
         crash::note_reboot(ending);
         self.board.reset()
     }
 
-    /// Returns the time.
+    /// Feeds the watchdog, and acts on the timers that do not belong to a connection. Returns the
+    /// time.
     fn upkeep(&mut self) -> Instant {
         self.board.feed_watchdog();
         let now = self.board.now();
@@ -135,20 +131,25 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                 crash::note_steady();
             }
         }
-        let mut health = Cause::NONE;
-        match self.trial {
-            Trial::Until(end) if end <= now => self.restart(Ending::TrialTimedOut),
-            Trial::Until(end) => self.upkeep_due = self.upkeep_due.min(end),
-            Trial::Undone if now < UNDONE_SHOWN_UNTIL => health = Cause::CHANGE_UNDONE,
-            _ => {}
+        if let Some(trial) = &mut self.trial {
+            // A resumed trial has only one step left, which is to be undone.
+            if trial.poll(self.minion.ledger(), now).is_some() {
+                self.reset(Ending::TrialTimedOut);
+            }
+            self.upkeep_due = earliest(self.upkeep_due, trial.deadline());
         }
-        let failing = self.logger.0.trouble().is_some();
-        self.minion.set_health(if failing { Cause::DISK_DEGRADED } else { health });
+        self.minion.set_health(if self.logger.0.trouble().is_some() {
+            Cause::DISK_DEGRADED
+        } else if self.undid_a_change && now < UNDONE_SHOWN_UNTIL {
+            Cause::CHANGE_UNDONE
+        } else {
+            Cause::NONE
+        });
         now
     }
 
-    /// Dials a master and serves it, until that ends.
-    fn attend(&mut self, slot: Slot) -> Result<core::convert::Infallible, Cause> {
+    /// Dials a master and serves it. The error says why the connection ended.
+    fn serve_master(&mut self, slot: Slot) -> Result<core::convert::Infallible, Cause> {
         let ephemeral = self.ephemeral().ok_or(Cause::NO_ENTROPY)?;
         self.link.connect(slot, &mut Wait::up_to(L::DIAL, self.board))?;
         self.refresh_grains();
@@ -157,11 +158,10 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
         loop {
             let now = self.upkeep();
             let mut until = self.minion.deadline(&connection).min(self.upkeep_due);
-            if let Some((ticket, latest, ending)) = self.reboot {
-                until = until.min(latest);
-                if latest <= now || !self.minion.ledger().holds(ticket) {
-                    let is_moving = ending == Ending::Configured;
-                    connection.close(if is_moving { Cause::RECONFIGURED } else { Cause::STOPPED });
+            if let Some(restart) = &mut self.restart {
+                until = earliest(until, restart.deadline());
+                if let Some(cause) = restart.poll(self.minion.ledger(), now) {
+                    connection.close(cause);
                 }
             }
             match self.transmit(&mut connection, now) {
@@ -239,7 +239,7 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
             Some(Event::NewKey(succession)) => {
                 // Pins on trial must not replace the stored ones.
                 if let Some(pins) = succession.apply(self.minion.pins())
-                    && !matches!(self.trial, Trial::Until(_))
+                    && self.trial.is_none()
                     && self.store_pins(&pins, "the master has a new key")
                 {
                     self.minion.trust(pins, connection);
@@ -247,13 +247,13 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
             }
             Some(Event::Verdict(refusal)) => {
                 self.log_state(slot, refusal);
-                if let (Cause::NONE, Trial::Until(_)) = (refusal, self.trial)
+                if self.trial.is_some_and(|trial| trial.is_passed_by(refusal))
                     && self.store("kept the new settings", &mut |record| {
                         record.end_trial(true);
                         Some(())
                     })
                 {
-                    self.trial = Trial::None;
+                    self.trial = None;
                 }
             }
             Some(Event::Chunk(chunk)) => {
@@ -277,7 +277,7 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                     board: &mut *self.board,
                     reply: Reply::new(self.memory.result, 0),
                     arguments: Arguments::new(&[], &[]),
-                    extras: self.memory.extras,
+                    functions: &self.memory.functions,
                     grains: self.memory.grains.bytes(),
                     logger: &mut *self.logger,
                     reboot: None,
@@ -289,12 +289,10 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
                 self.minion.finish(ticket, retcode, result);
                 self.memory.held = Some((ticket, result.len()));
                 if let Some(ending) = job.reboot {
-                    let is_moving = ending == Ending::Configured;
-                    let grace = if is_moving { trial::ANSWER_PATIENCE } else { REBOOT_GRACE };
-                    self.reboot.get_or_insert((ticket, now + grace, ending));
+                    self.restart.get_or_insert(Restart::new(ending, ticket, now));
                 }
             }
-            // The end of the connection says what a distrusted key means, and nothing is requested.
+            // A distrusted key is reported when the connection ends, and a board makes no requests.
             _ => {}
         }
         consumed
@@ -327,4 +325,8 @@ impl<B: Board, F: NorFlash, L: Link> Device<'_, '_, B, F, L> {
         };
         self.logger.write(self.board, level, format_args!("master {}: {state}", slot.0 + 1));
     }
+}
+
+fn earliest(deadline: Instant, other: Option<Instant>) -> Instant {
+    other.map_or(deadline, |other| other.min(deadline))
 }

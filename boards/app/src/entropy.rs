@@ -6,9 +6,9 @@
 //! boots area  | 00 00 00 00 | 00 00 00 00 | FF FF FF FF | ...      one mark for each boot
 //! ```
 //!
-//! A boot takes the place after the last mark, and marks it before it makes a key. Whenever the
-//! count would start again (the area is full, new, or wiped by a fault) the seed in the identity
-//! record is replaced first, so no seed ever meets the same number twice.
+//! A boot's number is the offset after the last mark, and it writes a mark there before it makes a
+//! key. Whenever the count would start again (the area is full, new, or wiped by a fault) the seed
+//! in the identity record is replaced first, so no seed is ever used with the same number twice.
 
 use core::cell::RefCell;
 
@@ -35,7 +35,7 @@ impl Entropy {
         Self { seed: SecretKey::from_bytes(*seed), boot: None, attempts: 0 }
     }
 
-    /// `None` while this boot cannot be counted in flash.
+    /// Returns `None` while this boot cannot be counted in flash.
     pub(crate) fn ephemeral(
         &mut self,
         flash: &RefCell<impl NorFlash>,
@@ -48,8 +48,9 @@ impl Entropy {
         Some(self.mix(b"key", self.boot?, noise))
     }
 
-    /// A number that differs between boards and boots, for retries and the serial link. It is not secret.
-    pub(crate) fn spread(&self, logged_boot: u32, noise: &[u8]) -> u32 {
+    /// Returns a number that differs between boards and between boots, for the jitter of retries
+    /// and for the serial link. It is not secret.
+    pub(crate) fn boot_seed(&self, logged_boot: u32, noise: &[u8]) -> u32 {
         let hash = self.mix(b"spread", logged_boot, noise);
         u32::from_le_bytes(hash.as_bytes().first_chunk().copied().unwrap_or_default())
     }
@@ -69,7 +70,8 @@ impl Entropy {
         }
         next = (next + mark - 1) & mark.wrapping_neg();
         if next == 0 || next == size {
-            // From the stored seed, which an update that failed half-way may have moved on.
+            // The new seed derives from the stored one, which an update that failed half-way may
+            // have changed already.
             identity::update(flash, &mut |record| {
                 self.seed = Self::new(record.seed()?).mix(b"seed", 0, noise);
                 record.remove(Kind::SEED);

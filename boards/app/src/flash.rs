@@ -1,4 +1,4 @@
-//! The end of one flash chip, shared out as the areas that `skosh_record` lays down.
+//! The end of one flash chip, divided into the areas that `skosh_record` defines.
 
 use core::{cell::RefCell, ops::Range};
 
@@ -6,10 +6,11 @@ use embedded_storage::nor_flash::NorFlash;
 use skosh_core::ring::{Error, Geometry, Storage};
 use skosh_record::{UNIT, UNITS};
 
-/// Generic, so that the chip's geometry is known when the rings are compiled.
+/// One area of the flash. It is generic, so that the chip's geometry is known when the rings are
+/// compiled.
 pub(crate) struct Area<'a, F> {
     flash: &'a RefCell<F>,
-    /// From the start of Skosh's data.
+    /// The offset from the start of Skosh's data.
     start: u32,
     pages: u32,
 }
@@ -40,16 +41,16 @@ impl<'a, F: NorFlash> Area<'a, F> {
         })
     }
 
-    /// Gives `work` the chip, and the chip's own address of `offset`.
+    /// Calls `operation` with the chip, and the chip's own address of `offset`.
     fn at(
         &self,
         offset: u32,
-        work: impl FnOnce(&mut F, u32) -> Result<(), F::Error>,
+        operation: impl FnOnce(&mut F, u32) -> Result<(), F::Error>,
     ) -> Result<(), Error> {
         let mut flash = self.flash.try_borrow_mut().map_err(|_| Error::Storage)?;
         let data =
             (flash.capacity() as u32).checked_sub(UNITS * Self::UNIT).ok_or(Error::Storage)?;
-        work(&mut flash, data + self.start + offset).map_err(|_| Error::Storage)
+        operation(&mut flash, data + self.start + offset).map_err(|_| Error::Storage)
     }
 }
 

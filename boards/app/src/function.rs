@@ -8,56 +8,70 @@ use skosh_core::{
 };
 
 use crate::{
-    Board, Grain, Reply,
-    arguments::{self, Arguments},
-    builtin::Builtin,
-    configure::Stage,
+    arguments,
+    arguments::Arguments,
+    board::Board,
     crash::Ending,
-    identity::Change,
-    logger::{Line, Logbook},
+    grains::Grain,
+    identity::{Change, StageSetting},
+    logger::{JobLog, Line},
+    reply::Reply,
 };
 
 /// The longest message of a failed job, in bytes.
 const MAX_ERROR: usize = 200;
+const INVALID: &str = "Passed invalid arguments to";
 
 /// What a firmware adds to the built-in functions and grains. A function or grain here replaces a
 /// built-in one of the same name.
 pub struct Extras<B: 'static> {
-    /// Listed by `sys.list_functions`.
+    /// The functions, which `sys.list_functions` also lists.
     pub functions: &'static [Function<B>],
-    /// Worked out once at each boot.
+    /// The grains, which are computed once at each boot.
     pub grains: &'static [Grain<B>],
 }
 
 impl<B: Board> Extras<B> {
     /// Only what is built in.
     pub const NONE: Self = Self { functions: &[], grains: &[] };
+}
 
-    pub(crate) fn all_functions(&self) -> impl Iterator<Item = &'static Function<B>> + use<B> {
-        self.functions.iter().chain(Builtin::<B>::FUNCTIONS)
+/// Every function of a firmware. Its own come first, so that they replace built-in ones.
+pub(crate) struct Functions<B: 'static> {
+    pub own: &'static [Function<B>],
+    pub builtin: &'static [Function<B>],
+}
+
+impl<B> Functions<B> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &'static Function<B>> + use<B> {
+        self.own.iter().chain(self.builtin)
     }
 
-    pub(crate) fn function(&self, name: &str) -> Option<&'static Function<B>> {
-        self.all_functions().find(|function| function.name == name)
+    pub(crate) fn get(&self, name: &str) -> Option<&'static Function<B>> {
+        self.iter().find(|function| function.name == name)
     }
 }
 
 /// The code of a function. Nothing else runs meanwhile, so it should end within a few seconds.
-type Run<B> = fn(&mut Job<'_, B>) -> Result<(), Failure>;
+type Handler<B> = fn(&mut Job<'_, B>) -> Result<(), Failure>;
 
 /// A function that masters can call.
 pub struct Function<B: 'static> {
     pub(crate) name: &'static str,
     parameters: &'static [&'static str],
     pub(crate) is_read_only: bool,
-    run: Run<B>,
+    run: Handler<B>,
 }
 
 impl<B> Function<B> {
     /// `name` is like `door.open`. Callers give the `parameters` by position or by name, and any
     /// other argument is refused before `run` is called. Each job is claimed in flash first, so it
     /// runs at most once.
-    pub const fn new(name: &'static str, parameters: &'static [&'static str], run: Run<B>) -> Self {
+    pub const fn new(
+        name: &'static str,
+        parameters: &'static [&'static str],
+        run: Handler<B>,
+    ) -> Self {
         Self { name, parameters, is_read_only: false, run }
     }
 
@@ -95,13 +109,13 @@ pub struct Job<'a, B: 'static> {
     /// Where the result goes.
     pub reply: Reply<'a>,
     pub(crate) arguments: Arguments<'a>,
-    pub(crate) extras: &'a Extras<B>,
+    pub(crate) functions: &'a Functions<B>,
     pub(crate) grains: &'a [u8],
-    pub(crate) logger: &'a mut dyn Logbook<B>,
-    /// Set to have the board restart once the result is out.
+    pub(crate) logger: &'a mut dyn JobLog<B>,
+    /// A function sets this to restart the board once its result is delivered.
     pub(crate) reboot: Option<Ending>,
     pub(crate) identity: &'a dyn Fn(Change<'_>) -> Option<()>,
-    pub(crate) stage_master: Stage,
+    pub(crate) stage_master: StageSetting,
 }
 
 impl<'a, B: Board> Job<'a, B> {
@@ -141,10 +155,10 @@ impl<'a, B: Board> Job<'a, B> {
         self.arguments.get(parameter).ok_or(Failure::argument(parameter, "is missing"))
     }
 
-    /// Runs `name`, leaves one value in the reply whatever happens, and gives the return code.
+    /// Runs `name`, leaves one value in the reply whatever happens, and returns the return code.
     #[inline(never)]
     pub(crate) fn run(&mut self, name: &str, call: &'a [u8]) -> i32 {
-        let Some(function) = self.extras.function(name) else {
+        let Some(function) = self.functions.get(name) else {
             return self.fail(format_args!("'{name}' is not available."));
         };
         self.arguments = Arguments::new(function.parameters, call);
@@ -178,5 +192,3 @@ impl<'a, B: Board> Job<'a, B> {
         1
     }
 }
-
-const INVALID: &str = "Passed invalid arguments to";

@@ -1,11 +1,13 @@
-//! A board's grains: one MessagePack map, in which the first to claim a name keeps it.
+//! A board's grains, as one MessagePack map. Of two grains with one name, the one that is added
+//! first wins.
 
 use skosh_core::value::{self, Token};
 
 use crate::{
-    Board, Reply,
-    arguments::{self, Items},
-    reply::LONG_MAP,
+    arguments,
+    arguments::Items,
+    board::Board,
+    reply::{LONG_MAP, Reply},
 };
 
 /// A grain of a firmware's own. One given at flashing, under the same name, replaces it.
@@ -23,7 +25,8 @@ impl<B> Grain<B> {
 
 pub(crate) struct Grains<'a> {
     map: Reply<'a>,
-    /// The length and count of those that stay for the whole boot. The link's come after them.
+    /// The length and the count of the grains that last for the whole boot. The link's grains
+    /// follow them.
     fixed: (usize, usize),
     /// The latest grain to be left out, because it did not fit or was not one value.
     pub left_out: Option<&'static str>,
@@ -67,7 +70,7 @@ impl<'a> Grains<'a> {
         self.map.bytes().unwrap_or_default()
     }
 
-    /// Drops the link's grains, for it to add them afresh.
+    /// Drops the link's grains, so that it can add them afresh.
     pub(crate) fn rewind(&mut self) {
         let added = self.map.recount(0) - self.fixed.1;
         self.map.recount(-(added as i16));
@@ -81,7 +84,7 @@ impl<'a> Grains<'a> {
     }
 
     fn try_add(&mut self, name: &str, write: &mut dyn FnMut(&mut Reply<'_>)) -> bool {
-        if Items::of(self.bytes()).get(name.as_bytes()).is_some() {
+        if Items::of(self.bytes()).get(name).is_some() {
             return true;
         }
         let before = self.bytes().len();
@@ -98,17 +101,13 @@ impl<'a> Grains<'a> {
 
 /// The value at a path such as `site:rack`, or `ipv4:0` for an item of a list.
 pub(crate) fn find<'a>(grains: &'a [u8], path: &str) -> Option<&'a [u8]> {
-    path.as_bytes().split(|&byte| byte == b':').try_fold(grains, |value, step| {
-        match arguments::token(value) {
-            Token::List(_) => Items::of(value).nth(index(step)?.into()),
-            _ => Items::of(value).get(step),
-        }
+    path.split(':').try_fold(grains, |value, step| match arguments::token(value) {
+        Token::List(_) => Items::of(value).nth(index(step)?.into()),
+        _ => Items::of(value).get(step),
     })
 }
 
-fn index(digits: &[u8]) -> Option<u8> {
-    digits.first()?;
-    digits.iter().try_fold(0u8, |index, digit| {
-        index.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| digit - b'0')?)
-    })
+fn index(text: &str) -> Option<u8> {
+    // `parse` alone would also take a leading `+`.
+    text.parse().ok().filter(|_| !text.starts_with('+'))
 }

@@ -8,20 +8,23 @@ use skosh_record::{COPIES, Fault, Loaded, Record};
 
 use crate::flash::Area;
 
-/// Gives `None` to leave the flash as it is.
+/// An edit of the record. It returns `None` to leave the flash as it is.
 pub(crate) type Change<'a> = &'a mut dyn FnMut(&mut Record) -> Option<()>;
+
+/// Adds one value of a setting to those on trial, or returns `None` if it is not valid.
+pub(crate) type StageSetting = fn(&mut Record, &str) -> Option<()>;
 
 pub(crate) fn load(flash: &RefCell<impl NorFlash>, record: &mut Record) -> Result<Loaded, Fault> {
     record.load(&mut |copy, into| {
         if Area::new(flash, &COPIES[copy & 1]).read(0, into).is_err() {
-            // Neither blank nor a record.
+            // These bytes are neither blank nor a record, so the copy counts as damaged.
             into.fill(1);
         }
     })
 }
 
-/// Makes the other copy like the one that was loaded.
-pub(crate) fn mend(
+/// Overwrites the other copy with the one that was loaded.
+pub(crate) fn repair(
     flash: &RefCell<impl NorFlash>,
     record: &mut Record,
     loaded: Loaded,
@@ -29,16 +32,16 @@ pub(crate) fn mend(
     store(flash, loaded.copy + 1, record.sealed())
 }
 
-/// A record is large. It must be off the stack before a handshake, and in a frame of its own it
-/// leaves the variables of `work` within reach of short instructions.
+/// Calls `use_record` with an empty record. A record is large, so it gets a stack frame of its own
+/// that is free again before any handshake.
 #[inline(never)]
-pub(crate) fn with_room<T>(work: impl FnOnce(&mut Record) -> T) -> T {
-    work(&mut Record::default())
+pub(crate) fn with_record<T>(use_record: impl FnOnce(&mut Record) -> T) -> T {
+    use_record(&mut Record::default())
 }
 
 /// Applies `change` to the record. It succeeds only when both copies hold the result.
 pub(crate) fn update(flash: &RefCell<impl NorFlash>, change: Change<'_>) -> Option<()> {
-    with_room(|record| {
+    with_record(|record| {
         let loaded = load(flash, record).ok()?;
         change(record)?;
         save(flash, record, loaded)

@@ -23,7 +23,16 @@
 //! # }
 //! ```
 //!
-//! Everything runs on one stack, with no allocator and no executor.
+//! Everything runs on one stack, with no allocator and no executor. The protocol's decisions are all
+//! in `skosh_core`; this crate drives it. Each layer imports only those below it:
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | Start-up and the main loop | `run` (the entry points), `boot`, `device`, `restart` |
+//! | The way to a master | `link`, over a UART or Ethernet |
+//! | Jobs | `builtin`, `configure`, `function`, `grains` |
+//! | What outlives a boot | `crash` (in RAM); `logger`, `entropy`, `identity`, `flash` |
+//! | Values and the hardware | `arguments`, `reply`, `board` |
 
 #![cfg_attr(not(test), no_std)]
 #![deny(missing_docs, unsafe_code)]
@@ -43,6 +52,8 @@ mod identity;
 mod link;
 mod logger;
 mod reply;
+mod restart;
+mod run;
 #[cfg(test)]
 mod tests;
 
@@ -50,7 +61,8 @@ pub use board::{Board, ResetCause};
 pub use crash::note_panic;
 pub use function::{Extras, Failure, Function, Job};
 pub use grains::Grain;
-#[cfg(feature = "ethernet")]
-pub use link::ethernet::run_ethernet;
-pub use link::serial::{Uart, run_serial};
+pub use link::serial::Uart;
 pub use reply::Reply;
+#[cfg(feature = "ethernet")]
+pub use run::run_ethernet;
+pub use run::run_serial;

@@ -8,7 +8,11 @@ use core::{
 use embedded_storage::nor_flash::NorFlash;
 use skosh_core::log::{Allowance, Level, Log, MAX_HEAD, Outcome};
 
-use crate::{Board, Reply, board::Clock, flash::Area};
+use crate::{
+    board::{Board, Clock},
+    flash::Area,
+    reply::Reply,
+};
 
 /// The longest line that is logged, in bytes.
 pub(crate) const MAX_LINE: usize = 144;
@@ -47,8 +51,8 @@ impl Write for Cutting<'_> {
     }
 }
 
-/// The log as a job sees it, whatever flash it is on.
-pub(crate) trait Logbook<B> {
+/// The log, without the type of the flash that it is on.
+pub(crate) trait JobLog<B> {
     fn write(&mut self, board: &mut B, level: Level, text: fmt::Arguments<'_>);
 
     /// Replies with the last `lines` lines, or as many of them as fit.
@@ -63,7 +67,7 @@ impl<'a, F: NorFlash> Logger<'a, F> {
     }
 }
 
-impl<B: Board, F: NorFlash> Logbook<B> for Logger<'_, F> {
+impl<B: Board, F: NorFlash> JobLog<B> for Logger<'_, F> {
     #[inline(never)]
     fn write(&mut self, board: &mut B, level: Level, text: fmt::Arguments<'_>) {
         let line = Line::<MAX_LINE>::new(text);

@@ -12,7 +12,7 @@ pub(crate) const LONG_MAP: [u8; 3] = [0xde, 0, 0];
 /// gives `None`. A result that is too large, or is not one value, becomes an error.
 pub struct Reply<'a> {
     buffer: &'a mut [u8],
-    /// Beyond the buffer's length if something did not fit.
+    /// This exceeds the buffer's length if something did not fit.
     len: usize,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Reply<'a> {
         Self { buffer, len }
     }
 
-    /// What was written, unless it did not fit.
+    /// Returns what was written, unless it did not fit.
     pub(crate) fn bytes(&self) -> Option<&[u8]> {
         self.buffer.get(..self.len)
     }
@@ -93,13 +93,12 @@ impl<'a> Reply<'a> {
         count.into()
     }
 
-    /// Makes the value a list of at most `limit` texts, in which the oldest give way.
+    /// Makes the value a list of at most `limit` texts, in which a new one evicts the oldest.
     pub(crate) fn latest(&mut self, limit: usize) -> Latest<'_, 'a> {
         self.raw(&LONG_LIST);
         Latest { reply: self, limit }
     }
 
-    #[inline(always)]
     fn token(&mut self, token: Token<'_>) {
         let Ok(()) = value::write(&mut Sink(self), token);
     }
@@ -111,7 +110,7 @@ pub(crate) struct Latest<'r, 'a> {
 }
 
 impl Latest<'_, '_> {
-    /// The most that the head of a text takes, if it fits a reply at all.
+    /// The most bytes that the head of a text takes, if the text fits a reply at all.
     const HEAD: usize = 3;
 
     pub(crate) fn push(&mut self, text: &str) {
@@ -135,7 +134,7 @@ impl Latest<'_, '_> {
     }
 }
 
-/// Keeps `embedded_io` out of the public API.
+/// This wrapper keeps `embedded_io` out of the public API.
 struct Sink<'r, 'a>(&'r mut Reply<'a>);
 
 impl embedded_io::ErrorType for Sink<'_, '_> {

@@ -15,7 +15,10 @@ use crate::crash::Ending;
 const REBOOT_GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) enum Restart {
-    Reboot { job: Ticket, until: Instant },
+    Reboot {
+        job: Ticket,
+        until: Instant,
+    },
     /// The next boot resumes this trial, if it begins.
     Configure(Trial),
     /// The wait is over, and the connection is closing.

@@ -10,7 +10,10 @@ use crate::{
     boot,
     device::Buffers,
     function::Extras,
-    link::serial::{self, Serial, Uart},
+    link::{
+        serial,
+        serial::{Serial, Uart},
+    },
 };
 
 /// Runs the minion over a UART, for ever. Its data takes the last 64 KiB of `flash`, or the last
@@ -48,7 +51,7 @@ pub fn run_ethernet<B: Board>(
 
     let mut seed = [0; 8];
     board.noise(&mut seed);
-    match ethernet::with_link::<core::convert::Infallible>(driver, task, u64::from_le_bytes(seed), |link| {
+    ethernet::run_with_link(driver, task, u64::from_le_bytes(seed), |link| {
         let buffers = Buffers {
             input: &mut [0; ethernet::MAX_FRAME],
             output: &mut [0; ethernet::MAX_FRAME],
@@ -57,5 +60,5 @@ pub fn run_ethernet<B: Board>(
             grains: &mut [0; ethernet::MAX_GRAINS],
         };
         boot::run(&mut board, &RefCell::new(flash), link, buffers, extras)
-    }) {}
+    })
 }

@@ -26,16 +26,15 @@ const WATCHDOG_TICKS: u32 = 30 << 15;
 /// How often to ask for a random byte, which takes under a millisecond, before doing without.
 const NOISE_TRIES: u32 = 100_000;
 
-/// Set by every interrupt, so that one which comes just before a sleep still ends it.
+/// Every interrupt sets this, so that one which comes just before a sleep still ends it.
 static WOKEN: AtomicBool = AtomicBool::new(false);
 
 /// Sets the board up, and runs the minion.
 pub fn run(extras: &Extras<Microbit>) -> ! {
     // SAFETY: this never returns, and nothing else takes the peripherals.
     let chip = unsafe { Peripherals::steal() };
-    // The crystal: the UART needs a truer clock than the internal one. The chip changes over to it
-    // when it is ready.
-    // SAFETY: 1 starts a task, here and below.
+    // Start the crystal, because the UART needs a more accurate clock than the internal one. The
+    // chip switches to it when it is ready.
     chip.CLOCK.tasks_hfclkstart.write(|w| unsafe { w.bits(1) });
 
     chip.TIMER0.bitmode.write(|w| w.bitmode()._32bit());
@@ -83,7 +82,7 @@ impl Microbit {
     }
 }
 
-/// The nRF51's own numbers, P0.00 to P0.30, but for the UART's.
+/// Jobs use the nRF51's own pin numbers, P0.00 to P0.30, except the UART's two.
 fn pin_mask(pin: u8) -> Option<u32> {
     (pin <= 30 && !uart::PINS.contains(&pin)).then(|| 1 << pin)
 }

@@ -11,9 +11,9 @@ use nrf51_pac::{GPIO, Interrupt, UART0, interrupt, uart0::RegisterBlock};
 
 use crate::WOKEN;
 
-/// To the USB interface chip, and from it.
+/// The pins to and from the USB interface chip.
 pub(crate) const PINS: [u8; 2] = [24, 25];
-/// A frame and an acknowledgement. What is lost beyond that is sent again.
+/// This holds a frame and an acknowledgement. What is lost beyond that is sent again.
 const QUEUE: usize = 128;
 
 static RECEIVED: Mutex<RefCell<Deque<u8, QUEUE>>> = Mutex::new(RefCell::new(Deque::new()));

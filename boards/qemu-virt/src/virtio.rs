@@ -41,7 +41,7 @@ mod register {
 
 const KIND_NETWORK: u32 = 1;
 const KIND_NOISE: u32 = 4;
-/// Statuses: seen and known, then the features agreed, then running.
+/// The device statuses, in order: acknowledged with a driver, features agreed, and running.
 const FOUND: u32 = 0b0011;
 const AGREED: u32 = 0b1011;
 const RUNNING: u32 = 0b1111;
@@ -49,12 +49,12 @@ const FEATURE_MAC: u32 = 1 << 5;
 const DEVICE_WRITES: u32 = 2;
 
 const MTU: usize = 1514;
-/// What goes before each frame. All zeros asks for nothing special.
+/// The header before each frame. All zeros asks for no offloading.
 const HEADER: usize = 12;
 const RECEIVE: u32 = 0;
 const TRANSMIT: u32 = 1;
 
-/// The three tables of a queue with one place, as the device reads and writes them.
+/// The three tables of a queue with one entry, as the device reads and writes them.
 #[derive(Default)]
 #[repr(C, align(16))]
 struct Queue {
@@ -143,7 +143,7 @@ pub(crate) fn noise(bytes: &mut [u8]) {
     slot.set(register::STATUS, 0);
 }
 
-/// Lets the next frame end a sleep.
+/// Acknowledges the card's interrupt, so that the next frame can end a sleep.
 pub(crate) fn clear_interrupt() {
     let source = get(INTERRUPT_CLAIM);
     if source != 0 {
@@ -206,7 +206,7 @@ impl<'a> Driver for Network<'a> {
         let (slot, queue) = (self.sender.slot, &self.sender.queues[RECEIVE as usize]);
         slot.set(register::ACKNOWLEDGE, slot.get(register::INTERRUPTS));
         if !core::mem::replace(&mut self.lent, true) {
-            // SAFETY: `lent` keeps our hands off it.
+            // SAFETY: the buffer is not touched while `lent` is set.
             unsafe { slot.offer(RECEIVE, queue, self.incoming, DEVICE_WRITES) };
         }
         let len = queue.returned()?;

@@ -12,35 +12,30 @@ pub enum Host<'a> {
 
 impl<'a> Host<'a> {
     /// Reads a name or an address, with or without a port. IPv6 needs brackets to have one.
-    ///
-    /// It works on bytes, since the searches of `str` would cost firmware a kilobyte.
     pub fn parse(text: &'a str) -> Option<(Self, u16)> {
         if let Ok(ip) = text.parse::<Ipv6Addr>() {
             return Some((Self::Ip(ip.into()), DEFAULT_PORT));
         }
-        let bytes = text.as_bytes();
-        let digits = bytes.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-        let (host, port) = match bytes.split_at_checked(bytes.len() - digits)? {
-            ([host @ .., b':'], digits) => {
-                let add =
-                    |port: u32, digit: &u8| (port * 10 + u32::from(digit - b'0')).min(1 << 16);
-                (host, u16::try_from(digits.iter().fold(0, add)).ok().filter(|&port| port > 0)?)
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, digits)) if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+                (host, digits.parse().ok().filter(|&port| port > 0)?)
             }
-            _ => (bytes, DEFAULT_PORT),
+            _ => (text, DEFAULT_PORT),
         };
-        let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
-        let host = match host {
-            [b'[', inner @ .., b']'] => {
-                Self::Ip(str::from_utf8(inner).ok()?.parse::<Ipv6Addr>().ok()?.into())
+        let host = match host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            Some(inner) => Self::Ip(inner.parse::<Ipv6Addr>().ok()?.into()),
+            None if host.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) => {
+                Self::Ip(host.parse::<Ipv4Addr>().ok()?.into())
             }
-            _ if host.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) => {
-                Self::Ip(str::from_utf8(host).ok()?.parse::<Ipv4Addr>().ok()?.into())
-            }
-            _ if host.iter().all(is_of_name) => Self::Name(str::from_utf8(host).ok()?),
-            _ => return None,
+            None if host.bytes().all(is_name_byte) => Self::Name(host),
+            None => return None,
         };
         Some((host, port))
     }
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')
 }
 
 #[cfg(test)]

@@ -1,5 +1,11 @@
-//! What Skosh keeps in a board's flash, shared by the firmware and the tool that flashes it.
-//! Internal to Skosh: the bytes are kept for good, this API is not.
+//! The layout of Skosh's data in a board's flash, and the identity record in it. The firmware and
+//! the tool that flashes it share this crate. It is internal to Skosh: the bytes are stable, but
+//! this API is not.
+//!
+//! The constants [`LOG`], [`LEDGER`], [`BOOTS`] and [`COPIES`] locate the areas. A [`Record`] is
+//! one copy of the identity: a list of items, each with a [`Kind`]. To change it, [`Record::load`]
+//! it, edit it, [`Record::seal`] it and write both copies in turn. [`Host`] parses a master's
+//! address.
 //!
 //! ```text
 //! flash   | program ...           | log: 4 | ledger: 9 | boots: 1 | identity: 1 | identity: 1 |
@@ -14,8 +20,8 @@
 //! address | prefix length | 4 or 16 bytes |
 //! ```
 //!
-//! The CRC covers everything else. Of two sound copies the higher generation holds. A reader passes
-//! over kinds that it does not know, and keeps them when it writes the record again.
+//! The CRC covers everything else. Of two valid copies, the one with the higher generation counts.
+//! A reader skips kinds that it does not know, and keeps them when it writes the record again.
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -60,27 +66,29 @@ const CHECKSUM: usize = 12;
 const HEADER: usize = 16;
 const ERASED: u8 = 0xFF;
 
-/// What an item holds. An open number. Kinds from 16 to 31 are settings; the same with the top bit
-/// set are a second set of them, on trial.
+/// What an item holds. A later version may add values. Kinds from 16 to 31 are settings, and the
+/// same kinds with the top bit set are settings on trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind(pub u8);
 
 impl Kind {
     pub const KEY: Self = Self(1);
     pub const SEED: Self = Self(2);
-    /// A MessagePack map.
+    /// The grains given at flashing, as a MessagePack map.
     pub const GRAINS: Self = Self(3);
-    /// A fixed address of the board. At most one of each family, as for the next two.
+    /// A fixed address of the board. There is at most one for each address family, and the same
+    /// holds for `GATEWAY` and `DNS`.
     pub const ADDRESS: Self = Self(4);
     pub const GATEWAY: Self = Self(5);
     pub const DNS: Self = Self(6);
-    /// Present while there are settings on trial: the seconds that they get, in four bytes.
+    /// The timeout of the settings on trial, in seconds, in four bytes. It is present only while
+    /// there are such settings.
     pub const TRIAL: Self = Self(7);
     pub const ID: Self = Self(16);
     pub const MASTER: Self = Self(17);
     /// The fingerprint of a trusted master.
     pub const PIN: Self = Self(18);
-    /// Seconds, in two bytes.
+    /// The heartbeat interval, in seconds, in two bytes.
     pub const HEARTBEAT: Self = Self(19);
     const SETTINGS: Range<u8> = 16..32;
 
@@ -89,7 +97,8 @@ impl Kind {
     }
 }
 
-/// Why some bytes are not a record. Later ones say more, and are the ones to report.
+/// Why some bytes are not a record. If both copies have a fault, the later variant is reported,
+/// because it says more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Blank,
@@ -119,7 +128,7 @@ impl fmt::Display for TooLarge {
 
 impl core::error::Error for TooLarge {}
 
-/// One copy of a board's identity. Wiped when dropped.
+/// One copy of a board's identity. It is zeroed when dropped.
 pub struct Record([u8; MAX_RECORD]);
 
 impl Default for Record {
@@ -139,8 +148,8 @@ impl Drop for Record {
 }
 
 impl Record {
-    /// Becomes the newest sound copy of the two that `read` fetches by number, and says whether
-    /// the other is the same. After a fault the record holds nothing of use.
+    /// Loads the newest valid copy of the two that `read` fetches by number. After a fault the
+    /// record holds nothing of use.
     pub fn load(&mut self, read: &mut dyn FnMut(usize, &mut [u8])) -> Result<Loaded, Fault> {
         let mut fetch = |copy| {
             read(copy, &mut self.0);
@@ -154,10 +163,11 @@ impl Record {
             _ => usize::from(second.ok() > first.ok()),
         };
         fetch(copy)?;
-        Ok(Loaded { copy, twice: first == second })
+        Ok(Loaded { copy, copies_match: first == second })
     }
 
-    /// The generation of a record that is whole and has all that a board cannot run without.
+    /// Returns the generation, if the record is intact and has every item that a board needs to
+    /// run.
     fn check(&self) -> Result<u32, Fault> {
         if self.0[..HEADER] == [ERASED; HEADER] || self.0[..HEADER] == [0; HEADER] {
             return Err(Fault::Blank);
@@ -172,7 +182,8 @@ impl Record {
         if complete { Ok(self.word(GENERATION)) } else { Err(Fault::Damaged) }
     }
 
-    /// Raises the generation, and gives the bytes to store: padded to suit any flash's write unit.
+    /// Raises the generation, and returns the bytes to store, padded to suit any flash's write
+    /// unit.
     pub fn seal(&mut self) -> &[u8] {
         self.set_word(GENERATION, self.word(GENERATION).wrapping_add(1));
         self.set_word(CHECKSUM, self.checksum());
@@ -186,7 +197,7 @@ impl Record {
         &self.0[..end.next_multiple_of(32)]
     }
 
-    /// Adds an item whose body is `parts`, end to end.
+    /// Adds an item whose body is the concatenation of `parts`.
     pub fn push(&mut self, kind: Kind, parts: &[&[u8]]) -> Result<(), TooLarge> {
         let len = parts.iter().map(|part| part.len()).sum::<usize>();
         let head = [kind.0, u8::try_from(len).map_err(|_| TooLarge)?];
@@ -203,7 +214,7 @@ impl Record {
         self.rename(kind, None);
     }
 
-    /// Drops the settings on trial, or with `keep` puts each in the place of the old one.
+    /// Drops the settings on trial, or with `keep` makes each replace the old one.
     pub fn end_trial(&mut self, keep: bool) {
         for kind in Kind::SETTINGS.map(Kind) {
             if keep && self.body(kind.on_trial()).is_some() {
@@ -344,7 +355,8 @@ impl Record {
 pub struct Loaded {
     /// The copy that was taken.
     pub copy: usize,
-    pub twice: bool,
+    /// Whether the other copy is valid too, and of the same generation.
+    pub copies_match: bool,
 }
 
 /// The first item's kind and body, and what follows it.

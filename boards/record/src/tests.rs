@@ -37,7 +37,7 @@ fn load(copies: [&[u8]; 2]) -> Result<(Record, Loaded), Fault> {
 #[test]
 fn the_sample_of_version_1_opens_and_is_what_we_write() {
     let (record, loaded) = load([SAMPLE, SAMPLE]).unwrap();
-    assert!(loaded.twice);
+    assert!(loaded.copies_match);
     assert_eq!((record.id(), record.heartbeat_secs()), (Some("gate-1"), Some(300)));
     assert_eq!((record.key().unwrap().as_bytes(), record.seed()), (&[1; 32], Some(&[2; 32])));
     assert!(record.pins().eq([Fingerprint([3; 32])]));
@@ -57,8 +57,8 @@ fn any_flipped_bit_is_seen_and_the_other_copy_taken() {
         let mut damaged = SAMPLE.to_vec();
         damaged[bit / 8] ^= 1 << (bit % 8);
         assert_eq!(load([&damaged, &[]]).err(), Some(Fault::Damaged), "bit {bit}");
-        assert_eq!(load([&damaged, SAMPLE]).unwrap().1, Loaded { copy: 1, twice: false });
-        assert_eq!(load([SAMPLE, &damaged]).unwrap().1, Loaded { copy: 0, twice: false });
+        assert_eq!(load([&damaged, SAMPLE]).unwrap().1, Loaded { copy: 1, copies_match: false });
+        assert_eq!(load([SAMPLE, &damaged]).unwrap().1, Loaded { copy: 0, copies_match: false });
     }
 }
 
@@ -70,7 +70,10 @@ fn the_later_generation_holds_and_keeps_kinds_that_it_does_not_know() {
     let newer = record.seal().to_vec();
     for copies in [[SAMPLE, &newer], [&newer, SAMPLE]] {
         let (record, loaded) = load(copies).unwrap();
-        assert_eq!((record.masters().count(), record.pins().count(), loaded.twice), (0, 1, false));
+        assert_eq!(
+            (record.masters().count(), record.pins().count(), loaded.copies_match),
+            (0, 1, false)
+        );
         assert_eq!(record.body(Kind(200)), Some(&b"later"[..]));
     }
 }

@@ -33,7 +33,7 @@ const WATCHDOG: Duration = Duration::from_secs(8);
 const TICKS_A_SECOND: u32 = 100;
 /// The ring oscillator's bits are biased, so this many bytes are folded into each.
 const NOISE_ROUNDS: usize = 16;
-/// Those that the W5500 and the console leave free. GP25 is the LED.
+/// The pins that the W5500 and the console leave free. GP25 is the LED.
 const PINS: [u8; 20] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 22, 25, 26, 27, 28];
 
 /// The chip's count of microseconds. The crate's own driver also keeps alarms, which nothing needs.
@@ -52,7 +52,7 @@ impl embassy_time_driver::Driver for Time {
 
 embassy_time_driver::time_driver_impl!(static TIME_DRIVER: Time = Time);
 
-/// The SPI device's way to pause.
+/// A busy wait, for the delays that the SPI device needs.
 struct Spin;
 
 impl embedded_hal_async::delay::DelayNs for Spin {
@@ -145,7 +145,7 @@ fn main() -> ! {
     let mut unique = [0; 8];
     let _zeros_will_do = flash.blocking_unique_id(&mut unique);
     let [a, b, c, d, e, f, g, h] = unique;
-    // The board comes with no address. 2 marks one that is locally made.
+    // The board has no MAC address of its own. The leading 2 marks one as locally administered.
     let mac = [2, a ^ d, b ^ e, c ^ f, g, h];
 
     let mut config = spi::Config::default();
@@ -178,7 +178,7 @@ fn start_ticks(mut timer: SYST) {
     timer.enable_counter();
 }
 
-/// Coming is all that it has to do.
+/// This interrupt only has to wake the processor.
 #[exception]
 fn SysTick() {}
 

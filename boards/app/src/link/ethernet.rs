@@ -1,7 +1,7 @@
 //! TCP over Ethernet, by `embassy-net`. Its futures are polled in place, with no executor.
 
 use core::{
-    cell::RefCell,
+    convert::Infallible,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     pin::pin,
     task::Poll,
@@ -15,7 +15,6 @@ use embassy_net::{
     driver::Driver,
     tcp::{ConnectError, State, TcpSocket},
 };
-use embedded_storage::nor_flash::NorFlash;
 use heapless::{String, Vec};
 use skosh_core::{
     cause::Cause,
@@ -25,37 +24,30 @@ use skosh_core::{
 use skosh_record::{Host, Kind, MAX_MASTERS, MAX_NAME, Record};
 
 use super::Link;
-use crate::{Board, Extras, board::Wait, boot, device::Buffers, grains::Grains, logger::Line};
+use crate::{board::Wait, grains::Grains, logger::Line};
 
-const MAX_FRAME: usize = 1024;
+pub(crate) const MAX_FRAME: usize = 1024;
 /// The most that a job's arguments, a result and the grains may take as MessagePack.
-const MAX_CALL: usize = 2048;
-const MAX_RESULT: usize = 4096;
-const MAX_GRAINS: usize = 1024;
-/// Each of the socket's two buffers.
+pub(crate) const MAX_CALL: usize = 2048;
+pub(crate) const MAX_RESULT: usize = 4096;
+pub(crate) const MAX_GRAINS: usize = 1024;
+/// The size of each of the socket's two buffers.
 const WINDOW: usize = 1024;
-/// TCP, DHCP and DNS.
+/// There is one socket each for TCP, DHCP and DNS.
 const SOCKETS: usize = 3;
 /// The longest address as text.
 const MAX_ADDRESS: usize = 45;
 
-/// Runs the minion over Ethernet, for ever. Its data takes the last 64 KiB of `flash`, or the last
-/// 16 erase pages if that is more.
-///
-/// `task` is whatever keeps `driver` going, or `core::future::pending::<()>()` if it needs nothing.
-/// It is polled after every [`Board::sleep`], so an interrupt need only end the sleep.
-pub fn run_ethernet<B: Board>(
-    mut board: B,
-    flash: impl NorFlash,
+/// Sets up the network stack, and passes the link to `use_link`, which never returns. The link
+/// borrows memory on this function's stack, so a constructor could not return it.
+pub(crate) fn run_with_link(
     driver: impl Driver,
     task: impl Future,
-    extras: &Extras<B>,
+    seed: u64,
+    use_link: impl FnOnce(&mut Ethernet<'_>) -> Infallible,
 ) -> ! {
-    let mut seed = [0; 8];
-    board.noise(&mut seed);
     let mut resources = StackResources::<SOCKETS>::new();
-    let (stack, mut runner) =
-        embassy_net::new(driver, Config::default(), &mut resources, u64::from_le_bytes(seed));
+    let (stack, mut runner) = embassy_net::new(driver, Config::default(), &mut resources, seed);
     let (mut task, mut runner) = (pin!(task), pin!(runner.run()));
     let mut turn = || {
         // A frame passes from the driver to the stack, and its answer back.
@@ -67,37 +59,30 @@ pub fn run_ethernet<B: Board>(
     let mut socket = TcpSocket::new(stack, &mut received, &mut unsent);
     socket.set_nagle_enabled(false);
     let mut link = Ethernet { stack, socket, network: Network(&mut turn), masters: Vec::new() };
-    let buffers = Buffers {
-        input: &mut [0; MAX_FRAME],
-        output: &mut [0; MAX_FRAME],
-        call: &mut [0; MAX_CALL],
-        result: &mut [0; MAX_RESULT],
-        grains: &mut [0; MAX_GRAINS],
-    };
-    boot::run(&mut board, &RefCell::new(flash), &mut link, buffers, extras)
+    match use_link(&mut link) {}
 }
 
-enum Place {
+enum MasterHost {
     Ip(IpAddr),
     Name(String<MAX_NAME>),
 }
 
-struct Ethernet<'a> {
+pub(crate) struct Ethernet<'a> {
     stack: Stack<'a>,
     socket: TcpSocket<'a>,
     network: Network<'a>,
-    masters: Vec<(Place, u16), MAX_MASTERS>,
+    masters: Vec<(MasterHost, u16), MAX_MASTERS>,
 }
 
-/// Gives the driver and the stack a turn.
+/// Polls the driver and the stack once.
 struct Network<'a>(&'a mut dyn FnMut());
 
 impl Network<'_> {
-    /// Gives `None` at the deadline.
-    fn finish<T>(&mut self, wait: &mut Wait<'_>, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut result) = (pin!(work), None);
+    /// Runs `future` to its end, or returns `None` at the deadline.
+    fn finish<T>(&mut self, wait: &mut Wait<'_>, future: impl Future<Output = T>) -> Option<T> {
+        let (mut future, mut result) = (pin!(future), None);
         self.until(wait, &mut || {
-            if let Poll::Ready(done) = poll_once(work.as_mut()) {
+            if let Poll::Ready(done) = poll_once(future.as_mut()) {
                 result = Some(done);
             }
             result.is_some()
@@ -107,7 +92,8 @@ impl Network<'_> {
 
     #[inline(never)]
     fn until(&mut self, wait: &mut Wait<'_>, is_done: &mut dyn FnMut() -> bool) -> bool {
-        // Asked before the first turn too, so that what it starts does not wait out a sleep.
+        // `is_done` is also called before the first poll, so that whatever it starts is not delayed
+        // by a sleep.
         let was_done = is_done();
         loop {
             (self.0)();
@@ -136,17 +122,17 @@ impl Ethernet<'_> {
 }
 
 impl Link for Ethernet<'_> {
-    /// For each step: the lease, a look-up, and the dial of each address.
+    /// This applies to each step: the lease, a look-up, and the dial of each address.
     const DIAL: Duration = DIAL_TIMEOUT;
 
     #[inline(never)]
     fn configure(&mut self, record: &Record, _: u32) {
         for (host, port) in record.masters() {
-            let place = match host {
-                Host::Ip(ip) => Place::Ip(ip),
-                Host::Name(name) => Place::Name(name.try_into().unwrap_or_default()),
+            let host = match host {
+                Host::Ip(ip) => MasterHost::Ip(ip),
+                Host::Name(name) => MasterHost::Name(name.try_into().unwrap_or_default()),
             };
-            let _over_the_limit = self.masters.push((place, port));
+            let _over_the_limit = self.masters.push((host, port));
         }
         let v4 =
             |kind| find(record, kind, true).and_then(|(ip, prefix)| Some((as_v4(ip)?, prefix)));
@@ -181,21 +167,22 @@ impl Link for Ethernet<'_> {
     #[inline(never)]
     fn connect(&mut self, master: Slot, wait: &mut Wait<'_>) -> Result<(), Cause> {
         let stack = self.stack;
-        let (has_v4, has_v6) = (|| own(stack)[0].is_some(), || own(stack)[1].is_some());
-        let (place, port) = self.masters.get(master.0).ok_or(Cause::NAME_NOT_FOUND)?;
-        let can_reach = || match place {
-            Place::Ip(IpAddr::V4(_)) => has_v4(),
-            Place::Ip(IpAddr::V6(_)) => has_v6(),
-            Place::Name(_) => has_v4() || has_v6(),
+        let (has_v4, has_v6) =
+            (|| own_addresses(stack)[0].is_some(), || own_addresses(stack)[1].is_some());
+        let (host, port) = self.masters.get(master.0).ok_or(Cause::NAME_NOT_FOUND)?;
+        let can_reach = || match host {
+            MasterHost::Ip(IpAddr::V4(_)) => has_v4(),
+            MasterHost::Ip(IpAddr::V6(_)) => has_v6(),
+            MasterHost::Name(_) => has_v4() || has_v6(),
         };
         if !self.network.until(wait, &mut || stack.is_link_up() && can_reach()) {
             return Err(Cause::UNREACHABLE);
         }
-        let (name, port) = match place {
-            &Place::Ip(ip) => {
+        let (name, port) = match host {
+            &MasterHost::Ip(ip) => {
                 return self.dial(ip.into(), *port, &mut Wait::up_to(Self::DIAL, wait.clock));
             }
-            Place::Name(name) => (name.clone(), *port),
+            MasterHost::Name(name) => (name.clone(), *port),
         };
         // One socket cannot race addresses, so the families take turns.
         let mut outcome = Err(Cause::NAME_NOT_FOUND);
@@ -242,7 +229,7 @@ impl Link for Ethernet<'_> {
     }
 
     fn add_grains(&self, grains: &mut Grains<'_>) {
-        for (name, ip) in ["ipv4", "ipv6"].into_iter().zip(own(self.stack)) {
+        for (name, ip) in ["ipv4", "ipv6"].into_iter().zip(own_addresses(self.stack)) {
             grains.add(name, &mut |value| {
                 value.list(ip.is_some().into());
                 if let Some(ip) = ip {
@@ -254,13 +241,11 @@ impl Link for Ethernet<'_> {
 }
 
 /// The board's IPv4 and IPv6 addresses.
-#[inline(never)]
-fn own(stack: Stack<'_>) -> [Option<IpAddr>; 2] {
+fn own_addresses(stack: Stack<'_>) -> [Option<IpAddr>; 2] {
     let v4 = stack.config_v4().map(|config| config.address.address().into());
     [v4, stack.config_v6().map(|config| config.address.address().into())]
 }
 
-#[inline(never)]
 fn find(record: &Record, kind: Kind, v4: bool) -> Option<(IpAddr, u8)> {
     record.addresses(kind).find(|(ip, _)| ip.is_ipv4() == v4)
 }

@@ -1,4 +1,4 @@
-//! The way to a master: one stream at a time, over a UART or Ethernet.
+//! The link to a master: one stream at a time, over a UART or Ethernet.
 
 #[cfg(feature = "ethernet")]
 pub(crate) mod ethernet;
@@ -9,15 +9,16 @@ use skosh_record::Record;
 
 use crate::{board::Wait, grains::Grains};
 
-/// Every method keeps the link turning while it waits, and returns by the deadline.
+/// Every method keeps servicing the link while it waits, and returns by the deadline.
 pub(crate) trait Link {
     /// How long a dial may take.
     const DIAL: Duration;
 
-    /// Called once, before all else. `spread` differs from boot to boot.
-    fn configure(&mut self, record: &Record, spread: u32);
+    /// This is called once, before any other method. `boot_seed` differs from boot to boot.
+    fn configure(&mut self, record: &Record, boot_seed: u32);
 
-    /// Adds a master to the settings on trial, if this link has addresses and that is one.
+    /// Adds a master to the settings on trial. It fails if this link has no addresses, or the text
+    /// is not one.
     fn stage_master(_record: &mut Record, _text: &str) -> Option<()> {
         None
     }
@@ -29,7 +30,7 @@ pub(crate) trait Link {
 
     fn send(&mut self, bytes: &[u8], wait: &mut Wait<'_>) -> Result<(), Cause>;
 
-    /// Gives zero bytes at the deadline.
+    /// Returns zero bytes at the deadline.
     fn receive(&mut self, buffer: &mut [u8], wait: &mut Wait<'_>) -> Result<usize, Cause>;
 
     /// Delivers what was sent, and ends the connection or the attempt.

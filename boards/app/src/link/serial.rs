@@ -1,19 +1,15 @@
 //! A UART to a relay, which holds the masters' addresses and no key.
 
-use core::cell::RefCell;
-
-use embedded_storage::nor_flash::NorFlash;
 use skosh_core::{
     cause::Cause,
     minion::Slot,
     serial::{self, DeviceEvent, Stream},
     time::{Duration, Instant},
-    wire::{MAX_HANDSHAKE_FRAME, MIN_FRAME},
 };
 use skosh_record::Record;
 
 use super::Link;
-use crate::{Board, Extras, board::Wait, boot, device::Buffers};
+use crate::board::Wait;
 
 /// The most that a job's arguments, a result and the grains may take as MessagePack.
 pub(crate) const MAX_CALL: usize = 512;
@@ -35,47 +31,30 @@ pub trait Uart {
     fn write(&mut self, bytes: &[u8]);
 }
 
-/// Runs the minion over a UART, for ever. Its data takes the last 64 KiB of `flash`, or the last
-/// 16 erase pages if that is more.
-pub fn run_serial<B: Board>(
-    mut board: B,
-    flash: impl NorFlash,
-    uart: impl Uart,
-    extras: &Extras<B>,
-) -> ! {
-    let buffers = Buffers {
-        input: &mut [0; MIN_FRAME],
-        output: &mut [0; MAX_HANDSHAKE_FRAME],
-        call: &mut [0; MAX_CALL],
-        result: &mut [0; MAX_RESULT],
-        grains: &mut [0; MAX_GRAINS],
-    };
-    boot::run(&mut board, &RefCell::new(flash), &mut Serial::new(uart), buffers, extras)
-}
-
-struct Serial<U> {
+pub(crate) struct Serial<U> {
     uart: U,
     device: serial::Device,
-    /// What the relay last said.
+    /// The number of masters that the relay last reported.
     masters: u8,
     /// Whether the connection has opened, or why it ended.
     state: Result<bool, Cause>,
 }
 
 impl<U: Uart> Serial<U> {
-    fn new(uart: U) -> Self {
+    pub(crate) fn new(uart: U) -> Self {
         Self { uart, device: serial::Device::new(0, U::BAUD), masters: 1, state: Ok(false) }
     }
 
-    /// Turns the link until `step` is done, the connection ends, or the deadline comes.
+    /// Services the link until `step` is done, the connection ends, or the deadline comes.
     fn drive(
         &mut self,
         wait: &mut Wait<'_>,
         step: &mut dyn FnMut(&mut Stream, bool) -> bool,
     ) -> Result<(), Cause> {
         loop {
-            // A frame's worth at most, so that a line full of noise cannot hold off the deadline.
-            // Data is taken before more is read: a close would discard it.
+            // At most one frame's worth is read, so that a line full of noise cannot delay the
+            // deadline. Received data is consumed before more is read, because a close would
+            // discard it.
             let had_data = !self.device.stream().received().is_empty();
             let mut read = 0;
             while read < serial::MAX_FRAME
@@ -119,11 +98,11 @@ impl<U: Uart> Serial<U> {
 }
 
 impl<U: Uart> Link for Serial<U> {
-    /// The relay's own look-up and dial, and the time to find that there is no relay.
+    /// This covers the relay's own look-up and dial, and the time to find that there is no relay.
     const DIAL: Duration = Duration::from_secs(30);
 
-    fn configure(&mut self, _: &Record, spread: u32) {
-        self.device = serial::Device::new(spread, U::BAUD);
+    fn configure(&mut self, _: &Record, boot_seed: u32) {
+        self.device = serial::Device::new(boot_seed, U::BAUD);
     }
 
     fn masters(&self) -> usize {

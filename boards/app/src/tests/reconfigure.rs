@@ -140,7 +140,8 @@ fn the_checked_in_flash_opens_whole() {
     let log = log(&rig);
     assert!(log.contains("#1+") && log.contains("gpio.write") && log.contains("#3+"), "{log}");
 
-    // That boot had a dead generator too, so only its mark keeps the next from the same key.
+    // That boot's random generator was broken too, so only its mark keeps the next boot from making
+    // the same key.
     let fresh = self::rig();
     connect(&fresh);
     assert!(!rig.world().ephemerals.contains(&fresh.world().ephemerals[0]));

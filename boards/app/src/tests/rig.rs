@@ -42,7 +42,8 @@ pub(super) enum End {
 pub(super) struct World {
     pub flash: Flash,
     pub erases: [u32; (UNITS * UNIT / PAGE) as usize],
-    /// If the power failed in an erase, how many bytes written and erased would have seen it out.
+    /// If the power failed during an erase, the count of bytes written and erased at which that
+    /// erase would have ended.
     pub cut_erase: Option<u64>,
     pub millis: u64,
     pub reset_cause: ResetCause,
@@ -63,7 +64,7 @@ pub(super) struct World {
     pub heartbeat_secs: u16,
     pub health: Cause,
     pub trusts: Hints,
-    /// To be told to the board once it is accepted.
+    /// A new key to announce to the board once it is accepted.
     pub news: Option<Succession>,
     /// Whether masters say that they have stored an outcome.
     pub stores: bool,
@@ -283,7 +284,8 @@ impl World {
         consumed > 0 || written.is_some()
     }
 
-    /// Unlike a real master it offers a job to every boot, so only the ledger stops a second run.
+    /// Unlike a real master, this one offers a job to every boot, so only the ledger stops a second
+    /// run.
     fn send_job(&self, link: &mut Link, out: &mut [u8]) -> Option<usize> {
         let (count, function, body) = self.jobs.front().filter(|_| link.is_ready)?;
         if !link.master.fits_inline(body.len()) && link.offset < body.len() {
@@ -318,7 +320,7 @@ impl Board for Rig {
         }
     }
 
-    /// The generator is dead.
+    /// This board's random generator is broken, and leaves the bytes as they are.
     fn noise(&mut self, bytes: &mut [u8]) {
         bytes.fill(0);
     }
