@@ -4,8 +4,6 @@
 #![no_std]
 
 mod flash;
-#[path = "../../small_arm.rs"]
-mod small;
 mod uart;
 
 use core::{

@@ -7,7 +7,6 @@
 #![no_main]
 
 mod flash;
-mod small;
 mod virtio;
 
 use core::{panic::PanicInfo, ptr, task::Waker};

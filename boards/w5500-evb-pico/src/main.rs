@@ -4,9 +4,6 @@
 #![no_std]
 #![no_main]
 
-#[path = "../../small_arm.rs"]
-mod small;
-
 use core::{panic::PanicInfo, task::Waker};
 
 use cortex_m::peripheral::{SCB, SYST, syst::SystClkSource};

@@ -16,22 +16,20 @@ use object::{
 
 use super::board::Board;
 use crate::{
-    shell::{Run, command},
+    shell::{Execute, command},
     tools::rust::Cross,
 };
 
 pub const MANIFEST: &str = "--manifest-path boards/Cargo.toml";
 
-/// SHA-256 as a loop is 9 KB smaller than unrolled. `Debug` is only ever reached from a panic, and
-/// panics keep their messages but not their places. LLVM's rewriting of loops is for speed. So
-/// is keeping values for later, which on a core with eight registers means keeping them on the stack.
+/// SHA-256 as a loop is 9 KB smaller than unrolled. `Debug` output is only ever reached from a
+/// panic, so it is left out, and so are the source locations of panics. The linker merges identical
+/// functions.
 const FLAGS: &str = "--cfg=sha2_backend_soft=\"compact\" -Zfmt-debug=none -Zlocation-detail=none \
-    -Cllvm-args=-disable-lsr -Cllvm-args=-opt-disable=licm -Cllvm-args=-disable-machine-cse \
-    -Cllvm-args=-apply-ext-tsp-for-size -Cllvm-args=-greedy-reverse-local-assignment \
-    -Cllvm-args=-split-spill-mode=size -Cllvm-args=-inline-threshold=20 -Clink-arg=--icf=all";
+    -Clink-arg=--icf=all";
 
 pub struct Firmware {
-    /// From the start of flash.
+    /// The image, from the start of flash.
     pub program: Vec<u8>,
     pub static_ram: u32,
     /// The RAM that the statics leave. The stack grows down from its end.
@@ -95,7 +93,7 @@ pub fn output_dir(cross: &Cross, board: &Board) -> PathBuf {
     cross.build_dir().join(board.target).join("release")
 }
 
-/// The pieces as one run of bytes, if they leave Skosh's data alone.
+/// Joins the pieces into one image, unless that would reach into Skosh's data.
 fn join(board: &Board, pieces: &[(u32, &[u8])]) -> Result<Vec<u8>> {
     let place = |&(address, data): &(u32, &[u8])| {
         let start = (address - board.flash.start) as usize;
@@ -109,16 +107,13 @@ fn join(board: &Board, pieces: &[(u32, &[u8])]) -> Result<Vec<u8>> {
     Ok(program)
 }
 
-/// A copy of `target` that makes less code. It keeps no frame pointers, which no flag can turn off
-/// and which take one register in eight on a Cortex-M0. On RISC-V it has short calls, shares the
-/// code that saves registers, and uses unaligned loads and bit operations, which QEMU has.
+/// Writes a copy of `target`'s specification that gives smaller code. It has no frame pointers,
+/// which no flag can turn off and which take one register in eight on a Cortex-M0. On RISC-V it
+/// uses short calls, unaligned loads and bit operations, which QEMU has.
 fn leaner(cross: &Cross, target: &str) -> Result<PathBuf> {
     let words = ["-Zunstable-options", "--print", "target-spec-json", "--target", target];
     let spec = command("rustc").env("RUSTC_BOOTSTRAP", "1").args(words).read()?;
-    let spec = spec.replace(
-        "\"+m,+a,+c",
-        "\"+relax,+save-restore,+unaligned-scalar-mem,+zba,+zbb,+zbs,+m,+a,+c",
-    );
+    let spec = spec.replace("\"+m,+a,+c", "\"+relax,+unaligned-scalar-mem,+zba,+zbb,+zbs,+m,+a,+c");
     let lines: Vec<_> = spec.lines().filter(|line| !line.contains("\"frame-pointer\"")).collect();
     let path = cross.build_dir().join(format!("{target}.json"));
     if fs::read_to_string(&path).ok() != Some(lines.join("\n")) {
