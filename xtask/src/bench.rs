@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::{
     dist::Product,
-    shell::{Run, cargo, on_path, root},
+    shell::{Execute, cargo, on_path, root},
     tools::{debian, salt},
 };
 

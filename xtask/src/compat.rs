@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     flash::{board::Board, firmware},
-    shell::{Run, cargo, root},
+    shell::{Execute, cargo, root},
     tools::{release, rust::Cross, salt},
 };
 

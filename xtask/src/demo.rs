@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::shell::{Run, cargo};
+use crate::shell::{Execute, cargo};
 
 const MINIONS: [(&str, &str); 3] = [("till-1", "till"), ("till-2", "till"), ("gateway", "gateway")];
 /// How long any one step may take before the demo gives up.
@@ -116,7 +116,7 @@ struct Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        // Errors mean that it has ended already.
+        // An error means that the process has ended already.
         let _ = self.process.kill();
         let _ = self.process.wait();
     }

@@ -5,7 +5,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    shell::{Run, command, root},
+    shell::{Execute, command, root},
     tools::cargo_fuzz,
 };
 
@@ -30,12 +30,12 @@ pub fn run() -> Result<()> {
         fuzz.args(if verb == "list" { &[][..] } else { &["--sanitizer", "none"] });
         fuzz
     };
-    // So that the dependencies are those that are released.
+    // The copy gives the fuzzer the versions of the dependencies that are released.
     fs::copy(root().join("Cargo.lock"), root().join(DIR).join("Cargo.lock"))?;
     fuzz("build").run()?;
     let (targets, mut failed) = (fuzz("list").read()?, Vec::new());
     for target in targets.lines() {
-        // What it learns goes to the first folder.
+        // libFuzzer saves new inputs in the first folder.
         let inputs = ["corpus", "seeds"].map(|kind| format!("{DIR}/{kind}/{target}"));
         fs::create_dir_all(root().join(&inputs[0]))?;
         let limits = [format!("-max_total_time={seconds}"), format!("-timeout={HANG_SECONDS}")];

@@ -1,4 +1,13 @@
-//! Set-up, tests and builds: one module for each verb of `cargo xtask`.
+//! Set-up, tests and builds: `cargo xtask VERB`. [`VERBS`] lists the verbs, and each has a module.
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `test` | Holds the table of suites. `compat`, `fuzz`, `minimal` and `release_suites` have the longer ones |
+//! | `dist`, `sizes` | Build the release archives, and measure programs against their budgets |
+//! | `flash` | Builds firmware, gives it an identity, and writes it to a probe, a file or QEMU |
+//! | `demo`, `bench` | Run a fleet on loopback, to show it or to measure it |
+//! | `tools` | Installs what the others need into a cache: Salt, QEMU, Zig, Rust's sources |
+//! | `shell` | Runs other programs |
 
 mod bench;
 mod compat;
@@ -6,6 +15,7 @@ mod demo;
 mod dist;
 mod flash;
 mod fuzz;
+mod minimal;
 mod release_suites;
 mod shell;
 mod sizes;
@@ -19,7 +29,7 @@ use anyhow::{Result, bail};
 struct Verb {
     name: &'static str,
     about: &'static str,
-    /// Takes the words after the verb.
+    /// It is given the arguments after the verb.
     run: fn(&[String]) -> Result<()>,
 }
 

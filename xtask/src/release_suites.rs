@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::{
     dist::{self, MINION_TARGETS, Product},
-    shell::{Run, cargo, command, own_program, root},
+    shell::{Execute, cargo, command, own_program, root},
     tools::{cache, emulators},
 };
 
@@ -50,7 +50,7 @@ pub fn archives() -> Result<()> {
     tests("every_archive::").env("SKOSH_TEST_WINE32", wine32).run()
 }
 
-/// Of the last commit.
+/// Installs the last commit, so uncommitted changes are not tested.
 pub fn install() -> Result<()> {
     let prefix = tempfile::tempdir()?;
     cargo("install --locked --debug skosh-minion skosh-master --git")

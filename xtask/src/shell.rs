@@ -10,6 +10,9 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+/// The last arguments of `cargo clippy`.
+pub const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
+
 /// The top of the checkout.
 pub fn root() -> PathBuf {
     let xtask = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
@@ -20,8 +23,8 @@ pub fn root() -> PathBuf {
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.current_dir(root());
-    // These describe xtask itself. Build scripts that watch them would rebuild on every change
-    // between `cargo test` and `cargo xtask test`.
+    // These variables describe xtask itself. Build scripts that watch them would rebuild on every
+    // switch between `cargo test` and `cargo xtask test`.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
@@ -46,10 +49,12 @@ pub fn on_path(program: &str) -> bool {
 /// One of Skosh's own programs, freshly built.
 pub fn own_program(name: &str) -> Result<PathBuf> {
     static BUILT: OnceLock<()> = OnceLock::new();
-    // Only its folder is of use: a build replaces the file, and Linux then adds "(deleted)" to the name.
+    // Only the folder is used, because a build replaces the file, and Linux then adds "(deleted)"
+    // to its name.
     let xtask = env::current_exe().context("cannot find xtask's own program")?;
     if BUILT.get().is_none() {
-        // The whole workspace, as the tests build it: fewer packages would mean other features.
+        // The whole workspace is built, as for the tests, because fewer packages would enable other
+        // features and rebuild the dependencies.
         cargo("build --locked --quiet --workspace --bins").run()?;
         BUILT.get_or_init(|| ());
     }
@@ -97,14 +102,14 @@ impl Drop for Child {
     }
 }
 
-pub trait Run {
+pub trait Execute {
     /// Shows the command, runs it on our terminal, and fails if it does.
     fn run(&mut self) -> Result<()>;
-    /// Runs it quietly and gives its output, trimmed.
+    /// Runs the command quietly and returns its output, trimmed.
     fn read(&mut self) -> Result<String>;
 }
 
-impl Run for Command {
+impl Execute for Command {
     fn run(&mut self) -> Result<()> {
         let line = describe(self);
         eprintln!("$ {line}");

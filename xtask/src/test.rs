@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::{
     flash::{board::BOARDS, firmware::MANIFEST},
     release_suites,
-    shell::{Run, cargo, on_path},
+    shell::{DENY_WARNINGS, Execute, cargo, on_path},
     sizes,
     tools::{Unavailable, debian, rust, salt},
 };
@@ -29,6 +29,12 @@ const SUITES: &[Suite] = &[
         about: "2,000 seeds of faults on virtual time",
         long: false,
         run: simulation,
+    },
+    Suite {
+        name: "minimal",
+        about: "The minion without its optional modules builds and answers",
+        long: false,
+        run: |_| crate::minimal::run(),
     },
     Suite { name: "demo", about: "The README's demo", long: false, run: |_| crate::demo::run(&[]) },
     Suite {
@@ -107,8 +113,6 @@ const SUITES: &[Suite] = &[
         run: |_| crate::fuzz::run(),
     },
 ];
-
-const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 
 fn lint(_: &Options) -> Result<()> {
     rust::linters()?;
@@ -218,13 +222,13 @@ fn usage() -> String {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
+enum SuiteResult {
     Passed,
     Skipped,
     Failed,
 }
 
-impl Outcome {
+impl SuiteResult {
     fn of(result: &Result<()>, may_skip: bool) -> Self {
         match result {
             Ok(()) => Self::Passed,
@@ -247,10 +251,10 @@ pub fn run(words: &[String]) -> Result<()> {
         eprintln!("\n== {}: {}", suite.name, suite.about);
         let start = Instant::now();
         let result = (suite.run)(&options);
-        let verdict = match Outcome::of(&result, may_skip) {
-            Outcome::Passed => "passed",
-            Outcome::Skipped => "skipped",
-            Outcome::Failed => {
+        let verdict = match SuiteResult::of(&result, may_skip) {
+            SuiteResult::Passed => "passed",
+            SuiteResult::Skipped => "skipped",
+            SuiteResult::Failed => {
                 failed.push(suite.name);
                 "FAILED"
             }
@@ -292,8 +296,8 @@ mod tests {
     #[test]
     fn only_a_missing_tool_can_be_skipped() {
         let missing = Err(anyhow!("no network").context(Unavailable("no Salt".into())));
-        assert_eq!(Outcome::of(&missing, true), Outcome::Skipped);
-        assert_eq!(Outcome::of(&missing, false), Outcome::Failed);
-        assert_eq!(Outcome::of(&Err(anyhow!("a test failed")), true), Outcome::Failed);
+        assert_eq!(SuiteResult::of(&missing, true), SuiteResult::Skipped);
+        assert_eq!(SuiteResult::of(&missing, false), SuiteResult::Failed);
+        assert_eq!(SuiteResult::of(&Err(anyhow!("a test failed")), true), SuiteResult::Failed);
     }
 }

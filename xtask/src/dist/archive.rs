@@ -16,7 +16,7 @@ pub struct Member {
 }
 
 impl Member {
-    /// With the target's line ends: Windows 7's Notepad knows no others.
+    /// A text file with the target's line endings, because Windows 7's Notepad knows no others.
     pub fn text(name: &str, text: &str, target: &str) -> Self {
         let line_end = if target.contains("windows") { "\r\n" } else { "\n" };
         let bytes = text.lines().flat_map(|line| [line, line_end]).collect::<String>().into();

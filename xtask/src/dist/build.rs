@@ -10,12 +10,12 @@ use skosh_api::release;
 
 use super::{VERSION, archive::Member, imports};
 use crate::{
-    shell::Run,
+    shell::Execute,
     tools::{debian, rust::Cross, zig},
 };
 
-/// Where the minion departs from level "s". Level "z" takes an eighth off the program. The cipher,
-/// whose generics compile in the core, is three times as fast at level 3.
+/// The minion's crates that are not built at level "s". Level "z" takes an eighth off the program.
+/// The cipher, whose generics compile in the core, is three times as fast at level 3.
 const MINION_LEVELS: [(&str, &str); 5] = [
     ("skosh-minion", "'z'"),
     ("skosh-host", "'z'"),
@@ -43,6 +43,11 @@ impl Product {
     }
 
     pub fn build(self, target: &str) -> Result<Vec<Member>> {
+        self.build_with(target, &[])
+    }
+
+    /// Builds as for a release, with further arguments for cargo.
+    pub(super) fn build_with(self, target: &str, arguments: &[&str]) -> Result<Vec<Member>> {
         let is_windows = target.contains("windows");
         let cross = Cross::in_folder("dist")?;
         let mut cargo = if is_windows {
@@ -53,7 +58,7 @@ impl Product {
             zig::build(&cross)?
         };
         cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
-        cargo.arg("-Zbuild-std=std,panic_abort");
+        cargo.arg("-Zbuild-std=std,panic_abort").args(arguments);
         if self == Self::Minion {
             cargo.arg("-Zbuild-std-features=optimize_for_size");
             // Linking for size vectorises nothing, which would leave the cipher a byte at a time.
@@ -84,8 +89,11 @@ impl Product {
             } else if target.starts_with("mipsel") {
                 keep_only_segments(&mut bytes).context("the program is not a 32-bit ELF file")?;
             }
-            let is_stamped = release::stamp_of(&bytes) == Some((VERSION, target));
-            ensure!(is_stamped || self == Self::Master, "{name} lacks the stamp that updates need");
+            let has_build_info = release::stamp_of(&bytes) == Some((VERSION, target));
+            ensure!(
+                has_build_info || self == Self::Master,
+                "{name} lacks the stamp that updates need"
+            );
             Ok(Member { name, bytes, mode: 0o755 })
         };
         self.programs().iter().map(read).collect()
@@ -112,7 +120,7 @@ fn keep_only_segments(elf: &mut Vec<u8>) -> Option<()> {
         (0..count).map(|row| Some(word(table + row * 32 + 4)? + word(table + row * 32 + 16)?));
     let end = ends.collect::<Option<Vec<_>>>()?.into_iter().max()?;
     elf.truncate(end);
-    // The place, number and names of the sections.
+    // These fields hold the section table's offset, its length and the index of its names.
     elf.get_mut(32..36)?.fill(0);
     elf.get_mut(48..52)?.fill(0);
     Some(())

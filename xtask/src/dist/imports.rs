@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::shell::{Run, command};
+use crate::shell::{Execute, command};
 
 const WINDOWS_7: &str = include_str!("windows7.txt");
 

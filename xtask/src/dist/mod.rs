@@ -75,6 +75,11 @@ pub fn minion(target: &str) -> Result<Vec<u8>> {
     Ok(Product::Minion.build(target)?.remove(0).bytes)
 }
 
+/// The minion for `target` as it would be released, but without its optional modules.
+pub fn minimal_minion(target: &str) -> Result<Vec<u8>> {
+    Ok(Product::Minion.build_with(target, &["--no-default-features"])?.remove(0).bytes)
+}
+
 /// The most bytes that a released minion may take.
 pub const MAX_MINION_SIZE: usize = 3 << 20;
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::shell::{Run, cargo};
+use crate::shell::{Execute, cargo};
 
 const HEAD: &str = "\
 This program holds the crates below, and parts of Rust's standard library (MIT OR Apache-2.0).
@@ -25,13 +25,13 @@ pub fn of(package: &str, target: &str) -> Result<String> {
         cargo("metadata --locked --format-version 1 --filter-platform").arg(target).read()?;
     let metadata: Value = serde_json::from_str(&metadata)?;
 
-    // Each text once, with the crates that it covers.
+    // Each licence text is listed once, with the crates that it covers.
     let mut texts: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     let mut list = BTreeSet::new();
     for found in metadata["packages"].as_array().context("cargo listed no packages")? {
         let field = |name: &str| found[name].as_str().unwrap_or_default();
         let name = format!("{} v{}", field("name"), field("version"));
-        // Ours are listed with their path, and so never match.
+        // Skosh's own crates are listed with their path, and so never match.
         if !used.contains(&name[..]) {
             continue;
         }

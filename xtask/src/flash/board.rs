@@ -7,15 +7,16 @@ use object::Architecture;
 use skosh_record::{UNIT, UNITS};
 
 pub struct Board {
-    /// Also its folder in `boards/`, and after `skosh-` its package.
+    /// This is also the board's folder in `boards/`, and with `skosh-` before it the board's
+    /// package.
     pub name: &'static str,
     pub about: &'static str,
     pub target: &'static str,
     pub architecture: Architecture,
     pub link: Link,
-    /// Its addresses.
+    /// The address range of the board's flash.
     pub flash: Range<u32>,
-    /// From one unit of Skosh's data to the next.
+    /// The distance from one unit of Skosh's data to the next.
     pub stride: u32,
     pub format: Format,
     pub chip: Option<Chip>,
@@ -28,7 +29,7 @@ pub enum Link {
     Ethernet,
 }
 
-/// The kind of file that a factory writes to it.
+/// The format of the file that a factory writes to a board.
 #[derive(Clone, Copy)]
 pub enum Format {
     Hex,
@@ -38,16 +39,17 @@ pub enum Format {
 
 /// What a debug probe finds.
 pub struct Chip {
-    /// As probe-rs names it.
+    /// The chip's name in probe-rs.
     pub name: &'static str,
-    /// Words that tell it from other chips: each an address, a mask, and the value.
+    /// Words of memory that identify the chip, each as an address, a mask and the expected value.
     pub marks: &'static [(u32, u32, u32)],
 }
 
 pub struct Machine {
     pub program: &'static str,
     pub arguments: &'static str,
-    /// Otherwise the flash is memory, which the debugger fills and saves.
+    /// Whether QEMU keeps the flash in a file. Otherwise it is memory, which the debugger fills and
+    /// saves.
     pub flash_is_a_file: bool,
 }
 
@@ -61,7 +63,7 @@ pub const BOARDS: &[Board] = &[
         flash: 0..256 * 1024,
         stride: UNIT,
         format: Format::Hex,
-        // The factory's record of the size of a page, and of their number.
+        // These are the factory's records of the page size and of the number of pages.
         chip: Some(Chip {
             name: "nRF51822_xxAA",
             marks: &[(0x1000_0010, !0, 1024), (0x1000_0014, !0, 256)],
@@ -97,7 +99,7 @@ pub const BOARDS: &[Board] = &[
         flash: 0x1000_0000..0x1020_0000,
         stride: UNIT,
         format: Format::Uf2 { family: 0xe48b_ff56 },
-        // The chip's id, less its revision.
+        // This is the chip's id, with its revision masked out.
         chip: Some(Chip { name: "RP2040", marks: &[(0x4000_0000, 0x0fff_ffff, 0x0000_2927)] }),
         machine: None,
     },

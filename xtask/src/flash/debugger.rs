@@ -9,9 +9,9 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-/// Bytes of memory in one packet. QEMU takes 4 KiB of hex digits.
+/// How many bytes of memory go in one packet. QEMU accepts 4 KiB of hex digits.
 const PIECE: usize = 1024;
-/// Only ends a hang.
+/// This timeout only ends a hang.
 const PATIENCE: Duration = Duration::from_secs(120);
 const INTERRUPT: u8 = 3;
 
@@ -25,7 +25,8 @@ impl Debugger {
 
     pub fn write(&mut self, start: u32, bytes: &[u8]) -> Result<()> {
         for (address, piece) in (start..).step_by(PIECE).zip(bytes.chunks(PIECE)) {
-            let answer = self.ask(&format!("M{address:x},{:x}:{}", piece.len(), hex(piece)))?;
+            let answer =
+                self.ask(&format!("M{address:x},{:x}:{}", piece.len(), hex::encode(piece)))?;
             ensure!(answer == "OK", "QEMU refused a write at {address:#x}");
         }
         Ok(())
@@ -44,9 +45,9 @@ impl Debugger {
         Ok(bytes)
     }
 
-    /// From the reset vector, as flash has it now.
+    /// Resets the machine and starts it, from the reset vector that is now in flash.
     pub fn start(&mut self) -> Result<()> {
-        self.ask(&format!("qRcmd,{}", hex(b"system_reset")))?;
+        self.ask(&format!("qRcmd,{}", hex::encode(b"system_reset")))?;
         // QEMU resets between two packets, so one more has to pass.
         self.ask("qC")?;
         self.send("c")
@@ -75,8 +76,4 @@ impl Debugger {
         packet.pop();
         Ok(String::from_utf8(packet)?)
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -49,7 +49,7 @@ pub struct Running {
     pub qemu: Child,
     relay: Option<Child>,
     debugger: Debugger,
-    /// Where the stack was painted.
+    /// The range of the stack that was filled with [`PAINT`].
     stack: Option<Range<u32>>,
     pub serial_port: Option<String>,
     _scratch: TempDir,
@@ -110,7 +110,8 @@ impl Emulated {
         Ok(identity)
     }
 
-    /// With `stack`, [`Self::switch_off`] tells how much of that was used.
+    /// Starts the board. If `stack` is given, [`Self::switch_off`] reports how much of that range
+    /// was used.
     pub fn switch_on(
         &self,
         masters: &[MasterAddress],
@@ -155,7 +156,7 @@ impl Emulated {
         Ok(Running { qemu, relay, debugger, stack, serial_port, _scratch: scratch })
     }
 
-    /// Saves the flash, and gives the deepest that the stack has been.
+    /// Saves the flash, and returns the peak use of the stack.
     pub fn switch_off(&self, mut running: Running) -> Result<Option<u32>> {
         running.debugger.halt()?;
         if !self.machine.flash_is_a_file {
@@ -182,7 +183,7 @@ impl Emulated {
         if let Some(tap) = &emulation.tap {
             network = format!("tap,id=net,script=no,downscript=no,ifname={}", escaped(tap));
         }
-        // Boards that share a bridge must differ.
+        // Boards that share a network bridge need different MAC addresses.
         let [a, b, c, _] = crc::checksum(&[self.dir.as_os_str().as_encoded_bytes()]).to_le_bytes();
         let card = format!("virtio-net-device,netdev=net,mac=52:54:00:{a:02x}:{b:02x}:{c:02x}");
         let noise = if emulation.dead_rng { "zero" } else { "urandom" };
@@ -247,7 +248,7 @@ pub fn forward(master: &str) {
     let _ended = pass(&mut &stream, &mut board);
 }
 
-/// Through `dyn`, so that the bytes are copied as they come and not spliced.
+/// Copies through `dyn`, so that the bytes are passed on as they arrive and are not spliced.
 fn pass(from: &mut dyn io::Read, to: &mut dyn io::Write) -> io::Result<u64> {
     io::copy(from, to)
 }
@@ -259,12 +260,12 @@ fn port_name(output: impl io::Read) -> Result<String> {
     Ok(port.with_context(|| format!("QEMU names no serial port: {line}"))?.to_owned())
 }
 
-/// As a value among QEMU's options.
+/// Escapes a value in one of QEMU's options.
 fn escaped(text: &str) -> String {
     text.replace(',', ",,")
 }
 
-/// As one word of a command.
+/// Quotes the text as one word of a command.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

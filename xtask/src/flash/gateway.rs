@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     dist,
-    shell::{Run, command, on_path, own_program},
+    shell::{Execute, command, on_path, own_program},
 };
 
 /// Each board's name and target.
@@ -29,7 +29,8 @@ pub fn is_meant(words: &[String]) -> bool {
     take(&mut words.to_vec(), "--board").is_some_and(|board| board.starts_with("linux"))
 }
 
-/// Has this machine's own build of the minion install the board's. Words that are not ours are its.
+/// Runs this machine's build of the minion to install the board's build. Unknown arguments are
+/// passed on to it.
 pub fn flash(words: &[String]) -> Result<()> {
     let mut words = words.to_vec();
     let board = take(&mut words, "--board").unwrap_or_default();

@@ -12,7 +12,8 @@ const UF2_PAYLOAD: usize = 256;
 const UF2_BLOCK: usize = 512;
 
 pub struct Image {
-    /// Each an address and whole units, in order. The RP2040's loader mishandles part of a unit.
+    /// Each segment is an address and whole units, in order. The RP2040's loader mishandles part of
+    /// a unit.
     pub segments: Vec<(u32, Vec<u8>)>,
 }
 
@@ -60,7 +61,7 @@ impl Image {
             .flat_map(move |(start, bytes)| (*start..).step_by(len).zip(bytes.chunks(len)))
     }
 
-    /// Intel's.
+    /// Returns the image in Intel HEX format.
     fn hex(&self) -> String {
         let mut text = String::new();
         let mut line = |kind: u8, address: u16, data: &[u8]| {

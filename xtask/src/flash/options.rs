@@ -1,4 +1,4 @@
-//! The words after `cargo xtask flash`.
+//! The options of `cargo xtask flash`.
 
 use std::{net::IpAddr, path::PathBuf};
 
@@ -55,7 +55,7 @@ pub struct Settings {
     pub fingers: Vec<Fingerprint>,
     pub grains: Map,
     pub heartbeat_secs: Option<u16>,
-    /// Empty for DHCP.
+    /// An empty list means DHCP.
     pub addresses: Option<Vec<(IpAddr, u8)>>,
     pub gateways: Vec<IpAddr>,
     pub dns: Vec<IpAddr>,
@@ -139,7 +139,7 @@ impl Options {
         let mut seen = std::collections::BTreeSet::new();
         for id in ids {
             skosh_core::id::check(id).with_context(|| format!("{id:?} is not an id"))?;
-            // Their files would be one file on some systems.
+            // Ids that differ only in case would share one file on some systems.
             ensure!(seen.insert(id.to_lowercase()), "the id {id:?} is given twice");
         }
         ensure!(self.example.is_none() || self.elf.is_none(), "choose one of --example and --elf");
@@ -219,7 +219,7 @@ impl Settings {
     }
 }
 
-/// An address that one machine can have, of a family that none of `others` has.
+/// Parses a unicast address, which must be of a family that none of `others` has.
 fn unicast(text: &str, mut others: impl Iterator<Item = IpAddr>) -> Result<IpAddr> {
     let ip: IpAddr = text.parse()?;
     let is_broadcast = matches!(ip, IpAddr::V4(ip) if ip.is_broadcast());

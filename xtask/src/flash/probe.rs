@@ -12,7 +12,7 @@ use super::{
     provision,
 };
 use crate::{
-    shell::{Run, command},
+    shell::{Execute, command},
     tools,
 };
 
@@ -20,7 +20,7 @@ pub struct Probe {
     program: PathBuf,
     board: &'static Board,
     chip: &'static Chip,
-    /// Private, since the files in it hold the board's key.
+    /// The folder is private, since the files in it hold the board's key.
     scratch: TempDir,
 }
 

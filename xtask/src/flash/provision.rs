@@ -21,7 +21,7 @@ pub struct Identity {
     pub is_new: bool,
 }
 
-/// The record in two copies as they were read. Short ones stand for erased flash.
+/// Loads the record from its two copies. A short copy counts as erased flash.
 pub fn load(copies: [&[u8]; 2]) -> Result<Record, Fault> {
     let mut record = Record::default();
     record.load(&mut |copy, into| {
@@ -65,7 +65,7 @@ impl Identity {
         if is_new {
             replace(Kind::KEY, &[&random()?])?;
         }
-        // The count of boots may start again, and must not meet the old seed.
+        // The count of boots may start again, so the old seed must not be used again.
         replace(Kind::SEED, &[&random()?])?;
         replace(Kind::ID, id.map(str::as_bytes).as_slice())?;
         replace(Kind::PIN, &settings.fingers.iter().map(|pin| &pin.0[..]).collect::<Vec<_>>())?;
@@ -133,7 +133,7 @@ fn host(master: &MasterAddress) -> Result<Host<'_>> {
             Host::Name(name)
         }
         &address::Host::V4(ip) => Host::Ip(ip.into()),
-        // A board has one interface, so a zone says nothing.
+        // A board has one interface, so the IPv6 zone is dropped.
         &address::Host::V6(ip, _) => Host::Ip(ip.into()),
     })
 }

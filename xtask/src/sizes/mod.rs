@@ -29,7 +29,7 @@ fn subjects() -> Vec<Subject> {
         // Two programs of this size fit the flash beside the data, so that one can replace the other.
         board("microbit", [("flash", 86 * KIB), ("RAM", 13 * KIB)]),
         board("qemu-virt", [("flash", 176 * KIB), ("RAM", 48 * KIB)]),
-        // Only an emulator shows the stack.
+        // Only an emulator can measure the stack, and this board has none.
         board("w5500-evb-pico", [("flash", 176 * KIB), ("static RAM", 48 * KIB)]),
     ];
     let minions = dist::MINION_TARGETS.map(|name| Subject {
@@ -37,7 +37,16 @@ fn subjects() -> Vec<Subject> {
         measure: |target| Ok([("program", dist::minion(target)?.len() as u32)].into()),
         budgets: vec![("program", dist::MAX_MINION_SIZE as u32)],
     });
-    boards.into_iter().chain(minions).collect()
+    // Its aim is 1 MiB, but no budget fails it.
+    let minimal = Subject {
+        name: "minimal",
+        measure: |_| {
+            let program = dist::minimal_minion("x86_64-unknown-linux-musl")?;
+            Ok([("program", program.len() as u32)].into())
+        },
+        budgets: Vec::new(),
+    };
+    boards.into_iter().chain(minions).chain([minimal]).collect()
 }
 
 fn board(name: &str) -> Result<Figures> {

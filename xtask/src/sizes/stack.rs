@@ -1,4 +1,5 @@
-//! A board's deepest stack: painted in QEMU, worked by a real master, and read back.
+//! Measures a board's peak stack. It fills the stack with a pattern in QEMU, has a real master run
+//! jobs, and reads back how much was overwritten.
 
 use std::{
     fs,
@@ -18,15 +19,15 @@ use crate::{
         firmware::Firmware,
         options::{Emulation, Settings},
     },
-    shell::{Child, Run, command, own_program},
+    shell::{Child, Execute, command, own_program},
 };
 
-/// Only ends a hang.
+/// This timeout only ends a hang.
 const PATIENCE: Duration = Duration::from_secs(180);
-/// Enough to carry the ledger and the log into further sectors.
+/// This many jobs carry the ledger and the log into further sectors.
 const WRITES: usize = 30;
-/// Every built-in function. The first boot pins a key and renews its seed; the second replays the
-/// ledger.
+/// These cover every built-in function. The first boot pins a key and renews its seed; the second
+/// replays the ledger.
 const JOBS: &[&str] = &[
     "test.version",
     "test.echo [1,{a:[2.5]}]",
@@ -61,7 +62,7 @@ pub fn peak(board: &'static Board, firmware: &Firmware) -> Result<u32> {
 
     let (skosh, start) = (own_program("skosh")?, Instant::now());
     for job in ["gpio.write 3 1"; WRITES].iter().chain(JOBS) {
-        // It fails while the board starts.
+        // The job fails while the board is starting, so it is retried.
         while let Err(error) =
             command(&skosh).arg("-c").arg(dir.path()).arg("board").args(job.split(' ')).read()
         {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Unavailable, cache, debian, install};
-use crate::shell::{Run, cargo, on_path};
+use crate::shell::{Execute, cargo, on_path};
 
 const VERSION: &str = "0.13.2";
 

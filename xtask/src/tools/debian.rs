@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 
 use super::{Unavailable, cache, lock};
-use crate::shell::{Run, command, on_path};
+use crate::shell::{Execute, command, on_path};
 
 /// Installs those of `packages` that are missing.
 pub fn require(packages: &[&str]) -> Result<()> {
@@ -27,7 +27,8 @@ pub fn require(packages: &[&str]) -> Result<()> {
 pub fn unpack(choices: &[&[&str]], dir: &Path) -> Result<()> {
     ensure!(on_path("apt-get"), "this system has no apt-get");
     let _lock = lock(&cache()?.join("debian"))?;
-    // The lists that are there may do, and a user who is not root has no others.
+    // A failure is ignored, because the present package lists may do, and only root can update
+    // them.
     let _stale = apt_get().and_then(|mut apt_get| apt_get.arg("update").run());
     let simulate = ["--simulate", "install", "--no-install-recommends"];
     let plan =

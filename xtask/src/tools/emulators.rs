@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{Unavailable, cache, debian, install};
-use crate::shell::{Run, command, on_path};
+use crate::shell::{Execute, command, on_path};
 
 /// Installs Debian's `packages`, unless `program` is there already.
 pub fn require(program: &str, packages: &[&str]) -> Result<()> {
@@ -21,7 +21,7 @@ pub fn require(program: &str, packages: &[&str]) -> Result<()> {
 pub fn wine32() -> Result<PathBuf> {
     let dir = cache()?.join("wine32");
     if !Path::new("/lib/ld-linux.so.2").exists() {
-        // At any other version it would upgrade the system's own C library.
+        // The version must match, or apt would upgrade the system's own C library.
         let own =
             command("dpkg-query").args(["--show", "--showformat=${Version}", "libc6"]).read()?;
         debian::require(&[&format!("libc6-i386={own}"), "lib32gcc-s1"])?;
@@ -45,7 +45,7 @@ pub fn wine32() -> Result<PathBuf> {
             command("dpkg-deb").arg("--extract").arg(archive.path()).arg(&dir).run()?;
             fs::remove_file(archive.path())?;
         }
-        // What the package's own script would do: mark this library as one of Wine's.
+        // This marks the library as one of Wine's, as the package's own script would.
         let mut zlib = fs::read("/usr/i686-w64-mingw32/lib/zlib1.dll")?;
         zlib[64..96].fill(0);
         zlib[64..80].copy_from_slice(b"Wine builtin DLL");

@@ -55,8 +55,8 @@ fn lock(dir: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Written last. A tool cannot be built aside and renamed, since a Python environment records its
-/// own path.
+/// This file is written last, to mark an install as complete. A tool cannot be built elsewhere and
+/// renamed, since a Python environment records its own path.
 const COMPLETE_MARK: &str = ".complete";
 
 fn is_installed(dir: &Path) -> bool {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{Unavailable, cache, install};
 use crate::{
     flash::board::BOARDS,
-    shell::{Run, cargo, command},
+    shell::{Execute, cargo, command},
 };
 
 /// The folder that holds the sources of `commit`, its programs in `target/debug/`, and the program

@@ -11,12 +11,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{Unavailable, cache, install, is_installed, lock};
-use crate::shell::{Run, cargo, command, on_path, root};
+use crate::shell::{Execute, cargo, command, on_path, root};
 
 /// Where a toolchain keeps the `rust-src` component.
 const SOURCES: &str = "lib/rustlib/src";
 
-/// Makes sure of `cargo fmt` and `cargo clippy`.
+/// Installs `cargo fmt` and `cargo clippy` if they are missing.
 pub fn linters() -> Result<()> {
     for (verb, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
         if cargo(verb).arg("--version").read().is_err() {
@@ -32,12 +32,30 @@ fn add_component(name: &str) -> Result<()> {
     command("rustup").args(["component", "add", name]).read().map(drop)
 }
 
+/// A target folder in the cache, which all checkouts share so that the dependencies and the
+/// standard library are compiled once. It is locked until this is dropped.
+pub struct BuildDir {
+    path: PathBuf,
+    _lock: fs::File,
+}
+
+impl BuildDir {
+    pub fn claim(name: &str) -> Result<Self> {
+        let path = cache()?.join(name);
+        let _lock = lock(&path)?;
+        claim(&path, &root())?;
+        Ok(Self { path, _lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
 /// A toolchain that has the standard library's sources, with its build folder.
 pub struct Cross {
     sysroot: PathBuf,
-    /// In the cache, so that the standard library is compiled once for all checkouts.
-    build_dir: PathBuf,
-    _lock: fs::File,
+    build_dir: BuildDir,
 }
 
 impl Cross {
@@ -51,21 +69,18 @@ impl Cross {
         let sysroot = sysroot_with_sources().context(Unavailable(
             "cross builds need Rust's rust-src component, from rustup or through micromamba".into(),
         ))?;
-        let build_dir = cache()?.join(name);
-        let _lock = lock(&build_dir)?;
-        claim(&build_dir, &root())?;
-        Ok(Self { sysroot, build_dir, _lock })
+        Ok(Self { sysroot, build_dir: BuildDir::claim(name)? })
     }
 
     pub fn build_dir(&self) -> &Path {
-        &self.build_dir
+        self.build_dir.path()
     }
 
-    /// Like [`cargo`], but it takes `-Zbuild-std`.
+    /// Returns a cargo command that accepts `-Zbuild-std`.
     pub fn cargo(&self, words: &str) -> Result<Command> {
         let mut cargo = command(self.sysroot.join("bin/cargo"));
         cargo.args(words.split_whitespace());
-        cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", &self.build_dir);
+        cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", self.build_dir());
         cargo.env("CARGO", self.sysroot.join("bin/cargo"));
         // Unless its home is on the path, cargo looks there first for `cargo-clippy`, and rustup's
         // leads back to the toolchain without sources.
@@ -76,7 +91,7 @@ impl Cross {
         Ok(cargo)
     }
 
-    /// The same with no words yet, and with the programs in `tools` ahead of all others.
+    /// Returns that command with no arguments, and with the programs in `tools` first on the path.
     pub fn cargo_with(&self, tools: &Path) -> Result<Command> {
         let mut cargo = self.cargo("")?;
         let path = cargo.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
@@ -135,17 +150,18 @@ fn link_tree(from: &Path, to: &Path) -> io::Result<()> {
     })
 }
 
-/// Cargo judges freshness by file times alone, so it would take another checkout's newer build of
-/// our crates for this one's. When the checkout changes, its records of them must go.
+/// Records which checkout uses `build_dir`. Cargo judges freshness by file times alone, so it would
+/// take another checkout's newer build of our crates for this one's. When the checkout changes,
+/// those builds are deleted.
 fn claim(build_dir: &Path, checkout: &Path) -> io::Result<()> {
-    let stamp = build_dir.join("checkout");
+    let record = build_dir.join("checkout");
     let owner = checkout.as_os_str().as_encoded_bytes();
-    if fs::read(&stamp).is_ok_and(|last| last == owner) {
+    if fs::read(&record).is_ok_and(|last| last == owner) {
         return Ok(());
     }
     fs::create_dir_all(build_dir)?;
     forget_our_crates(build_dir)?;
-    fs::write(stamp, owner)
+    fs::write(record, owner)
 }
 
 fn forget_our_crates(dir: &Path) -> io::Result<()> {

@@ -5,12 +5,12 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Unavailable, cache, debian, install};
-use crate::shell::{Run, command};
+use crate::shell::{Execute, command};
 
 pub const DEFAULT_VERSION: &str = "3008.6";
 pub const OLDER_VERSIONS: [&str; 2] = ["3007.17", "3006.30"];
 
-/// Best first: every version above runs on 3.11.
+/// The interpreters to try, best first. Every version of Salt above runs on 3.11.
 const PYTHONS: [&str; 2] = ["python3.11", "python3"];
 
 const LIST_REQUIREMENTS: &str =
@@ -27,8 +27,8 @@ pub fn programs(version: &str) -> Result<PathBuf> {
     };
     install(&dir, || {
         command(python()?).args(["-m", "venv"]).arg(&dir).run()?;
-        // In two steps, because Salt asks for a newer certifi than some mirrors hold, and its
-        // older versions do not ask for pyzmq at all.
+        // The install takes two steps, because Salt asks for a newer certifi than some mirrors
+        // hold, and its older versions do not ask for pyzmq at all.
         pip_install().args(["--no-deps", &format!("salt=={version}")]).run()?;
         let declared = command(&own_python).args(["-c", LIST_REQUIREMENTS]).read()?;
         let wanted: Vec<_> = declared.lines().filter(|line| !line.starts_with("certifi")).collect();

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::{Unavailable, cache, install, rust::Cross, salt::python};
-use crate::shell::{Run, command};
+use crate::shell::{Execute, command};
 
 const ZIG: &str = "0.15.2";
 const CARGO_ZIGBUILD: &str = "0.24.1";
