@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    os,
+    Error, os,
     os::{Pipe, Tree},
 };
 
@@ -52,7 +52,7 @@ pub struct Launch {
     pub line: Line,
     pub through_shell: bool,
     pub shell: Option<String>,
-    /// The user's home if there is none.
+    /// The working folder. The default is the user's home.
     pub cwd: Option<String>,
     pub env: Vec<(String, String)>,
     pub clean_env: bool,
@@ -65,7 +65,7 @@ pub struct Launch {
     pub output: Output,
 }
 
-/// The agent's hold on a running command.
+/// The agent's handles to a running command.
 pub struct Started {
     pub pid: u32,
     pub tree: Tree,
@@ -75,8 +75,8 @@ pub struct Started {
 }
 
 impl Launch {
-    /// The error is a sentence for the operator. The caller must wait for the child.
-    pub fn start(&self) -> Result<(Child, Started), String> {
+    /// Starts the command. The caller must wait for the child.
+    pub fn spawn(&self) -> Result<(Child, Started), Error> {
         #[cfg(windows)]
         let _native = os::NativeView::enter();
         let (mut command, home) = os::command(self)?;
@@ -95,8 +95,13 @@ impl Launch {
             path.extend([os::PATH_SEPARATOR.into(), rest.unwrap_or_default()]);
             command.env("PATH", path);
         }
-        self.spawn(command)
-            .map_err(|error| format!("Unable to run command '{}', reason: {error}", self.name()))
+        self.spawn_with_pipes(command)
+            .map_err(|error| Error::Spawn { program: self.name().into(), error })
+    }
+
+    // SHIM: use `spawn`.
+    pub fn start(&self) -> Result<(Child, Started), String> {
+        self.spawn().map_err(|error| error.to_string())
     }
 
     /// The first word, which is all that is logged: the rest may hold a secret.
@@ -108,13 +113,11 @@ impl Launch {
         first.unwrap_or_default()
     }
 
-    fn directory(&self, home: Option<PathBuf>) -> Result<PathBuf, String> {
+    fn directory(&self, home: Option<PathBuf>) -> Result<PathBuf, Error> {
         let usable = |path: &Path| path.is_absolute() && path.is_dir();
         match &self.cwd {
             Some(cwd) if usable(cwd.as_ref()) => Ok(cwd.into()),
-            Some(cwd) => {
-                Err(format!("Specified cwd '{cwd}' either not absolute or does not exist"))
-            }
+            Some(cwd) => Err(Error::BadDirectory(cwd.clone())),
             None => {
                 let home = home.filter(|home| usable(home) && home.read_dir().is_ok());
                 Ok(home.unwrap_or_else(|| std::path::MAIN_SEPARATOR_STR.into()))
@@ -122,8 +125,9 @@ impl Launch {
         }
     }
 
-    /// Takes the command, because it holds the child's ends of the pipes until it is dropped.
-    fn spawn(&self, mut command: Command) -> io::Result<(Child, Started)> {
+    /// Consumes the command, because it keeps the child's ends of the pipes open until it is
+    /// dropped.
+    fn spawn_with_pipes(&self, mut command: Command) -> io::Result<(Child, Started)> {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let (mut stdin, mut stdout, mut stderr) = (None, None, None);
         if self.has_input {
@@ -141,7 +145,7 @@ impl Launch {
             command.stderr(theirs);
             stderr = Some(ours);
         }
-        let (child, tree) = Tree::plant(command, self)?;
+        let (child, tree) = Tree::spawn(command, self)?;
         let pid = child.id();
         Ok((child, Started { pid, tree, stdin, stdout, stderr }))
     }

@@ -1,9 +1,22 @@
-//! Everything that differs between operating systems, and the only unsafe code in Skosh.
+//! Everything that differs between operating systems, and the only unsafe code in Skosh's daemons.
 //!
-//! `unix` and `windows` offer the same names. Unless a function is `async` or says otherwise it may
-//! block, and belongs on a worker thread.
+//! The private modules `unix` and `windows` offer the same names, and this file exports those of
+//! the system that it is built for:
+//!
+//! | Subject | Names |
+//! |---|---|
+//! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes |
+//! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
+//! | The machine | [`facts`] for grains, [`machine`] for functions, [`files`], [`SerialPort`] |
+//! | Only on Windows | `registry`, `services`, `own_service`, `rights`, `shortcut` |
+//!
+//! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
+//! handling, the user database, the resolver, the list of interfaces, and changing a process's ids.
+//!
+//! Unless a function is `async` or says otherwise it may block, and belongs on a worker thread.
 #![allow(unsafe_code)]
 
+mod error;
 mod launch;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
@@ -12,19 +25,15 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+// SHIM: use `files::set_mode`.
+pub use files::set_mode;
 pub use os::{
     Pipe, SerialPort, Tree, controls, decode_output, exit_code, facts, files, host_name,
     is_out_of_handles, machine,
-    process::{Watchdog, become_command, end_with_us, set_mode, take_input},
+    process::{Watchdog, become_command, end_with_us, take_input},
     user_name,
 };
-#[cfg(windows)]
-pub use {
-    self::windows::NativeView, self::windows::own_service, self::windows::registry,
-    self::windows::rights, self::windows::services, self::windows::shortcut,
-};
 
-pub use self::launch::{Launch, Line, Output, Signal, Started};
 #[cfg(unix)]
 use self::unix as os;
 #[cfg(all(feature = "testing", target_os = "linux"))]
@@ -33,6 +42,12 @@ pub use self::unix::block_signals_for_a_test;
 pub use self::unix::process::is_root;
 #[cfg(windows)]
 use self::windows as os;
+#[cfg(windows)]
+pub use self::windows::{NativeView, own_service, registry, rights, services, shortcut};
+pub use self::{
+    error::Error,
+    launch::{Launch, Line, Output, Signal, Started},
+};
 
 /// What a signal, or a service manager, can ask of the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +66,7 @@ pub struct Interface {
     pub addresses: Vec<(std::net::IpAddr, u32)>,
 }
 
-/// For a table's row: elsewhere there is no body, and the row is only for the manual.
+/// Gives `Some(body)` on Windows. Elsewhere it gives `None`, and the body is not compiled.
 #[macro_export]
 macro_rules! windows_only {
     ($body:expr) => {
@@ -59,7 +74,7 @@ macro_rules! windows_only {
     };
 }
 
-/// As [`windows_only`].
+/// Does as [`windows_only`], for Unix.
 #[macro_export]
 macro_rules! unix_only {
     ($body:expr) => {
@@ -67,12 +82,13 @@ macro_rules! unix_only {
     };
 }
 
-/// One item of the `osrelease_info` grain: a number where it is one.
+/// One item of the `osrelease_info` grain, as a number if it is one.
 fn release_part(part: &str) -> skosh_data::value::Value {
     part.parse::<u32>().map_or_else(|_| part.into(), Into::into)
 }
 
-/// Takes a variable out of the environment. Only for the start of `main`, before any other thread.
+/// Takes a variable out of the environment. Call it only at the start of `main`, before any other
+/// thread exists.
 pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
     // SAFETY: no other thread exists to read the environment meanwhile.
     std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) })

@@ -10,7 +10,7 @@ pub fn eventually(holds: impl Fn() -> bool) {
     smol::block_on(until(holds));
 }
 
-/// As [`eventually`], while other futures run.
+/// Does as [`eventually`], and lets other futures run meanwhile.
 pub async fn until(holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {

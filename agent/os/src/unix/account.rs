@@ -5,6 +5,8 @@ use std::{
     mem, ptr,
 };
 
+use rustix::process::{RawGid, RawUid, geteuid};
+
 use super::pointer_text;
 
 /// The most bytes that one entry of the user or group database may take.
@@ -13,21 +15,20 @@ const MAX_ENTRY_SIZE: usize = 1024 * 1024;
 const MAX_GROUPS: usize = 65_536;
 
 pub struct Account {
-    pub name: String,
-    pub uid: libc::uid_t,
-    pub gid: libc::gid_t,
-    pub home: String,
-    pub shell: String,
-    pub comment: String,
+    pub(super) name: String,
+    pub(super) uid: RawUid,
+    pub gid: RawGid,
+    pub(super) home: String,
+    pub(super) shell: String,
+    pub(super) comment: String,
 }
 
 impl Account {
     pub(super) fn current() -> Option<Self> {
-        // SAFETY: the call has no arguments and cannot fail.
-        Self::numbered(unsafe { libc::geteuid() })
+        Self::numbered(geteuid().as_raw())
     }
 
-    pub(super) fn numbered(uid: libc::uid_t) -> Option<Self> {
+    pub(super) fn numbered(uid: RawUid) -> Option<Self> {
         // SAFETY: `find` passes pointers to an entry, a buffer of `size` bytes and a result.
         Self::find(&|entry, buffer, size, found| unsafe {
             libc::getpwuid_r(uid, entry, buffer, size, found)
@@ -54,9 +55,9 @@ impl Account {
     }
 
     /// Every group that the user is in, the primary one included.
-    pub(super) fn groups(&self) -> Vec<libc::gid_t> {
+    pub(super) fn groups(&self) -> Vec<RawGid> {
         let name = CString::new(self.name.as_str()).unwrap_or_default();
-        let mut groups: Vec<libc::gid_t> = vec![0; 32];
+        let mut groups: Vec<RawGid> = vec![0; 32];
         while groups.len() <= MAX_GROUPS {
             let (list, mut count) = (groups.as_mut_ptr().cast(), groups.len() as c_int);
             // SAFETY: `list` has room for `count` ids. macOS calls them signed, at the same size.
@@ -72,7 +73,7 @@ impl Account {
 
 pub struct Group {
     pub name: String,
-    pub gid: libc::gid_t,
+    pub gid: RawGid,
     pub members: Vec<String>,
 }
 
@@ -85,7 +86,7 @@ impl Group {
         })
     }
 
-    pub fn numbered(gid: libc::gid_t) -> Option<Self> {
+    pub fn numbered(gid: RawGid) -> Option<Self> {
         // SAFETY: `find` passes pointers to an entry, a buffer of `size` bytes and a result.
         Self::find(&|entry, buffer, size, found| unsafe {
             libc::getgrgid_r(gid, entry, buffer, size, found)
@@ -104,7 +105,7 @@ impl Group {
     }
 }
 
-pub fn group_id(name: &str) -> Option<libc::gid_t> {
+pub fn group_id(name: &str) -> Option<RawGid> {
     Some(Group::named(name)?.gid)
 }
 

@@ -10,13 +10,18 @@ use std::{
     ptr,
 };
 
+use rustix::{
+    fs::Mode,
+    process::{RawGid, RawUid, Resource, geteuid, getrlimit, setsid, umask},
+};
+
 use super::{
     account::{self, Account},
     check, kernel, words,
 };
-use crate::{Launch, Line};
+use crate::{Error, Launch, Line};
 
-/// For an agent that was started with no `PATH`.
+/// The `PATH` of commands when the agent was started with none.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// The service manager meant these for the agent alone.
@@ -26,13 +31,14 @@ const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG
 const LAST_SIGNAL: c_int = 127;
 
 /// Where the kernel cannot close all descriptors at once, this many are tried at most.
-const MAX_DESCRIPTORS: libc::c_long = 65_536;
+const MAX_DESCRIPTORS: u64 = 65_536;
 
-/// The command without its streams and the user's own variables, and the home of whoever runs it.
-pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), String> {
+/// Builds the command, without its streams and the job's own variables. Also returns the home of
+/// the user who runs it.
+pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Error> {
     let shell = match &launch.shell {
         Some(shell) if is_program(shell) => shell.clone(),
-        Some(shell) => return Err(format!("The shell {shell} is not available")),
+        Some(shell) => return Err(Error::NoSuchShell(shell.clone())),
         None => default_shell(),
     };
     let mut words = match &launch.line {
@@ -43,7 +49,7 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Str
     if launch.through_shell {
         words.splice(..0, [shell.clone(), "-c".into()]);
     }
-    let (program, arguments) = words.split_first().ok_or("The command is empty")?;
+    let (program, arguments) = words.split_first().ok_or(Error::EmptyCommand)?;
     let mut command = Command::new(program);
     command.args(arguments);
 
@@ -59,8 +65,7 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Str
         command.env("PATH", DEFAULT_PATH);
     }
 
-    let find =
-        |name: &String| Account::named(name).ok_or(format!("User '{name}' is not available"));
+    let find = |name: &String| Account::named(name).ok_or_else(|| Error::NoSuchUser(name.clone()));
     let account = launch.user.as_ref().map(find).transpose()?;
     let home = match &account {
         Some(Account { name, home, .. }) => {
@@ -69,18 +74,16 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Str
         }
         None => env::home_dir(),
     };
-    let (identity, umask) = (Identity::of(account, launch.group.as_deref())?, launch.umask);
-    // SAFETY: `sysconf` only reads a limit.
-    let descriptors = match unsafe { libc::sysconf(libc::_SC_OPEN_MAX) } {
-        limit @ 0..MAX_DESCRIPTORS => limit,
-        _ => MAX_DESCRIPTORS,
-    };
+    let identity = Identity::of(account, launch.group.as_deref())?;
+    let mask = launch.umask.map(|bits| Mode::from_bits_retain(bits as _));
+    let open_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let descriptors = open_limit.min(MAX_DESCRIPTORS);
     // SAFETY: the closure makes only system calls; it neither allocates nor takes a lock.
     unsafe {
         command.pre_exec(move || {
-            leave_the_agent(descriptors as c_int)?;
-            if let Some(umask) = umask {
-                libc::umask(libc::mode_t::from(umask));
+            detach(descriptors as c_int)?;
+            if let Some(mask) = mask {
+                umask(mask);
             }
             identity.assume()
         });
@@ -88,7 +91,8 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Str
     Ok((command, home))
 }
 
-/// `SHELL`, as in Salt, unless that is a service account's way of having none.
+/// Returns `SHELL`, as Salt does, unless that is a service account's placeholder for having no
+/// shell.
 fn default_shell() -> String {
     let refuses = |shell: &str| shell.ends_with("/nologin") || shell.ends_with("/false");
     let shell = env::var("SHELL").ok().filter(|shell| !refuses(shell) && is_program(shell));
@@ -100,20 +104,21 @@ fn is_program(path: &str) -> bool {
     file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
-/// Runs in the child. It gets a session of its own, which no terminal can hang up on, and sheds the
-/// signal settings and open files that the agent has, or was itself started with.
-fn leave_the_agent(descriptors: c_int) -> io::Result<()> {
+/// This runs in the child. It starts a session of its own, which no terminal can hang up on, and
+/// drops the signal settings and open files that the agent has or inherited.
+fn detach(descriptors: c_int) -> io::Result<()> {
+    setsid()?;
     // SAFETY: system calls on this process alone, with a signal set that lives on this stack. They
     // fail harmlessly for numbers that are no signal or no open file.
     unsafe {
-        check(libc::setsid())?;
         for signal in 1..=LAST_SIGNAL {
             libc::signal(signal, libc::SIG_DFL);
         }
         let mut none = mem::zeroed();
         libc::sigemptyset(&mut none);
         check(libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut()))?;
-        // Marked and not closed, since one of them carries the news of a failed `exec`.
+        // The descriptors are marked rather than closed, since one of them reports a failed `exec`
+        // to the parent.
         if !kernel::close_all_on_exec() {
             for descriptor in 3..descriptors {
                 libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
@@ -125,16 +130,15 @@ fn leave_the_agent(descriptors: c_int) -> io::Result<()> {
 
 /// The ids to change to, looked up beforehand because the child may not allocate.
 struct Identity {
-    user: Option<(libc::uid_t, Vec<libc::gid_t>)>,
-    gid: Option<libc::gid_t>,
+    user: Option<(RawUid, Vec<RawGid>)>,
+    gid: Option<RawGid>,
 }
 
 impl Identity {
-    fn of(account: Option<Account>, group: Option<&str>) -> Result<Self, String> {
-        let find = |name| account::group_id(name).ok_or(format!("Group '{name}' is not available"));
+    fn of(account: Option<Account>, group: Option<&str>) -> Result<Self, Error> {
+        let find = |name| account::group_id(name).ok_or_else(|| Error::NoSuchGroup(name.into()));
         let mut identity = Self { user: None, gid: group.map(find).transpose()? };
-        // SAFETY: `geteuid` only reads an id.
-        let own_uid = unsafe { libc::geteuid() };
+        let own_uid = geteuid().as_raw();
         match account {
             Some(account) if own_uid == 0 => {
                 let mut groups = account.groups();
@@ -143,14 +147,15 @@ impl Identity {
                 identity.user = Some((account.uid, groups));
             }
             Some(Account { uid, name, .. }) if uid != own_uid => {
-                return Err(format!("Cannot run as '{name}': the minion does not run as root"));
+                return Err(Error::NotRoot(name));
             }
             _ => {}
         }
         Ok(identity)
     }
 
-    /// Runs in the child. The user comes last, since it takes the right to change the others.
+    /// This runs in the child. The user is changed last, since that gives up the right to change
+    /// the others. `rustix` has these calls only for Linux.
     fn assume(&self) -> io::Result<()> {
         // SAFETY: system calls on this process alone, with a list of the stated length.
         unsafe {

@@ -1,26 +1,19 @@
-//! What the system says of itself, under the names of Salt's grains.
+//! Facts about the system, under the names of Salt's grains.
 
 use std::{ffi::CString, io, mem, net::IpAddr, ptr};
 
+use rustix::system::uname;
 use skosh_data::value::Map;
 
 pub use super::kernel::{memory, processors, release};
-use super::{array_text, check, pointer_text};
-
-pub(super) fn uname() -> io::Result<libc::utsname> {
-    // SAFETY: a `utsname` is arrays of bytes, for the call to fill.
-    unsafe {
-        let mut names = mem::zeroed();
-        check(libc::uname(&mut names)).map(|_| names)
-    }
-}
+use super::{c_text, pointer_text};
 
 pub fn kernel(grains: &mut Map) -> io::Result<()> {
-    let names = uname()?;
-    grains.insert("kernel", array_text(&names.sysname));
-    grains.insert("kernelrelease", array_text(&names.release));
-    grains.insert("kernelversion", array_text(&names.version));
-    grains.insert("cpuarch", array_text(&names.machine));
+    let names = uname();
+    grains.insert("kernel", c_text(names.sysname()));
+    grains.insert("kernelrelease", c_text(names.release()));
+    grains.insert("kernelversion", c_text(names.version()));
+    grains.insert("cpuarch", c_text(names.machine()));
     Ok(())
 }
 

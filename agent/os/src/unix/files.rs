@@ -8,13 +8,17 @@ use std::{
     time::Duration,
 };
 
+use rustix::{fs::OFlags, io::Errno, process::geteuid};
 use skosh_data::value::Map;
 
 pub use super::account::group_id;
 use super::account::{Account, Group};
 
-/// How often, 10 ms apart, a new program is checked for writers before that is given up.
+/// How many times, 10 ms apart, to check that a new program has no writer left.
 const WRITER_CHECKS: u32 = 1000;
+
+// SHIM
+pub use set_attributes as dress;
 
 pub fn user_id(name: &str) -> Option<u32> {
     Some(Account::named(name)?.uid)
@@ -28,15 +32,15 @@ pub fn group_name(gid: u32) -> String {
     Group::numbered(gid).map_or_else(|| gid.to_string(), |group| group.name)
 }
 
-pub fn owner(about: &Metadata) -> (u32, u32) {
-    (about.uid(), about.gid())
+pub fn owner(metadata: &Metadata) -> (u32, u32) {
+    (metadata.uid(), metadata.gid())
 }
 
-pub fn mode(about: &Metadata) -> u32 {
-    about.mode() & 0o7777
+pub fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
 }
 
-/// Of a link itself, not of its target.
+/// Changes the owner. For a link it is the link's own, not its target's.
 pub fn set_owner(path: &Path, uid: Option<u32>, gid: Option<u32>) -> io::Result<()> {
     std::os::unix::fs::lchown(path, uid, gid)
 }
@@ -57,17 +61,17 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
 }
 
 /// The part of `file.stats` that only this system can tell.
-pub fn describe(about: &Metadata, stats: &mut Map) {
+pub fn describe(metadata: &Metadata, stats: &mut Map) {
     let seconds = |whole: i64, nanos: i64| whole as f64 + nanos as f64 / 1e9;
-    stats.insert("inode", about.ino() as i64);
-    stats.insert("uid", about.uid());
-    stats.insert("gid", about.gid());
-    stats.insert("group", group_name(about.gid()));
-    stats.insert("user", user_name(about.uid()));
-    stats.insert("atime", seconds(about.atime(), about.atime_nsec()));
-    stats.insert("mtime", seconds(about.mtime(), about.mtime_nsec()));
-    stats.insert("ctime", seconds(about.ctime(), about.ctime_nsec()));
-    let kind = about.file_type();
+    stats.insert("inode", metadata.ino() as i64);
+    stats.insert("uid", metadata.uid());
+    stats.insert("gid", metadata.gid());
+    stats.insert("group", group_name(metadata.gid()));
+    stats.insert("user", user_name(metadata.uid()));
+    stats.insert("atime", seconds(metadata.atime(), metadata.atime_nsec()));
+    stats.insert("mtime", seconds(metadata.mtime(), metadata.mtime_nsec()));
+    stats.insert("ctime", seconds(metadata.ctime(), metadata.ctime_nsec()));
+    let kind = metadata.file_type();
     let special = [
         (kind.is_char_device(), "char"),
         (kind.is_block_device(), "block"),
@@ -82,14 +86,14 @@ pub fn describe(about: &Metadata, stats: &mut Map) {
 /// Opens a private file that no other job is writing. What an earlier run left there is kept, and
 /// anything else of that name is removed: the folder may be one that others can write to.
 pub fn open_draft(path: &Path) -> io::Result<File> {
-    // SAFETY: the call has no arguments and cannot fail.
-    let us = unsafe { libc::geteuid() };
+    let us = geteuid().as_raw();
     let is_ours =
         |it: &Metadata| it.is_file() && it.uid() == us && it.nlink() == 1 && it.mode() & 0o077 == 0;
     let left = fs::symlink_metadata(path).ok();
     let kept = left.as_ref().filter(|left| is_ours(left));
     let mut options = OpenOptions::new();
-    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    options.read(true).write(true).mode(0o600).custom_flags(flags.bits() as i32);
     let busy = || io::Error::other("another job is writing it");
     let is_locked = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     if left.is_some() && kept.is_none() {
@@ -99,7 +103,7 @@ pub fn open_draft(path: &Path) -> io::Result<File> {
         fs::remove_file(path)?;
     }
     let file = options.create_new(kept.is_none()).open(path)?;
-    // Its last holder may have renamed it since it was opened.
+    // The job that last held it may have renamed it since it was opened.
     let was_locked = is_locked(&file);
     let (opened, named) = (file.metadata()?, fs::symlink_metadata(path)?);
     if was_locked || opened.ino() != named.ino() || kept.is_some() && !is_ours(&opened) {
@@ -109,7 +113,7 @@ pub fn open_draft(path: &Path) -> io::Result<File> {
 }
 
 /// Gives a draft its owner and mode, and the security labels of the file that it will replace.
-pub fn dress(
+pub fn set_attributes(
     file: &File,
     replaced: &Path,
     uid: Option<u32>,
@@ -124,7 +128,9 @@ pub fn dress(
     copy_labels(replaced, file);
     match file.set_permissions(Permissions::from_mode(mode)) {
         // FAT has no modes, and says so even to the file's owner.
-        Err(error) if error.raw_os_error() == Some(libc::EPERM) && now.mode() & 0o077 != 0 => {
+        Err(error)
+            if Errno::from_io_error(&error) == Some(Errno::PERM) && now.mode() & 0o077 != 0 =>
+        {
             Ok(())
         }
         result => result,
@@ -133,16 +139,11 @@ pub fn dress(
 
 #[cfg(target_os = "linux")]
 fn copy_labels(from: &Path, to: &File) {
-    use std::os::{fd::AsRawFd, unix::ffi::OsStrExt};
-    let Ok(from) = std::ffi::CString::new(from.as_os_str().as_bytes()) else { return };
+    use rustix::fs::{XattrFlags, fsetxattr, lgetxattr};
     let mut value = [0_u8; 4096];
     for name in [c"security.selinux", c"system.posix_acl_access"] {
-        let (name, buffer) = (name.as_ptr(), value.as_mut_ptr().cast());
-        // SAFETY: both strings end in a NUL, and no more is read than the first call wrote.
-        unsafe {
-            if let Ok(size) = libc::lgetxattr(from.as_ptr(), name, buffer, value.len()).try_into() {
-                libc::fsetxattr(to.as_raw_fd(), name, buffer, size, 0);
-            }
+        if let Ok(len) = lgetxattr(from, name, &mut value[..]) {
+            let _not_supported = fsetxattr(to, name, &value[..len], XattrFlags::empty());
         }
     }
 }
@@ -150,11 +151,11 @@ fn copy_labels(from: &Path, to: &File) {
 #[cfg(not(target_os = "linux"))]
 fn copy_labels(_: &Path, _: &File) {}
 
-/// Renames a finished draft into place, for good.
-pub fn install(file: File, draft: &Path, place: &Path) -> io::Result<()> {
+/// Renames a finished draft into place, and makes that durable.
+pub fn install(file: File, draft: &Path, destination: &Path) -> io::Result<()> {
     let is_program = file.metadata()?.mode() & 0o111 != 0;
     let reader = File::open(draft).ok().filter(|_| is_program);
-    fs::rename(draft, place)?;
+    fs::rename(draft, destination)?;
     drop(file);
     // A command that another thread is just starting holds a copy of the descriptor, with its lock.
     // Until that is closed the kernel refuses to run the file.
@@ -165,6 +166,6 @@ pub fn install(file: File, draft: &Path, place: &Path) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(10));
     }
     // Some file systems cannot sync a folder.
-    drop(place.parent().map(|folder| File::open(folder)?.sync_all()));
+    drop(destination.parent().map(|folder| File::open(folder)?.sync_all()));
     Ok(())
 }

@@ -5,10 +5,10 @@ use std::{
     io::{self, Read},
 };
 
-use libc::pid_t;
+use rustix::{process::RawPid, system::uname};
 use skosh_data::value::Map;
 
-use super::{array_text, decode_output, distribution, facts, tree::Process};
+use super::{c_text, decode_output, distribution, tree::Process};
 
 /// The most groups that a process can be in.
 pub(super) const MAX_GROUPS: usize = 65_536;
@@ -35,7 +35,7 @@ fn fields<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 pub fn release(grains: &mut Map) -> io::Result<()> {
-    let machine = array_text(&facts::uname()?.machine);
+    let machine = c_text(uname().machine());
     distribution::describe(grains, &machine, &read)
 }
 
@@ -62,7 +62,7 @@ pub(super) fn processes() -> Vec<Process> {
     entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
-fn process(pid: pid_t) -> Option<Process> {
+fn process(pid: RawPid) -> Option<Process> {
     let stat = read_text(&format!("/proc/{pid}/stat")).ok()?;
     // The program's name comes first, in brackets, and may itself hold brackets and spaces.
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
@@ -76,15 +76,16 @@ fn process(pid: pid_t) -> Option<Process> {
 }
 
 /// Whether the process was started with `entry`, a `NAME=value`, in its environment.
-pub(super) fn has_variable(pid: pid_t, entry: &str) -> bool {
+pub(super) fn has_variable(pid: RawPid, entry: &str) -> bool {
     let environment = read(&format!("/proc/{pid}/environ"), MAX_FILE_SIZE).unwrap_or_default();
     environment.split(|&byte| byte == 0).any(|other| other == entry.as_bytes())
 }
 
-/// Marks all but the standard streams to be closed by `exec`. False before Linux 5.11.
+/// Marks all but the standard streams to be closed by `exec`. It returns false before Linux 5.11.
 pub(super) fn close_all_on_exec() -> bool {
     let (first, last, flags) = (3_u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
-    // SAFETY: touches no memory. Made by number, since older C libraries have no name for it.
+    // SAFETY: the call touches no memory. It is made by number, since older C libraries have no
+    // name for it.
     unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) == 0 }
 }
 

@@ -1,7 +1,8 @@
 //! The state of the machine, in the shapes of Salt's functions. Most of it is from Linux's `/proc`.
 
-use std::{ffi::CString, fs, io, mem, net::IpAddr, ptr};
+use std::{fs, io, mem, net::IpAddr, ptr};
 
+use rustix::fs::statvfs;
 use skosh_data::{
     map,
     value::{Map, Value},
@@ -25,7 +26,7 @@ fn proc(name: &str) -> io::Result<String> {
     Ok(super::decode_output(&fs::read(format!("/proc/{name}"))?))
 }
 
-/// In seconds.
+/// The time since the machine booted, in seconds.
 pub fn uptime() -> io::Result<u64> {
     proc("uptime")?.split('.').next().unwrap_or_default().parse().map_err(io::Error::other)
 }
@@ -56,24 +57,23 @@ pub fn disks() -> io::Result<Map> {
     let mut all = Map::new();
     for line in proc("mounts")?.lines() {
         let mut fields = line.split(' ').map(|field| field.replace("\\040", " "));
-        let (Some(device), Some(place), Some(kind)) = (fields.next(), fields.next(), fields.next())
+        let (Some(device), Some(mount_point), Some(kind)) =
+            (fields.next(), fields.next(), fields.next())
         else {
             continue;
         };
-        let path = CString::new(place.as_str())?;
-        // SAFETY: a `statvfs` may be all zeros.
-        let mut about: libc::statvfs = unsafe { mem::zeroed() };
-        // SAFETY: `path` ends in a NUL.
-        let mut ask = || unsafe { libc::statvfs(path.as_ptr(), &mut about) };
         // Asking about an automount point would mount it.
-        if kind == "autofs" || ask() != 0 || about.f_blocks == 0 {
+        if kind == "autofs" {
             continue;
         }
-        let kib = |blocks| (u128::from(blocks) * u128::from(about.f_frsize) / 1024) as u64;
-        let (total, available) = (kib(about.f_blocks), kib(about.f_bavail));
-        let used = total.saturating_sub(kib(about.f_bfree));
+        let Some(usage) = statvfs(&mount_point).ok().filter(|usage| usage.f_blocks > 0) else {
+            continue;
+        };
+        let kib = |blocks| (u128::from(blocks) * u128::from(usage.f_frsize) / 1024) as u64;
+        let (total, available) = (kib(usage.f_blocks), kib(usage.f_bavail));
+        let used = total.saturating_sub(kib(usage.f_bfree));
         let percent = (used * 100).div_ceil((used + available).max(1));
-        all.insert(place, map! {
+        all.insert(mount_point, map! {
             "filesystem" => device, "1K-blocks" => total.to_string(), "used" => used.to_string(),
             "available" => available.to_string(), "capacity" => format!("{percent}%"),
         });
@@ -91,7 +91,7 @@ pub fn interfaces() -> io::Result<Vec<Interface>> {
             // `eth0:1` is a label of `eth0`.
             let label = pointer_text(entry.ifa_name);
             let name = label.split(':').next().unwrap_or_default();
-            let place = all.iter().position(|other| other.name == name).unwrap_or_else(|| {
+            let index = all.iter().position(|other| other.name == name).unwrap_or_else(|| {
                 let text = fs::read_to_string(format!("/sys/class/net/{name}/address"))
                     .unwrap_or_default();
                 let hardware = text
@@ -107,7 +107,7 @@ pub fn interfaces() -> io::Result<Vec<Interface>> {
                 IpAddr::V4(mask) => mask.to_bits().count_ones(),
                 IpAddr::V6(mask) => mask.to_bits().count_ones(),
             });
-            all[place]
+            all[index]
                 .addresses
                 .extend(ip_address(entry.ifa_addr).map(|address| (address, prefix)));
             next = entry.ifa_next;
@@ -147,8 +147,8 @@ pub fn user(name: &str) -> Option<Map> {
     let account = Account::named(name)?;
     let mut groups = Vec::new();
     for group in account.groups().into_iter().filter_map(Group::numbered) {
-        if let Err(place) = groups.binary_search(&group.name) {
-            groups.insert(place, group.name);
+        if let Err(index) = groups.binary_search(&group.name) {
+            groups.insert(index, group.name);
         }
     }
     let mut info = Map::new();

@@ -5,10 +5,13 @@ use std::{
     io, mem, ptr,
 };
 
-use libc::pid_t;
+use rustix::{
+    process::{Pid, RawPid, getsid},
+    system::uname,
+};
 use skosh_data::value::Map;
 
-use super::{array_text, check, decode_output, facts, tree::Process};
+use super::{c_text, check, decode_output, facts, tree::Process};
 
 /// The most groups that a process can be in.
 pub(super) const MAX_GROUPS: usize = 16;
@@ -29,7 +32,7 @@ fn text(name: &CStr) -> io::Result<String> {
     Ok(decode_output(&sysctl(name)?).trim_end_matches('\0').into())
 }
 
-/// Of either width: every Mac is little-endian.
+/// Reads a number of any width. Every Mac is little-endian.
 fn number(name: &CStr) -> io::Result<i64> {
     Ok(sysctl(name)?.iter().rev().fold(0, |number, &byte| number << 8 | i64::from(byte)))
 }
@@ -37,7 +40,7 @@ fn number(name: &CStr) -> io::Result<i64> {
 pub fn release(grains: &mut Map) -> io::Result<()> {
     grains.insert("os", "MacOS");
     grains.insert("os_family", "MacOS");
-    grains.insert("osarch", array_text(&facts::uname()?.machine));
+    grains.insert("osarch", c_text(uname().machine()));
     let release = text(c"kern.osproductversion")?;
     let major = release.split('.').next().unwrap_or_default();
     let full_name = format!("{} {release}", if major == "10" { "Mac OS X" } else { "macOS" });
@@ -59,14 +62,14 @@ pub fn memory(grains: &mut Map) -> io::Result<()> {
 }
 
 pub(super) fn processes() -> Vec<Process> {
-    let mut pids: Vec<pid_t> = vec![0; MAX_PROCESSES];
+    let mut pids: Vec<RawPid> = vec![0; MAX_PROCESSES];
     let size = size_of_val(pids.as_slice()) as c_int;
     // SAFETY: the list has room for `size` bytes.
     let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size) };
     pids.into_iter().take(count.max(0) as usize).filter_map(process).collect()
 }
 
-fn process(pid: pid_t) -> Option<Process> {
+fn process(pid: RawPid) -> Option<Process> {
     let size = size_of::<libc::proc_bsdinfo>() as c_int;
     // SAFETY: `info` is plain numbers, `size` bytes of them, for the call to fill.
     unsafe {
@@ -75,8 +78,8 @@ fn process(pid: pid_t) -> Option<Process> {
             libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size);
         (filled == size).then(|| Process {
             pid,
-            parent: info.pbi_ppid as pid_t,
-            session: libc::getsid(pid),
+            parent: info.pbi_ppid as RawPid,
+            session: getsid(Pid::from_raw(pid)).map_or(-1, Pid::as_raw_pid),
             // The start time here is the wall clock's, which can step back, so it rules nothing out.
             began: 0,
             stuck: false,
@@ -85,7 +88,7 @@ fn process(pid: pid_t) -> Option<Process> {
 }
 
 /// macOS withholds the environment of other processes.
-pub(super) fn has_variable(_pid: pid_t, _entry: &str) -> bool {
+pub(super) fn has_variable(_pid: RawPid, _entry: &str) -> bool {
     false
 }
 

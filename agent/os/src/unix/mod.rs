@@ -26,6 +26,8 @@ use std::{
     process::ExitStatus,
 };
 
+use rustix::{io::Errno, system::uname};
+
 pub(super) use self::command::command;
 #[cfg(not(target_os = "macos"))]
 use self::linux as kernel;
@@ -43,12 +45,12 @@ pub(super) const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLAT
 
 /// Whether the system has no more sockets to give.
 pub fn is_out_of_handles(error: &std::io::Error) -> bool {
-    [libc::EMFILE, libc::ENFILE, libc::ENOBUFS].map(Some).contains(&error.raw_os_error())
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS))
 }
 
-/// The name that the machine was given. Never blocks.
+/// The name that the machine was given. This never blocks.
 pub fn host_name() -> String {
-    facts::uname().map_or_else(|_| "localhost".into(), |names| array_text(&names.nodename))
+    c_text(uname().nodename())
 }
 
 /// The account that this process runs as, if it has a name.
@@ -56,24 +58,24 @@ pub fn user_name() -> Option<String> {
     Some(account::Account::current()?.name)
 }
 
-/// As Python reports it: death by a signal is that signal's number, negated.
+/// The exit code as Python reports it: death by a signal is that signal's number, negated.
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| -signal)).unwrap_or(1)
 }
 
-/// A command's output as text. At most three bytes come of one. Never blocks.
+/// Decodes a command's output. One byte becomes at most three. This never blocks.
 pub fn decode_output(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// Turns the C library's -1 into the error behind it. Safe to call between `fork` and `exec`.
+/// Turns the C library's -1 into the error in `errno`. It is safe to call between `fork` and
+/// `exec`.
 fn check(result: c_int) -> io::Result<c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-fn array_text(array: &[c_char]) -> String {
-    let bytes = array.iter().map(|letter| letter.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
-    decode_output(&bytes.collect::<Vec<_>>())
+fn c_text(text: &CStr) -> String {
+    decode_output(text.to_bytes())
 }
 
 /// # Safety
@@ -83,5 +85,5 @@ unsafe fn pointer_text(pointer: *const c_char) -> String {
         return String::new();
     }
     // SAFETY: the caller's promise.
-    decode_output(unsafe { CStr::from_ptr(pointer) }.to_bytes())
+    c_text(unsafe { CStr::from_ptr(pointer) })
 }

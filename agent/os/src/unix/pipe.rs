@@ -3,14 +3,13 @@
 use std::{
     fs::File,
     io::{self, PipeReader, PipeWriter, Read, Write},
-    os::fd::{AsRawFd, OwnedFd},
+    os::fd::OwnedFd,
 };
 
 use async_io::Async;
+use rustix::fs::{OFlags, fcntl_setfl};
 
-use super::check;
-
-/// Nothing that it does blocks.
+/// None of its methods blocks.
 pub struct Pipe(Async<File>);
 
 impl Pipe {
@@ -28,7 +27,7 @@ impl Pipe {
         Async::new(end.into()).map(Self)
     }
 
-    /// Zero once every writer has gone, and `WouldBlock` while they are silent.
+    /// Returns zero once every writer has closed its end, and `WouldBlock` while there is no data.
     pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.get_ref().read(buffer)
     }
@@ -41,11 +40,10 @@ impl Pipe {
         self.0.write_with(|mut file| file.write(bytes)).await
     }
 
-    /// For a thread that can afford to wait on it.
+    /// Turns the pipe into a blocking file, for a thread that can afford to wait on it.
     pub fn into_blocking(self) -> io::Result<File> {
         let file = self.0.into_inner()?;
-        // SAFETY: clears the flags of a descriptor that `file` owns.
-        check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) })?;
+        fcntl_setfl(&file, OFlags::empty())?;
         Ok(file)
     }
 }

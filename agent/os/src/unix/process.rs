@@ -1,18 +1,16 @@
-//! This process as one that is started and watched by another: systemd, or the launcher.
+//! This process's side of being started and supervised, by systemd or by the launcher.
 
 use std::{
     ffi::{OsStr, OsString},
-    fs::{self, File, Permissions},
+    fs::File,
     io,
     os::{
         fd::AsFd,
         unix::{
-            fs::PermissionsExt,
             net::{SocketAddr, UnixDatagram},
             process::CommandExt,
         },
     },
-    path::Path,
     process::{Command, ExitCode},
     time::Duration,
 };
@@ -21,30 +19,31 @@ use crate::take_variable;
 
 const SOCKET: &str = "NOTIFY_SOCKET";
 const MICROSECONDS: &str = "WATCHDOG_USEC";
-/// How often readiness is said again where no watchdog is set.
-const SELDOM: Duration = Duration::from_secs(3600);
+/// How often readiness is reported again when no watchdog is set.
+const READY_INTERVAL: Duration = Duration::from_secs(3600);
 
-/// The line to systemd, if it started us with one.
+/// systemd's notification socket, if systemd started this process with one.
 pub struct Watchdog {
     socket: Option<OsString>,
     microseconds: Option<OsString>,
 }
 
 impl Watchdog {
-    /// See [`take_variable`].
+    /// Takes systemd's variables out of the environment, under the rules of [`take_variable`].
     pub fn take() -> Self {
         take_variable("WATCHDOG_PID");
         Self { socket: take_variable(SOCKET), microseconds: take_variable(MICROSECONDS) }
     }
 
-    /// A third of systemd's patience.
+    /// How often to call [`feed`](Self::feed), which is a third of systemd's timeout.
     pub fn interval(&self) -> Option<Duration> {
-        let patience = self.microseconds.as_ref().and_then(|text| text.to_str()?.parse().ok());
-        let third = patience.filter(|&micros| micros >= 3000).map(|it: u64| it / 3);
-        self.socket.as_ref().map(|_| third.map_or(SELDOM, Duration::from_micros))
+        let timeout = self.microseconds.as_ref().and_then(|text| text.to_str()?.parse().ok());
+        let third = timeout.filter(|&micros| micros >= 3000).map(|it: u64| it / 3);
+        self.socket.as_ref().map(|_| third.map_or(READY_INTERVAL, Duration::from_micros))
     }
 
-    /// Says "ready, and alive". Never blocks; a message that is lost is made up for by the next.
+    /// Tells systemd that this process is ready and alive. It never blocks, and the next message
+    /// makes up for one that is lost.
     pub fn feed(&self) {
         let send = |name: &OsStr| {
             let socket = UnixDatagram::unbound()?;
@@ -77,28 +76,23 @@ pub fn become_command(mut command: Command) -> io::Result<ExitCode> {
     Err(command.exec())
 }
 
-/// On Linux a child that hangs cannot outlive this process. One that is well needs no such help.
+/// On Linux, has the kernel kill the child when this process ends. Only a child that hangs needs
+/// this, since a healthy one stops by itself.
 pub fn end_with_us(command: &mut Command) {
     let ask = || {
-        // SAFETY: a plain system call.
         #[cfg(target_os = "linux")]
-        super::check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) })?;
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         Ok(())
     };
     // SAFETY: `ask` neither allocates nor locks.
     unsafe { command.pre_exec(ask) };
 }
 
-/// Standard input, for one reader that may block on it for good.
+/// Returns standard input, for one reader that may block on it for ever.
 pub fn take_input() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
-pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode))
-}
-
 pub fn is_root() -> bool {
-    // SAFETY: a plain system call.
-    unsafe { libc::geteuid() == 0 }
+    rustix::process::geteuid().is_root()
 }

@@ -3,49 +3,35 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
+    os::unix::fs::OpenOptionsExt,
 };
 
 use async_io::Async;
+use rustix::{
+    fs::OFlags,
+    termios::{ControlModes, InputModes, OptionalActions, tcgetattr, tcsetattr},
+};
+
+const BAUD_RATES: [u32; 6] = [9600, 19_200, 38_400, 57_600, 115_200, 230_400];
 
 pub struct SerialPort(Async<File>);
 
 impl SerialPort {
     pub fn open(name: &str, baud: u32) -> io::Result<Self> {
-        let speed = match baud {
-            9600 => libc::B9600,
-            19_200 => libc::B19200,
-            38_400 => libc::B38400,
-            57_600 => libc::B57600,
-            115_200 => libc::B115200,
-            230_400 => libc::B230400,
-            _ => return Err(io::ErrorKind::Unsupported.into()),
-        };
-        let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
+        if !BAUD_RATES.contains(&baud) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let flags = (OFlags::NOCTTY | OFlags::NONBLOCK).bits() as i32;
         let file = File::options().read(true).write(true).custom_flags(flags).open(name)?;
         if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, "another program has it"));
         }
-        // SAFETY: `termios` is plain data, each call gets a valid one, and the file is open.
-        let is_set = unsafe {
-            let mut modes: libc::termios = std::mem::zeroed();
-            libc::tcgetattr(file.as_raw_fd(), &mut modes) == 0 && {
-                libc::cfmakeraw(&mut modes);
-                modes.c_iflag &= !libc::IXOFF;
-                modes.c_cflag &= !(libc::CSTOPB | libc::CRTSCTS);
-                modes.c_cflag |= libc::CLOCAL | libc::CREAD;
-                libc::cfsetspeed(&mut modes, speed) == 0
-                    && libc::tcsetattr(file.as_raw_fd(), libc::TCSANOW, &modes) == 0
-            }
-        };
-        if !is_set {
-            let why = io::Error::last_os_error();
-            return Err(io::Error::other(format!("it is not a serial port ({why})")));
-        }
+        set_raw_mode(&file, baud)
+            .map_err(|why| io::Error::other(format!("it is not a serial port ({why})")))?;
         Async::new(file).map(Self)
     }
 
-    /// At least one byte.
+    /// Reads at least one byte.
     pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read_with(|mut file| file.read(buffer)).await? {
             0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it was unplugged")),
@@ -60,4 +46,14 @@ impl SerialPort {
             result => result,
         }
     }
+}
+
+fn set_raw_mode(port: &File, baud: u32) -> io::Result<()> {
+    let mut modes = tcgetattr(port)?;
+    modes.make_raw();
+    modes.input_modes -= InputModes::IXOFF;
+    modes.control_modes -= ControlModes::CSTOPB | ControlModes::CRTSCTS;
+    modes.control_modes |= ControlModes::CLOCAL | ControlModes::CREAD;
+    modes.set_speed(baud)?;
+    Ok(tcsetattr(port, OptionalActions::Now, &modes)?)
 }

@@ -1,7 +1,9 @@
 //! Splitting a command into words, for running it without a shell.
 
+use crate::Error;
+
 /// Honours quotes and backslashes as Python's `shlex.split` does, and expands nothing.
-pub(super) fn split(line: &str) -> Result<Vec<String>, &'static str> {
+pub(super) fn split(line: &str) -> Result<Vec<String>, Error> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quote = None;
@@ -16,7 +18,7 @@ pub(super) fn split(line: &str) -> Result<Vec<String>, &'static str> {
             (None, '\'' | '"') => quote = Some(letter),
             (Some(open), _) if letter == open => quote = None,
             (None | Some('"'), '\\') => {
-                let escaped = letters.next().ok_or("The command ends in a backslash")?;
+                let escaped = letters.next().ok_or(Error::TrailingBackslash)?;
                 if quote.is_some() && !matches!(escaped, '"' | '\\') {
                     word.push('\\');
                 }
@@ -26,7 +28,7 @@ pub(super) fn split(line: &str) -> Result<Vec<String>, &'static str> {
         }
     }
     words.extend(word);
-    if quote.is_some() { Err("The command has no closing quotation") } else { Ok(words) }
+    if quote.is_some() { Err(Error::UnclosedQuote) } else { Ok(words) }
 }
 
 #[cfg(test)]
@@ -41,7 +43,7 @@ mod tests {
 
     #[test]
     fn an_unfinished_line_is_refused() {
-        assert_eq!(split("a 'b"), Err("The command has no closing quotation"));
-        assert_eq!(split("a\\"), Err("The command ends in a backslash"));
+        assert_eq!(split("a 'b").unwrap_err().to_string(), "The command has no closing quotation");
+        assert_eq!(split("a\\").unwrap_err().to_string(), "The command ends in a backslash");
     }
 }

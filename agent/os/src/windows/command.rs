@@ -16,17 +16,18 @@ use windows_sys::Win32::{
 };
 
 use super::fetch_text;
-use crate::{Launch, Line};
+use crate::{Error, Launch, Line};
 
-/// The command without its streams and the user's own variables, and the home of whoever runs it.
-pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), String> {
+/// Builds the command, without its streams and the job's own variables. Also returns the home of
+/// the user who runs it.
+pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Error> {
     let unix_only = [
         ("runas", launch.user.is_some()),
         ("group", launch.group.is_some()),
         ("umask", launch.umask.is_some()),
     ];
     if let Some((name, _)) = unix_only.iter().find(|(_, given)| *given) {
-        return Err(format!("The argument '{name}' is not supported by Skosh on Windows"));
+        return Err(Error::NotOnWindows(name));
     }
     let shell = launch.shell.as_deref().unwrap_or("cmd");
     let kind = Path::new(shell).file_stem().unwrap_or_default().to_ascii_lowercase();
@@ -37,7 +38,7 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Str
         Some("powershell") => {
             powershell(locate(shell, r"WindowsPowerShell\v1.0\powershell.exe"), &launch.line)
         }
-        _ => return Err(format!("unsupported shell type: {shell}")),
+        _ => return Err(Error::UnsupportedShell(shell.into())),
     };
     if launch.clean_env {
         command.env_clear();
@@ -60,7 +61,7 @@ fn cmd(shell: PathBuf, line: &Line) -> Command {
     let mut command = Command::new(shell);
     command.raw_arg("/d /s /c");
     match line {
-        // It would stop at a line's end without a word. Salt joins the lines too.
+        // cmd.exe would silently stop at the first line ending. Salt joins the lines too.
         Line::Text(text) => {
             command.raw_arg(format!("\"{}\"", text.replace("\r\n", " ").replace('\n', " ")))
         }
@@ -79,20 +80,18 @@ fn powershell(shell: PathBuf, line: &Line) -> Command {
     command
 }
 
-fn direct(line: &Line) -> Result<Command, &'static str> {
+fn direct(line: &Line) -> Result<Command, Error> {
     let mut command;
     match line {
         Line::Words(words) => {
-            let (program, arguments) = words.split_first().ok_or("The command is empty")?;
+            let (program, arguments) = words.split_first().ok_or(Error::EmptyCommand)?;
             command = Command::new(program);
             command.args(arguments);
         }
         Line::Text(text) => {
             let text = text.trim_start();
             let (program, rest) = match text.strip_prefix('"') {
-                Some(quoted) => {
-                    quoted.split_once('"').ok_or("The command has no closing quotation")?
-                }
+                Some(quoted) => quoted.split_once('"').ok_or(Error::UnclosedQuote)?,
                 None => text.split_once([' ', '\t']).unwrap_or((text, "")),
             };
             command = Command::new(program);

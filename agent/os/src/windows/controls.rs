@@ -13,15 +13,15 @@ static SENDER: OnceLock<Sender<Control>> = OnceLock::new();
 pub fn controls(_reloads: bool) -> io::Result<Controls> {
     let (sender, receiver) = channel::bounded(2);
     SENDER.get_or_init(|| sender);
-    // SAFETY: `note` has the handler's signature, and lives as long as the process.
-    if unsafe { SetConsoleCtrlHandler(Some(note), 1) } == 0 {
+    // SAFETY: `forward_event` has the handler's signature, and lives as long as the process.
+    if unsafe { SetConsoleCtrlHandler(Some(forward_event), 1) } == 0 {
         return Err(io::Error::last_os_error());
     }
     Ok(Box::pin(receiver))
 }
 
-/// Runs on a thread of its own. Returns whether it has dealt with the event.
-extern "system" fn note(event: u32) -> i32 {
+/// Windows calls this on a thread of its own. It returns whether it has handled the event.
+extern "system" fn forward_event(event: u32) -> i32 {
     let sender = SENDER.get().filter(|_| matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT));
     sender.map(|sender| sender.try_send(Control::Stop)).is_some().into()
 }

@@ -1,5 +1,5 @@
-//! What Windows says of itself, under the names of Salt's grains. Nothing here asks WMI, which
-//! breaks and hangs on the very machines that most need managing.
+//! Facts about Windows, under the names of Salt's grains. Nothing here asks WMI, which breaks and
+//! hangs on the very machines that most need managing.
 
 use std::{io, net::IpAddr, ptr::null};
 
@@ -24,7 +24,7 @@ use windows_sys::{
     },
 };
 
-use super::{check, check_code, fetch_text, registry::Place};
+use super::{check, check_code, fetch_text, registry::KeyPath};
 use crate::{Interface, release_part};
 
 /// The most bytes that the list of network adapters may take.
@@ -33,7 +33,8 @@ const MAX_ADAPTERS_SIZE: usize = 4 * 1024 * 1024;
 const FIRST_BUILD_OF_11: u32 = 22_000;
 const WORKSTATION: u8 = 1;
 
-/// The true one: `GetVersionEx` tells a program only of versions that its manifest names.
+/// Returns the real version. `GetVersionEx` reports only versions that the program's manifest
+/// names.
 fn version() -> OSVERSIONINFOEXW {
     let size = size_of::<OSVERSIONINFOEXW>() as u32;
     let mut version = OSVERSIONINFOEXW { dwOSVersionInfoSize: size, ..Default::default() };
@@ -46,7 +47,7 @@ fn version_number(version: &OSVERSIONINFOEXW) -> String {
     format!("{}.{}.{}", version.dwMajorVersion, version.dwMinorVersion, version.dwBuildNumber)
 }
 
-/// The machine's own, also when a 32-bit agent asks.
+/// Describes the real machine, even when a 32-bit agent asks.
 fn system() -> SYSTEM_INFO {
     let mut system = SYSTEM_INFO::default();
     // SAFETY: fills the structure.
@@ -64,8 +65,8 @@ fn architecture() -> &'static str {
 }
 
 fn machine_text(path: &str, name: &str) -> io::Result<String> {
-    let place = Place { hive: "HKLM".into(), path: path.into(), view_32bit: false };
-    let value = place.read().and_then(|key| key.get(name));
+    let key_path = KeyPath { hive: "HKLM".into(), path: path.into(), view_32bit: false };
+    let value = key_path.read().and_then(|key| key.get(name));
     let value =
         value.map_err(|error| io::Error::other(format!(r"HKLM\{path}, {name}: {error}")))?;
     Ok(value.into_value().as_str().unwrap_or_default().trim().into())
@@ -145,7 +146,7 @@ pub fn addresses() -> io::Result<Vec<IpAddr>> {
 
 pub fn interfaces() -> io::Result<Vec<Interface>> {
     let skip = GAA_FLAG_SKIP_ANYCAST | GAA_FLAG_SKIP_MULTICAST | GAA_FLAG_SKIP_DNS_SERVER;
-    // Of words, for the alignment that the list needs.
+    // The buffer is made of `u64`, for the alignment that the list needs.
     let mut list = vec![0_u64; 2048];
     loop {
         let room = size_of_val(list.as_slice());

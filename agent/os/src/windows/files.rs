@@ -12,6 +12,8 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+// SHIM
+pub use set_attributes as dress;
 use skosh_data::value::Map;
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_SHARE_DELETE, FILE_SHARE_READ, REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,
@@ -33,16 +35,17 @@ pub fn owner(_: &Metadata) -> (u32, u32) {
     (0, 0)
 }
 
-/// As Python makes it up.
-pub fn mode(about: &Metadata) -> u32 {
-    let access = if about.permissions().readonly() { 0o444 } else { 0o666 };
-    if about.is_dir() { access | 0o111 } else { access }
+/// Invents a mode from the file's attributes, as Python does.
+pub fn mode(metadata: &Metadata) -> u32 {
+    let access = if metadata.permissions().readonly() { 0o444 } else { 0o666 };
+    if metadata.is_dir() { access | 0o111 } else { access }
 }
 
 pub fn set_owner(_: &Path, _: Option<u32>, _: Option<u32>) -> io::Result<()> {
     Ok(())
 }
 
+/// This does nothing. Files here have no mode, and take their rights from their folder.
 pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }
@@ -60,13 +63,13 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
 }
 
 /// The part of `file.stats` that only this system can tell.
-pub fn describe(about: &Metadata, stats: &mut Map) {
+pub fn describe(metadata: &Metadata, stats: &mut Map) {
     let seconds = |time: io::Result<SystemTime>| {
         Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
     };
-    stats.insert("atime", seconds(about.accessed()));
-    stats.insert("mtime", seconds(about.modified()));
-    stats.insert("ctime", seconds(about.created()));
+    stats.insert("atime", seconds(metadata.accessed()));
+    stats.insert("mtime", seconds(metadata.modified()));
+    stats.insert("ctime", seconds(metadata.created()));
 }
 
 /// Opens a file that no other job is writing. What an earlier run left there is kept.
@@ -79,24 +82,31 @@ pub fn open_draft(path: &Path) -> io::Result<File> {
     options.open(path)
 }
 
-/// Nothing to do: [`install`] carries the access list over.
-pub fn dress(_: &File, _: &Path, _: Option<u32>, _: Option<u32>, _: u32) -> io::Result<()> {
+/// This does nothing, because [`install`] carries the access list over.
+pub fn set_attributes(
+    _: &File,
+    _: &Path,
+    _: Option<u32>,
+    _: Option<u32>,
+    _: u32,
+) -> io::Result<()> {
     Ok(())
 }
 
 /// Puts a finished draft in place, with the access list and attributes of the file that was there.
-pub fn install(file: File, draft: &Path, place: &Path) -> io::Result<()> {
+pub fn install(file: File, draft: &Path, destination: &Path) -> io::Result<()> {
     drop(file);
-    if place.is_symlink() || !place.exists() {
-        return fs::rename(draft, place);
+    if destination.is_symlink() || !destination.exists() {
+        return fs::rename(draft, destination);
     }
-    let [old, new] = [place, draft].map(wide_path);
+    let [old, new] = [destination, draft].map(wide_path);
     let flags = REPLACEFILE_IGNORE_MERGE_ERRORS;
     // SAFETY: both names end in a NUL, and the null arguments are optional.
     let done = unsafe { ReplaceFileW(old.as_ptr(), new.as_ptr(), null(), flags, null(), null()) };
-    // One way for it to fail is with the old file gone already.
-    super::check(done)
-        .or_else(|error| if place.exists() { Err(error) } else { fs::rename(draft, place) })
+    // `ReplaceFileW` can fail after it has removed the old file.
+    super::check(done).or_else(|error| {
+        if destination.exists() { Err(error) } else { fs::rename(draft, destination) }
+    })
 }
 
 pub(super) fn wide_path(path: &Path) -> Vec<u16> {

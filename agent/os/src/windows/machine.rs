@@ -36,7 +36,7 @@ pub fn utc_offset() -> i64 {
     )
 }
 
-/// In seconds.
+/// The time since the machine booted, in seconds.
 pub fn uptime() -> io::Result<u64> {
     // SAFETY: the call has no arguments and cannot fail.
     Ok(unsafe { GetTickCount64() } / 1000)
@@ -65,7 +65,7 @@ pub fn memory() -> io::Result<Map> {
     Ok(Map(figures.map(entry).into()))
 }
 
-/// The fixed ones: asking an empty drive can put a dialog on the screen.
+/// Lists only the fixed disks, because asking about an empty drive can put a dialog on the screen.
 pub fn disks() -> io::Result<Map> {
     let mut all = Map::new();
     for drive in ('A'..='Z').map(|letter| format!("{letter}:\\")) {
@@ -87,7 +87,7 @@ pub fn disks() -> io::Result<Map> {
     Ok(all)
 }
 
-/// A local account.
+/// Describes a local account.
 pub fn user(name: &str) -> Option<Map> {
     let (name, mut buffer, mut info) = (wide_path(name.as_ref()), null_mut(), Map::new());
     // SAFETY: `name` ends in a NUL. After a success `buffer` holds what the level asks for, and as

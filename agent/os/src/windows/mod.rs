@@ -21,6 +21,7 @@ use std::{
     process::ExitStatus,
 };
 
+use skosh_data::encoding::decode_marked_utf16le;
 use windows_sys::{
     Win32::{
         Foundation::{HANDLE, INVALID_HANDLE_VALUE},
@@ -49,7 +50,7 @@ pub fn is_out_of_handles(error: &std::io::Error) -> bool {
     [WSAEMFILE, WSAENOBUFS].map(Some).contains(&error.raw_os_error())
 }
 
-/// The name that the machine was given. Never blocks.
+/// The name that the machine was given. This never blocks.
 pub fn host_name() -> String {
     // SAFETY: `fetch_text` passes a buffer and its length.
     fetch_text(&|text, size| unsafe { GetComputerNameExW(ComputerNameDnsHostname, text, size) })
@@ -66,16 +67,15 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
 
-/// A command's output as text. At most three bytes come of one. Never blocks.
+/// Decodes a command's output. One byte becomes at most three. This never blocks.
 ///
-/// A command's console is a new one, and so has the OEM code page. Some programs write UTF-8 or
-/// marked UTF-16 whatever it has, and text in a code page next to never passes for either.
+/// A command's console is a new one, and so has the OEM code page. Some programs write UTF-8, or
+/// UTF-16 with a byte-order mark, regardless. Text in a code page is almost never valid as either.
 pub fn decode_output(bytes: &[u8]) -> String {
-    match (bytes.strip_prefix(b"\xff\xfe"), std::str::from_utf8(bytes)) {
-        (Some(wide), _) => String::from_utf16_lossy(&units(wide)),
-        (None, Ok(text)) => text.into(),
-        (None, Err(_)) => decode_code_page(CP_OEMCP, bytes),
-    }
+    decode_marked_utf16le(bytes).unwrap_or_else(|| match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => decode_code_page(CP_OEMCP, bytes),
+    })
 }
 
 fn decode_code_page(page: u32, bytes: &[u8]) -> String {
@@ -105,7 +105,7 @@ unsafe fn pointer_text(pointer: *const u16) -> String {
     String::from_utf16_lossy(&units.take_while(|&unit| unit != 0).collect::<Vec<_>>())
 }
 
-/// For calls that fill a buffer with a name or a short path.
+/// Makes a call that fills a buffer with a name or a short path, and returns that text.
 fn fetch_text(call: &dyn Fn(*mut u16, *mut u32) -> BOOL) -> io::Result<String> {
     let mut text = [0; 512];
     check(call(text.as_mut_ptr(), &mut (text.len() as u32)))?;
@@ -116,7 +116,7 @@ fn check(succeeded: BOOL) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-/// For calls that return their error.
+/// Checks the result of a call that returns its error code.
 fn check_code(code: u32) -> io::Result<()> {
     if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code as i32)) }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::{OsStr, c_void},
+    fmt::Display,
     io,
     path::Path,
     ptr::{null, null_mut},
@@ -37,14 +38,14 @@ const DESCRIPTION: &str = "Runs the jobs that a Skosh master sends to this machi
 const RESTART_AFTER_MILLIS: u32 = 5000;
 
 impl Handle {
-    /// Only an administrator may open it `to_change` something.
+    /// Opens the service manager. Only an administrator may open it `to_change` something.
     pub fn manager(to_change: bool) -> io::Result<Self> {
         let rights = if to_change { SC_MANAGER_ALL_ACCESS } else { SC_MANAGER_CONNECT };
         // SAFETY: null means this machine and its one database.
         Self::new(unsafe { OpenSCManagerW(null(), null(), rights) })
     }
 
-    /// Of a manager: our service, if it is installed.
+    /// Opens Skosh's service, if it is installed. `self` must be the manager.
     pub fn service(&self, to_change: bool) -> io::Result<Option<Self>> {
         let rights = if to_change { SERVICE_ALL_ACCESS } else { SERVICE_QUERY_STATUS };
         let name = wide(NAME.as_ref());
@@ -57,7 +58,8 @@ impl Handle {
         }
     }
 
-    /// Of a manager: makes or renews the service, to start at boot and again after any failure.
+    /// Creates or updates the service, to start at boot and again after any failure. `self` must be
+    /// the manager.
     pub fn register(&self, command_line: &OsStr) -> io::Result<Self> {
         let [name, display_name, mut description] =
             [NAME, DISPLAY_NAME, DESCRIPTION].map(|text| wide(text.as_ref()));
@@ -129,23 +131,30 @@ impl Handle {
     }
 }
 
-/// For a program that is running, and so cannot be deleted now.
+/// Deletes a file at the next boot. This is for a program that is running, and so cannot be deleted
+/// now.
 pub fn delete_at_boot(path: &Path) -> io::Result<()> {
     let path = wide(path);
     // SAFETY: the path ends in a NUL.
     check(unsafe { MoveFileExW(path.as_ptr(), null(), MOVEFILE_DELAY_UNTIL_REBOOT) })
 }
 
-type Work = Box<dyn FnOnce() -> Result<(), String> + Send>;
+/// Runs the service, and returns whether it failed.
+type ServiceMain = Box<dyn FnOnce() -> bool + Send>;
 
-// The manager calls back with no room for a context of ours.
-static WORK: Mutex<Option<Work>> = Mutex::new(None);
-static ORDERS: OnceLock<Sender<Control>> = OnceLock::new();
-static REPORTS: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+// These are statics because the service manager passes no context to the service's entry point.
+static SERVICE_MAIN: Mutex<Option<ServiceMain>> = Mutex::new(None);
+static CONTROLS: OnceLock<Sender<Control>> = OnceLock::new();
+static STATUS_HANDLE: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
-/// Does `work` as the service, which reports in before it begins. An error goes to the event log.
-pub fn serve(controls: Sender<Control>, work: Work) -> io::Result<()> {
-    let _ = (ORDERS.set(controls), WORK.lock().map(|mut slot| slot.replace(work)));
+/// Runs `run` as the service, which is reported as running first. An error goes to the event log.
+pub fn serve<E: Display>(
+    controls: Sender<Control>,
+    run: impl FnOnce() -> Result<(), E> + Send + 'static,
+) -> io::Result<()> {
+    let run: ServiceMain =
+        Box::new(|| run().inspect_err(|why| log_event(&why.to_string())).is_err());
+    let _ = (CONTROLS.set(controls), SERVICE_MAIN.lock().map(|mut slot| slot.replace(run)));
     let mut name = wide(NAME.as_ref());
     let entry =
         SERVICE_TABLE_ENTRYW { lpServiceName: name.as_mut_ptr(), lpServiceProc: Some(main) };
@@ -156,16 +165,16 @@ pub fn serve(controls: Sender<Control>, work: Work) -> io::Result<()> {
 extern "system" fn main(_: u32, _: *mut *mut u16) {
     let name = wide(NAME.as_ref());
     // SAFETY: the name ends in a NUL.
-    let reports = unsafe { RegisterServiceCtrlHandlerExW(name.as_ptr(), Some(control), null()) };
-    REPORTS.store(reports, Ordering::Release);
+    let handle = unsafe { RegisterServiceCtrlHandlerExW(name.as_ptr(), Some(control), null()) };
+    STATUS_HANDLE.store(handle, Ordering::Release);
     report(SERVICE_RUNNING, false);
-    let work = WORK.lock().ok().and_then(|mut slot| slot.take());
-    let outcome = work.map_or(Ok(()), |work| work());
-    report(SERVICE_STOPPED, outcome.inspect_err(|why| log_event(why)).is_err());
+    let run = SERVICE_MAIN.lock().ok().and_then(|mut slot| slot.take());
+    let has_failed = run.is_some_and(|run| run());
+    report(SERVICE_STOPPED, has_failed);
 }
 
 extern "system" fn control(control: u32, _: u32, _: *mut c_void, _: *mut c_void) -> u32 {
-    let Some(controls) = ORDERS.get() else { return NO_ERROR };
+    let Some(controls) = CONTROLS.get() else { return NO_ERROR };
     match control {
         SERVICE_CONTROL_STOP | SERVICE_CONTROL_SHUTDOWN => {
             report(SERVICE_STOP_PENDING, false);
@@ -190,7 +199,7 @@ fn report(state: u32, has_failed: bool) {
         dwWaitHint: if state == SERVICE_STOP_PENDING { 5000 } else { 0 },
     };
     // SAFETY: the manager checks the handle.
-    unsafe { SetServiceStatus(REPORTS.load(Ordering::Acquire), &status) };
+    unsafe { SetServiceStatus(STATUS_HANDLE.load(Ordering::Acquire), &status) };
 }
 
 fn log_event(text: &str) {

@@ -1,7 +1,7 @@
 //! The agent's end of a pipe to a command.
 //!
 //! Windows 7 cannot say when an anonymous pipe is ready, and a thread that blocks in one cannot be
-//! called back. So the pipe is polled, less and less often while nothing happens.
+//! interrupted. The pipe is therefore polled, less and less often while nothing happens.
 
 use std::{
     fs::File,
@@ -24,7 +24,7 @@ const WRITE_SIZE: usize = 4096;
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-/// Nothing that it does blocks.
+/// None of its methods blocks.
 pub struct Pipe(File);
 
 /// The reading end and the writing end.
@@ -60,7 +60,7 @@ impl Pipe {
         open != 0 && held == 0
     }
 
-    /// Zero once every writer has gone, and `WouldBlock` while they are silent.
+    /// Returns zero once every writer has closed its end, and `WouldBlock` while there is no data.
     pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.is_silent() { Err(ErrorKind::WouldBlock.into()) } else { (&self.0).read(buffer) }
     }
@@ -84,7 +84,7 @@ impl Pipe {
         }
     }
 
-    /// For a thread that can afford to wait on it.
+    /// Turns the pipe into a blocking file, for a thread that can afford to wait on it.
     pub fn into_blocking(self) -> io::Result<File> {
         Ok(self.0)
     }

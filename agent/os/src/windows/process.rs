@@ -1,9 +1,8 @@
-//! This process as one that is started and watched by the launcher.
+//! This process's side of being started and supervised by the launcher.
 
 use std::{
     fs::File,
     io,
-    path::Path,
     process::{Command, ExitCode},
     ptr::null_mut,
     time::Duration,
@@ -13,7 +12,7 @@ use windows_sys::Win32::System::Console::{GetStdHandle, STD_INPUT_HANDLE, SetStd
 
 use super::{check, own};
 
-/// Windows' service manager has none.
+/// This does nothing, because Windows' service manager has no watchdog.
 pub struct Watchdog;
 
 impl Watchdog {
@@ -36,12 +35,13 @@ pub fn become_command(mut command: Command) -> io::Result<ExitCode> {
     Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
 }
 
-/// A job object would do it, but on Windows 7 commands could then have none of their own. The
-/// child stops when its input ends.
+/// This does nothing. A job object could end the child, but on Windows 7 commands could then have
+/// none of their own. The child stops when its input ends.
 pub fn end_with_us(_: &mut Command) {}
 
-/// Standard input, for one reader that may block on it for good. It ceases to be the process's,
-/// since a library that looked at it while loading would wait behind that reader.
+/// Returns standard input, for one reader that may block on it for ever. It stops being the
+/// process's standard handle, since a library that looked at it while loading would wait behind
+/// that reader.
 pub fn take_input() -> io::Result<File> {
     // SAFETY: once it is no longer the standard handle, nothing else will use or close it.
     unsafe {
@@ -49,9 +49,4 @@ pub fn take_input() -> io::Result<File> {
         check(SetStdHandle(STD_INPUT_HANDLE, null_mut()))?;
         own(handle).map(File::from)
     }
-}
-
-/// Files here have no mode, and take their rights from their folder.
-pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
-    Ok(())
 }

@@ -34,12 +34,15 @@ const TYPES: [(&str, u32); 7] = [
 ];
 
 /// Where a key is.
-pub struct Place {
-    /// A long name or a short one, such as `HKLM`.
+pub struct KeyPath {
+    /// The hive's long name, or a short one such as `HKLM`.
     pub hive: String,
     pub path: String,
     pub view_32bit: bool,
 }
+
+// SHIM
+pub use KeyPath as Place;
 
 /// What a value holds.
 pub struct Data {
@@ -49,7 +52,7 @@ pub struct Data {
 
 pub struct Key(HKEY);
 
-impl Place {
+impl KeyPath {
     pub fn read(&self) -> io::Result<Key> {
         self.open(KEY_QUERY_VALUE)
     }
@@ -142,7 +145,7 @@ impl Key {
         }
     }
 
-    /// It is on the disk when this returns, since the next job may well be a reboot.
+    /// Sets a value, and flushes it to the disk, since the next job may well be a reboot.
     pub fn set(&self, name: &str, data: &Data) -> io::Result<()> {
         let (name, bytes, size) = (wide(name)?, data.bytes.as_ptr(), data.bytes.len() as u32);
         // SAFETY: `name` ends in a NUL, and there are `size` bytes.

@@ -28,8 +28,10 @@ use windows_sys::Win32::{
 };
 
 use super::{check, check_code, files::wide_path as wide, own};
+use crate::Error;
 
-/// Owned by Administrators; full access for them and SYSTEM, handed down; nothing inherited.
+/// This descriptor makes Administrators the owner, gives them and SYSTEM full access that children
+/// inherit, and inherits nothing itself.
 const PRIVATE: &str = "O:BAD:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)";
 const WRITING: u32 = GENERIC_ALL
     | GENERIC_WRITE
@@ -60,11 +62,12 @@ enum Exposure {
 }
 
 /// Makes the folder, or takes over one in which nothing is another user's.
-pub fn make_private(dir: &Path) -> Result<(), String> {
-    fs::create_dir_all(dir).map_err(|error| format!("cannot make {}: {error}", dir.display()))?;
+pub fn secure_folder(dir: &Path) -> Result<(), Error> {
+    fs::create_dir_all(dir).map_err(|error| Error::CreateFolder { path: dir.into(), error })?;
     let mut left = vec![dir.to_owned()];
     while let Some(path) = left.pop() {
-        // A folder is closed before it is listed, so nothing can be slipped in behind the search.
+        // A folder is restricted before it is listed, so that nobody can add anything after the
+        // listing.
         let mut close = || {
             let kind = fs::symlink_metadata(&path)?.file_type();
             if kind.is_symlink() || exposure(&path)? == Exposure::OwnedByAnother {
@@ -80,21 +83,30 @@ pub fn make_private(dir: &Path) -> Result<(), String> {
             }
             Ok(())
         };
-        close().map_err(|error| format!("cannot make {} private: {error}", path.display()))?;
+        close().map_err(|error| Error::Restrict { path, error })?;
     }
     Ok(())
 }
 
-/// Fails for a folder that is missing too, since anyone might then make it.
+/// Checks that only SYSTEM and Administrators can write in the folder. A missing folder fails too,
+/// since anyone might then create it.
+pub fn check_folder(dir: &Path) -> Result<(), Error> {
+    match exposure(dir) {
+        Ok(Exposure::Private) => Ok(()),
+        Ok(Exposure::OthersCanWrite) => Err(Error::OthersCanWrite(dir.into())),
+        Ok(Exposure::OwnedByAnother) => Err(Error::OwnedByAnother(dir.into())),
+        Err(error) => Err(Error::Examine { path: dir.into(), error }),
+    }
+}
+
+// SHIM: use `secure_folder`.
+pub fn make_private(dir: &Path) -> Result<(), String> {
+    secure_folder(dir).map_err(|error| error.to_string())
+}
+
+// SHIM: use `check_folder`.
 pub fn check_private(dir: &Path) -> Result<(), String> {
-    let fault = match exposure(dir) {
-        Ok(Exposure::Private) => return Ok(()),
-        Ok(Exposure::OthersCanWrite) => "can be written by others than SYSTEM and Administrators",
-        Ok(Exposure::OwnedByAnother) => "belongs to neither SYSTEM nor Administrators",
-        Err(error) => &format!("cannot be examined: {error}"),
-    };
-    let remedy = "check what it holds, then run `skosh-minion service install` as an administrator";
-    Err(format!("{} {fault}; {remedy}", dir.display()))
+    check_folder(dir).map_err(|error| error.to_string())
 }
 
 fn restrict(path: &Path) -> io::Result<()> {
@@ -114,7 +126,8 @@ fn restrict(path: &Path) -> io::Result<()> {
     }
 }
 
-/// The account of this process counts as one of ours. For the service that is SYSTEM anyway.
+/// Finds who else can write to `path`. The account of this process counts as trusted; for the
+/// service that is SYSTEM anyway.
 fn exposure(path: &Path) -> io::Result<Exposure> {
     let (mut owner, mut list, mut descriptor) = (null_mut(), null_mut(), Local(null_mut()));
     // A `TOKEN_USER`, which begins with a pointer to the SID that follows it.

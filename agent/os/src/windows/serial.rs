@@ -13,7 +13,7 @@ use windows_sys::Win32::Devices::Communication::{
 /// How long a read waits for its first byte. The reactor cannot watch a port, so the two take turns.
 const READ_MILLIS: u32 = 10;
 const WRITE_MILLIS: u32 = 500;
-/// Binary, with DTR and RTS held on. Every other flag is off.
+/// These flags select binary mode, with DTR and RTS held on. Every other flag is off.
 const FLAGS: u32 = 1 | 1 << 4 | 1 << 12;
 
 pub struct SerialPort(File);
@@ -44,11 +44,12 @@ impl SerialPort {
         if is_set { Ok(Self(file)) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// At least one byte. It blocks for moments, so it belongs on a thread of its own.
+    /// Reads at least one byte. This blocks briefly, so it belongs on a thread of its own.
     pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match (&self.0).read(buffer)? {
-                // A timer and not a yield: a port that was unplugged may return nothing at once.
+                // This waits rather than yields, because a port that was unplugged may return
+                // nothing at once.
                 0 => _ = async_io::Timer::after(std::time::Duration::from_millis(1)).await,
                 len => return Ok(len),
             }

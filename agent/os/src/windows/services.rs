@@ -41,7 +41,7 @@ impl Handle {
         }
     }
 
-    /// `None` if there is no such service.
+    /// Opens a service for queries, or returns `None` if there is no such service.
     pub fn to_query(name: &str) -> io::Result<Option<Self>> {
         match Self::open(name, 0) {
             Err(error) if error.raw_os_error() == Some(ERROR_SERVICE_DOES_NOT_EXIST as i32) => {
@@ -78,7 +78,7 @@ impl Handle {
         })
     }
 
-    /// Otherwise it is disabled.
+    /// Makes the service start at boot, or else disables it.
     pub fn set_automatic(&self, automatic: bool) -> io::Result<()> {
         let start = if automatic { SERVICE_AUTO_START } else { SERVICE_DISABLED };
         let (same, none) = (SERVICE_NO_CHANGE, null());

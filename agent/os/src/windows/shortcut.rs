@@ -1,5 +1,5 @@
 //! `.lnk` files, through the shell's `IShellLinkW`. The bindings have no COM interfaces, so its
-//! methods are called by their places in its table.
+//! methods are called by their indices in its vtable.
 
 use std::{
     ffi::c_void,
@@ -47,13 +47,13 @@ struct Object(*mut c_void);
 
 impl Object {
     /// # Safety
-    /// The method at `place` takes exactly these arguments, each the size of a pointer or less.
-    unsafe fn call(&self, place: usize, arguments: &[usize]) -> io::Result<()> {
+    /// The method at `index` takes exactly these arguments, each the size of a pointer or less.
+    unsafe fn call(&self, index: usize, arguments: &[usize]) -> io::Result<()> {
         use std::mem::transmute;
         type This = *mut c_void;
         // SAFETY: an object begins with a pointer to its table; the rest is the caller's promise.
-        verdict(unsafe {
-            let method = *(*self.0.cast::<*const *const c_void>()).add(place);
+        check_hresult(unsafe {
+            let method = *(*self.0.cast::<*const *const c_void>()).add(index);
             match *arguments {
                 [a] => transmute::<*const c_void, extern "system" fn(This, usize) -> i32>(method)(
                     self.0, a,
@@ -84,18 +84,18 @@ impl Drop for Object {
     }
 }
 
-fn verdict(result: i32) -> io::Result<()> {
+fn check_hresult(result: i32) -> io::Result<()> {
     if result < 0 { Err(io::Error::from_raw_os_error(result)) } else { Ok(()) }
 }
 
-/// Gives `act` a new link and its file. That is on a thread of its own, since a worker of a 32-bit
-/// agent sees the 64-bit libraries.
+/// Calls `act` with a new link and its file. That happens on a thread of its own, since a worker of
+/// a 32-bit agent sees the 64-bit libraries.
 fn with_link(act: &mut (dyn FnMut(&Object, &Object) -> io::Result<()> + Send)) -> io::Result<()> {
     let mut attempt = || {
         let (mut link, mut file) = (null_mut(), null_mut::<c_void>());
         // SAFETY: each call gives an object of the interface that it is asked for.
         unsafe {
-            verdict(CoCreateInstance(
+            check_hresult(CoCreateInstance(
                 &SHELL_LINK,
                 null_mut(),
                 CLSCTX_INPROC_SERVER,
@@ -112,7 +112,7 @@ fn with_link(act: &mut (dyn FnMut(&Object, &Object) -> io::Result<()> + Send)) -
     };
     // SAFETY: COM is begun and ended on one thread, and no object outlives `attempt`.
     let thread = || unsafe {
-        verdict(CoInitializeEx(null(), COINIT_APARTMENTTHREADED as u32))?;
+        check_hresult(CoInitializeEx(null(), COINIT_APARTMENTTHREADED as u32))?;
         let result = attempt();
         CoUninitialize();
         result
@@ -134,8 +134,8 @@ impl Shortcut {
             unsafe {
                 file.call(LOAD, &[path.as_ptr() as usize, 0])?;
                 link.call(GET_PATH, &[target, MAX_TEXT, 0, RAW_PATH])?;
-                for (place, text) in GET_TEXTS.into_iter().zip(middle) {
-                    link.call(place, &[text, MAX_TEXT])?;
+                for (index, text) in GET_TEXTS.into_iter().zip(middle) {
+                    link.call(index, &[text, MAX_TEXT])?;
                 }
                 link.call(GET_ICON, &[icon, MAX_TEXT, &raw mut found.icon_index as usize])?;
             }
@@ -153,8 +153,8 @@ impl Shortcut {
             // SAFETY: these are the methods' arguments, and each text ends in a NUL.
             unsafe {
                 link.call(SET_PATH, &[target])?;
-                for (place, text) in GET_TEXTS.into_iter().zip(middle) {
-                    link.call(place + 1, &[text])?;
+                for (index, text) in GET_TEXTS.into_iter().zip(middle) {
+                    link.call(index + 1, &[text])?;
                 }
                 link.call(GET_ICON + 1, &[icon, self.icon_index as usize])?;
                 file.call(SAVE, &[path.as_ptr() as usize, 1])
@@ -162,7 +162,8 @@ impl Shortcut {
         })
     }
 
-    /// The shell may respell a path's case, and drop a slash at its end.
+    /// Whether two shortcuts are the same, allowing for the shell changing a path's case and
+    /// dropping a slash at its end.
     pub fn is_like(&self, other: &Self) -> bool {
         let is_alike = |(index, (a, b)): (usize, (&String, &String))| match index {
             1 | 3 => a == b,

@@ -37,7 +37,7 @@ use windows_sys::Win32::{
 use super::{check, own};
 use crate::{Launch, Signal};
 
-/// How often the process table is read while a tree keeps growing.
+/// How many times the process table is read while a tree keeps growing.
 const MAX_SEARCHES: usize = 32;
 
 pub struct Tree {
@@ -52,22 +52,23 @@ struct Process {
 }
 
 impl Tree {
-    /// The command gets a console of its own, which no closing window takes along. It is held back
-    /// until it is in the job, so that no child of its can be born outside.
-    pub(crate) fn plant(mut command: Command, _: &Launch) -> io::Result<(Child, Self)> {
+    /// The command gets a console of its own, so closing a window cannot end it. It starts
+    /// suspended until it is in the job object, so that none of its children can start outside.
+    pub(crate) fn spawn(mut command: Command, _: &Launch) -> io::Result<(Child, Self)> {
         let mut child = command.creation_flags(CREATE_NO_WINDOW | CREATE_SUSPENDED).spawn()?;
-        let planted = child.as_handle().try_clone_to_owned().and_then(|handle| {
+        let spawned = child.as_handle().try_clone_to_owned().and_then(|handle| {
             let job = enclose(&handle).ok();
             resume(child.id())?;
             Ok(Self { root: Process { pid: child.id(), handle }, job })
         });
-        match planted {
+        match spawned {
             Ok(tree) => Ok((child, tree)),
             Err(error) => child.kill().and(Err(error)),
         }
     }
 
-    /// Windows has no way to ask, so either signal ends the tree, with its number as the exit code.
+    /// Windows cannot ask a process to end, so either signal kills the tree, with its number as the
+    /// exit code.
     pub fn signal(&self, signal: Signal) {
         // The table is read before anything ends, while every parent is still in it, and again
         // afterwards for what was born meanwhile.
@@ -95,7 +96,8 @@ impl Tree {
         for parent in members.iter().chain([&self.root]) {
             while let Some(row) = table.iter().position(|(_, its_parent)| *its_parent == parent.pid)
             {
-                // One that is older than its parent had another, which had the same pid before.
+                // A process that is older than its parent is the child of an earlier process with
+                // the same pid.
                 let child = Process::open(table.swap_remove(row).0);
                 if let Some(child) = child.filter(|child| child.began() >= parent.began()) {
                     return Some(child);
@@ -121,14 +123,15 @@ impl Process {
         (began.dwHighDateTime, began.dwLowDateTime)
     }
 
-    /// A process that has gone meanwhile needs no ending, so failure is of no interest.
+    /// A failure is ignored, because the process may have ended already.
     fn end(&self, signal: Signal) {
         // SAFETY: the handle is open.
         unsafe { TerminateProcess(self.handle.as_raw_handle(), signal as u32) };
     }
 }
 
-/// Closing the job ends nothing, and an installer that needs a job of its own may leave it.
+/// Puts the process in a new job object. Closing that ends nothing, and an installer that needs a
+/// job of its own may leave it.
 fn enclose(process: &OwnedHandle) -> io::Result<OwnedHandle> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
@@ -202,7 +205,7 @@ mod tests {
             output: Output::Together,
             ..Launch::default()
         };
-        let (mut child, mut started) = launch.start().unwrap();
+        let (mut child, mut started) = launch.spawn().unwrap();
         let output = started.stdout.unwrap();
         let read = || output.try_read(&mut [0; 64]).map_err(|error| error.kind());
         eventually(|| read() != Err(ErrorKind::WouldBlock));

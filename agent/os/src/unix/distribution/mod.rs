@@ -45,7 +45,7 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
     grains.insert("osarch", machine);
     let file = text("/etc/os-release").or_else(|e| text("/usr/lib/os-release").map_err(|_| e))?;
     let lsb = text("/etc/lsb-release").unwrap_or_default();
-    // As in Salt, an `lsb-release` that names the system has the last word on its release.
+    // As in Salt, an `lsb-release` that names the system overrides `os-release` on its release.
     let field = |name: &str, lsb_name: &str| match value(&lsb, "DISTRIB_ID") {
         Some(_) => value(&lsb, lsb_name).or_else(|| value(&file, name)),
         None => value(&file, name),
@@ -97,7 +97,7 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
     Ok(())
 }
 
-/// What a file of shell assignments last gives to `name`.
+/// The value that a file of shell assignments last gives to `name`.
 fn value(file: &str, name: &str) -> Option<String> {
     let lines = file.trim_start_matches('\u{feff}').lines();
     let text = lines.rev().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('='))?;
