@@ -11,4 +11,5 @@ mod month;
 mod salt;
 mod scheduled;
 mod server;
+mod trial;
 mod world;
