@@ -64,7 +64,8 @@ mod test;
 #[cfg(feature = "user")]
 mod user;
 
-#[cfg(all(test, unix, feature = "default"))]
+#[cfg(test)]
+#[cfg(all(unix, feature = "default"))]
 mod state_tests;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -23,7 +23,7 @@ pub(super) const BODIES: FunctionBodies = &[
 pub(in crate::modules) fn fetch(job: &JobContext) -> Result<Value, Failure> {
     let request =
         Pillar { pillarenv: job.arguments.text("pillarenv"), grains: job.settings.grains.clone() };
-    Ok(job.ask_master(PILLAR, request.into_value())?)
+    job.ask_master(PILLAR, request.into_value())
 }
 
 /// Returns data as a success, even if it has a key such as `result` with a false value.

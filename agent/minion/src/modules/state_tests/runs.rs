@@ -31,6 +31,32 @@ fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
 }
 
 #[test]
+fn a_refusal_keeps_mod_watch_from_running_and_a_comment_that_only_sounds_like_one_does_not() {
+    let pair = Pair::new("");
+    let watching = |state: &str, arguments: &str| {
+        let sls =
+            format!("a: test.succeed_with_changes\nb: {{{state}: [{arguments}, watch: [a]]}}");
+        pair.apply(&sls, &[])["b"].take()
+    };
+    // A call of `mod_watch` takes a number of its own.
+    for (state, arguments) in [
+        ("test.nop", "parallel: true"),
+        ("test.nop", "onlyif: [{fun: cmd.run, args: [x], use_vt: true}]"),
+        ("module.run", "cmd.run: [x, {use_vt: true}]"),
+        ("module.run", "name: cmd.run, cmd: x, use_vt: true"),
+    ] {
+        let result = watching(state, arguments);
+        assert_eq!(
+            (&result["result"], &result["__run_num__"]),
+            (&json!(false), &json!(1)),
+            "{result}"
+        );
+    }
+    let result = watching("test.fail_without_changes", "comment: not supported by Skosh");
+    assert_eq!(result["__run_num__"], 2);
+}
+
+#[test]
 fn the_return_code_tells_a_failed_state_from_a_tree_that_does_not_compile() {
     let pair = Pair::new("");
     let code = |words: &[&str]| pair.call(words).retcode;

@@ -26,14 +26,16 @@ fn signature(groups: &[&[Parameter]]) -> [String; 2] {
 
 fn functions_of(module: &Module) -> String {
     let mut page = format!("\n### {}\n\n", module.name);
-    // A long group that every function has is given once, above the table.
-    let is_common = |group: &&[Parameter]| {
-        let is_in_all = module.functions.iter().all(|it| it.parameters.contains(group));
-        is_in_all && group.len() > 3 && module.functions.len() > 1
+    // If every function has the same long list of parameters, that is given once, above the table.
+    let is_in_all = |group: &&[Parameter]| {
+        let is_same = |other: &&[Parameter]| signature(&[other]) == signature(&[group]);
+        module.functions.iter().all(|function| function.parameters.iter().any(is_same))
     };
-    let common: Vec<_> = module.functions[0].parameters.iter().copied().filter(is_common).collect();
-    if !common.is_empty() {
-        let [accepted, refused] = signature(&common);
+    let shared: Vec<_> = module.functions[0].parameters.iter().copied().filter(is_in_all).collect();
+    let has_common = module.functions.len() > 1 && shared.concat().len() > 3;
+    let is_common = |group: &&[Parameter]| has_common && is_in_all(group);
+    if has_common {
+        let [accepted, refused] = signature(&shared);
         write!(page, "Each also takes {accepted}.\n\nEach refuses {refused}.\n\n").unwrap();
     }
     page.push_str("| Function | Arguments | Refused | Read-only | Does |\n|---|---|---|---|---|\n");
