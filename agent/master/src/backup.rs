@@ -23,10 +23,34 @@ use skosh_core::{
 };
 use skosh_host::{durable, key_file::Identity, settings::MasterSettings};
 
-use crate::{daemon::state, store::Store};
+use crate::{
+    daemon::{self, state},
+    store::Store,
+};
 
 const HEADING: &[u8] = b"skosh-backup 1\n";
 const HASH_LEN: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    State(#[from] daemon::Error),
+    #[error("there is no master's key in {}, so nothing to back up", .0.display())]
+    NoKey(PathBuf),
+    #[error("{} exists and is not a backup; choose another name", .0.display())]
+    NotABackup(PathBuf),
+    #[error("cannot back up to {}: {}", .0.display(), .1)]
+    Unwritable(PathBuf, Cause),
+    #[error("{} exists; add --force to put the backup in its place", .0.display())]
+    WouldReplace(PathBuf),
+    #[error("cannot restore from {}: {}. Nothing was changed", .0.display(), .1)]
+    Unusable(PathBuf, Cause),
+    #[error("cannot put the backup in place: {0}. Run this again with --force")]
+    HalfRestored(io::Error),
+}
+
+/// An error from the file system or from SQLite.
+type Cause = Box<dyn std::error::Error>;
 
 /// A file that is removed unless it is moved away first.
 struct Draft(PathBuf);
@@ -62,22 +86,18 @@ fn copy_hashed(before: &[u8], from: &mut dyn Read, to: &mut File) -> io::Result<
     Ok(hash.finalize().into())
 }
 
-/// Works beside a running master: the copy is of one moment, and holds up no write.
-pub fn take(settings: &MasterSettings, path: &Path) -> Result<(), String> {
-    let identity = state::key_files(settings).load().map_err(|error| error.to_string())?.identity;
-    let identity = identity.ok_or_else(|| {
-        format!(
-            "there is no master's key in {}, so nothing to back up",
-            settings.master_key_file.display()
-        )
-    })?;
+/// Writes a backup. The master may be running: the copy is of one moment, and holds up no write.
+pub(crate) fn take(settings: &MasterSettings, path: &Path) -> Result<(), Error> {
+    let identity =
+        state::key_files(settings).load().map_err(daemon::Error::KeyUnreadable)?.identity;
+    let identity = identity.ok_or_else(|| Error::NoKey(settings.master_key_file.clone()))?;
     let mut heading = [0; HEADING.len()];
     if File::open(path)
         .is_ok_and(|mut file| file.read_exact(&mut heading).is_err() || heading != HEADING)
     {
-        return Err(format!("{} exists and is not a backup; choose another name", path.display()));
+        return Err(Error::NotABackup(path.into()));
     }
-    let write = || -> Result<(), Box<dyn std::error::Error>> {
+    let write = || -> Result<(), Cause> {
         let (snapshot, mut source) = Draft::create(with_ending(path, ".store"))?;
         let store = Connection::open_with_flags(
             state::store_path(settings),
@@ -94,12 +114,12 @@ pub fn take(settings: &MasterSettings, path: &Path) -> Result<(), String> {
             file.write_all(&hash).and_then(|()| file.sync_all())
         })?)
     };
-    write().map_err(|error| format!("cannot back up to {}: {error}", path.display()))
+    write().map_err(|error| Error::Unwritable(path.into(), error))
 }
 
-/// Nothing is replaced until the whole backup has been checked. What is replaced, which takes
-/// `force`, is kept with the ending `.replaced`.
-pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<(), String> {
+/// Nothing is replaced until the whole backup has been checked. Replacing files takes `force`, and
+/// they are kept with the ending `.replaced`.
+pub(crate) fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<(), Error> {
     let _lock = state::lock(settings)?;
     let (store_path, key_files) = (state::store_path(settings), state::key_files(settings));
     let present = [
@@ -112,24 +132,20 @@ pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<()
     .map(PathBuf::clone);
     let present: Vec<_> = present.into_iter().filter(|path| path.exists()).collect();
     if let (Some(first), false) = (present.first(), force) {
-        return Err(format!(
-            "{} exists; add --force to put the backup in its place",
-            first.display()
-        ));
+        return Err(Error::WouldReplace(first.clone()));
     }
 
-    let refused = |why: &dyn std::fmt::Display| {
-        format!("cannot restore from {}: {why}. Nothing was changed", path.display())
-    };
-    let (draft, mut file) =
-        Draft::create(with_ending(&store_path, ".restored")).map_err(|error| refused(&error))?;
-    let identity = unpack(path, &mut file).map_err(|error| refused(&error))?;
+    let refused = |why: Cause| Error::Unusable(path.into(), why);
+    let (draft, mut file) = Draft::create(with_ending(&store_path, ".restored"))
+        .map_err(|error| refused(error.into()))?;
+    let identity = unpack(path, &mut file).map_err(|error| refused(error.into()))?;
     // The id is unused: the store in a backup has its own.
-    let mut store = Store::open(&draft.0, StoreId([0; 8])).map_err(|error| refused(&error))?;
+    let mut store =
+        Store::open(&draft.0, StoreId([0; 8])).map_err(|error| refused(error.into()))?;
     store.declare_restored();
-    store.commit().map_err(|error| refused(&error))?;
+    store.commit().map_err(|error| refused(error.into()))?;
     // Closing moves the write-ahead log into the file.
-    store.into_database().close().map_err(|(_, error)| refused(&error))?;
+    store.into_database().close().map_err(|(_, error)| refused(error.into()))?;
 
     let swap = || {
         for old in &present {
@@ -142,9 +158,7 @@ pub fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<()
         key_files.save(&identity)?;
         durable::replace(&store_path, &mut |new| fs::rename(&draft.0, new))
     };
-    swap().map_err(|error| {
-        format!("cannot put the backup in place: {error}. Run this again with --force")
-    })
+    swap().map_err(Error::HalfRestored)
 }
 
 /// Writes the backup's store to `store`, and returns its keys.
@@ -156,7 +170,7 @@ fn unpack(path: &Path, store: &mut File) -> io::Result<Identity> {
             "it is not a backup that this version of skosh-master can read",
         ));
     }
-    // If they are cut short, so is the hash.
+    // If the keys are cut short, reading the hash fails below.
     let _ = file.read_exact(keys.as_flattened_mut());
     let head = [HEADING, keys.as_flattened()].concat();
     let store_len = file.metadata()?.len().saturating_sub((head.len() + HASH_LEN) as u64);

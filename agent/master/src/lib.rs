@@ -1,14 +1,33 @@
-//! The master and the operator's commands. Internal to Skosh: no stable API.
+//! The master and the operator's commands. This crate is internal to Skosh, and has no stable API.
 //!
-//! [`hub`] decides, [`store`] remembers, and [`daemon`] joins them to sockets. The commands in
-//! [`cli`] reach the daemon through [`control`], and [`bridge`] joins it to Salt.
+//! The layers, from the top. Each imports only those below it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`cli`] | The four programs: they parse flags, talk to the master's socket, and print |
+//! | `backup` | Writes and restores the whole master as one file |
+//! | `daemon` | The master as a process: start, signals, minions' sockets, and the flush loop |
+//! | `front` | The ways in for operators. The Unix socket is the only one |
+//! | `runners` | The functions of `skosh-run`, which return values and never print |
+//! | `services` | What minions ask for: plans, pillar, files, downloads and updates |
+//! | `bridge` | Signs in to Salt masters on each device's behalf |
+//! | `driver` | Shares the hub among the tasks above, and gives it the clock and its bytes |
+//! | [`hub`] | Every decision about keys, connections and jobs, with no I/O of its own |
+//! | [`store`] | The SQLite database |
+//! | [`target`] | Salt's ways to select minions |
+//! | [`control`] | The messages between the commands and the master |
+//!
+//! The daemon runs all of these on one thread. Work that blocks goes to a pool.
 
-pub mod backup;
-pub mod bridge;
+mod backup;
+mod bridge;
 pub mod cli;
 pub mod control;
-pub mod daemon;
+mod daemon;
+mod driver;
+mod front;
 pub mod hub;
+mod runners;
 mod services;
 mod socket_path;
 pub mod store;

@@ -18,7 +18,7 @@ use skosh_master::{
 
 use crate::{
     device::{Device, NOR},
-    server::Work,
+    server::Job,
     world::World,
 };
 
@@ -121,7 +121,7 @@ fn callers_are_capped_for_each_key_and_get_no_jobs() {
         World::new(0, 1, (0..MAX_CALLERS + 2).map(|_| Device::new(0, 1, NOR)).collect());
     world.devices[1..].iter_mut().for_each(|device| device.config.role = Role::CALLER);
     world.boot_all();
-    world.publish(TILL, Work::QUICK);
+    world.publish(TILL, Job::QUICK);
     world.run(0);
     assert!(world.is_connected(MAX_CALLERS, 0));
     assert_eq!(world.report(MAX_CALLERS + 1, 0).cause, Cause::MASTER_BUSY);
@@ -132,9 +132,9 @@ fn callers_are_capped_for_each_key_and_get_no_jobs() {
 #[test]
 fn a_minions_jobs_wait_their_turn_up_to_a_cap_and_a_ping_goes_past_them() {
     let mut world = World::connected(1);
-    let slow = Work { millis: 10_000, ..Work::QUICK };
+    let slow = Job { millis: 10_000, ..Job::QUICK };
     let jids: Vec<_> = (0..MAX_OPEN_RUNS).map(|_| world.publish(TILL, slow)).collect();
-    let [one_too_many, ping] = [slow, Work::PING].map(|work| world.publish(TILL, work));
+    let [one_too_many, ping] = [slow, Job::PING].map(|job| world.publish(TILL, job));
     world.run(0);
     let status = |world: &World, jid| world.servers[0].status(jid, TILL);
     assert_eq!(
@@ -152,7 +152,7 @@ fn unfinished_jobs_are_capped_in_bytes_and_in_number() {
         |reply| matches!(reply, Reply::Failed(why) if why.starts_with("too many jobs"));
     let mut world = crowded(KeyState::Accepted, 100, |_| Ipv4Addr::LOCALHOST.into());
     let large = Request::Publish(
-        Work { argument_len: MAX_OPEN_BYTES / 16 - 100, ..Work::QUICK }.publication("other-0"),
+        Job { argument_len: MAX_OPEN_BYTES / 16 - 100, ..Job::QUICK }.publication("other-0"),
     );
     assert_eq!((0..17).position(|_| is_refused(world.ask(&large))), Some(16));
     world.run(5);
@@ -165,7 +165,7 @@ fn unfinished_jobs_are_capped_in_bytes_and_in_number() {
         );
         world.servers[0].send(
             operator,
-            &Request::Publish(Publication { target, ..Work::QUICK.publication("") }),
+            &Request::Publish(Publication { target, ..Job::QUICK.publication("") }),
             world.now,
         );
     }
@@ -204,7 +204,7 @@ fn an_operator_who_does_not_read_holds_up_nobody_and_misses_no_result() {
     world.servers[0].send(listener, &Request::Listen { tags: "*".into() }, world.now);
     let publication = Publication {
         timeout_ms: Some(5000),
-        ..Work { result_len: 200_000, ..Work::QUICK }.publication("*")
+        ..Job { result_len: 200_000, ..Job::QUICK }.publication("*")
     };
     world.servers[0].send(follower, &Request::Publish(publication), world.now);
     world.run(60);
@@ -217,7 +217,7 @@ fn an_operator_who_does_not_read_holds_up_nobody_and_misses_no_result() {
     );
     assert_eq!(server.replies(follower, world.now).len(), 1 + 20);
     server.replies(listener, world.now);
-    world.publish(TILL, Work::PING);
+    world.publish(TILL, Job::PING);
     assert!(
         matches!(&world.servers[0].replies(listener, world.now)[0], Reply::Event { tag, data } if tag == "skosh/events/dropped" && data.value().get("count") == Some(&14.into()))
     );
@@ -244,13 +244,13 @@ fn the_history_is_bounded_by_size_and_by_age_and_keeps_a_queued_job() {
     server.hub().set_policy(policy, now);
     world.power_off(1, true);
     world.run(0);
-    let queued = world.publish("till-1", Work { lifetime_secs: 7200, ..Work::QUICK });
+    let queued = world.publish("till-1", Job { lifetime_secs: 7200, ..Job::QUICK });
 
     // Those for both stay open, since one is absent; they can give up only their results.
     let mut jids = Vec::new();
     for target in [TILL; 30].into_iter().chain(["*"; 30]) {
         jids.push(
-            world.publish(target, Work { result_len: 100_000, lifetime_secs: 100, ..Work::QUICK }),
+            world.publish(target, Job { result_len: 100_000, lifetime_secs: 100, ..Job::QUICK }),
         );
         world.run(1);
         let pages: u32 = world.servers[0]

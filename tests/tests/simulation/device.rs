@@ -30,7 +30,7 @@ pub struct Device {
     booted: Instant,
     running: Vec<(Instant, usize)>,
     /// Every job that it has ever begun.
-    pub runs: Vec<Run>,
+    pub runs: Vec<BegunJob>,
 }
 
 #[derive(Default)]
@@ -42,10 +42,12 @@ pub struct Memory {
     pub replies: Vec<(u32, bool, Value)>,
 }
 
-pub struct Run {
+pub struct BegunJob {
     pub ticket: Ticket,
     pub jid: String,
     pub read_only: bool,
+    /// Whether a minion would exempt it from blackout and from its job limit.
+    pub is_from_template: bool,
     pub result: Vec<u8>,
     /// When the result was synced to the ledger, and how much the flash had been written by then.
     pub kept: Option<(Instant, u64)>,
@@ -142,14 +144,16 @@ impl Device {
     }
 
     pub fn begin(&mut self, ticket: Ticket, jid: &str, function: &str, call: &[u8], now: Instant) {
-        let arguments = Call::decode(call).expect("a job arrives whole").arguments.positional;
-        let [millis, len] = [0, 1].map(|place| arguments[place].as_int().unwrap() as usize);
+        let call = Call::decode(call).expect("a job arrives whole");
+        let arguments = &call.arguments.positional;
+        let [millis, len] = [0, 1].map(|at| arguments[at].as_int().unwrap() as usize);
         let result = Value::Bytes(jid.bytes().cycle().take(len).collect()).encode();
         self.running.push((now + Duration::from_millis(millis as u64), self.runs.len()));
-        self.runs.push(Run {
+        self.runs.push(BegunJob {
             ticket,
             jid: jid.into(),
             read_only: self.memory.is_read_only(function),
+            is_from_template: call.is_from_template(),
             result,
             kept: None,
         });
@@ -158,11 +162,10 @@ impl Device {
 
     /// Finishes one job whose time has come, if there is one.
     pub fn finish_one(&mut self, now: Instant) -> bool {
-        let Some(place) = self.running.iter().position(|&(due, _)| due <= now) else {
+        let Some(at) = self.running.iter().position(|&(due, _)| due <= now) else {
             return false;
         };
-        let (run, core) =
-            (&mut self.runs[self.running.remove(place).1], self.core.as_mut().unwrap());
+        let (run, core) = (&mut self.runs[self.running.remove(at).1], self.core.as_mut().unwrap());
         core.finish(run.ticket, 0, &run.result);
         if !run.read_only && !core.ledger().is_degraded() {
             run.kept = Some((now, core.ledger().storage().bytes_written()));

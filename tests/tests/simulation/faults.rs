@@ -22,11 +22,11 @@ use skosh_master::control::{Publication, Reply, Request};
 
 use crate::{
     device::{Device, FILE, NOR},
-    server::Work,
+    server::Job,
     world::World,
 };
 
-/// Enough for the quick loop. `cargo xtask test` asks for more.
+/// This many seeds keep an ordinary test run short. `cargo xtask test` asks for more.
 const DEFAULT_SEEDS: u64 = 100;
 const ACTIONS: usize = 60;
 const LONGEST_LIFETIME: u64 = 200;
@@ -108,7 +108,7 @@ impl Trial {
             14..16 => self.harm_server(server),
             _ => self.heal(),
         }
-        // Often only a few steps, so that the next fault lands in the middle of an exchange.
+        // Often only a few steps pass, so that the next fault lands in the middle of an exchange.
         let pause = match self.rng.u8(..4) {
             0 => return (0..self.rng.u8(..8)).for_each(|_| _ = self.world.step()),
             1 => self.rng.u64(..=2 * self.world.latency),
@@ -120,21 +120,21 @@ impl Trial {
 
     fn publish(&mut self, server: usize) {
         let rng = &mut self.rng;
-        let work = Work {
+        let job = Job {
             function: if rng.u8(..4) == 0 { "test.ping" } else { "cmd.run" },
             millis: rng.choice([0, 0, 300, 5000, LONGEST_JOB_MS]).unwrap(),
             result_len: rng.choice([1, 1, 300, 3000]).unwrap(),
             argument_len: rng.choice([0, 0, 0, 3000, 5000]).unwrap(),
             lifetime_secs: rng.choice([5, 60, LONGEST_LIFETIME]).unwrap(),
         };
-        // One job by every master, as a Salt master's comes through two bridges.
+        // Every master gives the same job, as when one from Salt comes through two bridges.
         let shared = (rng.u8(..5) == 0).then(|| format!("shared-{}", rng.u32(..)));
         for index in
             (0..self.world.servers.len()).filter(|&index| index == server || shared.is_some())
         {
             let (now, master) = (self.world.now, &mut self.world.servers[index]);
             let request =
-                Request::Publish(Publication { jid: shared.clone(), ..work.publication("*") });
+                Request::Publish(Publication { jid: shared.clone(), ..job.publication("*") });
             if master.hub.is_some()
                 && let Reply::Published { jid, minions } = master.ask(&request, now)
             {
@@ -197,8 +197,8 @@ impl Trial {
             1 | 2 => self.world.servers[index].take_copy(),
             kind => {
                 self.world.kill_server(index, self.rng.bool());
-                // A copy put back in silence is noticed by what minions remember. Where they may
-                // have forgotten too, only declaring it can keep the promise.
+                // A master notices an undeclared restore from what its minions remember. If they
+                // may have forgotten too, only a declared restore keeps jobs from running twice.
                 if kind == 4 && self.world.servers[index].restore(self.unsound_storage) {
                     self.restored.insert(index, self.world.now);
                 }
@@ -331,7 +331,8 @@ impl Trial {
             let mut ran = BTreeSet::new();
             for run in device.runs.iter().filter(|run| !run.read_only) {
                 let (server, jid) = (usize::from(run.ticket.store.0[0]), &run.jid);
-                // Across masters it takes the ledger to know a job again. From one master it takes nothing.
+                // Only the ledger stops a job from running once for each master. One master never
+                // repeats a job, even if the ledger is lost.
                 let by = (self.unsound_storage || !jid.starts_with("shared")).then_some(server);
                 assert!(ran.insert((jid, by)), "job {jid} ran twice on minion {index}");
 
@@ -348,7 +349,8 @@ impl Trial {
                 if survived(&self.rolled_back, index, kept)
                     && survived(&self.restored, server, kept)
                 {
-                    // With its padding and checkpoints, this much writing can take a ring all the way round.
+                    // With its padding and checkpoints, this much writing can take a ring all the
+                    // way round.
                     let may_be_cut = written.abs_diff(written_then) > capacity / 16;
                     let is_recorded = outcome.is_some_and(|(status, body)| {
                         (*status, body) == (Status::RETURNED, &run.result)
@@ -399,7 +401,7 @@ fn no_job_runs_twice_no_result_is_lost_and_every_minion_comes_back() {
     let seeds = number("SKOSH_SEED")
         .map_or(0..number("SKOSH_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
     let next = AtomicU64::new(seeds.start);
-    let work = || {
+    let run_seeds = || {
         let mut seen = BTreeSet::new();
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|seed| seeds.contains(seed))
@@ -414,11 +416,11 @@ fn no_job_runs_twice_no_result_is_lost_and_every_minion_comes_back() {
     };
     let seen: BTreeSet<_> = thread::scope(|scope| {
         let workers: Vec<_> = (0..thread::available_parallelism().map_or(1, usize::from))
-            .map(|_| scope.spawn(work))
+            .map(|_| scope.spawn(run_seeds))
             .collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
-    // The faults must really have bitten, or the checks above prove little.
+    // The faults must really have had an effect, or the checks above prove little.
     for status in [
         Status::RETURNED,
         Status::INTERRUPTED,

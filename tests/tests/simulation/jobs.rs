@@ -6,7 +6,7 @@ use skosh_master::control::{Answer, KeyChange, Publication, Reply, Request};
 
 use crate::{
     device::{Device, NOR},
-    server::Work,
+    server::Job,
     world::World,
 };
 
@@ -21,7 +21,7 @@ fn a_job_that_was_swallowed_runs_after_a_reconnect_only_while_it_has_not_lapsed(
     for (lifetime_secs, expected, runs) in [(60, Status::RETURNED, 1), (5, Status::LAPSED, 0)] {
         let mut world = World::connected(1);
         world.wires[0].dead = true;
-        let jid = world.publish(TILL, Work { lifetime_secs, ..Work::QUICK });
+        let jid = world.publish(TILL, Job { lifetime_secs, ..Job::QUICK });
         world.run(45);
         assert_eq!((status(&world, &jid), world.devices[0].runs.len()), (Some(expected), runs));
     }
@@ -31,7 +31,7 @@ fn a_job_that_was_swallowed_runs_after_a_reconnect_only_while_it_has_not_lapsed(
 fn a_job_is_never_sent_to_another_boot_even_if_the_ledger_was_wiped() {
     let mut world = World::connected(1);
     let blank = world.devices[0].flash().clone();
-    let jid = world.publish(TILL, Work { millis: 10_000, lifetime_secs: 3600, ..Work::QUICK });
+    let jid = world.publish(TILL, Job { millis: 10_000, lifetime_secs: 3600, ..Job::QUICK });
     world.run(1);
     world.power_off(0, false);
     *world.devices[0].flash() = blank;
@@ -45,18 +45,18 @@ fn an_old_store_put_back_in_silence_does_not_run_a_queued_job_again() {
     let mut world = World::connected(1);
     world.power_off(0, true);
     world.run(2);
-    let queued = world.publish(TILL, Work { lifetime_secs: 3600, ..Work::QUICK });
+    let queued = world.publish(TILL, Job { lifetime_secs: 3600, ..Job::QUICK });
     world.servers[0].take_copy();
     world.boot(0);
     world.run(0);
-    let forgotten = world.publish(TILL, Work { millis: 10_000, ..Work::QUICK });
+    let forgotten = world.publish(TILL, Job { millis: 10_000, ..Job::QUICK });
     world.run(1);
 
     world.kill_server(0, true);
     assert!(world.servers[0].restore(false));
     world.servers[0].start(world.now);
     world.run(30);
-    let fresh = world.publish(TILL, Work::QUICK);
+    let fresh = world.publish(TILL, Job::QUICK);
     world.run(0);
     let statuses = [&queued, &forgotten, &fresh].map(|jid| status(&world, jid));
     assert_eq!(statuses, [Status::UNKNOWN, Status::RETURNED, Status::RETURNED].map(Some));
@@ -70,7 +70,7 @@ fn clones_conflict_visibly_never_evict_each_other_and_run_a_job_once() {
     world.run(1);
     world.boot(1);
     world.run(3600);
-    world.publish(TILL, Work::QUICK);
+    world.publish(TILL, Job::QUICK);
     world.run(0);
     assert_eq!([0, 1].map(|device| world.devices[device].runs.len()), [1, 0]);
     assert_eq!([0, 1].map(|device| world.report(device, 0).cause), [Cause::NONE, Cause::DUPLICATE]);
@@ -89,12 +89,12 @@ fn clones_conflict_visibly_never_evict_each_other_and_run_a_job_once() {
 #[test]
 fn a_step_of_the_wall_clock_either_way_changes_no_timer_and_repeats_no_job_id() {
     let mut world = World::connected(1);
-    let first = world.publish(TILL, Work::QUICK);
+    let first = world.publish(TILL, Job::QUICK);
     world.run(0);
     world.power_off(0, true);
     world.run(0);
     let [short, long] =
-        [100, 1000].map(|lifetime_secs| world.publish(TILL, Work { lifetime_secs, ..Work::QUICK }));
+        [100, 1000].map(|lifetime_secs| world.publish(TILL, Job { lifetime_secs, ..Job::QUICK }));
     for step in [i64::MIN, 3_600_000_000] {
         world.servers[0].clock_step = step;
         world.run(45);
@@ -103,7 +103,7 @@ fn a_step_of_the_wall_clock_either_way_changes_no_timer_and_repeats_no_job_id() 
     world.servers[0].clock_step = i64::MIN;
     world.run(45);
     world.boot(0);
-    let last = world.publish(TILL, Work::QUICK);
+    let last = world.publish(TILL, Job::QUICK);
     world.run(0);
     assert_eq!(
         [&short, &long, &last].map(|jid| status(&world, jid)),
@@ -119,7 +119,7 @@ fn a_wait_goes_on_for_a_minion_that_works_and_ends_for_one_that_is_silent() {
     let operator = world.servers[0].hub().add_operator();
     let publication = Publication {
         timeout_ms: Some(5000),
-        ..Work { millis: 100_000, ..Work::QUICK }.publication("*")
+        ..Job { millis: 100_000, ..Job::QUICK }.publication("*")
     };
     world.servers[0].send(operator, &Request::Publish(publication), world.now);
     let mut answers_after = |secs| {
@@ -149,7 +149,7 @@ fn deleting_a_key_withdraws_its_queued_jobs() {
     let mut world = World::connected(1);
     world.power_off(0, true);
     world.run(0);
-    let jid = world.publish(TILL, Work { lifetime_secs: 3600, ..Work::QUICK });
+    let jid = world.publish(TILL, Job { lifetime_secs: 3600, ..Job::QUICK });
     let keys = vec![(TILL.into(), world.devices[0].key.public().0)];
     assert_eq!(world.ask(&Request::ChangeKeys { change: KeyChange::Delete, keys }), Reply::Done);
     world.boot(0);
@@ -160,11 +160,11 @@ fn deleting_a_key_withdraws_its_queued_jobs() {
 #[test]
 fn a_master_that_cannot_write_refuses_jobs_by_name_and_loses_no_result() {
     let mut world = World::connected(1);
-    let jid = world.publish(TILL, Work { millis: 5000, ..Work::QUICK });
+    let jid = world.publish(TILL, Job { millis: 5000, ..Job::QUICK });
     world.run(1);
     world.servers[0].set_full(true);
     world.run(120);
-    let refusal = world.ask(&Request::Publish(Work::QUICK.publication(TILL)));
+    let refusal = world.ask(&Request::Publish(Job::QUICK.publication(TILL)));
     assert!(
         matches!(&refusal, Reply::Failed(why) if why.contains("cannot write its store") && why.ends_with("The job was not sent")),
         "{refusal:?}"
@@ -180,16 +180,15 @@ fn a_request_is_made_again_after_a_reconnect_and_long_bodies_share_the_lane_with
     let long = Value::Bytes(vec![7; 300_000]);
     world.devices[0].memory.requests = vec![(1, long.encode())];
     world.run(0);
-    let lost = world.servers[0].hub().poll_request().unwrap();
+    let lost = world.servers[0].take_request();
     world.wires[0].reset(world.now);
     world.run(1);
 
-    let (again, now) =
-        (world.servers[0].hub().poll_request().unwrap(), world.servers[0].now(world.now));
+    let (again, now) = (world.servers[0].take_request(), world.servers[0].now(world.now));
     assert_eq!((&*again.minion, &again.body), (TILL, &long));
-    let jid = world.publish(TILL, Work { argument_len: 300_000, ..Work::QUICK });
-    world.servers[0].hub().handle_reply(lost.id, Err("for a connection that is gone".into()), now);
-    world.servers[0].hub().handle_reply(again.id, Ok(again.body), now);
+    let jid = world.publish(TILL, Job { argument_len: 300_000, ..Job::QUICK });
+    world.servers[0].hub().handle_reply(lost.id, Err("for a connection that is gone"), now);
+    world.servers[0].hub().handle_reply(again.id, Ok::<_, &str>(again.body), now);
     world.run(0);
     assert!(world.devices[0].memory.replies == [(1, true, long)]);
     assert_eq!(status(&world, &jid), Some(Status::RETURNED));
@@ -199,8 +198,8 @@ fn a_request_is_made_again_after_a_reconnect_and_long_bodies_share_the_lane_with
 fn a_job_stuck_behind_others_on_a_connected_minion_lapses_after_an_hour() {
     let mut world = World::connected(1);
     (0..world.devices[0].config.max_jobs)
-        .for_each(|_| drop(world.publish(TILL, Work { millis: 7_200_000, ..Work::QUICK })));
-    let stuck = world.publish(TILL, Work::QUICK);
+        .for_each(|_| drop(world.publish(TILL, Job { millis: 7_200_000, ..Job::QUICK })));
+    let stuck = world.publish(TILL, Job::QUICK);
     world.run(7300);
     assert_eq!((status(&world, &stuck), world.devices[0].runs.len()), (Some(Status::LAPSED), 4));
 }
@@ -210,10 +209,10 @@ fn the_historys_age_spares_running_and_queued_jobs_and_states_the_outcome_of_los
     let mut world = World::connected(3);
     world.power_off(1, true);
     world.run(0);
-    let long = Work { millis: 3_600_000, ..Work::QUICK };
+    let long = Job { millis: 3_600_000, ..Job::QUICK };
     let jobs =
-        [(TILL, long), ("till-1", Work { lifetime_secs: 7200, ..Work::QUICK }), ("till-2", long)];
-    let [running, queued, lost] = jobs.map(|(id, work)| world.publish(id, work));
+        [(TILL, long), ("till-1", Job { lifetime_secs: 7200, ..Job::QUICK }), ("till-2", long)];
+    let [running, queued, lost] = jobs.map(|(id, job)| world.publish(id, job));
     world.run(1);
     world.power_off(2, false);
     world.servers[0].clock_step = 30 * 86_400_000_000;

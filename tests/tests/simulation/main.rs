@@ -11,5 +11,7 @@ mod month;
 mod salt;
 mod scheduled;
 mod server;
+mod stats;
+mod templates;
 mod trial;
 mod world;

@@ -4,7 +4,10 @@ use skosh_core::{cause::Cause, job::Status, time::Duration};
 use skosh_data::{args::Arguments, value::Value};
 use skosh_master::{
     control::{Answer, KeyChange, KeyState, Request, Targeting, Trouble},
-    hub::{Command, DROP_PATIENCE, Hub, Now, Owed, SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster},
+    hub::{
+        Command, DROP_PATIENCE, Hub, Now, PendingReturn, SALT_JOB_LIFETIME, STAND_IN_AFTER,
+        SaltMaster,
+    },
     store::KeyName,
 };
 
@@ -51,7 +54,7 @@ impl Site {
 
     fn clear(&mut self, master: SaltMaster) {
         self.hub(|hub, name, now| {
-            let link = hub.sighting(master, name).unwrap().link.unwrap();
+            let link = hub.key_snapshot(master, name).unwrap().link.unwrap();
             hub.clear_for_salt(master, name, link, now);
         });
         self.world.run(1);
@@ -89,14 +92,17 @@ impl Site {
         self.publish(master, jid, &calls, SALT_JOB_LIFETIME);
     }
 
-    /// Takes all that is owed: each job's id, and its answers.
+    /// Takes all that is pending: each job's id, and its answers.
     fn returns(&mut self, master: SaltMaster) -> Vec<(String, Vec<Answer>)> {
         let next = |hub: &mut Hub, name: &KeyName, now| {
-            let Owed::Now(owed) = hub.owed_to_salt(master, name, now).unwrap() else { return None };
-            hub.settle_with_salt(name, &owed, now);
+            let PendingReturn::Ready(pending) = hub.pending_return(master, name, now).unwrap()
+            else {
+                return None;
+            };
+            hub.handle_return_given(name, &pending, now);
             Some((
-                String::from_utf8(owed.receipt).unwrap(),
-                owed.answers.into_iter().map(|(_, it)| it).collect(),
+                String::from_utf8(pending.receipt).unwrap(),
+                pending.answers.into_iter().map(|(_, it)| it).collect(),
             ))
         };
         std::iter::from_fn(|| self.hub(next)).collect()
@@ -129,7 +135,7 @@ impl Site {
 }
 
 #[test]
-fn a_result_stays_owed_through_a_kill_and_a_history_that_overflows() {
+fn a_result_stays_pending_through_a_kill_and_a_history_that_overflows() {
     let mut site = Site::new();
     site.run(ONE, "held", &[0]);
     site.world.servers[0].policy.job_cache_size = 16;
@@ -263,5 +269,5 @@ fn a_rejection_here_overrides_salt() {
 fn a_target_that_needs_pillar_never_takes_in_a_device_whose_pillar_is_unknown() {
     let mut site = Site::new();
     let target = Targeting::new("compound", &"not I@role:till".into());
-    assert_eq!(site.hub(|hub, _, _| hub.select_for_salt(ONE, &target)), Ok(vec![]));
+    assert_eq!(site.hub(|hub, _, _| hub.select_for_salt(ONE, &target)).unwrap(), []);
 }

@@ -3,7 +3,7 @@
 use skosh_data::{calendar::WallTime, map, value::Value};
 use skosh_master::control::{Publication, Request};
 
-use crate::{server::Work, world::World};
+use crate::{server::Job, world::World};
 
 const STARTED: WallTime = WallTime(1_800_000_000_000_000);
 
@@ -16,9 +16,9 @@ fn report(world: &mut World, request: u32) -> bool {
     world.devices[0].memory.requests = vec![(request, body.encode())];
     world.run(1);
     let now = world.servers[0].now(world.now);
+    let asked = world.servers[0].take_request();
     let hub = world.servers[0].hub();
-    let asked = hub.poll_request().unwrap();
-    let reply = hub.file_scheduled(&asked, now);
+    let reply = hub.store_scheduled(&asked, now);
     hub.handle_reply(asked.id, reply, now);
     world.devices[0].memory.requests.clear();
     world.run(1);
@@ -26,7 +26,7 @@ fn report(world: &mut World, request: u32) -> bool {
 }
 
 fn take_id(world: &mut World, time: WallTime) {
-    let publication = Publication { jid: Some(time.jid()), ..Work::QUICK.publication("*") };
+    let publication = Publication { jid: Some(time.jid()), ..Job::QUICK.publication("*") };
     world.ask(&Request::Publish(publication));
 }
 

@@ -11,7 +11,7 @@ use skosh_core::{
 use skosh_data::{calendar::WallTime, value::Value};
 use skosh_master::{
     control::{self, KeyRow, MAX_REPLY, Packed, Publication, Reply, Request, Targeting},
-    hub::{Hub, Now, Peer, Policy},
+    hub::{Action, Hub, MinionRequest, Now, Peer, Policy},
     store::Store,
 };
 
@@ -171,6 +171,14 @@ impl Server {
         reply
     }
 
+    /// The next request from a minion that the hub has for its driver.
+    pub fn take_request(&mut self) -> MinionRequest {
+        match self.hub().poll_action() {
+            Some(Action::Serve(request)) => request,
+            other => panic!("{other:?}"),
+        }
+    }
+
     pub fn keys(&mut self, now: Instant) -> Vec<KeyRow> {
         let Reply::Keys(keys) = self.ask(&Request::Keys(None), now) else { panic!("no keys") };
         keys
@@ -185,7 +193,7 @@ fn copy_of(database: &Connection) -> Connection {
 
 /// What a simulated job does: it takes `millis`, and returns about `result_len` bytes.
 #[derive(Clone, Copy, Debug)]
-pub struct Work {
+pub struct Job {
     pub function: &'static str,
     pub millis: u32,
     pub result_len: u32,
@@ -193,7 +201,10 @@ pub struct Work {
     pub lifetime_secs: u64,
 }
 
-impl Work {
+// SHIM: for `trial.rs`.
+pub type Work = Job;
+
+impl Job {
     pub const QUICK: Self =
         Self { function: "cmd.run", millis: 0, result_len: 10, argument_len: 0, lifetime_secs: 5 };
     pub const PING: Self = Self { function: "test.ping", ..Self::QUICK };
@@ -212,6 +223,7 @@ impl Work {
             jid: None,
             lifetime_ms: self.lifetime_secs * 1000,
             timeout_ms: None,
+            is_from_template: false,
         }
     }
 }

@@ -21,7 +21,7 @@ use skosh_master::{
 
 use crate::{
     device::{Device, NOR},
-    server::{Server, Work},
+    server::{Job, Server},
 };
 
 /// Far more than the longest body takes, so that only an endless exchange reaches it.
@@ -158,8 +158,8 @@ impl World {
     }
 
     /// Gives a job to the first master, and returns its id.
-    pub fn publish(&mut self, target: &str, work: Work) -> String {
-        match self.ask(&Request::Publish(work.publication(target))) {
+    pub fn publish(&mut self, target: &str, job: Job) -> String {
+        match self.ask(&Request::Publish(job.publication(target))) {
             Reply::Published { jid, .. } => jid,
             other => panic!("{other:?}"),
         }
@@ -226,8 +226,8 @@ impl World {
             busy |= self.dial(device) | self.devices[device].finish_one(self.now);
             self.notice_power_cut(device);
         }
-        for place in 0..self.wires.len() {
-            busy |= self.serve_master_end(place) | self.serve_minion_end(place);
+        for at in 0..self.wires.len() {
+            busy |= self.serve_master_end(at) | self.serve_minion_end(at);
         }
         self.wires.retain(|wire| wire.minion.is_some() || wire.peer.is_some());
         busy
@@ -249,12 +249,12 @@ impl World {
     fn dial(&mut self, index: usize) -> bool {
         let local = self.devices[index].local(self.now);
         let Some(core) = &mut self.devices[index].core else { return false };
-        if let Some(place) = self
+        if let Some(at) = self
             .hung_dials
             .iter()
             .position(|&(due, dialler, _)| dialler == index && due <= self.now)
         {
-            core.handle_ended(self.hung_dials.remove(place).2, Cause::TIMED_OUT, local);
+            core.handle_ended(self.hung_dials.remove(at).2, Cause::TIMED_OUT, local);
             return true;
         }
         let Some(slot @ Slot(server)) = core.poll_dial(local) else { return false };
@@ -292,9 +292,9 @@ impl World {
         self.now + Duration::from_millis(self.rng.u64(..=self.latency))
     }
 
-    fn serve_master_end(&mut self, place: usize) -> bool {
-        let (arrival, carries) = (self.arrival(), self.carries(&self.wires[place]));
-        let wire = &mut self.wires[place];
+    fn serve_master_end(&mut self, at: usize) -> bool {
+        let (arrival, carries) = (self.arrival(), self.carries(&self.wires[at]));
+        let wire = &mut self.wires[at];
         let Some(peer) = wire.peer else {
             wire.up.0.clear();
             return false;
@@ -327,9 +327,9 @@ impl World {
         busy || closed
     }
 
-    fn serve_minion_end(&mut self, place: usize) -> bool {
-        let (arrival, carries) = (self.arrival(), self.carries(&self.wires[place]));
-        let wire = &mut self.wires[place];
+    fn serve_minion_end(&mut self, at: usize) -> bool {
+        let (arrival, carries) = (self.arrival(), self.carries(&self.wires[at]));
+        let wire = &mut self.wires[at];
         let (index, device) = (wire.device, &mut self.devices[wire.device]);
         let local = device.local(self.now);
         let (Some(connection), Some(core)) = (&mut wire.minion, &mut device.core) else {

@@ -6,7 +6,7 @@ use skosh_salt::{Error, Identity};
 use smol::lock::{Mutex, OnceCell};
 
 use super::pace::Pace;
-use crate::{daemon::Server, store::KeyName};
+use crate::{driver::Driver, store::KeyName};
 
 /// The least time from one new key to the next. Anyone who reaches the port can ask for one, so
 /// they are also made one at a time.
@@ -14,17 +14,17 @@ const DERIVATION_GAP: Duration = Duration::from_millis(50);
 
 pub(super) struct Identities {
     secret: [u8; 32],
-    server: Rc<Server>,
+    driver: Rc<Driver>,
     known: RefCell<BTreeMap<KeyName, Rc<OnceCell<Identity>>>>,
-    /// Apart, so that devices that have a key never wait behind strangers.
+    /// Loading has its own queue, so that devices that have a key never wait behind new ones.
     loading: Mutex<()>,
     deriving: Mutex<Pace>,
 }
 
 impl Identities {
-    pub(super) fn new(secret: [u8; 32], server: Rc<Server>) -> Self {
+    pub(super) fn new(secret: [u8; 32], driver: Rc<Driver>) -> Self {
         let (known, loading, deriving) = Default::default();
-        Self { secret, server, known, loading, deriving }
+        Self { secret, driver, known, loading, deriving }
     }
 
     pub(super) async fn get(&self, name: &KeyName) -> Result<Identity, Error> {
@@ -40,9 +40,9 @@ impl Identities {
         self.known.borrow_mut().remove(name);
     }
 
-    /// What cannot be read is derived again.
+    /// `None` if the key is not stored or cannot be read, so that it is derived again.
     async fn load(&self, name: &KeyName) -> Option<Identity> {
-        let stored = self.server.read_hub(|hub| hub.store().salt_identity(name)).ok()??;
+        let stored = self.driver.read_hub(|hub| hub.store().salt_identity(name)).ok()??;
         let (_turn, id) = (self.loading.lock().await, name.id.to_string());
         smol::unblock(move || Identity::from_stored(&id, &stored)).await.ok()
     }
@@ -53,7 +53,7 @@ impl Identities {
         let (secret, id, key) = (self.secret, name.id.to_string(), name.key.0);
         let identity = smol::unblock(move || Identity::derive(&secret, &id, &key)).await?;
         log::info!("{} has the key {} in Salt", name.id, identity.fingerprints());
-        self.server.with_hub(|hub, now| {
+        self.driver.with_hub(|hub, now| {
             hub.save_for_salt(now, |store| store.save_salt_identity(name, &identity.to_stored()));
         });
         Ok(identity)

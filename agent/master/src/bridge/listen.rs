@@ -4,11 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use skosh_core::time;
 use skosh_data::{
-    args,
-    args::Arguments,
-    output::python_str,
-    text::{parse_duration, printable, quoted},
-    value::Value,
+    args, args::Arguments, output::python_str, text::printable, units::parse_duration, value::Value,
 };
 use skosh_salt::{Dropped, Error, Job, Publish};
 use smol::Timer;
@@ -18,17 +14,18 @@ use super::{
     upstream::{Port, Upstream},
 };
 use crate::{
-    control::Targeting,
+    control::{FIND_JOB, Targeting},
     hub::{Command, SALT_JOB_LIFETIME},
 };
 
-/// Between attempts to subscribe. Short, since Salt does not repeat a job that was missed.
+/// The pause between attempts to subscribe. It is short, since Salt does not repeat a job that was
+/// missed.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) async fn for_ever(upstream: Rc<Upstream>) {
     let mut has_failed = false;
     loop {
-        if upstream.find_seat(SaltMinion::has_session).is_some() {
+        if upstream.find_minion(SaltMinion::has_session).is_some() {
             let Err(error) = listen(&upstream, has_failed).await;
             upstream.is_subscribed.set(false);
             has_failed = true;
@@ -83,8 +80,8 @@ fn hand_on(upstream: &Upstream, job: &Job) {
         delimiter: job.delimiter.clone(),
         ..Targeting::new(&job.target_type, &job.target)
     };
-    upstream.server.with_hub(|hub, now| {
-        // In the commit that stores the job, so a replay is known for one even after a crash.
+    upstream.driver.with_hub(|hub, now| {
+        // This shares the commit that stores the job, so a replay is recognised even after a crash.
         let seen = upstream.seen.borrow().to_stored();
         hub.save_for_salt(now, |store| store.save_salt_seen(&upstream.address, &seen));
         let keys = hub.select_for_salt(master, &target).unwrap_or_else(|why| {
@@ -94,24 +91,24 @@ fn hand_on(upstream: &Upstream, job: &Job) {
         if keys.is_empty() {
             return;
         }
-        let seats = || keys.iter().filter_map(|key| upstream.seat(key));
-        for seat in seats().filter(|seat| !seat.is_confirmed()) {
-            hub.hold_for_salt(master, &seat.name);
-            seat.wake();
+        let minions = || keys.iter().filter_map(|key| upstream.minion(key));
+        for minion in minions().filter(|minion| !minion.is_confirmed()) {
+            hub.hold_for_salt(master, &minion.name);
+            minion.wake();
         }
         let published = command(job, target)
-            .and_then(|command| hub.publish_for_salt(master, &command, &keys, now));
+            .and_then(|command| Ok(hub.publish_for_salt(master, &command, &keys, now)?));
         if let Err(why) = published {
             log::warn!("{name} was refused: {why}");
-            let refusal = Rc::new((job.receipt.clone(), job.calls.len(), why));
-            seats().for_each(|seat| seat.refuse(refusal.clone()));
+            let refusal = Rc::new((job.receipt.clone(), job.calls.len(), why.to_string()));
+            minions().for_each(|minion| minion.refuse(refusal.clone()));
         }
     });
 }
 
-fn command(job: &Job, target: Targeting) -> Result<Command, String> {
+fn command(job: &Job, target: Targeting) -> Result<Command, super::Error> {
     // `salt` repeats a job's metadata when it asks after that job.
-    let is_question = matches!(&job.calls[..], [(function, _)] if function == "saltutil.find_job");
+    let is_question = matches!(&job.calls[..], [(function, _)] if function == FIND_JOB);
     Ok(Command {
         jid: job.jid.clone(),
         target,
@@ -126,10 +123,9 @@ fn command(job: &Job, target: Targeting) -> Result<Command, String> {
     })
 }
 
-fn lifetime(metadata: &Value) -> Result<time::Duration, String> {
+fn lifetime(metadata: &Value) -> Result<time::Duration, super::Error> {
     let Some(queue) = metadata.get("queue").map(python_str) else { return Ok(SALT_JOB_LIFETIME) };
-    parse_duration(&queue)
-        .map_err(|why| format!("the metadata has `queue: {}`: {why}", quoted(&queue)))
+    parse_duration(&queue).map_err(|why| super::Error::BadQueueTime(queue, why))
 }
 
 /// Salt's API and its reactors may pass `name=value` as text, which a Salt minion takes apart.
@@ -149,17 +145,18 @@ fn retyped(given: &Arguments) -> Arguments {
 }
 
 impl Upstream {
-    /// Only an accepted id can fetch the key to jobs, and jobs are queued for absent devices too.
+    /// Signs an absent device in if no other is. Only an accepted id can fetch the key to jobs,
+    /// and jobs are queued for absent devices too.
     fn keep_someone_signed_in(&self) {
-        let can_stand = |seat: &SaltMinion, connected| {
-            seat.sighting().is_some_and(|it| {
+        let can_sign_in = |minion: &SaltMinion, connected| {
+            minion.snapshot().is_some_and(|it| {
                 it.accepted && !it.is_superseded && it.link.is_some() == connected
             })
         };
-        if self.find_seat(|seat| seat.has_session() || can_stand(seat, true)).is_none() {
-            self.find_seat(|seat| can_stand(seat, false))
+        if self.find_minion(|minion| minion.has_session() || can_sign_in(minion, true)).is_none() {
+            self.find_minion(|minion| can_sign_in(minion, false))
                 .into_iter()
-                .for_each(|seat| seat.summon());
+                .for_each(|minion| minion.summon());
         }
     }
 }
@@ -180,9 +177,9 @@ mod tests {
 
     #[test]
     fn only_a_readable_queue_time_lengthens_a_jobs_life() {
-        assert_eq!(lifetime(&Value::Nil), Ok(SALT_JOB_LIFETIME));
-        assert_eq!(lifetime(&map! { "queue" => "2h" }), Ok(time::Duration::from_secs(7200)));
-        assert_eq!(lifetime(&map! { "queue" => 90 }), Ok(time::Duration::from_secs(90)));
-        assert!(lifetime(&map! { "queue" => "soon" }).unwrap_err().contains("soon"));
+        assert_eq!(lifetime(&Value::Nil).unwrap(), SALT_JOB_LIFETIME);
+        assert_eq!(lifetime(&map! { "queue" => "2h" }).unwrap(), time::Duration::from_secs(7200));
+        assert_eq!(lifetime(&map! { "queue" => 90 }).unwrap(), time::Duration::from_secs(90));
+        assert!(lifetime(&map! { "queue" => "soon" }).unwrap_err().to_string().contains("soon"));
     }
 }

@@ -1,12 +1,13 @@
 //! The bridge to Salt: it signs in to each Salt master once for each device, as an ordinary minion.
 //!
-//! What is decided and remembered is the hub's, in `hub::salt`. Here are the tasks that talk: for
-//! each Salt master an `Upstream`, which listens for its jobs, and in that a `SaltMinion` for each key.
+//! The hub makes the decisions and keeps the state, in `hub::salt`. This module has the tasks that
+//! talk. Each Salt master has an `Upstream`, which listens for its jobs and has a `SaltMinion` for
+//! each key.
 
+mod error;
 mod identities;
 mod listen;
 mod pace;
-pub(crate) mod requests;
 mod salt_minion;
 mod secret;
 mod upstream;
@@ -18,47 +19,52 @@ use skosh_host::settings::SaltSettings;
 use skosh_salt::Session;
 use smol::LocalExecutor;
 
-use self::{identities::Identities, salt_minion::SaltMinion, upstream::Upstream};
-use crate::{daemon::Server, hub::SaltMaster, store::KeyName};
+pub(crate) use self::error::Error;
+use self::{
+    identities::Identities,
+    salt_minion::{Fault, SaltMinion},
+    upstream::Upstream,
+};
+use crate::{driver::Driver, hub::SaltMaster, store::KeyName};
 
-pub struct Bridge {
-    server: Rc<Server>,
+pub(crate) struct Bridge {
+    driver: Rc<Driver>,
     executor: Rc<LocalExecutor<'static>>,
     identities: Rc<Identities>,
     upstreams: Vec<Rc<Upstream>>,
 }
 
 impl Bridge {
-    /// It waits for no Salt master: each is joined when it answers.
-    pub fn start(
+    /// Returns without waiting for any Salt master. Each is joined when it answers.
+    pub(crate) fn start(
         settings: &SaltSettings,
-        server: &Rc<Server>,
+        driver: &Rc<Driver>,
         executor: &Rc<LocalExecutor<'static>>,
-    ) -> Result<Self, String> {
-        let secret = secret::settle(&settings.secret_file, server)?;
+    ) -> Result<Self, Error> {
+        let secret = secret::settle(&settings.secret_file, driver)?;
         let addresses: Vec<Rc<str>> =
             settings.masters.iter().map(|it| it.to_string().into()).collect();
-        server.with_hub(|hub, _| hub.join_salt(&addresses)).map_err(unreadable)?;
-        let identities = Rc::new(Identities::new(secret, server.clone()));
+        driver.with_hub(|hub, _| hub.join_salt(&addresses))?;
+        let identities = Rc::new(Identities::new(secret, driver.clone()));
         let mut upstreams = Vec::new();
         for (index, address) in settings.masters.iter().enumerate() {
-            let (server, identities) = (server.clone(), identities.clone());
+            let (driver, identities) = (driver.clone(), identities.clone());
             let upstream =
-                Upstream::new(SaltMaster(index), address, &settings.fingers, server, identities)?;
+                Upstream::new(SaltMaster(index), address, &settings.fingers, driver, identities)?;
             executor.spawn(listen::for_ever(upstream.clone())).detach();
             upstreams.push(upstream);
         }
         log::info!("joins Salt at {}", addresses.join(", "));
-        Ok(Self { server: server.clone(), executor: executor.clone(), identities, upstreams })
+        Ok(Self { driver: driver.clone(), executor: executor.clone(), identities, upstreams })
     }
 
-    /// Call it after each flush of the hub.
-    pub fn handle_news(&self, names: impl IntoIterator<Item = KeyName>) {
+    /// Has each key's tasks catch up with the hub, or ends them if the key is gone.
+    pub(crate) fn wake(&self, names: impl IntoIterator<Item = KeyName>) {
         for name in names {
-            if self.server.read_hub(|hub| hub.sighting(SaltMaster(0), &name)).is_some() {
+            if self.driver.read_hub(|hub| hub.key_snapshot(SaltMaster(0), &name)).is_some() {
                 self.upstreams.iter().for_each(|upstream| upstream.wake(&name, &self.executor));
             } else {
-                self.upstreams.iter().for_each(|upstream| upstream.unseat(&name));
+                self.upstreams.iter().for_each(|upstream| upstream.remove_minion(&name));
                 self.identities.forget(&name);
             }
         }
@@ -66,72 +72,83 @@ impl Bridge {
 
     /// The device's own session with the first Salt master that accepts it and answers, for that
     /// master's files and settings.
-    pub async fn session(&self, id: &Rc<str>) -> Result<Session, String> {
-        self.with_any(id, async |seat| seat.session().await).await
+    pub(crate) async fn session(&self, id: &Rc<str>) -> Result<Session, Error> {
+        self.with_any(id, async |minion| minion.session().await).await
     }
 
     /// The pillar that Salt gave last, which like a Salt minion's stays until it is refreshed.
-    pub async fn pillar(&self, id: &Rc<str>) -> Result<Value, String> {
-        match self.server.read_hub(|hub| hub.salt_pillar(&hub.accepted_key(id)?)) {
+    pub(crate) async fn pillar(&self, id: &Rc<str>) -> Result<Value, Error> {
+        match self.driver.read_hub(|hub| hub.salt_pillar(id)) {
             Some(pillar) => Ok(pillar),
             None => self.fresh_pillar(id).await,
         }
     }
 
     /// Has the first Salt master that answers compile the pillar anew.
-    pub async fn fresh_pillar(&self, id: &Rc<str>) -> Result<Value, String> {
-        self.with_any(id, async |seat| seat.fetch_pillar().await).await
+    async fn fresh_pillar(&self, id: &Rc<str>) -> Result<Value, Error> {
+        self.with_any(id, async |minion| minion.fetch_pillar().await).await
+    }
+
+    /// Gives every Salt master the device's grains, and takes a new pillar from each.
+    pub(crate) async fn refresh_pillar(&self, id: &Rc<str>) -> Result<(), Error> {
+        self.with_each(id, async |minion| minion.fetch_pillar().await.map(drop)).await
+    }
+
+    /// Sends an event to every Salt master, in the device's name.
+    pub(crate) async fn send_event(
+        &self,
+        id: &Rc<str>,
+        tag: &str,
+        data: &Value,
+    ) -> Result<(), Error> {
+        let send = async |minion: &SaltMinion| {
+            Ok(minion.session().await?.send_event(tag, data.clone()).await?)
+        };
+        self.with_each(id, send).await
     }
 
     /// Tries the Salt masters that accept `id` until one succeeds.
     async fn with_any<T>(
         &self,
         id: &Rc<str>,
-        act: impl AsyncFn(&SaltMinion) -> Result<T, salt_minion::Fault>,
-    ) -> Result<T, String> {
-        let mut failure = not_accepted(id);
-        for seat in self.seats(id) {
-            match act(&seat).await {
+        act: impl AsyncFn(&SaltMinion) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let mut failure = Error::NotAccepted(id.to_string());
+        for minion in self.minions(id) {
+            match act(&minion).await {
                 Ok(value) => return Ok(value),
-                Err(fault) => failure = seat.explain(&fault),
+                Err(fault) => failure = minion.explain(fault),
             }
         }
         Err(failure)
     }
 
-    /// Tries all of them, and succeeds if one does. Those that are down are tried only as a last resort.
+    /// Tries every Salt master that accepts `id`, and succeeds if one does. A master that is down
+    /// is tried only if no other has succeeded.
     async fn with_each(
         &self,
         id: &Rc<str>,
-        act: impl AsyncFn(&SaltMinion) -> Result<(), salt_minion::Fault>,
-    ) -> Result<(), String> {
-        let mut outcome = Err(not_accepted(id));
-        for seat in self.seats(id) {
-            if outcome.is_err() || !seat.upstream.is_down() {
-                let result = act(&seat).await.map_err(|fault| seat.explain(&fault));
-                outcome = outcome.or(result);
+        act: impl AsyncFn(&SaltMinion) -> Result<(), Fault>,
+    ) -> Result<(), Error> {
+        let mut result = Err(Error::NotAccepted(id.to_string()));
+        for minion in self.minions(id) {
+            if result.is_err() || !minion.upstream.is_down() {
+                let attempt = act(&minion).await.map_err(|fault| minion.explain(fault));
+                result = result.or(attempt);
             }
         }
-        outcome
+        result
     }
 
-    /// Those whose master is down come last.
-    fn seats(&self, id: &Rc<str>) -> Vec<Rc<SaltMinion>> {
-        let Some(name) = self.server.read_hub(|hub| hub.accepted_key(id)) else {
+    /// The device at each Salt master that accepts it. Masters that are down come last.
+    fn minions(&self, id: &Rc<str>) -> Vec<Rc<SaltMinion>> {
+        let Some(name) = self.driver.read_hub(|hub| hub.accepted_key(id)) else {
             return Vec::new();
         };
-        let seats = self.upstreams.iter().filter_map(|upstream| upstream.seat(&name));
-        let mut seats: Vec<_> =
-            seats.filter(|seat| seat.sighting().is_some_and(|it| it.accepted)).collect();
-        seats.sort_by_key(|seat| seat.upstream.is_down());
-        seats
+        let minions = self.upstreams.iter().filter_map(|upstream| upstream.minion(&name));
+        let mut minions: Vec<_> =
+            minions.filter(|minion| minion.snapshot().is_some_and(|it| it.accepted)).collect();
+        minions.sort_by_key(|minion| minion.upstream.is_down());
+        minions
     }
-}
-
-fn not_accepted(id: &str) -> String {
-    format!("no Salt master has accepted {id}; see `skosh-run manage.why {id}`")
-}
-
-fn unreadable(error: crate::store::Error) -> String {
-    format!("cannot read the bridge's part of the store: {error}")
 }

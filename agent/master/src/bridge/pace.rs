@@ -1,4 +1,4 @@
-//! Waiting: for a turn, and for a call.
+//! Two ways for a task to wait: for its turn under a rate limit, and for a wake-up.
 
 use std::time::{Duration, Instant};
 
@@ -29,7 +29,7 @@ impl Bell {
     }
 
     pub(super) fn ring(&self) {
-        // It fails only if the bell has been rung already.
+        // This fails only if the bell has been rung already.
         let _ = self.0.try_send(());
     }
 

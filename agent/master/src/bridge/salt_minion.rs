@@ -1,8 +1,8 @@
 //! One key at one Salt master: what a Salt minion would do there, done on the device's behalf.
 //!
-//! A seat keeps no queue. Whenever it is woken it compares what the hub knows with what Salt has
-//! been told, and makes up the difference. It stays silent for an absent device that owes nothing,
-//! because signing in would bring a key that Salt has deleted back as pending.
+//! A [`SaltMinion`] keeps no queue. Whenever it is woken it compares what the hub knows with what
+//! Salt has been told, and makes up the difference. It stays silent for an absent device with no
+//! pending return, because signing in would bring a key that Salt has deleted back as pending.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,9 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use skosh_api::catalogue::CATALOGUE;
 use skosh_core::{backoff::Backoff, cause::Cause};
-use skosh_data::{map, value::Value};
-use skosh_salt::{Error, Outcome, Receipt, Session, Unaccepted};
+use skosh_data::{map, output::Format, value::Value};
+use skosh_salt::{CallResult, Error, Receipt, Session, Unaccepted};
 use smol::{future, lock::Mutex};
 
 use super::{
@@ -21,7 +22,7 @@ use super::{
 };
 use crate::{
     control::{Answer, Trouble},
-    hub::{Hub, KeySnapshot, Now, Owed, Peer, Return, STAND_IN_AFTER},
+    hub::{self, Hub, KeySnapshot, Now, Peer, PendingReturn, Return, STAND_IN_AFTER},
     store::KeyName,
 };
 
@@ -29,21 +30,15 @@ use crate::{
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 /// How long Salt is kept waiting for a new device's grains. Without them it gets only the id.
 const GRAINS_PATIENCE: Duration = Duration::from_secs(10);
-/// The functions whose results `salt` prints as states.
-const STATE_RUNS: [&str; 6] =
-    ["state.apply", "state.highstate", "state.single", "state.sls", "state.sls_id", "state.test"];
 
-#[derive(Debug)]
+/// A failure for one key at one Salt master. [`SaltMinion::explain`] adds which master that is.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
-    Salt(Error),
-    /// On this side of the bridge.
-    Here(String),
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Salt(error)
-    }
+    #[error(transparent)]
+    Salt(#[from] Error),
+    /// The fault is on this side of the bridge.
+    #[error(transparent)]
+    Here(super::Error),
 }
 
 /// A command that could not be stored: its receipt, how many functions it has, and why.
@@ -55,11 +50,11 @@ pub(super) struct SaltMinion {
     bell: Bell,
     session: RefCell<Option<Session>>,
     signing_in: Mutex<()>,
-    /// Rung to move a sign-in that waits for its turn to the urgent queue.
+    /// This is rung to move a sign-in that waits for its turn to the urgent queue.
     hurry: Bell,
     /// Whether to sign in even though the device is absent.
     is_summoned: Cell<bool>,
-    /// Only the latest.
+    /// The latest command that could not be stored, until Salt has been told.
     refusal: Cell<Option<Rc<Refusal>>>,
 }
 
@@ -111,12 +106,12 @@ impl SaltMinion {
         self.session.borrow().as_ref().is_some_and(Session::is_confirmed)
     }
 
-    pub(super) fn sighting(&self) -> Option<KeySnapshot> {
-        self.upstream.server.read_hub(|hub| hub.sighting(self.upstream.index, &self.name))
+    pub(super) fn snapshot(&self) -> Option<KeySnapshot> {
+        self.upstream.driver.read_hub(|hub| hub.key_snapshot(self.upstream.index, &self.name))
     }
 
     fn with_hub<T>(&self, act: impl FnOnce(&mut Hub, Now) -> T) -> T {
-        self.upstream.server.with_hub(act)
+        self.upstream.driver.with_hub(act)
     }
 
     pub(super) async fn serve(self: Rc<Self>) {
@@ -124,7 +119,7 @@ impl SaltMinion {
         let mut backoff = Backoff::new(u32::from_le_bytes([a, b, c, d]));
         let (mut greeting, mut has_failed) = (Greeting::default(), false);
         loop {
-            let pause = match Box::pin(self.attend(&mut greeting)).await {
+            let pause = match Box::pin(self.catch_up(&mut greeting)).await {
                 Ok(pause) => {
                     backoff.reset();
                     if std::mem::take(&mut has_failed) {
@@ -137,13 +132,13 @@ impl SaltMinion {
                 }
                 Err(fault) => {
                     let pause = Duration::from_millis(backoff.next_wait().as_millis());
-                    has_failed |= self.note(&fault);
-                    match fault {
-                        Fault::Salt(Error::NotAccepted(_)) => {
-                            (greeting, has_failed) = (Greeting::default(), false);
-                            Some(pause.clamp(ASK_AGAIN / 10, ASK_AGAIN))
-                        }
-                        _ => Some(pause),
+                    if matches!(fault, Fault::Salt(Error::NotAccepted(_))) {
+                        self.note(fault);
+                        (greeting, has_failed) = (Greeting::default(), false);
+                        Some(pause.clamp(ASK_AGAIN / 10, ASK_AGAIN))
+                    } else {
+                        has_failed |= self.note(fault);
+                        Some(pause)
                     }
                 }
             };
@@ -152,26 +147,26 @@ impl SaltMinion {
     }
 
     /// Does all that is due, and returns when to look again if nothing happens before.
-    async fn attend(&self, greeting: &mut Greeting) -> Result<Option<Duration>, Fault> {
-        let Some(sighting) = self.sighting() else { return Ok(None) };
+    async fn catch_up(&self, greeting: &mut Greeting) -> Result<Option<Duration>, Fault> {
+        let Some(snapshot) = self.snapshot() else { return Ok(None) };
         if let Some(session) = &*self.session.borrow() {
-            session.set_spare(sighting.link.is_none());
+            session.set_spare(snapshot.link.is_none());
         }
-        if sighting.link.is_none() {
+        if snapshot.link.is_none() {
             self.refusal.take();
             let is_withdrawn = self.session.borrow().as_ref().is_some_and(Session::is_withdrawn);
-            let is_due = self.is_summoned.get() || is_withdrawn || sighting.departure.is_some();
-            if !sighting.accepted || !(is_due || self.owed()? != Owed::Nothing) {
-                // The id's new key must not find this one in its way in `salt-key`.
-                self.session.borrow_mut().take_if(|_| sighting.is_superseded);
+            let is_due = self.is_summoned.get() || is_withdrawn || snapshot.departure.is_some();
+            if !snapshot.accepted || !(is_due || self.pending_return()? != PendingReturn::None) {
+                // Signing in again with this key would block the id's new key in `salt-key`.
+                self.session.borrow_mut().take_if(|_| snapshot.is_superseded);
                 return Ok(None);
             }
         }
         let session = self.session().await?;
         self.is_summoned.set(false);
         self.report_departure(&session, greeting).await?;
-        // First, so that Salt has new grains before the return that announces them. But a pillar
-        // that fails must not hold up returns.
+        // The greeting goes first, so that Salt has new grains before the return that announces
+        // them. But a pillar that fails must not hold up returns.
         let greeted = self.greet(&session, greeting).await;
         let returned = self.give_returns(&session).await?;
         Ok(greeted?.into_iter().chain(returned).min())
@@ -199,12 +194,12 @@ impl SaltMinion {
                 session
             }
         };
-        let sighting = self.sighting();
-        if !sighting.is_some_and(|sighting| sighting.accepted) {
+        let snapshot = self.snapshot();
+        if !snapshot.is_some_and(|snapshot| snapshot.accepted) {
             self.with_hub(|hub, now| hub.salt_accepts(upstream.index, &self.name, now))
-                .map_err(Fault::Here)?;
+                .map_err(|error| Fault::Here(error.into()))?;
         }
-        session.set_spare(sighting.is_none_or(|sighting| sighting.link.is_none()));
+        session.set_spare(snapshot.is_none_or(|snapshot| snapshot.link.is_none()));
         if self.session.replace(Some(session.clone())).is_none() {
             upstream.signed_in.ring();
         }
@@ -213,7 +208,7 @@ impl SaltMinion {
 
     async fn wait_for_turn(&self) {
         let urgent = async {
-            while !self.sighting().is_some_and(|it| it.is_awaited && it.link.is_some()) {
+            while !self.snapshot().is_some_and(|it| it.is_awaited && it.link.is_some()) {
                 self.hurry.wait(None).await;
             }
             self.upstream.turn_to_sign_in(true).await;
@@ -226,7 +221,7 @@ impl SaltMinion {
         session: &Session,
         greeting: &mut Greeting,
     ) -> Result<(), Fault> {
-        let Some(cause) = self.sighting().and_then(|it| it.departure) else { return Ok(()) };
+        let Some(cause) = self.snapshot().and_then(|it| it.departure) else { return Ok(()) };
         let id = &*self.name.id;
         let data = map! { "id" => id, "cause" => cause.name(), "detail" => cause.sentence() };
         session.send_event(&format!("skosh/minion/{id}/down"), data).await?;
@@ -242,17 +237,17 @@ impl SaltMinion {
         session: &Session,
         greeting: &mut Greeting,
     ) -> Result<Option<Duration>, Fault> {
-        let Some((sighting, link)) = self.sighting().and_then(|it| Some((it, it.link?))) else {
+        let Some((snapshot, link)) = self.snapshot().and_then(|it| Some((it, it.link?))) else {
             return Ok(None);
         };
         if greeting.link.is_none_or(|(greeted, _)| greeted != link) {
             (greeting.link, greeting.has_pillar) = (Some((link, Instant::now())), false);
         }
         let waited = greeting.link.map_or(Duration::ZERO, |(_, since)| since.elapsed());
-        if !sighting.has_grains && waited < GRAINS_PATIENCE {
+        if !snapshot.has_grains && waited < GRAINS_PATIENCE {
             return Ok(Some(GRAINS_PATIENCE - waited));
         }
-        if !(sighting.has_pillar && greeting.has_pillar) {
+        if !(snapshot.has_pillar && greeting.has_pillar) {
             self.fetch_pillar().await?;
             greeting.has_pillar = true;
         }
@@ -265,7 +260,7 @@ impl SaltMinion {
             self.upstream.note_success(Port::Requests);
             greeting.has_started = true;
         }
-        // Salt may have changed its key meanwhile. Then this is no time at all.
+        // This is zero if Salt has changed its key meanwhile.
         let confirmed_for = session.confirmed_for();
         if !confirmed_for.is_zero() {
             self.with_hub(|hub, now| {
@@ -275,11 +270,11 @@ impl SaltMinion {
         Ok(Some(confirmed_for))
     }
 
-    /// This is also how grains reach Salt's cache.
+    /// Has Salt compile the device's pillar. This is also how grains reach Salt's cache.
     pub(super) async fn fetch_pillar(&self) -> Result<Value, Fault> {
         let session = self.session().await?;
-        let grains = self.upstream.server.read_hub(|hub| hub.grains_for_salt(&self.name));
-        let (grains, digest) = grains.ok_or_else(|| Fault::Here("the key is gone".into()))?;
+        let grains = self.upstream.driver.read_hub(|hub| hub.grains_for_salt(&self.name));
+        let (grains, digest) = grains.ok_or(Fault::Here(hub::Error::KeyGone.into()))?;
         let pillar = session.pillar(grains).await?.into();
         self.upstream.note_success(Port::Requests);
         self.with_hub(|hub, _| {
@@ -288,13 +283,13 @@ impl SaltMinion {
         Ok(pillar)
     }
 
-    fn owed(&self) -> Result<Owed, Fault> {
-        let now = crate::daemon::now();
-        let owed = self
+    fn pending_return(&self) -> Result<PendingReturn, Fault> {
+        let now = crate::driver::now();
+        let pending = self
             .upstream
-            .server
-            .read_hub(|hub| hub.owed_to_salt(self.upstream.index, &self.name, now));
-        owed.map_err(|error| Fault::Here(super::unreadable(error)))
+            .driver
+            .read_hub(|hub| hub.pending_return(self.upstream.index, &self.name, now));
+        pending.map_err(|error| Fault::Here(error.into()))
     }
 
     async fn give_returns(&self, session: &Session) -> Result<Option<Duration>, Fault> {
@@ -305,26 +300,28 @@ impl SaltMinion {
                 .await?;
         }
         loop {
-            match self.owed()? {
-                Owed::Nothing => return Ok(None),
-                Owed::Soon => return Ok(Some(Duration::from_millis(STAND_IN_AFTER.as_millis()))),
-                Owed::Now(owed) => {
-                    self.give(session, &owed).await?;
-                    self.with_hub(|hub, now| hub.settle_with_salt(&self.name, &owed, now));
+            match self.pending_return()? {
+                PendingReturn::None => return Ok(None),
+                PendingReturn::Soon => {
+                    return Ok(Some(Duration::from_millis(STAND_IN_AFTER.as_millis())));
+                }
+                PendingReturn::Ready(pending) => {
+                    self.give(session, &pending).await?;
+                    self.with_hub(|hub, now| hub.handle_return_given(&self.name, &pending, now));
                 }
             }
         }
     }
 
     /// A return that can never be given counts as given, or it would hold up all the later ones.
-    async fn give(&self, session: &Session, owed: &Return) -> Result<(), Fault> {
+    async fn give(&self, session: &Session, pending: &Return) -> Result<(), Fault> {
         let send = async {
-            let receipt = Receipt::from_stored(&owed.receipt)?;
-            let outcomes: Vec<_> = owed.answers.iter().map(outcome).collect();
-            match session.send_return(&receipt, &outcomes).await {
+            let receipt = Receipt::from_stored(&pending.receipt)?;
+            let results: Vec<_> = pending.answers.iter().map(call_result).collect();
+            match session.send_return(&receipt, &results).await {
                 Err(error @ Error::TooLarge) => {
                     let why = format!("Job ran, but its result cannot go to Salt: {error}.");
-                    session.send_return(&receipt, &failures(outcomes.len(), &why)).await
+                    session.send_return(&receipt, &failures(results.len(), &why)).await
                 }
                 sent => sent,
             }
@@ -332,22 +329,18 @@ impl SaltMinion {
         match send.await {
             Ok(()) => self.upstream.note_success(Port::Requests),
             Err(error @ (Error::TooLarge | Error::Damaged(_) | Error::Malformed(_))) => {
-                log::error!(
-                    "gave up a return of {}: {}",
-                    self.name.id,
-                    self.explain(&error.into())
-                );
+                log::error!("gave up a return of {}: {}", self.name.id, self.explain(error.into()));
             }
             Err(error) => return Err(error.into()),
         }
         Ok(())
     }
 
-    /// Acts on a fault, and has `manage.why` show it. Returns whether it is a failure of this seat's
-    /// own, which only its next success can clear.
-    fn note(&self, fault: &Fault) -> bool {
+    /// Acts on a fault, and has `manage.why` show it. Returns whether it is a failure of this key
+    /// alone, which only its next success can clear.
+    fn note(&self, fault: Fault) -> bool {
         let (master, name) = (self.upstream.index, &self.name);
-        let detail = match fault {
+        let detail = match &fault {
             Fault::Salt(Error::NotAccepted(why)) => {
                 self.upstream.note_success(Port::Requests);
                 self.session.take();
@@ -362,13 +355,12 @@ impl SaltMinion {
                 });
                 return false;
             }
-            // It only stood in a long queue.
+            // The request only waited too long in our own queue.
             Fault::Salt(Error::Busy) => return false,
             Fault::Salt(error) if self.upstream.note_failure(Port::Requests, error) => {
                 return false;
             }
-            Fault::Salt(error) => error.to_string(),
-            Fault::Here(why) => why.clone(),
+            fault => fault.to_string(),
         };
         log::warn!("{}: {}", name.id, self.explain(fault));
         let trouble = Trouble { cause: Cause::SALT_FAILED, detail };
@@ -376,19 +368,20 @@ impl SaltMinion {
         true
     }
 
-    pub(super) fn explain(&self, fault: &Fault) -> String {
+    pub(super) fn explain(&self, fault: Fault) -> super::Error {
         match fault {
-            Fault::Salt(error) => format!("Salt master {}: {error}", self.upstream.address),
-            Fault::Here(why) => why.clone(),
+            Fault::Salt(error) => super::Error::Salt(self.upstream.address.clone(), error),
+            Fault::Here(error) => error,
         }
     }
 }
 
-fn outcome((function, answer): &(String, Answer)) -> Outcome {
-    let outputter = STATE_RUNS.contains(&&function[..]).then(|| "highstate".into());
-    Outcome { value: answer.value(), retcode: answer.retcode(), outputter }
+fn call_result((function, answer): &(String, Answer)) -> CallResult {
+    let outputter =
+        (CATALOGUE.outputter(function) == Format::Highstate).then(|| "highstate".into());
+    CallResult { value: answer.value(), retcode: answer.retcode(), outputter }
 }
 
-fn failures(calls: usize, why: &str) -> Vec<Outcome> {
-    vec![Outcome { value: why.into(), retcode: 1, outputter: None }; calls]
+fn failures(calls: usize, why: &str) -> Vec<CallResult> {
+    vec![CallResult { value: why.into(), retcode: 1, outputter: None }; calls]
 }

@@ -8,57 +8,54 @@
 use std::{fs, io, io::Read, path::Path};
 
 use skosh_core::wire::Digest;
+use skosh_data::encoding;
 use skosh_host::{durable, entropy};
 
-use crate::daemon::Server;
+use super::Error;
+use crate::driver::Driver;
 
 const HEADING: &str = "skosh-bridge-secret 1";
-/// More than any spacing of that one line needs.
+/// How much of the file is read. Its one line fits however it is spaced.
 const MAX_FILE: u64 = 1024;
 
-/// The file wins over the store: that is how a bridge is given another's secret.
-pub(super) fn settle(path: &Path, server: &Server) -> Result<[u8; 32], String> {
-    let stored = server.read_hub(|hub| hub.store().bridge_secret()).map_err(super::unreadable)?;
+/// Returns the secret to use. The file wins over the store, which is how a bridge is given
+/// another's secret.
+pub(super) fn settle(path: &Path, driver: &Driver) -> Result<[u8; 32], Error> {
+    let stored = driver.read_hub(|hub| hub.store().bridge_secret())?;
     let secret = read_or_make(path, stored)?;
     if stored != Some(secret) {
         if stored.is_some() {
             log::warn!("{} has changed, so every device has a new key in Salt", path.display());
         }
-        server.with_hub(|hub, now| {
+        driver.with_hub(|hub, now| {
             hub.save_for_salt(now, |store| store.replace_bridge_secret(&secret))
         });
     }
     Ok(secret)
 }
 
-fn read_or_make(path: &Path, stored: Option<[u8; 32]>) -> Result<[u8; 32], String> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
+fn read_or_make(path: &Path, stored: Option<[u8; 32]>) -> Result<[u8; 32], Error> {
+    let mut bytes = Vec::new();
     match fs::File::open(path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes)) {
-        Ok(_) => parse(&bytes).ok_or_else(|| {
-            format!("the bridge's secret in {shown} is damaged; copy it again, or delete it to go back to the one in the store")
-        }),
+        Ok(_) => parse(&bytes).ok_or_else(|| Error::SecretDamaged(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let saved = stored.map_or_else(entropy::bytes, Ok).and_then(|secret| {
-                durable::write(path, print(&secret)).map(|()| secret)
-            });
-            saved.map_err(|error| format!("cannot make the bridge's secret in {shown}: {error}"))
+            let saved = stored
+                .map_or_else(entropy::bytes, Ok)
+                .and_then(|secret| durable::write(path, print(&secret)).map(|()| secret));
+            saved.map_err(|error| Error::SecretUnwritable(path.into(), error))
         }
-        Err(error) => Err(format!("cannot read the bridge's secret in {shown}: {error}")),
+        Err(error) => Err(Error::SecretUnreadable(path.into(), error)),
     }
 }
 
 fn print(secret: &[u8; 32]) -> String {
-    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-    format!("{HEADING} {} {}\n", hex(secret), hex(&Digest::of(&[secret]).0))
+    format!("{HEADING} {} {}\n", hex::encode(secret), hex::encode(Digest::of(&[secret]).0))
 }
 
 /// An editor's byte-order mark and line ends do no harm.
 fn parse(bytes: &[u8]) -> Option<[u8; 32]> {
-    let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
-    let (hex, mut secret) = (text.split_whitespace().nth(2)?, [0; 32]);
-    for (at, byte) in secret.iter_mut().enumerate() {
-        *byte = u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok()?;
-    }
+    let text = str::from_utf8(bytes).ok()?.trim_start_matches(encoding::MARK);
+    let secret = hex::FromHex::from_hex(text.split_whitespace().nth(2)?).ok()?;
     print(&secret).split_whitespace().eq(text.split_whitespace()).then_some(secret)
 }
 
@@ -81,11 +78,11 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("secret");
         let first = read_or_make(&path, None).unwrap();
-        assert_eq!(read_or_make(&path, Some([7; 32])), Ok(first));
+        assert_eq!(read_or_make(&path, Some([7; 32])).unwrap(), first);
         fs::remove_file(&path).unwrap();
-        assert_eq!(read_or_make(&path, Some([7; 32])), Ok([7; 32]));
+        assert_eq!(read_or_make(&path, Some([7; 32])).unwrap(), [7; 32]);
         fs::write(&path, "half").unwrap();
-        assert!(read_or_make(&path, Some([7; 32])).unwrap_err().contains("damaged"));
+        assert!(read_or_make(&path, Some([7; 32])).unwrap_err().to_string().contains("damaged"));
         assert_eq!(fs::read(&path).unwrap(), b"half");
     }
 }

@@ -1,4 +1,4 @@
-//! One Salt master, and what all the seats at it share.
+//! One Salt master, and what all the devices share there.
 
 use std::{
     cell::{Cell, RefCell},
@@ -17,18 +17,17 @@ use super::{
     identities::Identities,
     pace::{Bell, Pace},
     salt_minion::SaltMinion,
-    unreadable,
 };
-use crate::{control::Trouble, daemon::Server, hub::SaltMaster, store::KeyName};
+use crate::{control::Trouble, driver::Driver, hub::SaltMaster, store::KeyName};
 
-/// From one sign-in to the next. Each costs Salt an RSA signature or two.
+/// The least time from one sign-in to the next. Each costs Salt an RSA signature or two.
 const SIGN_IN_GAP: Duration = Duration::from_millis(50);
 /// The same for devices that a job waits for, which have a queue of their own.
 const URGENT_GAP: Duration = Duration::from_millis(20);
 /// The same while the master does not answer.
 const OUTAGE_GAP: Duration = Duration::from_secs(1);
 
-/// Salt's two ports fail apart: a firewall may let only one through.
+/// Salt's two ports can fail separately, since a firewall may let only one through.
 #[derive(Clone, Copy)]
 pub(super) enum Port {
     Requests,
@@ -39,22 +38,23 @@ pub(super) struct Upstream {
     pub index: SaltMaster,
     pub address: String,
     pub master: Master,
-    pub server: Rc<Server>,
+    pub driver: Rc<Driver>,
     pub identities: Rc<Identities>,
     pub seen: RefCell<Seen>,
     /// Whether a job that Salt published now would be heard.
     pub is_subscribed: Cell<bool>,
-    /// Rung by each seat that gets a session.
+    /// This is rung whenever a key gets a session.
     pub signed_in: Bell,
-    seats: RefCell<BTreeMap<KeyName, Seated>>,
+    minions: RefCell<BTreeMap<KeyName, Served>>,
     outages: RefCell<[Trouble; 2]>,
     stored_pin: RefCell<Option<String>>,
     routine: Pace,
     urgent: Pace,
 }
 
-struct Seated {
-    seat: Rc<SaltMinion>,
+/// Dropping it ends the task.
+struct Served {
+    minion: Rc<SaltMinion>,
     _task: Task<()>,
 }
 
@@ -63,13 +63,12 @@ impl Upstream {
         index: SaltMaster,
         address: &MasterAddress,
         fingerprints: &[Fingerprint],
-        server: Rc<Server>,
+        driver: Rc<Driver>,
         identities: Rc<Identities>,
-    ) -> Result<Rc<Self>, String> {
+    ) -> Result<Rc<Self>, super::Error> {
         let (name, to_resolve) = (address.to_string(), address.clone());
-        let (pin, seen) =
-            server.read_hub(|hub| hub.store().salt_master(&name)).map_err(unreadable)?;
-        let damaged = |error| format!("Salt master {name}: {error}");
+        let (pin, seen) = driver.read_hub(|hub| hub.store().salt_master(&name))?;
+        let damaged = |error| super::Error::Salt(name.clone(), error);
         let seen = seen.map(|seen| Seen::from_stored(&seen)).transpose().map_err(damaged)?;
         let settings = Settings {
             resolver: Arc::new(move || to_resolve.resolve()),
@@ -80,12 +79,12 @@ impl Upstream {
             index,
             master: Master::new(settings).map_err(damaged)?,
             address: name,
-            server,
+            driver,
             identities,
             seen: RefCell::new(seen.unwrap_or_default()),
             is_subscribed: Cell::new(false),
             signed_in: Bell::new(),
-            seats: RefCell::default(),
+            minions: RefCell::default(),
             outages: RefCell::new([Trouble::NONE, Trouble::NONE]),
             stored_pin: RefCell::new(pin),
             routine: Pace::default(),
@@ -93,30 +92,38 @@ impl Upstream {
         }))
     }
 
-    /// Has the key's seat look at what there is to do, and makes one if it has none.
+    /// Wakes the key's [`SaltMinion`], and starts one if it has none.
     pub(super) fn wake(self: &Rc<Self>, name: &KeyName, executor: &LocalExecutor<'static>) {
-        let mut seats = self.seats.borrow_mut();
-        let seated = seats.entry(name.clone()).or_insert_with(|| {
-            let seat = Rc::new(SaltMinion::new(self.clone(), name.clone()));
-            Seated { _task: executor.spawn(seat.clone().serve()), seat }
+        let mut minions = self.minions.borrow_mut();
+        let served = minions.entry(name.clone()).or_insert_with(|| {
+            let minion = Rc::new(SaltMinion::new(self.clone(), name.clone()));
+            Served { _task: executor.spawn(minion.clone().serve()), minion }
         });
-        seated.seat.wake();
+        served.minion.wake();
     }
 
-    pub(super) fn unseat(&self, name: &KeyName) {
-        self.seats.borrow_mut().remove(name);
+    pub(super) fn remove_minion(&self, name: &KeyName) {
+        self.minions.borrow_mut().remove(name);
     }
 
-    pub(super) fn seat(&self, name: &KeyName) -> Option<Rc<SaltMinion>> {
-        self.seats.borrow().get(name).map(|seated| seated.seat.clone())
+    pub(super) fn minion(&self, name: &KeyName) -> Option<Rc<SaltMinion>> {
+        self.minions.borrow().get(name).map(|served| served.minion.clone())
     }
 
-    pub(super) fn find_seat(&self, wanted: impl Fn(&SaltMinion) -> bool) -> Option<Rc<SaltMinion>> {
-        self.seats.borrow().values().map(|seated| &seated.seat).find(|seat| wanted(seat)).cloned()
+    pub(super) fn find_minion(
+        &self,
+        wanted: impl Fn(&SaltMinion) -> bool,
+    ) -> Option<Rc<SaltMinion>> {
+        self.minions
+            .borrow()
+            .values()
+            .map(|served| &served.minion)
+            .find(|minion| wanted(minion))
+            .cloned()
     }
 
     pub(super) fn wake_all(&self) {
-        self.seats.borrow().values().for_each(|seated| seated.seat.wake());
+        self.minions.borrow().values().for_each(|served| served.minion.wake());
     }
 
     pub(super) async fn turn_to_sign_in(&self, is_urgent: bool) {
@@ -136,7 +143,7 @@ impl Upstream {
         if self.stored_pin.replace(pin.clone()) != pin
             && let Some(pin) = pin
         {
-            self.server.with_hub(|hub, now| {
+            self.driver.with_hub(|hub, now| {
                 hub.save_for_salt(now, |store| store.save_salt_pin(&self.address, &pin));
             });
         }
@@ -180,6 +187,6 @@ impl Upstream {
             None => log::info!("Salt master {} answers again", self.address),
         }
         let trouble = after.unwrap_or(Trouble::NONE);
-        self.server.with_hub(|hub, now| hub.set_salt_outage(self.index, trouble, now));
+        self.driver.with_hub(|hub, now| hub.set_salt_outage(self.index, trouble, now));
     }
 }

@@ -2,42 +2,45 @@
 
 use std::{path::Path, process::ExitCode};
 
-use skosh_api::plan::SUPPORT;
-use skosh_data::{text::quoted, value::Map};
+use skosh_api::catalogue::CATALOGUE;
+use skosh_data::text::quoted;
 use skosh_sls::{
     Roots, STACK_SIZE,
     check::{Severity, check},
 };
 
-use super::{ConfigFlag, OutputFlags, print};
+use super::{ConfigFlag, Error, OutputFlags, print};
+use crate::runners::Arguments;
 
-/// Checks `dir`, or else an environment of `file_roots`. Fails if anything there would.
+/// Checks `dir`, or else an environment of `file_roots`. Fails if anything there would fail in a
+/// run.
 pub(super) fn run(
-    arguments: &Map,
+    arguments: &Arguments,
     config: &ConfigFlag,
     output: &OutputFlags,
-) -> Result<ExitCode, String> {
-    let text = |name| arguments.get(name)?.as_str();
+) -> Result<ExitCode, Error> {
+    let text = |name| arguments.iter().find(|(given, _)| given == name).map(|(_, text)| &text[..]);
     let env = text("saltenv").unwrap_or("base");
     let folders = match text("dir") {
         Some(dir) => vec![Path::new(dir).to_owned()],
         None => {
             let found =
                 config.load()?.settings.files.file_roots.into_iter().find(|(name, _)| name == env);
-            found.ok_or_else(|| format!("`file_roots` has no environment {}", quoted(env)))?.1
+            let missing =
+                || Error::Usage(format!("`file_roots` has no environment {}", quoted(env)));
+            found.ok_or_else(missing)?.1
         }
     };
     if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
-        return Err(format!(
+        return Err(Error::Usage(format!(
             "{} is not a folder; name the root of a state tree",
             missing.display()
-        ));
+        )));
     }
     let (roots, env) = (Roots::new(vec![(env.into(), folders)]), env.to_owned());
     let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
-    let checking =
-        thread.spawn(move || check(&roots, &env, &SUPPORT)).map_err(|error| error.to_string())?;
-    let report = checking.join().map_err(|_| "the check failed")??;
+    let checking = thread.spawn(move || check(&roots, &env, &CATALOGUE))?;
+    let report = checking.join().map_err(|_| Error::CheckPanicked)??;
     match output.out {
         Some(_) => output.print(&report.to_value()),
         None => print(&report.to_string()),

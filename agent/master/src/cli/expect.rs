@@ -6,26 +6,23 @@ use skosh_core::key::Fingerprint;
 use skosh_data::text::quoted;
 use skosh_host::settings;
 
-use super::client::{Client, unexpected};
-use crate::control::{Reply, Request};
+use super::{Error, client::Client};
+use crate::control::{ExpectedChange, Reply, Request};
 
 /// The expected keys that have not come yet.
 type Waiting = Vec<(String, Fingerprint)>;
 
-pub(super) fn change(
-    client: &mut Client,
-    changes: Vec<(String, Option<[u8; 32]>)>,
-) -> Result<Waiting, String> {
+pub(super) fn change(client: &mut Client, changes: Vec<ExpectedChange>) -> Result<Waiting, Error> {
     let Reply::Expected(waiting) = client.ask(&Request::Expect(changes))? else {
-        return Err(unexpected());
+        return Err(Error::UnexpectedReply);
     };
     Ok(waiting.into_iter().map(|(id, fingerprint)| (id, Fingerprint(fingerprint))).collect())
 }
 
-pub(super) fn add(client: &mut Client, file: &Path) -> Result<Waiting, String> {
-    let text = settings::read_text(file).map_err(|error| error.to_string())?;
-    let listed =
-        parse(&text).map_err(|why| format!("{}: {why}. Nothing was done", file.display()))?;
+pub(super) fn add(client: &mut Client, file: &Path) -> Result<Waiting, Error> {
+    let text = settings::read_text(file)?;
+    let listed = parse(&text)
+        .map_err(|why| Error::Usage(format!("{}: {why}. Nothing was done", file.display())))?;
     change(client, listed.into_iter().map(|(id, it)| (id.into(), Some(it.0))).collect())
 }
 
@@ -33,22 +30,33 @@ pub(super) fn remove(
     client: &mut Client,
     pattern: &str,
     matches: &dyn Fn(&str) -> bool,
-) -> Result<Waiting, String> {
+) -> Result<Waiting, Error> {
     let ids = change(client, Vec::new())?.into_iter().filter(|(id, _)| matches(id));
     let changes: Vec<_> = ids.map(|(id, _)| (id, None)).collect();
     if changes.is_empty() {
-        return Err(format!("the key glob {} does not match any expected keys", quoted(pattern)));
+        let pattern = quoted(pattern);
+        return Err(Error::Usage(format!(
+            "the key glob {pattern} does not match any expected keys"
+        )));
     }
     change(client, changes)
 }
 
-fn parse(text: &str) -> Result<BTreeMap<&str, Fingerprint>, String> {
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum BadList {
+    #[error("it lists no key")]
+    Empty,
+    #[error("line {0}: {1}")]
+    Line(usize, String),
+}
+
+fn parse(text: &str) -> Result<BTreeMap<&str, Fingerprint>, BadList> {
     let mut listed = BTreeMap::new();
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let wrong = |why: &dyn std::fmt::Display| format!("line {number}: {why}");
+        let wrong = |why: &dyn std::fmt::Display| BadList::Line(number, why.to_string());
         let (id, fingerprint) = line
             .split_once(char::is_whitespace)
             .ok_or_else(|| wrong(&"write `ID: FINGERPRINT`"))?;
@@ -59,7 +67,7 @@ fn parse(text: &str) -> Result<BTreeMap<&str, Fingerprint>, String> {
             return Err(wrong(&format_args!("{id} is listed with two keys")));
         }
     }
-    if listed.is_empty() { Err("it lists no key".into()) } else { Ok(listed) }
+    if listed.is_empty() { Err(BadList::Empty) } else { Ok(listed) }
 }
 
 #[cfg(test)]
@@ -78,7 +86,7 @@ mod tests {
             (&format!("a/b: {one}"), "line 1: an id cannot hold '/'"),
             (&format!("a: {one}\na: {two}"), "line 2: a is listed with two keys"),
         ] {
-            assert!(parse(text).unwrap_err().starts_with(why), "{text}");
+            assert!(parse(text).unwrap_err().to_string().starts_with(why), "{text}");
         }
     }
 }

@@ -14,12 +14,13 @@ use clap::Parser;
 use skosh_core::{job::Status, time::Duration};
 use skosh_data::{
     args, map, output,
+    units::parse_duration,
     value::{Map, Value},
 };
 
 use super::{
-    ConfigFlag, OutputFlags,
-    client::{self, Client, unexpected},
+    ConfigFlag, Error, OutputFlags,
+    client::{self, Client},
     print,
     progress::Progress,
     python_list, remark,
@@ -47,10 +48,10 @@ struct Flags {
     #[command(flatten)]
     config: ConfigFlag,
     /// Seconds to wait for a minion that shows no sign of life [default: 5]
-    #[arg(short, long, value_parser = super::duration)]
+    #[arg(short, long, value_parser = parse_duration)]
     timeout: Option<Duration>,
     /// Keep the job for absent minions this long, such as 2h
-    #[arg(long, value_name = "TIME", value_parser = super::duration, conflicts_with = "batch_size")]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "batch_size")]
     queue: Option<Duration>,
     /// Print the job's id and do not wait
     #[arg(long = "async", conflicts_with = "batch_size")]
@@ -156,7 +157,7 @@ impl FromStr for BatchSize {
 }
 
 impl BatchSize {
-    /// Rounded down as Salt does, but never to nothing.
+    /// A share is rounded down as in Salt, but never to nothing.
     fn of(self, minions: usize) -> usize {
         match self {
             Self::Count(count) => count,
@@ -169,7 +170,7 @@ pub fn main() -> ExitCode {
     super::exit("skosh", run(&Flags::parse()))
 }
 
-fn run(flags: &Flags) -> Result<ExitCode, String> {
+fn run(flags: &Flags) -> Result<ExitCode, Error> {
     let settings = flags.config.locate()?;
     let timeout = flags.timeout.unwrap_or(settings.timeout);
     let expression = match flags.kind.list {
@@ -180,29 +181,30 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
         delimiter: flags.delimiter.clone(),
         ..Targeting::new(flags.kind.name(), &expression)
     };
+    let arguments = args::parse(&flags.arguments);
     let mut publication =
-        client::publication(target, &flags.function, &args::parse(&flags.arguments), timeout);
+        Publication::new(target, &flags.function, &arguments, client::user(), timeout);
     publication.lifetime_ms = flags.queue.unwrap_or(timeout).as_millis();
     publication.jid = flags.jid.clone();
     publication.timeout_ms.take_if(|_| flags.detach);
 
-    let mut run = Run::new(flags, Client::connect(&settings)?, publication);
+    let mut command = JobCommand::new(flags, Client::connect(&settings)?, publication);
     let matched = match flags.batch_size {
-        Some(size) => run.plan_batches(size)?,
-        None => run.publish()?,
+        Some(size) => command.plan_batches(size)?,
+        None => command.publish()?,
     };
     if !matched {
-        return run.explain_no_match();
+        return command.explain_no_match();
     }
     if flags.detach {
         return Ok(ExitCode::SUCCESS);
     }
-    let waited = run.wait();
-    run.conclude(waited)
+    let waited = command.wait();
+    command.conclude(waited)
 }
 
 /// One command's jobs: one in all, or one for each step of a batch run.
-struct Run<'a> {
+struct JobCommand<'a> {
     flags: &'a Flags,
     client: Client,
     publication: Publication,
@@ -219,7 +221,7 @@ struct Run<'a> {
     progress: Progress,
 }
 
-impl<'a> Run<'a> {
+impl<'a> JobCommand<'a> {
     fn new(flags: &'a Flags, client: Client, publication: Publication) -> Self {
         Self {
             flags,
@@ -237,11 +239,11 @@ impl<'a> Run<'a> {
     }
 
     /// Returns whether any minion matched.
-    fn publish(&mut self) -> Result<bool, String> {
+    fn publish(&mut self) -> Result<bool, Error> {
         let Reply::Published { jid, minions } =
             self.client.ask(&Request::Publish(self.publication.clone()))?
         else {
-            return Err(unexpected());
+            return Err(Error::UnexpectedReply);
         };
         if minions.is_empty() {
             return Ok(false);
@@ -256,7 +258,7 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
-    fn plan_batches(&mut self, size: BatchSize) -> Result<bool, String> {
+    fn plan_batches(&mut self, size: BatchSize) -> Result<bool, Error> {
         let mut keys = self.client.keys(Some(self.publication.target.clone()))?;
         keys.retain(|key| key.state == KeyState::Accepted);
         // The absent ones come last, where they hold nobody up.
@@ -280,7 +282,7 @@ impl<'a> Run<'a> {
     }
 
     /// Tops a batch run up to its window.
-    fn start_next(&mut self) -> Result<(), String> {
+    fn start_next(&mut self) -> Result<(), Error> {
         let stopped = self.flags.failhard && !(self.failed.is_empty() && self.silent.is_empty());
         let room = self.window.saturating_sub(self.awaited.len()).min(self.queued.len());
         if stopped || room == 0 {
@@ -295,10 +297,10 @@ impl<'a> Run<'a> {
     }
 
     /// Returns whether it waited to the end, rather than being interrupted.
-    fn wait(&mut self) -> Result<bool, String> {
+    fn wait(&mut self) -> Result<bool, Error> {
         let interrupted = Arc::new(AtomicBool::new(false));
         signal_hook::flag::register(signal_hook::consts::SIGINT, interrupted.clone())
-            .map_err(|error| format!("cannot handle Ctrl-C: {error}"))?;
+            .map_err(Error::Signal)?;
         self.start_next()?;
         while !self.awaited.is_empty() {
             if interrupted.load(Ordering::Relaxed) {
@@ -307,12 +309,12 @@ impl<'a> Run<'a> {
             match self.client.poll()? {
                 Some(Reply::Answer { minion, answer, .. }) => self.take(minion, &answer),
                 Some(Reply::Published { jid, minions }) => self.note_published(&jid, &minions),
-                Some(_) => return Err(unexpected()),
+                Some(_) => return Err(Error::UnexpectedReply),
                 None => {
                     self.progress.show(self.answered(), self.targeted(), &mut self.awaited.keys())
                 }
             }
-            // One step at a time, so that each reply is known to belong to the last request.
+            // Steps are published one at a time, so that each reply belongs to the last request.
             if !self.queued.is_empty() && self.awaited.values().all(|jid| !jid.is_empty()) {
                 self.start_next()?;
             }
@@ -366,13 +368,13 @@ impl<'a> Run<'a> {
         self.answered() + self.awaited.len() + self.queued.len()
     }
 
-    /// Text that Salt prints among the results. It stays out of output meant for a program.
+    /// Prints text that Salt has among the results. It stays out of output meant for a program.
     fn narrate(&mut self, text: &str) {
         self.progress.wipe();
         if self.flags.output.is_structured() { remark(text) } else { print(&format!("{text}\n")) }
     }
 
-    fn conclude(mut self, waited: Result<bool, String>) -> Result<ExitCode, String> {
+    fn conclude(mut self, waited: Result<bool, Error>) -> Result<ExitCode, Error> {
         self.progress.wipe();
         if self.flags.statically {
             self.held.0.sort_by(|(one, _), (other, _)| one.as_str().cmp(&other.as_str()));
@@ -426,7 +428,7 @@ impl<'a> Run<'a> {
         text + &rule
     }
 
-    fn explain_no_match(mut self) -> Result<ExitCode, String> {
+    fn explain_no_match(mut self) -> Result<ExitCode, Error> {
         self.narrate("No minions matched the target. No command was sent, no jid was assigned.");
         let keys = self.client.keys(Some(self.publication.target.clone()))?;
         remark(&match keys.first() {

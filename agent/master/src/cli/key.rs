@@ -10,7 +10,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{ConfigFlag, OutputFlags, client::Client, expect, print, remark};
+use super::{ConfigFlag, Error, OutputFlags, client::Client, expect, print, remark};
 use crate::control::{KeyChange, KeyRow, KeyState, Request, Rotation, RotationStep};
 
 /// In the order in which Salt prints them: the state, its name in data, its heading and its colour.
@@ -103,7 +103,7 @@ pub fn main() -> ExitCode {
     super::exit("skosh-key", run(&Flags::parse()))
 }
 
-fn run(flags: &Flags) -> Result<ExitCode, String> {
+fn run(flags: &Flags) -> Result<ExitCode, Error> {
     let mut client = Client::connect(&flags.config.locate()?)?;
     let mut keys = client.keys(None)?;
     let action = &flags.action;
@@ -148,7 +148,8 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
         let mut master = own_keys(&client.rotation(RotationStep::Show)?);
         master.retain(|&(name, _)| action.finger_all || pattern == name);
         if keys.is_empty() && master.is_empty() {
-            return Err(format!("the key glob {} does not match any keys", quoted(pattern)));
+            let pattern = quoted(pattern);
+            return Err(Error::Usage(format!("the key glob {pattern} does not match any keys")));
         }
         show_fingerprints(flags, master, &keys);
         return Ok(ExitCode::SUCCESS);
@@ -160,10 +161,10 @@ fn run(flags: &Flags) -> Result<ExitCode, String> {
         kind if kind.starts_with("den") => Some(KeyState::Denied),
         kind if kind == "all" => None,
         kind => {
-            return Err(format!(
+            return Err(Error::Usage(format!(
                 "{} is not a kind of key; use accepted, unaccepted, denied, rejected, expected, stale or all",
                 quoted(&kind)
-            ));
+            )));
         }
     };
     show(flags, &keys, &|state| wanted.is_none_or(|wanted| wanted == state));
@@ -176,7 +177,7 @@ fn own_keys(rotation: &Rotation) -> Vec<(&'static str, Fingerprint)> {
     keys.into_iter().filter_map(|(name, key)| Some((name, Fingerprint(key?)))).collect()
 }
 
-fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<ExitCode, String> {
+fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<ExitCode, Error> {
     let rotation = client.rotation(step)?;
     let own = own_keys(&rotation);
     if step != RotationStep::Show {
@@ -186,7 +187,7 @@ fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<Exit
         let lines = own.iter().map(|(name, fingerprint)| format!("{name}:  {fingerprint}"));
         print_section(flags, "Local Keys:", "35", lines.collect());
     }
-    // Just after the start nobody has had time to answer.
+    // When a rotation has just begun, no minion has had time to learn the new key.
     if step != RotationStep::Begin {
         print_section(flags, "Stale Keys:", "33", rotation.stale.clone());
     }
@@ -217,7 +218,7 @@ fn change_keys(
     change: KeyChange,
     pattern: Option<&str>,
     mut keys: Vec<KeyRow>,
-) -> Result<ExitCode, String> {
+) -> Result<ExitCode, Error> {
     let (done, eligible) = match change {
         KeyChange::Accept => ("accepted", "unaccepted"),
         KeyChange::Reject => ("rejected", "unaccepted"),
@@ -257,7 +258,8 @@ fn change_keys(
     if !flags.yes && !confirm(change != KeyChange::Delete)? {
         return Ok(ExitCode::FAILURE);
     }
-    // By key as well as id, so that what is changed is what was shown.
+    // Keys are named by their bytes as well as their ids, so that what is changed is what was
+    // shown.
     client.ask(&Request::ChangeKeys {
         change,
         keys: keys.iter().map(|key| (key.id.clone(), key.key)).collect(),
@@ -275,15 +277,13 @@ fn change_keys(
     Ok(ExitCode::SUCCESS)
 }
 
-fn confirm(default: bool) -> Result<bool, String> {
+fn confirm(default: bool) -> Result<bool, Error> {
     print(if default { "Proceed? [n/Y] " } else { "Proceed? [N/y] " });
     let mut answer = String::new();
     match io::stdin().read_line(&mut answer) {
         Ok(1..) if answer.trim().is_empty() => Ok(default),
         Ok(1..) => Ok(answer.trim().to_lowercase().starts_with('y')),
-        _ => {
-            Err("nobody answered, so nothing was changed; add -y to go ahead without asking".into())
-        }
+        _ => Err(Error::Unconfirmed),
     }
 }
 
@@ -334,7 +334,7 @@ fn show_fingerprints(flags: &Flags, master: Vec<(&str, Fingerprint)>, keys: &[Ke
     }
 }
 
-/// Salt's own layout for keys, used unless `--out` asks for another.
+/// Prints in Salt's own layout for keys, unless `--out` asks for another.
 fn print_section(flags: &Flags, heading: &str, colour: &str, lines: Vec<String>) {
     if flags.output.out.is_some() {
         return;

@@ -3,9 +3,9 @@
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use skosh_host::{logger, settings};
+use skosh_host::logger;
 
-use super::ConfigFlag;
+use super::{ConfigFlag, Error};
 use crate::{backup, daemon};
 
 /// The Skosh master. With no command it runs in the foreground; SIGHUP reloads its settings.
@@ -15,7 +15,7 @@ struct Flags {
     #[command(flatten)]
     config: ConfigFlag,
     /// quiet, error, warning, info, debug or trace
-    #[arg(short, long, value_name = "LEVEL", value_parser = settings::parse_level)]
+    #[arg(short, long, value_name = "LEVEL", value_parser = logger::parse_level)]
     log_level: Option<log::LevelFilter>,
     #[command(subcommand)]
     command: Option<Command>,
@@ -44,25 +44,21 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let flags = Flags::parse();
-    let outcome = match flags.command {
-        None => flags.config.load().and_then(|loaded| daemon::run(loaded, flags.log_level)),
-        Some(Command::Backup { file }) => flags
-            .config
-            .load()
-            .and_then(|loaded| backup::take(&loaded.settings, &file))
-            .map(|()| ExitCode::SUCCESS),
-        Some(Command::Restore { file, force }) => flags
-            .config
-            .load()
-            .and_then(|loaded| backup::restore(&loaded.settings, &file, force))
-            .map(|()| ExitCode::SUCCESS),
-        Some(Command::Log { lines, follow }) => flags.config.locate().and_then(|settings| {
-            logger::print(&settings.log.file, lines, follow, &mut io::stdout())
-                .map(|()| ExitCode::SUCCESS)
-                .map_err(|error| error.to_string())
-        }),
-    };
+    let result = run(Flags::parse());
     logger::flush();
-    super::exit("skosh-master", outcome)
+    super::exit("skosh-master", result)
+}
+
+fn run(Flags { config, log_level, command }: Flags) -> Result<ExitCode, Error> {
+    match command {
+        None => return Ok(daemon::run(config.load()?, log_level)?),
+        Some(Command::Backup { file }) => backup::take(&config.load()?.settings, &file)?,
+        Some(Command::Restore { file, force }) => {
+            backup::restore(&config.load()?.settings, &file, force)?;
+        }
+        Some(Command::Log { lines, follow }) => {
+            logger::print(&config.locate()?.log.file, lines, follow, &mut io::stdout())?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,14 +2,14 @@
 
 mod check;
 mod client;
+mod error;
 mod expect;
 pub mod job;
-mod jobs;
 pub mod key;
-mod manage;
 pub mod master;
 mod progress;
 pub mod runner;
+mod why;
 
 use std::{
     io::{self, Write},
@@ -17,7 +17,7 @@ use std::{
     process::ExitCode,
 };
 
-use skosh_core::time::Duration;
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{
     output,
     output::{Format, Style},
@@ -28,6 +28,8 @@ use skosh_host::{
     settings::{Loaded, MasterSettings},
 };
 
+use self::error::Error;
+
 #[derive(clap::Args)]
 struct ConfigFlag {
     /// The folder of the master's settings [default: $SKOSH_CONFIG_DIR, or /etc/skosh]
@@ -36,15 +38,13 @@ struct ConfigFlag {
 }
 
 impl ConfigFlag {
-    /// As `load`, but a fault in the settings is only a warning, as it is to a master that is running.
-    fn locate(&self) -> Result<MasterSettings, String> {
-        MasterSettings::locate(&settings::config_dir(self.config_dir.clone()))
-            .map_err(|error| error.to_string())
+    /// Like [`load`](Self::load), but tolerates a fault in the settings, as a running master does.
+    fn locate(&self) -> Result<MasterSettings, Error> {
+        Ok(MasterSettings::locate(&settings::config_dir(self.config_dir.clone()))?)
     }
 
-    fn load(&self) -> Result<Loaded<MasterSettings>, String> {
-        MasterSettings::load(&settings::config_dir(self.config_dir.clone()))
-            .map_err(|error| error.to_string())
+    fn load(&self) -> Result<Loaded<MasterSettings>, Error> {
+        Ok(MasterSettings::load(&settings::config_dir(self.config_dir.clone()))?)
     }
 }
 
@@ -72,9 +72,9 @@ impl OutputFlags {
         style
     }
 
-    /// For what a minion's function returned.
+    /// The style for what a minion's function returned.
     fn style_of(&self, function: &str) -> Style {
-        Style { format: self.out.unwrap_or(Format::for_function(function)), ..self.style() }
+        Style { format: self.out.unwrap_or(CATALOGUE.outputter(function)), ..self.style() }
     }
 
     fn print(&self, value: &Value) {
@@ -87,7 +87,7 @@ impl OutputFlags {
     }
 }
 
-/// Ends the command if the reader has gone, as in `skosh ... | head`.
+/// Prints to standard output. Ends the command if the reader has gone, as in `skosh ... | head`.
 fn print(text: &str) {
     let mut stdout = io::stdout().lock();
     if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -98,23 +98,19 @@ fn print(text: &str) {
     }
 }
 
-/// A line for the person at the terminal, apart from the data.
+/// Prints a line for the person at the terminal, apart from the data.
 fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-fn exit(program: &str, outcome: Result<ExitCode, String>) -> ExitCode {
+fn exit(program: &str, outcome: Result<ExitCode, Error>) -> ExitCode {
     outcome.unwrap_or_else(|why| {
         remark(&format!("{program}: {why}"));
         ExitCode::FAILURE
     })
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
-    skosh_data::text::parse_duration(text)
-}
-
-/// A name in Python's list syntax, as Salt's messages have it.
+/// Ids in Python's list syntax, as Salt's messages have it.
 fn python_list<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
     output::python_str(&ids.into_iter().map(String::as_str).collect())
 }

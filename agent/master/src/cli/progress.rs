@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-/// Narrow enough for any terminal, since a line that wraps cannot be wiped.
+/// The line is narrow enough for any terminal, since a line that wraps cannot be wiped.
 const WIDTH: usize = 72;
 const WIPE: &str = "\r\x1b[K";
 
@@ -60,7 +60,7 @@ fn line(
 ) -> String {
     let mut line = format!("{answered} of {total} returned after {seconds} s; waiting for");
     for id in awaited {
-        // By bytes, which are never fewer than columns.
+        // Widths are counted in bytes, which are never fewer than columns.
         if line.len() + 1 + id.len() + " ...".len() > WIDTH {
             return line + " ...";
         }

@@ -11,21 +11,22 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use skosh_host::settings::MasterSettings;
 use socket2::{Domain, Socket, Type};
 
+use super::Error;
 use crate::{hub::MAX_KEYS, socket_path};
 
-/// Room for a whole fleet that comes back at once. The system may allow less.
+/// The backlog has room for a whole fleet that comes back at once. The system may allow less.
 const BACKLOG: i32 = 16_384;
 
 /// Descriptors that minions cannot take, so that commands, files and the store always have some.
 const RESERVED_FILES: u64 = 128;
 
 /// One listener for each family, unless `interface` names an address. `::` is both, as in Salt.
-pub(super) fn for_minions(settings: &MasterSettings) -> Result<Vec<Async<TcpListener>>, String> {
+pub(super) fn for_minions(settings: &MasterSettings) -> Result<Vec<Async<TcpListener>>, Error> {
     allow_many_files();
     let at = |ip: IpAddr| SocketAddr::new(ip, settings.ret_port);
     let (v4, v6) = (at(Ipv4Addr::UNSPECIFIED.into()), at(Ipv6Addr::UNSPECIFIED.into()));
     if let Some(ip) = settings.interface.filter(|&ip| ip != v6.ip()) {
-        return Ok(vec![bind(at(ip)).map_err(|error| explain(at(ip), &error))?]);
+        return Ok(vec![bind(at(ip)).map_err(|error| Error::Listen(at(ip), error))?]);
     }
     match (bind(v4), bind(v6)) {
         (Ok(first), Ok(second)) => Ok(vec![first, second]),
@@ -35,14 +36,14 @@ pub(super) fn for_minions(settings: &MasterSettings) -> Result<Vec<Async<TcpList
         {
             Ok(vec![only])
         }
-        (Err(error), _) => Err(explain(v4, &error)),
-        (_, Err(error)) => Err(explain(v6, &error)),
+        (Err(error), _) => Err(Error::Listen(v4, error)),
+        (_, Err(error)) => Err(Error::Listen(v6, error)),
     }
 }
 
 fn bind(address: SocketAddr) -> io::Result<Async<TcpListener>> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    // So that a restart need not wait for the last run's connections to time out.
+    // With this, a restart need not wait for the last run's connections to time out.
     socket.set_reuse_address(true)?;
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
@@ -52,24 +53,7 @@ fn bind(address: SocketAddr) -> io::Result<Async<TcpListener>> {
     Async::new(socket.into())
 }
 
-fn explain(address: SocketAddr, error: &io::Error) -> String {
-    let port = address.port();
-    match error.kind() {
-        io::ErrorKind::AddrInUse => format!(
-            "port {port} is taken by another program; stop that one, or set `ret_port` here and `master_port` on the minions"
-        ),
-        io::ErrorKind::AddrNotAvailable => format!(
-            "{} is not an address of this machine; correct or remove `interface`",
-            address.ip()
-        ),
-        io::ErrorKind::PermissionDenied => {
-            format!("this user may not listen on port {port}; set a `ret_port` above 1023")
-        }
-        _ => format!("cannot listen on {address}: {error}"),
-    }
-}
-
-/// The usual soft limit, 1,024, would be the size of the largest fleet.
+/// Raises the soft limit on open files, since the usual 1,024 would cap the fleet at that size.
 fn allow_many_files() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // If this fails, running out is reported when it happens.
@@ -85,20 +69,16 @@ pub(super) fn room_for_minions() -> usize {
 
 /// Only the master's own user can connect. The caller holds the state folder's lock, so a socket
 /// that is there already is a dead master's.
-pub(super) fn for_operators(settings: &MasterSettings) -> Result<Async<UnixListener>, String> {
+pub(super) fn for_operators(settings: &MasterSettings) -> Result<Async<UnixListener>, Error> {
     let bind = |path: &std::path::Path| {
         let _ = fs::remove_file(path);
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
         socket.bind(&socket2::SockAddr::unix(path)?)?;
-        // Before it listens, so that nobody can get in between.
+        // The mode is set before the socket listens, so that nobody can connect in between.
         fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
         socket.listen(BACKLOG)?;
         Async::new(socket.into())
     };
-    socket_path::with(&settings.state_dir, bind).map_err(|error| {
-        format!(
-            "cannot make the socket {}: {error}",
-            socket_path::of(&settings.state_dir).display()
-        )
-    })
+    socket_path::with(&settings.state_dir, bind)
+        .map_err(|error| Error::Socket(socket_path::of(&settings.state_dir), error))
 }

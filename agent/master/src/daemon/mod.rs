@@ -1,8 +1,7 @@
 //! The master as a process: its start, its signals and its stop.
 
-mod client;
+mod error;
 mod listen;
-mod requests;
 mod serve;
 pub(crate) mod state;
 
@@ -14,73 +13,78 @@ use skosh_host::{
     logger,
     settings::{Loaded, MasterSettings},
 };
-use smol::{LocalExecutor, stream::StreamExt};
+use smol::{LocalExecutor, Task, stream::StreamExt};
 
-pub(crate) use self::serve::now;
-pub use self::{client::Client, serve::Server};
+pub(crate) use self::error::Error;
+use self::serve::Server;
 use crate::{
     bridge::Bridge,
+    driver::{self, Driver},
+    front::socket::Socket,
     hub::{Hub, Policy},
+    services::Services,
 };
 
 /// Serves until told to stop. `level` overrides the settings' `log_level`.
-pub fn run(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> Result<ExitCode, String> {
-    // First, so that a SIGHUP during a slow start is not the end of the master.
-    let mut signals = Signals::new([Signal::Hup, Signal::Int, Signal::Term])
-        .map_err(|error| format!("cannot handle signals: {error}"))?;
+pub(crate) fn run(
+    loaded: Loaded<MasterSettings>,
+    level: Option<LevelFilter>,
+) -> Result<ExitCode, Error> {
+    // Signals are caught first, so that a SIGHUP during a slow start does not end the master.
+    let mut signals =
+        Signals::new([Signal::Hup, Signal::Int, Signal::Term]).map_err(Error::Signals)?;
     state::check_user(&loaded.settings)?;
     let _lock = state::lock(&loaded.settings)?;
     let mut settings = apply_log(loaded, level);
-
-    let start = || {
-        let (identity, store) = state::open(&settings)?;
-        let minions = listen::for_minions(&settings)?;
-        let fingerprint = identity.key.public().fingerprint();
-        let mut hub = Hub::new(identity.key.clone(), store, policy(&settings), serve::now())
-            .map_err(|error| state::store_fault(&settings, &error))?;
-        hub.set_keys(identity, state::key_files(&settings));
-        let operators = listen::for_operators(&settings)?;
-        log::info!(
-            "skosh-master {} listens on port {}; its key is {fingerprint}",
-            env!("CARGO_PKG_VERSION"),
-            settings.ret_port
-        );
-        Ok((hub, minions, operators))
-    };
-    let (hub, minions, operators) = match start() {
+    let (server, tasks) = match start(&settings) {
         Ok(started) => started,
         Err(why) => return logger::fatal(why),
     };
-
-    let (server, executor) = (Rc::new(Server::new(hub, &settings)), Rc::new(LocalExecutor::new()));
-    if settings.salt.is_on() {
-        match Bridge::start(&settings.salt, &server, &executor) {
-            Ok(bridge) => server.set_bridge(bridge),
-            Err(why) => return logger::fatal(why),
-        }
-    }
-    if !settings.salt.is_on() {
-        server.with_hub(|hub, _| hub.review_pillars());
-    }
-    server.updates.dir.replace(settings.update_dir.clone());
-    let mut tasks = vec![executor.spawn(server.clone().flush_for_ever(executor.clone()))];
-    tasks.push(executor.spawn(server.clone().accept_operators(operators, executor.clone())));
-    tasks.extend(
-        minions.into_iter().map(|listener| {
-            executor.spawn(server.clone().accept_minions(listener, executor.clone()))
-        }),
-    );
-    smol::block_on(executor.run(async {
+    smol::block_on(server.executor.run(async {
         while let Some(Ok(Signal::Hup)) = signals.next().await {
             reload(&mut settings, level, &server);
         }
         drop(tasks);
         server.stop().await;
     }));
-    // Left behind, it would only make commands say "not running" a little later.
+    // A socket that is left behind does no harm: commands still say "not running".
     let _ = std::fs::remove_file(crate::socket_path::of(&settings.state_dir));
     log::info!("stopped");
     Ok(ExitCode::SUCCESS)
+}
+
+/// Opens the state and the listeners, and spawns the tasks that run until the master stops.
+fn start(settings: &MasterSettings) -> Result<(Server, Vec<Task<()>>), Error> {
+    let (identity, store) = state::open(settings)?;
+    let minions = listen::for_minions(settings)?;
+    let fingerprint = identity.key.public().fingerprint();
+    let mut hub = Hub::new(identity.key.clone(), store, policy(settings), driver::now())
+        .map_err(|error| state::store_fault(settings, error))?;
+    hub.set_keys(identity, Rc::new(state::key_files(settings)));
+    if !settings.salt.is_on() {
+        hub.enable_pillar_reviews();
+    }
+    let operators = listen::for_operators(settings)?;
+    log::info!(
+        "skosh-master {} listens on port {}; its key is {fingerprint}",
+        env!("CARGO_PKG_VERSION"),
+        settings.ret_port
+    );
+
+    let (driver, executor) = (Rc::new(Driver::new(hub)), Rc::new(LocalExecutor::new()));
+    let bridge = settings.salt.is_on().then(|| Bridge::start(&settings.salt, &driver, &executor));
+    let server = Server {
+        services: Rc::new(Services::new(settings, driver.clone(), bridge.transpose()?)),
+        socket: Rc::new(Socket::new(driver.clone())),
+        driver,
+        executor: executor.clone(),
+    };
+    let mut tasks = vec![
+        executor.spawn(server.clone().flush_for_ever()),
+        executor.spawn(server.socket.clone().accept(operators, executor.clone())),
+    ];
+    tasks.extend(minions.into_iter().map(|it| executor.spawn(server.clone().accept_minions(it))));
+    Ok((server, tasks))
 }
 
 fn apply_log(loaded: Loaded<MasterSettings>, level: Option<LevelFilter>) -> MasterSettings {
@@ -101,7 +105,7 @@ fn policy(settings: &MasterSettings) -> Policy {
 }
 
 fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Server) {
-    let loaded = MasterSettings::load(&settings.config_dir).map_err(|error| error.to_string());
+    let loaded = MasterSettings::load(&settings.config_dir).map_err(Error::from);
     let fresh = match loaded.and_then(|loaded| state::check_user(&loaded.settings).map(|()| loaded))
     {
         Ok(loaded) => apply_log(loaded, level),
@@ -124,11 +128,10 @@ fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Se
             "`interface`, `ret_port`, `state_dir`, `master_key_file` and the `salt_` settings change only at a restart"
         );
     }
-    server.with_hub(|hub, now| hub.set_policy(policy(settings), now));
-    if let Err(why) = server.with_hub(|hub, _| hub.reload_keys()) {
+    server.driver.with_hub(|hub, now| hub.set_policy(policy(settings), now));
+    if let Err(why) = server.driver.with_hub(|hub, _| hub.reload_keys()) {
         log::error!("kept the master's keys: {why}");
     }
-    server.states.reload(settings);
-    server.updates.dir.replace(settings.update_dir.clone());
+    server.services.reload(settings);
     log::info!("reloaded the settings");
 }

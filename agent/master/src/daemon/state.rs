@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
-use skosh_core::job::StoreId;
-use skosh_data::text::quoted;
+use skosh_core::{job::StoreId, key::SecretKey};
 use skosh_host::{
     durable, entropy, instance,
     key_file::{Identity, KeyFiles},
     settings::MasterSettings,
 };
 
-use crate::store::{self, Store};
+use super::Error;
+use crate::{
+    hub::{KeyStorage, KeyStorageError},
+    store::{self, Store},
+};
 
 const STORE: &str = "store.db";
 const KEY_COPY: &str = "master.key.copy";
@@ -25,63 +28,45 @@ pub(crate) fn key_files(settings: &MasterSettings) -> KeyFiles {
 }
 
 /// The `user` setting is honoured by refusing to run as anyone else.
-pub(super) fn check_user(settings: &MasterSettings) -> Result<(), String> {
+pub(super) fn check_user(settings: &MasterSettings) -> Result<(), Error> {
     let Some(wanted) = &settings.user else { return Ok(()) };
     if User::from_name(wanted).ok().flatten().is_some_and(|user| user.uid == Uid::effective()) {
         return Ok(());
     }
-    Err(format!(
-        "the settings say `user: {}`; start skosh-master as that user, or remove the line",
-        quoted(wanted)
-    ))
+    Err(Error::WrongUser(wanted.clone()))
 }
 
-pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, String> {
+pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, Error> {
     let dir = &settings.state_dir;
     match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(Some(lock)) => Ok(lock),
-        Ok(None) => Err(format!(
-            "another skosh-master is running on {}; stop it, or set another `state_dir`",
-            dir.display()
-        )),
-        Err(error) => Err(format!(
-            "cannot use {}: {error}; run as its owner, or set `root_dir` to a folder of your own",
-            dir.display()
-        )),
+        Ok(None) => Err(Error::AlreadyRunning(dir.clone())),
+        Err(error) => Err(Error::StateDir(dir.clone(), error)),
     }
 }
 
-pub(super) fn open(settings: &MasterSettings) -> Result<(Identity, Store), String> {
-    let fresh_id = StoreId(entropy::bytes().map_err(no_entropy)?);
+pub(super) fn open(settings: &MasterSettings) -> Result<(Identity, Store), Error> {
+    let fresh_id = StoreId(entropy::bytes().map_err(Error::NoEntropy)?);
     let store = Store::open(&store_path(settings), fresh_id)
-        .map_err(|error| store_fault(settings, &error))?;
+        .map_err(|error| store_fault(settings, error))?;
     Ok((key(settings)?, store))
 }
 
-pub(super) fn store_fault(settings: &MasterSettings, error: &store::Error) -> String {
-    let path = store_path(settings);
-    format!(
-        "cannot use the store {}: {error}. If the disk is full, free some space. If the file is damaged, \
-         use `skosh-master restore`, or move it aside and accept the keys again",
-        path.display()
-    )
+pub(super) fn store_fault(settings: &MasterSettings, error: store::Error) -> Error {
+    Error::Store(store_path(settings), error)
 }
 
-fn key(settings: &MasterSettings) -> Result<Identity, String> {
+fn key(settings: &MasterSettings) -> Result<Identity, Error> {
     let files = key_files(settings);
     let [main, copy] = files.0.each_ref().map(|path| path.display());
-    let found = files.load().map_err(|error| error.to_string())?;
+    let found = files.load().map_err(Error::KeyUnreadable)?;
     let Some(identity) = found.identity else {
         // A new key would shut out every minion, so that is the operator's decision.
         if !found.damaged.is_empty() {
-            return Err(format!(
-                "the master's key is damaged, both in {main} and in {copy}; put back a copy, or delete both to make a new key"
-            ));
+            return Err(Error::KeyDamaged(files.0.clone()));
         }
-        let identity = Identity::new(entropy::key().map_err(no_entropy)?);
-        files
-            .save(&identity)
-            .map_err(|error| format!("cannot save a new key in {main}: {error}"))?;
+        let identity = Identity::new(entropy::key().map_err(Error::NoEntropy)?);
+        files.save(&identity).map_err(|error| Error::KeyUnwritable(files.0[0].clone(), error))?;
         return Ok(identity);
     };
     if found.damaged.contains(&settings.master_key_file) {
@@ -93,6 +78,23 @@ fn key(settings: &MasterSettings) -> Result<Identity, String> {
     Ok(identity)
 }
 
-fn no_entropy(error: std::io::Error) -> String {
-    format!("the system's random generator fails: {error}")
+impl KeyStorage for KeyFiles {
+    fn load(&self) -> Result<Identity, KeyStorageError> {
+        let found = KeyFiles::load(self).map_err(KeyStorageError::Unreadable)?;
+        let identity = found.identity.ok_or_else(|| KeyStorageError::Gone(self.0[0].clone()))?;
+        // Saving again repairs whichever of the two files is missing or out of date.
+        if let Err(error) = KeyFiles::save(self, &identity) {
+            log::warn!("cannot keep both {} and its copy: {error}", self.0[0].display());
+        }
+        Ok(identity)
+    }
+
+    fn save(&self, identity: &Identity) -> Result<(), KeyStorageError> {
+        KeyFiles::save(self, identity)
+            .map_err(|error| KeyStorageError::Unwritable(self.0[0].clone(), error))
+    }
+
+    fn generate(&self) -> Result<SecretKey, KeyStorageError> {
+        entropy::key().map_err(KeyStorageError::NoEntropy)
+    }
 }

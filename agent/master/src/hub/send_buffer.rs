@@ -4,15 +4,16 @@
 pub(super) struct SendBuffer {
     bytes: Vec<u8>,
     written: usize,
+    /// How many of the bytes may be written, because the commit that they rest on has succeeded.
     released: usize,
-    /// Whether something was held back for lack of room.
+    /// Whether a writer is waiting for room.
     awaited: bool,
     ending: bool,
     ended: bool,
 }
 
 impl SendBuffer {
-    /// Append to this.
+    /// The place to append new output.
     pub(super) fn tail(&mut self) -> &mut Vec<u8> {
         &mut self.bytes
     }
@@ -21,7 +22,8 @@ impl SendBuffer {
         self.bytes.len() - self.written
     }
 
-    /// Whether it holds less than `limit`. If not, [`advance`](Self::advance) will say when it is empty.
+    /// Whether it holds less than `limit`. If not, [`advance`](Self::advance) will say when it has
+    /// drained.
     pub(super) fn has_room(&mut self, limit: usize) -> bool {
         self.awaited |= self.len() >= limit;
         self.len() < limit
@@ -31,7 +33,7 @@ impl SendBuffer {
         (self.released, self.ended) = (self.bytes.len(), self.ending);
     }
 
-    /// Takes back all that has not been released.
+    /// Discards all that has not been released.
     pub(super) fn retract(&mut self) {
         self.bytes.truncate(self.released);
     }
@@ -40,10 +42,11 @@ impl SendBuffer {
         &self.bytes[self.written..self.released]
     }
 
-    /// Drops bytes that have been written. Returns whether that is room which was awaited.
+    /// Drops bytes that have been written. Returns whether a writer was waiting for that room.
     pub(super) fn advance(&mut self, len: usize) -> bool {
         self.written += len;
-        // Into a new buffer, so that an idle peer holds none and a slow one no spent bytes.
+        // The rest moves to a new buffer, so that an idle peer holds no memory and a slow one
+        // holds no bytes that have been written.
         if self.written >= self.len() {
             self.bytes = self.bytes[self.written..].to_vec();
             (self.released, self.written) = (self.released - self.written, 0);
@@ -51,7 +54,7 @@ impl SendBuffer {
         self.released().is_empty() && std::mem::take(&mut self.awaited)
     }
 
-    /// Nothing more will be added.
+    /// Marks that nothing more will be added. The driver sees the end after the next release.
     pub(super) fn end(&mut self) {
         self.ending = true;
     }

@@ -9,48 +9,46 @@ use std::{
 };
 
 use skosh_api::{
+    catalogue::CATALOGUE,
     policy::PillarPolicy,
     requests::{Compile, Compiled, MAX_HELD},
 };
-use skosh_data::{args::Arguments, text::quoted, value::Value};
-use skosh_sls::{Compiler, Errors, Machine, Options};
+use skosh_data::{args::Arguments, output::Format, text::quoted, value::Value};
+use skosh_sls::{CallbackError, Compiler, Errors, Machine, Options};
 
 use super::{
-    contents::Content, files::FileServer, main_thread::MainThread, malformed, pillar,
+    Error, Services, contents::Content, files::FileServer, main_thread::MainThread, pillar,
     pillar::ERRORS, salt, sha256,
 };
-use crate::{daemon::Server, hub::Asked};
+use crate::hub::MinionRequest;
 
 enum Output {
     Plan(skosh_sls::Compiled),
     Shown(Value),
 }
 
-/// The minion as its templates see it. A plan that depends on the machine is compiled only on
-/// request, since a call may act on it, and the run may never take place.
-struct Watched {
-    home: MainThread,
+/// The minion as its templates see it. A plan that calls the machine is never prefetched, since a
+/// call may change the machine, and the predicted run may never take place.
+struct WatchedMachine {
+    main_thread: MainThread,
     is_prefetch: bool,
     was_asked: Arc<AtomicBool>,
 }
 
-impl Machine for Watched {
-    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, String> {
+impl Machine for WatchedMachine {
+    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
         self.was_asked.store(true, Ordering::Relaxed);
         if self.is_prefetch {
-            Err(UNFORESEEABLE.into())
+            Err(Error::NotPrefetchable.into())
         } else {
-            self.home.call(function, arguments)
+            self.main_thread.call(function, arguments)
         }
     }
 }
 
-/// Never shown: the minion then asks for itself.
-const UNFORESEEABLE: &str = "this plan depends on the machine";
-
-pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let request = Compile::from_value(&asked.body).ok_or_else(malformed)?;
-    let (states, held) = (&server.states, request.held);
+pub(super) async fn compile(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    let request = Compile::from_value(&asked.body).ok_or(Error::Malformed)?;
+    let held = request.held;
     let options = Options {
         saltenv: request.saltenv.clone(),
         pillarenv: request.pillarenv.clone(),
@@ -59,27 +57,28 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
         test: request.test,
     };
     let (setup, minion) =
-        (states.setup(), pillar::minion(&server, &asked.minion, request.grains.clone())?);
-    let pillar = pillar::of(&server, minion.clone(), options.clone()).await?;
+        (services.setup(), pillar::minion(&services, &asked.minion, request.grains.clone())?);
+    let pillar = pillar::of(&services, minion.clone(), options.clone()).await?;
     if let Some(refusal) = refusal(&pillar, &request.function) {
         return Ok(Compiled::Errors(refusal).into_value());
     }
-    let nodegroups = match server.bridge() {
-        Some(_) => salt::nodegroups(&server, &asked.minion).await?,
+    let nodegroups = match services.bridge() {
+        Some(_) => salt::nodegroups(&services, &asked.minion).await?,
         None => setup.settings.nodegroups.clone(),
     };
     let (is_prefetch, asks_machine) = (asked.id.is_prefetch(), Arc::<AtomicBool>::default());
     let (mut again, was_asked) = (request.clone(), asks_machine.clone());
-    let output = MainThread::work(&server, &states.compilers, &asked.minion, move |home| {
-        let files = FileServer::new(&setup, &home);
-        let site = pillar::site(Arc::new(files), nodegroups, minion);
-        let machine = Arc::new(Watched { home, is_prefetch, was_asked });
-        Ok(run(Compiler::new(site, pillar, machine, options), request))
-    });
+    let output =
+        MainThread::work(&services, &services.compilers, &asked.minion, move |main_thread| {
+            let files = FileServer::new(&setup, &main_thread);
+            let site = pillar::site(Arc::new(files), nodegroups, minion);
+            let machine = Arc::new(WatchedMachine { main_thread, is_prefetch, was_asked });
+            Ok(run(Compiler::new(site, pillar, machine, options), request))
+        });
     let output = output.await?;
     let asks_machine = asks_machine.load(Ordering::Relaxed);
     if asks_machine && is_prefetch {
-        return Err(UNFORESEEABLE.into());
+        return Err(Error::NotPrefetchable);
     }
     let reply = match output {
         Err(errors) => Compiled::Errors(errors),
@@ -90,7 +89,7 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
                     skosh_sls::Content::Rendered(bytes) => Content::Rendered(bytes.into()),
                     skosh_sls::Content::Stored { env, path } => Content::Stored { env, path },
                 };
-                states.contents.borrow_mut().offer(&asked.minion, hash, content);
+                services.contents.borrow_mut().offer(&asked.minion, hash, content);
             }
             let plan = compiled.plan.encode();
             let hash = sha256(&plan);
@@ -99,7 +98,7 @@ pub(crate) async fn compile(server: Rc<Server>, asked: Asked) -> Result<Value, S
         }
     };
     let again = (!asks_machine).then(|| again.into_value());
-    server.with_hub(|hub, _| hub.expect_again(asked.id, again));
+    services.driver.with_hub(|hub, _| hub.remember_compile(asked.id, again));
     Ok(reply.into_value())
 }
 
@@ -110,11 +109,11 @@ fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
         let errors = errors.iter().filter_map(Value::as_str);
         return Some([heading].into_iter().chain(errors).map(String::from).collect());
     }
-    let bars = |orders: PillarPolicy| {
-        orders.bars("state.apply") && orders.bars(&format!("state.{function}"))
-    };
-    let is_blacked_out = PillarPolicy::of(pillar).is_some_and(bars);
-    (is_blacked_out && !function.starts_with("show_")).then(|| {
+    let function = format!("state.{function}");
+    let blocks = |policy: PillarPolicy| policy.blocks("state.apply") && policy.blocks(&function);
+    let only_shows =
+        CATALOGUE.function(&function).is_some_and(|it| it.outputter != Format::Highstate);
+    (PillarPolicy::of(pillar).is_some_and(blocks) && !only_shows).then(|| {
         vec!["Minion in blackout mode. Set 'minion_blackout' to False in pillar to resume operations.".into()]
     })
 }

@@ -1,4 +1,4 @@
-//! What stands behind the hashes that minions have been told of.
+//! The contents of files, by the hashes that minions have been told.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,7 +7,7 @@ use std::{
 
 use skosh_api::plan::Hash;
 
-/// The most memory that all entries may take. Those unused for longest go first.
+/// The most memory that all entries may take. The least recently used are evicted first.
 pub(super) const MAX_BYTES: usize = 256 << 20;
 /// What an entry is taken to cost besides its own bytes.
 const OVERHEAD: usize = 256;
@@ -16,9 +16,9 @@ const OVERHEAD: usize = 256;
 pub(super) enum Content {
     /// A template's output.
     Rendered(Rc<[u8]>),
-    /// On the file server.
+    /// A file on the file server.
     Stored { env: String, path: String },
-    /// In the cache of downloads, or to be fetched from this URL again.
+    /// A download, which is in the cache or else is fetched from this URL again.
     Downloaded(String),
 }
 
@@ -49,7 +49,8 @@ impl Contents {
         Self { entries: HashMap::new(), by_use: BTreeMap::new(), uses: 0, bytes: 0, limit }
     }
 
-    /// The file server is open to every minion. The rest can hold pillar, or come from a URL that does.
+    /// Lets a minion read `content`. The file server is open to every minion. Anything else is for
+    /// this one alone, since it can hold pillar or come from a URL that does.
     pub(super) fn offer(&mut self, minion: &Rc<str>, hash: Hash, content: Content) {
         let reader = (!matches!(content, Content::Stored { .. })).then(|| minion.clone());
         self.put((hash, reader), content);

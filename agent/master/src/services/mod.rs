@@ -1,20 +1,24 @@
-//! The master's side of states: pillar, compiling, and the files that minions fetch and push.
+//! What minions ask of their master: plans, pillar, files, downloads, updates and events.
 //!
-//! The handlers run on the master's one thread, and give all that blocks to a [`Pool`]. Each kind of
-//! work has its own, so that a compilation which waits for its minion holds up no file or pillar.
+//! The handlers run on the master's one thread, and give all that blocks to a [`Pool`]. Each kind
+//! of work has its own, so that a compilation which waits for its minion holds up no file or
+//! pillar.
 
 mod compile;
 mod contents;
 mod downloads;
+mod error;
+mod events;
 mod files;
 mod main_thread;
 mod pillar;
 mod pool;
 mod push;
+mod requests;
 mod salt;
-pub(crate) mod updates;
+mod updates;
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
@@ -22,31 +26,37 @@ use skosh_host::settings::MasterSettings;
 use skosh_sls::Roots;
 use smol::lock::Semaphore;
 
-pub(crate) use self::{
-    compile::compile,
-    files::{list, read, stat},
-    pillar::{match_pillars, orders, pillar, review},
-    push::push,
+use self::{
+    contents::Contents, downloads::Downloads, error::Error, pool::Pool, salt::Pieces,
+    updates::Updates,
 };
-use self::{contents::Contents, downloads::Downloads, pool::Pool, salt::Pieces};
+pub(crate) use self::{
+    pillar::{match_pillars, review},
+    requests::serve,
+};
+use crate::{bridge::Bridge, driver::Driver};
 
 /// How many compilations run at once. Most of them wait, for a minion or for Salt.
 const COMPILERS: usize = 16;
 /// How many pillars are rendered at once, and how many files are hashed, listed or read.
 const READERS: usize = 8;
 
-/// What lasts as long as the master runs.
-pub(crate) struct States {
+/// What the handlers share. It lasts as long as the master runs.
+pub(crate) struct Services {
+    driver: Rc<Driver>,
+    bridge: Option<Bridge>,
     setup: RefCell<Arc<Setup>>,
     contents: RefCell<Contents>,
     downloads: Downloads,
+    updates: Updates,
     pieces: RefCell<Pieces>,
     compilers: Pool,
     pillars: Pool,
-    /// Taken before a review decodes its minion's grains, so that a whole fleet waits cheaply.
+    /// A review takes a permit before it decodes its minion's grains, so that a whole fleet waits
+    /// cheaply.
     reviews: Semaphore,
     readers: Pool,
-    /// One thread, so that no two pushes count the same free room.
+    /// It has one thread, so that no two pushes count the same free space.
     receiver: Pool,
 }
 
@@ -67,12 +77,19 @@ impl Setup {
     }
 }
 
-impl States {
-    pub(crate) fn new(settings: &MasterSettings) -> Self {
+impl Services {
+    pub(crate) fn new(
+        settings: &MasterSettings,
+        driver: Rc<Driver>,
+        bridge: Option<Bridge>,
+    ) -> Self {
         Self {
+            driver,
+            bridge,
             setup: RefCell::new(Setup::new(settings)),
             contents: RefCell::new(Contents::new(contents::MAX_BYTES)),
             downloads: Downloads::default(),
+            updates: Updates::default(),
             pieces: RefCell::default(),
             compilers: Pool::new(COMPILERS),
             pillars: Pool::new(READERS),
@@ -86,13 +103,14 @@ impl States {
         self.setup.replace(Setup::new(settings));
     }
 
+    /// There is one if `salt_master` is set.
+    pub(crate) fn bridge(&self) -> Option<&Bridge> {
+        self.bridge.as_ref()
+    }
+
     fn setup(&self) -> Arc<Setup> {
         self.setup.borrow().clone()
     }
-}
-
-fn malformed() -> String {
-    "the master cannot read this request".into()
 }
 
 fn sha256(bytes: &[u8]) -> Hash {

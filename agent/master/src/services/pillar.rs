@@ -8,12 +8,11 @@ use skosh_data::{
     text::printable,
     value::{Map, Value},
 };
-use skosh_sls::{Files, Matcher, Minion, Options, Site};
+use skosh_sls::{CallbackError, Files, Matcher, Minion, Options, Site};
 
-use super::{Setup, salt};
+use super::{Error, Services, Setup, salt};
 use crate::{
-    daemon::Server,
-    hub::{Asked, PillarQuery},
+    hub::{MinionRequest, PillarQuery},
     store::KeyName,
     target::{Kind, Target},
 };
@@ -21,52 +20,64 @@ use crate::{
 /// Salt's key for what went wrong in a pillar.
 pub(super) const ERRORS: &str = "_errors";
 
-pub(crate) async fn pillar(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
+pub(super) async fn pillar(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let requests::Pillar { pillarenv, grains } = requests::Pillar::from_value(&asked.body);
-    let (is_usual, minion) = (pillarenv.is_none(), minion(&server, &asked.minion, grains)?);
-    match (of(&server, minion, Options { pillarenv, ..Options::default() }).await, server.bridge())
-    {
-        // A Salt minion too keeps its last pillar while its master is away.
+    let (is_usual, minion) = (pillarenv.is_none(), minion(&services, &asked.minion, grains)?);
+    match (
+        of(&services, minion, Options { pillarenv, ..Options::default() }).await,
+        services.bridge(),
+    ) {
+        // Like a Salt minion, a device keeps its last pillar while Salt is away.
         (Err(why), Some(bridge)) if is_usual => bridge.pillar(&asked.minion).await.map_err(|_| why),
         (pillar, _) => pillar,
     }
 }
 
-/// The standing orders in the minion's pillar: Salt's last, or this master's as it is now.
-pub(crate) async fn orders(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let orders = match server.bridge() {
+/// The policy in the minion's pillar: Salt's last, or this master's as it is now.
+pub(super) async fn policy(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    let policy = match services.bridge() {
         Some(bridge) => PillarPolicy::of(&bridge.pillar(&asked.minion).await?),
         None => {
-            let pillar = usual(&server, &asked.minion).await?;
-            server.with_hub(|hub, now| hub.take_pillar(&asked.minion, &pillar, now))
+            let pillar = usual(&services, &asked.minion).await?;
+            services.driver.with_hub(|hub, now| hub.handle_pillar(&asked.minion, &pillar, now))
         }
     };
-    Ok(orders.map(|orders| orders.0).into())
+    Ok(policy.map(|policy| policy.0).into())
+}
+
+/// On a bridge, has every Salt master compile the pillar anew. Returns the pillar's policy.
+pub(super) async fn refresh(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    if let Some(bridge) = services.bridge() {
+        bridge.refresh_pillar(&asked.minion).await?;
+    }
+    policy(services, asked).await
 }
 
 /// Renders a pillar that the hub wants to see.
-pub(crate) async fn review(server: Rc<Server>, name: KeyName) {
-    let _turn = server.states.reviews.acquire().await;
-    // Boxed, or each waiting task would have room for all that this holds.
-    let pillar = Box::pin(usual(&server, &name.id)).await.unwrap_or_default();
-    server.with_hub(|hub, now| hub.handle_review(&name, &pillar, now));
+pub(crate) async fn review(services: Rc<Services>, name: KeyName) {
+    let _turn = services.reviews.acquire().await;
+    // This is boxed, or every waiting task would be as large as the rendering future.
+    let pillar = Box::pin(usual(&services, &name.id)).await.unwrap_or_default();
+    services.driver.with_hub(|hub, now| hub.handle_review(&name, &pillar, now));
 }
 
-/// From `pillar_roots`. Every connection asks for it, so a master with no pillar starts no thread.
-async fn usual(server: &Rc<Server>, id: &Rc<str>) -> Result<Value, String> {
-    let setup = server.states.setup();
+/// The minion's pillar from `pillar_roots`, with no overrides. Every connection asks for it, so a
+/// master with no pillar answers without starting a thread.
+async fn usual(services: &Rc<Services>, id: &Rc<str>) -> Result<Value, Error> {
+    let setup = services.setup();
     let mut roots = setup.settings.files.pillar_roots.iter().flat_map(|(_, roots)| roots);
     if !roots.any(|root| root.join("top.sls").exists()) {
         return Ok(map! {});
     }
-    of(server, minion(server, id, Map::new())?, Options::default()).await
+    of(services, minion(services, id, Map::new())?, Options::default()).await
 }
 
-/// The one who asks. Its id is the connection's, whatever its grains say.
-pub(super) fn minion(server: &Server, id: &Rc<str>, latest: Map) -> Result<Minion, String> {
-    let grains = server.read_hub(|hub| hub.accepted_grains(id));
+/// The minion as templates see it, with its `latest` grains over the stored ones. Its id is the
+/// connection's, whatever its grains say.
+pub(super) fn minion(services: &Services, id: &Rc<str>, latest: Map) -> Result<Minion, Error> {
+    let grains = services.driver.read_hub(|hub| hub.accepted_grains(id));
     let Some(Value::Map(mut grains)) = grains else {
-        return Err("the master has no grains of this minion's yet; start skosh-minion".into());
+        return Err(Error::NoGrains);
     };
     let replaced: BTreeSet<_> = latest.iter().map(|(name, _)| name.as_str()).collect();
     grains.0.retain(|(name, _)| !replaced.contains(&name.as_str()));
@@ -75,23 +86,23 @@ pub(super) fn minion(server: &Server, id: &Rc<str>, latest: Map) -> Result<Minio
     Ok(Minion { id: id.to_string(), grains: grains.into(), config: Map::new() })
 }
 
-/// As in Salt, one that does not render holds only its [`ERRORS`].
+/// The minion's pillar. As in Salt, one that does not render holds only its [`ERRORS`].
 pub(super) async fn of(
-    server: &Rc<Server>,
+    services: &Rc<Services>,
     minion: Minion,
     options: Options,
-) -> Result<Value, String> {
-    if let Some(bridge) = server.bridge() {
+) -> Result<Value, Error> {
+    if let Some(bridge) = services.bridge() {
         return salt::pillar(bridge, minion, options).await;
     }
-    let (setup, id) = (server.states.setup(), minion.id.clone());
-    server.states.pillars.run(&id, move || Ok(setup.pillar(minion, &options))).await
+    let (setup, id) = (services.setup(), minion.id.clone());
+    services.pillars.run(&id, move || Ok(setup.pillar(minion, &options))).await
 }
 
 /// Finds the minions that an operator's pillar target matches.
-pub(crate) async fn match_pillars(server: Rc<Server>, query: PillarQuery) {
+pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
     let PillarQuery { peer, target, minions } = query;
-    let setup = server.states.setup();
+    let setup = services.setup();
     let work = move || {
         let mut matched = BTreeSet::new();
         for (id, grains, from_salt) in minions {
@@ -109,9 +120,9 @@ pub(crate) async fn match_pillars(server: Rc<Server>, query: PillarQuery) {
         }
         Ok(matched)
     };
-    // No id holds a space.
-    let matched = server.states.pillars.run(&format!("operator {peer:?}"), work).await;
-    server.with_hub(|hub, now| hub.handle_pillar_matches(peer, matched, now));
+    // This owner cannot be taken for a minion, since no id holds a space.
+    let matched = services.pillars.run(&format!("operator {peer:?}"), work).await;
+    services.driver.with_hub(|hub, now| hub.handle_pillar_matches(peer, matched, now));
 }
 
 pub(super) fn site(files: Arc<dyn Files>, nodegroups: Map, minion: Minion) -> Site {
@@ -121,27 +132,16 @@ pub(super) fn site(files: Arc<dyn Files>, nodegroups: Map, minion: Minion) -> Si
 impl Setup {
     fn pillar(&self, minion: Minion, options: &Options) -> Value {
         let site = site(self.pillar_roots.clone(), self.settings.nodegroups.clone(), minion);
-        skosh_sls::pillar(&site, options).unwrap_or_else(|errors| {
+        skosh_sls::render_pillar(&site, options).unwrap_or_else(|errors| {
             for error in &errors {
                 log::error!(
                     "the pillar of {} does not render: {}",
                     site.minion.id,
-                    printable(error)
+                    printable(&error.to_string())
                 );
             }
-            map! { ERRORS => errors.iter().map(|error| discreet(error)).collect::<Value>() }
+            map! { ERRORS => errors.iter().map(skosh_sls::Error::redacted).collect::<Value>() }
         })
-    }
-}
-
-/// An error can quote a line that is another minion's secret, so the minion learns only the file.
-fn discreet(error: &str) -> String {
-    match error.strip_prefix("Rendering SLS '").and_then(|rest| rest.split_once("' failed")) {
-        Some((sls, _)) => {
-            format!("Rendering SLS '{sls}' failed. Please see master log for details.")
-        }
-        None if error.starts_with("Specified SLS '") => error.into(),
-        None => "Rendering the pillar failed. Please see master log for details.".into(),
     }
 }
 
@@ -155,10 +155,14 @@ impl Matcher for Targets {
         expression: &str,
         minion: &Minion,
         pillar: &Value,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, CallbackError> {
         let target = kind
             .parse::<Kind>()
             .and_then(|kind| Target::parse(kind, &expression.into(), ":", &self.0));
-        Ok(target.map_err(|error| error.to_string())?.matches(&minion.id, &minion.grains, pillar))
+        Ok(target.map_err(|error| Error::Hub(error.into()))?.matches(
+            &minion.id,
+            &minion.grains,
+            pillar,
+        ))
     }
 }

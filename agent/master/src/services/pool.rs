@@ -9,30 +9,32 @@ use std::{
 
 use smol::{channel, lock::Semaphore};
 
+use super::Error;
 use crate::hub::MAX_REQUESTS;
 
 /// How much work may run or wait in one pool: enough for a whole fleet to ask at once.
 const MAX_QUEUED: usize = 16_384;
 
-type Work = Box<dyn FnOnce() + Send>;
+type Task = Box<dyn FnOnce() + Send>;
 
 pub(super) struct Pool {
     threads: Semaphore,
     /// Threads that wait for work. They are kept, since a start costs more than most work does.
-    idle: RefCell<Vec<Sender<Work>>>,
+    idle: RefCell<Vec<Sender<Task>>>,
     queue: RefCell<Queue>,
 }
 
 #[derive(Default)]
 struct Queue {
     total: usize,
-    /// A connection has a bound of its own, but what it asked goes on after it has ended.
+    /// The hub bounds each connection's requests too, but their work outlasts the connection.
     by_owner: HashMap<String, usize>,
 }
 
-struct JobRowId<'a>(&'a Pool, &'a str);
+/// One owner's entry in the queue, which lasts until this is dropped.
+struct Ticket<'a>(&'a Pool, &'a str);
 
-impl Drop for JobRowId<'_> {
+impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut queue = self.0.queue.borrow_mut();
         queue.total -= 1;
@@ -56,44 +58,41 @@ impl Pool {
     pub(super) async fn run<T: Send + 'static>(
         &self,
         owner: &str,
-        work: impl FnOnce() -> Result<T, String> + Send + 'static,
-    ) -> Result<T, String> {
-        let _place = self.join(owner)?;
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let _ticket = self.join(owner)?;
         let _turn = self.threads.acquire().await;
         let (finish, finished) = channel::bounded(1);
         let idle = self.idle.borrow_mut().pop();
         let thread = idle.map_or_else(start_thread, Ok)?;
         drop(thread.send(Box::new(move || drop(finish.try_send(work())))));
-        let outcome =
-            finished.recv().await.map_err(|_| "the master failed; see `skosh-master log`")?;
+        let result = finished.recv().await.map_err(|_| Error::WorkerDied)?;
         self.idle.borrow_mut().push(thread);
-        outcome
+        result
     }
 
-    fn join<'a>(&'a self, owner: &'a str) -> Result<JobRowId<'a>, String> {
+    fn join<'a>(&'a self, owner: &'a str) -> Result<Ticket<'a>, Error> {
         let mut queue = self.queue.borrow_mut();
         if queue.total >= MAX_QUEUED {
-            return Err(format!("the master has {MAX_QUEUED} such requests in hand; try again"));
+            return Err(Error::Busy(MAX_QUEUED));
         }
         let count = queue.by_owner.entry(owner.into()).or_default();
         if *count >= MAX_REQUESTS {
-            return Err(format!(
-                "the master has {MAX_REQUESTS} such requests of this minion's in hand; try again"
-            ));
+            return Err(Error::MinionBusy(MAX_REQUESTS));
         }
         *count += 1;
         queue.total += 1;
-        Ok(JobRowId(self, owner))
+        Ok(Ticket(self, owner))
     }
 }
 
-/// It ends when its sender is dropped.
-fn start_thread() -> Result<Sender<Work>, String> {
-    let (sender, works) = mpsc::channel::<Work>();
+/// The thread ends when its sender is dropped.
+fn start_thread() -> Result<Sender<Task>, Error> {
+    let (sender, tasks) = mpsc::channel::<Task>();
     thread::Builder::new()
         .stack_size(skosh_sls::STACK_SIZE)
-        .spawn(move || works.into_iter().for_each(|work| work()))
-        .map_err(|error| format!("the master cannot start a thread: {error}"))?;
+        .spawn(move || tasks.into_iter().for_each(|work| work()))
+        .map_err(Error::Thread)?;
     Ok(sender)
 }
 
@@ -107,12 +106,12 @@ mod tests {
     fn the_queue_is_bounded_for_each_minion_and_in_all() {
         let pool = Pool::new(1);
         let ids: Vec<_> = (MAX_REQUESTS..MAX_QUEUED).map(|n| n.to_string()).collect();
-        let mut places: Vec<_> = (0..MAX_REQUESTS).map(|_| pool.join("one").unwrap()).collect();
-        assert!(pool.join("one").err().unwrap().contains("this minion's"));
-        places.extend(ids.iter().map(|id| pool.join(id).unwrap()));
-        assert!(block_on(pool.run("two", || Ok(()))).unwrap_err().contains("16384"));
-        drop(places);
-        assert_eq!(block_on(pool.run("one", || Ok(7))), Ok(7));
+        let mut tickets: Vec<_> = (0..MAX_REQUESTS).map(|_| pool.join("one").unwrap()).collect();
+        assert!(pool.join("one").err().unwrap().to_string().contains("this minion's"));
+        tickets.extend(ids.iter().map(|id| pool.join(id).unwrap()));
+        assert!(block_on(pool.run("two", || Ok(()))).unwrap_err().to_string().contains("16384"));
+        drop(tickets);
+        assert_eq!(block_on(pool.run("one", || Ok(7))).unwrap(), 7);
         assert!(pool.queue.borrow().by_owner.is_empty());
     }
 
@@ -127,6 +126,6 @@ mod tests {
         assert!(pool.threads.try_acquire().is_none());
         assert!(block_on(poll_once(&mut second)).is_none());
         release.send_blocking(()).unwrap();
-        assert_eq!((block_on(first), block_on(second)), (Ok(false), Ok(true)));
+        assert_eq!((block_on(first).unwrap(), block_on(second).unwrap()), (false, true));
     }
 }

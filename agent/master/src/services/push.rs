@@ -16,13 +16,13 @@ use std::{
 use sha2::{Digest, Sha256};
 use skosh_api::{plan::Hash, requests::Push};
 use skosh_data::{
-    text::{format_size, is_unsafe, quoted},
+    text::{is_unsafe, quoted},
     value::Value,
 };
 use skosh_host::{durable, settings::FileSettings};
 
-use super::{malformed, sha256};
-use crate::{daemon::Server, hub::Asked};
+use super::{Error, Services, sha256};
+use crate::hub::MinionRequest;
 
 const MAX_PATH: usize = 1024;
 const MAX_DEPTH: usize = 32;
@@ -31,51 +31,51 @@ const BLOCK: u64 = 4096;
 /// How long a partial file keeps its room without growing.
 const PARTIAL_LIFETIME: Duration = Duration::from_secs(3600);
 
-pub(crate) async fn push(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let push = Push::from_value(&asked.body).ok_or_else(malformed)?;
-    let (setup, id) = (server.states.setup(), asked.minion.to_string());
+pub(super) async fn push(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    let push = Push::from_value(&asked.body).ok_or(Error::Malformed)?;
+    let (setup, id) = (services.setup(), asked.minion.to_string());
     let work = move || {
         let root = setup.settings.state_dir.join("minions");
         receive(&setup.settings.files, &root, &id, &push)
     };
-    server.states.receiver.run(&asked.minion, work).await.map(|held| (held as i64).into())
+    services.receiver.run(&asked.minion, work).await.map(|held| (held as i64).into())
 }
 
-fn check_path(path: &str) -> Result<(), String> {
+fn check_path(path: &str) -> Result<(), Error> {
     let is_name = |part: &str| {
         !["", ".", ".."].contains(&part) && !part.contains(|c| c == '\\' || is_unsafe(c))
     };
     if path.len() > MAX_PATH || path.split('/').count() > MAX_DEPTH {
-        Err(format!("a pushed path can have {MAX_PATH} bytes and {MAX_DEPTH} parts at most"))
+        Err(Error::Invalid(format!(
+            "a pushed path can have {MAX_PATH} bytes and {MAX_DEPTH} parts at most"
+        )))
     } else if !path.split('/').all(is_name) {
-        Err(format!("{} is not a plain relative path", quoted(path)))
+        Err(Error::Invalid(format!("{} is not a plain relative path", quoted(path))))
     } else {
         Ok(())
     }
 }
 
 /// Returns how many bytes of the file are now held.
-fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Result<u64, String> {
+fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Result<u64, Error> {
     if !settings.file_recv {
-        return Err("the master takes no files; set `file_recv: True` on it".into());
+        return Err(Error::PushDisabled);
     }
     if push.size > settings.file_recv_max_size {
-        let limit = format_size(settings.file_recv_max_size);
-        return Err(format!("the file is over the master's `file_recv_max_size` of {limit}"));
+        return Err(Error::PushTooLarge(settings.file_recv_max_size));
     }
     check_path(&push.path)?;
-    skosh_core::id::check(id).map_err(|error| error.to_string())?;
+    skosh_core::id::check(id).map_err(|error| Error::Invalid(error.to_string()))?;
     if push.offset.saturating_add(push.bytes.len() as u64) > push.size {
-        return Err("a piece goes past the end of its file".into());
+        return Err(Error::Invalid("a piece goes past the end of its file".into()));
     }
-    let key = sha256(&[&push.hash[..], push.path.as_bytes()].concat());
-    let key: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
+    let key = hex::encode(sha256(&[&push.hash[..], push.path.as_bytes()].concat()));
     let partial = root.join(id).join("partial").join(format!("{key}.{}", push.size));
     let whole = root.join(id).join("files").join(&push.path);
-    let failed = |error| format!("the master cannot keep {}: {error}", quoted(&push.path));
+    let failed = |error| Error::PushUnwritable(push.path.clone(), error);
 
     if !partial.exists() {
-        // The last piece again, or a file that has not changed.
+        // This is a repeat of the last piece, or a file that has not changed.
         if whole.metadata().is_ok_and(|found| found.len() == push.size)
             && hash_of(&whole).is_ok_and(|hash| hash == push.hash)
         {
@@ -84,10 +84,7 @@ fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Resul
         durable::make_private_dir(root).map_err(failed)?;
         let wanted = push.size + BLOCK * (push.path.split('/').count() as u64 + 3);
         if room_taken(root).map_err(failed)? + wanted > settings.file_recv_total_size {
-            return Err(format!(
-                "pushed files would exceed the master's `file_recv_total_size` of {}; remove some",
-                format_size(settings.file_recv_total_size)
-            ));
+            return Err(Error::PushesFull(settings.file_recv_total_size));
         }
     }
     append(&partial, &whole, push).map_err(failed)
@@ -123,7 +120,8 @@ fn hash_of(path: &Path) -> io::Result<Hash> {
     Ok(hasher.finalize().into())
 }
 
-/// Measured anew for each file, since operators remove what they have read. Drops stale partials.
+/// The space that pushed files take. It is measured for each new file, since operators remove what
+/// they have read. Partial files that have expired are deleted on the way.
 fn room_taken(root: &Path) -> io::Result<u64> {
     let (mut taken, mut folders): (u64, Vec<PathBuf>) = (0, vec![root.into()]);
     while let Some(folder) = folders.pop() {
@@ -156,9 +154,9 @@ mod tests {
 
     use super::*;
 
-    struct JobRowId(TempDir, FileSettings);
+    struct Receiver(TempDir, FileSettings);
 
-    impl JobRowId {
+    impl Receiver {
         fn new() -> Self {
             let dir = tempfile::tempdir().unwrap();
             let text = "file_recv: True\nfile_recv_max_size: 1\nfile_recv_total_size: 2MiB";
@@ -167,7 +165,7 @@ mod tests {
             Self(dir, settings)
         }
 
-        fn send(&self, push: &Push) -> Result<u64, String> {
+        fn send(&self, push: &Push) -> Result<u64, Error> {
             receive(&self.1, &self.0.path().join("minions"), "m", push)
         }
 
@@ -182,16 +180,24 @@ mod tests {
 
     #[test]
     fn a_file_appears_only_whole_however_its_pieces_repeat() {
-        let place = JobRowId::new();
+        let receiver = Receiver::new();
         for (offset, bytes, held) in [(0, "", 0), (0, "abc", 3), (0, "abc", 3), (5, "f", 3)] {
-            assert_eq!(place.send(&piece("a/b", offset, bytes.as_bytes())), Ok(held));
+            assert_eq!(receiver.send(&piece("a/b", offset, bytes.as_bytes())).unwrap(), held);
         }
-        assert!(!place.path("files/a/b").exists());
-        assert_eq!([(); 2].map(|()| place.send(&piece("a/b", 3, b"def"))), [Ok(6), Ok(6)]);
-        assert_eq!(fs::read(place.path("files/a/b")).unwrap(), b"abcdef");
-        assert!(place.send(&piece("c", 0, b"abcdeX")).unwrap_err().contains("changed"));
-        assert!(place.send(&piece("c", 0, b"abcdefg")).unwrap_err().contains("past the end"));
-        assert_eq!(fs::read_dir(place.path("partial")).unwrap().count(), 0);
+        assert!(!receiver.path("files/a/b").exists());
+        assert_eq!([(); 2].map(|()| receiver.send(&piece("a/b", 3, b"def")).unwrap()), [6, 6]);
+        assert_eq!(fs::read(receiver.path("files/a/b")).unwrap(), b"abcdef");
+        assert!(
+            receiver.send(&piece("c", 0, b"abcdeX")).unwrap_err().to_string().contains("changed")
+        );
+        assert!(
+            receiver
+                .send(&piece("c", 0, b"abcdefg"))
+                .unwrap_err()
+                .to_string()
+                .contains("past the end")
+        );
+        assert_eq!(fs::read_dir(receiver.path("partial")).unwrap().count(), 0);
     }
 
     #[test]
@@ -203,23 +209,24 @@ mod tests {
             assert!(check_path(path).is_err(), "{path}");
         }
         assert_eq!(
-            [&long[1..], &deep[2..], "Program Files/..a"].map(check_path),
-            [const { Ok(()) }; 3]
+            [&long[1..], &deep[2..], "Program Files/..a"].map(|path| check_path(path).is_ok()),
+            [true; 3]
         );
     }
 
     #[test]
     fn room_is_bounded_from_the_first_piece_and_a_stale_partial_gives_it_back() {
-        let place = JobRowId::new();
-        let begin = |path, size| place.send(&Push { size, ..piece(path, 0, b"") });
-        assert!(begin("a", (1 << 20) + 1).unwrap_err().contains("file_recv_max_size"));
-        assert_eq!(begin("a", 1 << 20), Ok(0));
-        assert!(begin("b", 1 << 20).unwrap_err().contains("file_recv_total_size"));
-        let partial = fs::read_dir(place.path("partial")).unwrap().next().unwrap().unwrap().path();
+        let receiver = Receiver::new();
+        let begin = |path, size| receiver.send(&Push { size, ..piece(path, 0, b"") });
+        assert!(begin("a", (1 << 20) + 1).unwrap_err().to_string().contains("file_recv_max_size"));
+        assert_eq!(begin("a", 1 << 20).unwrap(), 0);
+        assert!(begin("b", 1 << 20).unwrap_err().to_string().contains("file_recv_total_size"));
+        let partial =
+            fs::read_dir(receiver.path("partial")).unwrap().next().unwrap().unwrap().path();
         File::open(partial)
             .unwrap()
             .set_modified(SystemTime::now() - 2 * PARTIAL_LIFETIME)
             .unwrap();
-        assert_eq!(begin("b", 1 << 20), Ok(0));
+        assert_eq!(begin("b", 1 << 20).unwrap(), 0);
     }
 }

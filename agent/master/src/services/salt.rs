@@ -6,26 +6,26 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hex::FromHex;
 use sha2::{Digest, Sha256};
 use skosh_api::{plan::Hash, requests::Read};
 use skosh_data::{
     output::{is_truthy, python_str},
-    text::quoted,
     value::{Map, Value},
 };
 use skosh_salt::Session;
-use skosh_sls::{Files, MAX_TEXT, Minion, Options, Stat};
+use skosh_sls::{CallbackError, Files, MAX_TEXT, Minion, Options, Stat};
 
-use super::main_thread::MainThread;
-use crate::{bridge::Bridge, daemon::Server};
+use super::{Error, Services, main_thread::MainThread};
+use crate::bridge::Bridge;
 
 /// How many of Salt's pieces are kept. Each is of its `file_buffer_size`, by default 1 MiB.
 const MAX_PIECES: usize = 32;
-/// For how long. Nothing checks a piece against its hash, so a wrong one must not last.
+/// How long they are kept. Nothing checks a piece against its hash, so a wrong one must not last.
 const PIECE_LIFETIME: Duration = Duration::from_secs(30);
 
-/// The settings of a Salt master that change what states mean, each with the value that is built.
-/// `None` is empty or false.
+/// The settings of a Salt master that change what states mean, each with the one value that Skosh
+/// implements. `None` stands for empty or false.
 const ASSUMED: [(&str, Option<&str>); 9] = [
     ("state_top", Some("top.sls")),
     ("state_top_saltenv", None),
@@ -38,41 +38,34 @@ const ASSUMED: [(&str, Option<&str>); 9] = [
     ("jinja_lstrip_blocks", None),
 ];
 
-fn fault(error: skosh_salt::Error) -> String {
-    format!("Salt's master: {error}")
-}
-
-async fn session(server: &Server, id: &str) -> Result<Session, String> {
-    server.bridge().ok_or("this master is no bridge")?.session(&id.into()).await
+async fn session(services: &Services, id: &str) -> Result<Session, Error> {
+    Ok(services.bridge().ok_or(Error::NoBridge)?.session(&id.into()).await?)
 }
 
 pub(super) async fn pillar(
     bridge: &Bridge,
     minion: Minion,
     options: Options,
-) -> Result<Value, String> {
+) -> Result<Value, Error> {
     let grains = minion.grains.as_map().cloned().unwrap_or_default();
     let session = bridge.session(&minion.id.into()).await?;
     let pillar = session.pillar_with(grains, options.pillarenv, options.pillar).await;
-    pillar.map(Value::Map).map_err(fault)
+    pillar.map(Value::Map).map_err(Error::Salt)
 }
 
 /// Salt's nodegroups, for top files. Fails if one of its settings cannot be honoured.
-pub(super) async fn nodegroups(server: &Server, id: &str) -> Result<Map, String> {
-    let settings = session(server, id).await?.master_options().await.map_err(fault)?;
+pub(super) async fn nodegroups(services: &Services, id: &str) -> Result<Map, Error> {
+    let settings = session(services, id).await?.master_options().await?;
     check(&settings)?;
     Ok(settings.get("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default())
 }
 
-fn check(settings: &Map) -> Result<(), String> {
+fn check(settings: &Map) -> Result<(), Error> {
     for (name, built) in ASSUMED {
         let Some(value) = settings.get(name).filter(|value| is_truthy(value)) else { continue };
         let text = python_str(value).replace(' ', "").replace("yaml_jinja", "jinja|yaml");
         if Some(text.trim_start_matches("salt://")) != built {
-            return Err(format!(
-                "Salt's master has `{name}` set to {}, which Skosh does not support",
-                quoted(&text)
-            ));
+            return Err(Error::SaltSetting(name, text));
         }
     }
     Ok(())
@@ -86,24 +79,24 @@ impl SaltFiles {
         &self,
         [env, path]: [&str; 2],
         ask: impl AsyncFnOnce(Session, String, String) -> Result<T, skosh_salt::Error> + Send + 'static,
-    ) -> Result<T, String> {
+    ) -> Result<T, Error> {
         let (id, env, path) = (self.0.minion.clone(), env.to_owned(), path.to_owned());
-        self.0.run(async move |server| {
-            ask(session(&server, &id).await?, env, path).await.map_err(fault)
+        self.0.run(async move |services| {
+            ask(session(&services, &id).await?, env, path).await.map_err(Error::Salt)
         })
     }
 
     /// Gives `take` each piece of a file. Returns whether there is such a file.
     fn stream(
         &self,
-        place: [&str; 2],
-        take: &mut dyn FnMut(&[u8]) -> Result<(), String>,
-    ) -> Result<bool, String> {
+        file: [&str; 2],
+        take: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<bool, Error> {
         let mut offset = 0;
         loop {
-            match self.ask(place, async move |salt, env, path| {
-                salt.read_file(&env, &path, offset).await
-            })? {
+            match self
+                .ask(file, async move |salt, env, path| salt.read_file(&env, &path, offset).await)?
+            {
                 Some(piece) if !piece.is_empty() => {
                     take(&piece)?;
                     offset += piece.len() as u64;
@@ -115,18 +108,18 @@ impl SaltFiles {
 }
 
 impl Files for SaltFiles {
-    fn environments(&self) -> Result<Vec<String>, String> {
-        self.ask(["", ""], async |salt, _, _| salt.file_envs().await)
+    fn environments(&self) -> Result<Vec<String>, CallbackError> {
+        Ok(self.ask(["", ""], async |salt, _, _| salt.file_envs().await)?)
     }
 
-    fn list(&self, env: &str) -> Result<Vec<String>, String> {
+    fn list(&self, env: &str) -> Result<Vec<String>, CallbackError> {
         let (mut paths, folders) = self.ask([env, ""], async |salt, env, all| {
             Ok((salt.file_list(&env, &all).await?, salt.dir_list(&env, &all).await?))
         })?;
         paths.extend(
             folders.iter().filter(|folder| *folder != ".").map(|folder| format!("{folder}/")),
         );
-        // In this order, what a folder holds comes right after it: only the empty ones stay.
+        // Sorting puts a folder's contents right after it, so this keeps only the empty folders.
         paths.sort();
         paths.reverse();
         paths.dedup_by(|folder, next| folder.ends_with('/') && next.starts_with(&folder[..]));
@@ -134,27 +127,25 @@ impl Files for SaltFiles {
         Ok(paths)
     }
 
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         let mut bytes = Vec::new();
         let found = self.stream([env, path], &mut |piece| {
             bytes.extend_from_slice(piece);
-            if bytes.len() > MAX_TEXT {
-                Err(format!("{path} is longer than {MAX_TEXT} bytes"))
-            } else {
-                Ok(())
-            }
+            if bytes.len() > MAX_TEXT { Err(Error::TextTooLong(path.into())) } else { Ok(()) }
         })?;
         Ok(found.then_some(bytes))
     }
 
-    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, String> {
+    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         let found = self.ask([env, path], async |salt, env, path| {
             let Some(hash) = salt.file_hash(&env, &path).await? else { return Ok(None) };
             Ok(Some((hash, salt.file_stat(&env, &path).await?)))
         })?;
         let Some((hash, stat)) = found else { return Ok(None) };
         let mode = stat.map_or(0o644, |stat| stat.mode);
-        if let Some((hash, stat)) = unhex(&hash.hex).filter(|_| hash.kind == "sha256").zip(stat) {
+        if let Some((hash, stat)) =
+            Hash::from_hex(&hash.hex).ok().filter(|_| hash.kind == "sha256").zip(stat)
+        {
             return Ok(Some(Stat { hash, size: stat.size, mode }));
         }
         // Salt has another `hash_type`, or a back end such as gitfs that tells no size.
@@ -166,11 +157,6 @@ impl Files for SaltFiles {
         })?;
         Ok(found.then(|| Stat { hash: hasher.finalize().into(), size, mode }))
     }
-}
-
-fn unhex(hex: &str) -> Option<Hash> {
-    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-    hex.as_bytes().chunks(2).map(byte).collect::<Option<Vec<u8>>>()?.try_into().ok()
 }
 
 /// Salt's latest pieces. They are larger than a minion's, and a site's minions often ask together.
@@ -194,14 +180,14 @@ impl Pieces {
     }
 }
 
-/// `None` if the file is gone.
+/// Reads part of a file from Salt. `None` if the file is gone.
 pub(super) async fn piece(
-    server: &Server,
+    services: &Services,
     id: &str,
     [env, path]: [&str; 2],
     read: &Read,
-) -> Result<Option<Vec<u8>>, String> {
-    let (salt, pieces, mut bytes) = (session(server, id).await?, &server.states.pieces, Vec::new());
+) -> Result<Option<Vec<u8>>, Error> {
+    let (salt, pieces, mut bytes) = (session(services, id).await?, &services.pieces, Vec::new());
     while bytes.len() < read.length {
         let offset = read.offset + bytes.len() as u64;
         let held = pieces.borrow_mut().get(read.hash, offset);
@@ -209,7 +195,7 @@ pub(super) async fn piece(
             bytes.extend(piece[skipped..].iter().take(read.length - bytes.len()));
             continue;
         }
-        match salt.read_file(env, path, offset).await.map_err(fault)? {
+        match salt.read_file(env, path, offset).await? {
             Some(piece) if piece.is_empty() => break,
             Some(piece) => pieces.borrow_mut().put(read.hash, offset, piece.into()),
             None => return Ok(None),
@@ -225,11 +211,13 @@ mod tests {
     #[test]
     fn a_setting_of_salts_that_would_change_the_states_is_refused_by_name() {
         let with = |name: &str, value: Value| check(&Map(vec![(name.into(), value)]));
-        assert_eq!(with("state_top", "salt://top.sls".into()), Ok(()));
-        assert_eq!(with("renderer", "jinja | yaml".into()), Ok(()));
-        assert_eq!(with("failhard", false.into()), Ok(()));
-        assert!(with("failhard", true.into()).unwrap_err().contains("`failhard`"));
-        assert!(with("state_top", "other.sls".into()).unwrap_err().contains("other.sls"));
+        assert!(with("state_top", "salt://top.sls".into()).is_ok());
+        assert!(with("renderer", "jinja | yaml".into()).is_ok());
+        assert!(with("failhard", false.into()).is_ok());
+        assert!(with("failhard", true.into()).unwrap_err().to_string().contains("`failhard`"));
+        assert!(
+            with("state_top", "other.sls".into()).unwrap_err().to_string().contains("other.sls")
+        );
     }
 
     #[test]

@@ -4,7 +4,6 @@
 //! named by `SHA256SUMS` alone; what a minion sends only selects among them.
 
 use std::{
-    cell::RefCell,
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
@@ -17,12 +16,10 @@ use skosh_api::{
     release::{MAX_PROGRAM, Offer},
     requests::MAX_PIECE,
 };
-use skosh_data::{
-    text::{format_size, quoted},
-    value::Value,
-};
+use skosh_data::{encoding, text::quoted, units::format_size, value::Value};
 
-use crate::{daemon::Server, hub::Asked};
+use super::{Error, Services};
+use crate::hub::MinionRequest;
 
 const SUMS: &str = "SHA256SUMS";
 /// The longest `SHA256SUMS`: about a thousand releases.
@@ -31,9 +28,9 @@ const MAX_SUMS: u64 = 1 << 20;
 const MAX_CACHED: usize = 16 << 20;
 
 #[derive(Default)]
-pub(crate) struct Updates {
-    pub dir: RefCell<PathBuf>,
-    /// Oldest first. Locked while one is unpacked, so that a whole fleet's asking unpacks it once.
+pub(super) struct Updates {
+    /// Unpacked programs, oldest first. It stays locked while one is unpacked, so that this happens
+    /// once even if a whole fleet asks.
     cache: smol::lock::Mutex<Vec<Rc<Program>>>,
 }
 
@@ -52,8 +49,8 @@ struct Program {
     sha256: String,
 }
 
-pub(crate) async fn offer(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let program = server.updates.program(&asked.body).await?;
+pub(super) async fn offer(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    let program = program(&services, &asked.body).await?;
     let running = text(&asked.body, "running").and_then(|text| Version::parse(&text).ok());
     let offer = Offer {
         version: program.from.version.to_string(),
@@ -64,14 +61,14 @@ pub(crate) async fn offer(server: Rc<Server>, asked: Asked) -> Result<Value, Str
     Ok(offer.to_value())
 }
 
-pub(crate) async fn read(server: Rc<Server>, asked: Asked) -> Result<Value, String> {
-    let program = server.updates.program(&asked.body).await?;
+pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
+    let program = program(&services, &asked.body).await?;
     if text(&asked.body, "sha256").as_ref() != Some(&program.sha256) {
-        return Err("the master's archive was replaced meanwhile; run the job again".into());
+        return Err(Error::ArchiveReplaced);
     }
     let offset = asked.body.get("offset").and_then(Value::as_int);
     let rest = offset.and_then(|offset| program.bytes.get(usize::try_from(offset).ok()?..));
-    let rest = rest.ok_or("the offset lies outside the program")?;
+    let rest = rest.ok_or_else(|| Error::Invalid("the offset lies outside the program".into()))?;
     Ok(Value::Bytes(rest[..rest.len().min(MAX_PIECE)].into()))
 }
 
@@ -79,19 +76,17 @@ fn text(body: &Value, key: &str) -> Option<String> {
     body.get(key)?.as_str().map(String::from)
 }
 
-impl Updates {
-    async fn program(&self, body: &Value) -> Result<Rc<Program>, String> {
-        let (target, version) = (text(body, "target").unwrap_or_default(), text(body, "version"));
-        let dir = self.dir.borrow().clone();
-        let mut cache = self.cache.lock().await;
-        let archive = smol::unblock(move || choose(&dir, &target, version.as_deref())).await?;
-        if let Some(program) = cache.iter().find(|program| program.from == archive) {
-            return Ok(program.clone());
-        }
-        let program = Rc::new(smol::unblock(move || unpack(archive)).await?);
-        keep(&mut cache, program.clone());
-        Ok(program)
+async fn program(services: &Services, body: &Value) -> Result<Rc<Program>, Error> {
+    let (target, version) = (text(body, "target").unwrap_or_default(), text(body, "version"));
+    let dir = services.setup().settings.update_dir.clone();
+    let mut cache = services.updates.cache.lock().await;
+    let archive = smol::unblock(move || choose(&dir, &target, version.as_deref())).await?;
+    if let Some(program) = cache.iter().find(|program| program.from == archive) {
+        return Ok(program.clone());
     }
+    let program = Rc::new(smol::unblock(move || unpack(archive)).await?);
+    keep(&mut cache, program.clone());
+    Ok(program)
 }
 
 fn keep(cache: &mut Vec<Rc<Program>>, latest: Rc<Program>) {
@@ -102,13 +97,11 @@ fn keep(cache: &mut Vec<Rc<Program>>, latest: Rc<Program>) {
 }
 
 /// The newest archive for `target`, or the one of `version`.
-fn choose(dir: &Path, target: &str, version: Option<&str>) -> Result<Archive, String> {
+fn choose(dir: &Path, target: &str, version: Option<&str>) -> Result<Archive, Error> {
     let path = dir.join(SUMS);
-    let sums =
-        File::open(&path).and_then(|file| read_at_most(file, MAX_SUMS)).map_err(|error| {
-            let remedy = "put a release's archives and its SHA256SUMS in `update_dir`";
-            format!("the master cannot read {}: {error}; {remedy}", path.display())
-        })?;
+    let sums = File::open(&path)
+        .and_then(|file| read_at_most(file, MAX_SUMS))
+        .map_err(|error| Error::SumsUnreadable(path.clone(), error))?;
     let sums = String::from_utf8_lossy(&sums);
     let listed = |target: &str| {
         let archives = sums.lines().filter_map(|line| parse_line(dir, line, target));
@@ -116,15 +109,18 @@ fn choose(dir: &Path, target: &str, version: Option<&str>) -> Result<Archive, St
             .filter(|archive| version.is_none_or(|wanted| archive.version.to_string() == wanted))
             .max_by(|a, b| a.version.cmp(&b.version))
     };
-    listed(target).or_else(|| listed(&released_kin(target))).ok_or_else(|| {
+    listed(target).or_else(|| listed(&released_equivalent(target))).ok_or_else(|| {
         let version = version.map(|version| format!(" of version {}", quoted(version)));
         let (path, version) = (path.display(), version.unwrap_or_default());
-        format!("the master's {path} lists no archive{version} for {}", quoted(target))
+        Error::Invalid(format!(
+            "the master's {path} lists no archive{version} for {}",
+            quoted(target)
+        ))
     })
 }
 
 /// The released target that runs wherever one from `cargo install` does.
-fn released_kin(target: &str) -> String {
+fn released_equivalent(target: &str) -> String {
     match target.split_once("-pc-windows-") {
         Some((processor, _)) => format!("{processor}-win7-windows-gnu"),
         None => target.replace("-linux-gnu", "-linux-musl"),
@@ -132,7 +128,7 @@ fn released_kin(target: &str) -> String {
 }
 
 fn parse_line(dir: &Path, line: &str, target: &str) -> Option<Archive> {
-    let (sha256, name) = line.trim_start_matches('\u{feff}').trim().split_once([' ', '\t'])?;
+    let (sha256, name) = line.trim_start_matches(encoding::MARK).trim().split_once([' ', '\t'])?;
     let name = name.trim_start_matches([' ', '*']).trim_start_matches("./");
     let stem = name.strip_suffix(".tar.gz").or(name.strip_suffix(".zip"))?;
     let version = stem.strip_prefix("skosh-minion-")?.strip_suffix(target)?.strip_suffix('-')?;
@@ -144,7 +140,7 @@ fn parse_line(dir: &Path, line: &str, target: &str) -> Option<Archive> {
     })
 }
 
-fn unpack(from: Archive) -> Result<Program, String> {
+fn unpack(from: Archive) -> Result<Program, Error> {
     let open = || {
         let packed = read_at_most(File::open(&from.path)?, MAX_PROGRAM)?;
         if release::sha256(&mut &packed[..])? != from.sha256 {
@@ -153,8 +149,8 @@ fn unpack(from: Archive) -> Result<Program, String> {
         let is_zip = from.path.extension().is_some_and(|ending| ending == "zip");
         let bytes = if is_zip { from_zip(&packed) } else { from_tar(&packed) }?
             .ok_or_else(|| io::Error::other("it holds no skosh-minion"))?;
-        match release::stamp_of(&bytes) {
-            Some(stamp) if stamp == (&from.version.to_string()[..], &from.target[..]) => {}
+        match release::build_info_of(&bytes) {
+            Some(built) if built == (&from.version.to_string()[..], &from.target[..]) => {}
             Some((version, target)) => {
                 return Err(io::Error::other(format!("it holds version {version} for {target}")));
             }
@@ -164,10 +160,7 @@ fn unpack(from: Archive) -> Result<Program, String> {
     };
     match open() {
         Ok((sha256, bytes)) => Ok(Program { from, bytes, sha256 }),
-        Err(error) => {
-            let path = from.path.display();
-            Err(format!("the master cannot use {path}: {error}; copy it from the release again"))
-        }
+        Err(error) => Err(Error::BadArchive(from.path, error)),
     }
 }
 
@@ -212,14 +205,14 @@ mod tests {
 
     const MUSL: &str = "x86_64-unknown-linux-musl";
 
-    fn chosen(sums: &str, target: &str, version: Option<&str>) -> Result<String, String> {
+    fn chosen(sums: &str, target: &str, version: Option<&str>) -> Result<String, Error> {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join(SUMS), sums).unwrap();
         choose(dir.path(), target, version).map(|archive| archive.sha256)
     }
 
     #[test]
-    fn the_newest_archive_for_the_target_or_its_kin_is_chosen() {
+    fn the_newest_archive_for_the_target_or_its_equivalent_is_chosen() {
         let sums = format!(
             "\u{feff}AA *./skosh-minion-0.10.0-{MUSL}.tar.gz\r\n\
              bb  skosh-minion-0.9.0-{MUSL}.tar.gz\r\n\
@@ -233,15 +226,25 @@ mod tests {
         assert_eq!(chosen(&sums, "x86_64-unknown-linux-gnu", None).unwrap(), "aa");
         assert_eq!(chosen(&sums, "i686-pc-windows-msvc", None).unwrap(), "ee");
         for (target, version) in [("../up", None), ("", None), (MUSL, Some("1.0.0"))] {
-            assert!(chosen(&sums, target, version).unwrap_err().contains("lists no archive"));
+            assert!(
+                chosen(&sums, target, version)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("lists no archive")
+            );
         }
     }
 
     #[test]
     fn a_list_past_its_limit_is_refused() {
         let blank = " ".repeat(MAX_SUMS as usize);
-        assert!(chosen(&blank, MUSL, None).unwrap_err().contains("lists no archive"));
-        assert!(chosen(&(blank + " "), MUSL, None).unwrap_err().contains("larger than 1 MiB"));
+        assert!(chosen(&blank, MUSL, None).unwrap_err().to_string().contains("lists no archive"));
+        assert!(
+            chosen(&(blank + " "), MUSL, None)
+                .unwrap_err()
+                .to_string()
+                .contains("larger than 1 MiB")
+        );
     }
 
     #[test]

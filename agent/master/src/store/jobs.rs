@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use rusqlite::{Row, params};
+use skosh_api::call::Call;
 use skosh_core::{
     job::{BootNonce, JobNumber, Origin, Status},
     master::Sent,
@@ -16,7 +17,7 @@ use skosh_data::{calendar::WallTime, map};
 use super::{KeyName, Result, Store, time};
 use crate::control::{JobRow, Packed};
 
-/// A job's place in the history. Never used twice.
+/// A job's row in the history, which the schema calls `place`. A committed one is never reused.
 pub type JobRowId = i64;
 
 /// How many jobs one page of the history holds.
@@ -34,11 +35,13 @@ pub struct Job {
     pub created: WallTime,
     /// When it stops waiting for absent minions.
     pub lapses: WallTime,
+    /// Whether a template made this call. It has no column: the user in `call` encodes it.
+    pub is_from_template: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredResult {
-    /// Rises with each result that is stored.
+    /// This number rises with each result that is stored.
     pub arrival: i64,
     pub minion: String,
     pub status: Status,
@@ -48,9 +51,10 @@ pub struct StoredResult {
 
 impl Store {
     pub fn add_job(&mut self, job: &Job, details: &[u8]) -> JobRowId {
-        let Job { jid, function, call, origin, created, lapses } = job;
+        let Job { jid, function, call, origin, created, lapses, .. } = job;
         self.write(
-            "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO jobs (jid, function, created, lapses, origin, details, call)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![
                 jid,
                 function,
@@ -90,14 +94,19 @@ impl Store {
     ) {
         self.write("DELETE FROM runs WHERE job = ? AND minion = ?", params![job, minion]);
         let row = params![job, minion, status.0, retcode, body];
-        if self.write("INSERT OR IGNORE INTO results VALUES (NULL, ?, ?, ?, ?, ?)", row) == 0 {
-            self.write("REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?)", row);
+        let insert = "INSERT OR IGNORE INTO results (job, minion, status, retcode, body)
+                      VALUES (?, ?, ?, ?, ?)";
+        let replace = "REPLACE INTO results (job, minion, status, retcode, body)
+                       VALUES (?, ?, ?, ?, ?)";
+        if self.write(insert, row) == 0 {
+            self.write(replace, row);
         }
     }
 
-    /// Where to file an outcome that no open run awaits, if it is news: it replaces a guess, or it
-    /// belongs to a job that the store has lost. A minion cannot add itself to another's job.
-    pub fn place_for_late_outcome(
+    /// The job under which to store an outcome that no open run awaits. There is one if the outcome
+    /// replaces a provisional result, or belongs to a job that the store has lost. A minion cannot
+    /// add itself to a job that was not for it.
+    pub fn job_for_late_outcome(
         &mut self,
         jid: &str,
         minion: &str,
@@ -107,9 +116,9 @@ impl Store {
                    LEFT JOIN results ON job = place AND minion = ? WHERE jid = ?
                    ORDER BY status IS NOT NULL, place";
         let read = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get::<_, Option<u8>>(2)?));
-        match self.consult(sql, [minion, jid], read).pop() {
-            Some((place, stray, status)) => {
-                status.map_or(stray, |status| Status(status).is_provisional()).then_some(place)
+        match self.read_for_write(sql, [minion, jid], read).pop() {
+            Some((id, stray, status)) => {
+                status.map_or(stray, |status| Status(status).is_provisional()).then_some(id)
             }
             None => {
                 let stray = Job {
@@ -119,23 +128,25 @@ impl Store {
                     origin: None,
                     created: now,
                     lapses: now,
+                    is_from_template: false,
                 };
                 Some(self.add_job(&stray, &map! {}.encode()))
             }
         }
     }
 
-    /// One for each job that has the id.
+    /// The origin of each job that has this job id.
     pub fn origins(&mut self, jid: &str) -> Vec<Option<Origin>> {
         let read = |row: &Row<'_>| Ok(row.get::<_, Option<_>>(0)?.map(Origin));
-        self.consult("SELECT origin FROM jobs WHERE jid = ?", [jid], read)
+        self.read_for_write("SELECT origin FROM jobs WHERE jid = ?", [jid], read)
     }
 
-    /// For a store that was put back from a copy: any unfinished job may have run since the copy
-    /// was made, and any number may have been given.
+    /// Marks a store that was put back from a copy. Any unfinished job may have run since the copy
+    /// was made, and any job number may have been used.
     pub fn declare_restored(&mut self) {
         self.write(
-            "REPLACE INTO results SELECT NULL, job, minion, ?, 1, x'' FROM runs",
+            "REPLACE INTO results (job, minion, status, retcode, body)
+             SELECT job, minion, ?, 1, x'' FROM runs",
             [Status::UNKNOWN.0],
         );
         self.write("DELETE FROM runs", []);
@@ -149,15 +160,18 @@ impl Store {
         Ok(self.rows(sql, [], |row| {
             let origin = row.get::<_, Option<_>>(4)?.map(Origin);
             let (created, lapses) = (time(row, 5)?, time(row, 6)?);
+            let call: Vec<u8> = row.get(3)?;
+            let is_from_template = Call::decode(&call).is_some_and(|call| call.is_from_template());
             Ok((
                 row.get(0)?,
                 Job {
                     jid: row.get(1)?,
                     function: row.get(2)?,
-                    call: row.get(3)?,
+                    call,
                     origin,
                     created,
                     lapses,
+                    is_from_template,
                 },
             ))
         })?)
@@ -179,7 +193,7 @@ impl Store {
         )?)
     }
 
-    /// The latest, if several share the id.
+    /// The job with this job id, or the latest if several share it.
     pub fn job(&self, jid: &str) -> Result<Option<JobRow>> {
         Ok(self
             .rows(
@@ -241,7 +255,7 @@ impl Store {
             self.drop_chunks(Some(peer));
         }
         self.write(
-            "INSERT INTO chunks VALUES (?, ?, ?)",
+            "INSERT INTO chunks (peer, start, bytes) VALUES (?, ?, ?)",
             params![peer as i64, chunk.offset as i64, chunk.bytes],
         );
     }
@@ -249,7 +263,7 @@ impl Store {
     /// The body that a peer's chunks make up. It is short if a failed commit lost some.
     pub fn take_chunks(&mut self, peer: u64) -> Vec<u8> {
         let mut body = Vec::new();
-        self.consult(
+        self.read_for_write(
             "SELECT bytes FROM chunks WHERE peer = ? ORDER BY start",
             [peer as i64],
             |row| {
@@ -261,7 +275,7 @@ impl Store {
         body
     }
 
-    /// Those of one peer, or of all.
+    /// Deletes the chunks of one peer, or with `None` of all.
     pub fn drop_chunks(&mut self, peer: Option<u64>) {
         let (first, last) = peer.map_or((0, i64::MAX), |peer| (peer as i64, peer as i64));
         self.write("DELETE FROM chunks WHERE peer BETWEEN ? AND ?", [first, last]);
@@ -270,7 +284,7 @@ impl Store {
 
 fn job_row(row: &Row<'_>) -> rusqlite::Result<JobRow> {
     Ok(JobRow {
-        place: row.get(0)?,
+        id: row.get(0)?,
         jid: row.get(1)?,
         function: row.get(2)?,
         call: Packed(row.get(3)?),

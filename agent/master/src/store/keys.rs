@@ -72,7 +72,9 @@ impl Store {
         } = record;
         let address = address.map(|address| address.to_string());
         self.write(
-            "REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO keys
+             (id, key, state, epoch, count, last_seen, address, version, target, cause, pins)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 name.id,
                 name.key.0,
@@ -104,16 +106,17 @@ impl Store {
         Ok(self.rows(sql, [], |row| Ok((row.get(0)?, Fingerprint(row.get(1)?))))?)
     }
 
-    /// `None` withdraws it.
+    /// Sets the key that is expected under `id`, or with `None` withdraws it.
     pub fn save_expected(&mut self, id: &str, fingerprint: Option<Fingerprint>) {
         match fingerprint {
-            Some(it) => self.write("REPLACE INTO expected VALUES (?, ?)", params![id, it.0]),
+            Some(it) => self
+                .write("REPLACE INTO expected (id, fingerprint) VALUES (?, ?)", params![id, it.0]),
             None => self.write("DELETE FROM expected WHERE id = ?", [id]),
         };
     }
 
     pub fn save_grains(&mut self, id: &str, grains: &[u8]) {
-        self.write("REPLACE INTO grains VALUES (?, ?)", params![id, grains]);
+        self.write("REPLACE INTO grains (id, grains) VALUES (?, ?)", params![id, grains]);
     }
 
     pub fn delete_grains(&mut self, id: &str) {

@@ -1,7 +1,8 @@
-//! The master's SQLite store: keys, grains, presence and jobs. The `.sql` files are its format.
+//! The master's SQLite store: keys, grains, presence and jobs. The numbered files in `migrations`
+//! are its format. A released one is never edited: a change is a new file.
 //!
 //! Writes gather in one transaction until [`Store::commit`]. They return nothing: the first that
-//! fails spoils the transaction, the rest are skipped, and the commit reports it. So callers have
+//! fails dooms the transaction, the rest are skipped, and the commit reports it. So callers have
 //! one place to handle failure, and it is the place where they must wait anyway.
 
 mod history;
@@ -11,7 +12,7 @@ mod salt;
 #[cfg(test)]
 mod tests;
 
-use std::{fmt, path::Path};
+use std::path::Path;
 
 use rusqlite::{Connection, Params, Row};
 use skosh_core::job::StoreId;
@@ -20,7 +21,7 @@ use skosh_data::calendar::WallTime;
 pub use self::{
     jobs::{Job, JobRowId, StoredResult},
     keys::{KeyName, KeyRecord},
-    salt::Debt,
+    salt::PendingReturn,
 };
 
 /// Each brings the schema from the version that is its index to the next.
@@ -37,39 +38,23 @@ const WAL_SIZE: i64 = 4 << 20;
 /// Room for the pages that one job to 10,000 minions touches, in KiB.
 const CACHE_KIB: i64 = 8 << 10;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
-    Sqlite(rusqlite::Error),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("it is some other program's database")]
     Foreign,
+    #[error("it has version {0}, which only a later skosh-master can read")]
     LaterVersion(usize),
 }
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Sqlite(error)
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sqlite(error) => error.fmt(f),
-            Self::Foreign => f.write_str("it is some other program's database"),
-            Self::LaterVersion(version) => {
-                write!(f, "it has version {version}, which only a later skosh-master can read")
-            }
-        }
-    }
-}
-
-impl std::error::Error for Error {}
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 pub struct Store {
     db: Connection,
     id: StoreId,
-    spoilt: Option<rusqlite::Error>,
+    /// The first error since the last commit, which that commit will report.
+    failure: Option<rusqlite::Error>,
 }
 
 impl Store {
@@ -90,7 +75,7 @@ impl Store {
         }
         let pending = MIGRATIONS.get(version..).ok_or(Error::LaterVersion(version))?;
         db.pragma_update(None, "journal_mode", "WAL")?;
-        // At most once rests on a commit that outlives a power cut.
+        // A job runs at most once only if each commit survives a power cut.
         db.pragma_update(None, "synchronous", "FULL")?;
         db.pragma_update(None, "fullfsync", true)?;
         db.pragma_update(None, "journal_size_limit", WAL_SIZE)?;
@@ -100,14 +85,15 @@ impl Store {
             let migration = db.transaction()?;
             pending.iter().try_for_each(|step| migration.execute_batch(step))?;
             if version == 0 {
-                migration.execute("INSERT INTO master VALUES (?, 0)", [fresh_id.0])?;
+                migration
+                    .execute("INSERT INTO master (store_id, alive) VALUES (?, 0)", [fresh_id.0])?;
             }
             migration.pragma_update(None, "application_id", APPLICATION_ID)?;
             migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             migration.commit()?;
         }
         let id = StoreId(db.query_row("SELECT store_id FROM master", [], |row| row.get(0))?);
-        Ok(Self { db, id, spoilt: None })
+        Ok(Self { db, id, failure: None })
     }
 
     /// Gives up the database as a kill would: what is not committed is lost.
@@ -134,7 +120,7 @@ impl Store {
 
     /// Makes every write since the last commit durable, or none of them.
     pub fn commit(&mut self) -> Result<()> {
-        let outcome = match self.spoilt.take() {
+        let outcome = match self.failure.take() {
             Some(error) => Err(error),
             None if self.db.is_autocommit() => Ok(()),
             None => self.execute("COMMIT", []).map(drop),
@@ -144,32 +130,32 @@ impl Store {
 
     /// Drops every write since the last commit.
     pub fn roll_back(&mut self) {
-        self.spoilt = None;
-        // It fails only if SQLite has rolled back by itself.
+        self.failure = None;
+        // This fails only if SQLite has rolled back by itself.
         let _ = self.execute("ROLLBACK", []);
     }
 
-    /// Returns how many rows changed.
+    /// Adds a statement to the open transaction, and returns how many rows it changed.
     fn write(&mut self, sql: &str, params: impl Params) -> usize {
-        if self.spoilt.is_some() {
+        if self.failure.is_some() {
             return 0;
         }
         let begun = if self.db.is_autocommit() { self.execute("BEGIN", []) } else { Ok(0) };
         begun.and_then(|_| self.execute(sql, params)).unwrap_or_else(|error| {
-            self.spoilt = Some(error);
+            self.failure = Some(error);
             0
         })
     }
 
-    /// A read that a write depends on, whose failure must fail the commit too.
-    fn consult<T>(
+    /// Reads rows that a write depends on, so that a failure here fails the commit too.
+    fn read_for_write<T>(
         &mut self,
         sql: &str,
         params: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Vec<T> {
         self.rows(sql, params, read).unwrap_or_else(|error| {
-            self.spoilt.get_or_insert(error);
+            self.failure.get_or_insert(error);
             Vec::new()
         })
     }

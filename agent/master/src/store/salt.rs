@@ -1,4 +1,4 @@
-//! What the bridge keeps: Salt's word on each key, and the returns that Salt is still owed.
+//! What the bridge keeps: which keys Salt accepts, and the returns that it has yet to get.
 
 use std::ops::Range;
 
@@ -8,9 +8,9 @@ use skosh_core::{job::Status, key::PublicKey};
 use super::{JobRowId, KeyName, Result, Store};
 use crate::control::{Answer, Packed};
 
-/// A return that one device owes one Salt master.
+/// A device's return that one Salt master has yet to get: rows of `salt_debts`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Debt {
+pub struct PendingReturn {
     /// A job for each function of the command.
     pub steps: Range<JobRowId>,
     pub is_finished: bool,
@@ -21,14 +21,14 @@ impl Store {
         Ok(self.rows("SELECT secret FROM salt_bridge", [], |row| row.get(0))?.pop())
     }
 
-    /// Keys that came from another secret are of no more use.
+    /// Also deletes the keys that were derived from the old secret.
     pub fn replace_bridge_secret(&mut self, secret: &[u8; 32]) {
         self.write("DELETE FROM salt_keys", []);
         self.write("DELETE FROM salt_bridge", []);
-        self.write("INSERT INTO salt_bridge VALUES (?)", [secret]);
+        self.write("INSERT INTO salt_bridge (secret) VALUES (?)", [secret]);
     }
 
-    /// The master's pinned key, and the record of its jobs against replay.
+    /// The master's pinned key, and the record of its jobs that guards against replay.
     pub fn salt_master(&self, master: &str) -> Result<(Option<String>, Option<Vec<u8>>)> {
         let sql = "SELECT pin, seen FROM salt_masters WHERE master = ?";
         Ok(self
@@ -56,7 +56,7 @@ impl Store {
 
     pub fn save_salt_identity(&mut self, name: &KeyName, identity: &[u8]) {
         self.write(
-            "REPLACE INTO salt_keys VALUES (?, ?, ?)",
+            "REPLACE INTO salt_keys (id, key, identity) VALUES (?, ?, ?)",
             params![name.id, name.key.0, identity],
         );
     }
@@ -68,12 +68,12 @@ impl Store {
 
     pub fn save_salt_acceptance(&mut self, master: &str, name: &KeyName) {
         self.write(
-            "REPLACE INTO salt_accepted VALUES (?, ?, ?)",
+            "REPLACE INTO salt_accepted (id, key, master) VALUES (?, ?, ?)",
             params![name.id, name.key.0, master],
         );
     }
 
-    /// What the key owed that master goes with its acceptance.
+    /// Also deletes the device's pending returns to that master.
     pub fn delete_salt_acceptance(&mut self, master: &str, name: &KeyName) {
         let sql = "DELETE FROM salt_accepted WHERE id = ? AND key = ? AND master = ?";
         self.write(sql, params![name.id, name.key.0, master]);
@@ -86,7 +86,9 @@ impl Store {
         for job in steps.clone() {
             let receipt = (job == steps.start).then_some(receipt);
             let row = params![job, master, steps.start, steps.end, receipt];
-            self.write("INSERT INTO salt_jobs VALUES (?, ?, ?, ?, ?)", row);
+            let sql = "INSERT INTO salt_jobs (job, master, first, past, receipt)
+                       VALUES (?, ?, ?, ?, ?)";
+            self.write(sql, row);
         }
     }
 
@@ -97,25 +99,25 @@ impl Store {
         Ok(self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?..row.get(3)?)))?)
     }
 
-    pub fn add_debt(&mut self, minion: &str, steps: Range<JobRowId>) {
+    pub fn add_pending_return(&mut self, minion: &str, steps: Range<JobRowId>) {
         for job in steps {
-            self.write("INSERT INTO salt_debts VALUES (?, ?)", params![minion, job]);
+            self.write("INSERT INTO salt_debts (minion, job) VALUES (?, ?)", params![minion, job]);
         }
     }
 
-    pub fn delete_debt(&mut self, minion: &str, steps: &Range<JobRowId>) {
+    pub fn delete_pending_return(&mut self, minion: &str, steps: &Range<JobRowId>) {
         let sql = "DELETE FROM salt_debts WHERE minion = ? AND job >= ? AND job < ?";
         self.write(sql, params![minion, steps.start, steps.end]);
     }
 
-    /// Oldest first.
-    pub fn debts(&self, master: &str, minion: &str) -> Result<Vec<Debt>> {
+    /// The device's pending returns to that master, oldest first.
+    pub fn pending_returns(&self, master: &str, minion: &str) -> Result<Vec<PendingReturn>> {
         let sql = "SELECT first, past, NOT EXISTS
                        (SELECT 1 FROM runs WHERE runs.job >= first AND runs.job < past AND minion = ?1)
                    FROM salt_debts JOIN salt_jobs USING (job)
                    WHERE minion = ?1 AND master = ?2 AND job = first ORDER BY job";
         Ok(self.rows(sql, [minion, master], |row| {
-            Ok(Debt { steps: row.get(0)?..row.get(1)?, is_finished: row.get(2)? })
+            Ok(PendingReturn { steps: row.get(0)?..row.get(1)?, is_finished: row.get(2)? })
         })?)
     }
 

@@ -29,13 +29,13 @@ fn the_checked_in_sample_opens_whole() {
         ("0777", KeyState::Accepted, 2, &b"\x81\xa2os\xa6Debian"[..])
     );
     let finished = store.job("1").unwrap().unwrap();
-    assert_eq!(store.results_after(finished.place, 0).unwrap()[0].body, b"\xa2hi");
+    assert_eq!(store.results_after(finished.id, 0).unwrap()[0].body, b"\xa2hi");
 
     let runs: Vec<_> = store
         .open_jobs()
         .unwrap()
         .iter()
-        .map(|(place, _)| store.open_runs(*place).unwrap()[0].1)
+        .map(|(id, _)| store.open_runs(*id).unwrap()[0].1)
         .collect();
     assert_eq!(
         runs,
@@ -68,11 +68,11 @@ fn a_late_outcome_replaces_only_a_guess_and_cannot_join_anothers_job() {
     let (mut store, now) = (sample(), WallTime::default());
     store.declare_restored();
     assert_eq!(store.results_after(3, 0).unwrap()[0].status, Status::UNKNOWN);
-    assert_eq!(store.place_for_late_outcome("3", "0777", now), Some(3));
-    assert_eq!(store.place_for_late_outcome("1", "0777", now), None);
-    assert_eq!(store.place_for_late_outcome("3", "intruder", now), None);
+    assert_eq!(store.job_for_late_outcome("3", "0777", now), Some(3));
+    assert_eq!(store.job_for_late_outcome("1", "0777", now), None);
+    assert_eq!(store.job_for_late_outcome("3", "intruder", now), None);
     assert_eq!(
-        ["0777", "other"].map(|id| store.place_for_late_outcome("lost", id, now)),
+        ["0777", "other"].map(|id| store.job_for_late_outcome("lost", id, now)),
         [Some(4); 2]
     );
 }

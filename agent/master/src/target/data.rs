@@ -1,7 +1,7 @@
 //! Matching grains and pillar against text such as `ip_interfaces:eth0:10.*`.
 //!
-//! Any delimiter may be the one that parts the path from the pattern, so all are tried. Paths are
-//! compared exactly; values and patterns are both put in lower case first.
+//! Any delimiter may be the one that separates the path from the pattern, so all are tried. Paths
+//! are compared exactly; values and patterns are both put in lower case first.
 
 use skosh_data::{
     glob,
@@ -11,7 +11,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{MAX_DELIMITERS, pattern::Regex};
+use super::{Fault, MAX_DELIMITERS, pattern::Regex};
 
 /// Inside a map Salt goes back to this delimiter, whichever was chosen.
 pub(super) const COLON: &str = ":";
@@ -33,20 +33,22 @@ pub(super) struct Query {
 }
 
 impl Query {
-    pub(super) fn new(text: &str, delimiter: &str, comparison: Comparison) -> Result<Self, String> {
+    pub(super) fn new(text: &str, delimiter: &str, comparison: Comparison) -> Result<Self, Fault> {
         if delimiter.is_empty() {
-            return Err("the delimiter is empty".into());
+            return Err(Fault::Syntax("the delimiter is empty".into()));
         }
         if !text.contains(delimiter) {
             let (text, delimiter) = (quoted(text), quoted(delimiter));
-            return Err(format!("{text} needs a name and a value with {delimiter} between them"));
+            return Err(Fault::Syntax(format!(
+                "{text} needs a name and a value with {delimiter} between them"
+            )));
         }
         let mut tails: Vec<_> = splits(text, delimiter).map(|(_, tail)| tail).collect();
         if delimiter != COLON {
             tails.extend(splits(text, COLON).map(|(_, tail)| tail));
         }
         if tails.len() > MAX_DELIMITERS {
-            return Err(format!("a pattern can have at most {MAX_DELIMITERS} delimiters"));
+            return Err(Fault::TooManyDelimiters);
         }
         let mut regexes = Vec::new();
         if comparison == Comparison::Regex {

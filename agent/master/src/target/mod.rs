@@ -11,7 +11,7 @@ mod subnet;
 #[cfg(test)]
 mod tests;
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use skosh_data::{
     glob,
@@ -22,7 +22,7 @@ use skosh_data::{
 
 use self::{data::Query, parser::Parser, pattern::Regex, subnet::Subnet};
 
-/// The most bytes in a target, with its nodegroups written out. Enough to list a whole fleet.
+/// The most bytes in a target, with its nodegroups written out. It is enough to list a whole fleet.
 pub const MAX_LEN: usize = 2 << 20;
 /// The most bytes in one pattern.
 pub const MAX_PATTERN_LEN: usize = 4096;
@@ -88,24 +88,47 @@ impl FromStr for Kind {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
-            let names = Self::ALL.map(Self::name).join(", ");
-            Error(format!("{} is not a target type; use one of {names}", quoted(name)))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .ok_or_else(|| Error::UnknownKind(name.into()))
     }
 }
 
-/// Names the target, and what is wrong with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "{} is not a target type; use one of {}",
+        quoted(.0), Kind::ALL.map(Kind::name).join(", ")
+    )]
+    UnknownKind(String),
+    #[error("the {} target {} is wrong: {fault}", .kind.name(), quoted(.expression))]
+    Wrong { kind: Kind, expression: String, fault: Fault },
 }
 
-impl std::error::Error for Error {}
+/// What is wrong with a target's expression.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is longer than {} MiB", MAX_LEN >> 20)]
+    TooLong,
+    #[error("a pattern can be at most {MAX_PATTERN_LEN} bytes long")]
+    PatternTooLong,
+    #[error("a pattern can have at most {MAX_DELIMITERS} delimiters")]
+    TooManyDelimiters,
+    #[error("it has more than {MAX_TERMS} matchers; name many ids with L@")]
+    TooManyTerms,
+    #[error("it has more than {MAX_REGEXES} regular expressions; join some with '|'")]
+    TooManyRegexes,
+    #[error("it nests more than {MAX_DEPTH} deep")]
+    TooDeep,
+    #[error("in nodegroup {}, {}", quoted(.0), .1)]
+    InNodegroup(String, Box<Fault>),
+    /// Any other mistake, as a finished clause.
+    #[error("{0}")]
+    Syntax(String),
+}
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -117,7 +140,7 @@ pub struct Target {
 #[derive(Clone, Debug)]
 enum Rule {
     Glob(String),
-    /// Sorted, without repeats.
+    /// The ids are sorted, without repeats.
     List(Vec<String>),
     Regex(Regex),
     Grain(Query),
@@ -130,16 +153,17 @@ enum Rule {
 
 impl Target {
     /// `expression` is text, or for a list or compound target also a list of words. `delimiter`
-    /// parts the steps of a grain or pillar target, and is usually `:`.
+    /// separates the steps of a grain or pillar target, and is usually `:`.
     pub fn parse(
         kind: Kind,
         expression: &Value,
         delimiter: &str,
         nodegroups: &Map,
     ) -> Result<Self, Error> {
-        Parser::new(nodegroups).target(kind, expression, delimiter).map_err(|why| {
-            let shown = quoted(&python_str(expression));
-            Error(format!("the {} target {shown} is wrong: {why}", kind.name()))
+        Parser::new(nodegroups).target(kind, expression, delimiter).map_err(|fault| Error::Wrong {
+            kind,
+            expression: python_str(expression),
+            fault,
         })
     }
 

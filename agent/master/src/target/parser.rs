@@ -7,7 +7,7 @@ use skosh_data::{
 };
 
 use super::{
-    Kind, MAX_DEPTH, MAX_LEN, MAX_PATTERN_LEN, MAX_REGEXES, MAX_TERMS, Rule, Target,
+    Fault, Kind, MAX_DEPTH, MAX_LEN, MAX_PATTERN_LEN, MAX_REGEXES, MAX_TERMS, Rule, Target,
     compound::{self, OPERATORS},
     data::{COLON, Comparison, Query},
     pattern::Regex,
@@ -45,7 +45,7 @@ impl<'a> Parser<'a> {
         kind: Kind,
         expression: &Value,
         delimiter: &str,
-    ) -> Result<Target, String> {
+    ) -> Result<Target, Fault> {
         let rule = match (kind, expression) {
             (Kind::List, _) => list(&self.words(expression)?.join(","))?,
             (Kind::Compound, _) => self.compound(expression)?,
@@ -54,20 +54,20 @@ impl<'a> Parser<'a> {
         Ok(Target { rule, needs_grains: self.needs_grains, needs_pillar: self.needs_pillar })
     }
 
-    fn compound(&mut self, expression: &Value) -> Result<Rule, String> {
+    fn compound(&mut self, expression: &Value) -> Result<Rule, Fault> {
         let words = self.words(expression)?;
         compound::parse(self, &words)
     }
 
     /// Text is split at spaces. The items of a list are whole words, and may hold spaces.
-    fn words(&mut self, expression: &Value) -> Result<Vec<String>, String> {
+    fn words(&mut self, expression: &Value) -> Result<Vec<String>, Fault> {
         let items = expression.as_list().unwrap_or(std::slice::from_ref(expression));
         let mut words = Vec::new();
         for item in items {
             let word = word(item)?;
             self.len += word.len().max(1);
             if self.len > MAX_LEN {
-                return Err(format!("it is longer than {} MiB", MAX_LEN >> 20));
+                return Err(Fault::TooLong);
             }
             match expression {
                 Value::List(_) => words.push(word),
@@ -78,7 +78,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The rule for one matcher.
-    pub(super) fn term(&mut self, kind: Kind, text: &str, delimiter: &str) -> Result<Rule, String> {
+    pub(super) fn term(&mut self, kind: Kind, text: &str, delimiter: &str) -> Result<Rule, Fault> {
         self.count(kind, text)?;
         let query = |comparison| Query::new(text, delimiter, comparison);
         Ok(match kind {
@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn count(&mut self, kind: Kind, text: &str) -> Result<(), String> {
+    fn count(&mut self, kind: Kind, text: &str) -> Result<(), Fault> {
         self.terms += 1;
         self.regexes +=
             usize::from(matches!(kind, Kind::Pcre | Kind::GrainPcre | Kind::PillarPcre));
@@ -104,13 +104,13 @@ impl<'a> Parser<'a> {
         self.needs_pillar |= matches!(kind, Kind::Pillar | Kind::PillarPcre | Kind::PillarExact);
         Err(if text.is_empty() {
             // An unset shell variable must not become an expression that fits every minion.
-            "it is empty".into()
+            Fault::Empty
         } else if kind != Kind::List && text.len() > MAX_PATTERN_LEN {
-            format!("a pattern can be at most {MAX_PATTERN_LEN} bytes long")
+            Fault::PatternTooLong
         } else if self.terms > MAX_TERMS {
-            format!("it has more than {MAX_TERMS} matchers; name many ids with L@")
+            Fault::TooManyTerms
         } else if self.regexes > MAX_REGEXES {
-            format!("it has more than {MAX_REGEXES} regular expressions; join some with '|'")
+            Fault::TooManyRegexes
         } else {
             return Ok(());
         })
@@ -118,10 +118,10 @@ impl<'a> Parser<'a> {
 
     pub(super) fn nested(
         &mut self,
-        inner: impl FnOnce(&mut Self) -> Result<Rule, String>,
-    ) -> Result<Rule, String> {
+        inner: impl FnOnce(&mut Self) -> Result<Rule, Fault>,
+    ) -> Result<Rule, Fault> {
         if self.depth == MAX_DEPTH {
-            return Err(format!("it nests more than {MAX_DEPTH} deep"));
+            return Err(Fault::TooDeep);
         }
         self.depth += 1;
         let rule = inner(self);
@@ -129,31 +129,31 @@ impl<'a> Parser<'a> {
         rule
     }
 
-    fn nodegroup(&mut self, name: &str) -> Result<Rule, String> {
+    fn nodegroup(&mut self, name: &str) -> Result<Rule, Fault> {
         let Some(definition) = self.nodegroups.get(name) else {
             let mut names = self.nodegroups.iter().filter_map(|(name, _)| name.as_str());
             let remedy = match nearest(name, &mut names) {
                 Some(near) => format!("did you mean {}?", quoted(near)),
                 None => "define it under nodegroups in the master's settings".into(),
             };
-            return Err(format!("there is no nodegroup {}; {remedy}", quoted(name)));
+            return Err(Fault::Syntax(format!("there is no nodegroup {}; {remedy}", quoted(name))));
         };
         if let Some(first) = self.open_groups.iter().position(|open| open == name) {
             let ring: Vec<_> = self.open_groups[first..].iter().map(|name| quoted(name)).collect();
-            return Err(format!(
+            return Err(Fault::Syntax(format!(
                 "nodegroups form a cycle: {} -> {}",
                 ring.join(" -> "),
                 quoted(name)
-            ));
+            )));
         }
         self.open_groups.push(name.into());
         let rule = self.members(definition);
         self.open_groups.pop();
-        rule.map_err(|why| format!("in nodegroup {}, {why}", quoted(name)))
+        rule.map_err(|fault| Fault::InNodegroup(name.into(), fault.into()))
     }
 
     /// A group without operators, `*` or `X@` is a list of ids, or one regular expression.
-    fn members(&mut self, definition: &Value) -> Result<Rule, String> {
+    fn members(&mut self, definition: &Value) -> Result<Rule, Fault> {
         let words = self.words(definition)?;
         let is_compound = |word: &String| {
             OPERATORS.contains(&word.as_str())
@@ -164,25 +164,29 @@ impl<'a> Parser<'a> {
         match &words[..] {
             _ if words.iter().any(is_compound) => compound::parse(self, &words),
             [only] if is_regex(only) => self.term(Kind::Pcre, only, COLON),
-            _ if words.iter().any(is_regex) => Err("patterns must be joined with 'or'".into()),
+            _ if words.iter().any(is_regex) => {
+                Err(Fault::Syntax("patterns must be joined with 'or'".into()))
+            }
             _ => self.term(Kind::List, &words.join(","), COLON),
         }
     }
 }
 
-fn word(value: &Value) -> Result<String, String> {
+fn word(value: &Value) -> Result<String, Fault> {
     match value {
-        Value::Nil => Err("it is empty".into()),
-        Value::List(_) | Value::Map(_) => Err("text was expected, not a list or a map".into()),
+        Value::Nil => Err(Fault::Empty),
+        Value::List(_) | Value::Map(_) => {
+            Err(Fault::Syntax("text was expected, not a list or a map".into()))
+        }
         Value::Bytes(bytes) => Ok(String::from_utf8_lossy(bytes).into_owned()),
         _ => Ok(python_str(value)),
     }
 }
 
-fn list(text: &str) -> Result<Rule, String> {
+fn list(text: &str) -> Result<Rule, Fault> {
     let ids = text.split(',').map(str::trim).filter(|id| !id.is_empty());
     let mut ids: Vec<_> = ids.map(String::from).collect();
     ids.sort_unstable();
     ids.dedup();
-    if ids.is_empty() { Err("it lists no id".into()) } else { Ok(Rule::List(ids)) }
+    if ids.is_empty() { Err(Fault::Syntax("it lists no id".into())) } else { Ok(Rule::List(ids)) }
 }

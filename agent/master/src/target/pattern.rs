@@ -3,6 +3,8 @@
 use fancy_regex::{Expr, RegexBuilder};
 use skosh_data::text::{printable, quoted};
 
+use super::Fault;
+
 /// The most memory that a compiled expression may take.
 const MAX_COMPILED_SIZE: usize = 2 << 20;
 /// Look-around and back-references need backtracking. Past this many steps there is no match.
@@ -12,8 +14,9 @@ const MAX_BACKTRACKS: usize = 100_000;
 pub(super) struct Regex(Box<fancy_regex::Regex>);
 
 impl Regex {
-    pub(super) fn new(pattern: &str) -> Result<Self, String> {
-        // Checked alone first, or `a)|(b` would break out of the group that anchors it.
+    pub(super) fn new(pattern: &str) -> Result<Self, Fault> {
+        // The pattern is checked alone first, or `a)|(b` would break out of the group that anchors
+        // it.
         Expr::parse_tree(pattern)
             .and_then(|_| {
                 RegexBuilder::new(&format!(r"\A(?:{pattern})"))
@@ -24,7 +27,8 @@ impl Regex {
             .map(|regex| Self(regex.into()))
             .map_err(|error| {
                 let (pattern, error) = (quoted(pattern), error.to_string());
-                format!("{pattern} is not a usable regular expression ({})", printable(&error))
+                let error = printable(&error);
+                Fault::Syntax(format!("{pattern} is not a usable regular expression ({error})"))
             })
     }
 

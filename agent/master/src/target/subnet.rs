@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use skosh_data::{text::quoted, value::Value};
 
+use super::Fault;
+
 #[derive(Clone, Debug)]
 pub(super) struct Subnet {
     network: IpAddr,
@@ -12,19 +14,23 @@ pub(super) struct Subnet {
 
 impl Subnet {
     /// Reads an address alone, or with a prefix length or an IPv4 mask behind a `/`.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
         let (address, size) = text.split_once('/').map_or((text, None), |(a, b)| (a, Some(b)));
-        let network: IpAddr = address
-            .parse()
-            .map_err(|_| format!("{} is not an IP address or a subnet", quoted(text)))?;
+        let network: IpAddr = address.parse().map_err(|_| {
+            Fault::Syntax(format!("{} is not an IP address or a subnet", quoted(text)))
+        })?;
         let bits = if network.is_ipv4() { Ipv4Addr::BITS } else { Ipv6Addr::BITS };
         let prefix = size
             .map_or(Some(bits), |size| prefix_length(size, network.is_ipv4()))
             .filter(|&prefix| prefix <= bits)
-            .ok_or_else(|| format!("after the '/' comes a prefix length from 0 to {bits}"))?;
+            .ok_or_else(|| {
+                Fault::Syntax(format!("after the '/' comes a prefix length from 0 to {bits}"))
+            })?;
         match truncate(network, prefix) {
             first if first == network => Ok(Self { network, prefix }),
-            first => Err(format!("{text} has host bits set; the subnet is {first}/{prefix}")),
+            first => Err(Fault::Syntax(format!(
+                "{text} has host bits set; the subnet is {first}/{prefix}"
+            ))),
         }
     }
 
@@ -46,7 +52,7 @@ fn prefix_length(text: &str, may_be_mask: bool) -> Option<u32> {
         return text.parse().ok();
     }
     let mask = text.parse::<Ipv4Addr>().ok().filter(|_| may_be_mask)?.to_bits();
-    // `255.255.255.0`, or its inverse `0.0.0.255`.
+    // A mask may be written as `255.255.255.0`, or as its inverse `0.0.0.255`.
     [mask, !mask]
         .into_iter()
         .find(|mask| mask.leading_ones() == mask.count_ones())

@@ -9,9 +9,9 @@ const DATA: &str = "{os: Debian, cpus: 4, managed: true, roles: [Web, {db: main}
 const GROUPS: &str = "{ids: [db1, web1], either: 'web* or db*', nested: 'N@ids and G@os:Debian', \
     regex: 'web[12]', words: ['G@name:till one', and, 'w*'], ring: 'N@loop', loop: 'a or N@ring'}";
 
-fn parse(kind: Kind, text: &str) -> Result<Target, String> {
+fn parse(kind: Kind, text: &str) -> Result<Target, Error> {
     let groups = yaml::load(GROUPS).unwrap();
-    Target::parse(kind, &text.into(), ":", groups.as_map().unwrap()).map_err(|e| e.to_string())
+    Target::parse(kind, &text.into(), ":", groups.as_map().unwrap())
 }
 
 /// Tries each target on the minion `web1`.
@@ -93,7 +93,7 @@ fn a_wrong_target_is_named_with_its_fault() {
         (Nodegroup, "ring", "cycle: 'ring' -> 'loop' -> 'ring'"),
     ];
     for (kind, text, fault) in cases {
-        let error = parse(kind, text).unwrap_err();
+        let error = parse(kind, text).unwrap_err().to_string();
         assert!(error.contains(&format!("target '{text}'")) && error.contains(fault), "{error}");
     }
 }
@@ -130,7 +130,7 @@ proptest! {
         let data = yaml::load(DATA).unwrap();
         let verdict = |kind, text: &str| parse(kind, text).map(|t| t.matches("web1", &data, &data));
         for kind in Kind::ALL {
-            prop_assert!(verdict(kind, &text).err().is_none_or(|error| error.contains(&text)));
+            prop_assert!(verdict(kind, &text).err().is_none_or(|error| error.to_string().contains(&text)));
         }
         if let Ok(matched) = verdict(Compound, &text) {
             prop_assert_eq!(verdict(Compound, &format!("not ( {text} )")), Ok(!matched));

@@ -1,4 +1,5 @@
-//! Downloads on disk, within a bound. The files have no names, so no stop or crash leaves any behind.
+//! Downloads on disk, within a bound. The files have no names, so no stop or crash leaves any
+//! behind.
 
 use std::{
     collections::VecDeque,
@@ -12,40 +13,41 @@ use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
 use skosh_data::text::format_size;
 
-/// Each one is an open file.
+/// How many downloads are kept. Each takes a file descriptor.
 pub(super) const MAX_FILES: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Cache(Mutex<Shelf>);
+pub(super) struct Cache(Mutex<Entries>);
 
 #[derive(Default)]
-struct Shelf {
-    /// The longest unused first.
+struct Entries {
+    /// The least recently used comes first.
     files: VecDeque<(Hash, u64, Arc<File>)>,
-    /// Of the downloads that have not ended.
+    /// The bytes of the downloads that have not ended.
     arriving: u64,
 }
 
-/// The room that one download has taken so far.
-struct Room<'a>(&'a Cache, u64);
+/// The space that one download has taken so far.
+struct Reservation<'a>(&'a Cache, u64);
 
-impl Room<'_> {
+impl Reservation<'_> {
     fn grow(&mut self, by: u64, limit: u64) -> io::Result<()> {
-        let mut shelf = self.0.shelf();
-        if shelf.arriving + by > limit {
+        let mut entries = self.0.entries();
+        if entries.arriving + by > limit {
             return Err(too_large(limit));
         }
-        (shelf.arriving, self.1) = (shelf.arriving + by, self.1 + by);
-        while shelf.arriving + shelf.files.iter().map(|(_, size, _)| size).sum::<u64>() > limit {
-            shelf.files.pop_front();
+        (entries.arriving, self.1) = (entries.arriving + by, self.1 + by);
+        while entries.arriving + entries.files.iter().map(|(_, size, _)| size).sum::<u64>() > limit
+        {
+            entries.files.pop_front();
         }
         Ok(())
     }
 }
 
-impl Drop for Room<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.0.shelf().arriving -= self.1;
+        self.0.entries().arriving -= self.1;
     }
 }
 
@@ -54,15 +56,15 @@ fn too_large(limit: u64) -> io::Error {
 }
 
 impl Cache {
-    fn shelf(&self) -> MutexGuard<'_, Shelf> {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn get(&self, hash: Hash) -> Option<Arc<File>> {
-        let mut shelf = self.shelf();
-        let index = shelf.files.iter().position(|(held, ..)| *held == hash)?;
-        let entry = shelf.files.remove(index)?;
-        shelf.files.push_back(entry.clone());
+        let mut entries = self.entries();
+        let index = entries.files.iter().position(|(held, ..)| *held == hash)?;
+        let entry = entries.files.remove(index)?;
+        entries.files.push_back(entry.clone());
         Some(entry.2)
     }
 
@@ -77,26 +79,26 @@ impl Cache {
         if announced > limit {
             return Err(too_large(limit));
         }
-        let (mut file, mut room) = (self.nameless(folder)?, Room(self, 0));
+        let (mut file, mut reserved) = (self.nameless(folder)?, Reservation(self, 0));
         let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
         while let len @ 1.. = body.read(&mut buffer)? {
-            room.grow(len as u64, limit)?;
+            reserved.grow(len as u64, limit)?;
             file.write_all(&buffer[..len])?;
             hasher.update(&buffer[..len]);
         }
-        let (hash, size) = (hasher.finalize().into(), std::mem::take(&mut room.1));
-        let mut shelf = self.shelf();
-        shelf.arriving -= size;
-        shelf.files.retain(|(held, ..)| *held != hash);
-        if shelf.files.len() == MAX_FILES {
-            shelf.files.pop_front();
+        let (hash, size) = (hasher.finalize().into(), std::mem::take(&mut reserved.1));
+        let mut entries = self.entries();
+        entries.arriving -= size;
+        entries.files.retain(|(held, ..)| *held != hash);
+        if entries.files.len() == MAX_FILES {
+            entries.files.pop_front();
         }
-        shelf.files.push_back((hash, size, file.into()));
+        entries.files.push_back((hash, size, file.into()));
         Ok((hash, size))
     }
 
     fn nameless(&self, folder: &Path) -> io::Result<File> {
-        let (_only_one, path) = (self.shelf(), folder.join("download"));
+        let (_only_one, path) = (self.entries(), folder.join("download"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
         fs::remove_file(path).map(|()| file)

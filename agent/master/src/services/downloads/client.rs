@@ -4,7 +4,6 @@
 //! first request and for each redirect, and a name that changes its answer gains nothing.
 
 use std::{
-    fmt::Display,
     fs, io,
     net::{IpAddr, Ipv6Addr, SocketAddr},
     path::Path,
@@ -13,7 +12,6 @@ use std::{
 };
 
 use rustls::crypto::CryptoProvider;
-use skosh_data::text::printable;
 use skosh_host::settings::{AllowLocal, FileSettings};
 use ureq::{
     Agent, Body, Error,
@@ -25,6 +23,8 @@ use ureq::{
         transport::{DefaultConnector, NextTimeout},
     },
 };
+
+use super::DownloadError;
 
 pub(super) const MAX_REDIRECTS: u32 = 10;
 /// How long a name, a connection or the next bytes may take.
@@ -42,11 +42,15 @@ const METADATA: [Ipv6Addr; 2] = [
     Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254),
 ];
 
-pub(super) fn get(settings: &FileSettings, url: &str, limit: Duration) -> Result<Body, String> {
+pub(super) fn get(
+    settings: &FileSettings,
+    url: &str,
+    limit: Duration,
+) -> Result<Body, DownloadError> {
     let is_https = url.starts_with("https://");
-    // A plain URL needs them only if it leads on to https, which then fails by itself.
+    // A plain URL needs the authorities only if it leads on to https, which then fails by itself.
     let roots = match authorities(settings.ca_bundle.as_deref()) {
-        Err(why) if is_https => return Err(failed(url, &why)),
+        Err(why) if is_https => return Err(DownloadError::new(url, why)),
         roots => roots.unwrap_or_else(|_| RootCerts::new_with_certs(&[])),
     };
     let tls =
@@ -66,11 +70,15 @@ pub(super) fn get(settings: &FileSettings, url: &str, limit: Duration) -> Result
     let agent = Agent::with_parts(config.build(), DefaultConnector::new(), guard);
     match agent.get(url).call() {
         Ok(response) if response.status().is_success() => Ok(response.into_body()),
-        Ok(response) => Err(failed(url, &format!("HTTP {}", response.status().as_u16()))),
-        Err(Error::StatusCode(code)) => Err(failed(url, &format!("HTTP {code}"))),
-        Err(Error::RequireHttpsOnly(_)) => Err(failed(url, &"it redirects from https to http")),
-        Err(Error::Io(error)) => Err(failed(url, &error)),
-        Err(error) => Err(failed(url, &error)),
+        Ok(response) => {
+            Err(DownloadError::new(url, format!("HTTP {}", response.status().as_u16())))
+        }
+        Err(Error::StatusCode(code)) => Err(DownloadError::new(url, format!("HTTP {code}"))),
+        Err(Error::RequireHttpsOnly(_)) => {
+            Err(DownloadError::new(url, "it redirects from https to http"))
+        }
+        Err(Error::Io(error)) => Err(DownloadError::new(url, error)),
+        Err(error) => Err(DownloadError::new(url, error)),
     }
 }
 
@@ -79,19 +87,13 @@ pub(super) fn cryptography() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// Leaves out a user and a password, since results are kept and shown.
-pub(super) fn failed(url: &str, why: &dyn Display) -> String {
-    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
-    let authority = rest.split('/').next().unwrap_or_default();
-    let rest = authority.rfind('@').map_or(rest, |at| &rest[at + 1..]);
-    printable(&format!("the master cannot download {scheme}://{rest}: {why}")).into_owned()
-}
-
-fn authorities(bundle: Option<&Path>) -> Result<RootCerts, String> {
+fn authorities(bundle: Option<&Path>) -> io::Result<RootCerts> {
     let bundle = bundle.or_else(|| SYSTEM_BUNDLES.iter().map(Path::new).find(|path| path.exists()));
-    let bundle =
-        bundle.ok_or("it trusts no authority; install ca-certificates, or set `ca_bundle`")?;
-    let pem = fs::read(bundle).map_err(|error| format!("{}: {error}", bundle.display()))?;
+    let bundle = bundle.ok_or_else(|| {
+        io::Error::other("it trusts no authority; install ca-certificates, or set `ca_bundle`")
+    })?;
+    let pem = fs::read(bundle)
+        .map_err(|error| io::Error::other(format!("{}: {error}", bundle.display())))?;
     let certificates = parse_pem(&pem).filter_map(|item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,
@@ -103,8 +105,8 @@ fn authorities(bundle: Option<&Path>) -> Result<RootCerts, String> {
 pub(super) struct Guard(pub AllowLocal);
 
 impl Guard {
-    pub(super) fn allows(&self, place: SocketAddr) -> bool {
-        let address = place.ip().to_canonical();
+    pub(super) fn allows(&self, target: SocketAddr) -> bool {
+        let address = target.ip().to_canonical();
         let is_local = match address {
             // Dialling 0.0.0.0 reaches this machine.
             IpAddr::V4(v4) => v4.is_loopback() || v4.is_link_local() || v4.octets()[0] == 0,
@@ -116,7 +118,7 @@ impl Guard {
             }
         };
         let names_it = |allowed: &SocketAddr| {
-            allowed.ip() == address && [0, place.port()].contains(&allowed.port())
+            allowed.ip() == address && [0, target.port()].contains(&allowed.port())
         };
         match &self.0 {
             AllowLocal::All => true,
@@ -134,10 +136,13 @@ impl Resolver for Guard {
     ) -> Result<ResolvedSocketAddrs, Error> {
         let found = DefaultResolver::default().resolve(uri, config, timeout)?;
         let mut allowed = self.empty();
-        found.iter().filter(|place| self.allows(**place)).for_each(|place| allowed.push(*place));
+        found
+            .iter()
+            .filter(|target| self.allows(**target))
+            .for_each(|target| allowed.push(*target));
         match found.first() {
-            Some(place) if allowed.is_empty() => Err(Error::Io(io::Error::other(format!(
-                "{place} is a loopback or link-local address; list it in `download_allow_local` to allow it"
+            Some(target) if allowed.is_empty() => Err(Error::Io(io::Error::other(format!(
+                "{target} is a loopback or link-local address; list it in `download_allow_local` to allow it"
             )))),
             _ => Ok(allowed),
         }

@@ -25,7 +25,7 @@ use smol::{
 };
 
 use self::cache::Cache;
-use super::Setup;
+use super::{Error, Setup, error::DownloadError};
 use crate::hub::MAX_REQUESTS;
 
 /// How many downloads run at once.
@@ -40,24 +40,24 @@ const UNCLAIMED: Duration = Duration::from_secs(60);
 const MAX_FILE_TIME: Duration = Duration::from_secs(6 * 3600);
 const MAX_TEXT_TIME: Duration = Duration::from_secs(120);
 
-/// A template or a list of hashes. Blocks.
-pub(super) fn text(settings: &FileSettings, url: &str) -> Result<Vec<u8>, String> {
+/// Downloads a template or a list of hashes. It blocks.
+pub(super) fn text(settings: &FileSettings, url: &str) -> Result<Vec<u8>, DownloadError> {
     let mut bytes = Vec::new();
     let body = client::get(settings, url, MAX_TEXT_TIME)?.into_reader();
     match body.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes) {
         Ok(..=MAX_TEXT) => Ok(bytes),
-        Ok(_) => Err(client::failed(url, &format!("it is longer than {MAX_TEXT} bytes"))),
-        Err(error) => Err(client::failed(url, &error)),
+        Ok(_) => Err(DownloadError::new(url, format!("it is longer than {MAX_TEXT} bytes"))),
+        Err(error) => Err(DownloadError::new(url, error)),
     }
 }
 
 /// When a download ended, and how.
-type Outcome = Arc<OnceCell<(Instant, Result<Found, String>)>>;
+type Completion = Arc<OnceCell<(Instant, Result<Found, DownloadError>)>>;
 
 struct Download {
-    /// Who asked first.
+    /// The minion that asked first.
     minion: Rc<str>,
-    outcome: Outcome,
+    completion: Completion,
 }
 
 pub(super) struct Downloads {
@@ -78,18 +78,21 @@ impl Downloads {
         self.cache.get(hash)
     }
 
-    /// Fetches the URL into the cache. What was fetched before is never taken for what is there now.
+    /// Fetches the URL into the cache. An earlier download is never reused, since the file may
+    /// have changed.
     pub(super) async fn fetch(
         &self,
         setup: Arc<Setup>,
         minion: &Rc<str>,
         url: &str,
-    ) -> Result<Found, String> {
-        let outcome = self.join(setup, minion, url)?;
+    ) -> Result<Found, Error> {
+        let completion = self.join(setup, minion, url)?;
         let finished = async {
-            let found = outcome.wait().await.1.clone();
-            self.by_url.borrow_mut().retain(|_, other| !Arc::ptr_eq(&other.outcome, &outcome));
-            found
+            let found = completion.wait().await.1.clone();
+            self.by_url
+                .borrow_mut()
+                .retain(|_, other| !Arc::ptr_eq(&other.completion, &completion));
+            Ok(found?)
         };
         let pending = async {
             Timer::after(WAIT).await;
@@ -98,39 +101,43 @@ impl Downloads {
         finished.or(pending).await
     }
 
-    fn join(&self, setup: Arc<Setup>, minion: &Rc<str>, url: &str) -> Result<Outcome, String> {
+    fn join(&self, setup: Arc<Setup>, minion: &Rc<str>, url: &str) -> Result<Completion, Error> {
         let mut by_url = self.by_url.borrow_mut();
         by_url.retain(|_, old| {
-            old.outcome.get().is_none_or(|(ended, _)| ended.elapsed() < UNCLAIMED)
+            old.completion.get().is_none_or(|(ended, _)| ended.elapsed() < UNCLAIMED)
         });
         if let Some(download) = by_url.get(url) {
-            return Ok(download.outcome.clone());
+            return Ok(download.completion.clone());
         }
         let own = by_url.values().filter(|download| download.minion == *minion).count();
         if by_url.len() >= MAX_QUEUED || own >= MAX_REQUESTS {
-            return Err("the master has too many downloads in hand; try again".into());
+            return Err(Error::TooManyDownloads);
         }
-        let outcome = Arc::new(OnceCell::new());
-        by_url.insert(url.into(), Download { minion: minion.clone(), outcome: outcome.clone() });
-        let (url, finish) = (url.to_owned(), outcome.clone());
+        let completion = Arc::new(OnceCell::new());
+        by_url.insert(
+            url.into(),
+            Download { minion: minion.clone(), completion: completion.clone() },
+        );
+        let (url, finish) = (url.to_owned(), completion.clone());
         let (running, cache) = (self.running.clone(), self.cache.clone());
-        // It outlives the request, since the minion asks again, over a new connection if need be.
+        // The download outlives the request, since the minion asks again, over a new connection if
+        // need be.
         let task = async move {
             let _turn = running.acquire().await;
             let found = smol::unblock(move || download(&setup, &cache, &url)).await;
             let _ = finish.set((Instant::now(), found)).await;
         };
         smol::spawn(task).detach();
-        Ok(outcome)
+        Ok(completion)
     }
 }
 
-fn download(setup: &Setup, cache: &Cache, url: &str) -> Result<Found, String> {
+fn download(setup: &Setup, cache: &Cache, url: &str) -> Result<Found, DownloadError> {
     let (folder, files) = (&setup.settings.state_dir, &setup.settings.files);
     let body = client::get(files, url, MAX_FILE_TIME)?;
     let announced = body.content_length().unwrap_or(0);
     cache
         .add(folder, files.download_cache_size, announced, &mut body.into_reader())
         .map(|(hash, size)| Found::File { hash, size, mode: 0o644 })
-        .map_err(|error| client::failed(url, &error))
+        .map_err(|error| DownloadError::new(url, error))
 }

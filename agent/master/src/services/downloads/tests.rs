@@ -21,8 +21,8 @@ const PEM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/loopback.pem");
 
 fn listener() -> (TcpListener, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let place = listener.local_addr().unwrap();
-    (listener, place)
+    let socket = listener.local_addr().unwrap();
+    (listener, socket)
 }
 
 fn answer(mut stream: impl Read + Write, response: &str) {
@@ -34,7 +34,7 @@ fn answer(mut stream: impl Read + Write, response: &str) {
 
 /// Gives each connection the next response.
 fn serve(responses: Vec<String>, tls: bool) -> SocketAddr {
-    let (listener, place) = listener();
+    let (listener, socket) = listener();
     let certificate = CertificateDer::from_pem_file(PEM).unwrap();
     let config = ServerConfig::builder_with_provider(client::cryptography());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
@@ -51,7 +51,7 @@ fn serve(responses: Vec<String>, tls: bool) -> SocketAddr {
             }
         }
     });
-    place
+    socket
 }
 
 fn ok(body: &str) -> String {
@@ -72,7 +72,7 @@ fn setup(settings: &str) -> (TempDir, Arc<Setup>) {
     (dir, setup)
 }
 
-fn get(settings: &str, url: &str) -> Result<String, String> {
+fn get(settings: &str, url: &str) -> Result<String, DownloadError> {
     text(&setup(settings).1.settings.files, url).map(|bytes| String::from_utf8(bytes).unwrap())
 }
 
@@ -80,9 +80,9 @@ const OPEN: &str = "download_allow_local: True\n";
 
 #[test]
 fn the_guard_knows_every_spelling_of_a_local_address() {
-    let allows = |allowed: &[&str], place: &str| {
-        let allowed = allowed.iter().map(|place| place.parse().unwrap()).collect();
-        Guard(AllowLocal::Only(allowed)).allows(place.parse().unwrap())
+    let allows = |allowed: &[&str], socket: &str| {
+        let allowed = allowed.iter().map(|socket| socket.parse().unwrap()).collect();
+        Guard(AllowLocal::Only(allowed)).allows(socket.parse().unwrap())
     };
     let local = "127.0.0.1 127.9.9.9 0.0.0.0 169.254.0.1 [::1] [::] [fe80::1] [::ffff:127.0.0.1] \
                  [::ffff:169.254.0.1] [fd00:ec2::254]";
@@ -96,13 +96,14 @@ fn the_guard_knows_every_spelling_of_a_local_address() {
 
 #[test]
 fn a_local_address_is_not_dialled_by_name_number_or_redirect() {
-    let (closed, place) = listener();
-    let open = serve(vec![redirect(&format!("http://{place}/"))], false);
-    let by_name = format!("localhost:{}", place.port());
-    for host in [place.to_string(), by_name, open.to_string()] {
+    let (closed, socket) = listener();
+    let open = serve(vec![redirect(&format!("http://{socket}/"))], false);
+    let by_name = format!("localhost:{}", socket.port());
+    for host in [socket.to_string(), by_name, open.to_string()] {
         let error = get(&format!("download_allow_local: '{open}'"), &format!("http://{host}/"))
-            .unwrap_err();
-        assert!(error.contains(&format!(":{} is a loopback", place.port())), "{error}");
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains(&format!(":{} is a loopback", socket.port())), "{error}");
     }
     closed.set_nonblocking(true).unwrap();
     assert!(closed.accept().is_err());
@@ -115,20 +116,22 @@ fn https_needs_a_trusted_certificate_and_never_steps_down() {
         vec![ok("untrusted"), redirect("/next"), ok("safe"), redirect(&format!("http://{plain}/"))];
     let url = format!("https://{}/", serve(responses, true));
     let distrusting = format!("{OPEN}ca_bundle: master");
-    assert!(get(&distrusting, &url).unwrap_err().contains("UnknownIssuer"));
+    assert!(get(&distrusting, &url).unwrap_err().to_string().contains("UnknownIssuer"));
     let trusting = format!("{OPEN}ca_bundle: {PEM}");
     assert_eq!(get(&trusting, &url).unwrap(), "safe");
-    assert!(get(&trusting, &url).unwrap_err().ends_with("from https to http"));
+    assert!(get(&trusting, &url).unwrap_err().to_string().ends_with("from https to http"));
 }
 
 #[test]
 fn a_failure_names_its_cause_and_no_password() {
     let missing = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".to_owned();
-    let place = serve(vec![missing], false);
-    let error = get(OPEN, &format!("http://me:secret@{place}/a@b")).unwrap_err();
-    assert_eq!(error, format!("the master cannot download http://{place}/a@b: HTTP 404"));
+    let socket = serve(vec![missing], false);
+    let error = get(OPEN, &format!("http://me:secret@{socket}/a@b")).unwrap_err().to_string();
+    assert_eq!(error, format!("the master cannot download http://{socket}/a@b: HTTP 404"));
 
-    let fail = |responses| get(OPEN, &format!("http://{}/", serve(responses, false))).unwrap_err();
+    let fail = |responses| {
+        get(OPEN, &format!("http://{}/", serve(responses, false))).unwrap_err().to_string()
+    };
     assert!(fail(vec![redirect("/"); MAX_REDIRECTS as usize + 1]).contains("too many redirects"));
     assert!(fail(vec![ok(&"x".repeat(MAX_TEXT + 1))]).contains("longer than"));
     assert!(fail(vec![ok("cut short").replace(" short", "")]).contains("cannot download"));

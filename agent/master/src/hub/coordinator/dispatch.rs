@@ -1,0 +1,207 @@
+//! The life of a job: it is stored, sent to each minion at most once, and ended once for each.
+
+use skosh_api::policy::{BLACKOUT, PillarPolicy};
+use skosh_core::{
+    job::{Origin, Status},
+    master::Sent,
+    wire::{self, Outcome},
+};
+use skosh_data::value::{Map, Value};
+
+use super::Hub;
+use crate::{
+    control::Publication,
+    hub::{
+        Error, Peer,
+        jobs::{Capacity, Delivery, JobResult, NewJob, is_jid},
+        links::{BodyOwner, Session},
+    },
+    store::{Job, JobRowId, KeyName},
+};
+
+impl Hub {
+    /// Stores a job for accepted keys. The next flush sends it to those that are connected.
+    pub(super) fn publish(
+        &mut self,
+        publication: &Publication,
+        identity: (String, Option<Origin>),
+        keys: &[KeyName],
+    ) -> Result<JobRowId, Error> {
+        let jid = identity.0.clone();
+        let NewJob { id, mut details, arguments } =
+            self.jobs.open(publication, identity, keys.len(), &mut self.storage, self.now)?;
+        self.subscribers.emit(format_args!("salt/job/{jid}/new"), self.now.wall, || {
+            details.insert("jid", &jid[..]);
+            details.insert("fun", &publication.function[..]);
+            details.insert("arg", arguments);
+            details.insert("minions", keys.iter().map(|name| &*name.id).collect::<Value>());
+            details.into()
+        });
+        for name in keys {
+            self.links.link_of(name).into_iter().for_each(|link| self.links.touch(link));
+            if !self.jobs.assign(name, id, &mut self.storage) {
+                self.fail_job(name, id, Status::BUSY);
+            }
+        }
+        Ok(id)
+    }
+
+    /// Sends a connected minion all the jobs that wait for it and that it has room for.
+    pub(super) fn dispatch(&mut self, peer: Peer) -> Option<()> {
+        let name = &self.links.session(peer)?.name;
+        // Most calls end here, since every read and write of a connection leads to one.
+        (self.links.is_transferring(peer) || self.jobs.has_unoffered(name)).then_some(())?;
+        let &Session { ref name, memory, max_call, max_jobs, .. } = self.links.agent(peer)?;
+        let (name, now) = (&name.clone(), self.now.steady);
+        self.lapse_uncleared(name);
+        self.enforce_blackout(name);
+        self.keys.is_accepted(name).then_some(())?;
+
+        let (unoffered, in_flight) = self.jobs.unoffered(name);
+        let mut capacity = Capacity { memory, max_call, max_jobs, in_flight };
+        let is_under_review = self.policies.is_under_review(name);
+        self.links.cancel_job_transfer(peer, |job| unoffered.iter().any(|it| it.job == job));
+        for assignment in unoffered {
+            self.links.has_room(peer).then_some(())?;
+            let (id, owner) = (assignment.job, BodyOwner::Job(assignment.job));
+            let is_held = is_under_review || self.salt.holds(name, id, &self.links, &self.jobs);
+            let (job, delivery) = self.jobs.delivery(assignment, capacity, is_held, now)?;
+            let sent = match delivery {
+                Delivery::Wait => continue,
+                Delivery::Fail(status) => {
+                    self.fail_job(name, id, status);
+                    continue;
+                }
+                Delivery::Ask(sent) => {
+                    self.links.send(peer, |core, out| core.send_ask(sent.number, out, now))?;
+                    sent
+                }
+                Delivery::Resend(sent) => {
+                    self.links.send_ahead(peer, owner, &job.call, now)?;
+                    self.send_job(peer, &job, sent)?;
+                    sent
+                }
+                Delivery::Send => {
+                    if self.links.send_ahead(peer, owner, &job.call, now).is_none() {
+                        continue;
+                    }
+                    let sent = Sent { number: self.keys.next_job_number(name)?, boot: memory.boot };
+                    self.storage.mark_sent(id, name, sent);
+                    self.storage.promise(peer);
+                    self.prefetch(peer, name, &job);
+                    self.send_job(peer, &job, sent);
+                    capacity.in_flight += 1;
+                    sent
+                }
+            };
+            self.jobs.mark_offered(name, id, sent)?;
+        }
+        Some(())
+    }
+
+    fn send_job(&mut self, peer: Peer, job: &Job, sent: Sent) -> Option<()> {
+        let Job { origin, ref jid, ref function, ref call, .. } = *job;
+        let head = wire::Job { number: sent.number, origin, jid, function };
+        self.links.send(peer, |core, out| core.send_job(head, call, out, self.now.steady))
+    }
+
+    /// Ends the unsent jobs that a blackout stops. It looks again after each, because the end of
+    /// one step of a command from Salt releases the next.
+    fn enforce_blackout(&mut self, name: &KeyName) {
+        while let Some(job) = self.first_blocked(name) {
+            let body = &Value::from(BLACKOUT).encode();
+            self.end_job(name, job, JobResult { status: Status::RETURNED, retcode: 1, body });
+        }
+    }
+
+    fn first_blocked(&self, name: &KeyName) -> Option<JobRowId> {
+        let blackouts = || self.salt.blackouts(name).chain(self.policies.blackout(name));
+        (blackouts().next().is_some() && !self.policies.is_under_review(name)).then_some(())?;
+        self.jobs.unsent(name).find(|&id| {
+            // A template's call is part of a state run that the whitelist has let through.
+            let job = self.jobs.get(id).filter(|job| !job.is_from_template);
+            job.is_some_and(|job| blackouts().any(|blackout| blackout.blocks(&job.function)))
+                && !self.salt.holds(name, id, &self.links, &self.jobs)
+        })
+    }
+
+    pub(super) fn handle_outcome(
+        &mut self,
+        peer: Peer,
+        outcome: Outcome<'_>,
+        body: &[u8],
+    ) -> Option<()> {
+        let Session { name, memory, .. } = self.links.agent(peer)?;
+        let (name, memory, now) = (name.clone(), *memory, self.now);
+        let Outcome { number, status, retcode, kept_as } = outcome;
+        if let Some((job, sent)) = self.jobs.awaiting(&name, outcome) {
+            let status =
+                if status == Status::UNKNOWN { memory.without_record(sent) } else { status };
+            self.end_job(&name, job, JobResult { status, retcode, body });
+        } else if let Some(jid) = kept_as.filter(|jid| is_jid(jid))
+            && let Some(job) = self.storage.job_for_late_outcome(jid, &name.id, now.wall)
+        {
+            let result = JobResult { status, retcode, body };
+            self.jobs.store_result(&name.id, job, result, &mut self.storage, now);
+        }
+        self.storage.promise(peer);
+        kept_as?;
+        self.links.send(peer, |core, out| core.send_stored(number, out, now.steady))
+    }
+
+    pub(super) fn fail_job(&mut self, name: &KeyName, job: JobRowId, status: Status) {
+        self.end_job(name, job, JobResult::failure(status));
+    }
+
+    /// Ends a job on one minion.
+    fn end_job(&mut self, name: &KeyName, id: JobRowId, result: JobResult<'_>) {
+        // A step of a command from Salt may have ended already, with the step before it.
+        if !self.jobs.unassign(name, id) {
+            return;
+        }
+        // A failed commit brings the job back, so it must end the link too. Otherwise each frame
+        // from the minion would end the job again, fail again, and restart any long job's chunks.
+        self.links.link_of(name).into_iter().for_each(|link| self.storage.promise(link));
+        self.jobs.store_result(&name.id, id, result, &mut self.storage, self.now);
+        if let Some(next) = self.salt.note_result(name, id, result.status, &mut self.storage) {
+            self.fail_job(name, next, Status::LAPSED);
+        }
+        let Some(job) = self.jobs.count_finished(id) else { return };
+        if self.jobs.get(id).is_none() {
+            self.salt.close_job(id);
+        }
+        // As in Salt, an absent minion has no return event.
+        if result.status != Status::LAPSED {
+            self.subscribers.emit_return(&job, &name.id, result, &Map::new(), self.now.wall);
+        }
+        // Firmware cannot refresh its pillar, and must still be able to leave a blackout.
+        if job.function == PillarPolicy::EXEMPT_FUNCTION && result.retcode != 0 {
+            self.review_pillar(name);
+        }
+    }
+
+    /// A job's lifetime is over, so it ends for every absent minion that was never sent it.
+    pub(super) fn lapse_next_job(&mut self) {
+        for name in self.jobs.pop_timer() {
+            if self.links.link_of(&name).is_none() {
+                self.lapse_overdue(&name);
+            }
+        }
+    }
+
+    /// Ends an absent minion's unsent jobs whose lifetime is over.
+    pub(super) fn lapse_overdue(&mut self, name: &KeyName) {
+        self.fail_unsent(name, Status::LAPSED, |hub, job| hub.jobs.has_lapsed(job, hub.now.steady));
+    }
+
+    pub(super) fn fail_unsent(
+        &mut self,
+        name: &KeyName,
+        status: Status,
+        wanted: impl Fn(&Self, JobRowId) -> bool,
+    ) {
+        for job in self.jobs.unsent(name).filter(|&job| wanted(self, job)).collect::<Vec<_>>() {
+            self.fail_job(name, job, status);
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Requests from operators, and from the master's own templates and runners.
+
+use std::{collections::BTreeSet, fmt::Display, rc::Rc};
+
+use skosh_core::{
+    cause::Cause,
+    job::Status,
+    key::PublicKey,
+    time::{Duration, Instant},
+};
+
+use super::Hub;
+use crate::{
+    control::{Answer, Packed, Publication, Reply, Request, Targeting},
+    hub::{Action, Error, Now, Peer, PillarQuery, keys::Selection, subscribers::Follow},
+    store::{JobRowId, KeyName},
+    target::Target,
+};
+
+/// How long an operator waits for a minion that said it would be back: the default `trial_timeout`,
+/// and time for the old version to return.
+const MAX_RESTART: Duration = Duration::from_secs(660);
+
+impl Hub {
+    pub fn add_operator(&mut self) -> Peer {
+        let peer = self.next_peer();
+        self.subscribers.add(peer, true);
+        peer
+    }
+
+    /// Adds a runner's connection. It does not count as an operator, since its command does.
+    pub fn add_runner(&mut self) -> Peer {
+        let peer = self.next_peer();
+        self.subscribers.add(peer, false);
+        peer
+    }
+
+    /// Serves the requests in a subscriber's input, up to the first that must wait for the driver.
+    pub(super) fn serve_operator(&mut self, peer: Peer) {
+        while let Some(request) = self.subscribers.next_request(peer) {
+            self.handle_request(peer, request, self.now);
+        }
+    }
+
+    /// Takes a request from a task in this process. It does not pass through the socket's encoding,
+    /// so it keeps [`Publication::is_from_template`].
+    pub fn handle_request(&mut self, peer: Peer, request: Request, now: Now) {
+        self.now = now;
+        if !self.subscribers.admit_request(peer) {
+            return;
+        }
+        match self.pillar_query(peer, &request) {
+            Some(query) => {
+                self.actions.push_back(Action::MatchPillars(query));
+                self.subscribers.park(peer, request);
+            }
+            None => self.answer(peer, request, &BTreeSet::new()),
+        }
+    }
+
+    /// `Some` if the request's target reads pillar, whose rendering blocks.
+    fn pillar_query(&self, peer: Peer, request: &Request) -> Option<PillarQuery> {
+        let (Request::Keys(Some(targeting))
+        | Request::Publish(Publication { target: targeting, .. })) = request
+        else {
+            return None;
+        };
+        // A list never reads pillar, and a long one is not worth parsing twice.
+        (targeting.kind != "list").then_some(())?;
+        let target = self.parse_target(targeting).ok().filter(Target::needs_pillar)?;
+        let minions = self.keys.iter().filter(|(_, key)| key.is_accepted()).map(|(name, key)| {
+            let from_salt = self.salt.pillar(name).as_ref().map(Packed::new);
+            (name.id.to_string(), Packed::new(&key.grains(&name.id)), from_salt)
+        });
+        Some(PillarQuery { peer, target, minions: minions.collect() })
+    }
+
+    /// Takes the ids that an [`Action::MatchPillars`] found, and resumes the request.
+    pub fn handle_pillar_matches(
+        &mut self,
+        peer: Peer,
+        matched: Result<BTreeSet<String>, impl Display>,
+        now: Now,
+    ) {
+        self.now = now;
+        let Some(request) = self.subscribers.unpark(peer) else { return };
+        match matched {
+            Ok(matched) => self.answer(peer, request, &matched),
+            Err(why) => self.subscribers.reply(peer, &Reply::Failed(why.to_string())),
+        }
+        self.serve_operator(peer);
+    }
+
+    /// Whether the operator has read enough for more of a runner's output to be queued. If not, a
+    /// flush names the peer once it has.
+    pub fn has_room_for_reply(&mut self, peer: Peer) -> bool {
+        self.subscribers.has_room(peer)
+    }
+
+    /// Queues part of a runner's output for its operator.
+    pub fn reply(&mut self, peer: Peer, reply: &Reply) {
+        self.subscribers.reply(peer, reply);
+    }
+
+    /// Ends an [`Action::Run`], so that the operator's next request is served.
+    pub fn handle_runner_ended(&mut self, peer: Peer, now: Now) {
+        self.now = now;
+        self.subscribers.unpark(peer);
+        self.serve_operator(peer);
+    }
+
+    fn answer(&mut self, peer: Peer, request: Request, pillar_matches: &BTreeSet<String>) {
+        match self.try_to_answer(peer, request, pillar_matches) {
+            Ok(replies) => replies.iter().for_each(|reply| self.subscribers.reply(peer, reply)),
+            Err(why) => self.subscribers.reply(peer, &Reply::Failed(why.to_string())),
+        }
+    }
+
+    fn try_to_answer(
+        &mut self,
+        peer: Peer,
+        request: Request,
+        pillar_matches: &BTreeSet<String>,
+    ) -> Result<Vec<Reply>, Error> {
+        let select = |targeting| {
+            self.parse_target(targeting).map(|target| self.keys.select(&target, pillar_matches))
+        };
+        let reply = match request {
+            Request::Keys(ref target) => {
+                let names = match target {
+                    Some(target) => select(target)?.keys,
+                    None => self.keys.names().cloned().collect(),
+                };
+                Reply::Keys(names.iter().filter_map(|it| self.diagnosis().key_row(it)).collect())
+            }
+            Request::Publish(ref publication) => {
+                let selection = select(&publication.target)?;
+                return self.publish_for(peer, publication, selection);
+            }
+            Request::ChangeKeys { change, keys } => {
+                let name = |(id, key): (String, _)| KeyName { id: id.into(), key: PublicKey(key) };
+                self.change_keys(change, &keys.into_iter().map(name).collect::<Vec<_>>())?;
+                Reply::Done
+            }
+            Request::Expect(changes) => {
+                self.change_expected(&changes)?;
+                Reply::Expected(
+                    self.keys.awaited().map(|(id, it)| (id.to_string(), it.0)).collect(),
+                )
+            }
+            Request::Rotation(step) => Reply::Rotation(self.rotate(step)?),
+            Request::Lookup { jid } => {
+                let job = self.storage.job(&jid)?.ok_or_else(|| Error::NoSuchJob(jid.clone()))?;
+                let runs = self.storage.open_runs(job.id)?.into_iter();
+                self.subscribers.follow(peer, job.id, Follow::history(jid));
+                let waiting = runs.map(|(id, sent)| (id.to_string(), sent.is_some())).collect();
+                Reply::Job { job, waiting }
+            }
+            Request::Jobs { before } => {
+                Reply::Jobs(self.storage.jobs_before(before.unwrap_or(JobRowId::MAX))?)
+            }
+            Request::Listen { tags } => {
+                self.subscribers.listen(peer, tags);
+                Reply::Done
+            }
+            Request::Run(ref call) => {
+                self.actions.push_back(Action::Run(peer, call.clone()));
+                self.subscribers.park(peer, request);
+                Reply::Done
+            }
+        };
+        Ok(vec![reply])
+    }
+
+    pub(super) fn parse_target(&self, targeting: &Targeting) -> Result<Target, Error> {
+        let Targeting { kind, expression, delimiter } = targeting;
+        Ok(Target::parse(kind.parse()?, &expression.value(), delimiter, &self.policy.nodegroups)?)
+    }
+
+    fn publish_for(
+        &mut self,
+        peer: Peer,
+        publication: &Publication,
+        Selection { mut keys, missing }: Selection,
+    ) -> Result<Vec<Reply>, Error> {
+        keys.retain(|name| self.keys.is_accepted(name));
+        if keys.is_empty() {
+            return Ok(vec![Reply::Published { jid: String::new(), minions: Vec::new() }]);
+        }
+        let (jid, origin) = self.jobs.identify(publication, &self.storage, self.now.wall)?;
+        let job = self.publish(publication, (jid.clone(), origin), &keys)?;
+        self.storage.promise(peer);
+        let ids = || keys.iter().map(|name| name.id.clone());
+        let minions = ids().chain(missing.iter().cloned()).map(|id| id.to_string()).collect();
+        let mut replies = vec![Reply::Published { jid: jid.clone(), minions }];
+
+        if let Some(timeout) = publication.timeout_ms.map(Duration::from_millis) {
+            replies.extend(missing.iter().map(|id| {
+                let answer = Answer::Silent { sent: false, why: self.diagnosis().why_silent(id) };
+                Reply::Answer { jid: jid.clone(), minion: id.to_string(), answer }
+            }));
+            let follow = Follow::live(jid, ids().collect(), timeout, self.now.steady);
+            self.subscribers.follow(peer, job, follow);
+        }
+        Ok(replies)
+    }
+
+    /// A followed job's timeout has passed, or passed again. As in Salt, the wait goes on for the
+    /// minions that show signs of life, and ends for the others.
+    pub(super) fn check_next_follow(&mut self) {
+        let Some((peer, job, follow)) = self.subscribers.pop_timer() else { return };
+        let (jid, pinged) = (follow.jid().to_owned(), follow.pinged());
+        let has_unread = follow.is_behind() || self.jobs.has_new_results(job);
+        let follow = follow.extend(self.now.steady, |id| {
+            let Some(answer) = self.give_up_on(id, (job, &jid), pinged, has_unread) else {
+                return true;
+            };
+            let (jid, minion) = (jid.clone(), id.to_string());
+            self.subscribers.reply(peer, &Reply::Answer { jid, minion, answer });
+            false
+        });
+        follow.into_iter().for_each(|follow| self.subscribers.follow(peer, job, follow));
+    }
+
+    /// The answer that ends the wait for one minion, or `None` to go on waiting. A minion that has
+    /// been heard since it was last `pinged` is pinged again.
+    fn give_up_on(
+        &mut self,
+        id: &Rc<str>,
+        (job, jid): (JobRowId, &str),
+        pinged: Option<Instant>,
+        has_unread: bool,
+    ) -> Option<Answer> {
+        let unfinished = self.keys.owner(id).and_then(|(name, key)| {
+            let assignment = self.jobs.of(name).iter().find(|it| it.job == job)?;
+            Some((key.record(), self.links.link_of(name), assignment.sent.is_some()))
+        });
+        let Some((record, link, sent)) = unfinished else {
+            // The minion has finished. Unless its result is still to be read, the history lost it.
+            let body = Packed::default();
+            return (!has_unread).then_some(Answer::Ended {
+                status: Status::DROPPED,
+                retcode: 1,
+                body,
+            });
+        };
+        let away = self.now.wall.0.saturating_sub(record.last_seen.0) / 1_000_000;
+        let is_due_back = record.cause == Cause::RESTARTING && away < MAX_RESTART.as_secs();
+        match link {
+            None if is_due_back && sent => return None,
+            Some(link) if self.links.last_heard(link) >= pinged => {
+                self.links.ping(link);
+                self.transmit(link);
+                return None;
+            }
+            _ => {}
+        }
+        let fate = match sent {
+            true => "It was sent the job. If a result comes",
+            false => "The job is queued for it. Once it has run",
+        };
+        let why = self.diagnosis().why_silent(id);
+        let why = format!("{why}\n{fate}, `skosh-run jobs.lookup_jid {jid}` will show it.");
+        Some(Answer::Silent { sent, why })
+    }
+}

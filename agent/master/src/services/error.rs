@@ -1,0 +1,130 @@
+//! Why a minion's request fails. The minion shows these words in its job's result.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use skosh_data::{
+    text::{printable, quoted},
+    units::format_size,
+};
+use skosh_sls::{CallbackError, MAX_TEXT};
+
+use super::main_thread::PATIENCE;
+use crate::{bridge, driver::ClientError, hub};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the master cannot read this request")]
+    Malformed,
+    #[error(transparent)]
+    Hub(#[from] hub::Error),
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error(transparent)]
+    Compiler(#[from] skosh_sls::Error),
+    /// An error that has passed through one of the compiler's traits.
+    #[error("{0}")]
+    Files(CallbackError),
+
+    #[error(transparent)]
+    Bridge(#[from] bridge::Error),
+    #[error("Salt's master: {0}")]
+    Salt(#[from] skosh_salt::Error),
+    #[error("this master is no bridge")]
+    NoBridge,
+    #[error("Salt's master has `{}` set to {}, which Skosh does not support", .0, quoted(.1))]
+    SaltSetting(&'static str, String),
+
+    #[error("the master has {0} such requests in hand; try again")]
+    Busy(usize),
+    #[error("the master has {0} such requests of this minion's in hand; try again")]
+    MinionBusy(usize),
+    #[error("the master has too many downloads in hand; try again")]
+    TooManyDownloads,
+    #[error("the master cannot start a thread: {0}")]
+    Thread(io::Error),
+    #[error("the master failed; see `skosh-master log`")]
+    WorkerDied,
+    #[error("the master gave up on this request after {} seconds", PATIENCE.as_secs())]
+    TimedOut,
+    #[error("the master is stopping")]
+    Stopping,
+
+    #[error("the master has no grains of this minion's yet; start skosh-minion")]
+    NoGrains,
+    #[error("the minion's key is no longer accepted")]
+    NotAccepted,
+    #[error("{0} runs on the minion, whose agent is not connected; start skosh-minion")]
+    AgentAbsent(String),
+    /// The minion's own words for why a template's call failed.
+    #[error("{0}")]
+    CallFailed(String),
+    /// Nobody sees this one, since the minion then makes the request itself.
+    #[error("this plan depends on the machine")]
+    NotPrefetchable,
+
+    #[error("the master cannot read {}: {}", quoted(.0), .1)]
+    FileUnreadable(String, io::Error),
+    #[error("{} is no longer on the file server", quoted(.0))]
+    FileGone(String),
+    #[error("{0} is longer than {MAX_TEXT} bytes")]
+    TextTooLong(String),
+    #[error(
+        "the source has changed, or the master no longer holds what it rendered; run this again"
+    )]
+    SourceChanged,
+    #[error(transparent)]
+    Download(#[from] DownloadError),
+    #[error("the master cannot read its download: {0}")]
+    DownloadUnreadable(io::Error),
+
+    #[error("the master takes no files; set `file_recv: True` on it")]
+    PushDisabled,
+    #[error("the file is over the master's `file_recv_max_size` of {}", format_size(*.0))]
+    PushTooLarge(u64),
+    #[error(
+        "pushed files would exceed the master's `file_recv_total_size` of {}; remove some",
+        format_size(*.0)
+    )]
+    PushesFull(u64),
+    #[error("the master cannot keep {}: {}", quoted(.0), .1)]
+    PushUnwritable(String, io::Error),
+
+    #[error(
+        "the master cannot read {}: {}; put a release's archives and its SHA256SUMS in `update_dir`",
+        .0.display(), .1
+    )]
+    SumsUnreadable(PathBuf, io::Error),
+    #[error("the master cannot use {}: {}; copy it from the release again", .0.display(), .1)]
+    BadArchive(PathBuf, io::Error),
+    #[error("the master's archive was replaced meanwhile; run the job again")]
+    ArchiveReplaced,
+
+    /// Anything else that is wrong with what the minion asked for, as a finished sentence.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// It can be cloned, since all who asked for a URL together get the same error.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}", printable(&format!("the master cannot download {url}: {why}")))]
+pub(crate) struct DownloadError {
+    url: Arc<str>,
+    why: Arc<str>,
+}
+
+impl DownloadError {
+    /// Leaves any user and password out of the URL, since results are kept and shown.
+    pub(super) fn new(url: &str, why: impl ToString) -> Self {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+        let authority = rest.split('/').next().unwrap_or_default();
+        let rest = authority.rfind('@').map_or(rest, |at| &rest[at + 1..]);
+        Self { url: format!("{scheme}://{rest}").into(), why: why.to_string().into() }
+    }
+}
+
+// SHIM: this goes once `CallbackError` is a boxed error.
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.to_string()
+    }
+}
