@@ -33,6 +33,7 @@ pub fn run(extras: &Extras<Microbit>) -> ! {
     let chip = unsafe { Peripherals::steal() };
     // Start the crystal, because the UART needs a more accurate clock than the internal one. The
     // chip switches to it when it is ready.
+    // SAFETY: 1 starts a task, here and below.
     chip.CLOCK.tasks_hfclkstart.write(|w| unsafe { w.bits(1) });
 
     chip.TIMER0.bitmode.write(|w| w.bitmode()._32bit());
