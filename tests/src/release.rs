@@ -33,7 +33,7 @@ pub fn version(digit: char) -> String {
 /// The same program, which takes itself for [`version`].
 pub fn restamp(program: &[u8], digit: char) -> Vec<u8> {
     let stamp = |version: &str| format!("\0skosh-build\0{version}\0").into_bytes();
-    let (own, _) = release::stamp_of(program).unwrap();
+    let (own, _) = release::build_info_of(program).unwrap();
     patch(program, &stamp(own), &stamp(&version(digit)))
 }
 
@@ -52,13 +52,13 @@ pub fn unable_to_connect(program: &[u8]) -> Vec<u8> {
 
 /// `start`, and then the stamp of a later version for the target of `program`.
 pub fn impostor(start: &str, program: &[u8]) -> Vec<u8> {
-    let (_, target) = release::stamp_of(program).unwrap();
+    let (_, target) = release::build_info_of(program).unwrap();
     format!("{start}\n\0skosh-build\0{}\0{target}\0", version('9')).into()
 }
 
 /// Makes `program` the master's only release, under the name that its stamp gives.
 pub fn publish(master: &Master, program: &[u8]) -> PathBuf {
-    let (version, target) = release::stamp_of(program).unwrap();
+    let (version, target) = release::build_info_of(program).unwrap();
     publish_as(master, program, version, target)
 }
 

@@ -137,3 +137,45 @@ fn every_way_to_write_an_import_is_seen() {
     let code = "use crate::{a::{x, y}, b};\nuse super::super::c::d;\nuse super::e;\ncrate::f::g();";
     assert_eq!(Vec::from_iter(imports(code, 2)), ["", "a", "b", "c", "f"]);
 }
+
+/// How many `Result`s in `code` have a bare `String` as their error.
+fn string_errors(code: &str) -> usize {
+    let has_string_error = |rest: &&str| {
+        let mut depth = 1;
+        let arguments = rest.replace("->", "");
+        let end = arguments.find(|c| {
+            depth += i32::from(c == '<') - i32::from(c == '>');
+            depth == 0
+        });
+        let arguments = arguments[..end.unwrap_or(0)].trim_end_matches([',', ' ', '\n']);
+        arguments.rsplit_once(',').is_some_and(|(_, error)| error.trim() == "String")
+    };
+    code.split("Result<").skip(1).filter(has_string_error).count()
+}
+
+#[test]
+fn errors_have_types() {
+    assert_eq!(
+        string_errors("Result<fn() -> A, String> Result<Vec<(A, String)>, E> Result<String>"),
+        1
+    );
+    for &(folder, _) in LAYERS {
+        for file in rust_files(Path::new(&format!("{ROOT}/{folder}/src"))) {
+            assert_eq!(
+                string_errors(&code(&file)),
+                0,
+                "give the errors in {} a type",
+                file.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn firmware_and_hosts_compile_the_same_code() {
+    for folder in ["core-nostd", "boards/app", "boards/record"] {
+        for file in rust_files(Path::new(&format!("{ROOT}/{folder}/src"))) {
+            assert!(!code(&file).contains("target_os"), "{} differs by target", file.display());
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command, sync::LazyLock};
 
-use skosh_api::release::{sha256, stamp_of};
+use skosh_api::release::{build_info_of, sha256};
 use skosh_tests::{
     fleet::{Master, Minion, program},
     process::wait_for,
@@ -113,7 +113,7 @@ fn a_cut_altered_or_wrong_archive_or_a_full_disk_changes_nothing() {
     refused("put a release's archives and its SHA256SUMS in `update_dir`");
 
     let own = own_program();
-    let (program, (_, target)) = (impostor("#!/bin/sh", &own), stamp_of(&own).unwrap());
+    let (program, (_, target)) = (impostor("#!/bin/sh", &own), build_info_of(&own).unwrap());
     let path = publish(&master, &program);
     let mut archive = fs::read(&path).unwrap();
     fs::write(&path, &archive[..archive.len() / 2]).unwrap();

@@ -14,7 +14,7 @@ use skosh_data::{
 use skosh_host::{
     address::MasterAddress,
     durable, settings,
-    settings::{DEFAULT_PORT, Document, MinionSettings, Standing},
+    settings::{DEFAULT_PORT, Document, KeyKind, MinionSettings},
 };
 
 use crate::cli::Error;
@@ -122,12 +122,12 @@ impl Import {
         let mut kept = Map::new();
         match salt.remove("schedule").map(|node| node.to_value()) {
             Some(Value::Map(all)) => {
-                for ((name, options), entry) in all.iter().zip(schedule::entries(&all)) {
+                for ((name, options), entry) in all.iter().zip(schedule::parse_entries(&all)) {
                     let shown = output::python_str(name);
                     let label = format!("the schedule's {shown}");
                     match entry {
                         _ if shown.starts_with("__") => self.leave_out(&label, "it is Salt's own"),
-                        Some(Err(why)) => self.leave_out(&label, &why),
+                        Some(Err(why)) => self.leave_out(&label, &why.to_string()),
                         _ => kept.insert(name.clone(), options.clone()),
                     }
                 }
@@ -168,10 +168,10 @@ impl Import {
             }
             // Only the loader knows what is a valid setting, so each is loaded by itself.
             let alone = Map(vec![(name.into(), value.to_value())]);
-            let standing = settings::standing(name, &value);
-            match (load(config_dir, &to_yaml(&alone)), standing) {
+            let kind = settings::classify_key(name, &value);
+            match (load(config_dir, &to_yaml(&alone)), kind) {
                 (Ok(notes), _) if notes.is_empty() => self.kept.0.extend(alone.0),
-                (_, Standing::Restriction(why)) => {
+                (_, KeyKind::Restriction(why)) => {
                     let message = format!("{name}: {why}, in a copy of Salt's settings");
                     return Err(salt.error(key.line, message).to_string().into());
                 }
@@ -179,8 +179,8 @@ impl Import {
                     self.leave_out(name, error.message.trim_start_matches(&format!("{name}: ")));
                 }
 
-                (_, Standing::Meaningless) => self.leave_out(name, "it has no meaning in Skosh"),
-                (_, Standing::Unknown) => self.leave_out(name, "there is no such setting"),
+                (_, KeyKind::Meaningless) => self.leave_out(name, "it has no meaning in Skosh"),
+                (_, KeyKind::Unknown) => self.leave_out(name, "there is no such setting"),
             }
         }
         Ok(())

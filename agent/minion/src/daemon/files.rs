@@ -11,7 +11,7 @@ use skosh_core::{
     ring,
     time::{Duration, Instant},
 };
-use skosh_data::text::format_size;
+use skosh_data::units::format_size;
 use skosh_host::{
     clock, entropy,
     key_file::{Identity, KeyFiles},

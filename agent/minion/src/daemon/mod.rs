@@ -95,7 +95,7 @@ pub fn run(
         };
         match start.or(stop).await {
             Some(Ok(agent)) => supervise(&agent, &mut lock, level, controls).await,
-            Some(Err(why)) => return logger::fatal(why.to_string()).map_err(|_| why),
+            Some(Err(why)) => return logger::fatal(why),
             None => {}
         }
         log::info!("stopped");

@@ -82,7 +82,7 @@ impl Agent {
         }
         let shared = self.shared.clone();
         let ask = async move {
-            match shared.requests.ask("", master, requests::ORDERS, &map! {}).await {
+            match shared.requests.ask("", master, requests::PILLAR_POLICY, &map! {}).await {
                 Ok(policy) => shared.take_policy(policy),
                 Err(why) => {
                     log::warn!("kept the pillar's old schedule: {}", printable(&why.to_string()))
@@ -147,7 +147,7 @@ impl Agent {
         call.context.insert("schedule", &armed.name[..]);
         let fun = armed.entry.function.clone();
         let name = format!("job {jid} ({}, schedule {})", printable(&fun), quoted(&armed.name));
-        let job = match policy.bars(&fun) {
+        let job = match policy.blocks(&fun) {
             true => Err(BLACKOUT),
             false => Ok(Job { jid, fun, call, master: None }),
         };

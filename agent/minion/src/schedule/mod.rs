@@ -79,7 +79,7 @@ impl Schedule {
         // read.
         for (source, is_pillar) in [(&from_pillar, true), (&settings.schedule, false)] {
             is_on = source.get(ENABLED).map_or(is_on, |on| schedule::flag(on) != Ok(false));
-            for ((key, _), entry) in source.iter().zip(schedule::entries(source)) {
+            for ((key, _), entry) in source.iter().zip(schedule::parse_entries(source)) {
                 let name = python_str(key);
                 entries.retain(|(other, _)| *other != name);
                 match entry {

@@ -20,6 +20,8 @@ pub(crate) enum Error {
     SourceNotFound(String),
     #[error("{0} changed on the master while it was being fetched")]
     SourceChanged(String),
+    #[error(transparent)]
+    Encoding(#[from] skosh_data::encoding::Error),
     /// A tool failed, the master refused a request, or the job was ended.
     #[error(transparent)]
     Job(#[from] Failure),
