@@ -10,40 +10,34 @@ const LAYERS: &[(&str, &str)] = &[
         "core-nostd",
         "minion master ledger log serial wire ring pins value backoff job key id cause time crc",
     ),
-    ("agent/data", "traverse args output yaml calendar glob value text"),
-    ("agent/api", "requests release plan policy schedule call"),
+    (
+        "agent/data",
+        "traverse args merge output json yaml calendar glob python value encoding units text",
+    ),
+    ("agent/api", "requests release plan catalogue bind policy schedule call"),
     (
         "agent/host",
         "settings terminal logger ring_file key_file instance address durable entropy clock",
     ),
     ("agent/minion", "cli daemon modules apply update identity schedule system job build_info"),
-    ("agent/master", "bin cli backup daemon bridge services hub store target control socket_path"),
+    (
+        "agent/master",
+        "bin cli backup daemon front runners services bridge driver hub store target control socket_path",
+    ),
     (
         "agent/salt",
         "files subscriber master session sign_in pool seen job identity public_key seal zmtp error",
     ),
-    ("agent/sls", "check compiler pillar order low high sources top render jinja roots tree"),
-    ("agent/os", "unix windows launch"),
+    (
+        "agent/sls",
+        "check compiler pillar order low high requisites sources top render jinja roots tree error",
+    ),
+    ("agent/os", "unix windows launch error"),
     (
         "boards/app",
-        "boot device link builtin configure function grains crash logger entropy identity flash arguments reply board",
+        "run boot device restart link builtin configure function grains crash logger entropy identity flash arguments reply board",
     ),
 ];
-
-/// Imports that still run upwards, as `folder from to`.
-const UPWARDS: &str = "
-    agent/master bridge daemon
-    agent/master services daemon
-    agent/master services bridge
-    agent/minion apply modules
-    agent/minion job modules
-    agent/salt error zmtp
-    agent/sls high low
-    boards/app function builtin
-    boards/app function configure
-    boards/app link boot
-    boards/app link device
-";
 
 /// Each crate, and the only ones of ours that it may depend on outside its tests.
 const DEPENDENCIES: &[(&str, &str)] = &[
@@ -113,10 +107,10 @@ fn each_top_module_imports_only_those_below_it() {
             let above = imports(&code, module.len())
                 .into_iter()
                 .filter(|name| layers[..rank].contains(name));
-            upwards.extend(above.map(|name| format!("{folder} {} {name}", module[0])));
+            upwards.extend(above.map(|name| format!("{folder}: {} imports {name}", module[0])));
         }
     }
-    assert_eq!(upwards, UPWARDS.trim().lines().map(|line| line.trim().to_owned()).collect());
+    assert!(upwards.is_empty(), "these imports run upwards: {upwards:#?}");
 }
 
 #[test]

@@ -10,8 +10,8 @@ use skosh_data::{
     value::{Map, Value},
 };
 use skosh_salt::{
-    Dropped, Error, Identity, Job, Master, Outcome, Publish, Seen, Session, Settings, Subscriber,
-    Unaccepted,
+    CallResult, Dropped, Error, Identity, Job, Master, Publish, Seen, Session, Settings,
+    Subscriber, Unaccepted,
 };
 use skosh_tests::{
     process::{Finished, PATIENCE, Process, wait_for},
@@ -55,7 +55,7 @@ fn next_job(subscriber: &mut Subscriber) -> Job {
 }
 
 fn answer(session: &Session, job: &Job, values: &[Value], retcode: i32) {
-    let outcome = |value: &Value| Outcome { value: value.clone(), retcode, outputter: None };
+    let outcome = |value: &Value| CallResult { value: value.clone(), retcode, outputter: None };
     let outcomes: Vec<_> = values.iter().map(outcome).collect();
     block_on(session.send_return(&job.receipt, &outcomes)).unwrap();
 }

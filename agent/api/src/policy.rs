@@ -29,14 +29,6 @@ impl PillarPolicy {
     /// The one function that runs under any blackout, since it is how a blackout is lifted.
     pub const EXEMPT_FUNCTION: &str = "saltutil.refresh_pillar";
 
-    // SHIM
-    pub const WAY_OUT: &str = Self::EXEMPT_FUNCTION;
-
-    // SHIM
-    pub fn bars(&self, function: &str) -> bool {
-        self.blocks(function)
-    }
-
     /// `None` if the pillar did not render, in which case the previous policy stays in force.
     pub fn of(pillar: &Value) -> Option<Self> {
         let pillar = pillar.as_map().filter(|pillar| pillar.get("_errors").is_none())?;

@@ -67,9 +67,6 @@ pub fn build_info_of(program: &[u8]) -> Option<(&str, &str)> {
     })
 }
 
-// SHIM
-pub use build_info_of as stamp_of;
-
 /// The SHA-256 of all that `source` holds, in lower-case hex.
 pub fn sha256(source: &mut dyn io::Read) -> io::Result<String> {
     let (mut hasher, mut buffer) = (Sha256::new(), [0; 16 << 10]);

@@ -30,8 +30,6 @@ pub const FILE_LIST: &str = "file.list";
 pub const FILE_READ: &str = "file.read";
 pub const FILE_PUSH: &str = "file.push";
 pub const PILLAR_POLICY: &str = "pillar.orders";
-// SHIM
-pub const ORDERS: &str = PILLAR_POLICY;
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
 

@@ -58,13 +58,6 @@ pub enum Error {
     Misspelt(&'static str),
 }
 
-// SHIM
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub function: String,
@@ -101,11 +94,6 @@ pub fn parse_entries(schedule: &Map) -> Vec<Option<Result<Entry, Error>>> {
         })
     };
     schedule.iter().map(parse).collect()
-}
-
-// SHIM
-pub fn entries(schedule: &Map) -> Vec<Option<Result<Entry, String>>> {
-    parse_entries(schedule).into_iter().map(|entry| Some(entry?.map_err(Into::into))).collect()
 }
 
 /// The message that reports an invalid entry.

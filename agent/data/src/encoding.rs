@@ -187,13 +187,6 @@ fn has_comment(line: &[u8]) -> bool {
     line.starts_with(b"#") || line.windows(2).any(|pair| matches!(pair, b" #" | b"\t#"))
 }
 
-// SHIM
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

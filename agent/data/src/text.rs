@@ -2,14 +2,6 @@
 
 use std::{borrow::Cow, fmt::Write};
 
-// SHIM
-pub use crate::units::{format_size, parse_size};
-
-// SHIM
-pub fn parse_duration(text: &str) -> Result<skosh_core::time::Duration, String> {
-    Ok(crate::units::parse_duration(text)?)
-}
-
 /// Whether a terminal would act on `c`, or reorder what follows it, instead of showing it.
 pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

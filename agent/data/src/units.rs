@@ -13,13 +13,6 @@ pub enum BadAmount {
     Size(String),
 }
 
-// SHIM
-impl From<BadAmount> for String {
-    fn from(error: BadAmount) -> Self {
-        error.to_string()
-    }
-}
-
 /// Reads `90`, `90s`, `250ms`, `5m`, `1.5h`, `1d`, `1w`, or a sum such as `1h30m`.
 pub fn parse_duration(text: &str) -> Result<Duration, BadAmount> {
     duration_millis(text.trim())

@@ -41,13 +41,6 @@ pub struct BadAddress {
     why: &'static str,
 }
 
-// SHIM
-impl From<BadAddress> for String {
-    fn from(error: BadAddress) -> Self {
-        error.to_string()
-    }
-}
-
 impl MasterAddress {
     /// Reads a name, an IPv4 address, or an IPv6 address that is bare or in brackets and may have
     /// a zone; each may be followed by `:port`. Text that is a whole IPv6 address has no port.
@@ -55,11 +48,6 @@ impl MasterAddress {
         let (host, port) =
             split(text.trim()).map_err(|why| BadAddress { text: text.into(), why })?;
         Ok(Self { host, port: port.unwrap_or(default_port) })
-    }
-
-    // SHIM
-    pub fn parse(text: &str, default_port: u16) -> Result<Self, String> {
-        Ok(Self::from_text(text, default_port)?)
     }
 
     pub fn host(&self) -> &Host {

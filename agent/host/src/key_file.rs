@@ -68,6 +68,8 @@ impl fmt::Display for Unreadable {
     }
 }
 
+impl std::error::Error for Unreadable {}
+
 impl KeyFiles {
     pub fn load(&self) -> Result<Found, Unreadable> {
         let mut found = Found { identity: None, damaged: Vec::new(), uneven: false };

@@ -18,6 +18,11 @@
 //! | [`job`] | What a function is given: its arguments, the settings and a way to ask its master |
 //! | `build_info` | This build's version and target |
 
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, unused_imports, reason = "the modules that are left out share these helpers")
+)]
+
 #[cfg(feature = "state")]
 mod apply;
 mod build_info;

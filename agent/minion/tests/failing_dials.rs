@@ -15,8 +15,8 @@ fn memory_threads_and_handles_stay_flat_over_a_hundred_thousand_failures() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     // A port that is in use but does not listen.
     let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let refusing = MasterAddress::parse(&client.local_addr().unwrap().to_string(), 0).unwrap();
-    let unknown = MasterAddress::parse("master.invalid", 4507).unwrap();
+    let refusing = MasterAddress::from_text(&client.local_addr().unwrap().to_string(), 0).unwrap();
+    let unknown = MasterAddress::from_text("master.invalid", 4507).unwrap();
     let fail = |attempts| {
         for attempt in 0..attempts {
             let (address, cause) = if attempt % 50 == 0 {

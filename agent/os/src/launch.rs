@@ -99,11 +99,6 @@ impl Launch {
             .map_err(|error| Error::Spawn { program: self.name().into(), error })
     }
 
-    // SHIM: use `spawn`.
-    pub fn start(&self) -> Result<(Child, Started), String> {
-        self.spawn().map_err(|error| error.to_string())
-    }
-
     /// The first word, which is all that is logged: the rest may hold a secret.
     pub fn name(&self) -> &str {
         let first = match &self.line {

@@ -25,8 +25,6 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-// SHIM: use `files::set_mode`.
-pub use files::set_mode;
 pub use os::{
     Pipe, SerialPort, Tree, controls, decode_output, exit_code, facts, files, host_name,
     is_out_of_handles, machine,

@@ -52,8 +52,6 @@ pub mod zmtp;
 pub use error::{Dropped, Error, Unaccepted};
 pub use files::{FileHash, FileStat};
 pub use identity::Identity;
-// SHIM
-pub use job::CallResult as Outcome;
 pub use job::{CallResult, Job, Receipt};
 pub use master::{Master, Settings};
 pub use pool::Resolver;

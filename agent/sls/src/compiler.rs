@@ -106,7 +106,7 @@ impl Compiler {
             );
             let low_states =
                 vec![LowState { state, id, name, function, error, ..LowState::default() }];
-            return Ok(Compiled { plan: Plan { chunks: low_states }, ..Compiled::default() });
+            return Ok(Compiled { plan: Plan { states: low_states }, ..Compiled::default() });
         }
         let high = self.high(&matches)?;
         self.plan(high)
@@ -156,6 +156,6 @@ impl Compiler {
         let mut low_states = low::lower(high).and_then(order::order).map_err(sentences)?;
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
         low_states.iter_mut().for_each(|low| sources.resolve(low));
-        Ok(Compiled { plan: Plan { chunks: low_states }, contents: sources.contents })
+        Ok(Compiled { plan: Plan { states: low_states }, contents: sources.contents })
     }
 }

@@ -11,8 +11,7 @@ use crate::{
 
 /// The error of a [`Files`](crate::Files), a [`Matcher`](crate::Matcher) or a
 /// [`Machine`](crate::Machine). The compiler only shows it.
-// SHIM: this is to be `Box<dyn std::error::Error + Send + Sync>`.
-pub type CallbackError = String;
+pub type CallbackError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -84,13 +83,6 @@ impl Error {
             }
             _ => "Rendering the pillar failed. Please see master log for details.".into(),
         }
-    }
-}
-
-// SHIM
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
     }
 }
 

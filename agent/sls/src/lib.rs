@@ -42,8 +42,6 @@ use skosh_data::{
     value::{Map, Value},
 };
 pub use tree::parse_salt_url;
-// SHIM
-pub use {pillar::pillar, tree::salt_url};
 
 /// This is enough stack for the deepest nesting that the limits below allow, in an unoptimised
 /// build.

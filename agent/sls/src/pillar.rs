@@ -39,11 +39,6 @@ pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>
     if errors.is_empty() { Ok(pillar.into()) } else { Err(errors) }
 }
 
-// SHIM
-pub fn pillar(site: &Site, options: &Options) -> Result<Value, crate::Errors> {
-    render_pillar(site, options).map_err(|errors| errors.iter().map(Error::to_string).collect())
-}
-
 struct Renderer {
     tree: Tree,
     jinja: Jinja,

@@ -55,11 +55,6 @@ pub(crate) fn read_decoded(
     files.read(env, path).map_err(Error::Callback)?.map(|bytes| decode(path, &bytes)).transpose()
 }
 
-// SHIM
-pub fn salt_url(url: &str, env: &str) -> Option<Result<(String, String), String>> {
-    parse_salt_url(url, env).map(|parsed| Ok(parsed?))
-}
-
 /// A file server whose listings are fetched only when needed, and then cached.
 pub(crate) struct Tree {
     pub(crate) files: Arc<dyn Files>,

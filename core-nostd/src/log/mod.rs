@@ -16,8 +16,6 @@ pub use entry::{Content, Count, Counts, Entry, Level, MAX_HEAD, Message, Stamp};
 pub use filter::{Disposition, FOLD_WINDOW, Filter, MAX_LINE, Sink};
 pub use row::{Calendar, Drops, Escaped, Row, Says};
 
-// SHIM: agent/host/src/logger still uses these two names.
-pub use self::{entry::Content as Body, filter::Disposition as Outcome};
 use crate::ring::{Error, Position, Record, Ring, Storage};
 
 /// Appends an entry, opening a new sector if necessary. Returns its position, and how many bytes of

@@ -201,9 +201,6 @@ pub struct Job {
     pub lifetime_secs: u64,
 }
 
-// SHIM: for `trial.rs`.
-pub type Work = Job;
-
 impl Job {
     pub const QUICK: Self =
         Self { function: "cmd.run", millis: 0, result_len: 10, argument_len: 0, lifetime_secs: 5 };

@@ -14,7 +14,7 @@ use skosh_core::{
     time::{Duration, Instant},
 };
 
-use crate::{server::Work, world::World};
+use crate::{server::Job, world::World};
 
 const OLD_ID: &str = "till-0";
 const FREE_ID: &str = "door";
@@ -36,7 +36,7 @@ struct Change {
 impl Change {
     /// Runs a job that stands for `agent.configure`, up to the moment at which it finishes.
     fn start(mut world: World, new_id: &'static str, wait_for: WaitFor) -> Self {
-        let jid = world.publish(OLD_ID, Work { millis: 1000, ..Work::QUICK });
+        let jid = world.publish(OLD_ID, Job { millis: 1000, ..Job::QUICK });
         let ticket = loop {
             let runs = &world.devices[0].runs;
             if let Some(run) = runs.iter().find(|run| run.jid == jid && run.kept.is_some()) {
@@ -123,7 +123,7 @@ impl Change {
     /// Whether a new job for `id` runs and returns, once the minion has had time to connect.
     fn answers_as(&mut self, id: &str) -> bool {
         self.world.run(180);
-        let jid = self.world.publish(id, Work::QUICK);
+        let jid = self.world.publish(id, Job::QUICK);
         self.world.run(5);
         self.world.servers[0].status(&jid, id) == Some(Status::RETURNED)
     }
@@ -162,7 +162,7 @@ fn a_minion_does_not_leave_a_master_that_cannot_store_the_answer() {
 #[test]
 fn an_agent_delivers_another_jobs_result_before_it_leaves() {
     let mut world = World::connected(2);
-    let other = world.publish(OLD_ID, Work { millis: 20_000, ..Work::QUICK });
+    let other = world.publish(OLD_ID, Job { millis: 20_000, ..Job::QUICK });
     let mut change = Change::start(world, FREE_ID, WaitFor::AllAnswers);
     assert_eq!(change.run(3600), Some(Ok(())));
     assert_eq!(change.began, Some(Instant::START + Duration::from_secs(20)));

@@ -89,7 +89,7 @@ impl Product {
             } else if target.starts_with("mipsel") {
                 keep_only_segments(&mut bytes).context("the program is not a 32-bit ELF file")?;
             }
-            let has_build_info = release::stamp_of(&bytes) == Some((VERSION, target));
+            let has_build_info = release::build_info_of(&bytes) == Some((VERSION, target));
             ensure!(
                 has_build_info || self == Self::Master,
                 "{name} lacks the stamp that updates need"

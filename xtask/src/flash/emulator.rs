@@ -222,14 +222,14 @@ impl Running {
 /// The address in QEMU's closed network that leads to the master of that number.
 fn stand_in(index: usize) -> Result<MasterAddress> {
     let ip = Ipv4Addr::new(10, 0, 2, 100 + index as u8);
-    MasterAddress::parse(&ip.to_string(), DEFAULT_PORT).map_err(|why| anyhow!(why))
+    MasterAddress::from_text(&ip.to_string(), DEFAULT_PORT).map_err(|why| anyhow!(why))
 }
 
 /// What QEMU runs for each connection to a stand-in. Its input and both outputs are that
 /// connection, so it has nowhere to report a failure: the board sees the connection close.
 pub fn forward(master: &str) {
     let addresses =
-        MasterAddress::parse(master, DEFAULT_PORT).ok().and_then(|at| at.resolve().ok());
+        MasterAddress::from_text(master, DEFAULT_PORT).ok().and_then(|at| at.resolve().ok());
     let Some(stream) = addresses.and_then(|found| TcpStream::connect(&found[..]).ok()) else {
         return;
     };

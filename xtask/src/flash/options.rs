@@ -5,7 +5,7 @@ use std::{net::IpAddr, path::PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lexopt::{Arg::Long, Parser, ValueExt};
 use skosh_core::{key::Fingerprint, minion::MAX_PINS, wire::DEFAULT_PORT};
-use skosh_data::{args, text, value::Map};
+use skosh_data::{args, units, value::Map};
 use skosh_host::{address::MasterAddress, settings};
 use skosh_record::MAX_MASTERS;
 
@@ -183,7 +183,7 @@ impl Settings {
             "master" => {
                 ensure!(self.masters.len() < MAX_MASTERS, "a board takes {MAX_MASTERS} at most");
                 self.masters
-                    .push(MasterAddress::parse(value, DEFAULT_PORT).map_err(|e| anyhow!(e))?);
+                    .push(MasterAddress::from_text(value, DEFAULT_PORT).map_err(|e| anyhow!(e))?);
             }
             "master-finger" => {
                 ensure!(self.fingers.len() < MAX_PINS, "a board takes {MAX_PINS} at most");
@@ -195,7 +195,7 @@ impl Settings {
                 self.grains.insert(name, args::typed(value));
             }
             "heartbeat" => {
-                let secs = text::parse_duration(value).map_err(|e| anyhow!(e))?.as_secs();
+                let secs = units::parse_duration(value).map_err(|e| anyhow!(e))?.as_secs();
                 ensure!((1..=3600).contains(&secs), "it must be from 1s to 1h");
                 self.heartbeat_secs = Some(secs as u16);
             }

@@ -53,7 +53,7 @@ pub fn peak(board: &'static Board, firmware: &Firmware) -> Result<u32> {
     let mut master = command(own_program("skosh-master")?);
     let _master = Child::start(master.arg("-c").arg(dir.path()).stderr(Stdio::null()))?;
 
-    let masters = vec![MasterAddress::parse("127.0.0.1", port).map_err(|why| anyhow!(why))?];
+    let masters = vec![MasterAddress::from_text("127.0.0.1", port).map_err(|why| anyhow!(why))?];
     let (settings, emulation) = (Settings { masters, ..Default::default() }, Emulation::default());
     let emulated = Emulated::open(board, &dir.path().join("board"))?;
     emulated.flash(firmware, "board", &settings, &emulation)?;

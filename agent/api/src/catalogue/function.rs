@@ -19,9 +19,24 @@ pub struct Function {
     /// The master sends it even to a minion whose window of jobs is full, so that a busy minion can
     /// still be asked about its jobs and told to end them.
     pub urgent: bool,
+    /// It is of no use without a master, so a schedule holds it back until one is connected.
+    pub needs_master: bool,
+    /// It stops or restarts the machine or the agent, so a schedule does not make up a missed run.
+    pub restarts: bool,
+    pub grains: GrainsNeeded,
     /// How its result is printed when no `--out` is given.
     pub outputter: Format,
     pub systems: Systems,
+}
+
+/// Which grains must have been gathered before a function runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GrainsNeeded {
+    None,
+    /// Those that the machine gives at once.
+    Local,
+    /// The host's full name too, for which `skosh-minion call` waits on the resolver.
+    All,
 }
 
 impl Function {
@@ -32,6 +47,9 @@ impl Function {
         parameters: &[],
         read_only: false,
         urgent: false,
+        needs_master: false,
+        restarts: false,
+        grains: GrainsNeeded::Local,
         outputter: Format::Nested,
         systems: Systems::All,
     };

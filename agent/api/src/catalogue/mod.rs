@@ -16,7 +16,7 @@ mod tests;
 use skosh_data::output::Format;
 
 pub use self::{
-    function::Function,
+    function::{Function, GrainsNeeded},
     state::{Arguments, COMMON_ARGUMENTS, State, TEMPLATE_ARGUMENTS},
 };
 
@@ -71,6 +71,11 @@ impl Catalogue {
 
     pub fn state(&self, name: &str) -> Option<&'static State> {
         self.module_of(name)?.states.iter().find(|state| state.name == name)
+    }
+
+    /// The entry of a function, or the defaults for one that a program in `modules.d` may serve.
+    pub fn function_or_default(&self, name: &str) -> &'static Function {
+        self.function(name).unwrap_or(&Function::DEFAULT)
     }
 
     /// See [`Function::urgent`].

@@ -15,9 +15,6 @@
 
 use skosh_data::value::{Map, Value};
 
-// SHIM
-pub use crate::catalogue::CATALOGUE as SUPPORT;
-
 pub const VERSION: i64 = 1;
 
 /// A SHA-256 digest.
@@ -26,7 +23,7 @@ pub type Hash = [u8; 32];
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     /// The low states, in the order in which Salt would run them.
-    pub chunks: Vec<LowState>,
+    pub states: Vec<LowState>,
 }
 
 /// One call of one state function.
@@ -127,7 +124,7 @@ pub enum Error {
 
 impl Plan {
     pub fn encode(&self) -> Vec<u8> {
-        Value::List(vec![VERSION.into(), self.chunks.iter().map(LowState::to_value).collect()])
+        Value::List(vec![VERSION.into(), self.states.iter().map(LowState::to_value).collect()])
             .encode()
     }
 
@@ -140,11 +137,11 @@ impl Plan {
         }
         let items = fields.list()?;
         let count = items.len();
-        let mut chunks = Vec::with_capacity(count);
+        let mut states = Vec::with_capacity(count);
         for item in items {
-            chunks.push(LowState::read(item, chunks.len(), count)?);
+            states.push(LowState::read(item, states.len(), count)?);
         }
-        Ok(Self { chunks })
+        Ok(Self { states })
     }
 }
 
@@ -261,7 +258,7 @@ mod tests {
         };
         let requisites = vec![Requisite { kind, index }];
         Plan {
-            chunks: vec![
+            states: vec![
                 first,
                 LowState { requisites, error: Some("e".into()), ..LowState::default() },
             ],
@@ -277,7 +274,7 @@ mod tests {
     fn a_plan_has_golden_bytes() {
         let plan = plan(RequisiteKind::Watch, 0);
         assert_eq!(plan.encode(), GOLDEN);
-        assert_eq!(plan.chunks[0].tag(), "file_|-i_|-/n_|-managed");
+        assert_eq!(plan.states[0].tag(), "file_|-i_|-/n_|-managed");
         assert_eq!(Plan::decode(GOLDEN), Ok(plan));
         for (number, (kind, _)) in RequisiteKind::ALL.into_iter().enumerate() {
             assert_eq!(kind as usize, number);

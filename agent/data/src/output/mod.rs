@@ -30,31 +30,12 @@ pub enum Format {
     Highstate,
 }
 
-impl Format {
-    /// What Salt prints a function's return with, unless it is told otherwise.
-    // SHIM: the catalogue names each function's outputter.
-    pub fn for_function(name: &str) -> Self {
-        match name.strip_prefix("state.") {
-            Some("apply" | "highstate" | "single" | "sls" | "sls_id" | "test") => Self::Highstate,
-            _ => Self::Nested,
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{} is not an output format; use nested, json, yaml, txt or highstate", quoted(.0))]
 pub struct UnknownFormat(String);
 
-// SHIM
-impl From<UnknownFormat> for String {
-    fn from(error: UnknownFormat) -> Self {
-        error.to_string()
-    }
-}
-
 impl FromStr for Format {
-    // SHIM: this is to be `UnknownFormat`.
-    type Err = String;
+    type Err = UnknownFormat;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         Ok(match name {

@@ -7,13 +7,6 @@ use skosh_data::text::quoted;
 #[error("{} is not a log level; use quiet, critical, error, warning, info, debug or trace", quoted(.0))]
 pub struct UnknownLevel(String);
 
-// SHIM
-impl From<UnknownLevel> for String {
-    fn from(error: UnknownLevel) -> Self {
-        error.to_string()
-    }
-}
-
 /// Reads one of Salt's names for a log level.
 pub fn parse_level(name: &str) -> Result<LevelFilter, UnknownLevel> {
     Ok(match name.to_ascii_lowercase().as_str() {

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, fs, io, path::Path};
 
 use skosh_core::{
-    log::{Body, Entry},
+    log::{Content, Entry},
     ring::Position,
 };
 
@@ -102,7 +102,7 @@ fn open(path: &Path) -> io::Result<LogFile> {
 fn look_up(path: &Path, key: u32) -> Option<view::Text> {
     let mut found = None;
     let mut check = |entry: Entry<'_>| match entry.body {
-        Body::Line { message, .. } if message.key() == key => found = Some(message.into()),
+        Content::Line { message, .. } if message.key() == key => found = Some(message.into()),
         _ => {}
     };
     open(path).ok()?.scan(None, &mut check).ok()?;

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, io, path::PathBuf};
 
 use skosh_core::{
-    log::{Body, Counts, Entry, Escaped, Level, Sink, Stamp},
+    log::{Content, Counts, Entry, Escaped, Level, Sink, Stamp},
     time::{Duration, Instant},
 };
 
@@ -183,7 +183,7 @@ impl Store {
         let (mut boot, mut last, mut panic) = (0, Vec::new(), None);
         file.scan_newest(&mut |entry| {
             match entry.body {
-                Body::Line { message, .. } if message.level == Level::Panic => {
+                Content::Line { message, .. } if message.level == Level::Panic => {
                     panic = Some(Escaped(message.text).to_string());
                 }
                 _ if entry.boot != boot => panic = None,
@@ -209,7 +209,7 @@ impl Store {
         }
         if self.last_panic.is_some() {
             // Even if this run logs nothing, the next must not take the panic for this one's.
-            let (stamp, body) = (Stamp::from(Instant::START), Body::Counts(Counts::NONE));
+            let (stamp, body) = (Stamp::from(Instant::START), Content::Counts(Counts::NONE));
             file.append(&Entry { boot: self.boot, stamp, dropped: 0, body })?;
         }
         self.joined = true;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use skosh_core::{
-    log::{Body, Count, Drops, Entry, Level, Message, Row, Stamp},
+    log::{Content, Count, Drops, Entry, Level, Message, Row, Stamp},
     time::Instant,
 };
 use skosh_data::calendar::WallTime;
@@ -66,7 +66,7 @@ pub(super) fn show_all(scan: &mut dyn FnMut(EntryCallback<'_>), out: Lines<'_>) 
         waiting.drain(..due).for_each(|(_, line)| out(line));
         boot = entry.boot;
         drops.before(&entry).into_iter().for_each(|row| out(render(row)));
-        let (Body::Line { message, .. }, Some(own)) = (entry.body, entry.counts().next()) else {
+        let (Content::Line { message, .. }, Some(own)) = (entry.body, entry.counts().next()) else {
             return;
         };
         if own.times <= 1 {
@@ -105,7 +105,7 @@ impl Live {
         for count in counts {
             let index = self.known.iter().position(|(_, known, _)| known.key == count.key);
             let text = match (index.map(|index| self.known.remove(index)), entry.body) {
-                (_, Body::Line { message, .. }) => Some(message.into()),
+                (_, Content::Line { message, .. }) => Some(message.into()),
                 (Some((boot, shown, text)), _)
                     if (boot, shown.first) == (entry.boot, count.first)
                         && shown.times >= count.times =>

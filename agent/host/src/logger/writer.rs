@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use skosh_core::{
-    log::{Allowance, Entry, Filter, Level, Outcome, Stamp},
+    log::{Allowance, Disposition, Entry, Filter, Level, Stamp},
     time::{Duration, Instant},
 };
 
@@ -58,7 +58,7 @@ impl Writer {
     }
 
     pub(super) fn write(&mut self, now: Stamp, level: Level, text: &str) {
-        if self.filter.write(now, level, text, &mut self.store) == Outcome::Written {
+        if self.filter.write(now, level, text, &mut self.store) == Disposition::Written {
             self.store.live.retain(&|key| self.filter.remembers(key));
             (self.counters_due, self.counters_gap) = (now.uptime, COUNTERS_GAPS[0]);
         } else {

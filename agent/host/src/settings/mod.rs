@@ -25,8 +25,6 @@ use std::{
 use log::Level;
 use skosh_data::text::printable;
 
-// SHIM
-pub use self::names::{KeyKind as Standing, classify_key as standing};
 pub use self::{
     configured::Configured,
     document::{Document, Entry, items},
@@ -138,9 +136,4 @@ fn default_dir() -> PathBuf {
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let text = file::read(path, &mut Vec::new())?;
     text.ok_or_else(|| Error::new(path, None, "there is no such file".into()))
-}
-
-// SHIM
-pub fn parse_level(name: &str) -> Result<log::LevelFilter, String> {
-    Ok(crate::logger::parse_level(name)?)
 }

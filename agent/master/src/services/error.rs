@@ -121,10 +121,3 @@ impl DownloadError {
         Self { url: format!("{scheme}://{rest}").into(), why: why.to_string().into() }
     }
 }
-
-// SHIM: this goes once `CallbackError` is a boxed error.
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
-    }
-}

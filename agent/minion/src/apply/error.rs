@@ -11,7 +11,7 @@ pub(crate) enum StateError {
     Unsupported(String),
     /// A file, a package, a service or a tool failed.
     #[error(transparent)]
-    System(#[from] system::Error),
+    System(system::Error),
     /// Any other failure, as a finished sentence.
     #[error("{0}")]
     Failed(String),
@@ -28,9 +28,19 @@ impl StateError {
     }
 }
 
+impl From<system::Error> for StateError {
+    fn from(error: system::Error) -> Self {
+        if error.is_unsupported() {
+            Self::Unsupported(error.to_string())
+        } else {
+            Self::System(error)
+        }
+    }
+}
+
 impl From<Failure> for StateError {
     fn from(failure: Failure) -> Self {
-        Self::System(failure.into())
+        system::Error::from(failure).into()
     }
 }
 

@@ -11,12 +11,8 @@ pub(crate) mod runner;
 
 use std::path::PathBuf;
 
-use skosh_api::{
-    catalogue::{CATALOGUE, COMMON_ARGUMENTS},
-    plan::LowState,
-};
+use skosh_api::{catalogue::COMMON_ARGUMENTS, plan::LowState};
 use skosh_data::{
-    args::Arguments,
     output::is_truthy,
     value::{Map, Value},
 };
@@ -143,11 +139,8 @@ impl<'a> State<'a> {
         positional: Vec<Value>,
         named: Map,
     ) -> Result<Return, StateError> {
-        let given = Arguments { positional, named };
-        let is_refused =
-            CATALOGUE.function(fun).is_some_and(|function| arguments::refuses(function, &given));
-        self.job.call(fun, given.positional, given.named).map_err(|failure| match failure {
-            Failure::Invocation(problem) if is_refused => StateError::Unsupported(problem),
+        self.job.call(fun, positional, named).map_err(|failure| match failure {
+            Failure::Unsupported(_) => failure.into(),
             failure => failure.sentence(fun).into(),
         })
     }

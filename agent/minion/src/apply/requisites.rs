@@ -30,7 +30,7 @@ pub(crate) fn targets<'a>(
     kinds: &[RequisiteKind],
 ) -> Vec<(&'a LowState, &'a StateResult)> {
     let named = low.requisites.iter().filter(|requisite| kinds.contains(&requisite.kind));
-    named.filter_map(|it| run.plan.chunks.get(it.index).zip(run.results.get(it.index))).collect()
+    named.filter_map(|it| run.plan.states.get(it.index).zip(run.results.get(it.index))).collect()
 }
 
 pub(super) fn judge(run: &StateRun<'_>, low: &LowState) -> Decision {

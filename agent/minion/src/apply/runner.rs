@@ -69,7 +69,7 @@ pub(crate) fn apply(job: &JobContext, plan: &Plan, test: bool, lookup: &Lookup) 
             && !test
             && low.arguments.get("failhard").is_some_and(is_truthy)
     };
-    for low in &plan.chunks {
+    for low in &plan.states {
         let outcome = run.step(low)?;
         let stops = stops(low, &outcome);
         run.results.push(outcome);
@@ -78,7 +78,7 @@ pub(crate) fn apply(job: &JobContext, plan: &Plan, test: bool, lookup: &Lookup) 
         }
     }
     let mut listeners = Vec::new();
-    for low in &plan.chunks {
+    for low in &plan.states {
         let changed =
             |index| run.results.get(index).is_some_and(|it: &StateResult| !it.changes.is_empty());
         if low.requisites.iter().any(|it| it.kind == RequisiteKind::Listen && changed(it.index)) {
@@ -102,7 +102,7 @@ pub(crate) fn apply(job: &JobContext, plan: &Plan, test: bool, lookup: &Lookup) 
         }
         returned.0.push((low.tag().into(), outcome.into_value(low, calls - 1, lookup)));
     };
-    plan.chunks.iter().zip(run.results).for_each(|(low, outcome)| report(low, outcome));
+    plan.states.iter().zip(run.results).for_each(|(low, outcome)| report(low, outcome));
     listeners.into_iter().for_each(|(low, outcome)| report(&low, outcome));
     Ok(Return { value: returned.into(), retcode })
 }

@@ -6,7 +6,10 @@ use std::{
     process::ExitCode,
 };
 
-use skosh_api::call::Call;
+use skosh_api::{
+    call::Call,
+    catalogue::{CATALOGUE, GrainsNeeded},
+};
 use skosh_data::{args, map, output, output::Style, text, value::Map};
 use skosh_host::settings::MinionSettings;
 use skosh_os::Signal;
@@ -43,7 +46,7 @@ async fn call(
     words: &[String],
 ) -> Result<Return, Failure> {
     // Only a function that shows the host's full name is worth a wait for the resolver.
-    let grains = if fun.starts_with("grains.") {
+    let grains = if CATALOGUE.function_or_default(fun).grains == GrainsNeeded::All {
         grains::gather(id, &settings).await
     } else {
         grains::gather_quick(id, &settings).await
@@ -90,6 +93,9 @@ impl Report {
         let name = text::printable(fun);
         let Return { value, retcode } = match outcome {
             Ok(result) => result,
+            Err(Failure::Unsupported(inner)) => {
+                return Self::new(fun, Err(*inner), style, passthrough);
+            }
             Err(Failure::Unavailable(similar)) if similar.is_empty() => {
                 return complaint(format!("'{name}' is not available.\n"), UNAVAILABLE);
             }

@@ -19,10 +19,14 @@ pub enum Error {
     Settings(#[from] settings::Error),
     #[error(transparent)]
     Identity(#[from] identity::Error),
-    #[error("{0}")]
-    Key(key_file::Unreadable),
+    #[error(transparent)]
+    Key(#[from] key_file::Unreadable),
     #[error(transparent)]
     Daemon(#[from] daemon::Error),
+    #[error(transparent)]
+    Address(#[from] skosh_host::address::BadAddress),
+    #[error(transparent)]
+    Os(#[from] skosh_os::Error),
     /// A step of installing or controlling the service. `action` follows the word "cannot".
     #[error("cannot {action}: {error}{}", remedy(error))]
     Service { action: String, error: io::Error },
@@ -48,11 +52,5 @@ impl From<String> for Error {
 impl From<&str> for Error {
     fn from(why: &str) -> Self {
         Self::Refused(why.into())
-    }
-}
-
-impl From<skosh_host::key_file::Unreadable> for Error {
-    fn from(error: skosh_host::key_file::Unreadable) -> Self {
-        Self::Key(error)
     }
 }

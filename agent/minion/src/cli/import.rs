@@ -75,7 +75,7 @@ impl Import {
     fn masters(&mut self, salt: &mut Document, given: Option<&str>) -> Result<(), Error> {
         let theirs = salt.remove("master");
         if let Some(given) = given {
-            let address = MasterAddress::parse(given, DEFAULT_PORT)?;
+            let address = MasterAddress::from_text(given, DEFAULT_PORT)?;
             self.kept.insert("master", address.to_string());
             if theirs.is_some() {
                 self.leave_out("master", "--master replaces it");
@@ -93,7 +93,7 @@ impl Import {
         let mut hosts: Vec<Value> = Vec::new();
         for node in theirs.iter().flat_map(settings::items) {
             let address =
-                MasterAddress::parse(node.text().unwrap_or_default(), 0).map_err(|why| {
+                MasterAddress::from_text(node.text().unwrap_or_default(), 0).map_err(|why| {
                     salt.error(node.line, format!("master: {why}; or give one with --master"))
                         .to_string()
                 })?;
@@ -368,7 +368,7 @@ mod tests {
         import(dir.path(), Some("[::1]:9")).unwrap();
         assert!(import(dir.path(), None).unwrap_err().to_string().contains("exists"));
         let settings = MinionSettings::load(&dir.path().join("skosh")).unwrap().settings;
-        assert_eq!(settings.masters, [MasterAddress::parse("::1", 9).unwrap()]);
+        assert_eq!(settings.masters, [MasterAddress::from_text("::1", 9).unwrap()]);
     }
 
     #[test]

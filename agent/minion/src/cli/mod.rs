@@ -103,6 +103,11 @@ pub fn main() -> ExitCode {
     code
 }
 
+/// Unlike lexopt's own errors, this does not repeat the value, which `error` names already.
+fn custom(error: impl std::error::Error + Send + Sync + 'static) -> lexopt::Error {
+    lexopt::Error::Custom(error.into())
+}
+
 impl Flags {
     fn parse(mut parser: lexopt::Parser) -> Result<Self, lexopt::Error> {
         let mut flags = Self::default();
@@ -125,10 +130,11 @@ impl Flags {
                     flags.config_dir = Some(parser.value()?.into())
                 }
                 (Short('l') | Long("log-level"), _) => {
-                    flags.level = Some(settings::parse_level(&parser.value()?.string()?)?)
+                    flags.level =
+                        Some(logger::parse_level(&parser.value()?.string()?).map_err(custom)?)
                 }
                 (Long("out" | "output"), _) => {
-                    flags.format = Some(parser.value()?.string()?.parse()?)
+                    flags.format = Some(parser.value()?.string()?.parse().map_err(custom)?)
                 }
                 (Long("out-indent" | "output-indent"), _) => {
                     flags.indent = Some(parser.value()?.parse()?)

@@ -8,7 +8,11 @@ use std::{
 };
 
 use event_listener::Event;
-use skosh_api::{call::Call, policy::PillarPolicy};
+use skosh_api::{
+    call::Call,
+    catalogue::{CATALOGUE, GrainsNeeded},
+    policy::PillarPolicy,
+};
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
@@ -277,7 +281,8 @@ impl Agent {
         log::log!(level, "{name} begins");
         let jid = job.as_ref().map(|job| job.jid.clone()).unwrap_or_default();
         let work = job.map(|job| modules::run(self.shared.clone(), job));
-        let (agent, needs_grains) = (self.clone(), !function.starts_with("test."));
+        let agent = self.clone();
+        let needs_grains = CATALOGUE.function_or_default(function).grains != GrainsNeeded::None;
         let task = async move {
             while needs_grains && agent.memory.borrow().grains.is_empty() {
                 agent.changed.listen().await;

@@ -177,7 +177,7 @@ mod tests {
     use super::*;
 
     fn name() -> MasterAddress {
-        MasterAddress::parse("master.invalid", 4507).unwrap()
+        MasterAddress::from_text("master.invalid", 4507).unwrap()
     }
 
     fn listener(address: &str) -> (TcpListener, SocketAddr) {

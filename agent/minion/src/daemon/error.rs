@@ -11,8 +11,8 @@ pub enum Error {
     #[error(transparent)]
     Identity(#[from] identity::Error),
     /// The key may be sound, so going on with a new one would lose it.
-    #[error("{0}")]
-    KeyUnreadable(skosh_host::key_file::Unreadable),
+    #[error(transparent)]
+    KeyUnreadable(#[from] skosh_host::key_file::Unreadable),
     #[error("another skosh-minion is running on {}; stop it, or set another `state_dir`", .0.display())]
     AlreadyRunning(PathBuf),
     #[error("another skosh-minion is running on {}", .0.display())]
@@ -21,10 +21,4 @@ pub enum Error {
     NothingToRelay,
     #[error("cannot handle signals: {0}")]
     Signals(io::Error),
-}
-
-impl From<skosh_host::key_file::Unreadable> for Error {
-    fn from(error: skosh_host::key_file::Unreadable) -> Self {
-        Self::KeyUnreadable(error)
-    }
 }

@@ -28,9 +28,11 @@ pub(super) struct Reconfiguration {
     change: Change,
     /// This is `None` while the job is still running.
     trial: Option<Trial>,
-    /// What an undo goes back to. The id is kept beside the route, since the settings may have none.
-    before: Option<(Route, String)>,
+    before: Option<Before>,
 }
+
+/// What an undo goes back to. The id is kept beside the route, since the settings may have none.
+type Before = (Route, String);
 
 impl Reconfiguration {
     pub(super) fn new(change: Change) -> Self {
@@ -69,7 +71,7 @@ impl Agent {
         }
     }
 
-    fn poll_step(&self) -> Option<(Step, Change, Option<(Route, String)>)> {
+    fn poll_step(&self) -> Option<(Step, Change, Option<Before>)> {
         let mut current = self.reconfiguration.borrow_mut();
         let Reconfiguration { change, trial, before } = current.as_mut()?;
         let step = trial.as_mut()?.poll(self.core.borrow_mut().ledger(), clock::now())?;

@@ -63,7 +63,7 @@ impl Agent {
             log::warn!("the stored schedule cannot be read, and begins afresh: {error}");
             Stored::default()
         });
-        self.scheduled.policy.replace(stored.orders.clone());
+        self.scheduled.policy.replace(stored.policy.clone());
         let startup = self.shared.settings().startup_states.clone();
         self.scheduled.schedule.replace(Schedule::new(stored, startup));
         self.scheduled.is_stale.set(true);
@@ -107,8 +107,8 @@ impl Agent {
         let (mut schedule, settings) =
             (self.scheduled.schedule.borrow_mut(), self.shared.settings());
         let policy = self.policy();
-        if self.scheduled.is_stale.take() || policy != schedule.stored.orders {
-            schedule.stored.orders = policy;
+        if self.scheduled.is_stale.take() || policy != schedule.stored.policy {
+            schedule.stored.policy = policy;
             schedule.arrange(&settings, now());
         }
         let mut core = self.core.borrow_mut();
@@ -125,7 +125,7 @@ impl Agent {
                 Err(error) => log::warn!("the schedule goes on from memory only: {error}"),
             }
         }
-        runs.into_iter().for_each(|run| self.begin(run, &schedule.stored.orders));
+        runs.into_iter().for_each(|run| self.begin(run, &schedule.stored.policy));
         deadline.map(clock::to_std)
     }
 

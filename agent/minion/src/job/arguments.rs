@@ -44,12 +44,6 @@ fn is_refused(Slot { parameter, value, .. }: &Slot<&Value>) -> bool {
         })
 }
 
-/// Whether the call uses an argument that Skosh refuses.
-#[cfg(feature = "state")]
-pub(crate) fn refuses(function: &Function, given: &Arguments) -> bool {
-    binding(function, given).slots.iter().any(is_refused)
-}
-
 /// Of several mistakes it reports one, in Salt's words: first a repeated or a refused argument, then
 /// unknown names, then too many arguments, then a missing one.
 pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Failure> {
@@ -65,7 +59,7 @@ pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Fail
         if errors.contains(&Error::Repeated(name)) {
             return Err(usage(format!("got multiple values for argument '{name}'")));
         } else if is_refused(slot) {
-            return Err(invalid(name, "is not supported by Skosh"));
+            return Err(invalid(name, "is not supported by Skosh").unsupported());
         }
         named.extend(slot.value.cloned().or_else(|| slot.parameter.default()).map(|it| (name, it)));
     }

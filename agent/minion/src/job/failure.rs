@@ -17,12 +17,19 @@ pub(crate) enum Failure {
     Invocation(String),
     /// The work itself failed.
     Execution(String),
+    /// Skosh does not support what was asked. It is worded as the failure that it holds.
+    Unsupported(Box<Self>),
 }
 
 impl Failure {
+    pub(crate) fn unsupported(self) -> Self {
+        Self::Unsupported(self.into())
+    }
+
     /// The failure as the comment of a state would give it.
     pub(crate) fn sentence(self, fun: &str) -> String {
         match self {
+            Self::Unsupported(inner) => inner.sentence(fun),
             Self::Unavailable(_) => format!("'{fun}' is not available."),
             Self::Usage { problem, .. } | Self::Invocation(problem) | Self::Execution(problem) => {
                 problem
@@ -33,6 +40,7 @@ impl Failure {
     /// What a Salt minion would send to its master.
     pub(crate) fn into_return(self, fun: &str) -> Return {
         let value = match self {
+            Self::Unsupported(inner) => return inner.into_return(fun),
             Self::Unavailable(mut similar) => {
                 let message = format!("'{fun}' is not available.");
                 if similar.is_empty() {
@@ -77,10 +85,3 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
-
-// SHIM
-impl From<Failure> for String {
-    fn from(failure: Failure) -> Self {
-        failure.to_string()
-    }
-}

@@ -7,6 +7,7 @@ mod timer;
 use std::rc::Rc;
 
 use skosh_api::{
+    catalogue::CATALOGUE,
     schedule,
     schedule::{ENABLED, Entry},
 };
@@ -24,9 +25,6 @@ use self::{
     timer::{Step, Timer},
 };
 
-/// Functions that are of no use without a master, by the start of their names.
-const NEED_A_MASTER: &str = "state. cp. pillar. config. event. cmd.script agent.update \
-    saltutil.refresh_ saltutil.sync_";
 /// The name of the entry that runs `startup_states`. Salt's own entries begin with two underscores
 /// too.
 const STARTUP: &str = "__startup_states";
@@ -70,7 +68,7 @@ impl Schedule {
 
     /// Reads the entries again. One whose name and timing are unchanged keeps its timer.
     pub(crate) fn arrange(&mut self, settings: &MinionSettings, now: Now) {
-        let from_pillar = self.stored.orders.schedule().unwrap_or_else(|why| {
+        let from_pillar = self.stored.policy.schedule().unwrap_or_else(|why| {
             log::warn!("the pillar's schedule will not run: {why}");
             Map::new()
         });
@@ -129,8 +127,8 @@ impl Schedule {
         self.stored.last.0.clear();
         for Slot { armed, timer, runs } in &mut self.slots {
             let ArmedEntry { name, entry, .. } = &**armed;
-            let is_held = !is_connected
-                && NEED_A_MASTER.split(' ').any(|start| entry.function.starts_with(start));
+            let is_held =
+                !is_connected && CATALOGUE.function_or_default(&entry.function).needs_master;
             let parts = [&seed.to_le_bytes(), name.as_bytes(), &now.utc.to_le_bytes()];
             let noise = u64::from_le_bytes(Digest::of(&parts).0);
             loop {
@@ -181,7 +179,7 @@ mod tests {
     fn arrange(schedule: &mut Schedule, settings: &str, pillar: &str, now: Now) {
         let document = Document::from_text(Path::new("minion"), settings).unwrap();
         let loaded = MinionSettings::from_document(Path::new("."), document).unwrap();
-        schedule.stored.orders =
+        schedule.stored.policy =
             PillarPolicy::of(&yaml::parse(pillar, 1).unwrap().to_value()).unwrap();
         schedule.arrange(&loaded.settings, now);
     }

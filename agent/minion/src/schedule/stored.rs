@@ -22,7 +22,7 @@ const HEAD: &[u8] = b"SKSC\x01";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Stored {
-    pub orders: PillarPolicy,
+    pub policy: PillarPolicy,
     pub last: Map,
     pub calls: Map,
 }
@@ -51,15 +51,15 @@ impl Stored {
         let all = Value::decode(content.strip_prefix(HEAD)?).ok()?;
         let part = |name| all.get(name)?.as_map().cloned();
         Some(Self {
-            orders: PillarPolicy(part("orders")?),
+            policy: PillarPolicy(part("orders")?),
             last: part("last")?,
             calls: part("calls")?,
         })
     }
 
     fn encode(&self) -> Vec<u8> {
-        let (Self { orders, last, calls }, mut bytes) = (self.clone(), HEAD.to_vec());
-        map! { "orders" => orders.0, "last" => last, "calls" => calls }.encode_into(&mut bytes);
+        let (Self { policy, last, calls }, mut bytes) = (self.clone(), HEAD.to_vec());
+        map! { "orders" => policy.0, "last" => last, "calls" => calls }.encode_into(&mut bytes);
         bytes.extend(Digest::of(&[&bytes]).0);
         bytes
     }
@@ -75,7 +75,7 @@ mod tests {
     fn the_sample_opens_and_damage_is_noticed() {
         let stored = Stored::decode(SAMPLE).unwrap();
         let entry = map! { "function" => "state.apply", "when" => "2am" };
-        assert_eq!(stored.orders.schedule().unwrap().get("nightly"), Some(&entry));
+        assert_eq!(stored.policy.schedule().unwrap().get("nightly"), Some(&entry));
         assert_eq!(stored.last.get("nightly"), Some(&1_798_164_000.into()));
         assert_eq!(stored.calls.0[0].1.get("fun"), Some(&"state.apply".into()));
         assert_eq!(stored.encode(), SAMPLE);

@@ -3,7 +3,10 @@
 //! An interval runs on the steady clock, and the calendar only carries it over a restart. `when` and
 //! `cron` follow the local time. However many runs were missed, an entry is only ever due once.
 
-use skosh_api::schedule::{Entry, Timing};
+use skosh_api::{
+    catalogue::CATALOGUE,
+    schedule::{Entry, Timing},
+};
 use skosh_core::time::{Duration, Instant};
 
 /// A clock that shows less than 2020 has not been set.
@@ -49,8 +52,7 @@ impl Timer {
     pub(crate) fn new(entry: &Entry, last: Option<u64>, now: Now) -> Self {
         // A missed reboot or restart is not made up, since the machine has just started anyway. On
         // a disk that loses writes, making it up would restart the machine for ever.
-        let is_covered_by_a_start =
-            entry.function.starts_with("system.") || entry.function == "agent.restart";
+        let is_covered_by_a_start = CATALOGUE.function_or_default(&entry.function).restarts;
         let (mut last, mut due) = (last.filter(|_| !is_covered_by_a_start), now.steady);
         if let Timing::Every(seconds) = entry.timing {
             let passed = now.utc.saturating_sub(*last.get_or_insert(now.utc));

@@ -25,12 +25,26 @@ pub(crate) enum Error {
     /// A tool failed, the master refused a request, or the job was ended.
     #[error(transparent)]
     Job(#[from] Failure),
+    /// Skosh does not support what was asked, at least on this system.
+    #[error("{0}")]
+    Unsupported(String),
     /// An argument or the machine's state rules the work out.
     #[error("{0}")]
     Refused(String),
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn is_unsupported(&self) -> bool {
+        matches!(
+            self,
+            Self::Unsupported(_)
+                | Self::Job(Failure::Unsupported(_))
+                | Self::Encoding(skosh_data::encoding::Error::UnknownName(_))
+        )
+    }
+}
 
 impl From<String> for Error {
     fn from(why: String) -> Self {
@@ -46,14 +60,8 @@ impl From<&str> for Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Execution(error.to_string())
-    }
-}
-
-// SHIM
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
+        let failure = Self::Execution(error.to_string());
+        if error.is_unsupported() { failure.unsupported() } else { failure }
     }
 }
 

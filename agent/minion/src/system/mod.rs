@@ -4,8 +4,10 @@
 mod error;
 pub(crate) mod files;
 pub mod grains;
+#[cfg(feature = "pkg")]
 pub(crate) mod packages;
 pub(crate) mod process;
+#[cfg(feature = "service")]
 pub(crate) mod services;
 
 pub(crate) use self::error::{Error, Result};

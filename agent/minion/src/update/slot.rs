@@ -104,7 +104,7 @@ impl Download {
     /// Makes a program of the part.
     fn finish(&self) -> io::Result<()> {
         let part = self.part();
-        skosh_os::set_mode(&part, 0o755)?;
+        skosh_os::files::set_mode(&part, 0o755)?;
         File::options().write(true).open(&part)?.sync_all()?;
         let program = self.build.program(&self.dir);
         fs::rename(part, &program)?;

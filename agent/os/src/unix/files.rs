@@ -17,9 +17,6 @@ use super::account::{Account, Group};
 /// How many times, 10 ms apart, to check that a new program has no writer left.
 const WRITER_CHECKS: u32 = 1000;
 
-// SHIM
-pub use set_attributes as dress;
-
 pub fn user_id(name: &str) -> Option<u32> {
     Some(Account::named(name)?.uid)
 }

@@ -12,8 +12,6 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-// SHIM
-pub use set_attributes as dress;
 use skosh_data::value::Map;
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_SHARE_DELETE, FILE_SHARE_READ, REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,

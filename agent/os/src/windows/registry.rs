@@ -41,9 +41,6 @@ pub struct KeyPath {
     pub view_32bit: bool,
 }
 
-// SHIM
-pub use KeyPath as Place;
-
 /// What a value holds.
 pub struct Data {
     kind: u32,

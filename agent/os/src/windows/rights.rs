@@ -99,16 +99,6 @@ pub fn check_folder(dir: &Path) -> Result<(), Error> {
     }
 }
 
-// SHIM: use `secure_folder`.
-pub fn make_private(dir: &Path) -> Result<(), String> {
-    secure_folder(dir).map_err(|error| error.to_string())
-}
-
-// SHIM: use `check_folder`.
-pub fn check_private(dir: &Path) -> Result<(), String> {
-    check_folder(dir).map_err(|error| error.to_string())
-}
-
 fn restrict(path: &Path) -> io::Result<()> {
     let mut descriptor = Local(null_mut());
     let parts = OWNER_SECURITY_INFORMATION

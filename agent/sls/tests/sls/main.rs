@@ -36,7 +36,7 @@ impl Matcher for Fake {
                 .is_some_and(|found| {
                     found.as_list().unwrap_or(std::slice::from_ref(found)).contains(&wanted.into())
                 })),
-            _ => Err(format!("no matcher {kind}")),
+            _ => Err(format!("no matcher {kind}").into()),
         }
     }
 }
@@ -44,7 +44,7 @@ impl Matcher for Fake {
 impl Machine for Fake {
     fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
         match function {
-            "link.down" => Err("the minion did not answer".to_owned()),
+            "link.down" => Err("the minion did not answer".into()),
             _ => Ok(map! { "function" => function, "arguments" => arguments.to_salt() }),
         }
     }
@@ -97,7 +97,7 @@ impl Tree {
     }
 
     fn low_states(&self) -> Vec<LowState> {
-        self.compile().unwrap().plan.chunks
+        self.compile().unwrap().plan.states
     }
 }
 

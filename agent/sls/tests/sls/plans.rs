@@ -70,7 +70,7 @@ fn a_listener_with_no_target_and_an_empty_top_each_fail_one_state() {
         tree.low_states()[1].error.as_deref(),
         Some("Referenced state file: b does not exist")
     );
-    let low_states = tree.compiler(Options::default()).highstate().unwrap().plan.chunks;
+    let low_states = tree.compiler(Options::default()).highstate().unwrap().plan.states;
     assert_eq!(
         (&*low_states[0].tag(), low_states[0].error.is_some()),
         ("no_|-states_|-states_|-None", true)
@@ -82,7 +82,7 @@ fn a_job_can_exclude_files_and_ids() {
     let tree = Tree::of(&[("a.sls", "a: test.nop\nz: test.nop"), ("b.sls", "b: test.nop")]);
     for (exclude, left) in [("b*,c", ["a", "z"]), ("[id: z]", ["a", "b"])] {
         let options = Options { exclude: value(exclude), ..Options::default() };
-        let low_states = tree.compiler(options).sls(&"a, b".into()).unwrap().plan.chunks;
+        let low_states = tree.compiler(options).sls(&"a, b".into()).unwrap().plan.states;
         assert_eq!(Vec::from_iter(low_states.iter().map(|low| &*low.id)), left);
     }
 }
@@ -99,7 +99,7 @@ fn a_single_state_gets_its_files_too() {
     let plan =
         tree.compiler(Options::default()).single("file.managed", "/f", arguments).unwrap().plan;
     assert_eq!(
-        (&*plan.chunks[0].tag(), plan.chunks[0].files[0].size),
+        (&*plan.states[0].tag(), plan.states[0].files[0].size),
         ("file_|-/f_|-/f_|-managed", 3)
     );
 }

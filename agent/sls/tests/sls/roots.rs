@@ -8,11 +8,11 @@ fn the_first_root_wins_and_a_changed_file_has_a_new_hash() {
     let roots =
         Roots::new(vec![("base".into(), vec![first.0.path().into(), second.0.path().into()])]);
     assert_eq!(roots.list("base").unwrap(), ["a", "d/b"]);
-    assert_eq!(roots.read("base", "a"), Ok(Some(b"1".to_vec())));
-    assert_eq!(roots.read("dev", "a"), Ok(None));
-    let before = roots.hash("base", "a");
+    assert_eq!(roots.read("base", "a").unwrap(), Some(b"1".to_vec()));
+    assert_eq!(roots.read("dev", "a").unwrap(), None);
+    let before = roots.hash("base", "a").unwrap();
     first.write("a", "4");
-    assert_ne!(roots.hash("base", "a"), before);
+    assert_ne!(roots.hash("base", "a").unwrap(), before);
 }
 
 #[cfg(unix)]
@@ -32,7 +32,7 @@ fn only_regular_files_inside_the_roots_are_served() {
     let _socket = std::os::unix::net::UnixListener::bind(root.join("socket")).unwrap();
     let roots = Roots::new(vec![("base".into(), vec![root])]);
     assert_eq!(roots.list("base").unwrap(), ["alias", "d/file"]);
-    assert_eq!(roots.read("base", "alias"), Ok(Some(b"y".to_vec())));
+    assert_eq!(roots.read("base", "alias").unwrap(), Some(b"y".to_vec()));
     let absolute = tree.0.path().join("outside/secret");
     for path in [
         "../outside/secret",
@@ -44,8 +44,8 @@ fn only_regular_files_inside_the_roots_are_served() {
         absolute.to_str().unwrap(),
     ] {
         assert_eq!(
-            (roots.read("base", path), roots.hash("base", path)),
-            (Ok(None), Ok(None)),
+            (roots.read("base", path).unwrap(), roots.hash("base", path).unwrap()),
+            (None, None),
             "{path}"
         );
     }

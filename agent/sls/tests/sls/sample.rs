@@ -68,7 +68,7 @@ fn the_high_data_is_salts() {
 fn a_highstate_runs_in_salts_order() {
     assert_as_salt(
         "order",
-        compiler().highstate().unwrap().plan.chunks.iter().map(LowState::tag).collect(),
+        compiler().highstate().unwrap().plan.states.iter().map(LowState::tag).collect(),
     );
 }
 
@@ -82,7 +82,7 @@ fn a_job_can_choose_its_environments() {
     let compiler = || Compiler::new(site.clone(), Value::Nil, Arc::new(Fake), options.clone());
     // Only the top file of `dev` is read, and it has none.
     assert_eq!(compiler().show_top(), Ok(value("{}")));
-    let low_states = compiler().sls(&"trial".into()).unwrap().plan.chunks;
+    let low_states = compiler().sls(&"trial".into()).unwrap().plan.states;
     assert!(low_states.iter().any(|low| low.id == "trial-dev" && low.env == "dev"));
 }
 

@@ -55,7 +55,7 @@ fn resolve_for(
     let compiler = Compiler::new(site, pillar, Arc::new(Fake), Options::default());
     let arguments = value(&format!("{{{arguments}}}")).as_map().unwrap().clone();
     let mut compiled = compiler.single(function, name, arguments).unwrap();
-    let low = compiled.plan.chunks.remove(0);
+    let low = compiled.plan.states.remove(0);
     let files = low.files.iter().map(|file| match compiled.contents.get(&file.hash) {
         Some(Content::Stored { path, .. }) => format!("{}<{path}", file.path),
         Some(Content::Rendered(text)) => format!("{}={}", file.path, str::from_utf8(text).unwrap()),

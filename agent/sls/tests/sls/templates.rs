@@ -63,7 +63,7 @@ fn pillar_given_with_the_job_is_merged_over_the_minions() {
     let tree = Tree::of(&[("a.sls", "{{ pillar.lines.a }}-{{ pillar.lines.c }}: test.nop")]);
     let pillar = value("lines: {c: three}").as_map().unwrap().clone();
     let compiled = tree.compiler(Options { pillar, ..Options::default() }).sls(&"a".into());
-    assert_eq!(compiled.unwrap().plan.chunks[0].id, "one-three");
+    assert_eq!(compiled.unwrap().plan.states[0].id, "one-three");
 }
 
 #[test]

@@ -21,6 +21,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "agent.restart",
         summary: "Restarts the minion, and returns once it is back.",
+        restarts: true,
         ..Function::DEFAULT
     },
     Function {
@@ -32,6 +33,7 @@ const FUNCTIONS: &[Function] = &[
             optional("downgrade", Bool(false)),
             optional("force", Bool(false)),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
 ];

@@ -180,6 +180,7 @@ const FUNCTIONS: &[Function] = &[
             &[optional("saltenv", Nil)],
             REFUSED,
         ],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {

@@ -18,5 +18,6 @@ const FUNCTIONS: &[Function] = &[Function {
         optional("omit_grains", Bool(false)),
     ]],
     read_only: true,
+    needs_master: true,
     ..Function::DEFAULT
 }];

@@ -17,6 +17,7 @@ const FUNCTIONS: &[Function] = &[
             optional("template", Nil).refused(),
             optional("gzip", Nil).no_effect(GZIP),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -30,6 +31,7 @@ const FUNCTIONS: &[Function] = &[
             optional("template", Nil).refused(),
             optional("gzip", Nil).no_effect(GZIP),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -42,6 +44,7 @@ const FUNCTIONS: &[Function] = &[
             optional("makedirs", Bool(false)),
             optional("source_hash", Nil),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -53,6 +56,7 @@ const FUNCTIONS: &[Function] = &[
             optional("upload_path", Nil),
             optional("remove_source", Bool(false)),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
 ];

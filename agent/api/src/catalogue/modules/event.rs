@@ -17,5 +17,6 @@ const FUNCTIONS: &[Function] = &[Function {
         optional("with_env_opts", Bool(false)).refused(),
         EXTRA,
     ]],
+    needs_master: true,
     ..Function::DEFAULT
 }];

@@ -15,6 +15,7 @@ const FUNCTIONS: &[Function] = &[
             optional("ordered", Bool(true)).no_effect("maps always keep their order"),
         ]],
         read_only: true,
+        grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
     Function {
@@ -27,6 +28,7 @@ const FUNCTIONS: &[Function] = &[
             optional("sanitize", Bool(false)),
         ]],
         read_only: true,
+        grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
     Function {
@@ -34,12 +36,14 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns all grains. With sanitize, the machine's names are masked.",
         parameters: &[&[optional("sanitize", Bool(false))]],
         read_only: true,
+        grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
     Function {
         name: "grains.ls",
         summary: "Returns the names of all grains.",
         read_only: true,
+        grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
     Function {
@@ -51,6 +55,7 @@ const FUNCTIONS: &[Function] = &[
             optional("destructive", Bool(false)),
             optional("refresh_pillar", Bool(true)),
         ]],
+        grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
 ];

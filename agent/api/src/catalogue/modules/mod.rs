@@ -38,7 +38,7 @@ mod prelude {
         bind::{EXTRA, Literal::*, NAMED_ONLY, Parameter, REST, optional, required},
         catalogue::{
             Arguments::{self, *},
-            Function, Module, State, Systems,
+            Function, GrainsNeeded, Module, State, Systems,
             state::{WINDOWS_INHERITANCE, WINDOWS_PERMISSIONS},
         },
     };

@@ -22,6 +22,7 @@ const FUNCTIONS: &[Function] = &[
             optional("unmask", Nil).no_effect(NEVER_MASKED),
         ]],
         read_only: true,
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -36,6 +37,7 @@ const FUNCTIONS: &[Function] = &[
             optional("unmask", Nil).no_effect(NEVER_MASKED),
         ]],
         read_only: true,
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -50,6 +52,7 @@ const FUNCTIONS: &[Function] = &[
             optional("unmask", Nil).no_effect(NEVER_MASKED),
         ]],
         read_only: true,
+        needs_master: true,
         ..Function::DEFAULT
     },
 ];

@@ -33,6 +33,7 @@ const FUNCTIONS: &[Function] = &[
             optional("refresh_pillar", Bool(true)),
             optional("clean_pillar_cache", Bool(false)).no_effect(NO_CACHE),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -43,6 +44,7 @@ const FUNCTIONS: &[Function] = &[
             optional("timeout", Int(30)).no_effect(ALWAYS_WAITS),
             optional("clean_cache", Bool(true)).no_effect(NO_CACHE),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -62,6 +64,7 @@ const FUNCTIONS: &[Function] = &[
             optional("extmod_blacklist", Nil).no_effect(NO_MODULES),
             optional("clean_pillar_cache", Bool(false)).no_effect(NO_CACHE),
         ]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {

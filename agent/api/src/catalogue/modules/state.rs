@@ -35,6 +35,7 @@ const FUNCTIONS: &[Function] = &[
             ],
         ],
         outputter: Format::Highstate,
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -46,24 +47,28 @@ const FUNCTIONS: &[Function] = &[
             &[optional("exclude", Nil)],
         ],
         outputter: Format::Highstate,
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
         name: "state.show_highstate",
         summary: "Returns the states that the top file gives this minion.",
         parameters: &[&[optional("queue", Nil)], OPTIONS, &[optional("test", Nil)]],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
         name: "state.show_sls",
         summary: "Returns the states in the named SLS files.",
         parameters: &[&[required("mods"), optional("test", Nil), optional("queue", Nil)], OPTIONS],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
         name: "state.show_top",
         summary: "Returns the SLS files that the top file gives this minion.",
         parameters: &[&[optional("queue", Nil)], OPTIONS],
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -75,6 +80,7 @@ const FUNCTIONS: &[Function] = &[
             &[EXTRA],
         ],
         outputter: Format::Highstate,
+        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -91,6 +97,7 @@ const FUNCTIONS: &[Function] = &[
             OPTIONS,
         ],
         outputter: Format::Highstate,
+        needs_master: true,
         ..Function::DEFAULT
     },
 ];

@@ -13,5 +13,6 @@ const FUNCTIONS: &[Function] = &[Function {
         optional("timeout", Nil),
         optional("in_seconds", Bool(false)),
     ]],
+    restarts: true,
     ..Function::DEFAULT
 }];

@@ -10,6 +10,7 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns its arguments, to show how they were typed.",
         parameters: &[&[REST, EXTRA]],
         read_only: true,
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
     Function {
@@ -17,12 +18,14 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns its argument.",
         parameters: &[&[required("text")]],
         read_only: true,
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
     Function {
         name: "test.false",
         summary: "Returns False.",
         read_only: true,
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
     Function {
@@ -30,12 +33,14 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns True, to show that the minion answers.",
         read_only: true,
         urgent: true,
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
     Function {
         name: "test.sleep",
         summary: "Waits for so many seconds and returns True.",
         parameters: &[&[required("length")]],
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
     Function { name: "test.true", summary: "Returns True.", read_only: true, ..Function::DEFAULT },
@@ -43,6 +48,7 @@ const FUNCTIONS: &[Function] = &[
         name: "test.version",
         summary: "Returns the version of Skosh.",
         read_only: true,
+        grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
 ];

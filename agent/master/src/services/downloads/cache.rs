@@ -11,7 +11,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
-use skosh_data::text::format_size;
+use skosh_data::units::format_size;
 
 /// How many downloads are kept. Each takes a file descriptor.
 pub(super) const MAX_FILES: usize = 64;

@@ -185,7 +185,7 @@ fn put(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             durable::write(path, bytes)?;
         }
-        skosh_os::set_mode(path, mode)
+        skosh_os::files::set_mode(path, mode)
     };
     write().map_err(failed("write", path))
 }

@@ -53,11 +53,9 @@ impl System {
                 _ => Err("the minion failed; see `skosh-minion doctor` and `log`".into()),
             }
         };
-        Ok(own_service::serve(sender, Box::new(|| work().map_err(|why| why.to_string())))
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(|error| {
-                format!("{error}; only Windows runs this: use `skosh-minion service start`")
-            })?)
+        Ok(own_service::serve(sender, work).map(|()| ExitCode::SUCCESS).map_err(|error| {
+            format!("{error}; only Windows runs this: use `skosh-minion service start`")
+        })?)
     }
 
     pub(super) fn config_dir(&self) -> PathBuf {
@@ -78,7 +76,7 @@ impl System {
     }
 
     pub(super) fn make_private(&self, dir: &Path) -> Result<(), Error> {
-        Ok(rights::make_private(dir)?)
+        Ok(rights::secure_folder(dir)?)
     }
 
     fn service(&self) -> Result<Option<Handle>, Error> {
@@ -155,13 +153,13 @@ fn settle(service: &Handle) -> Result<Phase, Error> {
 /// Checks the folders' rights. The settings' folders come first, since the settings cannot be
 /// trusted until those have passed.
 fn check_folders(config_dir: &Path) -> Result<(), Error> {
-    let if_there = |dir: &Path| if dir.exists() { rights::check_private(dir) } else { Ok(()) };
-    rights::check_private(config_dir)?;
+    let if_there = |dir: &Path| if dir.exists() { rights::check_folder(dir) } else { Ok(()) };
+    rights::check_folder(config_dir)?;
     if_there(&config_dir.join("minion.d"))?;
     let state_dir = MinionSettings::state_dir(config_dir)?;
     if !state_dir.exists() {
-        rights::make_private(&state_dir)?;
+        rights::secure_folder(&state_dir)?;
     }
-    rights::check_private(&state_dir)?;
+    rights::check_folder(&state_dir)?;
     Ok(if_there(&state_dir.join("update"))?)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use skosh_data::value::{Map, Value};
-use skosh_os::registry::{Data, Place};
+use skosh_os::registry::{Data, KeyPath};
 
 use crate::{
     job::{Failure, FunctionResult, Invocation, Pending, arguments, workers::Workers},
@@ -20,7 +20,7 @@ pub(super) const BODIES: FunctionBodies = &[
 /// do not wait for a turn.
 static CALLERS: Workers = Workers::new("calls to the registry", 128);
 
-type Operation = Box<dyn FnOnce(&Place, &str) -> io::Result<Value> + Send>;
+type Operation = Box<dyn FnOnce(&KeyPath, &str) -> io::Result<Value> + Send>;
 
 fn read_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(perform(invocation, Box::new(read)))
@@ -33,7 +33,7 @@ fn set_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         let data = Data::new(&kind, given.get("vdata"), arguments::text)
             .map_err(|problem| Failure::Invocation(format!("The vtype '{kind}' {problem}")))?;
         let volatile = given.flag("volatile")?;
-        let set = move |place: &Place, name: &str| {
+        let set = move |place: &KeyPath, name: &str| {
             place.create(volatile)?.set(name, &data).map(|()| true.into())
         };
         perform(invocation, Box::new(set)).await
@@ -41,7 +41,8 @@ fn set_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
 }
 
 fn delete_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
-    let delete = |place: &Place, name: &str| match place.change().and_then(|key| key.delete(name)) {
+    let delete = |place: &KeyPath, name: &str| match place.change().and_then(|key| key.delete(name))
+    {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Nil),
         result => result.map(|()| true.into()),
     };
@@ -53,14 +54,14 @@ async fn perform(invocation: &Invocation<'_>, operation: Operation) -> FunctionR
     let [hive, path, name] =
         ["hive", "key", "vname"].map(|name| given.text(name).unwrap_or_default());
     let whole_path = format!(r"{hive}\{path}");
-    let place = Place { hive, path, view_32bit: given.flag("use_32bit_registry")? };
+    let place = KeyPath { hive, path, view_32bit: given.flag("use_32bit_registry")? };
     match CALLERS.run(Box::new(move || operation(&place, &name))).await.flatten() {
         Ok(value) => Ok(value.into()),
         Err(error) => Err(Failure::Execution(format!("{error} ({whole_path})"))),
     }
 }
 
-fn read(place: &Place, name: &str) -> io::Result<Value> {
+fn read(place: &KeyPath, name: &str) -> io::Result<Value> {
     let path = format!(r"{}\{}", place.hive, place.path);
     let found = match place.read().map(|key| key.get(name)) {
         Ok(Ok(data)) => Ok((data.type_name(), data.into_value())),

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use skosh_data::{map, value::Value};
-use skosh_os::registry::{Data, Place};
+use skosh_os::registry::{Data, KeyPath};
 
 use crate::{
     apply::{Done, State, Verdict, Would},
@@ -15,9 +15,9 @@ use crate::{
 pub(super) const BODIES: StateBodies = &[("reg.absent", absent), ("reg.present", present)];
 
 /// Returns the key, the value's name, and the value's data if it exists.
-fn look_up(state: &State<'_>) -> Result<(Place, String, Option<Data>), Error> {
+fn look_up(state: &State<'_>) -> Result<(KeyPath, String, Option<Data>), Error> {
     let (hive, path) = state.name.split_once('\\').unwrap_or((state.name, ""));
-    let place = Place {
+    let place = KeyPath {
         hive: hive.into(),
         path: path.into(),
         view_32bit: state.flag("use_32bit_registry"),

@@ -25,7 +25,7 @@ fn list(job: &JobContext) -> FunctionResult {
         // `skosh-minion call` has no running agent, so it reads the stored policy.
         _ => {
             let stored = Stored::read(&job.settings.state_dir);
-            stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.orders
+            stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.policy
         }
     };
     let (own, mut listed) = (&job.settings.schedule, Map::new());

@@ -68,7 +68,7 @@ impl skosh_sls::Matcher for Nobody {
 
 impl skosh_sls::Machine for Nobody {
     fn call(&self, function: &str, _: &Arguments) -> Result<Value, CallbackError> {
-        Err(format!("{function} was not expected"))
+        Err(format!("{function} was not expected").into())
     }
 }
 

@@ -8,7 +8,7 @@ use skosh_os::files as os;
 use super::At;
 use crate::{
     job::arguments::{integer, text},
-    system::Result,
+    system::{Error, Result},
 };
 
 /// In a dry run, this id stands for a user or group that an earlier state may be about to add.
@@ -34,7 +34,9 @@ impl Attributes {
             // Salt ignores `group` on Windows too.
             return match user {
                 Value::Nil => Ok(Self::default()),
-                _ => Err("The argument 'user' is not supported by Skosh on Windows".into()),
+                _ => Err(Error::Unsupported(
+                    "The argument 'user' is not supported by Skosh on Windows".into(),
+                )),
             };
         }
         let id = |kind, name: &Value, look_up: fn(&str) -> Option<u32>| {

@@ -67,7 +67,7 @@ impl Draft {
         let old = place.symlink_metadata().ok().filter(fs::Metadata::is_file);
         let (uid, gid) = old.as_ref().map(os::owner).unzip();
         let mode = attributes.mode.or(old.as_ref().map(os::mode)).unwrap_or_else(os::default_mode);
-        os::dress(&file, &place, attributes.uid.or(uid), attributes.gid.or(gid), mode)
+        os::set_attributes(&file, &place, attributes.uid.or(uid), attributes.gid.or(gid), mode)
             .at(&place)?;
         file.sync_all().and_then(|()| os::install(file, &cleanup.0, &place)).at(&place)?;
         cleanup.0.clear();

@@ -17,7 +17,7 @@ pub(crate) use self::windows::Manager;
 use crate::{
     job::{JobContext, arguments::text, plain_word},
     system::{
-        Result, files,
+        Error, Result, files,
         files::{Attributes, Content, Scratch},
     },
 };
@@ -115,10 +115,9 @@ impl Wanted {
                 return Err(format!("'{name}' is not a valid package name").into());
             }
             if version.as_ref().is_some_and(|version| version.starts_with(['<', '>', '=', '!'])) {
-                return Err(format!(
+                return Err(Error::Unsupported(format!(
                     "A range of versions, as for {name}, is not supported by Skosh"
-                )
-                .into());
+                )));
             }
         }
         Ok(all)
@@ -166,7 +165,7 @@ pub(crate) fn install(
 ) -> Result<()> {
     let (mut paths, mut folders) = (Vec::new(), Vec::new());
     for source in wanted.iter().filter_map(|package| package.source.as_ref()) {
-        match find(source)?.ok_or_else(|| super::Error::SourceNotFound(files::redacted(source)))? {
+        match find(source)?.ok_or_else(|| Error::SourceNotFound(files::redacted(source)))? {
             Content::Local(path) => paths.push(files::shown(&path)),
             content => {
                 let scratch = Scratch::new(None)?;

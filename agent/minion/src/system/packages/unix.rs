@@ -5,7 +5,7 @@ use skosh_os::Line;
 use super::{Installed, Options, Wanted};
 use crate::{
     job::JobContext,
-    system::{Result, files::has_program},
+    system::{Error, Result, files::has_program},
 };
 
 /// A package manager, named by its program.
@@ -201,9 +201,10 @@ impl Manager {
     /// The packages that are kept at their versions.
     pub(crate) fn held(self, job: &JobContext) -> Result<Vec<String>> {
         if self.0 != APT {
-            return Err(
-                format!("The argument 'hold' is not supported by Skosh with {}", self.0).into()
-            );
+            return Err(Error::Unsupported(format!(
+                "The argument 'hold' is not supported by Skosh with {}",
+                self.0
+            )));
         }
         Ok(job.tool(&["apt-mark", "showhold"])?.lines().map(Into::into).collect())
     }

@@ -1,11 +1,11 @@
 //! Windows' list of installed programs, and installers. There are no repositories.
 
-use skosh_os::{Line, registry::Place};
+use skosh_os::{Line, registry::KeyPath};
 
 use super::{Installed, Options, Wanted};
 use crate::{
     job::{JobContext, arguments::text},
-    system::{Result, process::quoted},
+    system::{Error, Result, process::quoted},
 };
 
 const UNINSTALL: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall";
@@ -27,7 +27,7 @@ struct Program {
 fn programs() -> Vec<Program> {
     let mut programs = Vec::new();
     for view_32bit in [false, true] {
-        let place = |path| Place { hive: "HKLM".into(), path, view_32bit };
+        let place = |path| KeyPath { hive: "HKLM".into(), path, view_32bit };
         for id in place(UNINSTALL.into()).subkeys().unwrap_or_default() {
             let Ok(key) = place(format!(r"{UNINSTALL}\{id}")).read() else { continue };
             let get = |name| {
@@ -79,11 +79,11 @@ impl Manager {
     }
 
     pub(crate) fn newer(self, _: &JobContext, _: &str, _: &str) -> Result<Option<String>> {
-        Err(NO_REPOSITORY.into())
+        Err(Error::Unsupported(NO_REPOSITORY.into()))
     }
 
     pub(super) fn install(self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
-        Err(NO_REPOSITORY.into())
+        Err(Error::Unsupported(NO_REPOSITORY.into()))
     }
 
     pub(super) fn install_files(
@@ -121,7 +121,7 @@ impl Manager {
     }
 
     pub(crate) fn held(self, _: &JobContext) -> Result<Vec<String>> {
-        Err("The argument 'hold' is not supported by Skosh on Windows".into())
+        Err(Error::Unsupported("The argument 'hold' is not supported by Skosh on Windows".into()))
     }
 
     pub(crate) fn hold(self, job: &JobContext, _: &str, _: bool) -> Result<()> {

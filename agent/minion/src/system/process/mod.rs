@@ -131,7 +131,7 @@ async fn start(
 ) -> Result<(Started, Receiver<i32>), Failure> {
     let (report_start, start) = channel::bounded(1);
     let (report_exit, exit) = channel::bounded(1);
-    let work = move || match launch.start() {
+    let work = move || match launch.spawn() {
         Ok((mut child, started)) => {
             if let Err(Ok(unwanted)) =
                 report_start.try_send(Ok(started)).map_err(|e| e.into_inner())
@@ -160,12 +160,17 @@ async fn start(
         }
     };
     match (report, watch.early) {
-        (Some(report), _) => Ok((report.map_err(Failure::Execution)?, exit)),
+        (Some(report), _) => Ok((report.map_err(not_started)?, exit)),
         (None, Some(Stop::Signal(signal))) => {
             Err(running::ended(signal, " before its command began"))
         }
         (None, _) => Err(Failure::Execution("Timed out before the command began".into())),
     }
+}
+
+fn not_started(error: skosh_os::Error) -> Failure {
+    let failure = Failure::Execution(error.to_string());
+    if matches!(error, skosh_os::Error::NotOnWindows(_)) { failure.unsupported() } else { failure }
 }
 
 /// The exit code, and whether the timeout caused it.

@@ -4,12 +4,15 @@ use std::{io, time::Duration};
 
 use skosh_os::{
     Line,
-    registry::Place,
+    registry::KeyPath,
     services::{Handle, Phase},
 };
 
 use super::Service;
-use crate::{job::JobContext, system::Result};
+use crate::{
+    job::JobContext,
+    system::{Error, Result},
+};
 
 /// How often, a quarter of a second apart, a service is asked whether it has started or stopped.
 const MAX_POLLS: u32 = 90 * 4;
@@ -22,8 +25,8 @@ fn setting(name: &str, value: &str) -> Option<i64> {
     place(name).read().ok()?.get(value).ok()?.into_value().as_int()
 }
 
-fn place(name: &str) -> Place {
-    Place {
+fn place(name: &str) -> KeyPath {
+    KeyPath {
         hive: "HKLM".into(),
         path: format!(r"SYSTEM\CurrentControlSet\Services\{name}"),
         view_32bit: false,
@@ -53,7 +56,9 @@ impl Service<'_> {
             Err(format!("The service {} is still starting or stopping", self.name).into())
         };
         if verb.ends_with("reload") {
-            return Err("Reloading a service is not supported by Skosh on Windows".into());
+            return Err(Error::Unsupported(
+                "Reloading a service is not supported by Skosh on Windows".into(),
+            ));
         }
         if verb != "start" && settled()? != Phase::Stopped {
             self.told(handle.stop())?;

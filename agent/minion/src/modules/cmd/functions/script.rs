@@ -39,7 +39,7 @@ pub(in crate::modules::cmd) fn run(
     mut options: Map,
 ) -> FunctionResult {
     if options.get("bg").is_some_and(is_truthy) {
-        return Err(invalid("bg", "is not supported by Skosh for a script"));
+        return Err(invalid("bg", "is not supported by Skosh for a script").unsupported());
     }
     // As in Salt, the script goes in `cwd` if that is given, which avoids a temporary folder that
     // forbids execution.

@@ -262,7 +262,7 @@ fn a_pipe_past_the_most_that_are_drained_is_refused_and_the_others_are_kept() {
         output: Output::Together,
         ..Launch::default()
     };
-    let [(mut drained, first), (mut closed, second)] = [(); 2].map(|()| launch.start().unwrap());
+    let [(mut drained, first), (mut closed, second)] = [(); 2].map(|()| launch.spawn().unwrap());
     crate::system::process::stream::drain(&DRAINS, first.stdout.unwrap()).unwrap();
     let refusal =
         crate::system::process::stream::drain(&DRAINS, second.stdout.unwrap()).unwrap_err();

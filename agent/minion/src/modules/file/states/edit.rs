@@ -32,7 +32,12 @@ pub(super) fn replace(state: &mut State<'_>) -> Verdict {
     }
     let flags = if state.has("flags") { pattern::flags(state.get("flags"))? } else { "m".into() };
     let regex = pattern::compile(&pattern, &flags)?;
-    let encoding = state.text("encoding").as_deref().map(Encoding::named).transpose()?;
+    let encoding = state
+        .text("encoding")
+        .as_deref()
+        .map(Encoding::named)
+        .transpose()
+        .map_err(crate::system::Error::from)?;
     let mut old = Text::read(&path, encoding.map(|(encoding, _)| encoding))?;
     let line_end = if old.is_crlf { "\r\n" } else { "\n" };
     // If the pattern or the replacement mentions `\r`, the edit sees the file's real line ends.

@@ -114,7 +114,7 @@ fn contents(state: &State<'_>) -> Result<Vec<u8>, Error> {
         if state.allows("contents_newline") { &all } else { all.trim_end_matches(['\r', '\n']) };
     let named = state.text("encoding").as_deref().map(Encoding::named).transpose()?;
     let (encoding, with_mark) = named.unwrap_or_default();
-    encoding.encode(all, with_mark)
+    Ok(encoding.encode(all, with_mark)?)
 }
 
 /// Makes the file as `wanted` says, unless this is a dry run, and returns the changes.
