@@ -10,14 +10,14 @@ const PAGE: &str = include_str!("../../docs/reference/limits.md");
 /// Constants that are named like bounds, but are a size within a format, a detail that changes no
 /// outcome, the range of a setting, or another name for a bound that is on the page.
 const NOT_LISTED: &str = "
-    address::MAX_LABEL_LEN admission::MAX_WINDOW moments::MAX_DAYS_AHEAD codec::MAX_COMMAND
+    address::MAX_LABEL_LEN links::MAX_WINDOW moments::MAX_DAYS_AHEAD codec::MAX_COMMAND
     codec::MAX_PING_CONTEXT dialer::MAX_MASTERS entry::MAX_COUNT entry::MAX_HEAD
     error::MAX_QUOTE ethernet::MAX_ADDRESS ethernet::MAX_FRAME file::MAX_ENTRY
     format::MAX_PAYLOAD format::MAX_WRITE_UNIT frame::MAX_ENCODED frame::MAX_FRAME
     frame::MAX_PAYLOAD frame::MAX_PLAIN greeting::MAX_HEARTBEAT_SECS greeting::MAX_ITEM
     greeting::MAX_LABEL_LEN journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_CONTROLS
     ledger::MAX_KEPT lib::MAX_DEPTH loader::MAX_LOG_SIZE logger::MAX_ROW master::MAX_KEEP_JOBS
-    message::MAX_HEAD minion::MAX_PINS minion::MAX_PROCESS_COUNT own::MAX_OWN pool::MAX_IDLE
+    message::MAX_HEAD minion::MAX_PROCESS_COUNT own::MAX_OWN pool::MAX_IDLE
     publish::MAX_SHOWN_TARGET record::MAX_LEN ring_file::MAX_SECTOR ring_file::MAX_SIZE
     schedule::MAX_SECONDS scheduled::MAX_JIDS secret::MAX_FILE socket_path::MAX_LEN
     status::MAX_DETAIL stream::MAX_PIPE_SIZE subscriber::MAX_RECENT text::MAX_QUOTED

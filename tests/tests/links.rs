@@ -6,20 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skosh_tests::sources::ROOT;
-
-fn pages_below(folder: &Path) -> Vec<PathBuf> {
-    let mut pages = Vec::new();
-    for entry in folder.read_dir().unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            pages.extend(pages_below(&path));
-        } else if path.extension().is_some_and(|ending| ending == "md") {
-            pages.push(path);
-        }
-    }
-    pages
-}
+use skosh_tests::sources::{ROOT, files};
 
 /// The text outside fenced code, where `#` may begin a comment and brackets make no link.
 fn prose(page: &str) -> String {
@@ -65,7 +52,7 @@ fn relative_links(page: &Path) -> impl Iterator<Item = String> {
 fn every_relative_link_leads_somewhere() {
     let root = Path::new(ROOT);
     let (mut count, mut broken) = (0, Vec::new());
-    for page in pages_below(&root.join("docs")).into_iter().chain([root.join("README.md")]) {
+    for page in files(&root.join("docs"), "md").into_iter().chain([root.join("README.md")]) {
         for link in relative_links(&page) {
             count += 1;
             if follow(&page, &link).is_none() {
@@ -81,7 +68,7 @@ fn every_relative_link_leads_somewhere() {
 fn the_readme_links_to_every_page() {
     let readme = Path::new(ROOT).join("README.md");
     let linked: Vec<_> = relative_links(&readme).filter_map(|it| follow(&readme, &it)).collect();
-    let mut pages = pages_below(&Path::new(ROOT).join("docs").canonicalize().unwrap());
+    let mut pages = files(&Path::new(ROOT).join("docs").canonicalize().unwrap(), "md");
     pages.retain(|page| !linked.contains(page));
     assert!(pages.is_empty(), "add these to the README's tables: {pages:#?}");
 }

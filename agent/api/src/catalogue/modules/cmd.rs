@@ -45,67 +45,31 @@ const REFUSED: &[Parameter] = &[
     optional("windows_codepage", Nil).refused(),
 ];
 
-const COMMAND_STATE: &[Arguments] = &[
-    Honoured(&[
-        "runas",
-        "group",
-        "clean_env",
-        "umask",
-        "stdin",
-        "rstrip",
-        "reset_system_locale",
-        "success_stdout",
-        "success_stderr",
-        "hide_output",
-        "output_loglevel",
-        "ignore_retcode",
-        "redirect_stderr",
-        "stdin_raw_newlines",
-        "stateful",
-        "ignore_timeout",
-        "bg",
-    ]),
-    Refused(&[
-        "root",
-        "password",
-        "use_vt",
-        "output_encoding",
-        "encoded_cmd",
-        "windows_codepage",
-        "template",
-    ]),
-];
-const SCRIPT_STATE: &[Arguments] = &[
-    Honoured(&[
-        "source",
-        "args",
-        "runas",
-        "group",
-        "clean_env",
-        "umask",
-        "stdin",
-        "rstrip",
-        "reset_system_locale",
-        "success_stdout",
-        "success_stderr",
-        "hide_output",
-        "output_loglevel",
-        "ignore_retcode",
-        "redirect_stderr",
-        "stdin_raw_newlines",
-        "stateful",
-        "ignore_timeout",
-    ]),
-    Refused(&[
-        "root",
-        "password",
-        "use_vt",
-        "output_encoding",
-        "encoded_cmd",
-        "windows_codepage",
-        "bg",
-    ]),
-];
+/// What the states for commands and those for scripts have in common.
+const STATE_OPTIONS: Arguments = Honoured(&[
+    "runas",
+    "group",
+    "clean_env",
+    "umask",
+    "stdin",
+    "rstrip",
+    "reset_system_locale",
+    "success_stdout",
+    "success_stderr",
+    "hide_output",
+    "output_loglevel",
+    "ignore_retcode",
+    "redirect_stderr",
+    "stdin_raw_newlines",
+    "stateful",
+    "ignore_timeout",
+]);
+const STATE_REFUSALS: Arguments =
+    Refused(&["root", "password", "use_vt", "output_encoding", "encoded_cmd", "windows_codepage"]);
+const COMMAND_STATE: &[Arguments] =
+    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_REFUSALS, Refused(&["template"])];
+const SCRIPT_STATE: &[Arguments] =
+    &[Honoured(&["source", "args"]), STATE_OPTIONS, STATE_REFUSALS, Refused(&["bg"])];
 
 const FUNCTIONS: &[Function] = &[
     Function {
