@@ -17,11 +17,13 @@ use crate::{
 
 /// How often a wait for the master pauses, to show progress and notice Ctrl-C.
 const TICK: Duration = Duration::from_millis(200);
-/// How long the master may take over a request that waits for no minion.
+/// How long the master may take over a request that waits for no minion, or be silent during a
+/// runner.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Client {
     stream: UnixStream,
+    patience: Duration,
     input: Vec<u8>,
     /// How much of the input has been decoded.
     decoded: usize,
@@ -30,18 +32,19 @@ pub(super) struct Client {
 impl Client {
     pub(super) fn connect(settings: &MasterSettings) -> Result<Self, Error> {
         let connected = socket_path::with(&settings.state_dir, |path| UnixStream::connect(path));
-        let configured = connected.and_then(|stream| {
-            stream.set_read_timeout(Some(TICK))?;
-            stream.set_write_timeout(Some(PATIENCE))?;
-            Ok(stream)
-        });
+        let configured = connected.and_then(|stream| Self::over(stream, PATIENCE));
         let path = socket_path::of(&settings.state_dir);
-        let stream = configured.map_err(|error| match error.kind() {
+        configured.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::NotRunning(path),
             io::ErrorKind::PermissionDenied => Error::NotPermitted(path),
             _ => Error::Unreachable(path, error),
-        })?;
-        Ok(Self { stream, input: Vec::new(), decoded: 0 })
+        })
+    }
+
+    pub(super) fn over(stream: UnixStream, patience: Duration) -> io::Result<Self> {
+        stream.set_read_timeout(Some(TICK))?;
+        stream.set_write_timeout(Some(patience))?;
+        Ok(Self { stream, patience, input: Vec::new(), decoded: 0 })
     }
 
     pub(super) fn send(&mut self, request: &Request) -> Result<(), Error> {
@@ -87,7 +90,7 @@ impl Client {
     /// The next reply, which the master should give at once.
     pub(super) fn receive(&mut self) -> Result<Reply, Error> {
         let start = std::time::Instant::now();
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < self.patience {
             if let Some(reply) = self.poll()? {
                 return Ok(reply);
             }

@@ -18,7 +18,7 @@ use super::{
     print, remark, why,
 };
 use crate::{
-    control::{EventView, Reply, Request, RunnerCall, pieces},
+    control::{EventView, Reply, Request, RunnerCall, pieces::Assembly},
     runners::{self, Arguments, RUNNERS, Runner, STATE_CHECK},
 };
 
@@ -80,17 +80,19 @@ fn bind(function: &str, words: &[String]) -> Result<Arguments, Error> {
 }
 
 fn print_output(client: &mut Client, flags: &OutputFlags) -> Result<(), Error> {
-    let (mut received, mut reply) = (Vec::new(), client.wait()?);
-    while let Reply::Pieces(batch) = reply {
-        received.extend(batch);
-        reply = client.wait()?;
-    }
-    match reply {
+    let mut assembly = Assembly::default();
+    let last = loop {
+        match client.receive()? {
+            Reply::Pieces(batch) => batch.into_iter().for_each(|piece| assembly.add(piece)),
+            Reply::Working => {}
+            last => break last,
+        }
+    };
+    match last {
         Reply::Returned { returned_by, notes } => {
-            let value = pieces::join(&mut received.into_iter()).ok_or(Error::UnexpectedReply)?;
             notes.iter().for_each(|note| remark(note));
             let style = returned_by.map_or_else(|| flags.style(), |name| flags.style_of(&name));
-            print(&output::render(&value, &style));
+            print(&output::render(&assembly.finish(), &style));
         }
         Reply::Keys(keys) if flags.out.is_some() => flags.print(&runners::describe_keys(&keys)),
         Reply::Keys(mut keys) => print(&why::table(&mut keys, skosh_host::clock::wall())),
@@ -113,4 +115,36 @@ fn print_events(client: &mut Client, view: EventView) -> Result<(), Error> {
         left = left.saturating_sub(1);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{io::Write, os::unix::net::UnixStream, thread, time};
+
+    use super::*;
+    use crate::control;
+
+    #[test]
+    fn a_runner_is_waited_for_only_while_the_master_shows_signs_of_life() {
+        const PATIENCE: time::Duration = time::Duration::from_secs(1);
+        let (ours, mut master) = UnixStream::pair().unwrap();
+        let start = time::Instant::now();
+        let command = thread::spawn(move || {
+            let flags = Flags::parse_from(["skosh-run", "manage.up"]);
+            let printed = print_output(&mut Client::over(ours, PATIENCE).unwrap(), &flags.output);
+            assert!(matches!(printed, Err(Error::NoAnswer)));
+        });
+        let mut working = Vec::new();
+        control::encode(&Reply::Working, &mut working);
+        while start.elapsed() < 2 * PATIENCE {
+            master.write_all(&working).unwrap();
+            thread::sleep(PATIENCE / 20);
+        }
+        assert!(!command.is_finished());
+        while !command.is_finished() {
+            assert!(start.elapsed() < 20 * PATIENCE, "the command waits for ever");
+            thread::sleep(PATIENCE / 20);
+        }
+        command.join().unwrap();
+    }
 }

@@ -70,8 +70,9 @@ pub enum Request {
     Expect(Vec<ExpectedChange>),
     /// Answered by [`Reply::Rotation`].
     Rotation(RotationStep),
-    /// Answered at once by [`Reply::Done`]. When the runner ends, there follows [`Reply::Keys`], or
+    /// Answered at once by [`Reply::Done`]. There follows [`Reply::Keys`], or
     /// [`Reply::Subscribed`], or any number of [`Reply::Pieces`] and then [`Reply::Returned`].
+    /// Until then, [`Reply::Working`] comes at intervals.
     Run(RunnerCall),
 }
 
@@ -206,7 +207,7 @@ pub enum Reply {
         tag: String,
         data: Packed,
     },
-    /// The next part of a runner's value.
+    /// More of a runner's value.
     Pieces(Vec<Piece>),
     /// A runner's value is complete. If it holds minions' returns, `returned_by` is their function.
     Returned {
@@ -215,6 +216,8 @@ pub enum Reply {
     },
     /// The replies to a [`Request::Listen`] follow.
     Subscribed(EventView),
+    /// A runner has not ended yet, and the master has not hung.
+    Working,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -237,6 +240,14 @@ impl Answer {
             Self::Ended { status: Status::RETURNED, retcode, .. } => retcode,
             Self::Ended { retcode, .. } if retcode != 0 => retcode,
             _ => 1,
+        }
+    }
+
+    /// As [`value`](Self::value), but it does not decode a return.
+    pub fn into_packed(self) -> Packed {
+        match self {
+            Self::Ended { status: Status::RETURNED, body, .. } => body,
+            other => Packed::new(&other.value()),
         }
     }
 

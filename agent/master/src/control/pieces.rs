@@ -1,74 +1,78 @@
-//! A runner's value on the socket. It can hold the whole history, and wraps results that are
-//! already nested as deeply as a value may be. So its outer lists and maps are sent item by item.
+//! A runner's value on its way to the reader. It can be as large as the whole history, so the
+//! master never holds it: a runner gives each piece as soon as it has read it, in any order, and
+//! says where it belongs. The reader sorts the pieces into one value with an [`Assembly`].
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skosh_data::value::{Map, Value};
 
 use super::Packed;
 
-/// A batch ends with the piece that takes it past this many bytes.
-const BATCH_BYTES: usize = 64 << 10;
-/// How many levels a runner puts around a minion's result, and so how many are ever split.
-const LEVELS: usize = 4;
+/// One level of the way into a value. Siblings appear in the order of their steps.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Step {
+    /// A map's entry: its rank, and then its key.
+    Key(i64, String),
+    /// A list's item. The text and the number only decide its position.
+    Item(String, i64),
+}
 
+/// It replaces any earlier piece with the same path. Pieces whose paths continue this one are
+/// appended to its map or list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Piece {
-    Whole(Packed),
-    /// This many items follow.
-    List(usize),
-    /// This many keys follow, each with its value after it.
-    Map(usize),
+pub struct Piece {
+    pub path: Vec<Step>,
+    pub value: Packed,
 }
 
-/// Splits a value into batches that each fit a reply.
-pub fn split(value: Value) -> Vec<Vec<Piece>> {
-    let mut pieces = Vec::new();
-    push(value, 0, &mut pieces);
-    let (mut batches, mut batch, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for piece in pieces {
-        bytes += if let Piece::Whole(packed) = &piece { packed.0.len() } else { 1 };
-        batch.push(piece);
-        if bytes > BATCH_BYTES {
-            batches.push(std::mem::take(&mut batch));
-            bytes = 0;
+impl Piece {
+    /// Makes one piece, unless `value` is a map that wraps something already nested as deeply as a
+    /// value may be. Such a map goes entry by entry, ahead of any others that are added to it.
+    pub fn split(path: Vec<Step>, value: &Value, pieces: &mut Vec<Self>) {
+        let packed = Packed::new(value);
+        match value {
+            Value::Map(Map(pairs)) if skosh_core::value::check(&packed.0).is_err() => {
+                for (rank, (key, value)) in (i64::MIN..).zip(pairs) {
+                    let step = Step::Key(rank, key.as_str().unwrap_or_default().into());
+                    Self::split([&path[..], &[step]].concat(), value, pieces);
+                }
+            }
+            _ => pieces.push(Self { path, value: packed }),
         }
     }
-    batches.extend((!batch.is_empty()).then_some(batch));
-    batches
-}
 
-fn push(value: Value, level: usize, pieces: &mut Vec<Piece>) {
-    // The outermost level is split without a try, since that would copy the whole value.
-    if level > 0 {
-        let packed = Packed::new(&value);
-        let fits = || packed.0.len() <= BATCH_BYTES && skosh_core::value::check(&packed.0).is_ok();
-        if level == LEVELS || fits() {
-            return pieces.push(Piece::Whole(packed));
-        }
-    }
-    match value {
-        Value::List(items) => {
-            pieces.push(Piece::List(items.len()));
-            items.into_iter().for_each(|item| push(item, level + 1, pieces));
-        }
-        Value::Map(Map(pairs)) => {
-            pieces.push(Piece::Map(pairs.len()));
-            let items = pairs.into_iter().flat_map(|(key, value)| [key, value]);
-            items.for_each(|item| push(item, level + 1, pieces));
-        }
-        scalar => pieces.push(Piece::Whole(Packed::new(&scalar))),
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        let step =
+            |(Step::Key(_, text) | Step::Item(text, _)): &Step| size_of::<Step>() + text.len();
+        size_of::<Self>() + self.path.iter().map(step).sum::<usize>() + self.value.0.len()
     }
 }
 
-/// Takes one value's pieces off `pieces`. `None` if they end too soon.
-pub fn join(pieces: &mut impl Iterator<Item = Piece>) -> Option<Value> {
-    match pieces.next()? {
-        Piece::Whole(packed) => Some(packed.value()),
-        Piece::List(len) => (0..len).map(|_| join(pieces)).collect(),
-        Piece::Map(len) => {
-            let pairs = (0..len).map(|_| Some((join(pieces)?, join(pieces)?)));
-            pairs.collect::<Option<_>>().map(|pairs| Map(pairs).into())
+#[derive(Default)]
+pub struct Assembly {
+    value: Option<Packed>,
+    children: BTreeMap<Step, Self>,
+}
+
+impl Assembly {
+    pub fn add(&mut self, Piece { path, value }: Piece) {
+        let node = path.into_iter().fold(self, |node, step| node.children.entry(step).or_default());
+        node.value = Some(value);
+    }
+
+    /// A place that was given no piece of its own starts as an empty map.
+    pub fn finish(self) -> Value {
+        let mut whole = self.value.map_or_else(|| Map::new().into(), |packed| packed.value());
+        for (step, child) in self.children {
+            match (&mut whole, step) {
+                (Value::Map(map), Step::Key(_, key)) => map.0.push((key.into(), child.finish())),
+                (Value::List(items), _) => items.push(child.finish()),
+                (_, _) => whole = vec![child.finish()].into(),
+            }
         }
+        whole
     }
 }
 
@@ -79,25 +83,39 @@ mod tests {
 
     use super::*;
 
-    /// The shape of `jobs.print_job`, whose results lie deepest.
-    fn job(result: &Value, minions: usize) -> Value {
-        let each =
-            (0..minions).map(|id| (id.to_string().into(), map! { "return" => result.clone() }));
-        map! { "jid" => map! { "Result" => Map(each.collect()), "Minions" => Vec::<Value>::new() } }
+    fn assemble(values: Vec<(Vec<Step>, Value)>) -> Value {
+        let (mut pieces, mut assembly) = (Vec::new(), Assembly::default());
+        values.into_iter().for_each(|(path, value)| Piece::split(path, &value, &mut pieces));
+        pieces.into_iter().for_each(|piece| assembly.add(piece));
+        assembly.finish()
     }
 
     #[test]
-    fn a_value_arrives_whole_however_deep_or_long_its_results() {
+    fn pieces_take_their_places_whatever_order_they_come_in() {
+        let key = |rank, name: &str| Step::Key(rank, name.into());
+        let item = |text: &str, number| vec![key(1, "a"), Step::Item(text.into(), number)];
+        let value = assemble(vec![
+            (item("y", 0), 3.into()),
+            (item("x", 1), 2.into()),
+            (vec![key(0, "c")], "replaced".into()),
+            (item("x", 0), 1.into()),
+            (vec![key(0, "c")], true.into()),
+            (vec![key(0, "b"), key(0, "inner")], false.into()),
+            (vec![], map! { "z" => 0 }),
+        ]);
+        let list = [1, 2, 3].into_iter().collect::<Value>();
+        let expected =
+            map! { "z" => 0, "b" => map! { "inner" => false }, "c" => true, "a" => list };
+        assert_eq!(value.encode(), expected.encode());
+    }
+
+    #[test]
+    fn a_value_arrives_whole_however_deep_what_it_wraps() {
         let deepest = (0..MAX_DEPTH).fold(Value::Nil, |inner, _| vec![inner].into());
-        assert!(Value::decode(&job(&deepest, 1).encode()).is_err());
-        for value in [false.into(), job(&deepest, 2), job(&"x".repeat(1000).into(), 1000)] {
-            let batches = split(value.clone());
-            let len = |batch: &Vec<Piece>| postcard::to_stdvec(batch).unwrap().len();
-            assert!(batches.iter().all(|batch| len(batch) < 2 * BATCH_BYTES));
-            let mut pieces = batches.concat();
-            assert_eq!(join(&mut pieces.iter().cloned()), Some(value));
-            pieces.pop();
-            assert_eq!(join(&mut pieces.into_iter()), None);
+        let job = map! { "jid" => map! { "z" => deepest, "a" => Vec::<Value>::new() } };
+        assert!(Value::decode(&job.encode()).is_err());
+        for value in [false.into(), job] {
+            assert_eq!(assemble(vec![(vec![], value.clone())]).encode(), value.encode());
         }
     }
 }

@@ -8,9 +8,10 @@ use std::{
     collections::HashMap,
     os::unix::net::{UnixListener, UnixStream},
     rc::Rc,
+    time::Duration,
 };
 
-use async_io::Async;
+use async_io::{Async, Timer};
 use smol::{
     LocalExecutor,
     channel::{self, Sender},
@@ -18,21 +19,26 @@ use smol::{
 };
 
 use crate::{
-    control::{Reply, Request, RunnerCall, pieces},
+    control::{Reply, Request, RunnerCall},
     driver::{self, Driver},
     hub::Peer,
     runners::{self, Output},
 };
 
+/// How often a command hears that its runner is still at work. It gives up on a master that is
+/// silent for several times as long.
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
 pub(crate) struct Socket {
     driver: Rc<Driver>,
+    keep_alive: Duration,
     /// The way to each connection's task.
     connections: RefCell<HashMap<Peer, Sender<RunnerCall>>>,
 }
 
 impl Socket {
     pub(crate) fn new(driver: Rc<Driver>) -> Self {
-        Self { driver, connections: RefCell::default() }
+        Self { driver, keep_alive: KEEP_ALIVE, connections: RefCell::default() }
     }
 
     pub(crate) async fn accept(
@@ -74,13 +80,20 @@ impl Socket {
     }
 
     async fn run(&self, peer: Peer, call: RunnerCall) {
-        let last = match runners::run(&self.driver, call).await {
-            Ok(Output::Value { value, returned_by, notes }) => {
-                for batch in smol::unblock(move || pieces::split(value)).await {
-                    self.reply(peer, &Reply::Pieces(batch)).await;
-                }
-                Reply::Returned { returned_by, notes }
+        let (reader, batches) = channel::bounded(1);
+        let forward = async {
+            loop {
+                let batch = async { batches.recv().await.map(Reply::Pieces) };
+                let keep_alive = async {
+                    Timer::after(self.keep_alive).await;
+                    Ok(Reply::Working)
+                };
+                let Ok(reply) = batch.or(keep_alive).await else { break };
+                self.reply(peer, &reply).await;
             }
+        };
+        let last = match future::zip(runners::run(&self.driver, call, reader), forward).await.0 {
+            Ok(Output::Value { returned_by, notes }) => Reply::Returned { returned_by, notes },
             Ok(Output::Keys(rows)) => Reply::Keys(rows),
             Ok(Output::Events { tags, view }) => {
                 return self.driver.with_hub(|hub, now| {
@@ -103,12 +116,15 @@ impl Socket {
 mod tests {
     use std::io::{self, Write};
 
-    use skosh_core::{job::StoreId, key::SecretKey, time::Duration};
-    use skosh_data::{calendar::WallTime, map};
+    use skosh_core::{
+        job::{Status, StoreId},
+        key::SecretKey,
+    };
+    use skosh_data::{calendar::WallTime, map, value::Value};
 
     use super::*;
     use crate::{
-        control::{self, MAX_REPLY},
+        control::{self, MAX_REPLY, pieces::Assembly},
         hub::{Action, Hub, MAX_OPERATORS, Policy},
         store::{Job, Store},
     };
@@ -140,7 +156,7 @@ mod tests {
             let policy = Policy {
                 auto_accept: false,
                 nodegroups: Default::default(),
-                keep_jobs: Duration::from_secs(86_400),
+                keep_jobs: skosh_core::time::Duration::from_secs(86_400),
                 job_cache_size: 1 << 30,
             };
             let hub = Hub::new(SecretKey::from_bytes([1; 32]), store, policy, now).unwrap();
@@ -150,9 +166,14 @@ mod tests {
 
         /// Connects a command that asks for a runner.
         fn ask(&self, function: &str) -> UnixStream {
+            self.ask_with(function, &[])
+        }
+
+        fn ask_with(&self, function: &str, arguments: &[(&str, &str)]) -> UnixStream {
+            let arguments = arguments.iter().map(|&(name, it)| (name.into(), it.into())).collect();
             let (mut command, ours) = UnixStream::pair().unwrap();
             let (function, user, mut bytes) = (function.into(), "root".into(), Vec::new());
-            let call = RunnerCall { function, arguments: Vec::new(), user, timeout_ms: 0 };
+            let call = RunnerCall { function, arguments, user, timeout_ms: 0 };
             control::encode(&Request::Run(call), &mut bytes);
             command.write_all(&bytes).unwrap();
             command.set_nonblocking(true).unwrap();
@@ -166,7 +187,7 @@ mod tests {
             while let Some(Action::Run(peer, call)) = self.socket.driver.poll_action() {
                 self.socket.start_runner(peer, call);
             }
-            smol::block_on(async_io::Timer::after(std::time::Duration::from_millis(1)));
+            smol::block_on(Timer::after(Duration::from_millis(1)));
             while self.executor.try_tick() {}
         }
 
@@ -177,7 +198,10 @@ mod tests {
         /// Turns until the command has had a runner's last reply, and returns all of its replies.
         fn replies(&self, mut command: UnixStream) -> Vec<Reply> {
             let (mut bytes, mut replies) = (Vec::new(), Vec::new());
-            while matches!(replies.last(), None | Some(Reply::Done | Reply::Pieces(_))) {
+            while matches!(
+                replies.last(),
+                None | Some(Reply::Done | Reply::Pieces(_) | Reply::Working)
+            ) {
                 let before = self.requests();
                 self.turn();
                 assert!(self.requests() <= before + 1, "other tasks run between two pages");
@@ -189,6 +213,19 @@ mod tests {
             }
             replies
         }
+
+        fn value(&self, command: UnixStream) -> Value {
+            let mut assembly = Assembly::default();
+            for reply in self.replies(command) {
+                let Reply::Pieces(batch) = reply else { continue };
+                batch.into_iter().for_each(|piece| assembly.add(piece));
+            }
+            assembly.finish()
+        }
+
+        fn write(&self, write: impl FnOnce(&mut Store)) {
+            self.socket.driver.with_hub(|hub, now| hub.save_for_salt(now, write));
+        }
     }
 
     #[test]
@@ -197,9 +234,48 @@ mod tests {
         for _ in 1..MAX_OPERATORS {
             master.socket.driver.with_hub(|hub, _| hub.add_operator());
         }
-        let replies = master.replies(master.ask("jobs.list_jobs")).into_iter();
-        let mut all = replies.flat_map(|it| if let Reply::Pieces(it) = it { it } else { vec![] });
-        assert_eq!(pieces::join(&mut all).unwrap().as_map().unwrap().0.len(), JOBS);
+        let jobs = master.value(master.ask("jobs.list_jobs"));
+        let jids = jobs.as_map().unwrap().0.iter().map(|(jid, _)| jid.as_str().unwrap().to_owned());
+        assert!(jids.eq((0..JOBS).map(|jid| jid.to_string())), "the oldest comes first");
+    }
+
+    #[test]
+    fn a_runner_reads_no_further_ahead_of_its_command_than_its_buffers_hold() {
+        let master = Master::with_history();
+        let body = |text: &str| Value::from(text.repeat(64 << 10)).encode();
+        let store_results = |text| {
+            master.write(|store| {
+                for id in (0..128).map(|id| format!("{id:03}")) {
+                    store.end_run(1, &id, Status::RETURNED, 0, &body(text));
+                }
+            });
+        };
+        for function in ["jobs.lookup_jid", "jobs.list_job", "jobs.print_job"] {
+            store_results("a");
+            let command = master.ask_with(function, &[("jid", "0")]);
+            (0..100).for_each(|_| master.turn());
+            // Whatever the runner has not read by now, it will find replaced.
+            store_results("b");
+            let pieces = master.replies(command).into_iter().flat_map(|reply| match reply {
+                Reply::Pieces(batch) => batch,
+                _ => Vec::new(),
+            });
+            let (old, new) = (body("a"), body("b"));
+            let values: Vec<_> = pieces.map(|piece| piece.value.0).collect();
+            let count = |body: &Vec<u8>| values.iter().filter(|value| *value == body).count();
+            assert!((1..=40).contains(&count(&old)), "{function} read {} ahead", count(&old));
+            assert_eq!(count(&new), 128);
+        }
+    }
+
+    #[test]
+    fn a_runner_that_has_nothing_to_give_yet_shows_signs_of_life() {
+        let mut master = Master::with_history();
+        Rc::get_mut(&mut master.socket).unwrap().keep_alive = Duration::from_millis(1);
+        let command = master.ask_with("jobs.last_run", &[("function", "no.such")]);
+        let replies = master.replies(command);
+        assert!(replies.contains(&Reply::Working));
+        assert!(matches!(replies.last(), Some(Reply::Returned { .. })));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The `jobs.*` runners, in Salt's shapes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skosh_data::{
     calendar::{Civil, WallTime},
@@ -9,69 +9,68 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{Context, Error, Output};
-use crate::control::{Answer, FIND_JOB, JobRow, Reply, Request, Targeting};
+use super::{
+    Context, Error, Output,
+    context::{entry, item},
+};
+use crate::control::{Answer, FIND_JOB, JobRow, Reply, Request, Targeting, pieces::Step};
 
-/// A job with all that is known of its minions.
-struct Record {
+/// `jobs.active` remembers this many bytes of job ids, to look each up once. At the limit it looks
+/// up those that it has, and starts afresh.
+const MAX_ACTIVE_BYTES: usize = 1 << 20;
+
+/// A look at one job, whose results are read one at a time.
+struct Lookup {
     job: JobRow,
-    answers: BTreeMap<String, Answer>,
-    /// The minions with no outcome yet, and whether each has been sent the job.
-    waiting: Vec<(String, bool)>,
+    /// The minions whose result has not been read, and whether each has been sent the job.
+    waiting: BTreeMap<String, bool>,
 }
 
-impl Record {
+impl Lookup {
     async fn named_in(call: &mut Context) -> Result<Self, Error> {
         let jid = call.text("jid").unwrap_or_default().to_owned();
-        Self::fetch(call, jid).await
+        Self::begin(call, jid).await
     }
 
-    async fn fetch(call: &mut Context, jid: String) -> Result<Self, Error> {
-        let Reply::Job { job, mut waiting } = call.client.ask(Request::Lookup { jid }).await?
-        else {
-            return Err(Error::UnexpectedReply);
-        };
-        let mut answers = BTreeMap::new();
-        while let Reply::Answer { minion, answer, .. } = call.client.receive().await? {
-            answers.insert(minion, answer);
+    async fn begin(call: &mut Context, jid: String) -> Result<Self, Error> {
+        match call.client.ask(Request::Lookup { jid }).await? {
+            Reply::Job { job, waiting } => Ok(Self { job, waiting: waiting.into_iter().collect() }),
+            _ => Err(Error::UnexpectedReply),
         }
-        waiting.retain(|(id, _)| !answers.contains_key(id));
-        Ok(Self { job, answers, waiting })
     }
 
-    fn minions(&self) -> Vec<&str> {
-        let mut ids: Vec<_> = self
-            .answers
-            .keys()
-            .chain(self.waiting.iter().map(|(id, _)| id))
-            .map(String::as_str)
-            .collect();
-        ids.sort_unstable();
-        ids
+    /// A minion comes twice if its result is replaced meanwhile, and its later piece then wins.
+    async fn next(&mut self, call: &mut Context) -> Result<Option<(String, Answer)>, Error> {
+        let Reply::Answer { minion, answer, .. } = call.client.receive().await? else {
+            return Ok(None);
+        };
+        self.waiting.remove(&minion);
+        Ok(Some((minion, answer)))
     }
 
-    fn each(&self, describe: impl Fn(&Answer) -> Value) -> Map {
-        Map(self.answers.iter().map(|(id, answer)| (id[..].into(), describe(answer))).collect())
+    /// Gives the job with its minions and their results, as the map at `path`.
+    async fn put_at(mut self, call: &mut Context, path: &[Step]) -> Result<Output, Error> {
+        let (minions, results) = (entry(path, 0, "Minions"), entry(path, 1, "Result"));
+        call.put(path.to_vec(), instance(&self.job)).await;
+        call.put(minions.clone(), Value::List(Vec::new())).await;
+        call.put(results.clone(), Map::new()).await;
+        while let Some((id, answer)) = self.next(call).await? {
+            let (result, retcode) = (entry(&results, 0, &id), answer.retcode());
+            call.put_packed(entry(&result, 0, "return"), answer.into_packed()).await;
+            call.put(entry(&result, 1, "retcode"), retcode).await;
+            call.put(entry(&result, 2, "success"), retcode == 0).await;
+            call.put(item(&minions, &id, 0), id).await;
+        }
+        for id in self.waiting.into_keys() {
+            call.put(item(&minions, &id, 0), id).await;
+        }
+        Ok(Output::VALUE)
     }
 
-    fn with_results(&self) -> Map {
-        let mut instance = instance(&self.job);
-        let result = |answer: &Answer| map! { "return" => answer.value(), "retcode" => answer.retcode(), "success" => answer.retcode() == 0 };
-        instance.insert("Minions", self.minions().into_iter().collect::<Value>());
-        instance.insert("Result", self.each(result));
-        instance
+    async fn put_under_its_id(self, call: &mut Context) -> Result<Output, Error> {
+        let path = entry(&[], 0, &self.job.jid);
+        self.put_at(call, &path).await
     }
-
-    fn under_its_id(&self) -> Value {
-        map! { &self.job.jid[..] => self.with_results() }
-    }
-}
-
-/// Builds an output on another thread, since decoding a large history takes long.
-async fn build<T: Into<Output> + Send + 'static>(
-    make: impl FnOnce() -> T + Send + 'static,
-) -> Result<Output, Error> {
-    Ok(smol::unblock(make).await.into())
 }
 
 /// A job as Salt describes one, without its results.
@@ -101,148 +100,192 @@ fn instance(job: &JobRow) -> Map {
     instance
 }
 
-/// The latest `count` jobs that `wanted` takes, oldest first.
-async fn history(
-    call: &mut Context,
-    count: usize,
-    wanted: impl Fn(&JobRow) -> bool,
-) -> Result<Vec<JobRow>, Error> {
-    let (mut found, mut before) = (Vec::new(), None);
-    while found.len() < count {
-        let Reply::Jobs(page) = call.client.ask(Request::Jobs { before }).await? else {
-            return Err(Error::UnexpectedReply);
-        };
-        let Some(oldest) = page.last() else { break };
-        before = Some(oldest.id);
-        found.extend(page.into_iter().filter(&wanted));
-    }
-    found.truncate(count);
-    found.reverse();
-    Ok(found)
+/// The jobs in the history, newest first. It holds one page at a time.
+#[derive(Default)]
+struct History {
+    page: std::vec::IntoIter<JobRow>,
+    before: Option<i64>,
 }
 
-/// Searches by the globs in two arguments, each of which may hold several joined by commas.
-async fn search(
-    call: &mut Context,
-    [function, target]: [&str; 2],
-    count: usize,
-) -> Result<Vec<JobRow>, Error> {
-    let [function, target] =
-        [function, target].map(|name| call.text(name).unwrap_or("*").to_owned());
+impl History {
+    async fn find(
+        &mut self,
+        call: &mut Context,
+        wanted: impl Fn(&JobRow) -> bool,
+    ) -> Result<Option<JobRow>, Error> {
+        loop {
+            if let Some(job) = self.page.find(&wanted) {
+                return Ok(Some(job));
+            }
+            let request = Request::Jobs { before: self.before };
+            let Reply::Jobs(page) = call.client.ask(request).await? else {
+                return Err(Error::UnexpectedReply);
+            };
+            let Some(oldest) = page.last() else { return Ok(None) };
+            self.before = Some(oldest.id);
+            self.page = page.into_iter();
+        }
+    }
+}
+
+/// Matches jobs by the globs in two arguments, each of which may hold several joined by commas.
+fn search(call: &Context, names: [&str; 2]) -> impl Fn(&JobRow) -> bool + use<> {
+    let [function, target] = names.map(|name| call.text(name).unwrap_or("*").to_owned());
     let matches = |patterns: &str, text: &str| {
         patterns.split(',').any(|pattern| glob::matches(pattern.trim(), text))
     };
-    let wanted = |job: &JobRow| {
+    move |job| {
         let targets = match job.details.value().get("tgt") {
             Some(Value::List(ids)) => ids.iter().map(python_str).collect(),
             one => vec![one.map(python_str).unwrap_or_default()],
         };
         matches(&function, &job.function) && targets.iter().any(|text| matches(&target, text))
-    };
-    history(call, count, wanted).await
+    }
 }
 
-pub(super) async fn lookup_jid(mut call: Context) -> Result<Output, Error> {
+pub(super) async fn lookup_jid(call: &mut Context) -> Result<Output, Error> {
     let (returned, missing) = (call.flag("returned", true)?, call.flag("missing", false)?);
-    let record = Record::named_in(&mut call).await?;
-    build(move || {
-        let mut results = if returned { record.each(Answer::value) } else { Map::new() };
-        let mut notes = Vec::new();
-        // As with Salt, scripts take a minion's presence in the data to mean that it has finished.
-        for (sent, title) in [(true, "Sent, with no result yet"), (false, "Queued, not sent yet")] {
-            let waiting = record.waiting.iter().filter(|(_, was_sent)| *was_sent == sent);
-            let ids: Vec<_> = waiting.map(|(id, _)| Value::from(&id[..])).collect();
-            if missing {
-                results.0.extend(ids.into_iter().map(|id| (id, "Minion did not return".into())));
-            } else if !ids.is_empty() {
-                notes.push(format!("{title}: {}", python_str(&ids.into())));
-            }
+    let mut lookup = Lookup::named_in(call).await?;
+    while let Some((id, answer)) = lookup.next(call).await? {
+        if returned {
+            call.put_packed(entry(&[], 0, &id), answer.into_packed()).await;
         }
-        Output::Value { value: results.into(), returned_by: Some(record.job.function), notes }
-    })
-    .await
+    }
+    let mut notes = Vec::new();
+    // As with Salt, scripts take a minion's presence in the data to mean that it has finished.
+    for (rank, sent, title) in
+        [(1, true, "Sent, with no result yet"), (2, false, "Queued, not sent yet")]
+    {
+        let waiting = lookup.waiting.iter().filter(|(_, was_sent)| **was_sent == sent);
+        let ids: Vec<_> = waiting.map(|(id, _)| &id[..]).collect();
+        if missing {
+            for id in ids {
+                call.put(entry(&[], rank, id), "Minion did not return").await;
+            }
+        } else if !ids.is_empty() {
+            notes.push(format!("{title}: {}", python_str(&ids.into_iter().collect())));
+        }
+    }
+    Ok(Output::Value { returned_by: Some(lookup.job.function), notes })
 }
 
-pub(super) async fn list_job(mut call: Context) -> Result<Output, Error> {
-    let record = Record::named_in(&mut call).await?;
-    build(move || {
-        let mut job = record.with_results();
-        job.insert("jid", record.job.jid);
-        Value::Map(job)
-    })
-    .await
+pub(super) async fn list_job(call: &mut Context) -> Result<Output, Error> {
+    let lookup = Lookup::named_in(call).await?;
+    call.put(entry(&[], 2, "jid"), &lookup.job.jid[..]).await;
+    lookup.put_at(call, &[]).await
 }
 
-pub(super) async fn print_job(mut call: Context) -> Result<Output, Error> {
-    let record = Record::named_in(&mut call).await?;
-    build(move || record.under_its_id()).await
+pub(super) async fn print_job(call: &mut Context) -> Result<Output, Error> {
+    Lookup::named_in(call).await?.put_under_its_id(call).await
 }
 
-pub(super) async fn exit_success(mut call: Context) -> Result<Output, Error> {
-    let record = Record::named_in(&mut call).await?;
-    build(move || {
-        let succeeded = |id| record.answers.get(id).is_some_and(|answer| answer.retcode() == 0);
-        let each = record.minions().into_iter().map(|id| (id.into(), succeeded(id).into()));
-        Value::Map(Map(each.collect()))
-    })
-    .await
+pub(super) async fn exit_success(call: &mut Context) -> Result<Output, Error> {
+    let mut lookup = Lookup::named_in(call).await?;
+    while let Some((id, answer)) = lookup.next(call).await? {
+        call.put(entry(&[], 0, &id), answer.retcode() == 0).await;
+    }
+    for id in lookup.waiting.keys() {
+        call.put(entry(&[], 0, id), false).await;
+    }
+    Ok(Output::VALUE)
 }
 
-pub(super) async fn list_jobs(mut call: Context) -> Result<Output, Error> {
-    let jobs = search(&mut call, ["search_function", "search_target"], usize::MAX).await?;
-    let by_jid = |job: JobRow| (job.jid[..].into(), instance(&job).into());
-    build(move || Value::Map(Map(jobs.into_iter().map(by_jid).collect()))).await
+pub(super) async fn list_jobs(call: &mut Context) -> Result<Output, Error> {
+    let wanted = search(call, ["search_function", "search_target"]);
+    let mut history = History::default();
+    while let Some(job) = history.find(call, &wanted).await? {
+        call.put(entry(&[], job.id, &job.jid), instance(&job)).await;
+    }
+    Ok(Output::VALUE)
 }
 
-pub(super) async fn list_jobs_filter(mut call: Context) -> Result<Output, Error> {
-    let (count, filter) =
-        (call.number("count")?.unwrap_or(0).max(0), call.flag("filter_find_job", true)?);
+pub(super) async fn list_jobs_filter(call: &mut Context) -> Result<Output, Error> {
+    let (count, filter) = (call.number("count")?.unwrap_or(0), call.flag("filter_find_job", true)?);
     let wanted = |job: &JobRow| !filter || job.function != FIND_JOB;
-    let jobs = history(&mut call, count as usize, wanted).await?;
-    let with_jid = |job: JobRow| {
+    let mut history = History::default();
+    call.put(Vec::new(), Value::List(Vec::new())).await;
+    for _ in 0..count {
+        let Some(job) = history.find(call, wanted).await? else { break };
         let mut instance = instance(&job);
         instance.insert("JID", job.jid);
-        instance
-    };
-    build(move || jobs.into_iter().map(with_jid).collect::<Value>()).await
+        call.put(item(&[], "", job.id), instance).await;
+    }
+    Ok(Output::VALUE)
 }
 
-pub(super) async fn last_run(mut call: Context) -> Result<Output, Error> {
-    let Some(job) = search(&mut call, ["function", "target"], 1).await?.pop() else {
-        return Ok(Value::from(false).into());
+pub(super) async fn last_run(call: &mut Context) -> Result<Output, Error> {
+    let wanted = search(call, ["function", "target"]);
+    let Some(JobRow { jid, .. }) = History::default().find(call, wanted).await? else {
+        call.put(Vec::new(), false).await;
+        return Ok(Output::VALUE);
     };
-    let record = Record::fetch(&mut call, job.jid).await?;
-    build(move || record.under_its_id()).await
+    Lookup::begin(call, jid).await?.put_under_its_id(call).await
+}
+
+/// The ids of running jobs that have yet to be looked up. Minions choose them, and how many.
+#[derive(Default)]
+struct ActiveJobs {
+    jids: BTreeSet<String>,
+    bytes: usize,
+}
+
+impl ActiveJobs {
+    /// Returns whether there is room for more.
+    fn note(&mut self, jid: &str) -> bool {
+        if self.jids.insert(jid.into()) {
+            self.bytes += size_of::<String>() + jid.len();
+        }
+        self.bytes < MAX_ACTIVE_BYTES
+    }
+
+    /// Gives what the history has of each job, and forgets them.
+    async fn describe(&mut self, call: &mut Context) -> Result<(), Error> {
+        for jid in std::mem::take(self).jids {
+            let path = entry(&[], 0, &jid);
+            let returned = entry(&path, 1, "Returned");
+            call.put(returned.clone(), Value::List(Vec::new())).await;
+            // A minion may be running another master's job, which has no record here.
+            let Ok(mut lookup) = Lookup::begin(call, jid).await else { continue };
+            call.put(path, instance(&lookup.job)).await;
+            while let Some((id, _)) = lookup.next(call).await? {
+                call.put(item(&returned, &id, 0), id).await;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Asks the minions, as Salt does, since only they know what is really running.
-pub(super) async fn active(mut call: Context) -> Result<Output, Error> {
+pub(super) async fn active(call: &mut Context) -> Result<Output, Error> {
     let everyone = Targeting::new("glob", &"*".into());
-    let answers = call.survey(everyone, "saltutil.running", call.timeout()).await?;
-    let mut active = Map::new();
-    for (jid, running) in smol::unblock(move || by_job(answers)).await {
-        // A minion may be running another master's job, which has no record here.
-        let record = Record::fetch(&mut call, jid.clone()).await.ok();
-        let mut job = record.as_ref().map(|record| instance(&record.job)).unwrap_or_default();
-        job.insert("Running", running);
-        let returned = record.into_iter().flat_map(|record| record.answers.into_keys());
-        job.insert("Returned", returned.collect::<Value>());
-        active.0.push((jid.into(), job.into()));
-    }
-    Ok(Value::Map(active).into())
-}
-
-/// From each minion's answer to `saltutil.running`, each job's list of `{minion: pid}`.
-fn by_job(answers: BTreeMap<String, Answer>) -> BTreeMap<String, Vec<Value>> {
-    let mut running = BTreeMap::<String, Vec<Value>>::new();
-    for (id, answer) in answers {
-        for job in answer.value().as_list().unwrap_or_default() {
+    let mut survey = call.survey(everyone, "saltutil.running", call.timeout()).await?;
+    let mut active = ActiveJobs::default();
+    while let Some((id, answer)) = survey.next().await? {
+        for (number, job) in (0..).zip(answer.value().as_list().unwrap_or_default()) {
             let Some(jid) = job.get("jid").and_then(Value::as_str) else { continue };
-            running
-                .entry(jid.into())
-                .or_default()
-                .push(map! { &id[..] => job.get("pid").cloned() });
+            let running = entry(&entry(&[], 0, jid), 0, "Running");
+            call.put(item(&running, &id, number), map! { &id[..] => job.get("pid").cloned() })
+                .await;
+            if !active.note(jid) {
+                active.describe(call).await?;
+            }
         }
     }
-    running
+    active.describe(call).await?;
+    Ok(Output::VALUE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ids_of_active_jobs_are_counted_once_and_up_to_their_limit() {
+        let mut active = ActiveJobs::default();
+        let jid = |number: usize| format!("{number:0width$}", width = 1024 - size_of::<String>());
+        for number in 1..MAX_ACTIVE_BYTES / 1024 {
+            assert!(active.note(&jid(number)) && active.note(&jid(number)));
+        }
+        assert!(!active.note(&jid(0)));
+    }
 }

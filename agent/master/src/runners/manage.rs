@@ -10,38 +10,53 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{Context, Error, Output};
-use crate::control::{Answer, KeyRow, KeyState, PING, SaltRow, Targeting};
+use super::{
+    Context, Error, Output,
+    context::{entry, item},
+};
+use crate::control::{Answer, KeyRow, KeyState, PING, SaltRow, Targeting, pieces::Step};
 
 fn target(call: &Context) -> Targeting {
     Targeting::new(call.text("tgt_type").unwrap_or("glob"), &call.text("tgt").unwrap_or("*").into())
 }
 
-/// Sends a real ping, as Salt does, since an open connection does not show that a minion answers.
-async fn up_and_down(mut call: Context) -> Result<[Value; 2], Error> {
+/// Lists the minions that answer at the path `up`, and the others at `down`. It sends a real ping,
+/// as Salt does, since an open connection does not show that a minion answers.
+async fn ping(
+    call: &mut Context,
+    up: Option<Vec<Step>>,
+    down: Option<Vec<Step>>,
+) -> Result<Output, Error> {
     let timeout = call.text("timeout").map_or(Ok(call.timeout()), parse_duration)?;
-    let answers = call.survey(target(&call), PING, timeout).await?;
-    let is_up = |answer: &Answer| matches!(answer, Answer::Ended { status: Status::RETURNED, .. });
-    Ok([true, false].map(|up| {
-        answers.iter().filter(|(_, answer)| is_up(answer) == up).map(|(id, _)| &id[..]).collect()
-    }))
+    let mut survey = call.survey(target(call), PING, timeout).await?;
+    for list in up.iter().chain(&down) {
+        call.put(list.clone(), Value::List(Vec::new())).await;
+    }
+    while let Some((id, answer)) = survey.next().await? {
+        let is_up = matches!(answer, Answer::Ended { status: Status::RETURNED, .. });
+        if let Some(list) = if is_up { &up } else { &down } {
+            call.put(item(list, &id, 0), id).await;
+        }
+    }
+    Ok(Output::VALUE)
 }
 
-pub(super) async fn status(call: Context) -> Result<Output, Error> {
-    up_and_down(call).await.map(|[up, down]| map! { "up" => up, "down" => down }.into())
+pub(super) async fn status(call: &mut Context) -> Result<Output, Error> {
+    ping(call, Some(entry(&[], 0, "up")), Some(entry(&[], 1, "down"))).await
 }
 
-pub(super) async fn up(call: Context) -> Result<Output, Error> {
-    up_and_down(call).await.map(|[up, _]| up.into())
+pub(super) async fn up(call: &mut Context) -> Result<Output, Error> {
+    ping(call, Some(Vec::new()), None).await
 }
 
-pub(super) async fn down(call: Context) -> Result<Output, Error> {
-    up_and_down(call).await.map(|[_, down]| down.into())
+pub(super) async fn down(call: &mut Context) -> Result<Output, Error> {
+    ping(call, None, Some(Vec::new())).await
 }
 
-pub(super) async fn versions(mut call: Context) -> Result<Output, Error> {
+pub(super) async fn versions(call: &mut Context) -> Result<Output, Error> {
     let keys = call.keys(None).await?;
-    Ok(smol::unblock(move || group_by_version(&keys)).await.into())
+    call.put(Vec::new(), smol::unblock(move || group_by_version(&keys)).await).await;
+    Ok(Output::VALUE)
 }
 
 fn group_by_version(keys: &[KeyRow]) -> Value {
@@ -91,8 +106,8 @@ fn salt_state(row: &SaltRow) -> &'static str {
     }
 }
 
-pub(super) async fn why(mut call: Context) -> Result<Output, Error> {
-    call.keys(Some(target(&call))).await.map(Output::Keys)
+pub(super) async fn why(call: &mut Context) -> Result<Output, Error> {
+    call.keys(Some(target(call))).await.map(Output::Keys)
 }
 
 /// The data of `manage.why`. It is a list, since an id has a row for each key that claims it.

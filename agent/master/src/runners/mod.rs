@@ -1,9 +1,9 @@
 //! The functions of `skosh-run`. They run in the master, return values and never print, so that
 //! every front can offer them.
 //!
-//! A runner reads the hub through a [`Client`], a page at a time, and builds a large value on
-//! another thread. So it never holds up the master's own thread for long. To end one, drop its
-//! future.
+//! A runner reads the hub a page at a time, and gives its value in [`Piece`]s at its reader's pace.
+//! So it holds neither the master's thread for long, nor more of the history than a page. To end
+//! one, drop its future.
 
 mod context;
 mod jobs;
@@ -12,12 +12,13 @@ mod manage;
 use std::{pin::Pin, rc::Rc};
 
 use skosh_api::bind::{self, Given, Kind, Literal, Parameter, Repeats, required};
-use skosh_data::{text::quoted, units::BadAmount, value::Value};
+use skosh_data::{text::quoted, units::BadAmount};
+use smol::channel::Sender;
 
 use self::context::Context;
 pub(crate) use self::manage::{describe_keys, key_state};
 use crate::{
-    control::{EventView, KeyRow, RunnerCall},
+    control::{EventView, KeyRow, RunnerCall, pieces::Piece},
     driver::{ClientError, Driver},
 };
 
@@ -45,9 +46,9 @@ pub(crate) enum Error {
 
 /// What a runner returns.
 pub(crate) enum Output {
+    /// The pieces that it has given make up its value.
     Value {
-        value: Value,
-        /// Set if `value` holds minions' returns from this function, whose outputter then suits it.
+        /// Set if that holds minions' returns from this function, whose outputter then suits it.
         returned_by: Option<String>,
         /// Lines for a person, which are no part of the data.
         notes: Vec<String>,
@@ -58,16 +59,14 @@ pub(crate) enum Output {
     Events { tags: String, view: EventView },
 }
 
-impl From<Value> for Output {
-    fn from(value: Value) -> Self {
-        Self::Value { value, returned_by: None, notes: Vec::new() }
-    }
+impl Output {
+    const VALUE: Self = Self::Value { returned_by: None, notes: Vec::new() };
 }
 
 /// Each given parameter's text. It is kept as typed, since an id or a jid can look like a number.
 pub(crate) type Arguments = Vec<(String, String)>;
 
-type Start = fn(Context) -> Pin<Box<dyn Future<Output = Result<Output, Error>>>>;
+type Start = fn(&mut Context) -> Pin<Box<dyn Future<Output = Result<Output, Error>> + '_>>;
 
 pub(crate) struct Runner {
     pub name: &'static str,
@@ -181,7 +180,7 @@ pub(crate) const RUNNERS: &[Runner] = &[
             optional("pretty"),
         ],
         help: "Prints events as they happen",
-        start: Some(|call| Box::pin(std::future::ready(events(&call)))),
+        start: Some(|call| Box::pin(std::future::ready(events(call)))),
     },
 ];
 
@@ -219,12 +218,20 @@ impl Runner {
     }
 }
 
-pub(crate) async fn run(driver: &Rc<Driver>, mut call: RunnerCall) -> Result<Output, Error> {
+/// The runner waits whenever `reader` is full, and closes it at its end.
+pub(crate) async fn run(
+    driver: &Rc<Driver>,
+    mut call: RunnerCall,
+    reader: Sender<Vec<Piece>>,
+) -> Result<Output, Error> {
     let runner = Runner::named(&call.function)?;
     let start = runner.start.ok_or_else(|| Error::NotAvailable(runner.name.into()))?;
     let given = call.arguments.iter().map(|(name, text)| Given::Named(&name[..], &text[..]));
     call.arguments = runner.bind(given)?;
-    start(Context::new(driver, call)).await
+    let mut context = Context::new(driver, call, reader);
+    let output = start(&mut context).await?;
+    context.send_batch().await;
+    Ok(output)
 }
 
 fn events(call: &Context) -> Result<Output, Error> {
