@@ -16,9 +16,14 @@ use crate::{
 
 /// The minion's crates that are not built at level "s". Level "z" takes an eighth off the program.
 /// The cipher, whose generics compile in the core, is three times as fast at level 3.
-const MINION_LEVELS: [(&str, &str); 5] = [
+const MINION_LEVELS: [(&str, &str); 10] = [
     ("skosh-minion", "'z'"),
     ("skosh-host", "'z'"),
+    ("skosh-os", "'z'"),
+    ("skosh-api", "'z'"),
+    ("skosh-data", "'z'"),
+    ("encoding_rs", "'z'"),
+    ("serde_json", "'z'"),
     ("skosh-core", "3"),
     ("chacha20", "3"),
     ("poly1305", "3"),
