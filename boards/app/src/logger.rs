@@ -6,7 +6,7 @@ use core::{
 };
 
 use embedded_storage::nor_flash::NorFlash;
-use skosh_core::log::{Allowance, Level, Log, MAX_HEAD, Outcome};
+use skosh_core::log::{Allowance, Disposition, Level, Log, MAX_HEAD};
 
 use crate::{
     board::{Board, Clock},
@@ -71,7 +71,7 @@ impl<B: Board, F: NorFlash> JobLog<B> for Logger<'_, F> {
     #[inline(never)]
     fn write(&mut self, board: &mut B, level: Level, text: fmt::Arguments<'_>) {
         let line = Line::<MAX_LINE>::new(text);
-        if self.0.write(board.now(), level, &line) == Outcome::Written {
+        if self.0.write(board.now(), level, &line) == Disposition::Written {
             board.console(&line);
         }
     }

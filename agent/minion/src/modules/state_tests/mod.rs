@@ -32,7 +32,11 @@ use skosh_data::{
 use skosh_sls::{CallbackError, Compiler, Content, Options, Roots, Site};
 use smol::future::FutureExt;
 
-use crate::{job::Return, modules::tests::Minion, system::files::hash::sha256};
+use crate::{
+    job::{Return, requests::RequestError},
+    modules::tests::Minion,
+    system::files::hash::sha256,
+};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/states");
 
@@ -130,11 +134,7 @@ impl Pair {
             loop {
                 let added = requests.added.listen();
                 match requests.first() {
-                    Some((id, name, body)) => requests.answer(
-                        Some(id),
-                        self.answer(name, &body)
-                            .map_err(crate::job::requests::RequestError::Refused),
-                    ),
+                    Some((id, name, body)) => requests.answer(Some(id), self.answer(name, &body)),
                     None => added.await,
                 }
             }
@@ -177,7 +177,7 @@ impl Pair {
         comment
     }
 
-    fn answer(&self, name: &str, body: &Value) -> Result<Value, String> {
+    fn answer(&self, name: &str, body: &Value) -> Result<Value, RequestError> {
         let local =
             || self.path(Source::from_value(body).unwrap().url.split("://").last().unwrap());
         Ok(match name {
@@ -197,7 +197,7 @@ impl Pair {
             requests::FILE_READ => {
                 let Read { hash, offset, length, .. } = Read::from_value(body).unwrap();
                 if offset >= self.cut.get() {
-                    return Err("the link was cut".into());
+                    return Err(RequestError::Refused("the link was cut".into()));
                 }
                 self.reads.borrow_mut().push(offset);
                 Value::Bytes(self.contents.borrow()[&hash][offset as usize..][..length].to_vec())
