@@ -12,7 +12,7 @@ use crate::{
     Compiled, Errors, Machine, Minion, Site,
     error::Error,
     high::{self, Declaration, High},
-    jinja::Jinja,
+    jinja::{Jinja, JinjaSettings},
     low, order,
     sources::Sources,
     top::{self, Matches},
@@ -31,6 +31,7 @@ pub struct Options {
     pub exclude: Value,
     /// This only sets `opts.test` for templates. The plan of a dry run is otherwise like any other.
     pub test: bool,
+    pub jinja: JinjaSettings,
 }
 
 impl Options {
@@ -76,7 +77,8 @@ impl Compiler {
         let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
         merge::maps(&mut pillar, options.pillar.clone());
         let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
-        Self { tree, jinja: Jinja::new(site, pillar.into(), opts, Some(machine)), options }
+        let jinja = Jinja::new(site, pillar.into(), opts, Some(machine), options.jinja.clone());
+        Self { tree, jinja, options }
     }
 
     pub fn show_top(mut self) -> Result<Value, Errors> {

@@ -34,6 +34,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use compiler::{Compiler, Options};
 pub use error::{CallbackError, Error, Limit};
+pub use jinja::{JinjaOptions, JinjaSettings};
 pub use pillar::render_pillar;
 pub use roots::Roots;
 use skosh_api::plan::{Hash, Plan};

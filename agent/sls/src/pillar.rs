@@ -25,7 +25,13 @@ pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>
     let opts = options.opts(&site.minion);
     let mut renderer = Renderer {
         tree: Tree::new(site.files.clone()),
-        jinja: Jinja::new(site.clone(), options.pillar.clone().into(), opts, None),
+        jinja: Jinja::new(
+            site.clone(),
+            options.pillar.clone().into(),
+            opts,
+            None,
+            options.jinja.clone(),
+        ),
         done: HashMap::new(),
     };
     let (mut pillar, mut errors) = (Map::new(), Vec::new());

@@ -55,6 +55,7 @@ pub(super) async fn compile(services: Rc<Services>, asked: MinionRequest) -> Res
         pillar: request.pillar.clone(),
         exclude: request.exclude.clone(),
         test: request.test,
+        ..Options::default()
     };
     let (setup, minion) =
         (services.setup(), pillar::minion(&services, &asked.minion, request.grains.clone())?);

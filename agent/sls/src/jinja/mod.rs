@@ -5,6 +5,7 @@ mod data;
 mod filters;
 mod methods;
 mod modules;
+mod options;
 mod rewrite;
 mod serialize;
 mod text;
@@ -20,6 +21,7 @@ use minijinja::{
     Value, syntax::SyntaxConfig,
 };
 pub(crate) use modules::runs_on_master;
+pub use options::{JinjaOptions, JinjaSettings};
 pub(crate) use rewrite::Tokens;
 use skosh_data::{
     json,
@@ -27,11 +29,7 @@ use skosh_data::{
 };
 pub(crate) use text::regex;
 
-use crate::{
-    MAX_FUEL, MAX_TEXT, Machine, Site,
-    error::{Limit, invalid},
-    tree,
-};
+use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, error::Limit, tree};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -70,23 +68,6 @@ impl Globals {
     }
 }
 
-/// Jinja's `trim_blocks` and `lstrip_blocks`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Trimming(bool, bool);
-
-impl Trimming {
-    fn set(&mut self, options: &Plain) -> std::result::Result<(), crate::Error> {
-        for (name, value) in options.as_map().iter().flat_map(|options| options.iter()) {
-            match name.as_str().unwrap_or_default() {
-                "trim_blocks" => self.0 = value.as_bool() == Some(true),
-                "lstrip_blocks" => self.1 = value.as_bool() == Some(true),
-                other => return Err(invalid!("the Jinja option '{other}' is not supported")),
-            }
-        }
-        Ok(())
-    }
-}
-
 /// Rendered text that knows where its lines came from.
 pub(crate) struct Rendered {
     pub(crate) text: String,
@@ -117,7 +98,8 @@ impl Rendered {
 pub(crate) struct Jinja {
     pub(crate) globals: Arc<Globals>,
     /// Engines are cached so that a map file is parsed once, however many files import it.
-    engines: HashMap<(String, Trimming), Environment<'static>>,
+    engines: HashMap<(String, JinjaOptions), Environment<'static>>,
+    settings: JinjaSettings,
 }
 
 impl Jinja {
@@ -126,6 +108,7 @@ impl Jinja {
         pillar: Plain,
         opts: Map,
         machine: Option<Arc<dyn Machine>>,
+        settings: JinjaSettings,
     ) -> Self {
         let as_dict =
             |plain: &Plain| data::import(&plain.as_map().cloned().unwrap_or_default().into());
@@ -138,7 +121,7 @@ impl Jinja {
             site,
             machine,
         };
-        Self { globals: Arc::new(globals), engines: HashMap::new() }
+        Self { globals: Arc::new(globals), engines: HashMap::new(), settings }
     }
 
     /// An error names the file and the line.
@@ -149,21 +132,21 @@ impl Jinja {
         source: &str,
         variables: &Map,
     ) -> std::result::Result<Rendered, crate::Error> {
-        let mut trimming = Trimming::default();
+        let is_sls = variables.get("sls").is_some_and(|sls| sls.as_str() != Some(""));
+        let mut options = if is_sls { &self.settings.sls } else { &self.settings.files }.clone();
         let source = match source.strip_prefix("#jinja2:") {
             Some(rest) => {
                 let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
-                let options = json::parse(header)
-                    .map_err(Into::into)
-                    .and_then(|options| trimming.set(&options));
-                options.map_err(|error| error.at_line(path, 1))?;
+                let header = json::parse(header)?;
+                for (name, value) in header.as_map().into_iter().flat_map(Map::iter) {
+                    options.set(name.as_str().unwrap_or_default(), value)?;
+                }
                 &format!("{{#\n#}}{body}")
             }
             None => source,
         };
-        let key = (env.to_owned(), trimming);
-        let engine =
-            self.engines.entry(key).or_insert_with(|| engine(&self.globals, env, trimming));
+        let (syntax, key) = (options.syntax()?, (env.to_owned(), options));
+        let engine = self.engines.entry(key).or_insert_with(|| engine(&self.globals, env, syntax));
         let variables = template_variables(path).0.into_iter().chain(variables.iter().cloned());
         let context = data::import(&Map(variables.collect()).into());
         let rewritten = rewrite::rewrite(source, engine.syntax());
@@ -210,10 +193,8 @@ fn language() -> Environment<'static> {
     engine
 }
 
-fn engine(globals: &Arc<Globals>, env: &str, trimming: Trimming) -> Environment<'static> {
+fn engine(globals: &Arc<Globals>, env: &str, syntax: SyntaxConfig) -> Environment<'static> {
     let mut engine = language();
-    let syntax = SyntaxConfig::builder().trim_blocks(trimming.0).lstrip_blocks(trimming.1).build();
-    let syntax = syntax.unwrap_or_default();
     engine.set_syntax(syntax.clone());
     let salt = modules::Salt { globals: globals.clone(), name: String::new() };
     engine.add_global("salt", Value::from_object(salt));
