@@ -7,7 +7,8 @@
 //! |---|---|
 //! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes |
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
-//! | The machine | [`facts`] for grains, [`machine`] for functions, [`files`], [`SerialPort`] |
+//! | The machine | [`facts`] for grains, [`machine`] for functions, [`SerialPort`] |
+//! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
 //! | Only on Windows | `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
 //! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
@@ -17,6 +18,7 @@
 #![allow(unsafe_code)]
 
 mod error;
+pub mod folder;
 mod launch;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -21,6 +21,16 @@ pub fn user_id(name: &str) -> Option<u32> {
     Some(Account::named(name)?.uid)
 }
 
+/// The user that this process runs as.
+pub fn own_user_id() -> u32 {
+    geteuid().as_raw()
+}
+
+/// The group that a user's new files get, if the user has an account.
+pub fn primary_group(uid: u32) -> Option<u32> {
+    Some(Account::numbered(uid)?.gid)
+}
+
 pub fn user_name(uid: u32) -> String {
     Account::numbered(uid).map_or_else(|| uid.to_string(), |account| account.name)
 }

@@ -5,6 +5,7 @@ mod command;
 mod controls;
 pub mod facts;
 pub mod files;
+pub(super) mod folder;
 pub mod machine;
 mod pipe;
 pub(super) mod process;

@@ -23,6 +23,14 @@ pub fn user_id(_: &str) -> Option<u32> {
 
 pub use user_id as group_id;
 
+pub fn own_user_id() -> u32 {
+    0
+}
+
+pub fn primary_group(_: u32) -> Option<u32> {
+    None
+}
+
 pub fn user_name(_: u32) -> String {
     super::user_name().unwrap_or_default()
 }

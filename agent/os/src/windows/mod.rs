@@ -4,6 +4,7 @@ mod command;
 mod controls;
 pub mod facts;
 pub mod files;
+pub(super) mod folder;
 pub mod machine;
 pub mod own_service;
 mod pipe;

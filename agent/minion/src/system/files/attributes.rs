@@ -3,9 +3,12 @@
 use std::{fs::Metadata, path::Path};
 
 use skosh_data::value::{Map, Value};
-use skosh_os::files as os;
+use skosh_os::{
+    files as os,
+    folder::{Kind, Status},
+};
 
-use super::At;
+use super::{At, Entry, locate};
 use crate::{
     job::arguments::{integer, text},
     system::{Error, Result},
@@ -51,6 +54,14 @@ impl Attributes {
         Ok(Self { uid, gid, mode: None, names: [user.clone(), group.clone()] })
     }
 
+    /// The attributes that an entry has. Only root can give a file away, so for any other agent
+    /// they are only the mode.
+    pub(crate) fn like(status: &Status) -> Self {
+        let keeps_owner = os::own_user_id() == 0;
+        let (uid, gid) = keeps_owner.then_some((status.uid, status.gid)).unzip();
+        Self { uid, gid, mode: Some(status.mode), ..Self::default() }
+    }
+
     /// The digits are octal even when they came as a number.
     pub(crate) fn parse_mode(mode: &Value) -> Result<Option<u32>> {
         if *mode == Value::Nil {
@@ -92,16 +103,21 @@ impl Attributes {
 
     /// Sets the owner and mode. A link is not followed.
     pub(crate) fn apply(&self, path: &Path) -> Result<()> {
-        let about = path.symlink_metadata().at(path)?;
-        let ((uid, gid), mode) = (os::owner(&about), os::mode(&about));
+        let (folder, name) = locate(path)?;
+        self.apply_to(Entry::new(&folder, name))
+    }
+
+    /// Does as [`Self::apply`], for an entry of an open folder.
+    pub(crate) fn apply_to(&self, entry: Entry<'_>) -> Result<()> {
+        let Status { kind, uid, gid, mode, .. } = entry.status()?;
         let changes_hands = (self.uid.unwrap_or(uid), self.gid.unwrap_or(gid)) != (uid, gid);
         if changes_hands {
-            os::set_owner(path, self.uid, self.gid).at(path)?;
+            entry.folder.set_owner(entry.name, self.uid, self.gid).at(&entry.path())?;
         }
         // A change of owner clears the set-id bits.
         let wanted = self.mode.unwrap_or(mode);
-        if !about.is_symlink() && (changes_hands || wanted != mode) {
-            os::set_mode(path, wanted).at(path)?;
+        if kind != Kind::Link && (changes_hands || wanted != mode) {
+            entry.folder.set_mode(entry.name, wanted).at(&entry.path())?;
         }
         Ok(())
     }

@@ -7,18 +7,23 @@ mod fetch;
 pub(crate) mod hash;
 pub(crate) mod resumable;
 mod text;
+mod transfer;
 
 use std::{
+    ffi::{OsStr, OsString},
     fs::{self, File},
     io::{ErrorKind, Read},
     path::{Component, Path, PathBuf},
 };
+
+use skosh_os::folder::{Folder, ITSELF};
 
 pub(crate) use self::{
     attributes::{Attributes, mode_text},
     draft::{Draft, Scratch},
     fetch::{Content, is_web, redacted},
     text::{Encoding, Text},
+    transfer::{Entry, move_over},
 };
 pub(crate) use super::error::At;
 use crate::system::Result;
@@ -107,23 +112,32 @@ pub(crate) fn remove(path: &Path) -> Result<bool> {
         }
         about => about.at(path)?,
     };
-    if about.is_dir() {
-        if fs::canonicalize(path).at(path)?.parent().is_none() {
-            return Err(format!("Refusing to make \"{}\" absent", path.display()).into());
-        }
-        return fs::remove_dir_all(path).map(|()| true).at(path);
+    if about.is_dir() && fs::canonicalize(path).at(path)?.parent().is_none() {
+        return Err(format!("Refusing to make \"{}\" absent", path.display()).into());
     }
-    if cfg!(windows) && about.permissions().readonly() {
-        let mut permissions = about.permissions();
-        #[expect(clippy::permissions_set_readonly_false, reason = "only on Windows")]
-        permissions.set_readonly(false);
-        drop(fs::set_permissions(path, permissions));
+    let (folder, name) = locate(path)?;
+    Entry::new(&folder, name).remove()
+}
+
+/// Opens the folder that holds a path, and gives the path's name in it.
+pub(crate) fn locate(path: &Path) -> Result<(Folder, &OsStr)> {
+    let (folder, name) = match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if folder.as_os_str().is_empty() => (Path::new(ITSELF), name),
+        (Some(folder), Some(name)) => (folder, name),
+        _ => (path, ITSELF.as_ref()),
+    };
+    Ok((Folder::open(folder).at(path)?, name))
+}
+
+/// The names in a folder, in the order of their bytes.
+pub(crate) fn sorted_names(folder: &Folder) -> Result<Vec<OsString>> {
+    let names = folder.names().and_then(|names| names.take(MAX_ENTRIES + 1).collect());
+    let mut names: Vec<OsString> = names.at(folder.path())?;
+    if names.len() > MAX_ENTRIES {
+        return Err(format!("{} holds over {MAX_ENTRIES} entries", folder.path().display()).into());
     }
-    // On Windows a link to a folder is a folder.
-    fs::remove_file(path)
-        .or_else(|error| fs::remove_dir(path).or(Err(error)))
-        .map(|()| true)
-        .at(path)
+    names.sort_unstable();
+    Ok(names)
 }
 
 /// Makes a folder and its missing parents, each with these attributes.

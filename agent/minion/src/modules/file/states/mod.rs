@@ -87,8 +87,7 @@ fn back_up(state: &State<'_>, path: &Path, backup: &str) -> Result<(), Error> {
     } else if path.starts_with(&backup) {
         return Err(format!("The backup target {} holds the file itself", backup.display()).into());
     }
-    files::remove(&backup)?;
-    fs::rename(path, &backup).at(&backup)
+    files::move_over(path, &backup)
 }
 
 fn symlink(state: &mut State<'_>) -> Verdict {
@@ -310,11 +309,7 @@ fn rename(state: &mut State<'_>) -> Verdict {
         return Ok(Would(format!("File \"{source}\" is set to be moved to \"{name}\"")));
     }
     prepare(state, &from, &destination, &Attributes::default())?;
-    // A rename cannot cross file systems, so a copy and a removal are the fallback.
-    if put_in_place(&from, &destination).is_err() {
-        duplicate(state, &from, &destination, None)?;
-        files::remove(&from)?;
-    }
+    files::move_over(&from, &destination)?;
     state.change(name, source.as_str());
     Ok(Done(format!("Moved \"{source}\" to \"{name}\"")))
 }
