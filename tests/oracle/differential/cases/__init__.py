@@ -1,0 +1,1 @@
+"""The generators, one for each state or kind of template."""

@@ -1,0 +1,122 @@
+"""Applies a case with either product, on a machine of its own."""
+
+import json
+import os
+import pickle
+import signal
+import traceback
+from dataclasses import dataclass
+
+import salt.config
+import salt.loader
+import salt.state
+
+from oracle import fleet
+from oracle.differential import snapshot
+from oracle.differential.case import FOLDER, PILLAR, SLS, TREE, shell
+from oracle.sandbox import Machine
+
+MINION = "till"
+ROOTS = {"file_roots": {"base": [str(TREE)]}, "pillar_roots": {"base": [str(PILLAR)]}}
+
+
+@dataclass
+class Run:
+    # Salt's return: each state's result by its key, or a list of errors.
+    returned: dict | list
+    before: dict
+    after: dict
+
+    @property
+    def results(self):
+        """The states' results by their keys, in the order in which they ran."""
+        if not isinstance(self.returned, dict):
+            return {}
+        return dict(sorted(self.returned.items(), key=lambda it: it[1]["__run_num__"]))
+
+
+def start(product, case):
+    """Starts a machine whose result is one `Run` for each of the case's."""
+
+    def fill_lower(layer):
+        folder = layer / FOLDER.lstrip("/")
+        folder.mkdir()
+        shell(case.lower, folder)
+
+    def work(upper):
+        shell(case.before, FOLDER)
+        product.boot()
+        runs, before = [], snapshot.take(upper)
+        for kind in case.runs:
+            returned = product.apply(case, test=kind == "dry")
+            runs.append(Run(returned, before, after := snapshot.take(upper)))
+            before = after
+        return runs
+
+    return Machine(work, fill_lower)
+
+
+class Skosh:
+    def __init__(self):
+        self.master = fleet.Master(**ROOTS)
+        # This first start makes the key that every case's minion has.
+        minion = fleet.Minion(MINION)
+        self.master.wait_for_key(MINION)
+        minion.stop()
+
+    def boot(self):
+        fleet.Minion(MINION)
+
+    def apply(self, case, test):
+        words = fleet.arguments(SLS, test=test, **case.arguments)
+        return self.master.job(MINION, "state.sls", *words)
+
+
+class Salt:
+    """Salt takes seconds to load its modules, so each run is a fork of a process that has done so."""
+
+    def __init__(self):
+        own = {"id": MINION, "file_client": "local", "fileserver_list_cache_time": 0}
+        # Salt takes systemd if it is installed, whether or not it is running.
+        own |= {"disable_modules": ["systemd_service"], "enable_fqdns_grains": False}
+        self.opts = dict(salt.config.apply_minion_config(own | ROOTS, minion_id=MINION).items())
+        self.opts["grains"] = salt.loader.grains(self.opts)
+        self.warm = {test: self._load(test) for test in [True, False]}
+        for highstate in self.warm.values():
+            loaders = highstate.state.functions, highstate.state.states, highstate.state.rend
+            for loader in loaders:
+                # A loader loads all of its modules to count them.
+                len(loader)
+
+    def _load(self, test):
+        return salt.state.HighState(self.opts | {"test": test, "saltenv": "base"})
+
+    def boot(self):
+        pass
+
+    def apply(self, case, test):
+        reader, writer = os.pipe()
+        if os.fork() == 0:
+            signal.alarm(fleet.PATIENCE)
+            try:
+                returned = json.loads(json.dumps(self._run(case, test), default=repr))
+            except Exception:
+                returned = [traceback.format_exc()]
+            with open(writer, "wb") as pipe:
+                pickle.dump(returned, pipe)
+            os._exit(0)
+        os.close(writer)
+        with open(reader, "rb") as pipe:
+            return pickle.load(pipe)
+
+    def _run(self, case, test):
+        if case.arguments:
+            opts = self.opts | {"test": test}
+            return salt.loader.minion_mods(opts, salt.loader.utils(opts))["state.sls"](
+                SLS, test=test, **case.arguments
+            )
+        # The loaders keep the pillar that they were made with.
+        highstate = self._load(test) if case.pillar else self.warm[test]
+        highstate.push_active()
+        high, errors = highstate.render_highstate({"base": [SLS]})
+        return errors or highstate.state.call_high(high)
