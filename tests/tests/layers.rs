@@ -12,7 +12,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/data",
-        "traverse args merge output json yaml calendar glob python value encoding units text",
+        "traverse args merge output json yaml calendar regex glob python value encoding units text",
     ),
     ("agent/api", "requests release plan catalogue bind policy schedule call"),
     (

@@ -1,38 +1,27 @@
 //! Regular expressions as Python's `re.match` applies them: tied to the start, open at the end.
 
-use fancy_regex::{Expr, RegexBuilder};
-use skosh_data::text::{printable, quoted};
+use skosh_data::{
+    regex::{self, Flags},
+    text::printable,
+};
 
 use super::Fault;
 
-/// The most memory that a compiled expression may take.
-const MAX_COMPILED_SIZE: usize = 2 << 20;
-/// Look-around and back-references need backtracking. Past this many steps there is no match.
+/// Every minion is matched on the master's one thread, so this is far below the usual bound.
 const MAX_BACKTRACKS: usize = 100_000;
 
 #[derive(Clone, Debug)]
-pub(super) struct Regex(Box<fancy_regex::Regex>);
+pub(super) struct Regex(regex::Regex);
 
 impl Regex {
     pub(super) fn new(pattern: &str) -> Result<Self, Fault> {
-        // The pattern is checked alone first, or `a)|(b` would break out of the group that anchors
-        // it.
-        Expr::parse_tree(pattern)
-            .and_then(|_| {
-                RegexBuilder::new(&format!(r"\A(?:{pattern})"))
-                    .delegate_size_limit(MAX_COMPILED_SIZE)
-                    .backtrack_limit(MAX_BACKTRACKS)
-                    .build()
-            })
-            .map(|regex| Self(regex.into()))
-            .map_err(|error| {
-                let (pattern, error) = (quoted(pattern), error.to_string());
-                let error = printable(&error);
-                Fault::Syntax(format!("{pattern} is not a usable regular expression ({error})"))
-            })
+        regex::Regex::bounded(pattern, Flags::NONE, MAX_BACKTRACKS)
+            .map(Self)
+            .map_err(|error| Fault::Syntax(printable(&error.to_string()).to_string()))
     }
 
     pub(super) fn matches(&self, text: &str) -> bool {
-        self.0.is_match(text).unwrap_or(false)
+        let found = self.0.match_start(text);
+        found.inspect_err(|error| log::warn!("In a target, {error}")).is_ok_and(|it| it.is_some())
     }
 }

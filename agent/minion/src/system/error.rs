@@ -22,6 +22,9 @@ pub(crate) enum Error {
     SourceChanged(String),
     #[error(transparent)]
     Encoding(#[from] skosh_data::encoding::Error),
+    #[cfg(feature = "state")]
+    #[error(transparent)]
+    Regex(#[from] skosh_data::regex::Error),
     /// A tool failed, the master refused a request, or the job was ended.
     #[error(transparent)]
     Job(#[from] Failure),

@@ -42,11 +42,11 @@ fn an_edit_that_cannot_be_made_leaves_the_file_alone() {
     let cases: [(&[u8], _, _); 7] = [
         (b"a\xe4", "pattern: a, repl: €", "cannot hold the character"),
         (b"a\0", "pattern: a, repl: b", "is not a text file"),
-        (b"a", "pattern: 'a(?!b)', repl: b", "is not supported by Skosh"),
+        (b"a", "pattern: 'a(', repl: b", "unterminated subpattern"),
         (b"a", r"pattern: a, repl: 'C:\Users'", "bad escape \\U"),
-        (b"a", r"pattern: a, repl: '\2'", "no group 2"),
+        (b"a", r"pattern: a, repl: '\2'", "invalid group reference 2"),
         (&large, "pattern: a, repl: b", "is larger than"),
-        (&large[..9000], &format!("pattern: a, repl: {}", "b".repeat(1000)), "larger than"),
+        (&large[..9000], &format!("pattern: a, repl: {}", "b".repeat(4000)), "longer than"),
     ];
     for (before, arguments, reason) in cases {
         pair.write("file", before, 0o644);

@@ -174,13 +174,14 @@ fn clean(state: &State<'_>, root: &Path, mut kept: Vec<PathBuf>) -> Result<Vec<V
     }
     let found = files::walk(root, usize::MAX)?;
     for pattern in state.texts("exclude_pat") {
-        let regex = pattern.strip_prefix("E@").map(|it| pattern::compile(it, "")).transpose()?;
+        let regex = pattern.strip_prefix("E@").map(|it| pattern::compile(it)).transpose()?;
         for path in &found {
             let relative = shown(path.strip_prefix(root).unwrap_or(path));
-            if regex
-                .as_ref()
-                .map_or_else(|| glob::matches(&pattern, &relative), |it| it.is_match(&relative))
-            {
+            let is_excluded = match &regex {
+                Some(regex) => regex.search(&relative).map_err(Error::from)?.is_some(),
+                None => glob::matches(&pattern, &relative),
+            };
+            if is_excluded {
                 kept.push(path.clone());
             }
         }

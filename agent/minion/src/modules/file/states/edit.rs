@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use skosh_data::value::Value;
+use skosh_data::{
+    regex::{Flags, Regex},
+    value::Value,
+};
 use skosh_os::files as os;
 
 use super::pattern;
@@ -10,7 +13,7 @@ use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
         Error, files,
-        files::{At, Attributes, Content, Encoding, MAX_TEXT, Text, diff, shown},
+        files::{At, Attributes, Content, Encoding, Text, diff, shown},
     },
 };
 
@@ -30,8 +33,9 @@ pub(super) fn replace(state: &mut State<'_>) -> Verdict {
     if appends && prepends {
         return Err("Only one of append and prepend_if_not_found is permitted".into());
     }
-    let flags = if state.has("flags") { pattern::flags(state.get("flags"))? } else { "m".into() };
-    let regex = pattern::compile(&pattern, &flags)?;
+    let flags =
+        if state.has("flags") { pattern::flags(state.get("flags"))? } else { Flags::MULTILINE };
+    let regex = Regex::new(&pattern, flags).map_err(Error::from)?;
     let encoding = state
         .text("encoding")
         .as_deref()
@@ -49,28 +53,13 @@ pub(super) fn replace(state: &mut State<'_>) -> Verdict {
     }
     let line_end = if is_raw { line_end } else { "\n" };
 
-    let count = state.count("count")?.filter(|count| *count > 0).unwrap_or(u32::MAX);
-    let (mut new, mut done, mut was_found) = (String::new(), 0, false);
-    for found in regex.captures_iter(&old.body).take(count as usize) {
-        let Some(whole) = found.get(0) else { continue };
-        new += &old.body[done..whole.start()];
-        if state.flag("backslash_literal") {
-            new += &replacement;
-        } else {
-            pattern::expand(&regex, &found, &replacement, &mut new)?;
-        }
-        (done, was_found) = (whole.end(), true);
-        if new.len() as u64 > 2 * MAX_TEXT {
-            return Err(format!(
-                "The edit would make {} larger than {} bytes",
-                state.name,
-                2 * MAX_TEXT
-            )
-            .into());
-        }
-    }
-    new += &old.body[done..];
-    if !was_found && (appends || prepends) {
+    let count = state.count("count")?.unwrap_or(0) as usize;
+    let template = match state.flag("backslash_literal") {
+        true => replacement.replace('\\', r"\\"),
+        false => replacement.clone(),
+    };
+    let (mut new, replaced) = regex.subn(&template, &old.body, count).map_err(Error::from)?;
+    if replaced == 0 && (appends || prepends) {
         let addition = state.text("not_found_content").unwrap_or(replacement);
         let lines = format!("\n{}\n", new.replace("\r\n", "\n"));
         if !lines.contains(&format!("\n{addition}\n")) {
