@@ -149,7 +149,8 @@ fn pillar_comes_from_grains_and_grains_reach_the_cache(salt: &SaltMaster, one: &
     salt.write("pillar/top.sls", "base: {one: [till]}");
     salt.write("pillar/till.sls", "greeting: {{ grains.id }} in {{ grains.site }}");
     let grains = Map(vec![("id".into(), "two".into()), ("site".into(), "Malmö".into())]);
-    let pillar = block_on(one.pillar(grains)).unwrap();
+    let pillar =
+        block_on(one.pillar(skosh_salt::PillarRequest { grains, ..Default::default() })).unwrap();
     assert_eq!(Value::Map(pillar), map! { "greeting" => "one in Malmö" });
     assert_eq!(salt.json("salt-run", &["cache.grains", "one"])["one"]["site"], "Malmö");
 }

@@ -13,8 +13,17 @@ pub const MAX_POLICY: usize = 64 << 10;
 pub const BLACKOUT: &str = "ERROR: the minion is in blackout mode. Set `minion_blackout` to False \
     in its pillar, and run saltutil.refresh_pillar";
 
+/// The same for a blackout that the minion's grains ask for.
+pub const GRAIN_BLACKOUT: &str = "ERROR: the minion is in blackout mode. Set `minion_blackout` to \
+    False in its grains, and run saltutil.refresh_pillar";
+/// Salt's key for what went wrong in a pillar.
+pub const PILLAR_ERRORS: &str = "_errors";
+/// What Salt says before those errors.
+pub const PILLAR_FAILED: &str = "Pillar failed to render with the following messages:";
+
 const SCHEDULE: &str = "schedule";
-const SWITCH: &str = "minion_blackout";
+/// The key of pillar, or the grain, that turns a blackout on.
+pub const SWITCH: &str = "minion_blackout";
 const WHITELIST: &str = "minion_blackout_whitelist";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,7 +40,15 @@ impl PillarPolicy {
 
     /// `None` if the pillar did not render, in which case the previous policy stays in force.
     pub fn of(pillar: &Value) -> Option<Self> {
-        let pillar = pillar.as_map().filter(|pillar| pillar.get("_errors").is_none())?;
+        pillar.as_map().filter(|pillar| pillar.get(PILLAR_ERRORS).is_none()).map(Self::pick)
+    }
+
+    /// The blackout that a minion's grains ask for. It has the same keys as one in pillar.
+    pub fn blackout_in(grains: &Value) -> Option<Self> {
+        Self::pick(grains.as_map()?).into_blackout()
+    }
+
+    fn pick(pillar: &Map) -> Self {
         let mut policy = Map::new();
         for key in [SCHEDULE, SWITCH, WHITELIST] {
             match pillar.get(key).filter(|value| is_truthy(value)) {
@@ -43,7 +60,7 @@ impl PillarPolicy {
                 None => {}
             }
         }
-        Some(Self(policy))
+        Self(policy)
     }
 
     pub fn digest(&self) -> Digest {

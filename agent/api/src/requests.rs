@@ -13,7 +13,7 @@
 //!
 //! Each body is a map. A reader ignores keys that it does not know, since a later release may add
 //! some. Any request may arrive twice, because one that a lost connection left unanswered is
-//! retried.
+//! retried. A body that a job sends also has that job's id under [`JOB`], if it [names its job](names_job).
 
 use skosh_core::wire::Digest;
 use skosh_data::{
@@ -32,6 +32,14 @@ pub const FILE_PUSH: &str = "file.push";
 pub const PILLAR_POLICY: &str = "pillar.orders";
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
+
+/// The key of a body that says which job asks.
+pub const JOB: &str = "job";
+
+/// Whether the answer to a request depends on which Salt master sent the job that asks.
+pub fn names_job(request: &str) -> bool {
+    [COMPILE, PILLAR, FILE_STAT, FILE_LIST, FILE_READ].contains(&request)
+}
 
 /// The most bytes of a file that travel in one request or reply.
 pub const MAX_PIECE: usize = 256 * 1024;
@@ -63,6 +71,10 @@ pub struct Compile {
     pub pillar: Map,
     pub exclude: Value,
     pub test: bool,
+    /// Whether the job itself gave `test`. If not, `test: True` in pillar makes it a dry run.
+    pub is_test_given: bool,
+    /// The minion's settings, for `opts` and `config.get`. The first release sends none.
+    pub config: Map,
     /// The static grains, as in [`Pillar`].
     pub grains: Map,
     /// The SHA-256 of the bytes of a plan that the minion still has.
@@ -75,6 +87,8 @@ pub enum Compiled {
     Plan(Vec<u8>),
     /// The plan is the one that the minion already holds. The minion may read its files too.
     Held,
+    /// The pillar asks for a dry run, so the minion must ask again with `test`.
+    DryRunOnly,
     /// The answer to a `show_` function.
     Shown(Value),
     /// Why nothing can run, in sentences.
@@ -83,6 +97,7 @@ pub enum Compiled {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pillar {
+    pub saltenv: Option<String>,
     pub pillarenv: Option<String>,
     /// The static grains, which may be newer than those that the master has from the agent.
     pub grains: Map,
@@ -155,8 +170,8 @@ fn any(body: &Value, key: &str) -> Value {
     body.get(key).cloned().unwrap_or_default()
 }
 
-fn grains(body: &Value) -> Map {
-    body.get("grains").and_then(Value::as_map).cloned().unwrap_or_default()
+fn map_at(body: &Value, key: &str) -> Map {
+    body.get(key).and_then(Value::as_map).cloned().unwrap_or_default()
 }
 
 fn bytes(bytes: &[u8]) -> Value {
@@ -170,6 +185,7 @@ impl Compile {
             "name" => self.name, "arguments" => self.arguments, "saltenv" => self.saltenv,
             "pillarenv" => self.pillarenv, "pillar" => self.pillar, "exclude" => self.exclude,
             "grains" => self.grains, "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
+            "test_given" => self.is_test_given, "config" => self.config,
         }
     }
 
@@ -185,7 +201,9 @@ impl Compile {
             pillar: body.get("pillar")?.as_map()?.clone(),
             exclude: any(body, "exclude"),
             test: body.get("test")?.as_bool()?,
-            grains: grains(body),
+            is_test_given: body.get("test_given") == Some(&true.into()),
+            config: map_at(body, "config"),
+            grains: map_at(body, "grains"),
             held: hash(body, "held"),
         })
     }
@@ -196,6 +214,7 @@ impl Compiled {
         match self {
             Self::Plan(plan) => map! { "plan" => Value::Bytes(plan) },
             Self::Held => map! { "held" => true },
+            Self::DryRunOnly => map! { "dry_run_only" => true },
             Self::Shown(value) => map! { "shown" => value },
             Self::Errors(errors) => map! { "errors" => Value::from_iter(errors) },
         }
@@ -206,6 +225,7 @@ impl Compiled {
         reply.0.into_iter().find_map(|(key, value)| match (key.as_str()?, value) {
             ("plan", Value::Bytes(plan)) => Some(Self::Plan(plan)),
             ("held", _) => Some(Self::Held),
+            ("dry_run_only", _) => Some(Self::DryRunOnly),
             ("shown", value) => Some(Self::Shown(value)),
             ("errors", Value::List(errors)) => {
                 Some(Self::Errors(errors.iter().map(skosh_data::output::python_str).collect()))
@@ -217,11 +237,15 @@ impl Compiled {
 
 impl Pillar {
     pub fn into_value(self) -> Value {
-        map! { "pillarenv" => self.pillarenv, "grains" => self.grains }
+        map! { "saltenv" => self.saltenv, "pillarenv" => self.pillarenv, "grains" => self.grains }
     }
 
     pub fn from_value(body: &Value) -> Self {
-        Self { pillarenv: text(body, "pillarenv"), grains: grains(body) }
+        Self {
+            saltenv: text(body, "saltenv"),
+            pillarenv: text(body, "pillarenv"),
+            grains: map_at(body, "grains"),
+        }
     }
 }
 
@@ -311,11 +335,20 @@ mod tests {
         };
         assert_eq!(Compile::from_value(&compile.clone().into_value()), Some(compile));
         let errors = Compiled::Errors(vec!["no".into()]);
-        for reply in [Compiled::Plan(vec![1]), Compiled::Held, Compiled::Shown(map! {}), errors] {
+        for reply in [
+            Compiled::Plan(vec![1]),
+            Compiled::Held,
+            Compiled::DryRunOnly,
+            Compiled::Shown(map! {}),
+            errors,
+        ] {
             assert_eq!(Compiled::from_value(reply.clone().into_value()), Some(reply));
         }
-        let pillar =
-            Pillar { pillarenv: Some("dev".into()), grains: Map(vec![("a".into(), 1.into())]) };
+        let pillar = Pillar {
+            saltenv: Some("qa".into()),
+            pillarenv: Some("dev".into()),
+            grains: Map(vec![("a".into(), 1.into())]),
+        };
         assert_eq!(Pillar::from_value(&pillar.clone().into_value()), pillar);
         let file = Found::File { hash: [1; 32], size: 1 << 40, mode: 0o755 };
         for found in [Found::Missing, Found::Pending, file] {

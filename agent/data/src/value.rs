@@ -16,9 +16,19 @@ pub enum Value {
     Map(Map),
 }
 
+/// The extension type in which Salt sends a `datetime`.
+const SALT_TIME: i8 = 78;
+
+/// Turns `20240102T03:04:05.000000` into the text that Python prints for that time.
+fn salt_time(bytes: &[u8]) -> Option<String> {
+    let (date, time) = str::from_utf8(bytes).ok()?.split_once('T')?;
+    let (year, month, day) = (date.get(..4)?, date.get(4..6)?, date.get(6..)?);
+    Some(format!("{year}-{month}-{day} {}", time.trim_end_matches(".000000")))
+}
+
 impl Value {
     /// Reads exactly one MessagePack value. An integer too large for `Int` becomes its digits, and
-    /// an extension type its bytes.
+    /// an extension type its bytes, except that a time of Salt's becomes text.
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
         // `check` limits the depth, which bounds the recursion in `read`.
         value::check(bytes)?;
@@ -43,6 +53,9 @@ impl Value {
             Token::BigInt(number) => Self::Str(number.to_string()),
             Token::Float(number) => Self::Float(number),
             Token::Str(text) => text.into(),
+            Token::Ext(SALT_TIME, bytes) => {
+                salt_time(bytes).map_or_else(|| Self::Bytes(bytes.to_vec()), Self::Str)
+            }
             Token::Bytes(bytes) | Token::Ext(_, bytes) => Self::Bytes(bytes.to_vec()),
             Token::List(len) => (0..len).map(|_| Self::read(reader)).collect::<Result<_, _>>()?,
             Token::Map(len) => {

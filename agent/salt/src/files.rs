@@ -17,7 +17,8 @@ pub struct FileHash {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileStat {
-    pub size: u64,
+    /// `None` from a back end such as gitfs, which tells only the mode.
+    pub size: Option<u64>,
     /// Permission bits.
     pub mode: u32,
 }
@@ -49,8 +50,8 @@ impl Session {
         let answer = self.ask("_file_find", map! { "saltenv" => saltenv, "path" => path }).await?;
         // The fields are those of Python's `os.stat`.
         let field = |index: usize| answer.get("stat")?.as_list()?.get(index)?.as_int();
-        let stat = field(0).zip(field(6));
-        Ok(stat.map(|(mode, size)| FileStat { size: size as u64, mode: mode as u32 & 0o7777 }))
+        let size = field(6).map(|size| size as u64);
+        Ok(field(0).map(|mode| FileStat { size, mode: mode as u32 & 0o7777 }))
     }
 
     /// Reads up to the master's `file_buffer_size` bytes from `offset`. The result is empty at the
@@ -66,6 +67,15 @@ impl Session {
         let field = |name| answer.get(name).and_then(Value::as_bytes);
         let (dest, data) = field("dest").zip(field("data")).ok_or(Error::Malformed("file"))?;
         Ok((!dest.is_empty()).then(|| data.to_vec()))
+    }
+
+    /// The SLS names that the master's `master_tops` give, by environment. `opts` stands for the
+    /// minion's settings, with its `id` and its `grains` among them.
+    pub async fn master_tops(&self, opts: Map) -> Result<Map, Error> {
+        match self.ask("_master_tops", map! { "opts" => opts }).await? {
+            Value::Map(tops) => Ok(tops),
+            _ => Err(Error::Malformed("answer of master_tops")),
+        }
     }
 
     /// The master's settings, such as `state_top`, `renderer` and `nodegroups`.

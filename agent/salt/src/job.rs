@@ -4,6 +4,7 @@
 
 use skosh_data::{
     args::Arguments,
+    output::python_str,
     value::{Map, Value},
 };
 
@@ -31,6 +32,8 @@ pub struct Job {
     pub user: Option<String>,
     /// What `salt --metadata` gave, or nil.
     pub metadata: Value,
+    /// The job's `module_executors`, by name. Most jobs have none.
+    pub executors: Vec<String>,
     pub receipt: Receipt,
 }
 
@@ -57,6 +60,10 @@ impl Job {
             calls: calls(field("fun"), field("arg")).ok_or(Dropped::Malformed("fun or arg"))?,
             user: text("user", None).ok(),
             metadata: field("metadata").cloned().unwrap_or_default(),
+            executors: match field("module_executors") {
+                Some(Value::List(names)) => names.iter().map(python_str).collect(),
+                one => one.map(python_str).into_iter().collect(),
+            },
             receipt: Receipt(Map(echoed.collect())),
         })
     }

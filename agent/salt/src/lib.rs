@@ -57,7 +57,7 @@ pub use master::{Master, Settings};
 pub use pool::Resolver;
 pub use public_key::Fingerprints;
 pub use seen::Seen;
-pub use session::Session;
+pub use session::{PillarRequest, Session};
 pub use subscriber::{Publish, Subscriber};
 
 /// The most bytes in all the frames of one ZeroMQ message, in either direction.

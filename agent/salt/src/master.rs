@@ -8,6 +8,7 @@ use std::{
 };
 
 use skosh_core::key::Fingerprint;
+use skosh_data::value::Map;
 
 use crate::{
     Error, Identity, Resolver, Seen, Session, Subscriber,
@@ -68,7 +69,16 @@ impl Master {
     /// Presents the key, which makes a new one pending in `salt-key`. Any verdict but acceptance is
     /// [`Error::NotAccepted`].
     pub async fn sign_in(&self, identity: &Identity) -> Result<Session, Error> {
-        let grant = self.authenticate(identity, Priority::Queued).await?;
+        self.sign_in_with(identity, &Map::new()).await
+    }
+
+    /// As [`Self::sign_in`], and shows grains by which the master may accept the key at once.
+    pub async fn sign_in_with(
+        &self,
+        identity: &Identity,
+        autosign_grains: &Map,
+    ) -> Result<Session, Error> {
+        let grant = self.authenticate(identity, autosign_grains, Priority::Queued).await?;
         let session = Session::new(self.clone(), identity.clone(), grant);
         let mut members = self.0.members.borrow_mut();
         members.retain(|member| member.strong_count() > 0);
@@ -92,10 +102,12 @@ impl Master {
     pub(crate) async fn authenticate(
         &self,
         identity: &Identity,
+        autosign_grains: &Map,
         priority: Priority,
     ) -> Result<Grant, Error> {
         let nonce = new_nonce()?;
-        let answer = self.pool().exchange(&sign_in::request(identity, &nonce), priority).await?;
+        let request = sign_in::request(identity, autosign_grains, &nonce);
+        let answer = self.pool().exchange(&request, priority).await?;
         let mut publisher = self.pool().peer().ok_or(Error::Closed)?;
         let acceptance = self.0.trust.borrow_mut().verify(&answer, &nonce)?;
         publisher.set_port(acceptance.publish_port);

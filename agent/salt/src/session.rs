@@ -35,6 +35,19 @@ pub(crate) struct Grant {
     pub(crate) since: Instant,
 }
 
+/// What a minion sends for its pillar.
+#[derive(Clone, Debug, Default)]
+pub struct PillarRequest {
+    pub grains: Map,
+    /// A master with `pillarenv_from_saltenv` takes this for a `pillarenv` that is not given.
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// The master merges this over the pillar.
+    pub overrides: Map,
+    /// Whether a master with `pillar_cache` must compile anew.
+    pub clean_cache: bool,
+}
+
 pub(crate) struct Member {
     master: Master,
     identity: Identity,
@@ -121,21 +134,12 @@ impl Session {
             .await
     }
 
-    /// Puts `grains` in the master's cache, and gives the pillar that it compiles from them.
-    pub async fn pillar(&self, grains: Map) -> Result<Map, Error> {
-        self.pillar_with(grains, None, Map::new()).await
-    }
-
-    /// As [`Self::pillar`], but from one environment if that is named, and with `overrides` merged
-    /// over it.
-    pub async fn pillar_with(
-        &self,
-        grains: Map,
-        pillarenv: Option<String>,
-        overrides: Map,
-    ) -> Result<Map, Error> {
+    /// Puts the grains in the master's cache, and gives the pillar that it compiles from them.
+    pub async fn pillar(&self, request: PillarRequest) -> Result<Map, Error> {
+        let PillarRequest { grains, saltenv, pillarenv, overrides, clean_cache } = request;
         let load = map! {
-            "grains" => grains, "ver" => "2", "pillarenv" => pillarenv, "pillar_override" => overrides,
+            "grains" => grains, "ver" => "2", "saltenv" => saltenv, "pillarenv" => pillarenv,
+            "pillar_override" => overrides, "clean_cache" => clean_cache,
         };
         let open = async |_: &SealKey, nonce: &str, answer| self.open_pillar(nonce, answer).await;
         match self.request("_pillar", load, open).await? {
@@ -232,7 +236,8 @@ impl Session {
     }
 
     pub(crate) async fn sign_in_again(&self, priority: Priority) -> Result<(), Error> {
-        let grant = match self.0.master.authenticate(&self.0.identity, priority).await {
+        let grant = match self.0.master.authenticate(&self.0.identity, &Map::new(), priority).await
+        {
             Ok(grant) => Ok(grant),
             Err(Error::NotAccepted(why)) => Err(why),
             Err(error) => return Err(error),

@@ -1,7 +1,10 @@
 //! The messages of a sign-in, and the decision of which master key to trust.
 
 use skosh_core::key::Fingerprint;
-use skosh_data::{map, value::Value};
+use skosh_data::{
+    map,
+    value::{Map, Value},
+};
 
 use crate::{
     Error, Identity, Unaccepted,
@@ -13,7 +16,7 @@ pub(crate) const PROTOCOL_VERSION: i32 = 3;
 
 /// Builds a sign-in. It carries no `token` for the master to decrypt, since the master's signature
 /// over the nonce already proves that it holds its key.
-pub(crate) fn request(identity: &Identity, nonce: &str) -> Vec<u8> {
+pub(crate) fn request(identity: &Identity, autosign_grains: &Map, nonce: &str) -> Vec<u8> {
     let load = map! {
         "cmd" => "_auth",
         "id" => identity.id(),
@@ -21,6 +24,7 @@ pub(crate) fn request(identity: &Identity, nonce: &str) -> Vec<u8> {
         "nonce" => nonce,
         "enc_algo" => ENCRYPTION,
         "sig_algo" => SIGNATURE,
+        "autosign_grains" => autosign_grains.clone(),
     };
     map! { "enc" => "clear", "version" => PROTOCOL_VERSION, "load" => load }.encode()
 }

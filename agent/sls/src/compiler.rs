@@ -32,11 +32,16 @@ pub struct Options {
     /// This only sets `opts.test` for templates. The plan of a dry run is otherwise like any other.
     pub test: bool,
     pub jinja: JinjaSettings,
+    /// From a Salt master's `master_tops`: more SLS names for each environment.
+    pub master_tops: Map,
+    /// Whether those come before the names in the top files.
+    pub master_tops_first: bool,
 }
 
 impl Options {
-    pub(crate) fn opts(&self, minion: &Minion) -> Map {
-        let mut opts = minion.config.clone();
+    /// What templates see as `opts`.
+    pub fn opts(&self, minion: &Minion) -> Map {
+        let mut opts = skosh_api::config::opts(&minion.config);
         opts.insert("id", minion.id.as_str());
         opts.insert("saltenv", self.saltenv.clone());
         opts.insert("pillarenv", self.pillarenv.clone());
@@ -67,12 +72,21 @@ fn split(names: &Value) -> Vec<Value> {
     }
 }
 
+/// Salt's one failing state, which stands for a highstate with nothing in it.
+fn no_states(comment: &str) -> Compiled {
+    let [state, id, name, function] = ["no", "states", "states", "None"].map(str::to_owned);
+    let error = Some(comment.to_owned());
+    let states = vec![LowState { state, id, name, function, error, ..LowState::default() }];
+    Compiled { plan: Plan { states }, ..Compiled::default() }
+}
+
 fn sentences(errors: Vec<Error>) -> Errors {
     errors.iter().map(Error::to_string).collect()
 }
 
 impl Compiler {
-    /// `pillar` comes from [`crate::render_pillar`], or from a Salt master.
+    /// `pillar` comes from [`crate::render_pillar`], or from a Salt master. If that has merged the
+    /// override in already, `options` must not hold it again.
     pub fn new(site: Site, pillar: Value, machine: Arc<dyn Machine>, options: Options) -> Self {
         let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
         merge::maps(&mut pillar, options.pillar.clone());
@@ -101,16 +115,14 @@ impl Compiler {
     pub fn highstate(mut self) -> Result<Compiled, Errors> {
         let matches = self.top()?;
         if matches.is_empty() {
-            let [state, id, name, function] = ["no", "states", "states", "None"].map(str::to_owned);
-            let error = Some(
-                "No Top file or master_tops data matches found. Please see master log for details."
-                    .to_owned(),
-            );
-            let low_states =
-                vec![LowState { state, id, name, function, error, ..LowState::default() }];
-            return Ok(Compiled { plan: Plan { states: low_states }, ..Compiled::default() });
+            return Ok(no_states(
+                "No Top file or master_tops data matches found. Please see master log for details.",
+            ));
         }
         let high = self.high(&matches)?;
+        if high.ids.is_empty() && high.exclude.is_empty() && high.extend.is_empty() {
+            return Ok(no_states("No states found for this minion"));
+        }
         self.plan(high)
     }
 
@@ -145,8 +157,8 @@ impl Compiler {
     }
 
     fn top(&mut self) -> Result<Matches, Errors> {
-        let only = self.options.saltenv.as_deref();
-        top::states(&mut self.tree, &mut self.jinja, only).map_err(|error| vec![error.to_string()])
+        top::states(&mut self.tree, &mut self.jinja, &self.options)
+            .map_err(|error| vec![error.to_string()])
     }
 
     fn high(&mut self, matches: &Matches) -> Result<High, Errors> {
@@ -158,6 +170,10 @@ impl Compiler {
         let mut low_states = low::lower(high).and_then(order::order).map_err(sentences)?;
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
         low_states.iter_mut().for_each(|low| sources.resolve(low));
-        Ok(Compiled { plan: Plan { states: low_states }, contents: sources.contents })
+        let (mut plan, contents) = (Plan { states: low_states }, sources.contents);
+        if self.jinja.globals.site.rules.failhard {
+            plan.fail_hard();
+        }
+        Ok(Compiled { plan, contents })
     }
 }

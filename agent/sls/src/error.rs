@@ -29,6 +29,16 @@ pub enum Error {
     MissingPillar { sls: String, env: String },
     #[error("Rendering SLS '{sls}' failed: {cause}")]
     PillarRender { sls: String, cause: Box<Error> },
+    #[error("No matching pillar environment for environment '{0}' found")]
+    MissingPillarEnvironment(String),
+    #[error("Failed to decrypt pillar key '{key}': {cause}")]
+    PillarDecrypt { key: String, cause: Box<Error> },
+    #[error("a PGP message is not supported outside the master's pillar files; move it there")]
+    SecretOutsidePillar,
+    #[error("a PGP message lacks its END line")]
+    SecretCut,
+    #[error("In the top file, the line {0:?} has a no-break or other special space; retype it")]
+    SpecialSpace(String),
     #[error(transparent)]
     Json(#[from] json::Error),
     #[error(transparent)]
@@ -77,7 +87,12 @@ impl Error {
     /// another minion's secret, so this names only the file.
     pub fn redacted(&self) -> String {
         match self {
-            Self::MissingPillar { .. } => self.to_string(),
+            Self::MissingPillar { .. }
+            | Self::MissingPillarEnvironment(_)
+            | Self::SpecialSpace(_) => self.to_string(),
+            Self::PillarDecrypt { key, .. } => {
+                format!("Failed to decrypt pillar key '{key}'. Please see master log for details.")
+            }
             Self::PillarRender { sls, .. } => {
                 format!("Rendering SLS '{sls}' failed. Please see master log for details.")
             }

@@ -190,7 +190,8 @@ impl Builder<'_> {
         }
         // Orders are assigned after the includes, so that included states run first.
         for items in high.ids.values_mut().flat_map(|declaration| declaration.states.values_mut()) {
-            if !items.iter().filter_map(entry).any(|(key, _)| key == "order") {
+            let has_order = items.iter().filter_map(entry).any(|(key, _)| key == "order");
+            if !has_order && self.jinja.globals.site.rules.state_auto_order {
                 items.push(skosh_data::map! { "order" => self.order });
                 self.order += 1;
             }

@@ -1,12 +1,12 @@
 //! Compiles Salt's top files, pillar and states into a flat plan. This crate has no stable API.
 //!
-//! Every call blocks, and reaches the world only through [`Files`], [`Matcher`] and [`Machine`].
-//! Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs these steps:
+//! Every call blocks, and reaches the world only through [`Files`], [`Matcher`], [`Machine`] and
+//! [`Keyring`]. Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs these steps:
 //!
 //! | Module | What it does |
 //! |---|---|
 //! | `top` | Matches the top files' targets, to find the minion's SLS files |
-//! | `render` | Turns one file into data, through `jinja` and then YAML or JSON |
+//! | `render` | Turns one file into data, through `jinja`, YAML or JSON, and `gpg` |
 //! | `high` | Follows the includes, and checks the form of each declaration |
 //! | `low` | Applies `extend`, `use`, `exclude` and `names`, leaving one low state for each call |
 //! | `order` | Resolves the requisites, and sorts the states as Salt would run them |
@@ -14,10 +14,12 @@
 //!
 //! [`render_pillar`] shares the first two. [`check`] reads a tree without rendering it. Below them
 //! all, `tree` finds files by SLS name or URL, and [`Roots`] serves them from local folders.
+//! A master's settings reach every step as [`Rules`].
 
 pub mod check;
 mod compiler;
 mod error;
+mod gpg;
 mod high;
 mod jinja;
 mod low;
@@ -26,6 +28,7 @@ mod pillar;
 mod render;
 mod requisites;
 mod roots;
+mod rules;
 mod sources;
 mod top;
 mod tree;
@@ -37,6 +40,7 @@ pub use error::{CallbackError, Error, Limit};
 pub use jinja::{JinjaOptions, JinjaSettings};
 pub use pillar::render_pillar;
 pub use roots::Roots;
+pub use rules::{BadSetting, Rules};
 use skosh_api::plan::{Hash, Plan};
 use skosh_data::{
     args::Arguments,
@@ -111,6 +115,12 @@ pub trait Machine: Send + Sync {
     fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError>;
 }
 
+/// The keys that open the secrets in pillar.
+pub trait Keyring: Send + Sync {
+    /// The plain text of one PGP message.
+    fn decrypt(&self, message: &str) -> Result<Vec<u8>, CallbackError>;
+}
+
 /// The minion that a compilation is for.
 #[derive(Clone, Debug, Default)]
 pub struct Minion {
@@ -126,6 +136,16 @@ pub struct Site {
     pub files: Arc<dyn Files>,
     pub matcher: Arc<dyn Matcher>,
     pub minion: Minion,
+    pub rules: Arc<Rules>,
+    /// Only a tree of pillar has one, since any minion may ask for any file of states.
+    pub keyring: Option<Arc<dyn Keyring>>,
+}
+
+impl Site {
+    /// A site with Salt's default settings.
+    pub fn new(files: Arc<dyn Files>, matcher: Arc<dyn Matcher>, minion: Minion) -> Self {
+        Self { files, matcher, minion, rules: Arc::default(), keyring: None }
+    }
 }
 
 /// Why nothing can run. Salt returns such a list of sentences, with exit code 1.

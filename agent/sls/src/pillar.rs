@@ -1,103 +1,169 @@
 //! Renders one minion's pillar.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use skosh_data::{
     merge,
-    output::python_str,
+    output::{is_truthy, python_str},
     value::{Map, Value},
 };
 
 use crate::{
-    MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Site,
+    Keyring, MAX_DEPTH, MAX_INCLUDE_DEPTH, Options, Rules, Site,
     error::{Error, Limit, invalid},
+    gpg,
     jinja::Jinja,
     render::{self, entry},
-    top::{self, Top},
+    top::{self, Includes, Top},
     tree::{self, Tree},
 };
 
-/// Renders the pillar of `site`, less the override in `options`, which [`crate::Compiler`] adds.
+/// Renders the pillar of `site`, with the override in `options`.
 ///
 /// The errors can quote pillar, so a minion may be shown only [`Error::redacted`].
 pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>> {
+    let rules = &site.rules.pillar;
+    let default = if rules.pillarenv_from_saltenv { &options.saltenv } else { &rules.pillarenv };
+    let pillarenv = options.pillarenv.clone().or(default.clone());
+    let options = Options { pillarenv, ..options.clone() };
+    // A minion must not have the master decrypt a message that it has come by elsewhere.
+    decrypt(&mut options.pillar.clone(), &rules.decrypt, None).map_err(|error| vec![error])?;
+
     let opts = options.opts(&site.minion);
     let mut renderer = Renderer {
         tree: Tree::new(site.files.clone()),
-        jinja: Jinja::new(
-            site.clone(),
-            options.pillar.clone().into(),
-            opts,
-            None,
-            options.jinja.clone(),
-        ),
+        jinja: Jinja::new(site.clone(), Map::new().into(), opts, None, options.jinja.clone()),
+        rules: site.rules.clone(),
+        optional: HashSet::new(),
         done: HashMap::new(),
     };
-    let (mut pillar, mut errors) = (Map::new(), Vec::new());
-    let matches = renderer.matches(options.pillarenv.as_deref()).map_err(|error| vec![error])?;
-    for ((env, sls), optional) in matches {
-        match renderer.file(&env, &sls, Map::new(), optional, 0) {
-            Ok(data) => merge::maps(&mut pillar, data),
+    // As in Salt, the override is merged both first and last, so its list items come first.
+    let (mut pillar, mut errors) = (options.pillar.clone(), Vec::new());
+    for (env, sls) in renderer.matches(&options).map_err(|error| vec![error])? {
+        match renderer.file(&env, &sls, Map::new(), 0) {
+            Ok(data) => renderer.merge(&mut pillar, data),
             Err(error) => errors.push(error),
         }
     }
-    if errors.is_empty() { Ok(pillar.into()) } else { Err(errors) }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    renderer.merge(&mut pillar, options.pillar);
+    decrypt(&mut pillar, &rules.decrypt, site.keyring.as_deref()).map_err(|error| vec![error])?;
+    Ok(pillar.into())
 }
+
+/// Applies `decrypt_pillar`. A path that leads nowhere is passed over.
+fn decrypt(
+    pillar: &mut Map,
+    paths: &[Vec<String>],
+    keyring: Option<&dyn Keyring>,
+) -> Result<(), Error> {
+    fn find<'a>(map: &'a mut Map, path: &[String]) -> Option<&'a mut Value> {
+        let (first, rest) = path.split_first()?;
+        match &mut map.0.iter_mut().find(|(key, _)| key.as_str() == Some(first))?.1 {
+            value if rest.is_empty() => Some(value),
+            Value::Map(inner) => find(inner, rest),
+            _ => None,
+        }
+    }
+    for path in paths {
+        if let Some(value) = find(pillar, path) {
+            gpg::decrypt(value, keyring).map_err(|cause| Error::PillarDecrypt {
+                key: path.join(":"),
+                cause: cause.into(),
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// An environment, and the name of an SLS in it.
+type SlsName = (String, String);
 
 struct Renderer {
     tree: Tree,
     jinja: Jinja,
-    /// The files rendered so far, by environment and name. This also stops a cycle of includes.
-    done: HashMap<(String, String), Map>,
+    rules: Arc<Rules>,
+    /// What any target with `ignore_missing` lists, whether or not it matches this minion.
+    optional: HashSet<SlsName>,
+    /// The files rendered so far. This also stops a cycle of includes.
+    done: HashMap<SlsName, Map>,
 }
 
 impl Renderer {
-    /// Each environment and SLS in the order of merging, and whether it may be missing.
-    fn matches(&mut self, only: Option<&str>) -> Result<IndexMap<(String, String), bool>, Error> {
-        let is_wanted = |env: &str| only.is_none_or(|only| only == env);
-        let (environments, mut top) = (self.tree.environments()?, Top::new());
-        for own in environments.iter().filter(|env| is_wanted(env)) {
-            for (env, targets) in top::load(&mut self.tree, &mut self.jinja, own)? {
+    fn merge(&self, under: &mut Map, over: Map) {
+        merge::entries(&mut under.0, over.0, self.rules.pillar.strategy);
+    }
+
+    /// Joins the top files. Of two equal targets in one environment, the later counts.
+    fn top(&mut self, options: &Options) -> Result<Top, Error> {
+        let one_top = self.rules.pillar.has_one_top;
+        let only = options.pillarenv.as_deref();
+        let only = only.or(one_top.then(|| options.saltenv.as_deref().unwrap_or("base")));
+        let mut top = Top::new();
+        for own in self.tree.environments()? {
+            if only.is_some_and(|only| only != own) {
+                continue;
+            }
+            let files = top::load(&mut self.tree, &mut self.jinja, &own, Includes::Names)?;
+            for (env, targets) in files.into_iter().flatten() {
+                let ignores = |item: &Value| item.get("ignore_missing").is_some_and(is_truthy);
+                let lenient = targets.values().filter(|items| items.iter().any(ignores));
+                let names = lenient.flatten().filter_map(Value::as_str);
+                self.optional.extend(names.map(|name| (env.clone(), name.to_owned())));
                 top.entry(env).or_default().extend(targets);
             }
         }
-        let mut matches = IndexMap::new();
-        top.retain(|env, _| is_wanted(env) && environments.contains(env));
-        for (env, mut targets) in top {
-            let order = |items: &[Value]| top::setting(items, "order").and_then(Value::as_int);
-            targets.sort_by_key(|_, items| order(items).unwrap_or(0));
+        top.retain(|env, _| options.pillarenv.as_ref().is_none_or(|only| only == env));
+        Ok(top)
+    }
+
+    /// The minion's files, in the order of merging. One that two patterns match is merged twice.
+    fn matches(&mut self, options: &Options) -> Result<Vec<SlsName>, Error> {
+        let mut patterns = IndexMap::<String, IndexSet<String>>::new();
+        for (env, mut targets) in self.top(options)? {
+            targets.sort_by_key(|_, items| order(items));
             for (target, items) in &targets {
-                if !top::is_target(&self.jinja, target, items)? {
-                    continue;
-                }
-                let optional = top::setting(items, "ignore_missing") == Some(&Value::Bool(true));
-                for pattern in items.iter().filter_map(Value::as_str) {
-                    for sls in self.tree.expand(&env, pattern)? {
-                        *matches.entry((env.clone(), sls)).or_default() |= optional;
-                    }
+                if top::is_target(&self.jinja, target, items)? {
+                    let names = items.iter().filter_map(Value::as_str).map(String::from);
+                    patterns.entry(env.clone()).or_default().extend(names);
                 }
             }
         }
-        Ok(matches)
+        let env_order = &self.rules.env_order;
+        patterns.sort_by_key(|env, _| {
+            env_order.iter().position(|it| it == env).unwrap_or(env_order.len())
+        });
+        let (environments, mut files) = (self.tree.environments()?, Vec::new());
+        for (env, patterns) in patterns {
+            match environments.contains(&env) {
+                true => {}
+                false if env == "base" || patterns.is_empty() => continue,
+                false => return Err(Error::MissingPillarEnvironment(env)),
+            }
+            for pattern in patterns {
+                let names = self.tree.expand(&env, &pattern)?;
+                files.extend(names.into_iter().map(|sls| (env.clone(), sls)));
+            }
+        }
+        Ok(files)
     }
 
-    fn file(
-        &mut self,
-        env: &str,
-        sls: &str,
-        defaults: Map,
-        optional: bool,
-        depth: usize,
-    ) -> Result<Map, Error> {
+    fn file(&mut self, env: &str, sls: &str, defaults: Map, depth: usize) -> Result<Map, Error> {
+        let name = (env.to_owned(), sls.to_owned());
         let Some(file) = self.tree.sls(env, sls)? else {
             let missing = Error::MissingPillar { sls: sls.into(), env: env.into() };
-            return if optional { Ok(Map::new()) } else { Err(missing) };
+            return if self.optional.contains(&name) { Ok(Map::new()) } else { Err(missing) };
         };
         if depth > MAX_INCLUDE_DEPTH {
             return Err(Limit::IncludeDepth(sls.into()).into());
         }
-        let mut own = match render::data(&mut self.jinja, env, sls, &file, defaults) {
+        let mut own = match render::data(&mut self.jinja, env, sls, &file, defaults.clone()) {
             Ok(Value::Map(map)) => map,
             Ok(other) if render::is_empty(&other) => Map::new(),
             Ok(_) => return Err(invalid!("SLS '{sls}' does not render to a dictionary")),
@@ -108,31 +174,55 @@ impl Renderer {
             return Err(invalid!("Include Declaration in SLS '{sls}' is not formed as a list"));
         };
         // As in Salt, a file that is included again gives its own keys, not those of its includes.
-        self.done.insert((env.to_owned(), sls.to_owned()), own.clone());
-        let mut merged = Map::new();
+        self.done.insert(name, own.clone());
+        let mut parts = self.included(includes, (env, sls, &file.0), defaults, depth)?;
+        parts.insert(if self.rules.pillar.includes_override_sls { 0 } else { parts.len() }, own);
+        let merged = parts.into_iter().reduce(|mut merged, part| {
+            self.merge(&mut merged, part);
+            merged
+        });
+        Ok(merged.unwrap_or_default())
+    }
+
+    /// The data of each include in turn. As in Salt, one with no settings of its own has the
+    /// `defaults` of the include before it, or else of the file that names it.
+    fn included(
+        &mut self,
+        includes: &[Value],
+        (env, sls, path): (&str, &str, &str),
+        mut defaults: Map,
+        depth: usize,
+    ) -> Result<Vec<Map>, Error> {
+        let mut parts = Vec::new();
         for include in includes {
-            let (name, settings) = entry(include)
-                .map_or((python_str(include), &Value::Nil), |(name, settings)| {
-                    (name.to_owned(), settings)
-                });
-            let name = tree::resolve_include(&name, &file.0).unwrap_or(name);
-            let defaults =
-                settings.get("defaults").and_then(Value::as_map).cloned().unwrap_or_default();
-            let key = settings.get("key").and_then(Value::as_str);
-            for name in self.tree.expand(env, &name)? {
+            let (mut name, mut key) = (python_str(include), None);
+            if let Some((own_name, settings)) = entry(include) {
+                let given = settings.get("defaults").and_then(Value::as_map);
+                (name, defaults) = (own_name.to_owned(), given.cloned().unwrap_or_default());
+                key = settings.get("key").and_then(Value::as_str).filter(|key| !key.is_empty());
+            }
+            let is_relative = name.starts_with('.');
+            let full_name = tree::resolve_include(&name, path).unwrap_or(name);
+            let names = self.tree.expand(env, &full_name)?;
+            // Salt goes through the files of an absolute name twice, so that the own keys of each
+            // win over what any of them includes.
+            let again = if is_relative { &[] } else { &names[..] };
+            for name in names.iter().chain(again) {
                 let data = match self.done.get(&(env.to_owned(), name.clone())) {
                     Some(data) => data.clone(),
-                    None => self.file(env, &name, defaults.clone(), false, depth + 1)?,
+                    None => self.file(env, name, defaults.clone(), depth + 1)?,
                 };
-                merge::maps(
-                    &mut merged,
-                    nest(data, key).map_err(|error| error.context(format!("SLS '{sls}'")))?,
-                );
+                parts.push(nest(data, key).map_err(|error| error.context(format!("SLS '{sls}'")))?);
             }
         }
-        merge::maps(&mut merged, own);
-        Ok(merged)
+        Ok(parts)
     }
+}
+
+/// A target's `order`, which may be a number in quotes.
+fn order(items: &[Value]) -> i64 {
+    let order = top::setting(items, "order");
+    order.and_then(|it| it.as_int().or_else(|| it.as_str()?.trim().parse().ok())).unwrap_or(0)
 }
 
 /// Puts included data under a key such as `a:b`.

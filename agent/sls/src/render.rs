@@ -7,32 +7,12 @@ use skosh_data::{
 };
 
 use crate::{
-    error::{Error, invalid},
+    error::Error,
+    gpg,
     jinja::{Jinja, Rendered},
+    rules::Pipeline,
     tree,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Pipeline {
-    pub(crate) jinja: bool,
-    pub(crate) json: bool,
-}
-
-impl Pipeline {
-    /// Reads a first line such as `#!jinja|yaml`, which is also the default.
-    pub(crate) fn from_header(text: &str) -> Result<Self, Error> {
-        let line = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-        // `#!/usr/bin/env ...` is only a comment to Salt.
-        let line = line.filter(|line| !line.starts_with('/')).unwrap_or("jinja|yaml");
-        let names: Vec<&str> = line.split('|').map(str::trim).collect();
-        match names[..] {
-            ["jinja", "yaml"] | ["yaml_jinja"] => Ok(Self { jinja: true, json: false }),
-            ["jinja", "json"] | ["json_jinja"] => Ok(Self { jinja: true, json: true }),
-            [format @ ("yaml" | "json")] => Ok(Self { jinja: false, json: format == "json" }),
-            _ => Err(invalid!("the renderer '{}' is not supported", line.trim())),
-        }
-    }
-}
 
 /// Renders one file. A template sees `variables`, and those that name the file, such as `slspath`.
 /// An error names the file and the line.
@@ -40,10 +20,27 @@ pub(crate) fn data(
     jinja: &mut Jinja,
     env: &str,
     sls: &str,
+    file: &(String, String),
+    variables: Map,
+) -> Result<Value, Error> {
+    let (path, text) = file;
+    let pipeline = jinja.globals.site.rules.renderer.unless_named_in(text);
+    let pipeline = pipeline.map_err(|error| error.at_line(path, 1))?;
+    let mut data = parse(jinja, pipeline, (env, sls), file, variables)?;
+    if pipeline.gpg {
+        let keyring = jinja.globals.site.keyring.as_deref();
+        gpg::decrypt(&mut data, keyring).map_err(|error| error.context(path.clone()))?;
+    }
+    Ok(data)
+}
+
+fn parse(
+    jinja: &mut Jinja,
+    pipeline: Pipeline,
+    (env, sls): (&str, &str),
     (path, text): &(String, String),
     mut variables: Map,
 ) -> Result<Value, Error> {
-    let pipeline = Pipeline::from_header(text).map_err(|error| error.at_line(path, 1))?;
     // The `#!` line is blanked and not removed, so that the other lines keep their numbers.
     let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
     let rendered = if pipeline.jinja {

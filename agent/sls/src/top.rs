@@ -1,28 +1,46 @@
 //! Top files: which SLS files a minion gets.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use skosh_data::{
+    glob,
     output::python_str,
     value::{Map, Value},
 };
 
 use crate::{
+    Options,
     error::{Error, invalid},
     jinja::Jinja,
     render::{self, entry},
+    rules::{Rules, TopStrategy},
     tree::{self, Tree},
 };
 
-/// Maps each environment to its targets, and each target to the list under it.
-pub(crate) type Top = IndexMap<String, IndexMap<String, Vec<Value>>>;
+/// Maps each environment to its section.
+pub(crate) type Top = IndexMap<String, Section>;
+
+/// Maps each target to the list under it.
+pub(crate) type Section = IndexMap<String, Vec<Value>>;
 
 /// For each environment, the names or patterns of SLS files.
 pub(crate) type Matches = IndexMap<String, Vec<String>>;
 
-/// The top file of one environment, with those that it includes.
-pub(crate) fn load(tree: &mut Tree, jinja: &mut Jinja, env: &str) -> Result<Top, Error> {
-    let mut top = Top::new();
-    let Some(text) = tree::read_decoded(&*tree.files, env, "top.sls")? else { return Ok(top) };
+/// Whether the includes of a top file may be patterns. In Salt they may for states only.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Includes {
+    Names,
+    Patterns,
+}
+
+/// The top file of one environment, followed by those that it includes.
+pub(crate) fn load(
+    tree: &mut Tree,
+    jinja: &mut Jinja,
+    env: &str,
+    includes: Includes,
+) -> Result<Vec<Top>, Error> {
+    let path = jinja.globals.site.rules.state_top.clone();
+    let Some(text) = tree::read_decoded(&*tree.files, env, &path)? else { return Ok(Vec::new()) };
     let mut render = |file: &(String, String)| match render::data(jinja, env, "", file, Map::new())
     {
         Ok(Value::Map(map)) => Ok(map),
@@ -30,20 +48,25 @@ pub(crate) fn load(tree: &mut Tree, jinja: &mut Jinja, env: &str) -> Result<Top,
         Ok(_) => Err(invalid!("The top file '{env}:{}' does not render to a dictionary", file.0)),
         Err(error) => Err(error.context(format!("Rendering the top file of '{env}' failed"))),
     };
-    let mut first = render(&("top.sls".to_owned(), text))?;
-    let includes = first.remove("include").unwrap_or_default();
-    add(&mut top, first)?;
-    for pattern in includes.as_list().unwrap_or_default() {
-        for name in tree.expand(env, &python_str(pattern))? {
-            if let Some(file) = tree.sls(env, &name)? {
-                add(&mut top, render(&file)?)?;
-            }
+    let mut first = render(&(path, text))?;
+    let mut names = IndexSet::new();
+    for name in first.remove("include").unwrap_or_default().as_list().unwrap_or_default() {
+        let name = python_str(name);
+        if includes == Includes::Patterns || !glob::has_wildcard(&name) {
+            names.extend(tree.expand(env, &name)?);
         }
     }
-    Ok(top)
+    let mut files = vec![sections(first)?];
+    for name in names {
+        if let Some(file) = tree.sls(env, &name)? {
+            files.push(sections(render(&file)?)?);
+        }
+    }
+    Ok(files)
 }
 
-fn add(top: &mut Top, file: Map) -> Result<(), Error> {
+fn sections(file: Map) -> Result<Top, Error> {
+    let mut top = Top::new();
     for (env, targets) in file.0.into_iter().filter(|(env, _)| env.as_str() != Some("include")) {
         let env = python_str(&env);
         let Value::Map(targets) = targets else {
@@ -55,10 +78,21 @@ fn add(top: &mut Top, file: Map) -> Result<(), Error> {
                 Value::Nil => Vec::new(),
                 one => vec![one],
             };
+            items.iter().filter_map(Value::as_str).try_for_each(check_spacing)?;
             top.entry(env.clone()).or_default().insert(python_str(&target), items);
         }
     }
-    Ok(())
+    Ok(top)
+}
+
+/// With a special space after its colon, `match: grain` is to YAML the name of an SLS. The target
+/// would then be taken for a glob, and match nothing.
+fn check_spacing(item: &str) -> Result<(), Error> {
+    let is_special = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
+    match item.split_once(':') {
+        Some((_, rest)) if rest.starts_with(is_special) => Err(Error::SpecialSpace(item.into())),
+        _ => Ok(()),
+    }
 }
 
 /// The setting of this name among a target's items, such as `match`.
@@ -73,30 +107,108 @@ pub(crate) fn is_target(jinja: &Jinja, target: &str, items: &[Value]) -> Result<
         .map_err(|error| error.context(format!("The target '{target}' in the top file is wrong")))
 }
 
-/// Finds the minion's SLS files by Salt's `merge` strategy. The top file of `base` may have a
-/// section for any environment. Any other top file counts only for its own environment, and only if
-/// `base` has no section for that.
+/// Finds the minion's SLS files.
 pub(crate) fn states(
     tree: &mut Tree,
     jinja: &mut Jinja,
-    only: Option<&str>,
+    options: &Options,
 ) -> Result<Matches, Error> {
-    let (environments, mut top) = (tree.environments()?, Top::new());
-    let is_wanted = |env: &&String| only.is_none_or(|only| only == *env);
-    for own in environments.iter().filter(is_wanted) {
-        for (env, targets) in load(tree, jinja, own)? {
-            if (own == "base" || *own == env) && is_wanted(&&env) {
-                top.entry(env).or_insert(targets);
-            }
-        }
+    let rules = jinja.globals.site.rules.clone();
+    let mut environments = environments(tree, &rules)?;
+    let only = options.saltenv.as_ref();
+    let owners = only.or(rules.state_top_saltenv.as_ref()).map(|env| vec![env.clone()]);
+    let mut files = IndexMap::new();
+    for owner in owners.unwrap_or_else(|| environments.clone()) {
+        let loaded = load(tree, jinja, &owner, Includes::Patterns)?;
+        files.insert(owner, loaded);
     }
+    let top = match &rules.top_strategy {
+        TopStrategy::Merge => merge(files),
+        TopStrategy::MergeAll => merge_all(files),
+        TopStrategy::Same { default_top } => same(&files, default_top),
+    };
+    environments.push("base".into());
     let mut matches = Matches::new();
-    for (env, targets) in &top {
+    for (env, targets) in top.iter().filter(|(env, _)| only.is_none_or(|only| only == *env)) {
         for (target, items) in targets {
             collect(jinja, &environments, env, target, items, &mut matches)?;
         }
     }
+    add_external(&mut matches, options);
     Ok(matches)
+}
+
+/// The environments whose top files are read. `env_order` leaves out those that it does not name.
+fn environments(tree: &Tree, rules: &Rules) -> Result<Vec<String>, Error> {
+    let served = tree.environments()?;
+    Ok(match rules.env_order.is_empty() {
+        true => served,
+        false => rules.env_order.iter().filter(|env| served.contains(env)).cloned().collect(),
+    })
+}
+
+/// The top file of `base` may have a section for any environment. Any other top file counts only
+/// for its own environment, and only if that has no section yet.
+fn merge(mut files: IndexMap<String, Vec<Top>>) -> Top {
+    let mut top = Top::new();
+    for (env, targets) in files.shift_remove("base").into_iter().flatten().flatten() {
+        top.entry(env).or_default().extend(targets);
+    }
+    for (owner, files) in files {
+        for (env, targets) in files.into_iter().flatten().filter(|(env, _)| *env == owner) {
+            top.entry(env).or_insert(targets);
+        }
+    }
+    top
+}
+
+/// Each environment has the sections for it in its own top file, or with none, in `default_top`'s.
+fn same(files: &IndexMap<String, Vec<Top>>, default_top: &str) -> Top {
+    let mut top = Top::new();
+    for (env, own) in files {
+        let used = if own.iter().all(Top::is_empty) { files.get(default_top) } else { Some(own) };
+        for targets in used.into_iter().flatten().filter_map(|file| file.get(env)) {
+            top.entry(env.clone()).or_default().extend(targets.clone());
+        }
+    }
+    top
+}
+
+/// Every section counts, and a target that is in several has the SLS files of them all.
+fn merge_all(files: IndexMap<String, Vec<Top>>) -> Top {
+    let mut top = Top::new();
+    for (env, targets) in files.into_values().flatten().flatten() {
+        let section = top.entry(env).or_default();
+        for (target, later) in targets {
+            let items = match section.get(&target) {
+                Some(earlier) => joined(earlier, &later),
+                None => later,
+            };
+            section.insert(target, items);
+        }
+    }
+    top
+}
+
+/// Of the items that are maps, Salt keeps only the last, which it takes for the `match`.
+fn joined(earlier: &[Value], later: &[Value]) -> Vec<Value> {
+    let is_name = |item: &&Value| item.as_str().is_some();
+    let matcher = earlier.iter().chain(later).rfind(|item| item.as_map().is_some());
+    let added = later.iter().filter(is_name).filter(|name| !earlier.contains(name));
+    matcher.into_iter().chain(earlier.iter().filter(is_name)).chain(added).cloned().collect()
+}
+
+/// Adds what a Salt master's `master_tops` gave.
+fn add_external(matches: &mut Matches, options: &Options) {
+    for (env, names) in options.master_tops.iter() {
+        let mut other: Vec<_> = names.as_list().into_iter().flatten().map(python_str).collect();
+        let first = matches.entry(python_str(env)).or_default();
+        if options.master_tops_first {
+            std::mem::swap(first, &mut other);
+        }
+        other.retain(|name| !first.contains(name));
+        first.extend(other);
+    }
 }
 
 fn collect(

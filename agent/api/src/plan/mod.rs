@@ -123,6 +123,13 @@ pub enum Error {
 }
 
 impl Plan {
+    /// Applies the setting `failhard`: every state has that argument, unless it has its own.
+    pub fn fail_hard(&mut self) {
+        let undecided =
+            self.states.iter_mut().filter(|low| low.arguments.get("failhard").is_none());
+        undecided.for_each(|low| low.arguments.insert("failhard", true));
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         Value::List(vec![VERSION.into(), self.states.iter().map(LowState::to_value).collect()])
             .encode()

@@ -6,14 +6,15 @@ use std::{
 };
 
 use log::{Level, LevelFilter};
-use skosh_data::{text, text::quoted, yaml::Node};
+use skosh_data::{text, text::quoted, value::Map, yaml::Node};
 
 use super::{
-    Document, Error, Loaded, Note, default_dir,
+    Document, Error, Note, default_dir,
     document::items,
     names::{self, KeyKind},
     read,
     read::Invalid,
+    support::{Daemon, Support, Unsupported},
 };
 use crate::logger;
 
@@ -27,6 +28,8 @@ pub(super) struct Loader {
     pub(super) config_dir: PathBuf,
     /// `root_dir`, if set.
     pub(super) root: Option<PathBuf>,
+    /// Every key that has a value, as it was written.
+    pub(super) written: Map,
     /// The names that this daemon knows, for suggestions.
     asked: Vec<&'static str>,
 }
@@ -37,7 +40,9 @@ impl Loader {
         // every path.
         let config_dir =
             std::path::absolute(dir).map_err(|error| Error::unreadable(dir, &error))?;
-        let mut loader = Self { document, config_dir, root: None, asked: vec!["include"] };
+        let written = document.entries.iter().filter(|(_, value)| !value.is_nil());
+        let written = Map(written.map(|(key, value)| (key.to_value(), value.to_value())).collect());
+        let mut loader = Self { document, config_dir, root: None, written, asked: vec!["include"] };
         loader.root = loader.one("root_dir", &read::name)?.map(|root| loader.config_dir.join(root));
         Ok(loader)
     }
@@ -98,36 +103,47 @@ impl Loader {
     }
 
     /// Refuses or reports the keys that nothing has read.
-    pub(super) fn finish<T>(self, settings: T) -> Result<Loaded<T>, Error> {
-        Ok(Loaded { settings, notes: self.leftovers()? })
-    }
-
-    fn leftovers(mut self) -> Result<Vec<Note>, Error> {
-        let mut meaningless = Vec::new();
+    pub(super) fn finish(mut self, daemon: Daemon) -> Result<Leftovers, Error> {
+        let (mut meaningless, mut from_master, mut unsupported) = (vec![], vec![], vec![]);
         for (key, value) in std::mem::take(&mut self.document.entries) {
             let name = key.text().unwrap_or_default();
-            let warning = match names::classify_key(name, &value) {
+            match names::classify_key(daemon, name, &value) {
                 KeyKind::Restriction(why) => return Err(self.refuse(name, &key, &why)),
-                KeyKind::Meaningless => {
+                KeyKind::ForJobs(Support::Honoured) => {}
+                KeyKind::ForJobs(Support::MasterDecides) => from_master.push(name.to_owned()),
+                KeyKind::ForJobs(Support::Unsupported(setting)) => {
+                    self.document.warn(key.line, setting.to_string());
+                    unsupported.push(setting);
+                }
+                KeyKind::ForJobs(Support::Idle) | KeyKind::Meaningless => {
                     meaningless.push(text::printable(name).into_owned());
-                    continue;
                 }
-                KeyKind::Unknown => {
-                    let ours = self.asked.iter().copied();
-                    let remedy = match text::nearest(name, &mut ours.chain(names::all())) {
-                        Some(near) => format!("did you mean '{near}'?"),
-                        None => "it is ignored".into(),
-                    };
-                    format!("there is no setting {}; {remedy}", quoted(name))
-                }
-            };
-            self.document.warn(key.line, warning);
+                KeyKind::Unknown => self.warn_of_unknown(name, key.line),
+            }
         }
-        if !meaningless.is_empty() {
-            let names = meaningless.join(", ");
-            let text = format!("These Salt settings have no meaning here, and can go: {names}");
-            self.document.notes.push(Note { level: Level::Info, text });
+        for (names, remark) in [
+            (meaningless, "These Salt settings have no meaning here, and can go"),
+            (from_master, "As in Salt, these settings count only on the master"),
+        ] {
+            if !names.is_empty() {
+                let text = format!("{remark}: {}", names.join(", "));
+                self.document.notes.push(Note { level: Level::Info, text });
+            }
         }
-        Ok(self.document.notes)
+        Ok(Leftovers { notes: self.document.notes, unsupported })
     }
+
+    fn warn_of_unknown(&mut self, name: &str, line: usize) {
+        let known: Vec<&str> = self.asked.iter().copied().chain(names::all()).collect();
+        let remedy = match text::nearest(name, &mut known.into_iter()) {
+            Some(near) => format!("did you mean '{near}'?"),
+            None => "only `config.get` reads it".into(),
+        };
+        self.document.warn(line, format!("there is no setting {}; {remedy}", quoted(name)));
+    }
+}
+
+pub(super) struct Leftovers {
+    pub(super) notes: Vec<Note>,
+    pub(super) unsupported: Vec<Unsupported>,
 }

@@ -9,7 +9,9 @@ use skosh_core::time::Duration;
 use skosh_data::{value::Map, yaml::Node};
 
 use super::{
-    DEFAULT_PORT, Document, Error, FileSettings, Loaded, SaltSettings, loader::Loader, read,
+    DEFAULT_PORT, Daemon, Document, Error, FileSettings, Loaded, SaltSettings, Unsupported,
+    loader::{Leftovers, Loader},
+    read,
     read::Invalid,
 };
 use crate::logger;
@@ -39,6 +41,10 @@ pub struct MasterSettings {
     pub salt: SaltSettings,
     /// The folder of release archives and their `SHA256SUMS`.
     pub update_dir: PathBuf,
+    /// Every setting as it was written. The compiler reads its rules from here, and pillar's
+    /// templates see it as `opts`.
+    pub written: Map,
+    pub unsupported: Vec<Unsupported>,
 }
 
 impl MasterSettings {
@@ -63,7 +69,7 @@ impl MasterSettings {
             }
             flag => Ok(flag),
         };
-        let settings = Self {
+        let mut settings = Self {
             config_dir: from.config_dir.clone(),
             interface: from.one("interface", &interface)?,
             ret_port: from.one("ret_port", &read::port)?.unwrap_or(DEFAULT_PORT),
@@ -83,8 +89,12 @@ impl MasterSettings {
             files: FileSettings::load(&mut from)?,
             salt,
             update_dir: from.path("update_dir", Path::new("srv/skosh/dist"))?,
+            written: from.written.clone(),
+            unsupported: Vec::new(),
         };
-        from.finish(settings)
+        let Leftovers { notes, unsupported } = from.finish(Daemon::Master)?;
+        settings.unsupported = unsupported;
+        Ok(Loaded { settings, notes })
     }
 }
 

@@ -2,17 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use skosh_api::schedule::Entry;
+use skosh_api::{config::Announced, schedule::Entry};
 use skosh_core::{id, key::Fingerprint, minion::trial, time::Duration};
 use skosh_data::{
     merge::{self, Strategy},
+    output::{is_truthy, python_str},
     text::quoted,
     value::{Map, Value},
     yaml::Node,
 };
 
 use super::{
-    DEFAULT_PORT, Document, Error, Loaded, Note, file, loader::Loader, read, read::Invalid,
+    DEFAULT_PORT, Daemon, Document, Error, Loaded, Note, RunSettings, Unsupported, file,
+    loader::{Leftovers, Loader},
+    read,
+    read::Invalid,
 };
 use crate::{
     address::{Host, MasterAddress},
@@ -65,6 +69,10 @@ pub struct MinionSettings {
     /// The schedule as it was written. Its invalid entries have already been warned about.
     pub schedule: Map,
     pub startup_states: Option<Entry>,
+    pub runs: RunSettings,
+    /// Every setting as it was written, for `config.get` and `opts`.
+    pub written: Map,
+    pub unsupported: Vec<Unsupported>,
 }
 
 /// A serial port whose device is relayed to the masters.
@@ -106,7 +114,7 @@ impl MinionSettings {
         // A router has a few megabytes of flash, and keeps its log in RAM.
         let (log_size, outbox_size) =
             if is_openwrt(&from) { (64 << 10, 128 << 10) } else { (1 << 20, 2 << 20) };
-        let settings = Self {
+        let mut settings = Self {
             config_dir: from.config_dir.clone(),
             masters: masters(&mut from)?,
             failover: from.one("master_type", &is_failover)?.unwrap_or(false),
@@ -138,8 +146,51 @@ impl MinionSettings {
             relay_ports: relay_ports(&mut from)?,
             schedule: super::schedule::schedule(&mut from),
             startup_states: super::schedule::startup_states(&mut from),
+            runs: RunSettings::read(&mut from)?,
+            written: from.written.clone(),
+            unsupported: Vec::new(),
         };
-        from.finish(settings)
+        if let Some(id) = &settings.id {
+            drop_rules_for_ids(&mut from, id);
+        }
+        let Leftovers { notes, unsupported } = from.finish(Daemon::Minion)?;
+        settings.unsupported = unsupported;
+        Ok(Loaded { settings, notes })
+    }
+
+    /// The settings as `config.get` and templates see them. The grains and the schedule are left
+    /// out, since this travels with every state run.
+    pub fn config(&self) -> Map {
+        let mut config = self.written.clone();
+        config.remove("grains");
+        config.remove("schedule");
+        let shown = |path: &Path| path.to_string_lossy().into_owned();
+        let masters: Vec<Value> = self.masters.iter().map(|it| it.to_string().into()).collect();
+        config.insert(
+            "master",
+            if let [only] = &masters[..] { only.clone() } else { masters.into() },
+        );
+        config.insert("config_dir", shown(&self.config_dir));
+        config.insert("conf_file", shown(&self.config_dir.join("minion")));
+        config.insert("state_dir", shown(&self.state_dir));
+        config.insert("cachedir", shown(&self.state_dir.join("cache")));
+        config.insert("log_file", shown(&self.log.file));
+        config.insert("process_count_max", self.process_count_max as i64);
+        config.insert("saltenv", self.runs.saltenv.clone());
+        config.insert("pillarenv", self.runs.pillarenv.clone());
+        config
+    }
+
+    /// What a master must know of these settings.
+    pub fn announced(&self) -> Announced {
+        let autosign_grains = self.written.get("autosign_grains").and_then(Value::as_list);
+        let failing = self.unsupported.iter().filter(|setting| !setting.fails.is_empty());
+        Announced {
+            saltenv: self.runs.saltenv.clone(),
+            pillarenv: self.runs.pillarenv.clone(),
+            autosign_grains: autosign_grains.into_iter().flatten().map(python_str).collect(),
+            unsupported: failing.map(|setting| setting.name.into()).collect(),
+        }
     }
 }
 
@@ -273,6 +324,16 @@ fn minion_id(from: &mut Loader) -> Result<Option<String>, Error> {
     }
 }
 
+/// Removes the settings by which Salt makes up an id, where they would leave `id` as it is.
+fn drop_rules_for_ids(from: &mut Loader, id: &str) {
+    for key in ["minion_id_lowercase", "minion_id_remove_domain", "id_function"] {
+        from.take(key);
+    }
+    if from.written.get("append_domain").is_some_and(|domain| id.ends_with(&python_str(domain))) {
+        from.take("append_domain");
+    }
+}
+
 fn grains(from: &mut Loader) -> Result<Map, Error> {
     let set = from.one("grains", &read::map)?.unwrap_or_default();
     // Programs write this file, and a damaged one must not keep the minion from its master.
@@ -282,7 +343,8 @@ fn grains(from: &mut Loader) -> Result<Map, Error> {
         from.document.notes.push(note);
         Vec::new()
     });
-    merge::entries(&mut grains, set, Strategy::Overwrite);
+    let is_deep = from.written.get("grains_deep_merge").is_some_and(is_truthy);
+    merge::entries(&mut grains, set, if is_deep { Strategy::Recurse } else { Strategy::Overwrite });
     let pair =
         |(name, value): &(Node, Node)| -> (Value, Value) { (name.to_value(), value.to_value()) };
     Ok(Map(grains.iter().map(pair).collect()))

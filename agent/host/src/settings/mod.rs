@@ -1,7 +1,7 @@
 //! The daemons' settings: Salt's files and names, read as people really save them.
 //!
 //! To add a setting, give it a field and one line in `minion.rs` or `master.rs`. `names.rs`
-//! classifies the keys that no such line reads.
+//! classifies the keys that no such line reads, and `support.rs` those of them that bear on jobs.
 
 mod configured;
 mod document;
@@ -12,8 +12,10 @@ mod master;
 mod minion;
 mod names;
 mod read;
+mod runs;
 mod salt;
 mod schedule;
+mod support;
 #[cfg(test)]
 mod tests;
 
@@ -35,7 +37,9 @@ pub use self::{
         RelayPort,
     },
     names::{KeyKind, classify_key},
+    runs::RunSettings,
     salt::{MAX_SALT_MASTERS, SaltSettings},
+    support::{Daemon, Support, Unsupported},
 };
 
 /// The one port of a master.

@@ -5,7 +5,10 @@ use skosh_data::{
     yaml::{Kind, Node},
 };
 
-use super::read;
+use super::{
+    read,
+    support::{self, Daemon, Support},
+};
 
 /// The names of Salt's own settings, some as patterns for a whole family.
 const SALT: &str = include_str!("salt_names.txt");
@@ -54,20 +57,29 @@ const RESTRICTIONS: &[(&str, &str)] = &[
     ("whitelist_state_modules", NOT_ENFORCED),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KeyKind {
     /// The key forbids something that Skosh would allow. The text gives the reason and the remedy.
     Restriction(&'static str),
-    /// The key is one of Salt's, for something that Skosh does not have or need.
+    /// The key is one of Salt's that bears on jobs.
+    ForJobs(Support),
+    /// The key is one of Salt's, and cannot change a result.
     Meaningless,
     Unknown,
 }
 
-pub fn classify_key(name: &str, value: &Node) -> KeyKind {
+pub fn classify_key(daemon: Daemon, name: &str, value: &Node) -> KeyKind {
+    if let Some(support) = support::of(daemon, name, value) {
+        return KeyKind::ForJobs(support);
+    }
     match RESTRICTIONS.iter().find(|(restriction, _)| *restriction == name) {
         Some((_, why)) if is_on(value) => KeyKind::Restriction(why),
         Some(_) => KeyKind::Meaningless,
-        None if SALT.split_whitespace().any(|salt| glob::matches(salt, name)) => {
+        None if SALT
+            .split_whitespace()
+            .chain(support::names())
+            .any(|salt| glob::matches(salt, name)) =>
+        {
             KeyKind::Meaningless
         }
         None => KeyKind::Unknown,
@@ -75,13 +87,13 @@ pub fn classify_key(name: &str, value: &Node) -> KeyKind {
 }
 
 /// Every name that is known to be Salt's.
-pub(super) fn all<'a>() -> impl Iterator<Item = &'a str> {
-    let restrictions = RESTRICTIONS.iter().map(|(name, _)| *name);
+pub(super) fn all() -> impl Iterator<Item = &'static str> {
+    let restrictions = RESTRICTIONS.iter().map(|(name, _)| *name).chain(support::names());
     restrictions.chain(SALT.split_whitespace().filter(|name| !glob::has_wildcard(name)))
 }
 
 /// Whether a value asks for anything. Salt's defaults for restrictions are all empty or false.
-fn is_on(value: &Node) -> bool {
+pub(super) fn is_on(value: &Node) -> bool {
     match &value.kind {
         Kind::List(items) => items.iter().any(|item| !item.is_nil()),
         Kind::Map(entries) => !entries.is_empty(),

@@ -50,7 +50,14 @@ fn minion_in(files: &[(&str, &[u8])]) -> Result<(MinionSettings, Vec<String>), E
         ..error
     })?;
     let notes = loaded.notes.iter().map(|note| local(format!("{} {note}", note.level))).collect();
-    Ok((MinionSettings { config_dir: PathBuf::new(), ..loaded.settings }, notes))
+    Ok((
+        MinionSettings {
+            config_dir: PathBuf::new(),
+            written: Default::default(),
+            ..loaded.settings
+        },
+        notes,
+    ))
 }
 
 fn minion(text: &str) -> Result<(MinionSettings, Vec<String>), Error> {
@@ -166,6 +173,59 @@ fn keys_that_do_nothing_are_accounted_for() {
     ];
     assert_eq!(minion(text).unwrap().1, expected);
     assert!(minion_in(&[("minion.txt", b"")]).unwrap().1[0].contains("is not read"));
+}
+
+#[test]
+fn settings_for_runs_are_read_without_a_note() {
+    let (settings, notes) = minion("test: True\nenvironment: 1.10\nfailhard: False").unwrap();
+    let expected = RunSettings { test: true, saltenv: Some("1.10".into()), ..Default::default() };
+    assert_eq!((settings.runs, notes.len()), (expected, 0));
+    let (settings, _) = minion("saltenv: dev\nenvironment: old\npillarenv: ''").unwrap();
+    assert_eq!((settings.runs.saltenv.as_deref(), settings.runs.pillarenv), (Some("dev"), None));
+    let notes = minion("state_top: other.sls").unwrap().1;
+    assert_eq!(notes, ["INFO As in Salt, these settings count only on the master: state_top"]);
+}
+
+#[test]
+fn a_setting_that_would_change_a_result_stops_only_what_it_touches() {
+    let stopped = |text: &str, function| {
+        let (settings, _) = minion(text).unwrap();
+        Unsupported::stopping(&settings.unsupported, function).map(|setting| setting.name)
+    };
+    assert_eq!(stopped("file_client: local", "state.apply"), Some("file_client"));
+    assert_eq!(stopped("file_client: local", "cmd.run"), None);
+    assert_eq!(stopped("providers: {pkg: apk}", "pkg.installed"), Some("providers"));
+    assert_eq!(stopped("providers: {pkg: apk}", "service.running"), None);
+    assert_eq!(stopped("id: a\nappend_domain: shop", "state.sls"), Some("append_domain"));
+    for idle in [
+        "file_client: remote",
+        "module_executors: [direct_call]",
+        "disabled_requisites: []",
+        "id: a.shop\nappend_domain: shop\nminion_id_lowercase: True",
+        "beacons: {load: []}",
+    ] {
+        assert_eq!(stopped(idle, "state.apply"), None, "{idle}");
+    }
+    let notes = minion("beacons: {load: []}").unwrap().1;
+    assert!(
+        notes[0].starts_with("WARN minion, line 1: the minion's setting `beacons`"),
+        "{notes:?}"
+    );
+
+    let on_master = |text: &str| {
+        let loaded = MasterSettings::load(folder(&[("master", text.as_bytes())]).path());
+        loaded.unwrap().settings.unsupported.len()
+    };
+    assert_eq!(on_master("fileserver_backend: [roots]\nfileserver_followsymlinks: true"), 0);
+    assert_eq!(on_master("fileserver_backend: [roots, git]\nfileserver_followsymlinks: no"), 2);
+}
+
+#[test]
+fn the_manual_names_every_setting_that_bears_on_jobs() {
+    let page = include_str!("../../../../docs/reference/settings.md");
+    let missing: Vec<_> =
+        support::names().filter(|name| !page.contains(&format!("`{name}`"))).collect();
+    assert_eq!(missing, [""; 0]);
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub(crate) enum Error {
     NotAccepted(String),
     #[error("the metadata has `queue: {}`: {}", quoted(.0), .1)]
     BadQueueTime(String, BadAmount),
+    #[error("`module_executors` is not supported, and the job names {}", quoted(.0))]
+    Executor(String),
     #[error(transparent)]
     Hub(#[from] hub::Error),
     #[error("cannot read the bridge's part of the store: {0}")]

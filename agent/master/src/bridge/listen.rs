@@ -107,8 +107,11 @@ fn hand_on(upstream: &Upstream, job: &Job) {
 }
 
 fn command(job: &Job, target: Targeting) -> Result<Command, super::Error> {
-    // `salt` repeats a job's metadata when it asks after that job.
+    // `salt` repeats a job's metadata and executors when it asks after that job.
     let is_question = matches!(&job.calls[..], [(function, _)] if function == FIND_JOB);
+    if let Some(name) = job.executors.iter().find(|name| !is_question && *name != "direct_call") {
+        return Err(super::Error::Executor(name.clone()));
+    }
     Ok(Command {
         jid: job.jid.clone(),
         target,

@@ -22,7 +22,7 @@ use smol::LocalExecutor;
 pub(crate) use self::error::Error;
 use self::{
     identities::Identities,
-    salt_minion::{Fault, SaltMinion},
+    salt_minion::{Cache, Fault, SaltMinion},
     upstream::Upstream,
 };
 use crate::{driver::Driver, hub::SaltMaster, store::KeyName};
@@ -70,28 +70,36 @@ impl Bridge {
         }
     }
 
-    /// The device's own session with the first Salt master that accepts it and answers, for that
-    /// master's files and settings.
-    pub(crate) async fn session(&self, id: &Rc<str>) -> Result<Session, Error> {
-        self.with_any(id, async |minion| minion.session().await).await
+    /// The Salt master that serves one of the device's requests. That is `sender`, the one that sent
+    /// the job which asks. For any other job it is the first that accepts the device and is up.
+    pub(crate) fn choose(&self, id: &Rc<str>, sender: Option<SaltMaster>) -> Option<SaltMaster> {
+        sender.or_else(|| self.minions(id).first().map(|minion| minion.upstream.index))
+    }
+
+    /// Makes a request in the device's own session with `master`.
+    pub(crate) async fn ask<T>(
+        &self,
+        id: &Rc<str>,
+        master: Option<SaltMaster>,
+        request: impl AsyncFnOnce(Session) -> Result<T, skosh_salt::Error>,
+    ) -> Result<T, Error> {
+        let minion = self.minions(id).into_iter().find(|it| Some(it.upstream.index) == master);
+        let minion = minion.ok_or_else(|| Error::NotAccepted(id.to_string()))?;
+        let session = minion.session().await.map_err(|fault| minion.explain(fault))?;
+        request(session).await.map_err(|error| minion.explain(error.into()))
     }
 
     /// The pillar that Salt gave last, which like a Salt minion's stays until it is refreshed.
     pub(crate) async fn pillar(&self, id: &Rc<str>) -> Result<Value, Error> {
-        match self.driver.read_hub(|hub| hub.salt_pillar(id)) {
+        match self.driver.read_hub(|hub| hub.salt_pillar(id, None)) {
             Some(pillar) => Ok(pillar),
-            None => self.fresh_pillar(id).await,
+            None => self.with_any(id, async |minion| minion.fetch_pillar(Cache::Use).await).await,
         }
-    }
-
-    /// Has the first Salt master that answers compile the pillar anew.
-    async fn fresh_pillar(&self, id: &Rc<str>) -> Result<Value, Error> {
-        self.with_any(id, async |minion| minion.fetch_pillar().await).await
     }
 
     /// Gives every Salt master the device's grains, and takes a new pillar from each.
     pub(crate) async fn refresh_pillar(&self, id: &Rc<str>) -> Result<(), Error> {
-        self.with_each(id, async |minion| minion.fetch_pillar().await.map(drop)).await
+        self.with_each(id, async |minion| minion.fetch_pillar(Cache::Clean).await.map(drop)).await
     }
 
     /// Sends an event to every Salt master, in the device's name.
@@ -132,7 +140,7 @@ impl Bridge {
     ) -> Result<(), Error> {
         let mut result = Err(Error::NotAccepted(id.to_string()));
         for minion in self.minions(id) {
-            if result.is_err() || !minion.upstream.is_down() {
+            if result.is_err() || !minion.upstream.has_outage() {
                 let attempt = act(&minion).await.map_err(|fault| minion.explain(fault));
                 result = result.or(attempt);
             }
@@ -148,7 +156,7 @@ impl Bridge {
         let minions = self.upstreams.iter().filter_map(|upstream| upstream.minion(&name));
         let mut minions: Vec<_> =
             minions.filter(|minion| minion.snapshot().is_some_and(|it| it.accepted)).collect();
-        minions.sort_by_key(|minion| minion.upstream.is_down());
+        minions.sort_by_key(|minion| minion.upstream.has_outage());
         minions
     }
 }

@@ -10,10 +10,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skosh_api::catalogue::CATALOGUE;
+use skosh_api::{catalogue::CATALOGUE, config::Announced};
 use skosh_core::{backoff::Backoff, cause::Cause};
-use skosh_data::{map, output::Format, value::Value};
-use skosh_salt::{CallResult, Error, Receipt, Session, Unaccepted};
+use skosh_data::{
+    map,
+    output::Format,
+    value::{Map, Value},
+};
+use skosh_salt::{CallResult, Error, PillarRequest, Receipt, Session, Unaccepted};
 use smol::{future, lock::Mutex};
 
 use super::{
@@ -30,6 +34,16 @@ use crate::{
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 /// How long Salt is kept waiting for a new device's grains. Without them it gets only the id.
 const GRAINS_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How often Salt may decline one return before that is given up.
+const MAX_DECLINES: u8 = 3;
+
+/// What a Salt master with `pillar_cache` is to do with its copy of a pillar.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cache {
+    Use,
+    Clean,
+}
 
 /// A failure for one key at one Salt master. [`SaltMinion::explain`] adds which master that is.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +70,8 @@ pub(super) struct SaltMinion {
     is_summoned: Cell<bool>,
     /// The latest command that could not be stored, until Salt has been told.
     refusal: Cell<Option<Rc<Refusal>>>,
+    /// How often Salt has declined the oldest pending return.
+    declines: Cell<u8>,
 }
 
 /// What Salt has been told of the device's present connection.
@@ -69,7 +85,7 @@ struct Greeting {
 
 impl SaltMinion {
     pub(super) fn new(upstream: Rc<Upstream>, name: KeyName) -> Self {
-        let (session, signing_in, is_summoned, refusal) = Default::default();
+        let (session, signing_in, is_summoned, refusal, declines) = Default::default();
         Self {
             upstream,
             name,
@@ -79,6 +95,7 @@ impl SaltMinion {
             hurry: Bell::new(),
             is_summoned,
             refusal,
+            declines,
         }
     }
 
@@ -189,7 +206,8 @@ impl SaltMinion {
             None => {
                 let identity = upstream.identities.get(&self.name).await?;
                 self.wait_for_turn().await;
-                let session = upstream.master.sign_in(&identity).await?;
+                let session =
+                    upstream.master.sign_in_with(&identity, &self.autosign_grains()).await?;
                 upstream.note_success(Port::Requests);
                 session
             }
@@ -204,6 +222,15 @@ impl SaltMinion {
             upstream.signed_in.ring();
         }
         Ok(session)
+    }
+
+    /// The grains that the device's setting `autosign_grains` names. A device sends its grains only
+    /// once this master has accepted it, so until then there are none.
+    fn autosign_grains(&self) -> Map {
+        let known = self.upstream.driver.read_hub(|hub| hub.grains_for_salt(&self.name));
+        let grains = Value::from(known.map(|(grains, _)| grains));
+        let names = Announced::from_grains(&grains).autosign_grains;
+        Map(names.iter().map(|name| (name[..].into(), grains.get(name).cloned().into())).collect())
     }
 
     async fn wait_for_turn(&self) {
@@ -248,7 +275,7 @@ impl SaltMinion {
             return Ok(Some(GRAINS_PATIENCE - waited));
         }
         if !(snapshot.has_pillar && greeting.has_pillar) {
-            self.fetch_pillar().await?;
+            self.fetch_pillar(Cache::Use).await?;
             greeting.has_pillar = true;
         }
         // A reactor answers the start with a job, which must be heard.
@@ -271,11 +298,14 @@ impl SaltMinion {
     }
 
     /// Has Salt compile the device's pillar. This is also how grains reach Salt's cache.
-    pub(super) async fn fetch_pillar(&self) -> Result<Value, Fault> {
+    pub(super) async fn fetch_pillar(&self, cache: Cache) -> Result<Value, Fault> {
         let session = self.session().await?;
         let grains = self.upstream.driver.read_hub(|hub| hub.grains_for_salt(&self.name));
         let (grains, digest) = grains.ok_or(Fault::Here(hub::Error::KeyGone.into()))?;
-        let pillar = session.pillar(grains).await?.into();
+        let Announced { saltenv, pillarenv, .. } = Announced::from_grains(&grains.clone().into());
+        let (overrides, clean_cache) = (Map::new(), cache == Cache::Clean);
+        let request = PillarRequest { grains, saltenv, pillarenv, overrides, clean_cache };
+        let pillar = session.pillar(request).await?.into();
         self.upstream.note_success(Port::Requests);
         self.with_hub(|hub, _| {
             hub.set_salt_pillar(self.upstream.index, &self.name, &pillar, digest)
@@ -328,11 +358,21 @@ impl SaltMinion {
         };
         match send.await {
             Ok(()) => self.upstream.note_success(Port::Requests),
-            Err(error @ (Error::TooLarge | Error::Damaged(_) | Error::Malformed(_))) => {
+            Err(error @ Error::Declined(_)) if self.declines.get() + 1 < MAX_DECLINES => {
+                self.declines.update(|count| count + 1);
+                return Err(error.into());
+            }
+            Err(
+                error @ (Error::TooLarge
+                | Error::Damaged(_)
+                | Error::Malformed(_)
+                | Error::Declined(_)),
+            ) => {
                 log::error!("gave up a return of {}: {}", self.name.id, self.explain(error.into()));
             }
             Err(error) => return Err(error.into()),
         }
+        self.declines.set(0);
         Ok(())
     }
 

@@ -132,7 +132,13 @@ impl Upstream {
         pace.turn(|| if self.is_down() { OUTAGE_GAP } else { gap }).await;
     }
 
-    pub(super) fn is_down(&self) -> bool {
+    /// Whether either port fails. The one for jobs is always connected, so it shows first that the
+    /// master has stopped.
+    pub(super) fn has_outage(&self) -> bool {
+        self.outages.borrow().iter().any(Trouble::is_some)
+    }
+
+    fn is_down(&self) -> bool {
         self.outages.borrow()[Port::Requests as usize].is_some()
     }
 

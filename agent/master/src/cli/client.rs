@@ -67,6 +67,10 @@ impl Client {
             self.decoded = self.input.len() - rest.len();
             match reply {
                 Some(Reply::Failed(why)) => return Err(Error::Refused(why)),
+                Some(Reply::Warning(text)) => {
+                    super::remark(&format!("warning: {text}"));
+                    continue;
+                }
                 Some(reply) => return Ok(Some(reply)),
                 None => drop(self.input.drain(..std::mem::take(&mut self.decoded))),
             }

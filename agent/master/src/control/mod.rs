@@ -218,6 +218,8 @@ pub enum Reply {
     Subscribed(EventView),
     /// A runner has not ended yet, and the master has not hung.
     Working,
+    /// Something that the operator should know. It may come before any other reply.
+    Warning(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -51,6 +51,10 @@ impl Client {
             self.decoded = self.input.len() - rest.len();
             match reply? {
                 Some(Reply::Failed(why)) => return Err(ClientError::Refused(why)),
+                Some(Reply::Warning(text)) => {
+                    log::warn!("{text}");
+                    continue;
+                }
                 Some(reply) => return Ok(reply),
                 None => drop(self.input.drain(..std::mem::take(&mut self.decoded))),
             }

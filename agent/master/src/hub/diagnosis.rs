@@ -2,10 +2,17 @@
 
 use std::rc::Rc;
 
+use skosh_api::config::Announced;
 use skosh_core::cause::Cause;
-use skosh_data::calendar::WallTime;
+use skosh_data::{calendar::WallTime, text::printable};
 
-use super::{Now, keys::Keys, links::Links, salt::Salt};
+use super::{
+    Now,
+    keys::{Key, Keys},
+    links::Links,
+    policies::Policies,
+    salt::Salt,
+};
 use crate::{
     control::{KeyRow, SaltRow},
     store::KeyName,
@@ -17,12 +24,13 @@ pub(super) struct Diagnosis<'a> {
     pub keys: &'a Keys,
     pub links: &'a Links,
     pub salt: &'a Salt,
+    pub policies: &'a Policies,
     pub now: Now,
 }
 
 impl Diagnosis<'_> {
     pub(super) fn key_row(self, name: &KeyName) -> Option<KeyRow> {
-        let Self { keys, links, salt, now } = self;
+        let Self { keys, links, salt, now, .. } = self;
         let (key, presence, link) = (keys.get(name)?, links.presence(name), links.link_of(name));
         let record = key.record();
         let heard = link.and_then(|peer| links.last_heard(peer));
@@ -61,9 +69,30 @@ impl Diagnosis<'_> {
             address: record.address,
             version: record.version.to_string(),
             cause,
-            note: note.unwrap_or_default(),
+            note: note
+                .into_iter()
+                .chain(self.unsupported_settings(name, key))
+                .collect::<Vec<_>>()
+                .join(" "),
             salt,
         })
+    }
+
+    /// A sentence for each of the two daemons whose settings make some of the minion's jobs fail.
+    fn unsupported_settings(self, name: &KeyName, key: &Key) -> impl Iterator<Item = String> {
+        let of_minion = match key.may_have_grain(Announced::GRAIN) {
+            true => Announced::from_grains(&key.grains(&name.id)).unsupported.join(", "),
+            false => String::new(),
+        };
+        [("minion", of_minion), ("master", self.policies.unsupported_settings.join(", "))]
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(owner, names)| {
+                format!(
+                    "Some jobs fail on unsupported settings of the {owner}: {}.",
+                    printable(&names)
+                )
+            })
     }
 
     /// The lines that follow "Minion did not return".

@@ -119,6 +119,14 @@ pub struct PillarQuery {
     pub minions: Vec<(String, Packed, Option<Packed>)>,
 }
 
+/// The answer to a [`PillarQuery`].
+#[derive(Debug, Default)]
+pub struct PillarMatches {
+    pub matched: BTreeSet<String>,
+    /// The minions whose pillar does not render, so that the target could not be tried on them.
+    pub broken: Vec<String>,
+}
+
 /// Totals since the hub was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 
 use skosh_api::policy::PillarPolicy;
 use skosh_core::wire::Digest;
+use skosh_data::value::Value;
 
-use super::Peer;
-use crate::store::KeyName;
+use super::{Peer, keys::Keys, storage::Storage};
+use crate::store::{self, KeyName, Store};
 
 /// Most minions have no policy, and then no entry in any of these maps.
 #[derive(Default)]
@@ -19,11 +20,22 @@ pub(super) struct Policies {
     reviews: BTreeMap<KeyName, bool>,
     /// The digest that each minion was last sent, and on which connection.
     announced: BTreeMap<KeyName, (Peer, Digest)>,
-    /// From this master's own pillar. Those from Salt are kept with each Salt master.
+    /// The last known blackouts. They are stored, since a pillar may not render after a restart.
     blackouts: BTreeMap<KeyName, PillarPolicy>,
+    /// The names of this master's settings that make some jobs fail on every minion.
+    pub(super) unsupported_settings: Vec<&'static str>,
 }
 
 impl Policies {
+    pub(super) fn load(store: &Store, keys: &Keys) -> store::Result<Self> {
+        let blackout = |(id, packed): (_, Vec<u8>)| {
+            let policy = PillarPolicy::of(&Value::decode(&packed).ok()?)?;
+            Some((keys.accepted(&id)?.0.clone(), policy))
+        };
+        let blackouts = store.blackouts()?.into_iter().filter_map(blackout).collect();
+        Ok(Self { blackouts, ..Self::default() })
+    }
+
     pub(super) fn enable_reviews(&mut self) {
         self.is_reviewing = true;
     }
@@ -51,8 +63,19 @@ impl Policies {
         self.blackouts.get(name)
     }
 
-    pub(super) fn set_blackout(&mut self, name: &KeyName, policy: &PillarPolicy) {
-        match policy.clone().into_blackout() {
+    pub(super) fn set_blackout(
+        &mut self,
+        name: &KeyName,
+        blackout: Option<PillarPolicy>,
+        storage: &mut Storage,
+    ) {
+        if self.blackouts.get(name) == blackout.as_ref() {
+            return;
+        }
+        let packed = blackout.as_ref().map(|policy| Value::Map(policy.0.clone()).encode());
+        storage.save_blackout(&name.id, packed.as_deref());
+        storage.commit_at_flush();
+        match blackout {
             Some(blackout) => self.blackouts.insert(name.clone(), blackout),
             None => self.blackouts.remove(name),
         };

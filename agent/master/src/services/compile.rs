@@ -10,15 +10,23 @@ use std::{
 
 use skosh_api::{
     catalogue::CATALOGUE,
-    policy::PillarPolicy,
+    policy::{PILLAR_ERRORS, PILLAR_FAILED, PillarPolicy},
     requests::{Compile, Compiled, MAX_HELD},
 };
-use skosh_data::{args::Arguments, output::Format, text::quoted, value::Value};
-use skosh_sls::{CallbackError, Compiler, Errors, Machine, Options};
+use skosh_data::{
+    args::Arguments,
+    output::{Format, is_truthy},
+    text::quoted,
+    value::Value,
+};
+use skosh_sls::{CallbackError, Compiler, Errors, Machine};
 
 use super::{
-    Error, Services, contents::Content, files::FileServer, main_thread::MainThread, pillar,
-    pillar::ERRORS, salt, sha256,
+    Error, Services,
+    contents::Content,
+    inputs::{self, Inputs},
+    main_thread::MainThread,
+    sha256,
 };
 use crate::hub::MinionRequest;
 
@@ -49,32 +57,19 @@ impl Machine for WatchedMachine {
 pub(super) async fn compile(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let request = Compile::from_value(&asked.body).ok_or(Error::Malformed)?;
     let held = request.held;
-    let options = Options {
-        saltenv: request.saltenv.clone(),
-        pillarenv: request.pillarenv.clone(),
-        pillar: request.pillar.clone(),
-        exclude: request.exclude.clone(),
-        test: request.test,
-        ..Options::default()
-    };
-    let (setup, minion) =
-        (services.setup(), pillar::minion(&services, &asked.minion, request.grains.clone())?);
-    let pillar = pillar::of(&services, minion.clone(), options.clone()).await?;
-    if let Some(refusal) = refusal(&pillar, &request.function) {
+    let inputs = Inputs::gather(&services, &asked, &request).await?;
+    if let Some(refusal) = refusal(&inputs.pillar, &request.function) {
         return Ok(Compiled::Errors(refusal).into_value());
+    } else if inputs::asks_for_dry_run(&inputs.pillar, &request)? {
+        return Ok(Compiled::DryRunOnly.into_value());
     }
-    let nodegroups = match services.bridge() {
-        Some(_) => salt::nodegroups(&services, &asked.minion).await?,
-        None => setup.settings.nodegroups.clone(),
-    };
     let (is_prefetch, asks_machine) = (asked.id.is_prefetch(), Arc::<AtomicBool>::default());
     let (mut again, was_asked) = (request.clone(), asks_machine.clone());
     let output =
         MainThread::work(&services, &services.compilers, &asked.minion, move |main_thread| {
-            let files = FileServer::new(&setup, &main_thread);
-            let site = pillar::site(Arc::new(files), nodegroups, minion);
-            let machine = Arc::new(WatchedMachine { main_thread, is_prefetch, was_asked });
-            Ok(run(Compiler::new(site, pillar, machine, options), request))
+            let machine =
+                WatchedMachine { main_thread: main_thread.clone(), is_prefetch, was_asked };
+            Ok(run(inputs.compiler(&main_thread, Arc::new(machine)), request))
         });
     let output = output.await?;
     let asks_machine = asks_machine.load(Ordering::Relaxed);
@@ -98,17 +93,18 @@ pub(super) async fn compile(services: Rc<Services>, asked: MinionRequest) -> Res
             if held == Some(hash) { Compiled::Held } else { Compiled::Plan(plan) }
         }
     };
-    let again = (!asks_machine).then(|| again.into_value());
+    // A run that may wait for its turn must be compiled when that turn has come.
+    let may_wait = again.config.get("state_queue").is_some_and(is_truthy);
+    let again = (!asks_machine && !may_wait).then(|| again.into_value());
     services.driver.with_hub(|hub, _| hub.remember_compile(asked.id, again));
     Ok(reply.into_value())
 }
 
 /// Why no state may run with this pillar.
 fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
-    if let Some(errors) = pillar.get(ERRORS).and_then(Value::as_list) {
-        let heading = "Pillar failed to render with the following messages:";
+    if let Some(errors) = pillar.get(PILLAR_ERRORS).and_then(Value::as_list) {
         let errors = errors.iter().filter_map(Value::as_str);
-        return Some([heading].into_iter().chain(errors).map(String::from).collect());
+        return Some([PILLAR_FAILED].into_iter().chain(errors).map(String::from).collect());
     }
     let function = format!("state.{function}");
     let blocks = |policy: PillarPolicy| policy.blocks("state.apply") && policy.blocks(&function);

@@ -6,7 +6,8 @@ use skosh_data::{
     text::{printable, quoted},
     units::format_size,
 };
-use skosh_sls::{CallbackError, MAX_TEXT};
+use skosh_host::settings::Unsupported;
+use skosh_sls::{BadSetting, CallbackError, MAX_TEXT};
 
 use super::main_thread::PATIENCE;
 use crate::{bridge, driver::ClientError, hub};
@@ -27,12 +28,20 @@ pub(crate) enum Error {
 
     #[error(transparent)]
     Bridge(#[from] bridge::Error),
-    #[error("Salt's master: {0}")]
-    Salt(#[from] skosh_salt::Error),
     #[error("this master is no bridge")]
     NoBridge,
-    #[error("Salt's master has `{}` set to {}, which Skosh does not support", .0, quoted(.1))]
-    SaltSetting(&'static str, String),
+    #[error("On Salt's master, {0}")]
+    SaltSetting(BadSetting),
+    #[error("On the master, {0}")]
+    Setting(BadSetting),
+    #[error("On the minion, {0}")]
+    MinionSetting(BadSetting),
+    #[error(transparent)]
+    Unsupported(Unsupported),
+    #[error(
+        "the pillar or a grain has `test: True`, which this minion is too old to honour; give test=True, or update the minion"
+    )]
+    DryRunByPillar,
 
     #[error("the master has {0} such requests in hand; try again")]
     Busy(usize),

@@ -10,7 +10,7 @@ use super::{
     Error, Services, Setup, contents::Content, downloads, main_thread::MainThread, salt,
     salt::SaltFiles,
 };
-use crate::hub::MinionRequest;
+use crate::hub::{MinionRequest, SaltMaster};
 
 /// The longest URL or environment that a minion may name, in bytes.
 const MAX_URL: usize = 8192;
@@ -22,9 +22,13 @@ pub(super) struct FileServer {
 }
 
 impl FileServer {
-    pub(super) fn new(setup: &Arc<Setup>, main_thread: &MainThread) -> Self {
+    pub(super) fn new(
+        setup: &Arc<Setup>,
+        main_thread: &MainThread,
+        salt_master: Option<SaltMaster>,
+    ) -> Self {
         let files: Arc<dyn Files> = match setup.settings.salt.is_on() {
-            true => Arc::new(SaltFiles(main_thread.clone())),
+            true => Arc::new(SaltFiles { main_thread: main_thread.clone(), salt_master }),
             false => setup.file_roots.clone(),
         };
         Self { setup: setup.clone(), files }
@@ -84,21 +88,27 @@ fn locate(Source { url, env }: &Source) -> Result<Content, Error> {
 
 async fn with_files<T: Send + 'static>(
     services: &Rc<Services>,
-    minion: &str,
+    asked: &MinionRequest,
     work: impl FnOnce(FileServer) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    let setup = services.setup();
-    MainThread::work(services, &services.readers, minion, move |main_thread| {
-        work(FileServer::new(&setup, &main_thread))
+    let (setup, salt_master) = (services.setup(), services.salt_master(asked));
+    setup.check_support("cp.get_file")?;
+    MainThread::work(services, &services.readers, &asked.minion, move |main_thread| {
+        work(FileServer::new(&setup, &main_thread, salt_master))
     })
     .await
 }
 
 /// Looks a source up, and lets the minion read what is there.
-async fn find(services: &Rc<Services>, minion: &Rc<str>, content: Content) -> Result<Found, Error> {
+async fn find(
+    services: &Rc<Services>,
+    asked: &MinionRequest,
+    content: Content,
+) -> Result<Found, Error> {
+    let minion = &asked.minion;
     let found =
         match content.clone() {
-            Content::Stored { env, path } => with_files(services, minion, move |files| {
+            Content::Stored { env, path } => with_files(services, asked, move |files| {
                 files.hash(&env, &path).map_err(Error::Files)
             })
             .await?
@@ -116,7 +126,7 @@ async fn find(services: &Rc<Services>, minion: &Rc<str>, content: Content) -> Re
 
 pub(super) async fn stat(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let source = Source::from_value(&asked.body).ok_or(Error::Malformed)?;
-    find(&services, &asked.minion, locate(&source)?).await.map(Found::into_value)
+    find(&services, &asked, locate(&source)?).await.map(Found::into_value)
 }
 
 pub(super) async fn list(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
@@ -124,7 +134,7 @@ pub(super) async fn list(services: Rc<Services>, asked: MinionRequest) -> Result
     let Content::Stored { env, path } = locate(&source)? else {
         return Err(Error::Invalid("only a salt:// folder can be listed".into()));
     };
-    with_files(&services, &asked.minion, move |files| {
+    with_files(&services, &asked, move |files| {
         let prefix = if path.is_empty() { path } else { path + "/" };
         let all = files.list(&env).map_err(Error::Files)?;
         let below = all.iter().filter_map(|path| path.strip_prefix(&prefix));
@@ -139,13 +149,13 @@ pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result
     let known = services.contents.borrow_mut().get(minion, read.hash);
     let content = match known {
         Some(Content::Downloaded(url)) if services.downloads.cached(read.hash).is_none() => {
-            find_again(&services, minion, Content::Downloaded(url), &read).await?
+            find_again(&services, &asked, Content::Downloaded(url), &read).await?
         }
         Some(content) => content,
         None => {
             find_again(
                 &services,
-                minion,
+                &asked,
                 locate(&read.source).map_err(|_| Error::SourceChanged)?,
                 &read,
             )
@@ -158,7 +168,7 @@ pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result
             rest.unwrap_or_default().iter().take(read.length).copied().collect()
         }
         Content::Stored { env, path } if services.bridge().is_some() => {
-            salt::piece(&services, minion, [&env, &path], &read)
+            salt::piece(&services, &asked, [&env, &path], &read)
                 .await?
                 .ok_or(Error::FileGone(path))?
         }
@@ -180,12 +190,12 @@ pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result
 /// Finds content again by its source, after a restart or an eviction.
 async fn find_again(
     services: &Rc<Services>,
-    minion: &Rc<str>,
+    asked: &MinionRequest,
     content: Content,
     read: &Read,
 ) -> Result<Content, Error> {
     loop {
-        match find(services, minion, content.clone()).await? {
+        match find(services, asked, content.clone()).await? {
             // This loop ends, since a download has limits of size and time.
             Found::Pending => {}
             Found::File { hash, .. } if hash == read.hash => return Ok(content),

@@ -10,12 +10,15 @@ mod downloads;
 mod error;
 mod events;
 mod files;
+mod gpg;
+mod inputs;
 mod main_thread;
 mod pillar;
 mod pool;
 mod push;
 mod requests;
 mod salt;
+mod setup;
 mod updates;
 
 use std::{cell::RefCell, rc::Rc, sync::Arc};
@@ -23,18 +26,26 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
 use skosh_host::settings::MasterSettings;
-use skosh_sls::Roots;
 use smol::lock::Semaphore;
 
 use self::{
-    contents::Contents, downloads::Downloads, error::Error, pool::Pool, salt::Pieces,
+    contents::Contents,
+    downloads::Downloads,
+    error::Error,
+    pool::Pool,
+    salt::{Pieces, Sizes},
+    setup::Setup,
     updates::Updates,
 };
 pub(crate) use self::{
     pillar::{match_pillars, review},
     requests::serve,
 };
-use crate::{bridge::Bridge, driver::Driver};
+use crate::{
+    bridge::Bridge,
+    driver::Driver,
+    hub::{MinionRequest, SaltMaster},
+};
 
 /// How many compilations run at once. Most of them wait, for a minion or for Salt.
 const COMPILERS: usize = 16;
@@ -50,6 +61,7 @@ pub(crate) struct Services {
     downloads: Downloads,
     updates: Updates,
     pieces: RefCell<Pieces>,
+    sizes: RefCell<Sizes>,
     compilers: Pool,
     pillars: Pool,
     /// A review takes a permit before it decodes its minion's grains, so that a whole fleet waits
@@ -60,37 +72,22 @@ pub(crate) struct Services {
     receiver: Pool,
 }
 
-/// What a reload replaces. Work that has begun ends under the old one.
-struct Setup {
-    settings: MasterSettings,
-    file_roots: Arc<Roots>,
-    pillar_roots: Arc<Roots>,
-}
-
-impl Setup {
-    fn new(settings: &MasterSettings) -> Arc<Self> {
-        Arc::new(Self {
-            file_roots: Roots::new(settings.files.file_roots.clone()).into(),
-            pillar_roots: Roots::new(settings.files.pillar_roots.clone()).into(),
-            settings: settings.clone(),
-        })
-    }
-}
-
 impl Services {
     pub(crate) fn new(
         settings: &MasterSettings,
         driver: Rc<Driver>,
         bridge: Option<Bridge>,
     ) -> Self {
+        let setup = RefCell::new(set_up(settings, &driver));
         Self {
             driver,
             bridge,
-            setup: RefCell::new(Setup::new(settings)),
+            setup,
             contents: RefCell::new(Contents::new(contents::MAX_BYTES)),
             downloads: Downloads::default(),
             updates: Updates::default(),
             pieces: RefCell::default(),
+            sizes: RefCell::default(),
             compilers: Pool::new(COMPILERS),
             pillars: Pool::new(READERS),
             reviews: Semaphore::new(READERS),
@@ -100,7 +97,7 @@ impl Services {
     }
 
     pub(crate) fn reload(&self, settings: &MasterSettings) {
-        self.setup.replace(Setup::new(settings));
+        self.setup.replace(set_up(settings, &self.driver));
     }
 
     /// There is one if `salt_master` is set.
@@ -108,9 +105,24 @@ impl Services {
         self.bridge.as_ref()
     }
 
+    /// The Salt master that a request is served from, if this is a bridge.
+    fn salt_master(&self, asked: &MinionRequest) -> Option<SaltMaster> {
+        self.bridge()?.choose(&asked.minion, asked.sender)
+    }
+
     fn setup(&self) -> Arc<Setup> {
         self.setup.borrow().clone()
     }
+}
+
+/// Makes the [`Setup`], and reports the settings in it that make jobs fail.
+fn set_up(settings: &MasterSettings, driver: &Driver) -> Arc<Setup> {
+    let setup = Setup::new(settings);
+    if let Some(bad) = setup.bad_setting() {
+        log::warn!("states and pillar fail, since {bad}");
+    }
+    driver.with_hub(|hub, _| hub.set_unsupported_settings(setup.failing_settings()));
+    setup
 }
 
 fn sha256(bytes: &[u8]) -> Hash {

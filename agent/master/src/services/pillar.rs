@@ -1,36 +1,40 @@
 //! A minion's pillar, rendered anew each time that it is needed, and the targets that read it.
 
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, rc::Rc};
 
-use skosh_api::{policy::PillarPolicy, requests};
+use skosh_api::{
+    config::Announced,
+    policy::{PILLAR_ERRORS, PillarPolicy},
+    requests,
+};
 use skosh_data::{
     map,
     text::printable,
     value::{Map, Value},
 };
-use skosh_sls::{CallbackError, Files, Matcher, Minion, Options, Site};
+use skosh_sls::{Minion, Options, Site};
 
 use super::{Error, Services, Setup, salt};
 use crate::{
-    hub::{MinionRequest, PillarQuery},
+    hub::{MinionRequest, PillarMatches, PillarQuery, SaltMaster},
     store::KeyName,
-    target::{Kind, Target},
 };
 
-/// Salt's key for what went wrong in a pillar.
-pub(super) const ERRORS: &str = "_errors";
+/// A setting that would change this function's result would change any pillar.
+const READS_PILLAR: &str = "pillar.items";
 
 pub(super) async fn pillar(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
-    let requests::Pillar { pillarenv, grains } = requests::Pillar::from_value(&asked.body);
-    let (is_usual, minion) = (pillarenv.is_none(), minion(&services, &asked.minion, grains)?);
-    match (
-        of(&services, minion, Options { pillarenv, ..Options::default() }).await,
-        services.bridge(),
-    ) {
+    services.setup().check_support(READS_PILLAR)?;
+    let requests::Pillar { saltenv, pillarenv, grains } = requests::Pillar::from_value(&asked.body);
+    let minion = minion(&services, &asked.minion, grains)?;
+    let own = usual_options(&minion);
+    let is_usual = pillarenv == own.pillarenv && (saltenv.is_none() || saltenv == own.saltenv);
+    let options = Options { saltenv, pillarenv, ..Options::default() };
+    of(&services, services.salt_master(&asked), minion, options).await.or_else(|why| {
         // Like a Salt minion, a device keeps its last pillar while Salt is away.
-        (Err(why), Some(bridge)) if is_usual => bridge.pillar(&asked.minion).await.map_err(|_| why),
-        (pillar, _) => pillar,
-    }
+        let last = services.driver.read_hub(|hub| hub.salt_pillar(&asked.minion, asked.sender));
+        last.filter(|_| is_usual).ok_or(why)
+    })
 }
 
 /// The policy in the minion's pillar: Salt's last, or this master's as it is now.
@@ -50,7 +54,9 @@ pub(super) async fn refresh(services: Rc<Services>, asked: MinionRequest) -> Res
     if let Some(bridge) = services.bridge() {
         bridge.refresh_pillar(&asked.minion).await?;
     }
-    policy(services, asked).await
+    // A blackout in the pillar's files is set and lifted even if the rest of the pillar is missing.
+    let (setup, policy) = (services.setup(), policy(services, asked).await?);
+    setup.check_support(READS_PILLAR).map(|()| policy)
 }
 
 /// Renders a pillar that the hub wants to see.
@@ -65,11 +71,20 @@ pub(crate) async fn review(services: Rc<Services>, name: KeyName) {
 /// master with no pillar answers without starting a thread.
 async fn usual(services: &Rc<Services>, id: &Rc<str>) -> Result<Value, Error> {
     let setup = services.setup();
+    let top_file = setup.tree_settings()?.rules.state_top();
     let mut roots = setup.settings.files.pillar_roots.iter().flat_map(|(_, roots)| roots);
-    if !roots.any(|root| root.join("top.sls").exists()) {
+    if !roots.any(|root| root.join(top_file).exists()) {
         return Ok(map! {});
     }
-    of(services, minion(services, id, Map::new())?, Options::default()).await
+    let minion = minion(services, id, Map::new())?;
+    let options = usual_options(&minion);
+    of(services, None, minion, options).await
+}
+
+/// The environments in the minion's own settings.
+fn usual_options(minion: &Minion) -> Options {
+    let Announced { saltenv, pillarenv, .. } = Announced::from_grains(&minion.grains);
+    Options { saltenv, pillarenv, ..Options::default() }
 }
 
 /// The minion as templates see it, with its `latest` grains over the stored ones. Its id is the
@@ -86,17 +101,19 @@ pub(super) fn minion(services: &Services, id: &Rc<str>, latest: Map) -> Result<M
     Ok(Minion { id: id.to_string(), grains: grains.into(), config: Map::new() })
 }
 
-/// The minion's pillar. As in Salt, one that does not render holds only its [`ERRORS`].
+/// The minion's pillar, with the override in `options` merged in. One that does not render holds
+/// only its errors, unless it comes from Salt.
 pub(super) async fn of(
     services: &Rc<Services>,
+    salt_master: Option<SaltMaster>,
     minion: Minion,
     options: Options,
 ) -> Result<Value, Error> {
-    if let Some(bridge) = services.bridge() {
-        return salt::pillar(bridge, minion, options).await;
+    if services.bridge().is_some() {
+        return salt::pillar(services, salt_master, minion, options).await;
     }
     let (setup, id) = (services.setup(), minion.id.clone());
-    services.pillars.run(&id, move || Ok(setup.pillar(minion, &options))).await
+    services.pillars.run(&id, move || setup.pillar(minion, options)).await
 }
 
 /// Finds the minions that an operator's pillar target matches.
@@ -104,35 +121,40 @@ pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
     let PillarQuery { peer, target, minions } = query;
     let setup = services.setup();
     let work = move || {
-        let mut matched = BTreeSet::new();
+        setup.check_support(READS_PILLAR)?;
+        let mut found = PillarMatches::default();
         for (id, grains, from_salt) in minions {
             let grains = grains.value();
             let minion = Minion { id: id.clone(), grains: grains.clone(), config: Map::new() };
+            let options = usual_options(&minion);
             let pillar = match from_salt {
                 Some(pillar) => pillar.value(),
                 None if setup.settings.salt.is_on() => continue,
-                None => setup.pillar(minion, &Options::default()),
+                None => setup.pillar(minion, options)?,
             };
             // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
-            if pillar.get(ERRORS).is_none() && target.matches(&id, &grains, &pillar) {
-                matched.insert(id);
+            if pillar.get(PILLAR_ERRORS).is_some() {
+                found.broken.push(id);
+            } else if target.matches(&id, &grains, &pillar) {
+                found.matched.insert(id);
             }
         }
-        Ok(matched)
+        Ok(found)
     };
     // This owner cannot be taken for a minion, since no id holds a space.
-    let matched = services.pillars.run(&format!("operator {peer:?}"), work).await;
-    services.driver.with_hub(|hub, now| hub.handle_pillar_matches(peer, matched, now));
-}
-
-pub(super) fn site(files: Arc<dyn Files>, nodegroups: Map, minion: Minion) -> Site {
-    Site { files, matcher: Arc::new(Targets(nodegroups)), minion }
+    let found = services.pillars.run(&format!("operator {peer:?}"), work).await;
+    services.driver.with_hub(|hub, now| hub.handle_pillar_matches(peer, found, now));
 }
 
 impl Setup {
-    fn pillar(&self, minion: Minion, options: &Options) -> Value {
-        let site = site(self.pillar_roots.clone(), self.settings.nodegroups.clone(), minion);
-        skosh_sls::render_pillar(&site, options).unwrap_or_else(|errors| {
+    /// As in Salt, the `opts` of pillar's templates are the master's settings.
+    fn pillar(&self, minion: Minion, options: Options) -> Result<Value, Error> {
+        let tree = self.tree_settings()?;
+        let minion = Minion { config: self.settings.written.clone(), ..minion };
+        let site = tree.site(self.pillar_roots.clone(), minion);
+        let site = Site { keyring: Some(self.keyring.clone()), ..site };
+        let options = Options { jinja: tree.jinja.clone(), ..options };
+        Ok(skosh_sls::render_pillar(&site, &options).unwrap_or_else(|errors| {
             for error in &errors {
                 log::error!(
                     "the pillar of {} does not render: {}",
@@ -140,29 +162,7 @@ impl Setup {
                     printable(&error.to_string())
                 );
             }
-            map! { ERRORS => errors.iter().map(skosh_sls::Error::redacted).collect::<Value>() }
-        })
-    }
-}
-
-/// Matches the targets of top files, with the master's nodegroups.
-struct Targets(Map);
-
-impl Matcher for Targets {
-    fn matches(
-        &self,
-        kind: &str,
-        expression: &str,
-        minion: &Minion,
-        pillar: &Value,
-    ) -> Result<bool, CallbackError> {
-        let target = kind
-            .parse::<Kind>()
-            .and_then(|kind| Target::parse(kind, &expression.into(), ":", &self.0));
-        Ok(target.map_err(|error| Error::Hub(error.into()))?.matches(
-            &minion.id,
-            &minion.grains,
-            pillar,
-        ))
+            map! { PILLAR_ERRORS => errors.iter().map(skosh_sls::Error::redacted).collect::<Value>() }
+        }))
     }
 }

@@ -10,80 +10,121 @@ use hex::FromHex;
 use sha2::{Digest, Sha256};
 use skosh_api::{plan::Hash, requests::Read};
 use skosh_data::{
-    output::{is_truthy, python_str},
+    output::is_truthy,
     value::{Map, Value},
 };
-use skosh_salt::Session;
+use skosh_salt::{FileHash, PillarRequest, Session};
 use skosh_sls::{CallbackError, Files, MAX_TEXT, Minion, Options, Stat};
 
-use super::{Error, Services, main_thread::MainThread};
-use crate::bridge::Bridge;
+use super::{Error, Services, main_thread::MainThread, setup::TreeSettings};
+use crate::hub::{MinionRequest, SaltMaster};
 
 /// How many of Salt's pieces are kept. Each is of its `file_buffer_size`, by default 1 MiB.
 const MAX_PIECES: usize = 32;
 /// How long they are kept. Nothing checks a piece against its hash, so a wrong one must not last.
 const PIECE_LIFETIME: Duration = Duration::from_secs(30);
 
-/// The settings of a Salt master that change what states mean, each with the one value that Skosh
-/// implements. `None` stands for empty or false.
-const ASSUMED: [(&str, Option<&str>); 9] = [
-    ("state_top", Some("top.sls")),
-    ("state_top_saltenv", None),
-    ("top_file_merging_strategy", Some("merge")),
-    ("renderer", Some("jinja|yaml")),
-    ("failhard", None),
-    ("jinja_env", None),
-    ("jinja_sls_env", None),
-    ("jinja_trim_blocks", None),
-    ("jinja_lstrip_blocks", None),
-];
+/// How many of the files that had to be read for their size are remembered.
+const MAX_SIZES: usize = 4096;
 
-async fn session(services: &Services, id: &str) -> Result<Session, Error> {
-    Ok(services.bridge().ok_or(Error::NoBridge)?.session(&id.into()).await?)
+async fn ask<T>(
+    services: &Services,
+    salt_master: Option<SaltMaster>,
+    id: &str,
+    request: impl AsyncFnOnce(Session) -> Result<T, skosh_salt::Error>,
+) -> Result<T, Error> {
+    Ok(services.bridge().ok_or(Error::NoBridge)?.ask(&id.into(), salt_master, request).await?)
 }
 
 pub(super) async fn pillar(
-    bridge: &Bridge,
+    services: &Services,
+    salt_master: Option<SaltMaster>,
     minion: Minion,
     options: Options,
 ) -> Result<Value, Error> {
-    let grains = minion.grains.as_map().cloned().unwrap_or_default();
-    let session = bridge.session(&minion.id.into()).await?;
-    let pillar = session.pillar_with(grains, options.pillarenv, options.pillar).await;
-    pillar.map(Value::Map).map_err(Error::Salt)
+    let request = PillarRequest {
+        grains: minion.grains.as_map().cloned().unwrap_or_default(),
+        saltenv: options.saltenv,
+        pillarenv: options.pillarenv,
+        overrides: options.pillar,
+        clean_cache: false,
+    };
+    ask(services, salt_master, &minion.id, async |salt| salt.pillar(request).await.map(Value::Map))
+        .await
 }
 
-/// Salt's nodegroups, for top files. Fails if one of its settings cannot be honoured.
-pub(super) async fn nodegroups(services: &Services, id: &str) -> Result<Map, Error> {
-    let settings = session(services, id).await?.master_options().await?;
-    check(&settings)?;
-    Ok(settings.get("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default())
-}
-
-fn check(settings: &Map) -> Result<(), Error> {
-    for (name, built) in ASSUMED {
-        let Some(value) = settings.get(name).filter(|value| is_truthy(value)) else { continue };
-        let text = python_str(value).replace(' ', "").replace("yaml_jinja", "jinja|yaml");
-        if Some(text.trim_start_matches("salt://")) != built {
-            return Err(Error::SaltSetting(name, text));
-        }
+/// The settings that a Salt minion takes from its master for a state run.
+pub(super) async fn tree_settings(
+    services: &Services,
+    salt_master: Option<SaltMaster>,
+    minion: &Minion,
+) -> Result<TreeSettings, Error> {
+    let settings =
+        ask(services, salt_master, &minion.id, async |salt| salt.master_options().await).await?;
+    if settings.get("state_events").is_some_and(is_truthy) {
+        log::warn!("Salt's master has `state_events` set, but Skosh sends no event for each state");
     }
-    Ok(())
+    let nodegroups = settings.get("nodegroups").and_then(Value::as_map).cloned();
+    TreeSettings::read(&settings, nodegroups.unwrap_or_default()).map_err(Error::SaltSetting)
+}
+
+pub(super) async fn master_tops(
+    services: &Services,
+    salt_master: Option<SaltMaster>,
+    minion: &Minion,
+    options: &Options,
+) -> Result<Map, Error> {
+    let mut opts = options.opts(minion);
+    opts.insert("grains", minion.grains.clone());
+    ask(services, salt_master, &minion.id, async |salt| salt.master_tops(opts).await).await
 }
 
 /// Salt's file server, from a thread of a pool.
-pub(super) struct SaltFiles(pub MainThread);
+pub(super) struct SaltFiles {
+    pub(super) main_thread: MainThread,
+    pub(super) salt_master: Option<SaltMaster>,
+}
 
 impl SaltFiles {
     fn ask<T: Send + 'static>(
         &self,
         [env, path]: [&str; 2],
-        ask: impl AsyncFnOnce(Session, String, String) -> Result<T, skosh_salt::Error> + Send + 'static,
+        request: impl AsyncFnOnce(Session, String, String) -> Result<T, skosh_salt::Error>
+        + Send
+        + 'static,
     ) -> Result<T, Error> {
-        let (id, env, path) = (self.0.minion.clone(), env.to_owned(), path.to_owned());
-        self.0.run(async move |services| {
-            ask(session(&services, &id).await?, env, path).await.map_err(Error::Salt)
+        let (id, salt_master) = (self.main_thread.minion.clone(), self.salt_master);
+        let (env, path) = (env.to_owned(), path.to_owned());
+        self.main_thread.run(async move |services| {
+            ask(&services, salt_master, &id, async |salt| request(salt, env, path).await).await
         })
+    }
+
+    /// The SHA-256 and the size of a file that Salt knows by another `hash_type`, or keeps in a back
+    /// end such as gitfs that tells no size. The file is read only the first time.
+    fn measure(&self, file: [&str; 2], salts: FileHash) -> Result<Option<(Hash, u64)>, Error> {
+        let key = salts.clone();
+        let known =
+            self.main_thread.run(async move |services| Ok(services.sizes.borrow().get(&key)))?;
+        if known.is_some() {
+            return Ok(known);
+        }
+        let (mut hasher, mut size) = (Sha256::new(), 0);
+        let found = self.stream(file, &mut |piece| {
+            hasher.update(piece);
+            size += piece.len() as u64;
+            Ok(())
+        })?;
+        let measured = (hasher.finalize().into(), size);
+        // A file that changed while it was read must not be remembered under its old hash.
+        let now = self.ask(file, async |salt, env, path| salt.file_hash(&env, &path).await)?;
+        if found && now.as_ref() == Some(&salts) {
+            self.main_thread.run(async move |services| {
+                services.sizes.borrow_mut().put(salts, measured);
+                Ok(())
+            })?;
+        }
+        Ok(found.then_some(measured))
     }
 
     /// Gives `take` each piece of a file. Returns whether there is such a file.
@@ -143,19 +184,29 @@ impl Files for SaltFiles {
         })?;
         let Some((hash, stat)) = found else { return Ok(None) };
         let mode = stat.map_or(0o644, |stat| stat.mode);
-        if let Some((hash, stat)) =
-            Hash::from_hex(&hash.hex).ok().filter(|_| hash.kind == "sha256").zip(stat)
-        {
-            return Ok(Some(Stat { hash, size: stat.size, mode }));
+        let sha256 = Hash::from_hex(&hash.hex).ok().filter(|_| hash.kind == "sha256");
+        let measured = match sha256.zip(stat.and_then(|stat| stat.size)) {
+            Some(told) => Some(told),
+            None => self.measure([env, path], hash)?,
+        };
+        Ok(measured.map(|(hash, size)| Stat { hash, size, mode }))
+    }
+}
+
+/// The SHA-256 and the size for each of Salt's own hashes, oldest first.
+#[derive(Default)]
+pub(super) struct Sizes(VecDeque<(FileHash, (Hash, u64))>);
+
+impl Sizes {
+    fn get(&self, salts: &FileHash) -> Option<(Hash, u64)> {
+        self.0.iter().find(|(known, _)| known == salts).map(|&(_, measured)| measured)
+    }
+
+    fn put(&mut self, salts: FileHash, measured: (Hash, u64)) {
+        if self.0.len() == MAX_SIZES {
+            self.0.pop_front();
         }
-        // Salt has another `hash_type`, or a back end such as gitfs that tells no size.
-        let (mut hasher, mut size) = (Sha256::new(), 0);
-        let found = self.stream([env, path], &mut |piece| {
-            hasher.update(piece);
-            size += piece.len() as u64;
-            Ok(())
-        })?;
-        Ok(found.then(|| Stat { hash: hasher.finalize().into(), size, mode }))
+        self.0.push_back((salts, measured));
     }
 }
 
@@ -183,11 +234,12 @@ impl Pieces {
 /// Reads part of a file from Salt. `None` if the file is gone.
 pub(super) async fn piece(
     services: &Services,
-    id: &str,
+    asked: &MinionRequest,
     [env, path]: [&str; 2],
     read: &Read,
 ) -> Result<Option<Vec<u8>>, Error> {
-    let (salt, pieces, mut bytes) = (session(services, id).await?, &services.pieces, Vec::new());
+    let (salt_master, pieces, mut bytes) =
+        (services.salt_master(asked), &services.pieces, Vec::new());
     while bytes.len() < read.length {
         let offset = read.offset + bytes.len() as u64;
         let held = pieces.borrow_mut().get(read.hash, offset);
@@ -195,7 +247,8 @@ pub(super) async fn piece(
             bytes.extend(piece[skipped..].iter().take(read.length - bytes.len()));
             continue;
         }
-        match salt.read_file(env, path, offset).await? {
+        let request = async |salt: Session| salt.read_file(env, path, offset).await;
+        match ask(services, salt_master, &asked.minion, request).await? {
             Some(piece) if piece.is_empty() => break,
             Some(piece) => pieces.borrow_mut().put(read.hash, offset, piece.into()),
             None => return Ok(None),
@@ -209,15 +262,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_setting_of_salts_that_would_change_the_states_is_refused_by_name() {
-        let with = |name: &str, value: Value| check(&Map(vec![(name.into(), value)]));
-        assert!(with("state_top", "salt://top.sls".into()).is_ok());
-        assert!(with("renderer", "jinja | yaml".into()).is_ok());
-        assert!(with("failhard", false.into()).is_ok());
-        assert!(with("failhard", true.into()).unwrap_err().to_string().contains("`failhard`"));
-        assert!(
-            with("state_top", "other.sls".into()).unwrap_err().to_string().contains("other.sls")
-        );
+    fn the_oldest_size_is_forgotten_at_the_bound() {
+        let hash = |number: usize| FileHash { kind: "md5".into(), hex: number.to_string() };
+        let mut sizes = Sizes::default();
+        (0..=MAX_SIZES).for_each(|number| sizes.put(hash(number), ([0; 32], 7)));
+        assert_eq!([sizes.get(&hash(0)), sizes.get(&hash(1))], [None, Some(([0; 32], 7))]);
     }
 
     #[test]

@@ -115,6 +115,22 @@ impl Store {
         };
     }
 
+    /// Each id that is in blackout, with that blackout as MessagePack.
+    pub fn blackouts(&self) -> Result<Vec<(Rc<str>, Vec<u8>)>> {
+        let sql = "SELECT id, policy FROM blackouts";
+        Ok(self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    }
+
+    /// Sets the blackout of `id`, or with `None` lifts it.
+    pub fn save_blackout(&mut self, id: &str, policy: Option<&[u8]>) {
+        match policy {
+            Some(it) => {
+                self.write("REPLACE INTO blackouts (id, policy) VALUES (?, ?)", params![id, it])
+            }
+            None => self.write("DELETE FROM blackouts WHERE id = ?", [id]),
+        };
+    }
+
     pub fn save_grains(&mut self, id: &str, grains: &[u8]) {
         self.write("REPLACE INTO grains (id, grains) VALUES (?, ?)", params![id, grains]);
     }

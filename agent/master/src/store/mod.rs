@@ -29,6 +29,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_schema.sql"),
     include_str!("migrations/002_expected.sql"),
     include_str!("migrations/003_pins.sql"),
+    include_str!("migrations/004_blackouts.sql"),
 ];
 /// "SKSH", so that another program's database is never taken for ours.
 const APPLICATION_ID: i32 = 0x534b_5348;

@@ -67,10 +67,8 @@ fn atom(parser: &mut Parser<'_>, words: &mut Words<'_>) -> Result<Rule, Fault> {
     // Salt takes `(a or b)` for two odd globs, and quietly finds nobody.
     let unopened = word.ends_with(')') && !word.contains('(');
     if word.starts_with('(') || (unopened && matches!(kind, Kind::Glob | Kind::List)) {
-        return Err(Fault::Syntax(format!(
-            "the bracket in {} needs spaces around it",
-            quoted(word)
-        )));
+        let fault = format!("the bracket in {} needs spaces around it", quoted(word));
+        parser.tolerate(Fault::Syntax(fault))?;
     }
     parser.term(kind, pattern, delimiter)
 }
@@ -89,7 +87,7 @@ fn matcher(word: &str) -> Result<(Kind, &str, &str), Fault> {
         "S" => Kind::Ipcidr,
         "E" => Kind::Pcre,
         "R" | "T" | "M" if rest.starts_with('@') => {
-            return Err(Fault::Syntax(format!("Skosh has no {letter}@ matcher")));
+            return Err(Fault::Unsupported(format!("Skosh has no {letter}@ matcher")));
         }
         _ => return glob,
     };

@@ -125,9 +125,22 @@ pub enum Fault {
     TooDeep,
     #[error("in nodegroup {}, {}", quoted(.0), .1)]
     InNodegroup(String, Box<Fault>),
+    /// Something that Salt may well understand, as a finished clause.
+    #[error("{0}")]
+    Unsupported(String),
     /// Any other mistake, as a finished clause.
     #[error("{0}")]
     Syntax(String),
+}
+
+impl Fault {
+    /// Whether the fault is the author's, so that Salt would match nobody.
+    fn is_mistake(&self) -> bool {
+        match self {
+            Self::InNodegroup(_, fault) => fault.is_mistake(),
+            fault => matches!(fault, Self::Empty | Self::Syntax(_)),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -167,6 +180,25 @@ impl Target {
         })
     }
 
+    /// Reads a line of a top file, which must not keep the other lines from working. As in Salt, a
+    /// matcher or an expression with a mistake matches nobody. The mistakes are returned too.
+    pub fn parse_leniently(
+        kind: Kind,
+        text: &str,
+        nodegroups: &Map,
+    ) -> Result<(Self, Vec<Error>), Error> {
+        let error = |fault| Error::Wrong { kind, expression: text.into(), fault };
+        let mut parser = Parser::lenient(nodegroups);
+        let target = match parser.target(kind, &text.into(), ":") {
+            Ok(target) => target,
+            Err(fault) => {
+                parser.tolerate(fault).map_err(error)?;
+                Self { rule: Rule::NOBODY, needs_grains: false, needs_pillar: false }
+            }
+        };
+        Ok((target, parser.into_mistakes().into_iter().map(error).collect()))
+    }
+
     /// `grains` and `pillar` may be [`Value::Nil`] unless they are needed.
     pub fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
         self.rule.matches(id, grains, pillar)
@@ -187,6 +219,8 @@ impl Target {
 }
 
 impl Rule {
+    const NOBODY: Self = Self::Any(Vec::new());
+
     fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
         let holds = |rule: &Self| rule.matches(id, grains, pillar);
         match self {

@@ -24,6 +24,8 @@ pub(super) struct Parser<'a> {
     regexes: usize,
     needs_grains: bool,
     needs_pillar: bool,
+    /// The mistakes that were passed over. `None` if any mistake is an error.
+    mistakes: Option<Vec<Fault>>,
 }
 
 impl<'a> Parser<'a> {
@@ -37,11 +39,29 @@ impl<'a> Parser<'a> {
             regexes: 0,
             needs_grains: false,
             needs_pillar: false,
+            mistakes: None,
         }
     }
 
+    pub(super) fn lenient(nodegroups: &'a Map) -> Self {
+        Self { mistakes: Some(Vec::new()), ..Self::new(nodegroups) }
+    }
+
+    /// Notes a mistake if this parser is lenient. Otherwise the fault is the error.
+    pub(super) fn tolerate(&mut self, fault: Fault) -> Result<(), Fault> {
+        match &mut self.mistakes {
+            Some(mistakes) if fault.is_mistake() => mistakes.push(fault),
+            _ => return Err(fault),
+        }
+        Ok(())
+    }
+
+    pub(super) fn into_mistakes(self) -> Vec<Fault> {
+        self.mistakes.unwrap_or_default()
+    }
+
     pub(super) fn target(
-        mut self,
+        &mut self,
         kind: Kind,
         expression: &Value,
         delimiter: &str,
@@ -79,6 +99,16 @@ impl<'a> Parser<'a> {
 
     /// The rule for one matcher.
     pub(super) fn term(&mut self, kind: Kind, text: &str, delimiter: &str) -> Result<Rule, Fault> {
+        match self.strict_term(kind, text, delimiter) {
+            // A nodegroup is pasted into its expression, so a mistake in it spoils the whole.
+            Err(fault) if !matches!(kind, Kind::Compound | Kind::Nodegroup) => {
+                self.tolerate(fault).map(|()| Rule::NOBODY)
+            }
+            rule => rule,
+        }
+    }
+
+    fn strict_term(&mut self, kind: Kind, text: &str, delimiter: &str) -> Result<Rule, Fault> {
         self.count(kind, text)?;
         let query = |comparison| Query::new(text, delimiter, comparison);
         Ok(match kind {
@@ -165,7 +195,7 @@ impl<'a> Parser<'a> {
             _ if words.iter().any(is_compound) => compound::parse(self, &words),
             [only] if is_regex(only) => self.term(Kind::Pcre, only, COLON),
             _ if words.iter().any(is_regex) => {
-                Err(Fault::Syntax("patterns must be joined with 'or'".into()))
+                Err(Fault::Unsupported("patterns must be joined with 'or'".into()))
             }
             _ => self.term(Kind::List, &words.join(","), COLON),
         }

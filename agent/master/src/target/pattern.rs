@@ -17,7 +17,7 @@ impl Regex {
     pub(super) fn new(pattern: &str) -> Result<Self, Fault> {
         regex::Regex::bounded(pattern, Flags::NONE, MAX_BACKTRACKS)
             .map(Self)
-            .map_err(|error| Fault::Syntax(printable(&error.to_string()).to_string()))
+            .map_err(|error| Fault::Unsupported(printable(&error.to_string()).to_string()))
     }
 
     pub(super) fn matches(&self, text: &str) -> bool {

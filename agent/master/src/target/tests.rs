@@ -137,3 +137,21 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn in_a_top_file_a_mistake_matches_nobody_and_a_missing_feature_is_an_error() {
+    let read = |text| {
+        let (target, mistakes) = Target::parse_leniently(Kind::Compound, text, &Map::new())?;
+        Ok((target.matches("web", &Value::Nil, &Value::Nil), mistakes.len()))
+    };
+    for text in ["G@osfullname:Some Other Linux", "N@gone", "web or N@gone", "not N@gone", "(web)"]
+    {
+        assert_eq!(read(text), Ok((false, 1)), "{text}");
+    }
+    for text in ["G@role or web", "not S@nonsense", "web or (db"] {
+        assert_eq!(read(text), Ok((true, 1)), "{text}");
+    }
+    for text in ["R@%cluster", "E@("] {
+        assert!(matches!(read(text), Err(Error::Wrong { .. })), "{text}");
+    }
+}

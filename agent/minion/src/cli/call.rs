@@ -25,6 +25,14 @@ use crate::{
 /// Salt's exit code for a function that does not exist.
 const UNAVAILABLE: u8 = 255;
 
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Whether to exit with the function's own return code.
+    pub retcode_passthrough: bool,
+    /// Whether to fail every request, and reach no master.
+    pub is_local: bool,
+}
+
 /// Blocks until the function has run, and prints its result under the key `local`.
 pub fn run(
     settings: MinionSettings,
@@ -32,10 +40,10 @@ pub fn run(
     fun: &str,
     words: &[String],
     style: &Style,
-    retcode_passthrough: bool,
+    options: Options,
 ) -> ExitCode {
-    let outcome = smol::block_on(call(settings, &id, fun, words));
-    let report = Report::new(fun, outcome, style, retcode_passthrough);
+    let outcome = smol::block_on(call(settings, &id, fun, words, options.is_local));
+    let report = Report::new(fun, outcome, style, options.retcode_passthrough);
     report.deliver(&mut io::stdout(), &mut io::stderr()).into()
 }
 
@@ -44,6 +52,7 @@ async fn call(
     id: &str,
     fun: &str,
     words: &[String],
+    is_local: bool,
 ) -> Result<Return, Failure> {
     // Only a function that shows the host's full name is worth a wait for the resolver.
     let grains = if CATALOGUE.function_or_default(fun).grains == GrainsNeeded::All {
@@ -66,7 +75,12 @@ async fn call(
         }
         pending().await
     };
-    let calls = one_shot::serve_requests(&settings, id, &shared.requests);
+    let calls = async {
+        match is_local {
+            true => shared.requests.refuse_all().await,
+            false => one_shot::serve_requests(&settings, id, &shared.requests).await,
+        }
+    };
     interrupts.or(modules::attempt(shared.clone(), job)).or(async { match calls.await {} }).await
 }
 

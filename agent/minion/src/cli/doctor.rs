@@ -82,6 +82,9 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
     )?;
     list.pass("settings", &config_dir.display());
     notes.iter().for_each(|note| list.line("note", "settings", note));
+    for setting in settings.unsupported.iter().filter(|setting| !setting.fails.is_empty()) {
+        list.fail("settings", setting);
+    }
 
     for folder in [&settings.state_dir, settings.log.file.parent().unwrap_or(&settings.state_dir)] {
         match try_writing(folder) {

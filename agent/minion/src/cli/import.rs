@@ -14,7 +14,7 @@ use skosh_data::{
 use skosh_host::{
     address::MasterAddress,
     durable, settings,
-    settings::{DEFAULT_PORT, Document, KeyKind, MinionSettings},
+    settings::{DEFAULT_PORT, Daemon, Document, KeyKind, MinionSettings, Support},
 };
 
 use crate::cli::Error;
@@ -24,6 +24,14 @@ const SALTS_DEFAULT_MASTER: &str = "salt";
 
 /// Settings that must come over whole, or else the import fails.
 const ESSENTIAL: [&str; 5] = ["id", "grains", "user", "disable_modules", "whitelist_modules"];
+/// The settings that shape the id and the grains, and so are read together with those.
+const SHAPING: &[&str] = &[
+    "append_domain",
+    "minion_id_lowercase",
+    "minion_id_remove_domain",
+    "id_function",
+    "grains_deep_merge",
+];
 
 /// Writes `config_dir/minion`, and tells `out` what it kept, and what it left out and why. On an
 /// error nothing is written.
@@ -49,12 +57,13 @@ pub fn run(
     import.schedule(&mut salt, config_dir);
     import.others(&mut salt, config_dir)?;
     import.essentials(salt, &salt_dir)?;
+    check_loads(config_dir, &to_yaml(&import.kept))?;
+    import.kept.0.append(&mut import.kept_with_remark.0);
     check_drop_ins(config_dir, &import.kept)?;
 
     let path = config_dir.join("minion");
     let source = printable(&salt_dir.to_string_lossy()).into_owned();
     let text = format!("# Imported from Salt's settings in {source}\n{}", to_yaml(&import.kept));
-    check_loads(config_dir, &text)?;
     fs::create_dir_all(config_dir).and_then(|()| durable::write(&path, text.as_bytes())).map_err(
         |error| format!("cannot write {}: {error}; choose another folder with -c", path.display()),
     )?;
@@ -66,6 +75,8 @@ pub fn run(
 #[derive(Default)]
 struct Import {
     kept: Map,
+    /// Settings that draw a note at each start, but whose loss would change results in silence.
+    kept_with_remark: Map,
     /// Each reason, with the settings that it applies to.
     left_out: Vec<(String, Vec<String>)>,
     remarks: Vec<String>,
@@ -154,7 +165,7 @@ impl Import {
     fn others(&mut self, salt: &mut Document, config_dir: &Path) -> Result<(), Error> {
         for (key, value) in std::mem::take(&mut salt.entries) {
             let name = key.text().unwrap_or_default();
-            if ESSENTIAL.contains(&name) {
+            if ESSENTIAL.contains(&name) || SHAPING.contains(&name) {
                 salt.entries.push((key, value));
                 continue;
             }
@@ -167,8 +178,10 @@ impl Import {
                 continue;
             }
             // Only the loader knows what is a valid setting, so each is loaded by itself.
-            let alone = Map(vec![(name.into(), value.to_value())]);
-            let kind = settings::classify_key(name, &value);
+            let is_env = matches!(name, "saltenv" | "environment" | "pillarenv");
+            let typed = if is_env { value.to_text_value() } else { value.to_value() };
+            let alone = Map(vec![(name.into(), typed)]);
+            let kind = settings::classify_key(Daemon::Minion, name, &value);
             match (load(config_dir, &to_yaml(&alone)), kind) {
                 (Ok(notes), _) if notes.is_empty() => self.kept.0.extend(alone.0),
                 (_, KeyKind::Restriction(why)) => {
@@ -178,19 +191,52 @@ impl Import {
                 (Err(error), _) => {
                     self.leave_out(name, error.message.trim_start_matches(&format!("{name}: ")));
                 }
-
-                (_, KeyKind::Meaningless) => self.leave_out(name, "it has no meaning in Skosh"),
-                (_, KeyKind::Unknown) => self.leave_out(name, "there is no such setting"),
+                (_, KeyKind::ForJobs(Support::Unsupported(it))) if it.fails.is_empty() => {
+                    self.leave_out(name, "Skosh does not support what it asks for");
+                }
+                (_, KeyKind::ForJobs(Support::Unsupported(it))) => {
+                    self.keep_with_remark(alone, format!("Warning: {it}"));
+                }
+                (_, KeyKind::ForJobs(Support::MasterDecides)) => {
+                    let remark = format!("As in Salt, {name} counts only on the master.");
+                    self.keep_with_remark(alone, remark);
+                }
+                (_, KeyKind::Unknown) => {
+                    let name = printable(name);
+                    let remark = format!("There is no setting {name}; it is kept for config.get.");
+                    self.keep_with_remark(alone, remark);
+                }
+                (_, KeyKind::ForJobs(Support::Honoured | Support::Idle) | KeyKind::Meaningless) => {
+                    self.leave_out(name, "it has no meaning in Skosh");
+                }
             }
         }
         Ok(())
     }
 
+    fn keep_with_remark(&mut self, setting: Map, remark: String) {
+        self.kept_with_remark.0.extend(setting.0);
+        self.remarks.push(remark);
+    }
+
     /// Takes the id and the grains from wherever Salt kept them, and the restrictions.
-    fn essentials(&mut self, salt: Document, salt_dir: &Path) -> Result<(), Error> {
+    fn essentials(&mut self, mut salt: Document, salt_dir: &Path) -> Result<(), Error> {
+        let domain = salt.remove("append_domain");
+        let domain = domain.as_ref().and_then(Node::text).filter(|domain| !domain.is_empty());
         let loaded = MinionSettings::from_document(salt_dir, salt)?;
-        let MinionSettings { id, grains, user, disable_modules, whitelist_modules, .. } =
+        for rule in &loaded.settings.unsupported {
+            self.kept_with_remark
+                .insert(rule.name, loaded.settings.written.get(rule.name).cloned());
+        }
+        let MinionSettings { mut id, grains, user, disable_modules, whitelist_modules, .. } =
             loaded.settings;
+        match (&mut id, domain) {
+            (Some(id), Some(domain)) if !id.ends_with(domain) => {
+                *id = format!("{}.{domain}", id.trim_end_matches('.'));
+            }
+            (None, Some(_)) => return Err("append_domain: Salt has no id yet; set `id`".into()),
+            _ => {}
+        }
         self.remarks.extend(loaded.notes.iter().map(|note| format!("Warning: {note}")));
         if id.is_none() {
             self.remarks.push("Salt had no id yet, so the host's name will be used.".into());
@@ -359,6 +405,26 @@ mod tests {
         }
         for (name, text) in files {
             assert_eq!(fs::read_to_string(dir.path().join(name)).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn settings_that_bear_on_results_come_over() {
+        let theirs = "id: till\nappend_domain: shop\ntest: True\nsaltenv: 1.10\nfailhard: True\n\
+            providers: {pkg: apk}\nmysql.host: db\nbeacons: {load: []}\n";
+        let dir = machine(&[("salt/minion", theirs)]);
+        let report = import(dir.path(), None).unwrap();
+        let settings = MinionSettings::load(&dir.path().join("skosh")).unwrap().settings;
+        assert_eq!(settings.id.as_deref(), Some("till.shop"));
+        assert!(settings.runs.test && settings.runs.failhard);
+        assert_eq!(settings.runs.saltenv.as_deref(), Some("1.10"));
+        assert_eq!(settings.announced().unsupported, ["providers"]);
+        assert_eq!(settings.written.get("mysql.host"), Some(&"db".into()));
+        for remark in [
+            "`providers` is not supported, so these fail",
+            "Left out beacons: Skosh does not support",
+        ] {
+            assert!(report.contains(remark), "{remark} in {report}");
         }
     }
 

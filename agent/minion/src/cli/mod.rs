@@ -37,6 +37,7 @@ Usage: skosh-minion [OPTIONS] [COMMAND]
 Commands:
   call FUNCTION [ARG...]  Run a function here, as salt-call does
       --retcode-passthrough  Exit with the function's own return code
+      --local                Reach no master, and fail if the function needs one
   status                  How things stand with each master; exit 0 only if connected
   doctor                  Check each step from the settings to the key, and name the first fault
   log                     Print the log
@@ -80,7 +81,7 @@ struct Flags {
     format: Option<Format>,
     indent: Option<i32>,
     no_colour: bool,
-    retcode_passthrough: bool,
+    call: call::Options,
     lines: Option<usize>,
     follow: bool,
     master: Option<String>,
@@ -144,10 +145,8 @@ impl Flags {
                 (Short('V') | Long("version"), _) => {
                     flags.text = Some(format!("skosh-minion {}\n", build_info::version()))
                 }
-                (Long("retcode-passthrough"), "call") => flags.retcode_passthrough = true,
-                // This is accepted because salt-call takes it. A function that needs no master is
-                // always run without one.
-                (Long("local"), "call") => {}
+                (Long("retcode-passthrough"), "call") => flags.call.retcode_passthrough = true,
+                (Long("local"), "call") => flags.call.is_local = true,
                 (Short('n') | Long("lines"), "log") => flags.lines = Some(parser.value()?.parse()?),
                 (Short('f') | Long("follow"), "log") => flags.follow = true,
                 (Long("master"), "import") => flags.master = Some(parser.value()?.string()?),
@@ -243,7 +242,7 @@ impl Flags {
         let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
         let format = self.format.unwrap_or(CATALOGUE.outputter(function));
         let style = Style { format, ..self.style() };
-        Ok(call::run(settings, id, function, words, &style, self.retcode_passthrough))
+        Ok(call::run(settings, id, function, words, &style, self.call))
     }
 
     fn style(&self) -> Style {

@@ -3,11 +3,12 @@
 use std::{
     borrow::Cow,
     cell::{Cell, Ref, RefCell},
+    convert::Infallible,
     time::Duration,
 };
 
 use event_listener::Event as Signal;
-use skosh_api::requests::{MAX_PIECE, promise};
+use skosh_api::requests::{JOB, MAX_PIECE, names_job, promise};
 use skosh_core::{
     job::{StoreId, Ticket},
     minion::{Event, Host, Request},
@@ -42,6 +43,8 @@ pub(crate) enum RequestError {
     /// Why `skosh-minion call` reached no master.
     #[error("{0}")]
     NoMaster(String),
+    #[error("this needs a master, and Skosh has no masterless mode; leave out --local")]
+    Local,
     #[error("the job was ended by signal {0}")]
     JobEnded(i32),
 }
@@ -87,11 +90,16 @@ impl Requests {
         name: &'static str,
         body: &Value,
     ) -> Answer {
-        let body = body.encode();
-        if body.len() > MAX_REQUEST {
-            return Err(RequestError::TooLarge(body.len()));
+        let mut packed = body.encode();
+        // A promise is for the request as an earlier job made it, so the job's id is added later.
+        let wanted = Value::Bytes(promise(jid, name, &packed).0.into());
+        if let Some(mut fields) = body.as_map().filter(|_| names_job(name)).cloned() {
+            fields.insert(JOB, jid);
+            packed = Value::Map(fields).encode();
         }
-        let wanted = Value::Bytes(promise(jid, name, &body).0.into());
+        if packed.len() > MAX_REQUEST {
+            return Err(RequestError::TooLarge(packed.len()));
+        }
         let promised = self.promised.borrow_mut().take_if(|(promise, _)| *promise == wanted);
         // If the prefetch fails or its connection ends, the request is sent as usual.
         if let Some((_, answered)) = promised
@@ -111,13 +119,22 @@ impl Requests {
             id,
             master: Cell::new(master),
             name,
-            body,
+            body: packed,
             answer,
         });
         let _withdrawal = Withdrawal(self, id);
         self.added.notify(usize::MAX);
         let answer = within(PATIENCE, answered.recv()).await.and_then(Result::ok);
         answer.unwrap_or(Err(RequestError::Unanswered))
+    }
+
+    /// Fails every request that is made, for `skosh-minion call --local`.
+    pub(crate) async fn refuse_all(&self) -> Infallible {
+        loop {
+            let added = self.added.listen();
+            self.answer(None, Err(RequestError::Local));
+            added.await;
+        }
     }
 
     /// The oldest request, for a test that stands in for the master.

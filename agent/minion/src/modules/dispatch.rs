@@ -2,8 +2,12 @@
 
 use std::rc::Rc;
 
-use skosh_api::catalogue::{CATALOGUE, Function};
+use skosh_api::{
+    catalogue::{CATALOGUE, Function},
+    policy::{GRAIN_BLACKOUT, PillarPolicy},
+};
 use skosh_data::args::Arguments;
+use skosh_host::settings::Unsupported;
 
 use super::{blocking, custom, registry, registry::FunctionBody, sys};
 use crate::job::{
@@ -25,11 +29,19 @@ pub fn is_read_only(name: &str) -> bool {
 /// from this call until the future ends or is dropped. Dropping it leaves its command running.
 pub fn run(shared: Rc<Shared>, job: Job) -> impl Future<Output = Return> {
     let fun = job.fun.clone();
-    let result = attempt(shared, job);
-    async move { result.await.unwrap_or_else(|failure| failure.into_return(&fun)) }
+    // A template's call is part of a state run that the whitelist has let through.
+    let blackout = PillarPolicy::blackout_in(&shared.grains());
+    let is_blocked = !job.call.is_from_template() && blackout.is_some_and(|it| it.blocks(&fun));
+    let result = (!is_blocked).then(|| attempt(shared, job));
+    async move {
+        match result {
+            Some(result) => result.await.unwrap_or_else(|failure| failure.into_return(&fun)),
+            None => Return { value: GRAIN_BLACKOUT.into(), retcode: 1 },
+        }
+    }
 }
 
-/// Does what [`run`] does, for a caller that words failures in its own way.
+/// Does what [`run`] does, even in a blackout, for a caller that words failures in its own way.
 pub(crate) fn attempt(shared: Rc<Shared>, job: Job) -> impl Future<Output = FunctionResult> {
     let is_read_only = is_read_only(&job.fun);
     let listed = RunningJob::new(shared, job, is_read_only);
@@ -49,6 +61,9 @@ pub(super) async fn dispatch(
 ) -> FunctionResult {
     let (shared, is_custom) = (job.context(), CATALOGUE.function(fun).is_none());
     // A job that cannot run fails before it waits.
+    if let Some(setting) = Unsupported::stopping(&shared.settings().unsupported, fun) {
+        return Err(Failure::Execution(setting.to_string()).unsupported());
+    }
     let invocation = match permitted(shared, fun) {
         Ok((function, _)) => {
             Invocation { shared, job, arguments: arguments::bind(function, given)? }

@@ -17,7 +17,7 @@ use skosh_data::{map, text::printable, value::Value, yaml};
 use crate::{
     Error, Files,
     jinja::{Grammar, Tokens, runs_on_master},
-    render::Pipeline,
+    rules::Pipeline,
     tree,
 };
 

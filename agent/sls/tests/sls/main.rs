@@ -57,7 +57,7 @@ fn value(text: &str) -> Value {
 fn site(roots: Roots) -> Site {
     let grains = value(include_str!("../site/grains.json"));
     let minion = Minion { id: "till-1".into(), grains, ..Minion::default() };
-    Site { files: Arc::new(roots), matcher: Arc::new(Fake), minion }
+    Site::new(Arc::new(roots), Arc::new(Fake), minion)
 }
 
 struct Tree(tempfile::TempDir);

@@ -6,15 +6,15 @@ pub(super) const MODULE: Module = Module { name: "config", functions: FUNCTIONS,
 
 const FUNCTIONS: &[Function] = &[Function {
     name: "config.get",
-    summary: "Returns the first of a main setting, a grain and a pillar value that has this key.",
+    summary: "Returns the first of a setting, a grain and a pillar value that has this key.",
     parameters: &[&[
         required("key"),
         optional("default", Text("")),
         optional("delimiter", Text(":")),
-        optional("merge", Nil).refused(),
+        optional("merge", Nil),
         optional("omit_opts", Bool(false)),
         optional("omit_pillar", Bool(false)),
-        optional("omit_master", Bool(false)).no_effect("the master's settings are never searched"),
+        optional("omit_master", Bool(false)),
         optional("omit_grains", Bool(false)),
     ]],
     read_only: true,

@@ -4,9 +4,6 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "pillar", functions: FUNCTIONS, states: &[] };
 
-const ONLY_PILLARENV: &str = "only `pillarenv` selects a pillar";
-const NEVER_MASKED: &str = "values are never masked";
-
 const FUNCTIONS: &[Function] = &[
     Function {
         name: "pillar.get",
@@ -15,11 +12,11 @@ const FUNCTIONS: &[Function] = &[
             required("key"),
             optional("default", Text("")),
             optional("merge", Bool(false)),
-            optional("merge_nested_lists", Nil).refused(),
+            optional("merge_nested_lists", Nil),
             optional("delimiter", Text(":")),
             optional("pillarenv", Nil),
-            optional("saltenv", Nil).no_effect(ONLY_PILLARENV),
-            optional("unmask", Nil).no_effect(NEVER_MASKED),
+            optional("saltenv", Nil),
+            optional("unmask", Nil),
         ]],
         read_only: true,
         needs_master: true,
@@ -33,8 +30,8 @@ const FUNCTIONS: &[Function] = &[
             optional("default", Nil),
             optional("delimiter", Nil),
             optional("pillarenv", Nil),
-            optional("saltenv", Nil).no_effect(ONLY_PILLARENV),
-            optional("unmask", Nil).no_effect(NEVER_MASKED),
+            optional("saltenv", Nil),
+            optional("unmask", Nil),
         ]],
         read_only: true,
         needs_master: true,
@@ -48,8 +45,8 @@ const FUNCTIONS: &[Function] = &[
             optional("pillar", Nil),
             optional("pillar_enc", Nil).refused(),
             optional("pillarenv", Nil),
-            optional("saltenv", Nil).no_effect(ONLY_PILLARENV),
-            optional("unmask", Nil).no_effect(NEVER_MASKED),
+            optional("saltenv", Nil),
+            optional("unmask", Nil),
         ]],
         read_only: true,
         needs_master: true,

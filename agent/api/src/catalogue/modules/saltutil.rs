@@ -4,7 +4,7 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "saltutil", functions: FUNCTIONS, states: &[] };
 
-const NO_CACHE: &str = "the minion keeps no pillar cache";
+const NO_CACHE: &str = "the pillar is always compiled anew, by a Salt master too";
 const ALWAYS_WAITS: &str = "it always waits until the refresh is done";
 const NO_MODULES: &str = "there are no Python modules to sync";
 

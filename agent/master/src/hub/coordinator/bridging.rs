@@ -134,14 +134,19 @@ impl Hub {
         grains: Digest,
     ) {
         self.update_salt(master, name, Update::Pillar { pillar, grains });
+        if PillarPolicy::of(pillar).is_some() && self.salt.accepts(master, name) {
+            let blackout = self.salt.blackouts(name).next().cloned();
+            self.policies.set_blackout(name, blackout, &mut self.storage);
+        }
         if let Some(policy) = self.salt.pillar(name).as_ref().and_then(PillarPolicy::of) {
             self.announce_policy(name, &policy);
         }
     }
 
-    /// The pillar from the first Salt master that has given one.
-    pub fn salt_pillar(&self, id: &Rc<str>) -> Option<Value> {
-        self.salt.pillar(self.keys.accepted(id)?.0)
+    /// The last pillar from `master`, or with `None` from the first that has given one.
+    pub fn salt_pillar(&self, id: &Rc<str>, master: Option<SaltMaster>) -> Option<Value> {
+        let (name, _) = self.keys.accepted(id)?;
+        master.map_or_else(|| self.salt.pillar(name), |master| self.salt.pillar_from(master, name))
     }
 
     fn update_salt(&mut self, master: SaltMaster, name: &KeyName, update: Update<'_>) {

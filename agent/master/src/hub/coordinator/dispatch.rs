@@ -1,6 +1,6 @@
 //! The life of a job: it is stored, sent to each minion at most once, and ended once for each.
 
-use skosh_api::policy::{BLACKOUT, PillarPolicy};
+use skosh_api::policy::{self, BLACKOUT, GRAIN_BLACKOUT, PillarPolicy};
 use skosh_core::{
     job::{Origin, Status},
     master::Sent,
@@ -88,7 +88,7 @@ impl Hub {
                     let sent = Sent { number: self.keys.next_job_number(name)?, boot: memory.boot };
                     self.storage.mark_sent(id, name, sent);
                     self.storage.promise(peer);
-                    self.prefetch(peer, name, &job);
+                    self.prefetch(peer, name, id, &job);
                     self.send_job(peer, &job, sent);
                     capacity.in_flight += 1;
                     sent
@@ -108,20 +108,30 @@ impl Hub {
     /// Ends the unsent jobs that a blackout stops. It looks again after each, because the end of
     /// one step of a command from Salt releases the next.
     fn enforce_blackout(&mut self, name: &KeyName) {
-        while let Some(job) = self.first_blocked(name) {
-            let body = &Value::from(BLACKOUT).encode();
+        let key = self.keys.get(name).filter(|key| key.may_have_grain(policy::SWITCH));
+        let by_grain = key.and_then(|key| PillarPolicy::blackout_in(&key.grains(&name.id)));
+        while let Some((job, why)) = self.first_blocked(name, by_grain.as_ref()) {
+            let body = &Value::from(why).encode();
             self.end_job(name, job, JobResult { status: Status::RETURNED, retcode: 1, body });
         }
     }
 
-    fn first_blocked(&self, name: &KeyName) -> Option<JobRowId> {
-        let blackouts = || self.salt.blackouts(name).chain(self.policies.blackout(name));
+    /// The first such job, and its return.
+    fn first_blocked(
+        &self,
+        name: &KeyName,
+        by_grain: Option<&PillarPolicy>,
+    ) -> Option<(JobRowId, &'static str)> {
+        let blackouts = || {
+            let by_pillar = self.salt.blackouts(name).chain(self.policies.blackout(name));
+            by_pillar.map(|it| (it, BLACKOUT)).chain(by_grain.map(|it| (it, GRAIN_BLACKOUT)))
+        };
         (blackouts().next().is_some() && !self.policies.is_under_review(name)).then_some(())?;
-        self.jobs.unsent(name).find(|&id| {
+        self.jobs.unsent(name).find_map(|id| {
             // A template's call is part of a state run that the whitelist has let through.
-            let job = self.jobs.get(id).filter(|job| !job.is_from_template);
-            job.is_some_and(|job| blackouts().any(|blackout| blackout.blocks(&job.function)))
-                && !self.salt.holds(name, id, &self.links, &self.jobs)
+            let job = self.jobs.get(id).filter(|job| !job.is_from_template)?;
+            let (_, why) = blackouts().find(|(blackout, _)| blackout.blocks(&job.function))?;
+            (!self.salt.holds(name, id, &self.links, &self.jobs)).then_some((id, why))
         })
     }
 

@@ -61,13 +61,14 @@ impl Hub {
         let (keys, mut jobs) = (Keys::load(&store)?, Jobs::default());
         store.drop_chunks(None);
         jobs.load(&store, &keys, now.steady, now)?;
+        let policies = Policies::load(&store, &keys)?;
         Ok(Self {
             storage: Storage::new(store),
             keyring: Keyring::new(key),
             keys,
             links: Links::new(),
             jobs,
-            policies: Policies::default(),
+            policies,
             salt: Salt::default(),
             subscribers: Subscribers::default(),
             actions: VecDeque::new(),
@@ -81,6 +82,11 @@ impl Hub {
     pub fn set_policy(&mut self, policy: Policy, now: Now) {
         (self.policy, self.now) = (policy, now);
         self.accept_pending_if_automatic();
+    }
+
+    /// Has `manage.why` name these settings of the master for every minion.
+    pub fn set_unsupported_settings(&mut self, names: Vec<&'static str>) {
+        self.policies.unsupported_settings = names;
     }
 
     pub fn store(&self) -> &Store {
@@ -181,7 +187,13 @@ impl Hub {
             // A failure has been logged, and every peer that depended on the commit has been told.
             let _ = self.commit();
         }
-        let diagnosis = Diagnosis { keys: &self.keys, links: &self.links, salt: &self.salt, now };
+        let diagnosis = Diagnosis {
+            keys: &self.keys,
+            links: &self.links,
+            salt: &self.salt,
+            policies: &self.policies,
+            now,
+        };
         self.subscribers.feed_followers(&self.jobs.take_answered(), &self.storage, diagnosis);
         // This comes last, because the history must not lose a result before its reader has it.
         self.storage.bound_history(self.policy.job_cache_size, now.steady);
@@ -219,6 +231,12 @@ impl Hub {
     }
 
     fn diagnosis(&self) -> Diagnosis<'_> {
-        Diagnosis { keys: &self.keys, links: &self.links, salt: &self.salt, now: self.now }
+        Diagnosis {
+            keys: &self.keys,
+            links: &self.links,
+            salt: &self.salt,
+            policies: &self.policies,
+            now: self.now,
+        }
     }
 }

@@ -12,7 +12,9 @@ use skosh_core::{
 use super::Hub;
 use crate::{
     control::{Answer, Packed, Publication, Reply, Request, Targeting},
-    hub::{Action, Error, Now, Peer, PillarQuery, keys::Selection, subscribers::Follow},
+    hub::{
+        Action, Error, Now, Peer, PillarMatches, PillarQuery, keys::Selection, subscribers::Follow,
+    },
     store::{JobRowId, KeyName},
     target::Target,
 };
@@ -20,6 +22,18 @@ use crate::{
 /// How long an operator waits for a minion that said it would be back: the default `trial_timeout`,
 /// and time for the old version to return.
 const MAX_RESTART: Duration = Duration::from_secs(660);
+/// How many minions one warning names.
+const MAX_NAMED: usize = 50;
+
+fn describe_broken(ids: &[String]) -> String {
+    let (named, others) = ids.split_at(ids.len().min(MAX_NAMED));
+    let more =
+        if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    format!(
+        "The target leaves out minions whose pillar does not render: {}{more}",
+        named.join(", ")
+    )
+}
 
 impl Hub {
     pub fn add_operator(&mut self) -> Peer {
@@ -79,13 +93,18 @@ impl Hub {
     pub fn handle_pillar_matches(
         &mut self,
         peer: Peer,
-        matched: Result<BTreeSet<String>, impl Display>,
+        matches: Result<PillarMatches, impl Display>,
         now: Now,
     ) {
         self.now = now;
         let Some(request) = self.subscribers.unpark(peer) else { return };
-        match matched {
-            Ok(matched) => self.answer(peer, request, &matched),
+        match matches {
+            Ok(PillarMatches { matched, broken }) => {
+                if !broken.is_empty() {
+                    self.subscribers.reply(peer, &Reply::Warning(describe_broken(&broken)));
+                }
+                self.answer(peer, request, &matched);
+            }
             Err(why) => self.subscribers.reply(peer, &Reply::Failed(why.to_string())),
         }
         self.serve_operator(peer);
@@ -262,5 +281,17 @@ impl Hub {
         let why = self.diagnosis().why_silent(id);
         let why = format!("{why}\n{fate}, `skosh-run jobs.lookup_jid {jid}` will show it.");
         Some(Answer::Silent { sent, why })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_names_a_bounded_number_of_minions() {
+        let ids: Vec<_> = (1..=MAX_NAMED + 1).map(|number| format!("m{number}")).collect();
+        assert!(describe_broken(&ids[..MAX_NAMED]).ends_with("m49, m50"));
+        assert!(describe_broken(&ids).ends_with("m50 and 1 more"));
     }
 }

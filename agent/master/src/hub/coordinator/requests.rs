@@ -3,8 +3,9 @@
 use std::{fmt::Display, rc::Rc};
 
 use skosh_api::{
+    catalogue::CATALOGUE,
     policy::PillarPolicy,
-    requests::{COMPILE, promise},
+    requests::{COMPILE, JOB, names_job, promise},
 };
 use skosh_core::wire::Notice;
 use skosh_data::{map, value::Value};
@@ -14,13 +15,30 @@ use crate::{
     hub::{
         Action, Error, MinionRequest, Now, Peer, RequestId, jobs::ScheduledReport, links::ReplyTo,
     },
-    store::{Job, KeyName},
+    store::{Job, JobRowId, KeyName},
 };
 
 impl Hub {
     pub(super) fn open_request(&mut self, peer: Peer, id: ReplyTo, name: &str, body: &[u8]) {
-        let request = self.links.open_request(peer, id, name, body, self.now.steady);
-        self.actions.extend(request.map(Action::Serve));
+        if let Some(request) = self.links.open_request(peer, id, name, body, self.now.steady) {
+            let sender = self.asking_job(&request).and_then(|job| self.salt.sender(job));
+            self.actions.push_back(Action::Serve(MinionRequest { sender, ..request }));
+        }
+    }
+
+    /// The running job that made a request. A minion of the first release does not say, so its
+    /// oldest job that can make such a request is taken.
+    fn asking_job(&self, request: &MinionRequest) -> Option<JobRowId> {
+        (self.salt.is_on() && names_job(&request.name)).then_some(())?;
+        let jid = request.body.get(JOB).and_then(Value::as_str);
+        let is_asker = |job: &Job| match jid {
+            Some(jid) => job.jid == jid,
+            None if request.name == COMPILE => job.function.starts_with("state."),
+            None => CATALOGUE.function_or_default(&job.function).needs_master,
+        };
+        let assignments = self.jobs.of(self.keys.accepted(&request.minion)?.0).iter();
+        let mut running = assignments.filter(|it| it.sent.is_some()).map(|it| it.job);
+        running.find(|&id| self.jobs.get(id).is_some_and(|job| is_asker(&job)))
     }
 
     /// Does nothing if the connection has ended, since the minion will ask again on its next.
@@ -45,12 +63,20 @@ impl Hub {
 
     /// Starts on the request that the minion is expected to make. Call it just before `job` is
     /// first sent.
-    pub(super) fn prefetch(&mut self, peer: Peer, name: &KeyName, job: &Job) -> Option<()> {
+    pub(super) fn prefetch(
+        &mut self,
+        peer: Peer,
+        name: &KeyName,
+        id: JobRowId,
+        job: &Job,
+    ) -> Option<()> {
         let (request, now) = (self.jobs.predict_compile(name, job)?.to_vec(), self.now.steady);
         self.links.has_room_for_prefetch(peer).then_some(())?;
         let promise = Value::Bytes(promise(&job.jid, COMPILE, &request).0.into()).encode();
         self.links.send(peer, |core, out| core.send_notice(Notice::PROMISE, &promise, out, now))?;
-        self.open_request(peer, ReplyTo::Prefetch, COMPILE, &request);
+        let request = self.links.open_request(peer, ReplyTo::Prefetch, COMPILE, &request, now)?;
+        let sender = self.salt.sender(id);
+        self.actions.push_back(Action::Serve(MinionRequest { sender, ..request }));
         Some(())
     }
 
@@ -123,7 +149,7 @@ impl Hub {
         self.now = now;
         let (name, policy) = (self.accepted_key(id)?, PillarPolicy::of(pillar)?);
         if !self.salt.is_on() {
-            self.policies.set_blackout(&name, &policy);
+            self.policies.set_blackout(&name, policy.clone().into_blackout(), &mut self.storage);
         }
         self.announce_policy(&name, &policy);
         Some(policy)

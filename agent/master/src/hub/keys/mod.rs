@@ -70,6 +70,11 @@ impl Key {
         &self.grains
     }
 
+    /// Whether the name occurs anywhere in the grains. It spares decoding those where it does not.
+    pub(super) fn may_have_grain(&self, name: &str) -> bool {
+        self.grains.windows(name.len()).any(|bytes| bytes == name.as_bytes())
+    }
+
     /// Grains are the minion's own claims, except for `id`, which comes from its key.
     pub(super) fn grains(&self, id: &str) -> Value {
         let mut grains = match Value::decode(&self.grains) {
@@ -333,6 +338,7 @@ impl Keys {
         let is_revoked = key.is_accepted() && *state != Some(KeyState::Accepted);
         if is_revoked {
             store.delete_grains(&name.id);
+            store.save_blackout(&name.id, None);
         }
         is_revoked
     }

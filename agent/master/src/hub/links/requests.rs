@@ -6,7 +6,7 @@ use skosh_core::{master::Connection, time::Instant, wire::Notice};
 use skosh_data::value::Value;
 
 use super::{BodyOwner, Links};
-use crate::hub::Peer;
+use crate::hub::{Peer, SaltMaster};
 
 /// How many requests one connection may have unanswered. One more fails at once.
 pub const MAX_REQUESTS: usize = 8;
@@ -57,6 +57,8 @@ pub struct MinionRequest {
     pub minion: Rc<str>,
     pub name: String,
     pub body: Value,
+    /// The Salt master that sent the job which asks, if one did.
+    pub sender: Option<SaltMaster>,
 }
 
 /// A request that is being served, or whose reply has not gone out yet.
@@ -91,7 +93,7 @@ impl Links {
                 link.requests.push(OpenRequest { id, reply: None });
                 self.stats.requests += 1;
                 let id = RequestId(peer, id);
-                return Some(MinionRequest { id, minion, name: name.into(), body });
+                return Some(MinionRequest { id, minion, name: name.into(), body, sender: None });
             }
             Ok(_) => "too many requests are unanswered".into(),
             Err(error) => error.to_string(),

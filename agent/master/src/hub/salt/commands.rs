@@ -102,8 +102,13 @@ impl Salt {
         self.sources.remove(&job);
     }
 
+    /// The Salt master that sent an open job.
+    pub(in crate::hub) fn sender(&self, job: JobRowId) -> Option<SaltMaster> {
+        self.sources.get(&job)?.master
+    }
+
     pub(in crate::hub) fn is_from(&self, master: SaltMaster, job: JobRowId) -> bool {
-        self.sources.get(&job).is_some_and(|source| source.master == Some(master))
+        self.sender(job) == Some(master)
     }
 
     /// Whether the job is from Salt, and the device's connection is not cleared for its master.

@@ -189,7 +189,11 @@ impl Salt {
             Update::Trouble(trouble) => state.trouble = trouble,
             Update::DepartureReported => state.departure = None,
             Update::Pillar { pillar, grains } => {
-                let blackout = PillarPolicy::of(pillar).and_then(PillarPolicy::into_blackout);
+                let blackout = match PillarPolicy::of(pillar) {
+                    Some(policy) => policy.into_blackout(),
+                    // A pillar that does not render lifts no blackout.
+                    None => state.pillar.take().and_then(|last| last.blackout),
+                };
                 let pillar = Pillar { packed: pillar.encode().into(), grains, blackout };
                 state.pillar = state.is_accepted.then_some(pillar);
             }
@@ -205,6 +209,10 @@ impl Salt {
     /// The pillar from the first Salt master that has given one.
     pub(super) fn pillar(&self, name: &KeyName) -> Option<Value> {
         Value::decode(&self.states(name).find_map(|state| state.pillar.as_ref())?.packed).ok()
+    }
+
+    pub(super) fn pillar_from(&self, master: SaltMaster, name: &KeyName) -> Option<Value> {
+        Value::decode(&self.state(master, name)?.pillar.as_ref()?.packed).ok()
     }
 
     pub(super) fn blackouts(&self, name: &KeyName) -> impl Iterator<Item = &PillarPolicy> {

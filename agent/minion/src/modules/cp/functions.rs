@@ -33,7 +33,8 @@ pub(super) const BODIES: FunctionBodies = &[
 const MAX_SETBACKS: u32 = 8;
 
 fn env(job: &JobContext) -> String {
-    job.arguments.text("saltenv").unwrap_or_else(|| "base".into())
+    let env = job.arguments.text("saltenv").or_else(|| job.settings.runs.saltenv.clone());
+    env.unwrap_or_else(|| "base".into())
 }
 
 pub(in crate::modules) fn find(job: &JobContext, url: &str) -> Result<Option<Content>, Error> {

@@ -1,8 +1,14 @@
 //! The functions of `pillar`.
 
-use skosh_api::requests::{PILLAR, Pillar};
+use skosh_api::{
+    policy::{PILLAR_ERRORS, PILLAR_FAILED},
+    requests::{PILLAR, Pillar},
+};
 use skosh_data::{
-    merge, traverse,
+    map,
+    merge::{self, Strategy},
+    output::is_truthy,
+    traverse,
     value::{Map, Value},
 };
 
@@ -20,10 +26,73 @@ pub(super) const BODIES: FunctionBodies = &[
     ("pillar.items", Blocking(items)),
 ];
 
-pub(in crate::modules) fn fetch(job: &JobContext) -> Result<Value, Failure> {
-    let request =
-        Pillar { pillarenv: job.arguments.text("pillarenv"), grains: job.settings.grains.clone() };
+/// What Salt shows in place of a value that is masked.
+const MASK: &str = "**********";
+
+fn fetch(
+    job: &JobContext,
+    saltenv: Option<String>,
+    pillarenv: Option<String>,
+) -> Result<Value, Failure> {
+    let request = Pillar { saltenv, pillarenv, grains: job.settings.grains.clone() };
     job.ask_master(PILLAR, request.into_value())
+}
+
+/// The pillar of the environments in the settings, which a Salt minion holds in its memory.
+fn held(job: &JobContext) -> Result<Value, Failure> {
+    fetch(job, job.settings.runs.saltenv.clone(), job.settings.runs.pillarenv.clone())
+}
+
+/// As [`held`], but a pillar that does not render is a failure.
+pub(in crate::modules) fn usual(job: &JobContext) -> Result<Value, Failure> {
+    rendered(held(job)?)
+}
+
+/// The pillar of the environment that the job names. As in Salt, the master is told no `saltenv`.
+fn named(job: &JobContext) -> Result<Value, Failure> {
+    let runs = &job.settings.runs;
+    let default = match runs.pillarenv_from_saltenv {
+        true => job.arguments.text("saltenv").or(runs.saltenv.clone()),
+        false => runs.pillarenv.clone(),
+    };
+    fetch(job, None, job.arguments.text("pillarenv").or(default))
+}
+
+/// The pillar in which to look `keys` up. If it does not render, only its errors can be asked for.
+fn for_keys(job: &JobContext, keys: &[Value]) -> Result<Value, Failure> {
+    let names_env = ["saltenv", "pillarenv"].iter().any(|name| job.arguments.text(name).is_some());
+    let pillar = if names_env { named(job)? } else { held(job)? };
+    if keys == [PILLAR_ERRORS.into()] { Ok(pillar) } else { rendered(pillar) }
+}
+
+fn rendered(pillar: Value) -> Result<Value, Failure> {
+    let Some(errors) = pillar.get(PILLAR_ERRORS).and_then(Value::as_list) else {
+        return Ok(pillar);
+    };
+    let errors: Vec<_> = errors.iter().map(text).collect();
+    Err(format!("{PILLAR_FAILED} {}", errors.join(" ")).into())
+}
+
+/// Masks the values if the job asks for that, or else if the setting `pillar_mask_output` does.
+fn shown(job: &JobContext, mut value: Value) -> FunctionResult {
+    if job
+        .arguments
+        .choice("unmask")?
+        .map_or(job.settings.runs.pillar_mask_output, |unmask| !unmask)
+    {
+        mask(&mut value);
+    }
+    data(value)
+}
+
+/// Keys stay, and so do values that are empty, false or zero.
+fn mask(value: &mut Value) {
+    match value {
+        Value::List(items) => items.iter_mut().for_each(mask),
+        Value::Map(map) => map.0.iter_mut().for_each(|(_, value)| mask(value)),
+        secret if is_truthy(secret) => *secret = MASK.into(),
+        _ => {}
+    }
 }
 
 /// Returns data as a success, even if it has a key such as `result` with a false value.
@@ -37,33 +106,48 @@ pub(in crate::modules) fn look_up(job: &JobContext, data: &Value, key: &Value) -
 }
 
 fn items(job: &JobContext) -> FunctionResult {
-    match job.arguments.get("pillar") {
-        _ if !job.arguments.rest.is_empty() => item(job),
-        Value::Nil => data(fetch(job)?),
-        over @ Value::Map(_) => data(merge::values(fetch(job)?, over.clone())),
-        _ => Err(invalid("pillar", "must be a map")),
+    let pillar = match job.arguments.get("pillar") {
+        _ if !job.arguments.rest.is_empty() => return item(job),
+        Value::Nil => named(job)?,
+        over @ Value::Map(_) => merge::values(named(job)?, over.clone()),
+        _ => return Err(invalid("pillar", "must be a map")),
+    };
+    if let Some(errors) = pillar.get(PILLAR_ERRORS) {
+        return Ok(Return { value: map! { PILLAR_ERRORS => errors.clone() }, retcode: 1 });
     }
+    shown(job, pillar)
 }
 
 fn item(job: &JobContext) -> FunctionResult {
-    let (pillar, mut found) = (fetch(job)?, Map::new());
+    let (pillar, mut found) = (for_keys(job, &job.arguments.rest)?, Map::new());
     let default = Some(job.arguments.get("default")).filter(|it| **it != Value::Nil);
     for key in &job.arguments.rest {
         let value = look_up(job, &pillar, key).or(default.cloned());
         found.insert(key.clone(), value.unwrap_or("".into()));
     }
-    data(found.into())
+    shown(job, found.into())
 }
 
 fn get(job: &JobContext) -> FunctionResult {
-    let (default, merges) = (job.arguments.get("default").clone(), job.arguments.flag("merge")?);
-    data(match (look_up(job, &fetch(job)?, job.arguments.get("key")), default) {
+    let (given, key) = (&job.arguments, job.arguments.get("key"));
+    let (default, merges) = (given.get("default").clone(), given.flag("merge")?);
+    let joins_lists = given.choice("merge_nested_lists")?;
+    let strategy = match joins_lists.unwrap_or(job.settings.runs.pillar_merge_lists) {
+        true => Strategy::RecurseAndJoinLists,
+        false => Strategy::Recurse,
+    };
+    let pillar = for_keys(job, std::slice::from_ref(key))?;
+    let value = match (look_up(job, &pillar, key), default) {
         (Some(Value::List(found)), Value::List(mut all)) if merges => {
             let more: Vec<_> = found.into_iter().filter(|item| !all.contains(item)).collect();
             all.extend(more);
             all.into()
         }
-        (Some(found), default) if merges => merge::values(default, found),
+        (Some(Value::Map(found)), Value::Map(mut all)) if merges => {
+            merge::entries(&mut all.0, found.0, strategy);
+            all.into()
+        }
         (found, default) => found.unwrap_or(default),
-    })
+    };
+    shown(job, value)
 }

@@ -9,7 +9,6 @@ use std::{
 
 use skosh_api::{
     plan::Plan,
-    requests,
     requests::{Compile, Compiled, MAX_HELD},
 };
 use skosh_data::{
@@ -78,8 +77,9 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
         exclude: given.get("exclude").clone(),
         test: given.flag("test")?,
         grains: job.settings.grains.clone(),
-        held: None,
+        ..Compile::default()
     };
+    super::settings::complete(&mut compile, job)?;
     let refusal =
         |sentences: Vec<String>| Ok(Return { value: Value::from_iter(sentences), retcode: 1 });
     let _lock = match function.starts_with("show_") || given.flag("concurrent")? {
@@ -90,25 +90,29 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
         },
     };
 
-    let (held, test) = (HELD.lock().map(|held| held.clone()).unwrap_or_default(), compile.test);
+    let held = HELD.lock().map(|held| held.clone()).unwrap_or_default();
     compile.held = (!held.is_empty()).then(|| hash::sha256(&held));
-    let reply = job.ask_master(requests::COMPILE, compile.into_value())?;
-    let bytes = match Compiled::from_value(reply).ok_or("The master's answer is malformed")? {
+    let bytes = match super::settings::compile(&mut compile, job)? {
         Compiled::Plan(bytes) => bytes,
         Compiled::Held => held,
         Compiled::Shown(value) => return Ok(Return { value, retcode: 0 }),
         Compiled::Errors(sentences) => return refusal(sentences),
+        Compiled::DryRunOnly => return Err("The master's answer is malformed".into()),
     };
-    let plan = Plan::decode(&bytes).map_err(|error| error.to_string())?;
+    let mut plan = Plan::decode(&bytes).map_err(|error| error.to_string())?;
+    super::settings::adjust(&mut plan, &job.settings);
     if let Ok(mut held) = HELD.lock() {
         *held = Some(bytes).filter(|bytes| bytes.len() <= MAX_HELD).unwrap_or_default();
     }
-    crate::apply::apply(job, &plan, test, &registry::STATES)
+    crate::apply::apply(job, &plan, compile.test, &registry::STATES)
 }
 
 /// Takes the lock that keeps other runs out. The inner error describes the run that is in the way.
 fn take_lock(job: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure> {
-    let queues = is_truthy(job.arguments.get("queue"));
+    let queues = match job.arguments.get("queue") {
+        Value::Nil => job.settings.runs.queue,
+        queue => is_truthy(queue),
+    };
     loop {
         // Earlier jobs of this process go first, even on a disk where no lock can be made.
         let locked = match job.on_agent_thread(earlier_run, Value::Nil)? {

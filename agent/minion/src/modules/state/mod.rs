@@ -1,6 +1,7 @@
 //! `state`: applying and showing states.
 
 mod functions;
+mod settings;
 
 use super::registry::Module;
 

@@ -219,7 +219,7 @@ impl Pair {
     fn compile(&self, asked: Compile) -> Compiled {
         let roots = [self.minion.dir.path().to_owned(), SAMPLE.into()];
         let files = Arc::new(Roots::new(vec![("base".into(), roots.to_vec())]));
-        let site = Site { files, matcher: Arc::new(Nobody), minion: Default::default() };
+        let site = Site::new(files, Arc::new(Nobody), Default::default());
         let options = Options { pillar: asked.pillar, ..Options::default() };
         let compile = move || {
             let compiler = Compiler::new(site, map! {}, Arc::new(Nobody), options);

@@ -46,12 +46,19 @@ pub async fn default_id() -> String {
 /// The grains that need no name look-up: `fqdn` is the host's own name.
 pub async fn gather_quick(id: &str, settings: &MinionSettings) -> Map {
     let [local @ .., _resolver] = &SOURCES;
-    gather_from(local, QUICK_DEADLINE, id, &settings.grains).await
+    gather_from(local, QUICK_DEADLINE, id, &fixed(settings)).await
 }
 
 /// All the grains.
 pub async fn gather(id: &str, settings: &MinionSettings) -> Map {
-    gather_from(&SOURCES, DEADLINE, id, &settings.grains).await
+    gather_from(&SOURCES, DEADLINE, id, &fixed(settings)).await
+}
+
+/// The grains that come from the settings.
+fn fixed(settings: &MinionSettings) -> Map {
+    let mut grains = settings.grains.clone();
+    settings.announced().add_to(&mut grains);
+    grains
 }
 
 async fn id_from(resolver: &Source, deadline: Duration) -> String {

@@ -8,7 +8,7 @@ use skosh_data::{
 use skosh_host::settings::MinionSettings;
 
 use crate::{
-    job::{Failure, FunctionResult, Invocation, Pending, workers::Workers},
+    job::{Failure, FunctionResult, Invocation, Pending, Shared, workers::Workers},
     system::grains,
 };
 
@@ -18,27 +18,54 @@ const MODULE_KINDS: &str = "beacons clouds engines executors grains log_handlers
 
 static READERS: Workers = Workers::new("readings of the settings", 4);
 
+const NOT_RENDERED: &str = "Pillar failed to render, so its last schedule and blackout stay in \
+    force. `pillar.items` gives the cause";
+
 pub(super) fn grains<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let shared = invocation.shared;
-        let dir = shared.settings().config_dir.clone();
-        let loaded = match READERS.run(Box::new(move || MinionSettings::load(&dir))).await {
-            Ok(loaded) => loaded.map_err(|error| error.to_string()),
-            Err(error) => Err(error.to_string()),
-        };
-        let grains = loaded.map_err(Failure::Execution)?.settings.grains;
-        shared.set_settings(MinionSettings { grains, ..(*shared.settings()).clone() });
-        let (id, settings) = (shared.id(), shared.settings());
-        shared.announce_grains(grains::gather(&id, &settings).await);
+        announce(shared, static_grains(shared).await?).await;
         then_pillar(invocation, "refresh_pillar", true.into()).await
     })
 }
 
+/// As in Salt, this takes up an edit of the static grains too. It is the one job that runs in a
+/// blackout, so nothing else could lift one that a grain asks for.
 pub(super) fn pillar<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
-        invocation.shared.take_policy(invocation.ask_master(REFRESH, &map! {}).await?);
-        Ok(Value::from(true).into())
+        let shared = invocation.shared;
+        match static_grains(shared).await {
+            Ok(grains) if grains != shared.settings().grains => announce(shared, grains).await,
+            Ok(_) => {}
+            Err(why) => log::warn!("kept the old grains: {why}"),
+        }
+        match refresh(invocation).await? {
+            true => Ok(Value::from(true).into()),
+            false => Err(NOT_RENDERED.into()),
+        }
     })
+}
+
+async fn static_grains(shared: &Shared) -> Result<Map, Failure> {
+    let dir = shared.settings().config_dir.clone();
+    let loaded = READERS.run(Box::new(move || MinionSettings::load(&dir))).await;
+    let loaded = loaded.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
+    Ok(loaded.settings.grains)
+}
+
+/// Gathers all the grains again, with these static ones, and sends them to the masters.
+async fn announce(shared: &Shared, grains: Map) {
+    shared.set_settings(MinionSettings { grains, ..(*shared.settings()).clone() });
+    let (id, settings) = (shared.id(), shared.settings());
+    shared.announce_grains(grains::gather(&id, &settings).await);
+}
+
+/// Has the pillar compiled anew, and returns whether it rendered.
+async fn refresh(invocation: &Invocation<'_>) -> Result<bool, Failure> {
+    let policy = invocation.ask_master(REFRESH, &map! {}).await?;
+    let has_rendered = policy != Value::Nil;
+    invocation.shared.take_policy(policy);
+    Ok(has_rendered)
 }
 
 pub(super) fn sync_all<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
@@ -50,7 +77,7 @@ pub(super) fn sync_all<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
 /// Returns `value`, once the pillar has been refreshed if the argument `flag` asks for that.
 async fn then_pillar(invocation: &Invocation<'_>, flag: &str, value: Value) -> FunctionResult {
     if invocation.arguments.flag(flag)? {
-        pillar(invocation).await?;
+        refresh(invocation).await?;
     }
     Ok(value.into())
 }
