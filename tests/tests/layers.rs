@@ -12,9 +12,9 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/data",
-        "traverse args merge output json yaml calendar regex glob python value encoding units text",
+        "path_filter traverse args merge output json yaml calendar regex glob python value encoding units text",
     ),
-    ("agent/api", "requests release plan catalogue bind policy config schedule call"),
+    ("agent/api", "requests release plan catalogue bind policy config schedule call listed"),
     (
         "agent/host",
         "settings terminal logger ring_file key_file instance address durable entropy clock",

@@ -5,8 +5,8 @@
 //! - [`text`] makes untrusted text safe to show, [`units`] reads sizes and lengths of time, and
 //!   [`encoding`] turns bytes into text and back.
 //! - [`value`] has the one type that settings, arguments, returns, grains and pillar are made of.
-//! - [`glob`] matches shell patterns, `regex` has Python's regular expressions, and
-//!   [`calendar`] has dates and cron lines.
+//! - [`glob`] matches shell patterns, `regex` has Python's regular expressions, `path_filter`
+//!   chooses paths by either, and [`calendar`] has dates and cron lines.
 //! - [`yaml`] and [`json`] read values from text, within bounds on depth and size.
 //! - [`output`] prints values as Salt's outputters and Python do.
 //! - [`args`] types the words of a command line, [`traverse`] follows a path such as `a:b:0`, and
@@ -19,6 +19,8 @@ pub mod glob;
 pub mod json;
 pub mod merge;
 pub mod output;
+#[cfg(feature = "regex")]
+pub mod path_filter;
 mod python;
 #[cfg(feature = "regex")]
 pub mod regex;

@@ -38,6 +38,19 @@ impl Session {
         names(self.ask("_dir_list", map! { "saltenv" => saltenv, "prefix" => prefix }).await?)
     }
 
+    /// As [`Self::file_list`], for symbolic links, each with its target.
+    pub async fn symlink_list(
+        &self,
+        saltenv: &str,
+        prefix: &str,
+    ) -> Result<Vec<(String, String)>, Error> {
+        let load = map! { "saltenv" => saltenv, "prefix" => prefix };
+        let answer = self.ask("_symlink_list", load).await?;
+        let links = answer.as_map().ok_or(Error::Malformed("list of links"))?.iter();
+        let texts = links.filter_map(|(path, target)| path.as_str().zip(target.as_str()));
+        Ok(texts.map(|(path, target)| (path.into(), target.into())).collect())
+    }
+
     /// `None` if there is no such file.
     pub async fn file_hash(&self, saltenv: &str, path: &str) -> Result<Option<FileHash>, Error> {
         let answer = self.ask("_file_hash", map! { "saltenv" => saltenv, "path" => path }).await?;

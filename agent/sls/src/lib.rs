@@ -77,6 +77,9 @@ pub trait Files: Send + Sync {
     /// Lists every file, and every empty directory with a `/` at its end, in any order.
     fn list(&self, env: &str) -> Result<Vec<String>, CallbackError>;
 
+    /// Lists the symbolic links below a directory, in any order. [`Self::list`] has what they lead to.
+    fn links(&self, env: &str, directory: &str) -> Result<Vec<Link>, CallbackError>;
+
     /// Reads a whole file. One longer than [`MAX_TEXT`] is an error.
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError>;
 
@@ -87,6 +90,16 @@ pub trait Files: Send + Sync {
     fn download(&self, url: &str) -> Result<Vec<u8>, CallbackError> {
         Err(error::invalid!("this master does not download {url}").into())
     }
+}
+
+/// A symbolic link on a file server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    /// Its path below the directory that was asked for.
+    pub path: String,
+    pub target: String,
+    /// Whether it leads out of its root. Salt keeps no such link as a link.
+    pub leads_outside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,15 +4,16 @@ use std::{
     collections::HashMap,
     fs::{self, File, Metadata},
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::{Mutex, PoisonError},
     time::{Duration, SystemTime},
 };
 
 use sha2::{Digest, Sha256};
+use skosh_api::listed;
 
 use crate::{
-    CallbackError, Files, MAX_FILES, MAX_TEXT, Stat,
+    CallbackError, Files, Link, MAX_FILES, MAX_TEXT, Stat,
     error::{Error, Limit},
     tree,
 };
@@ -63,7 +64,7 @@ impl Roots {
     /// The real path of a file, for streaming it. A symbolic link may lead into any root of its
     /// environment.
     pub fn locate(&self, env: &str, path: &str) -> Option<PathBuf> {
-        let path = tree::normalise(path)?;
+        let path = listed::to_path(&tree::normalise(path)?)?;
         let roots = self.real_roots(env);
         let mut found = roots.iter().filter_map(|root| inside(&roots, &root.join(&path)));
         found.find(|real| real.is_file())
@@ -103,41 +104,67 @@ fn inside(roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|real| roots.iter().any(|root| real.starts_with(root)))
 }
 
+/// What a walk of the roots finds, by [listed](listed) paths.
+#[derive(Default)]
+struct Listing {
+    paths: Vec<String>,
+    /// Each link's listed path, and where it really is.
+    links: Vec<(String, PathBuf)>,
+}
+
 /// Lists the last directory in `ancestors`. The earlier ones are those above it, by which a loop of
 /// symbolic links is detected.
 fn walk(
     roots: &[PathBuf],
     ancestors: &mut Vec<PathBuf>,
     prefix: &str,
-    found: &mut Vec<String>,
+    found: &mut Listing,
 ) -> Result<(), Error> {
     let Some(directory) = ancestors.last().cloned() else { return Ok(()) };
     let failed = |cause| Error::List { path: directory.clone(), cause };
-    let before = found.len();
+    let before = found.paths.len();
     for entry in fs::read_dir(&directory).map_err(failed)? {
         let entry = entry.map_err(failed)?;
-        let Ok(name) = entry.file_name().into_string() else { continue };
+        let path = format!("{prefix}{}", listed::escape(entry.file_name().as_encoded_bytes()));
         let (mut real, mut kind) = (entry.path(), entry.file_type().map_err(failed)?);
         if kind.is_symlink() {
-            let Some(target) = inside(roots, &real) else { continue };
-            kind = target.metadata().map_err(failed)?.file_type();
-            real = target;
+            found.links.push((path.clone(), real.clone()));
+            if let Some(target) = inside(roots, &real) {
+                kind = target.metadata().map_err(failed)?.file_type();
+                real = target;
+            }
         }
         if kind.is_file() {
-            found.push(format!("{prefix}{name}"));
+            found.paths.push(path);
         } else if kind.is_dir() && !ancestors.contains(&real) {
             ancestors.push(real);
-            walk(roots, ancestors, &format!("{prefix}{name}/"), found)?;
+            walk(roots, ancestors, &(path + "/"), found)?;
             ancestors.pop();
         }
-        if found.len() > MAX_FILES {
+        if found.paths.len().max(found.links.len()) > MAX_FILES {
             return Err(Limit::FilesInRoots.into());
         }
     }
-    if found.len() == before && !prefix.is_empty() {
-        found.push(prefix.to_owned());
+    if found.paths.len() == before && !prefix.is_empty() {
+        found.paths.push(prefix.to_owned());
     }
     Ok(())
+}
+
+/// Whether Salt takes a link to lead out of its root. It reads a target that starts with `..` from
+/// the link itself, and so allows it one folder more.
+fn leads_outside(root: &Path, link: &Path, target: &Path) -> bool {
+    let mut end = link.to_owned();
+    if !target.starts_with("..") {
+        end.pop();
+    }
+    for part in target.components() {
+        match part {
+            Component::ParentDir => drop(end.pop()),
+            part => end.push(part),
+        }
+    }
+    !end.canonicalize().unwrap_or(end).starts_with(root)
 }
 
 impl Files for Roots {
@@ -146,13 +173,31 @@ impl Files for Roots {
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, CallbackError> {
-        let (roots, mut found) = (self.real_roots(env), Vec::new());
+        let (roots, mut found) = (self.real_roots(env), Listing::default());
         for root in &roots {
             walk(&roots, &mut vec![root.clone()], "", &mut found)?;
         }
-        found.sort();
-        found.dedup();
-        Ok(found)
+        found.paths.sort();
+        found.paths.dedup();
+        Ok(found.paths)
+    }
+
+    fn links(&self, env: &str, directory: &str) -> Result<Vec<Link>, CallbackError> {
+        let (roots, mut links) = (self.real_roots(env), Vec::new());
+        let Some(directory) = listed::to_path(directory) else { return Ok(links) };
+        for root in &roots {
+            let top = inside(&roots, &root.join(&directory)).filter(|top| top.is_dir());
+            let mut found = Listing::default();
+            walk(&roots, &mut top.into_iter().collect(), "", &mut found)?;
+            for (path, real) in found.links {
+                let target = fs::read_link(&real);
+                let target = target.map_err(|cause| Error::Read { path: path.clone(), cause })?;
+                let leads_outside = leads_outside(root, &real, &target);
+                let target = listed::escape(target.as_os_str().as_encoded_bytes());
+                links.push(Link { path, target, leads_outside });
+            }
+        }
+        Ok(links)
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {

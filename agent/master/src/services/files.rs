@@ -44,6 +44,10 @@ impl Files for FileServer {
         self.files.list(env)
     }
 
+    fn links(&self, env: &str, directory: &str) -> Result<Vec<skosh_sls::Link>, CallbackError> {
+        self.files.links(env, directory)
+    }
+
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         self.files.read(env, path)
     }

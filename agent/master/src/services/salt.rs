@@ -168,6 +168,18 @@ impl Files for SaltFiles {
         Ok(paths)
     }
 
+    fn links(&self, env: &str, directory: &str) -> Result<Vec<skosh_sls::Link>, CallbackError> {
+        let links = self.ask([env, directory], async |salt, env, directory| {
+            salt.symlink_list(&env, &directory).await
+        })?;
+        let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
+        let below = |(path, target): (String, String)| {
+            let path = path.strip_prefix(&prefix)?.to_owned();
+            Some(skosh_sls::Link { path, target, leads_outside: false })
+        };
+        Ok(links.into_iter().filter_map(below).collect())
+    }
+
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         let mut bytes = Vec::new();
         let found = self.stream([env, path], &mut |piece| {

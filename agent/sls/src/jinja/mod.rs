@@ -27,7 +27,6 @@ use skosh_data::{
     json,
     value::{Map, Value as Plain},
 };
-pub(crate) use text::regex;
 
 use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, error::Limit, tree};
 

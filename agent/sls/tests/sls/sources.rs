@@ -19,6 +19,10 @@ impl Files for WithWeb {
         self.0.list(env)
     }
 
+    fn links(&self, env: &str, directory: &str) -> Result<Vec<skosh_sls::Link>, CallbackError> {
+        self.0.links(env, directory)
+    }
+
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         self.0.read(env, path)
     }
@@ -173,7 +177,7 @@ fn a_source_that_cannot_be_settled_fails_its_state_alone() {
         ),
         ("file.managed", "contents_pillar: nope", "Pillar nope does not exist"),
         ("file.managed", "contents_pillar: key, contents: x", "Only one of"),
-        ("file.recurse", "source: 'salt://no'", "The directory 'no' does not exist"),
+        ("file.recurse", "source: 'salt://no'", "none of the specified sources were found"),
     ];
     for (function, arguments, expected) in cases {
         let error = resolve_for("Linux", function, "/n", arguments).0.error.unwrap_or_default();

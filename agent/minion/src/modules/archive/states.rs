@@ -20,7 +20,7 @@ use skosh_os::Line;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::{integer, text},
-    modules::{file::states::put_in_place, registry::StateBodies},
+    modules::registry::StateBodies,
     system::{
         Error, files,
         files::{At, Attributes, Content, Scratch, hash, shown},
@@ -245,7 +245,7 @@ fn merge(
         let (new, old) = (unpacked.join(path), root.join(path));
         // A path that is no longer there has already been moved with its folder.
         if files::is_taken(&new) && (!is_folder(&new) || !old.is_dir() || state.flag("clean")) {
-            put_in_place(&new, &old)?;
+            files::move_over(&new, &old)?;
         }
     }
     Ok(())

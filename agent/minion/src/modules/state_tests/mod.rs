@@ -3,6 +3,7 @@
 
 mod bounds;
 mod edits;
+mod folders;
 mod functions;
 mod runs;
 #[path = "../../../samples/states/runs.rs"]

@@ -42,24 +42,42 @@ impl Attributes {
                 )),
             };
         }
-        let id = |kind, name: &Value, look_up: fn(&str) -> Option<u32>| {
-            if *name == Value::Nil || name.as_str() == Some("") {
-                return Ok(None);
-            }
+        let id = |name: &Value, look_up: fn(&str) -> Option<u32>| {
             let number = || integer(name).and_then(|id| id.try_into().ok());
-            let id = name.as_str().and_then(look_up).or_else(number).or(dry_run.then_some(NOT_YET));
-            id.map(Some).ok_or_else(|| format!("{kind} {} is not available", text(name)))
+            name.as_str().and_then(look_up).or_else(number).or(dry_run.then_some(NOT_YET))
         };
-        let (uid, gid) = (id("User", user, os::user_id)?, id("Group", group, os::group_id)?);
-        Ok(Self { uid, gid, mode: None, names: [user.clone(), group.clone()] })
+        let is_given = |name: &Value| *name != Value::Nil && name.as_str() != Some("");
+        let uid = is_given(user).then(|| id(user, os::user_id));
+        let gid = is_given(group).then(|| id(group, os::group_id));
+        let mut faults = String::new();
+        if uid == Some(None) {
+            faults += &format!("User {} is not available ", text(user));
+        }
+        if gid == Some(None) {
+            faults += &format!("Group {} is not available", text(group));
+        }
+        if !faults.is_empty() {
+            return Err(faults.into());
+        }
+        let names = [user.clone(), group.clone()];
+        Ok(Self { uid: uid.flatten(), gid: gid.flatten(), mode: None, names })
     }
 
-    /// The attributes that an entry has. Only root can give a file away, so for any other agent
-    /// they are only the mode.
-    pub(crate) fn like(status: &Status) -> Self {
-        let keeps_owner = os::own_user_id() == 0;
-        let (uid, gid) = keeps_owner.then_some((status.uid, status.gid)).unzip();
-        Self { uid, gid, mode: Some(status.mode), ..Self::default() }
+    /// The attributes that an entry has.
+    pub(crate) fn like(&Status { uid, gid, mode, .. }: &Status) -> Self {
+        Self { uid: Some(uid), gid: Some(gid), mode: Some(mode), ..Self::default() }
+    }
+
+    /// Fills in the agent for a missing user, and that user's own group for a missing group.
+    pub(crate) fn or_agent(mut self) -> Self {
+        let uid = *self.uid.get_or_insert_with(os::own_user_id);
+        if self.gid.is_none() {
+            // Root's group is Salt's choice for a user who has no account. Only root may give it.
+            let is_root = os::own_user_id() == 0;
+            self.gid = os::primary_group(uid).or(is_root.then_some(0));
+            self.names[1] = self.gid.map(os::group_name).into();
+        }
+        self
     }
 
     /// The digits are octal even when they came as a number.
@@ -88,15 +106,19 @@ impl Attributes {
 
     /// What [`Self::apply`] would change, in Salt's words.
     pub(crate) fn differences(&self, about: &Metadata, changes: &mut Map) {
-        let ((uid, gid), [user, group]) = (os::owner(about), &self.names);
-        if self.uid.is_some_and(|wanted| wanted != uid) {
+        self.differences_from(&Status::of(about), changes);
+    }
+
+    pub(crate) fn differences_from(&self, status: &Status, changes: &mut Map) {
+        let [user, group] = &self.names;
+        if self.uid.is_some_and(|wanted| wanted != status.uid) {
             changes.insert("user", user.clone());
         }
-        if self.gid.is_some_and(|wanted| wanted != gid) {
+        if self.gid.is_some_and(|wanted| wanted != status.gid) {
             changes.insert("group", group.clone());
         }
-        if let Some(mode) = self.mode.filter(|mode| *mode != os::mode(about) && !about.is_symlink())
-        {
+        let mode = self.mode.filter(|mode| *mode != status.mode && status.kind != Kind::Link);
+        if let Some(mode) = mode {
             changes.insert("mode", mode_text(mode));
         }
     }

@@ -8,14 +8,16 @@ pub(crate) mod hash;
 pub(crate) mod resumable;
 mod text;
 mod transfer;
+mod walk;
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     fs::{self, File},
     io::{ErrorKind, Read},
     path::{Component, Path, PathBuf},
 };
 
+use skosh_api::listed;
 use skosh_os::folder::{Folder, ITSELF};
 
 pub(crate) use self::{
@@ -23,15 +25,14 @@ pub(crate) use self::{
     draft::{Draft, Scratch},
     fetch::{Content, is_web, redacted},
     text::{Encoding, Text},
-    transfer::{Entry, move_over},
+    transfer::{Copier, Entry, link_over, move_over, rename_over},
+    walk::{Walk, walk},
 };
 pub(crate) use super::error::At;
 use crate::system::Result;
 
 /// The largest file that is read whole, to be edited or returned.
 pub(crate) const MAX_TEXT: u64 = 4 << 20;
-/// The most files and folders that one walk of a folder may find.
-const MAX_ENTRIES: usize = 200_000;
 
 pub(crate) fn shown(path: &Path) -> String {
     path.to_string_lossy().into_owned()
@@ -57,14 +58,34 @@ pub(crate) fn absolute(name: &str) -> Result<PathBuf> {
     }
 }
 
+/// A path that a master has listed, as this system's own.
+pub(crate) fn listed_path(path: &str) -> Result<PathBuf> {
+    listed::to_path(path).ok_or_else(|| {
+        format!("The name '{}' is not possible on this system", listed::shown(path)).into()
+    })
+}
+
 /// Where a path that a master has listed goes, which is never outside `root`.
 pub(crate) fn below(root: &Path, relative: &str) -> Result<PathBuf> {
-    let path = Path::new(relative);
+    let path = listed_path(relative)?;
     let is_plain = path.components().all(|part| matches!(part, Component::Normal(_)));
     if !is_plain || relative.is_empty() || cfg!(windows) && relative.contains(':') {
         return Err(format!("The path '{relative}' would lead outside {}", root.display()).into());
     }
     Ok(root.join(path).components().collect())
+}
+
+/// The path without `.` and `..`, as far as its text tells. This is Python's `normpath`.
+pub(crate) fn normalised(path: &Path) -> PathBuf {
+    let mut parts = Vec::new();
+    for part in path.components() {
+        match (part, parts.last()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.into_iter().collect()
 }
 
 pub(crate) fn parent(path: &Path) -> &Path {
@@ -129,55 +150,30 @@ pub(crate) fn locate(path: &Path) -> Result<(Folder, &OsStr)> {
     Ok((Folder::open(folder).at(path)?, name))
 }
 
-/// The names in a folder, in the order of their bytes.
-pub(crate) fn sorted_names(folder: &Folder) -> Result<Vec<OsString>> {
-    let names = folder.names().and_then(|names| names.take(MAX_ENTRIES + 1).collect());
-    let mut names: Vec<OsString> = names.at(folder.path())?;
-    if names.len() > MAX_ENTRIES {
-        return Err(format!("{} holds over {MAX_ENTRIES} entries", folder.path().display()).into());
-    }
-    names.sort_unstable();
-    Ok(names)
-}
-
 /// Makes a folder and its missing parents, each with these attributes.
 pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<()> {
-    let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.is_dir()).collect();
-    for folder in missing.into_iter().rev() {
-        match fs::create_dir(folder) {
-            Err(_) if folder.is_dir() => {}
-            made => made.at(folder).and_then(|()| attributes.apply(folder))?,
-        }
+    if path.is_dir() {
+        return Ok(());
+    }
+    // A `..` may come after a link, so it is taken out of the text only where a folder is missing.
+    let base = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+    let missing = normalised(path.strip_prefix(base).unwrap_or(path));
+    let mut folder = Folder::open(&base.join(ITSELF)).at(path)?;
+    for name in &missing {
+        let entry = Entry::new(&folder, name);
+        let path = entry.path();
+        folder = match folder.make_folder(name, 0o777) {
+            Err(_) if path.is_dir() => Folder::open(&path).at(&path)?,
+            made => {
+                made.at(&path)?;
+                // It is opened before its new owner can swap it for a link.
+                let made = entry.enter()?;
+                attributes.apply_to(Entry::new(&made, ITSELF))?;
+                made
+            }
+        };
     }
     Ok(())
-}
-
-/// All that is in a folder, down to `depth` folders below it, in the order of the names and each
-/// folder before what it holds. Links are not followed.
-pub(crate) fn walk(root: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    walk_within(root, depth, MAX_ENTRIES)
-}
-
-fn walk_within(root: &Path, depth: usize, limit: usize) -> Result<Vec<PathBuf>> {
-    let (mut found, mut waiting, mut seen) = (Vec::new(), vec![(root.to_owned(), 0)], 0);
-    while let Some((path, level)) = waiting.pop() {
-        if level <= depth && path.is_dir() && (level == 0 || !path.is_symlink()) {
-            let mut names = Vec::new();
-            for entry in fs::read_dir(&path).at(&path)? {
-                names.push(entry.at(&path)?.file_name());
-                seen += 1;
-                if seen > limit {
-                    return Err(format!("{} holds over {limit} entries", root.display()).into());
-                }
-            }
-            names.sort_unstable();
-            while let Some(name) = names.pop() {
-                waiting.push((path.join(name), level + 1));
-            }
-        }
-        found.extend((level > 0).then_some(path));
-    }
-    Ok(found)
 }
 
 /// Whether a program of this name is on the `PATH` that commands get.
@@ -185,24 +181,4 @@ pub(crate) fn has_program(name: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/sbin:/usr/bin:/sbin:/bin".into());
     let name = [name, std::env::consts::EXE_SUFFIX].concat();
     std::env::split_paths(&path).any(|folder| folder.join(&name).is_file())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_walk_is_in_order_up_to_its_limit_and_an_error_past_it() {
-        let dir = tempfile::tempdir().unwrap();
-        let all = ["a", "a/b", "a-c", "z", "z/last"].map(|name| dir.path().join(name));
-        all.iter().rev().for_each(|path| fs::create_dir_all(path).unwrap());
-        assert_eq!(walk_within(dir.path(), usize::MAX, 5).unwrap(), all);
-        assert!(
-            walk_within(dir.path(), usize::MAX, 4)
-                .unwrap_err()
-                .to_string()
-                .ends_with("over 4 entries")
-        );
-        assert_eq!(walk_within(dir.path(), 0, 3).unwrap().len(), 3);
-    }
 }

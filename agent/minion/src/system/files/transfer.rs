@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skosh_os::folder::{Folder, ITSELF, Kind, Status, check_depth};
+use skosh_os::folder::{Folder, ITSELF, Kind, Status};
 
-use super::{At, Attributes, Scratch, locate, sorted_names};
+use super::{At, Attributes, Scratch, Walk, locate};
 use crate::system::Result;
 
 /// How much of a file is copied between two checks that the job still runs.
@@ -58,28 +58,29 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// How a copy is made. It always keeps modes, times and links.
+/// How a copy is made. Links are copied as links.
 pub(crate) struct Copier<'a> {
-    /// Gives the owner and mode of each entry's copy.
-    pub attributes: &'a dyn Fn(&Status) -> Attributes,
+    /// The owner of every entry of the copy, and the mode of its top. With `None`, each entry keeps
+    /// its own, as far as the agent's rights and the file system allow.
+    pub owner: Option<&'a Attributes>,
+    /// Whether the times and the extended attributes are copied too.
+    pub keeps_times: bool,
     /// Ends the copy by failing, as when the job is killed.
     pub check: &'a dyn Fn() -> Result<()>,
 }
 
 impl Copier<'_> {
-    /// Keeps the owners too, as far as the agent may give files away.
-    pub(crate) const EXACT: Copier<'static> =
-        Copier { attributes: &Attributes::like, check: &|| Ok(()) };
+    const EXACT: Copier<'static> = Copier { owner: None, keeps_times: true, check: &|| Ok(()) };
 
     /// Puts a copy in the place of whatever is at `to`, once the copy is whole.
     pub(crate) fn copy_over(&self, from: Entry<'_>, to: Entry<'_>) -> Result<()> {
         let (_scratch, staging) = scratch_beside(to)?;
         let copy = Entry::new(&staging, NEW);
-        self.copy(from, copy, 0)?;
+        self.copy(from, copy, &mut Walk::new(&from.path()), 0)?;
         replace(copy, to)
     }
 
-    fn copy(&self, from: Entry<'_>, to: Entry<'_>, depth: usize) -> Result<()> {
+    fn copy(&self, from: Entry<'_>, to: Entry<'_>, walk: &mut Walk, depth: usize) -> Result<()> {
         (self.check)()?;
         let (status, path) = (from.status()?, from.path());
         match status.kind {
@@ -92,13 +93,8 @@ impl Copier<'_> {
                 to.folder.make_link(to.name, &target).at(&path)?;
             }
             Kind::Folder => {
-                check_depth(depth)
-                    .and_then(|()| to.folder.make_folder(to.name, 0o700))
-                    .at(&path)?;
-                let (original, copy) = (from.enter()?, to.enter()?);
-                for name in sorted_names(&original)? {
-                    self.copy(Entry::new(&original, &name), Entry::new(&copy, &name), depth + 1)?;
-                }
+                to.folder.make_folder(to.name, 0o700).at(&path)?;
+                self.copy_entries(&from.enter()?, &to.enter()?, walk, depth)?;
             }
             Kind::Special => {
                 let path = path.display();
@@ -106,12 +102,48 @@ impl Copier<'_> {
             }
         }
         // A folder gets its attributes last, since its mode may forbid writing in it.
-        if status.kind != Kind::Link {
-            from.folder.copy_labels(from.name, to.folder, to.name);
+        self.copy_attributes(from, &status, to, depth == 0)
+    }
+
+    fn copy_entries(
+        &self,
+        from: &Folder,
+        to: &Folder,
+        walk: &mut Walk,
+        depth: usize,
+    ) -> Result<()> {
+        for (name, _) in walk.list(from, depth)? {
+            self.copy(Entry::new(from, &name), Entry::new(to, &name), walk, depth + 1)?;
         }
-        // Some file systems keep no times, and the copy is good without them.
-        drop(to.folder.set_modified(to.name, status.modified));
-        (self.attributes)(&status).apply_to(to)
+        Ok(())
+    }
+
+    fn copy_attributes(
+        &self,
+        from: Entry<'_>,
+        status: &Status,
+        to: Entry<'_>,
+        is_top: bool,
+    ) -> Result<()> {
+        let copy_labels = || {
+            if self.keeps_times && status.kind != Kind::Link {
+                from.folder.copy_labels(from.name, to.folder, to.name);
+            }
+        };
+        if self.keeps_times {
+            // Some file systems keep no times, and the copy is good without them.
+            drop(to.folder.set_modified(to.name, status.modified));
+        }
+        // A program that changes hands loses its set-id bits, and the kernel takes its capabilities.
+        let plain_mode = Some(without_set_id(status));
+        if let Some(owner) = self.owner {
+            copy_labels();
+            return owner.with_mode(owner.mode.filter(|_| is_top).or(plain_mode)).apply_to(to);
+        }
+        let kept = Attributes::like(status).apply_to(to);
+        kept.or_else(|_| Attributes::default().with_mode(plain_mode).apply_to(to))?;
+        copy_labels();
+        Ok(())
     }
 
     fn copy_contents(&self, from: Entry<'_>, copy: &mut std::fs::File) -> Result<()> {
@@ -122,6 +154,36 @@ impl Copier<'_> {
         }
         copy.sync_all().at(&path)
     }
+}
+
+/// The mode that a change of owner leaves.
+fn without_set_id(&Status { kind, mode, .. }: &Status) -> u32 {
+    match kind {
+        Kind::File if mode & 0o010 != 0 => mode & !0o6000,
+        Kind::File => mode & !0o4000,
+        _ => mode,
+    }
+}
+
+/// Makes a link in the place of whatever is at `to`. A file or link there is replaced in one step.
+pub(crate) fn link_over(to: Entry<'_>, target: &Path, owner: &Attributes) -> Result<()> {
+    // On Windows a link's kind depends on what its target is, as seen from its place.
+    if cfg!(windows) || to.find()?.is_none() {
+        to.remove()?;
+        to.folder.make_link(to.name, target).at(&to.path())?;
+        return owner.apply_to(to);
+    }
+    let (_scratch, staging) = scratch_beside(to)?;
+    let link = Entry::new(&staging, NEW);
+    staging.make_link(NEW, target).at(&to.path())?;
+    owner.apply_to(link)?;
+    replace(link, to)
+}
+
+/// Does as [`move_over`], but fails where that would copy.
+pub(crate) fn rename_over(from: &Path, to: &Path) -> Result<()> {
+    let ((from_folder, from_name), (to_folder, to_name)) = (locate(from)?, locate(to)?);
+    try_rename(Entry::new(&from_folder, from_name), Entry::new(&to_folder, to_name))?.at(to)
 }
 
 /// Does as [`move_entry`], for two paths. Links are followed only to the folders that hold them.
@@ -136,7 +198,7 @@ pub(crate) fn move_over(from: &Path, to: &Path) -> Result<()> {
 /// only once the copy is in place. That is so between file systems, for a folder in an overlay's
 /// lower layer, and for a mount point on either side.
 pub(crate) fn move_entry(from: Entry<'_>, to: Entry<'_>) -> Result<()> {
-    match rename_over(from, to)? {
+    match try_rename(from, to)? {
         Err(error) if cannot_rename(&error) => {
             Copier::EXACT.copy_over(from, to)?;
             from.remove().map(drop)
@@ -147,7 +209,7 @@ pub(crate) fn move_entry(from: Entry<'_>, to: Entry<'_>) -> Result<()> {
 
 /// Puts `new`, which is on the same file system as `to`'s folder, in the place of `to`.
 fn replace(new: Entry<'_>, to: Entry<'_>) -> Result<()> {
-    match rename_over(new, to)? {
+    match try_rename(new, to)? {
         Err(error) if error.kind() == ErrorKind::ResourceBusy => fill_mount_point(new, to),
         // A folder in an overlay's lower layer cannot be set aside, but it can be removed.
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
@@ -160,7 +222,7 @@ fn replace(new: Entry<'_>, to: Entry<'_>) -> Result<()> {
 
 /// Renames `from` to `to`, in place of whatever is there. If a rename fails, all is as it was, and
 /// that error is the inner one.
-fn rename_over(from: Entry<'_>, to: Entry<'_>) -> Result<io::Result<()>> {
+fn try_rename(from: Entry<'_>, to: Entry<'_>) -> Result<io::Result<()>> {
     let new = from.status()?;
     // One rename is enough unless a side is a folder, or both may be hard links to one file.
     let is_in_the_way = |old: Status| {
@@ -191,9 +253,7 @@ fn fill_mount_point(new: Entry<'_>, to: Entry<'_>) -> Result<()> {
         (Kind::Folder, Kind::Folder) => {
             let (contents, mounted) = (new.enter()?, to.enter()?);
             mounted.clear().at(mounted.path())?;
-            for name in sorted_names(&contents)? {
-                Copier::EXACT.copy(Entry::new(&contents, &name), Entry::new(&mounted, &name), 1)?;
-            }
+            Copier::EXACT.copy_entries(&contents, &mounted, &mut Walk::new(mounted.path()), 0)?;
             Attributes::like(&status).apply_to(Entry::new(&mounted, ITSELF))
         }
         _ => Err(io::Error::from(ErrorKind::ResourceBusy)).at(&to.path()),

@@ -1,9 +1,6 @@
 //! The regular expressions that the `file` states are given.
 
-use skosh_data::{
-    regex::{Flags, Regex},
-    value::Value,
-};
+use skosh_data::{regex::Flags, value::Value};
 
 use crate::{
     apply::each,
@@ -18,8 +15,4 @@ pub(super) fn flags(given: &Value) -> Result<Flags, Error> {
         let flag = integer(item).map_or_else(|| Flags::named(&word), Flags::from_number);
         Ok(all | flag.ok_or_else(|| format!("Invalid re flag given: {word}"))?)
     })
-}
-
-pub(super) fn compile(pattern: &str) -> Result<Regex, Error> {
-    Ok(Regex::new(pattern, Flags::NONE)?)
 }

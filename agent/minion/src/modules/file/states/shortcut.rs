@@ -68,7 +68,7 @@ pub(super) fn shortcut(state: &mut State<'_>) -> Verdict {
     if let Some(backup) = state.text("backupname").filter(|_| is_in_the_way) {
         super::back_up(state, &path, &backup)?;
     }
-    super::put_in_place(&draft, &path)?;
+    files::move_over(&draft, &path)?;
     state.change("new", name);
     Ok(Done(format!("Created new shortcut {name} -> {target}")))
 }
