@@ -14,7 +14,7 @@ const LAYERS: &[(&str, &str)] = &[
         "agent/data",
         "path_filter traverse args merge output json yaml calendar regex glob python value encoding units text",
     ),
-    ("agent/api", "requests release plan catalogue bind policy config schedule call listed"),
+    ("agent/api", "render requests release plan catalogue bind policy config schedule call listed"),
     (
         "agent/host",
         "settings terminal logger ring_file key_file instance address durable entropy clock",
@@ -30,7 +30,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/sls",
-        "check compiler pillar order low high requisites sources top render rules gpg jinja roots tree error",
+        "check compiler machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
     ),
     ("agent/os", "unix windows launch error"),
     (

@@ -8,5 +8,6 @@ pub mod listed;
 pub mod plan;
 pub mod policy;
 pub mod release;
+pub mod render;
 pub mod requests;
 pub mod schedule;

@@ -3,6 +3,7 @@
 //! | Name | Body | Reply |
 //! |---|---|---|
 //! | `state.compile` | [`Compile`] | [`Compiled`] |
+//! | `state.render` | [`Render`](crate::render::Render) | [`Compiled`] |
 //! | `pillar` | [`Pillar`] | the minion's pillar, a map |
 //! | `file.stat` | [`Source`] | [`Found`] |
 //! | `file.list` | [`Source`], a `salt://` folder | the paths below it, with `/`; an empty folder ends in `/` |
@@ -24,6 +25,7 @@ use skosh_data::{
 use crate::plan::Hash;
 
 pub const COMPILE: &str = "state.compile";
+pub const RENDER: &str = "state.render";
 pub const PILLAR: &str = "pillar";
 pub const FILE_STAT: &str = "file.stat";
 pub const FILE_LIST: &str = "file.list";
@@ -38,7 +40,7 @@ pub const JOB: &str = "job";
 
 /// Whether the answer to a request depends on which Salt master sent the job that asks.
 pub fn names_job(request: &str) -> bool {
-    [COMPILE, PILLAR, FILE_STAT, FILE_LIST, FILE_READ].contains(&request)
+    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ].contains(&request)
 }
 
 /// The most bytes of a file that travel in one request or reply.
@@ -79,6 +81,9 @@ pub struct Compile {
     pub grains: Map,
     /// The SHA-256 of the bytes of a plan that the minion still has.
     pub held: Option<Hash>,
+    /// Whether the minion reads [version 2](crate::plan) of a plan, and answers a template's
+    /// [questions](crate::render). The first release does neither.
+    pub reads_version_2: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -186,6 +191,7 @@ impl Compile {
             "pillarenv" => self.pillarenv, "pillar" => self.pillar, "exclude" => self.exclude,
             "grains" => self.grains, "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
             "test_given" => self.is_test_given, "config" => self.config,
+            "plan_version" => if self.reads_version_2 { 2 } else { 1 },
         }
     }
 
@@ -205,6 +211,7 @@ impl Compile {
             config: map_at(body, "config"),
             grains: map_at(body, "grains"),
             held: hash(body, "held"),
+            reads_version_2: number(body, "plan_version").is_some_and(|version| version >= 2),
         })
     }
 }
@@ -331,6 +338,7 @@ mod tests {
             mods: "a,b".into(),
             saltenv: Some("dev".into()),
             held: Some([7; 32]),
+            reads_version_2: true,
             ..Compile::default()
         };
         assert_eq!(Compile::from_value(&compile.clone().into_value()), Some(compile));

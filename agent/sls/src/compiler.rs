@@ -9,11 +9,13 @@ use skosh_data::{
 };
 
 use crate::{
-    Compiled, Errors, Machine, Minion, Site,
+    Compiled, Deferred, Errors, Machine, Minion, Site,
     error::Error,
     high::{self, Declaration, High},
     jinja::{Jinja, JinjaSettings},
-    low, order,
+    low,
+    machine::Gate,
+    order,
     sources::Sources,
     top::{self, Matches},
     tree::Tree,
@@ -36,6 +38,9 @@ pub struct Options {
     pub master_tops: Map,
     /// Whether those come before the names in the top files.
     pub master_tops_first: bool,
+    /// Whether the minion reads version 2 of a plan. If not, every template is rendered ahead and
+    /// `prereq` fails.
+    pub reads_version_2: bool,
 }
 
 impl Options {
@@ -56,6 +61,7 @@ impl Options {
 pub struct Compiler {
     tree: Tree,
     jinja: Jinja,
+    gate: Arc<Gate>,
     options: Options,
 }
 
@@ -68,7 +74,9 @@ fn split(names: &Value) -> Vec<Value> {
             .filter(|name| !name.is_empty())
             .map(Value::from)
             .collect(),
-        _ => names.as_list().unwrap_or_default().to_vec(),
+        Value::List(names) => names.clone(),
+        Value::Nil => Vec::new(),
+        number => vec![number.clone()],
     }
 }
 
@@ -91,8 +99,10 @@ impl Compiler {
         let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
         merge::maps(&mut pillar, options.pillar.clone());
         let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
-        let jinja = Jinja::new(site, pillar.into(), opts, Some(machine), options.jinja.clone());
-        Self { tree, jinja, options }
+        let gate = Gate::new(machine);
+        let jinja =
+            Jinja::new(site, pillar.into(), opts, Some(gate.clone()), options.jinja.clone());
+        Self { tree, jinja, gate, options }
     }
 
     pub fn show_top(mut self) -> Result<Value, Errors> {
@@ -167,13 +177,38 @@ impl Compiler {
 
     fn plan(mut self, mut high: High) -> Result<Compiled, Errors> {
         high.exclude.extend(split(&self.options.exclude));
-        let mut low_states = low::lower(high).and_then(order::order).map_err(sentences)?;
+        let Options { reads_version_2, .. } = self.options;
+        let lowered = low::lower(high, &self.jinja.globals.site.minion.grains);
+        let mut states =
+            lowered.and_then(|states| order::order(states, reads_version_2)).map_err(sentences)?;
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
-        low_states.iter_mut().for_each(|low| sources.resolve(low));
-        let (mut plan, contents) = (Plan { states: low_states }, sources.contents);
+        let deferred = if reads_version_2 {
+            self.gate.close();
+            Some(sources.resolve_ahead(&mut states)).filter(|deferred| !deferred.is_empty())
+        } else {
+            states.iter_mut().for_each(|low| sources.resolve(low));
+            None
+        };
+        let contents = sources.contents;
+        let globals = &self.jinja.globals;
+        let deferred = deferred.map(|states| Deferred {
+            states,
+            grains: globals.site.minion.grains.clone(),
+            pillar: globals.plain_pillar.clone(),
+        });
+        let mut plan = Plan { states };
         if self.jinja.globals.site.rules.failhard {
             plan.fail_hard();
         }
-        Ok(Compiled { plan, contents })
+        Ok(Compiled { plan, contents, deferred })
+    }
+
+    /// Resolves one of a plan's [deferred](Deferred) states, and gives it as a plan of its own.
+    /// `minion_files` has the bytes of its sources that are on the minion.
+    pub fn finish(mut self, mut low: LowState, minion_files: Map) -> Compiled {
+        let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
+        sources.minion_files = Some(minion_files);
+        sources.resolve(&mut low);
+        Compiled { plan: Plan { states: vec![low] }, contents: sources.contents, deferred: None }
     }
 }

@@ -247,6 +247,10 @@ impl Builder<'_> {
                 ));
                 continue;
             };
+            // Salt keeps its own data under such IDs, and runs none of them.
+            if id.starts_with("__") {
+                continue;
+            }
             match state_declarations(&id, sls, value, needs_function) {
                 Ok(states) => {
                     let (sls, env) = (sls.to_owned(), env.to_owned());

@@ -10,7 +10,7 @@
 //! | `high` | Follows the includes, and checks the form of each declaration |
 //! | `low` | Applies `extend`, `use`, `exclude` and `names`, leaving one low state for each call |
 //! | `order` | Resolves the requisites, and sorts the states as Salt would run them |
-//! | `sources` | Hashes the files that the states name, and renders their templates |
+//! | `sources` | Hashes the files that the states name, and renders their templates, or defers that to their turn |
 //!
 //! [`render_pillar`] shares the first two. [`check`] reads a tree without rendering it. Below them
 //! all, `tree` finds files by SLS name or URL, and [`Roots`] serves them from local folders.
@@ -23,6 +23,7 @@ mod gpg;
 mod high;
 mod jinja;
 mod low;
+mod machine;
 mod order;
 mod pillar;
 mod render;
@@ -38,10 +39,11 @@ use std::{collections::HashMap, sync::Arc};
 pub use compiler::{Compiler, Options};
 pub use error::{CallbackError, Error, Limit};
 pub use jinja::{JinjaOptions, JinjaSettings};
+pub use machine::Replay;
 pub use pillar::render_pillar;
 pub use roots::Roots;
 pub use rules::{BadSetting, Rules};
-use skosh_api::plan::{Hash, Plan};
+use skosh_api::plan::{Hash, LowState, Plan};
 use skosh_data::{
     args::Arguments,
     value::{Map, Value},
@@ -169,6 +171,18 @@ pub struct Compiled {
     pub plan: Plan,
     /// The content that each hash in the plan refers to.
     pub contents: HashMap<Hash, Content>,
+    /// There is none unless the plan defers a state.
+    pub deferred: Option<Deferred>,
+}
+
+/// What [`Compiler::finish`] needs, when the turn of a deferred state comes.
+#[derive(Clone, Debug, Default)]
+pub struct Deferred {
+    /// The states as they were written, by the hashes that the plan gives them.
+    pub states: HashMap<Hash, LowState>,
+    /// The grains and the pillar that the SLS files were rendered with.
+    pub grains: Value,
+    pub pillar: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

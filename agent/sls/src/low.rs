@@ -1,6 +1,8 @@
 //! Turns high data into one low state for each call. It applies `extend`, the `_in` requisites,
 //! `use`, `exclude` and `names`, in that order, as Salt does.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use skosh_api::plan::LowState;
 use skosh_data::{
@@ -14,7 +16,7 @@ use crate::{
     error::{Error, Limit, invalid},
     high::{Declaration, High},
     render::entry,
-    requisites::{is_requisite, is_reversed},
+    requisites::{is_direct, is_inherited, is_reversed},
 };
 
 /// A low state whose `order` and requisites are still among its arguments.
@@ -25,7 +27,8 @@ pub(crate) struct Unordered {
     pub(crate) name_order: usize,
 }
 
-pub(crate) fn lower(mut high: High) -> Result<Vec<Unordered>, Vec<Error>> {
+/// As in Salt, the states that the grain `state_runs_disabled` names are left out.
+pub(crate) fn lower(mut high: High, grains: &Value) -> Result<Vec<Unordered>, Vec<Error>> {
     let mut errors = Vec::new();
     let excluded = |kind: &str| -> Vec<String> {
         let typed = high.exclude.iter().map(|item| entry(item).unwrap_or(("sls", item)));
@@ -37,20 +40,24 @@ pub(crate) fn lower(mut high: High) -> Result<Vec<Unordered>, Vec<Error>> {
             errors.extend(extend(&mut high, &id, declaration, false).err());
         }
     }
-    for (id, declaration) in reversed_requisites(&high) {
+    for (id, declaration) in reversed_requisites(&high, &files) {
         errors.extend(extend(&mut high, &id, declaration, true).err());
     }
     if !errors.is_empty() {
         return Err(errors);
     }
     high.ids.retain(|id, declaration| {
-        !ids.contains(id) && !files.iter().any(|sls| glob::matches(sls, &declaration.sls))
+        let is_in_excluded_file = files.iter().any(|sls| glob::matches(sls, &declaration.sls));
+        !ids.contains(id) && !is_in_excluded_file
     });
     let mut states = Vec::new();
     for (id, declaration) in &high.ids {
         for (state, items) in &declaration.states {
             expand(id, declaration, state, items, &mut states).map_err(|error| vec![error])?;
         }
+    }
+    for pattern in grains.get("state_runs_disabled").and_then(Value::as_list).unwrap_or_default() {
+        states.retain(|state| !glob::matches(&python_str(pattern), &state.low.full_name()));
     }
     Ok(states)
 }
@@ -92,22 +99,30 @@ fn extend(high: &mut High, name: &str, extra: Declaration, strict: bool) -> Resu
 /// Applies one item of an extension. A requisite is appended to the existing one, and anything else
 /// replaces it.
 fn overlay(items: &mut Vec<Value>, new: Value) {
-    let same = |old: &&mut Value| match (entry(old), entry(&new)) {
+    let is_same = |old: &&mut Value| match (entry(old), entry(&new)) {
         (Some((old, _)), Some((new, _))) => old == new || (old, new) == ("names", "name"),
         _ => old.as_str().is_some() && new.as_str().is_some(),
     };
-    let Some(old) = items.iter_mut().find(same) else { return items.push(new) };
-    if let (Value::Map(Map(pairs)), Some((key, Value::List(more)))) = (&mut *old, entry(&new))
-        && let Some((_, Value::List(targets))) = pairs.first_mut()
-        && is_requisite(key)
-    {
-        return targets.extend(more.iter().cloned());
+    let mut is_new = true;
+    for old in items.iter_mut().filter(is_same) {
+        is_new = false;
+        if let (Value::Map(Map(pairs)), Some((key, Value::List(more)))) = (&mut *old, entry(&new))
+            && let Some((_, Value::List(targets))) = pairs.first_mut()
+            && is_direct(key)
+        {
+            targets.extend_from_slice(more);
+        } else {
+            *old = new.clone();
+        }
     }
-    *old = new;
+    if is_new {
+        items.push(new);
+    }
 }
 
-/// Each `_in` requisite and each `use`, as an extension of the state that it changes.
-fn reversed_requisites(high: &High) -> Vec<(String, Declaration)> {
+/// Each `_in` requisite and each `use`, as an extension of the state that it changes. The `_in`
+/// requisites of `excluded` files go with their states.
+fn reversed_requisites(high: &High, excluded: &[String]) -> Vec<(String, Declaration)> {
     let mut extensions = Vec::new();
     for (id, declaration) in &high.ids {
         let mut add = |id: &str, state: &str, items| {
@@ -123,8 +138,16 @@ fn reversed_requisites(high: &High) -> Vec<(String, Declaration)> {
             let reversed =
                 items.iter().filter_map(entry).filter(|(key, _)| is_reversed(key) || *key == "use");
             for (key, value) in reversed {
+                let kind = key.strip_suffix("_in").filter(|kind| *kind != "use");
+                let has_no_effect = match kind {
+                    Some(_) => excluded.contains(&declaration.sls),
+                    None => value.as_list().is_none(),
+                };
+                if has_no_effect {
+                    continue;
+                }
                 for (its_state, name) in targets(high, value) {
-                    if let Some(kind) = key.strip_suffix("_in").filter(|kind| *kind != "use") {
+                    if let Some(kind) = kind {
                         let back = map! { state.as_str() => id.as_str() };
                         add(&name, &its_state, vec![map! { kind => vec![back] }]);
                         continue;
@@ -169,26 +192,25 @@ fn targets(high: &High, value: &Value) -> Vec<(String, String)> {
                 let is_named =
                     |items: &[Value]| items.iter().any(|item| item.get("name") == Some(name));
                 let one = by_id.or_else(|| all().find(|(_, _, (_, items))| is_named(items)));
-                // A target that is not found is passed on, so that it is reported as Salt reports a
-                // missing `module: name` target.
-                found.push(
-                    one.map_or(("id".to_owned(), python_str(name)), |(id, _, (state, _))| {
-                        (state.clone(), id.clone())
-                    }),
-                );
+                // Salt passes over a bare name that it does not find.
+                found.extend(match one {
+                    Some((id, _, (state, _))) => Some((state.clone(), id.clone())),
+                    None => bare.map(|_| ("id".to_owned(), python_str(name))),
+                });
             }
         }
     }
     found
 }
 
-/// The arguments that `use` passes from one state to another.
+/// The arguments that `use` passes from one state to another. Salt sees only those that are a list
+/// item of their own.
 fn inherited(from: &[Value], to: &[Value]) -> Vec<Value> {
-    let passes = |key: &str| {
-        let is_own = ["name", "names"].contains(&key) || is_requisite(key);
-        !is_own && to.iter().all(|item| item.get(key).is_none())
-    };
-    from.iter().filter(|item| entry(item).is_some_and(|(key, _)| passes(key))).cloned().collect()
+    fn sole_key(item: &Value) -> Option<&str> {
+        entry(item).filter(|_| item.as_map().map(Map::len) == Some(1)).map(|(key, _)| key)
+    }
+    let passes = |key: &str| is_inherited(key) && to.iter().all(|item| item.get(key).is_none());
+    from.iter().filter(|item| sole_key(item).is_some_and(passes)).cloned().collect()
 }
 
 fn gather(arguments: &mut Map, items: &[Value]) {
@@ -211,10 +233,12 @@ fn expand(
     gather(&mut arguments, items);
     arguments.remove("state");
     let name = arguments.remove("name").filter(|name| name.as_str().is_some()).unwrap_or(id.into());
-    let listed = arguments.remove("names").unwrap_or_default();
-    let listed = listed.as_list().filter(|names| !names.is_empty());
-    let mut seen = std::collections::HashSet::new();
-    for item in listed.unwrap_or(std::slice::from_ref(&name)) {
+    arguments.remove("names");
+    let listed = names(items);
+    // Of two entries with one name and different arguments, the later holds.
+    let mut by_name = IndexMap::new();
+    let unlisted = listed.is_empty().then_some((0, &name));
+    for (name_order, item) in (1..).zip(listed).chain(unlisted) {
         let mut arguments = arguments.clone();
         let name = match item.as_map().and_then(|map| map.iter().next()) {
             Some((name, own)) => {
@@ -223,23 +247,25 @@ fn expand(
             }
             None => item.clone(),
         };
-        let name = python_str(&name);
-        if !seen.insert(name.clone()) {
-            continue;
-        }
-        if states.len() >= MAX_STATES {
+        by_name.insert(python_str(&name), (name_order, arguments));
+        if states.len() + by_name.len() > MAX_STATES {
             return Err(Limit::States.into());
         }
+    }
+    for (name, (name_order, arguments)) in by_name {
         let [state, function, id, sls, env] =
             [state, function, id, &declaration.sls, &declaration.env].map(str::to_owned);
         let low =
             LowState { state, function, id, name, sls, env, arguments, ..LowState::default() };
-        let name_order = if listed.is_some() { seen.len() } else { 0 };
-        states.push(Unordered {
-            low,
-            included_from: declaration.included_from.clone(),
-            name_order,
-        });
+        let included_from = declaration.included_from.clone();
+        states.push(Unordered { low, included_from, name_order });
     }
     Ok(())
+}
+
+/// The entries of every `names` of a state, without repeats.
+fn names(items: &[Value]) -> Vec<&Value> {
+    let mut seen = HashSet::new();
+    let lists = items.iter().filter_map(|item| item.get("names")?.as_list());
+    lists.flatten().filter(|name| seen.insert(name.encode())).collect()
 }

@@ -36,7 +36,8 @@ class Case:
     files: dict = field(default_factory=dict)
     # A shell script that runs in `TREE` once the files are there, for modes, links and archives.
     serve: str = ""
-    pillar: dict = field(default_factory=dict)
+    # The pillar, or the text of its SLS file.
+    pillar: dict | str = field(default_factory=dict)
     # More arguments for `state.sls`, such as `exclude`.
     arguments: dict = field(default_factory=dict)
     runs: tuple = ("dry", "first", "second")
@@ -60,7 +61,8 @@ class Case:
             path.write_bytes(contents if isinstance(contents, bytes) else os.fsencode(contents))
         shell(self.serve, TREE)
         (PILLAR / "top.sls").write_text("base: {'*': [all]}")
-        (PILLAR / "all.sls").write_text("#!yaml\n" + _yaml(self.pillar))
+        is_text = isinstance(self.pillar, str)
+        (PILLAR / "all.sls").write_text(self.pillar if is_text else "#!yaml\n" + _yaml(self.pillar))
 
     def __str__(self):
         parts = {"states": self.sls, "lower": self.lower, "before": self.before}

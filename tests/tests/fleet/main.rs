@@ -15,4 +15,5 @@ mod schedules;
 mod service;
 mod signals;
 mod states;
+mod turns;
 mod updates;

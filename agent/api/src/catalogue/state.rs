@@ -57,20 +57,16 @@ pub const COMMON_ARGUMENTS: &[Arguments] = &[
         "timeout",
         "success_retcodes",
         "cmd_opts_exclude",
-    ]),
-    NoEffect(&["reload_modules"], "there are no Python modules to load"),
-    NoEffect(&["reload_grains", "reload_pillar"], "the whole run is compiled before it starts"),
-    NoEffect(&["aggregate"], "each state runs on its own, with the same end result"),
-    Refused(&[
+        "reload_grains",
+        "reload_pillar",
         "parallel",
         "fire_event",
         "no_log",
-        "runas",
-        "runas_password",
-        "umask",
-        "provider",
         "onfail_stop",
     ]),
+    NoEffect(&["reload_modules", "force_reload_modules"], "there are no Python modules to load"),
+    NoEffect(&["aggregate"], "each state runs on its own, with the same end result"),
+    Refused(&["runas", "runas_password", "umask", "provider"]),
 ];
 
 /// The access lists of Windows, which several states take in Salt.

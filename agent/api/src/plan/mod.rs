@@ -4,18 +4,28 @@
 //! plan.
 //!
 //! ```text
-//! plan       [version = 1, [low, ...]]
-//! low        [state, function, id, name, sls, env, {arguments}, [requisite, ...], [file, ...], error | nil]
-//! requisite  [kind, index of a low state]
+//! plan       [version, [low, ...]]
+//! low        [state, function, id, name, sls, env, {arguments}, [requisite, ...], [file, ...], error | nil,
+//!             role, deferred (32 bytes) | nil, has slots]
+//! requisite  [kind, index of a low state, turn]
 //! file       [source, path, sha256 (32 bytes), size, mode]
+//! role       nil | true for a check | the index of this state's check
 //! ```
+//!
+//! Version 2 added a low state's last three items, a requisite's last, and the kind `prereq`. They
+//! are left out where they say nothing, and a plan that needs none of them has version 1.
 //!
 //! Items past the end of a list belong to a later release and are ignored. A change that an older
 //! minion must not overlook needs a new version, or a new kind of requisite.
 
+pub mod slots;
+#[cfg(test)]
+mod tests;
+
 use skosh_data::value::{Map, Value};
 
-pub const VERSION: i64 = 1;
+/// The module and the function of a state that stands for a `listen` whose target does not exist.
+pub const LISTEN_ERROR: &str = "Listen_Error";
 
 /// A SHA-256 digest.
 pub type Hash = [u8; 32];
@@ -54,6 +64,24 @@ pub struct LowState {
     pub files: Vec<File>,
     /// If this is set, the state fails with this comment once its requisites let it run.
     pub error: Option<String>,
+    pub role: Role,
+    /// If this is set, the master has not yet looked at the state's sources and templates. The
+    /// minion [asks for them](crate::render) by this hash when the state is about to run.
+    pub deferred: Option<Hash>,
+    /// Whether the name or the arguments were written with [`slots`]. Text that the master has put
+    /// there is never one, whatever it looks like.
+    pub has_slots: bool,
+}
+
+/// The target of a `prereq` is in the plan twice: first as a check, and later as itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Plain,
+    /// A dry run, which tells the states with the `prereq` whether this one would change anything.
+    Check,
+    /// The state whose check has this index.
+    Checked(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,10 +90,13 @@ pub struct Requisite {
     /// The index of the target. It is always an earlier state, except for
     /// [`RequisiteKind::Listen`].
     pub index: usize,
+    /// Listeners react in the order of their lowest turn whose target changed. For other kinds it
+    /// is 0.
+    pub turn: u32,
 }
 
 /// The compiler has reversed the `_in` forms into these. The numbers are part of the wire format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RequisiteKind {
     Require = 0,
     RequireAny = 1,
@@ -79,11 +110,13 @@ pub enum RequisiteKind {
     OnfailAll = 8,
     /// If the target changed, this state's `mod_watch` runs as `listener_ID` after the last state.
     Listen = 9,
+    /// The target is a [check](Role::Check), and this state runs only if that predicts a change.
+    Prereq = 10,
 }
 
 impl RequisiteKind {
     /// Each kind with Salt's name for it, at the index of its number.
-    pub const ALL: [(Self, &'static str); 10] = [
+    pub const ALL: [(Self, &'static str); 11] = [
         (Self::Require, "require"),
         (Self::RequireAny, "require_any"),
         (Self::Watch, "watch"),
@@ -94,6 +127,7 @@ impl RequisiteKind {
         (Self::OnfailAny, "onfail_any"),
         (Self::OnfailAll, "onfail_all"),
         (Self::Listen, "listen"),
+        (Self::Prereq, "prereq"),
     ];
 }
 
@@ -131,7 +165,8 @@ impl Plan {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        Value::List(vec![VERSION.into(), self.states.iter().map(LowState::to_value).collect()])
+        let version = if self.states.iter().any(LowState::needs_version_2) { 2 } else { 1 };
+        Value::List(vec![version.into(), self.states.iter().map(LowState::to_value).collect()])
             .encode()
     }
 
@@ -139,7 +174,7 @@ impl Plan {
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
         let value = Value::decode(bytes).map_err(|_| Error::Malformed)?;
         let mut fields = Fields::of(value)?;
-        if fields.number()? != VERSION as u64 {
+        if !matches!(fields.number()?, 1 | 2) {
             return Err(Error::TooNew);
         }
         let items = fields.list()?;
@@ -168,11 +203,25 @@ impl LowState {
         self.files.iter().find(|file| file.source == source && file.path.is_empty())
     }
 
-    fn to_value(&self) -> Value {
+    /// Whether the state calls `grains.setval`, whose effect the rest of the run sees without a
+    /// reload.
+    pub fn sets_grains(&self) -> bool {
+        let keys = self.arguments.iter().filter_map(|(key, _)| key.as_str());
+        self.state == "module"
+            && keys.chain([&*self.name]).any(|it| it.starts_with("grains.setval"))
+    }
+
+    fn needs_version_2(&self) -> bool {
+        self.role != Role::Plain || self.deferred.is_some() || self.has_slots
+    }
+
+    pub fn to_value(&self) -> Value {
         let names = [&self.state, &self.function, &self.id, &self.name, &self.sls, &self.env];
         let mut items: Vec<Value> = names.iter().map(|name| name.as_str().into()).collect();
-        let requisite =
-            |r: &Requisite| Value::List(vec![(r.kind as i64).into(), (r.index as i64).into()]);
+        let requisite = |it: &Requisite| -> Value {
+            let turn = Some(i64::from(it.turn)).filter(|turn| *turn > 0);
+            [it.kind as i64, it.index as i64].into_iter().chain(turn).collect()
+        };
         let file = |file: &File| {
             Value::List(vec![
                 file.source.as_str().into(),
@@ -186,6 +235,15 @@ impl LowState {
         items.push(self.requisites.iter().map(requisite).collect());
         items.push(self.files.iter().map(file).collect());
         items.push(self.error.as_deref().into());
+        if self.needs_version_2() {
+            items.push(match self.role {
+                Role::Plain => Value::Nil,
+                Role::Check => true.into(),
+                Role::Checked(index) => (index as i64).into(),
+            });
+            items.push(self.deferred.map(|hash| Value::Bytes(hash.into())).into());
+            items.push(self.has_slots.into());
+        }
         items.into()
     }
 
@@ -206,17 +264,27 @@ impl LowState {
             if index >= if kind == RequisiteKind::Listen { count } else { position } as u64 {
                 return Err(Error::Malformed);
             }
-            low.requisites.push(Requisite { kind, index: index as usize });
+            let turn = fields.number().unwrap_or(0) as u32;
+            low.requisites.push(Requisite { kind, index: index as usize, turn });
         }
         for item in fields.list()? {
             let mut fields = Fields::of(item)?;
-            let (source, path, hash) = (fields.text()?, fields.text()?, fields.next());
-            let hash = hash.as_bytes().and_then(|hash| hash.try_into().ok());
-            let hash = hash.ok_or(Error::Malformed)?;
+            let (source, path) = (fields.text()?, fields.text()?);
+            let hash = fields.hash()?.ok_or(Error::Malformed)?;
             let (size, mode) = (fields.number()?, fields.number()? as u32);
             low.files.push(File { source, path, hash, size, mode });
         }
         low.error = fields.text().ok();
+        low.role = match fields.next() {
+            Value::Nil => Role::Plain,
+            Value::Bool(true) => Role::Check,
+            Value::Int(index) if (0..position as i64).contains(&index) => {
+                Role::Checked(index as usize)
+            }
+            _ => return Err(Error::Malformed),
+        };
+        low.deferred = fields.hash()?;
+        low.has_slots = fields.next() == Value::Bool(true);
         Ok(low)
     }
 }
@@ -242,65 +310,16 @@ impl Fields {
         if let Value::Str(text) = self.next() { Ok(text) } else { Err(Error::Malformed) }
     }
 
+    fn hash(&mut self) -> Result<Option<Hash>, Error> {
+        match self.next() {
+            Value::Nil => Ok(None),
+            hash => {
+                hash.as_bytes().and_then(|it| it.try_into().ok()).map(Some).ok_or(Error::Malformed)
+            }
+        }
+    }
+
     fn number(&mut self) -> Result<u64, Error> {
         self.next().as_int().and_then(|number| number.try_into().ok()).ok_or(Error::Malformed)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn plan(kind: RequisiteKind, index: usize) -> Plan {
-        let first = LowState {
-            state: "file".into(),
-            function: "managed".into(),
-            id: "i".into(),
-            name: "/n".into(),
-            sls: "s".into(),
-            env: "base".into(),
-            arguments: Map(vec![("mode".into(), 644.into())]),
-            files: vec![File { source: "u".into(), hash: [b'h'; 32], size: 3, ..File::default() }],
-            ..LowState::default()
-        };
-        let requisites = vec![Requisite { kind, index }];
-        Plan {
-            states: vec![
-                first,
-                LowState { requisites, error: Some("e".into()), ..LowState::default() },
-            ],
-        }
-    }
-
-    const GOLDEN: &[u8] = b"\x92\x01\x92\
-        \x9a\xa4file\xa7managed\xa1i\xa2/n\xa1s\xa4base\x81\xa4mode\xcd\x02\x84\x90\
-        \x91\x95\xa1u\xa0\xc4\x20hhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhh\x03\x00\xc0\
-        \x9a\xa0\xa0\xa0\xa0\xa0\xa0\x80\x91\x92\x02\x00\x90\xa1e";
-
-    #[test]
-    fn a_plan_has_golden_bytes() {
-        let plan = plan(RequisiteKind::Watch, 0);
-        assert_eq!(plan.encode(), GOLDEN);
-        assert_eq!(plan.states[0].tag(), "file_|-i_|-/n_|-managed");
-        assert_eq!(Plan::decode(GOLDEN), Ok(plan));
-        for (number, (kind, _)) in RequisiteKind::ALL.into_iter().enumerate() {
-            assert_eq!(kind as usize, number);
-        }
-    }
-
-    #[test]
-    fn only_a_listener_may_point_forwards() {
-        let decode = |kind, index| Plan::decode(&plan(kind, index).encode()).err();
-        assert_eq!(decode(RequisiteKind::Require, 1), Some(Error::Malformed));
-        assert_eq!(decode(RequisiteKind::Listen, 1), None);
-        assert_eq!(decode(RequisiteKind::Listen, 2), Some(Error::Malformed));
-    }
-
-    #[test]
-    fn a_cut_plan_and_a_later_version_are_refused() {
-        for len in 0..GOLDEN.len() {
-            assert_eq!(Plan::decode(&GOLDEN[..len]), Err(Error::Malformed));
-        }
-        assert_eq!(Plan::decode(b"\x92\x02\x90"), Err(Error::TooNew));
     }
 }

@@ -1,31 +1,25 @@
 //! `state.compile`: from a minion's request to its plan.
 
-use std::{
-    rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use skosh_api::{
     catalogue::CATALOGUE,
+    plan::Hash,
     policy::{PILLAR_ERRORS, PILLAR_FAILED, PillarPolicy},
-    requests::{Compile, Compiled, MAX_HELD},
+    requests::{Compile, Compiled, JOB, MAX_HELD},
 };
 use skosh_data::{
-    args::Arguments,
     output::{Format, is_truthy},
     text::quoted,
     value::Value,
 };
-use skosh_sls::{CallbackError, Compiler, Errors, Machine};
+use skosh_sls::{Compiler, Errors};
 
 use super::{
     Error, Services,
+    calls::Calls,
     contents::Content,
-    inputs::{self, Inputs},
-    main_thread::MainThread,
+    inputs::{self, Inputs, Known},
     sha256,
 };
 use crate::hub::MinionRequest;
@@ -35,76 +29,87 @@ enum Output {
     Shown(Value),
 }
 
-/// The minion as its templates see it. A plan that calls the machine is never prefetched, since a
-/// call may change the machine, and the predicted run may never take place.
-struct WatchedMachine {
-    main_thread: MainThread,
-    is_prefetch: bool,
-    was_asked: Arc<AtomicBool>,
-}
-
-impl Machine for WatchedMachine {
-    fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
-        self.was_asked.store(true, Ordering::Relaxed);
-        if self.is_prefetch {
-            Err(Error::NotPrefetchable.into())
-        } else {
-            self.main_thread.call(function, arguments)
-        }
-    }
-}
-
 pub(super) async fn compile(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let request = Compile::from_value(&asked.body).ok_or(Error::Malformed)?;
-    let held = request.held;
-    let inputs = Inputs::gather(&services, &asked, &request).await?;
-    if let Some(refusal) = refusal(&inputs.pillar, &request.function) {
-        return Ok(Compiled::Errors(refusal).into_value());
-    } else if inputs::asks_for_dry_run(&inputs.pillar, &request)? {
-        return Ok(Compiled::DryRunOnly.into_value());
-    }
-    let (is_prefetch, asks_machine) = (asked.id.is_prefetch(), Arc::<AtomicBool>::default());
-    let (mut again, was_asked) = (request.clone(), asks_machine.clone());
-    let output =
-        MainThread::work(&services, &services.compilers, &asked.minion, move |main_thread| {
-            let machine =
-                WatchedMachine { main_thread: main_thread.clone(), is_prefetch, was_asked };
-            Ok(run(inputs.compiler(&main_thread, Arc::new(machine)), request))
-        });
-    let output = output.await?;
-    let asks_machine = asks_machine.load(Ordering::Relaxed);
-    if asks_machine && is_prefetch {
+    let (mut held, calls) = (request.held, Calls::of(&services, &asked, request.reads_version_2)?);
+    // A run that may wait for its turn must be compiled when that turn has come.
+    let may_wait = request.config.get("state_queue").is_some_and(is_truthy);
+    let mut reply = answer(&services, &asked, request, calls.clone()).await?;
+    if calls.was_asked() && asked.id.is_prefetch() {
         return Err(Error::NotPrefetchable);
     }
-    let reply = match output {
-        Err(errors) => Compiled::Errors(errors),
-        Ok(Output::Shown(value)) => Compiled::Shown(value),
-        Ok(Output::Plan(compiled)) => {
-            for (hash, content) in compiled.contents {
-                let content = match content {
-                    skosh_sls::Content::Rendered(bytes) => Content::Rendered(bytes.into()),
-                    skosh_sls::Content::Stored { env, path } => Content::Stored { env, path },
-                };
-                services.contents.borrow_mut().offer(&asked.minion, hash, content);
-            }
-            let plan = compiled.plan.encode();
-            let hash = sha256(&plan);
-            again.held = (plan.len() <= MAX_HELD).then_some(hash);
-            if held == Some(hash) { Compiled::Held } else { Compiled::Plan(plan) }
+    if let Some(question) = calls.question() {
+        return Ok(question.into_reply());
+    }
+    if let Compiled::Plan(plan) = &reply {
+        let (hash, is_kept) = (sha256(plan), plan.len() <= MAX_HELD);
+        if held == Some(hash) {
+            reply = Compiled::Held;
         }
-    };
-    // A run that may wait for its turn must be compiled when that turn has come.
-    let may_wait = again.config.get("state_queue").is_some_and(is_truthy);
-    let again = (!asks_machine && !may_wait).then(|| again.into_value());
+        held = is_kept.then_some(hash);
+    }
+    // The next request is predicted from this one's own keys, which differ between releases.
+    let again =
+        asked.body.as_map().filter(|_| !calls.was_asked() && !may_wait).cloned().map(|mut body| {
+            body.remove(JOB);
+            body.insert("held", held.map(|hash| Value::Bytes(hash.into())));
+            body.into()
+        });
     services.driver.with_hub(|hub, _| hub.remember_compile(asked.id, again));
     Ok(reply.into_value())
 }
 
+/// Compiles a run, lets the minion read its files, and remembers the states that it defers.
+pub(super) async fn answer(
+    services: &Rc<Services>,
+    asked: &MinionRequest,
+    request: Compile,
+    calls: Arc<Calls>,
+) -> Result<Compiled, Error> {
+    let inputs = Inputs::gather(services, asked, &request, Known::default()).await?;
+    if let Some(refusal) = refusal(&inputs.pillar, &request.function) {
+        return Ok(Compiled::Errors(refusal));
+    } else if inputs::asks_for_dry_run(&inputs.pillar, &request)? {
+        return Ok(Compiled::DryRunOnly);
+    }
+    let to_run = request.clone();
+    Ok(match inputs.compile(services, calls, |compiler| run(compiler, to_run)).await? {
+        Err(errors) => Compiled::Errors(errors),
+        Ok(Output::Shown(value)) => Compiled::Shown(value),
+        Ok(Output::Plan(compiled)) => {
+            offer(services, &asked.minion, compiled.contents);
+            if let Some(deferred) = compiled.deferred {
+                services.runs.borrow_mut().begin(&asked.minion, &request, deferred);
+            }
+            Compiled::Plan(compiled.plan.encode())
+        }
+    })
+}
+
+/// Lets the minion read the files of a plan.
+pub(super) fn offer(
+    services: &Services,
+    minion: &Rc<str>,
+    contents: HashMap<Hash, skosh_sls::Content>,
+) {
+    for (hash, content) in contents {
+        let content = match content {
+            skosh_sls::Content::Rendered(bytes) => Content::Rendered(bytes.into()),
+            skosh_sls::Content::Stored { env, path } => Content::Stored { env, path },
+        };
+        services.contents.borrow_mut().offer(minion, hash, content);
+    }
+}
+
+pub(super) fn pillar_errors(pillar: &Value) -> Option<Errors> {
+    let errors = pillar.get(PILLAR_ERRORS)?.as_list()?.iter().filter_map(Value::as_str);
+    Some([PILLAR_FAILED].into_iter().chain(errors).map(String::from).collect())
+}
+
 /// Why no state may run with this pillar.
 fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
-    if let Some(errors) = pillar.get(PILLAR_ERRORS).and_then(Value::as_list) {
-        let errors = errors.iter().filter_map(Value::as_str);
-        return Some([PILLAR_FAILED].into_iter().chain(errors).map(String::from).collect());
+    if let Some(errors) = pillar_errors(pillar) {
+        return Some(errors);
     }
     let function = format!("state.{function}");
     let blocks = |policy: PillarPolicy| policy.blocks("state.apply") && policy.blocks(&function);

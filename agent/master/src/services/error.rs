@@ -70,6 +70,10 @@ pub(crate) enum Error {
     /// Nobody sees this one, since the minion then makes the request itself.
     #[error("this plan depends on the machine")]
     NotPrefetchable,
+    #[error(
+        "the master no longer holds this run, and cannot compile the same state again; run this again"
+    )]
+    RunForgotten,
 
     #[error("the master cannot read {}: {}", quoted(.0), .1)]
     FileUnreadable(String, io::Error),

@@ -4,10 +4,10 @@ use std::{rc::Rc, sync::Arc};
 
 use skosh_api::requests::Compile;
 use skosh_data::{output::is_truthy, value::Value};
-use skosh_sls::{Compiler, JinjaSettings, Machine, Minion, Options};
+use skosh_sls::{Compiler, JinjaSettings, Minion, Options};
 
 use super::{
-    Error, Services, Setup, files::FileServer, main_thread::MainThread, pillar, salt,
+    Error, Services, Setup, calls::Calls, files::FileServer, main_thread::MainThread, pillar, salt,
     setup::TreeSettings,
 };
 use crate::hub::{MinionRequest, SaltMaster};
@@ -22,16 +22,25 @@ pub(super) struct Inputs {
     options: Options,
 }
 
+/// What a run that is under way has already settled.
+#[derive(Default)]
+pub(super) struct Known {
+    pub(super) grains: Option<Value>,
+    pub(super) pillar: Option<Value>,
+}
+
 impl Inputs {
     pub(super) async fn gather(
         services: &Rc<Services>,
         asked: &MinionRequest,
         request: &Compile,
+        known: Known,
     ) -> Result<Self, Error> {
         let (setup, salt_master) = (services.setup(), services.salt_master(asked));
         setup.check_support(&format!("state.{}", request.function))?;
         let minion = pillar::minion(services, &asked.minion, request.grains.clone())?;
-        let minion = Minion { config: request.config.clone(), ..minion };
+        let grains = known.grains.unwrap_or(minion.grains);
+        let minion = Minion { config: request.config.clone(), grains, ..minion };
         // Salt settles the environment of named files before it asks for the pillar.
         let names_files = matches!(&request.function[..], "sls" | "show_sls");
         let mut options = Options {
@@ -40,10 +49,14 @@ impl Inputs {
             exclude: request.exclude.clone(),
             test: request.test,
             master_tops_first: request.config.get("master_tops_first").is_some_and(is_truthy),
+            reads_version_2: request.reads_version_2,
             ..Options::default()
         };
         let with_override = Options { pillar: request.pillar.clone(), ..options.clone() };
-        let pillar = pillar::of(services, salt_master, minion.clone(), with_override).await?;
+        let pillar = match known.pillar {
+            Some(pillar) => pillar,
+            None => pillar::of(services, salt_master, minion.clone(), with_override).await?,
+        };
 
         let tree = match services.bridge() {
             Some(_) => salt::tree_settings(services, salt_master, &minion).await?,
@@ -59,11 +72,20 @@ impl Inputs {
         Ok(Self { pillar, setup, salt_master, tree, minion, options })
     }
 
-    /// Call it on the pool's thread that `main_thread` was given to.
-    pub(super) fn compiler(self, main_thread: &MainThread, machine: Arc<dyn Machine>) -> Compiler {
-        let files = FileServer::new(&self.setup, main_thread, self.salt_master);
-        let site = self.tree.site(Arc::new(files), self.minion);
-        Compiler::new(site, self.pillar, machine, self.options)
+    /// Gives `work` a compiler, on a thread of the pool.
+    pub(super) async fn compile<T: Send + 'static>(
+        self,
+        services: &Rc<Services>,
+        calls: Arc<Calls>,
+        work: impl FnOnce(Compiler) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let id = self.minion.id.clone();
+        MainThread::work(services, &services.compilers, &id, move |main_thread| {
+            let files = FileServer::new(&self.setup, &main_thread, self.salt_master);
+            let site = self.tree.site(Arc::new(files), self.minion);
+            Ok(work(Compiler::new(site, self.pillar, calls.machine(main_thread), self.options)))
+        })
+        .await
     }
 }
 

@@ -4,6 +4,7 @@
 //! of work has its own, so that a compilation which waits for its minion holds up no file or
 //! pillar.
 
+mod calls;
 mod compile;
 mod contents;
 mod downloads;
@@ -16,7 +17,9 @@ mod main_thread;
 mod pillar;
 mod pool;
 mod push;
+mod render;
 mod requests;
+mod runs;
 mod salt;
 mod setup;
 mod updates;
@@ -33,6 +36,7 @@ use self::{
     downloads::Downloads,
     error::Error,
     pool::Pool,
+    runs::Runs,
     salt::{Pieces, Sizes},
     setup::Setup,
     updates::Updates,
@@ -58,6 +62,7 @@ pub(crate) struct Services {
     bridge: Option<Bridge>,
     setup: RefCell<Arc<Setup>>,
     contents: RefCell<Contents>,
+    runs: RefCell<Runs>,
     downloads: Downloads,
     updates: Updates,
     pieces: RefCell<Pieces>,
@@ -84,6 +89,7 @@ impl Services {
             bridge,
             setup,
             contents: RefCell::new(Contents::new(contents::MAX_BYTES)),
+            runs: RefCell::new(Runs::new(runs::MAX_RUN_BYTES)),
             downloads: Downloads::default(),
             updates: Updates::default(),
             pieces: RefCell::default(),

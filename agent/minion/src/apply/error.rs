@@ -18,6 +18,14 @@ pub(crate) enum StateError {
 }
 
 impl StateError {
+    /// The failure of a function that a state has called.
+    pub(crate) fn of_call(fun: &str, failure: Failure) -> Self {
+        match failure {
+            Failure::Unsupported(_) => failure.into(),
+            failure => failure.sentence(fun).into(),
+        }
+    }
+
     /// The same kind of error with another comment.
     #[cfg(feature = "module")]
     pub(crate) fn reworded(&self, comment: String) -> Self {

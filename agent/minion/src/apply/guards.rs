@@ -8,31 +8,26 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{Done, State, StateError, Verdict, each};
-use crate::job::arguments::text;
+use super::{Done, State, StateError, Verdict, each, slots};
+use crate::job::{Failure, arguments::text};
 
 /// The arguments of a state that its conditions are run with.
 pub(super) const COMMAND_OPTIONS: &[&str] =
-    &["cwd", "runas", "env", "prepend_path", "umask", "timeout", "success_retcodes", "shell"];
+    &["cwd", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
 
 /// Returns the comment for a state that must be skipped. A condition that cannot be tested fails
 /// the state.
-pub(super) fn reason_to_skip(state: &State<'_>) -> Result<Option<String>, StateError> {
+pub(super) fn reason_to_skip(state: &mut State<'_>) -> Result<Option<String>, StateError> {
     let (mut skips, mut comments) = (false, Vec::new());
-    for (name, skips_if) in [("onlyif", false), ("unless", true)] {
-        let conditions = each(state.get(name));
-        let mut all_hold = true;
-        for condition in conditions {
-            all_hold = all_hold && holds(state, name, condition)?;
-        }
-        if !conditions.is_empty() {
-            skips |= all_hold == skips_if;
-            comments.push(format!("{name} condition is {all_hold}"));
+    for (name, test) in [("onlyif", onlyif as fn(&mut State<'_>) -> _), ("unless", unless)] {
+        if !each(state.get(name)).is_empty() {
+            let (skips_this, comment) = test(state)?;
+            skips |= skips_this;
+            comments.push(comment.to_owned());
         }
     }
-    let paths = state.texts("creates");
-    if !paths.is_empty() {
-        let exist = paths.iter().all(|path| Path::new(path).exists());
+    if state.has("creates") {
+        let exist = state.texts("creates").iter().all(|path| Path::new(path).exists());
         skips |= exist;
         comments.push(match state.get("creates") {
             _ if !exist => "Creates files not found".into(),
@@ -43,50 +38,92 @@ pub(super) fn reason_to_skip(state: &State<'_>) -> Result<Option<String>, StateE
     Ok(skips.then(|| comments.join("\n")))
 }
 
-fn holds(state: &State<'_>, name: &str, condition: &Value) -> Result<bool, StateError> {
-    match condition {
-        Value::Bool(truth) => Ok(*truth),
+/// Whether the state is skipped, and the line for its comment.
+type Finding = Result<(bool, &'static str), StateError>;
+
+fn onlyif(state: &mut State<'_>) -> Finding {
+    for condition in each(state.get("onlyif")) {
+        match holds(state, "onlyif", condition)? {
+            Some(true) => {}
+            Some(false) => return Ok((true, "onlyif condition is false")),
+            None => return Ok((false, "onlyif execution failed, bad type passed")),
+        }
+    }
+    Ok((false, "onlyif condition is true"))
+}
+
+fn unless(state: &mut State<'_>) -> Finding {
+    let mut finding = (false, "");
+    for condition in each(state.get("unless")) {
+        finding = match holds(state, "unless", condition)? {
+            Some(true) => (true, "unless condition is true"),
+            Some(false) => return Ok((false, "unless condition is false")),
+            None => (false, "unless condition is false, bad type passed"),
+        };
+    }
+    Ok(finding)
+}
+
+/// `None` for what is neither a command nor a call. Salt lets the state run then, even after an
+/// unquoted `false`.
+fn holds(state: &mut State<'_>, name: &str, condition: &Value) -> Result<Option<bool>, StateError> {
+    Ok(Some(match condition {
         Value::Str(_) => {
             let mut options = state.pick(COMMAND_OPTIONS);
-            state.texts("cmd_opts_exclude").iter().for_each(|name| drop(options.remove(name)));
-            // As in Salt, a state is skipped if its `cwd` does not exist yet.
-            let cwd = options.get("cwd").map(text);
-            if cwd.is_some_and(|cwd| Path::new(&cwd).has_root() && !Path::new(&cwd).is_dir()) {
-                return Ok(name == "unless");
+            // Leaving out `runas` changes nothing in Salt, where it holds for the whole state.
+            let excluded = state.texts("cmd_opts_exclude");
+            excluded.iter().filter(|name| *name != "runas").for_each(|it| drop(options.remove(it)));
+            match run(state, condition, options) {
+                // As in Salt, a state is skipped if its `cwd` or its user does not exist yet.
+                Err(Failure::Execution(_)) => name == "unless",
+                ran => ran.map_err(|failure| StateError::of_call("cmd.retcode", failure))?,
             }
-            succeeds(state, condition, options)
         }
         Value::Map(call) => {
             let mut named = call.clone();
             let fun = named.remove("fun").ok_or_else(|| format!("no `fun` argument in {name}"))?;
             let [positional, path] = ["args", "get_return"].map(|key| named.remove(key));
-            let positional = each(&positional.unwrap_or_default()).to_vec();
+            let mut positional = each(&positional.unwrap_or_default()).to_vec();
+            for value in positional.iter_mut().chain(named.0.iter_mut().map(|(_, value)| value)) {
+                slots::fill_value(state, value)?;
+            }
             let answer = state.call(&text(&fun), positional, named)?;
-            let value = match path {
+            let value = match path.filter(is_truthy) {
                 Some(path) => traverse::get(&answer.value, &text(&path), ":"),
                 None => Some(&answer.value),
             };
-            Ok(answer.retcode == 0 && value.is_some_and(is_truthy))
+            answer.retcode == 0 && value.is_some_and(is_truthy)
         }
-        _ => Err(format!("Each {name} must be a command, or a map with `fun`").into()),
-    }
+        other => {
+            let warning = format!("The {name} {} is not a command: it was ignored", text(other));
+            state.warnings.push(warning.into());
+            return Ok(None);
+        }
+    }))
 }
 
-fn succeeds(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, StateError> {
+/// Whether a command succeeds.
+fn run(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, Failure> {
     options.insert("ignore_retcode", true);
-    Ok(state.call("cmd.retcode", vec![command.clone()], options)?.value == Value::Int(0))
+    Ok(state.job.call("cmd.retcode", vec![command.clone()], options)?.value == Value::Int(0))
 }
 
-/// Replaces the verdict with that of `check_cmd`. For `file.managed`, `check_cmd` tests the new
-/// file instead, which that state does itself.
+/// Replaces the verdict with that of `check_cmd`, unless that would hide a refusal. For
+/// `file.managed`, `check_cmd` tests the new file instead, which that state does itself.
 pub(super) fn review(state: &State<'_>, verdict: Verdict) -> Verdict {
-    if !state.has("check_cmd") || state.low.state == "file" && state.low.function == "managed" {
+    let commands = each(state.get("check_cmd"));
+    let is_refused = matches!(verdict, Err(StateError::Unsupported(_)));
+    if commands.is_empty() || is_refused || state.low.full_name() == "file.managed" {
         return verdict;
     }
-    for command in each(state.get("check_cmd")) {
-        if !succeeds(state, command, Map::new())? {
-            return Err("check_cmd determined the state failed".into());
+    let mut checked = Ok(Done("check_cmd determined the state succeeded".into()));
+    for command in commands {
+        let ran = run(state, command, state.pick(&["runas"]));
+        if !ran.map_err(|failure| StateError::of_call("cmd.retcode", failure))? {
+            checked = Err("check_cmd determined the state failed".into());
+            break;
         }
     }
-    Ok(Done("check_cmd determined the state succeeded".into()))
+    // In Salt, the result of a `parallel` state arrives after its check, and replaces it.
+    if state.flag("parallel") { verdict } else { checked }
 }

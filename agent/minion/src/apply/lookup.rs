@@ -1,6 +1,10 @@
 //! Finds the body of a state, and checks the state's arguments against the catalogue.
 
-use skosh_api::{catalogue, catalogue::CATALOGUE, plan::LowState};
+use skosh_api::{
+    catalogue,
+    catalogue::CATALOGUE,
+    plan::{LowState, slots},
+};
 use skosh_data::value::Value;
 use skosh_host::settings::MinionSettings;
 
@@ -64,7 +68,8 @@ fn check_arguments(state: &mut State<'_>, entry: &catalogue::State) -> Result<()
     let refuse = |what: String| Err(Unsupported(format!("{what} is not supported by Skosh")));
     for (key, value) in state.low.arguments.iter() {
         let key = text(key);
-        if value.as_str().is_some_and(|text| text.starts_with("__slot__:")) {
+        // A master of the first release does not say which text was written as a slot.
+        if !state.low.has_slots && value.as_str().is_some_and(|it| it.starts_with(slots::PREFIX)) {
             return refuse(format!("The slot in the argument '{key}'"));
         }
         match entry.argument(&key) {
@@ -72,6 +77,7 @@ fn check_arguments(state: &mut State<'_>, entry: &catalogue::State) -> Result<()
                 return refuse(format!("The argument '{key}' of {name}"));
             }
             Some(_) => {}
+            None if entry.templated && key == "template" => {}
             None => state
                 .warnings
                 .push(format!("{name} has no argument '{key}': it was ignored").into()),

@@ -1,13 +1,20 @@
 //! Applies a plan of states, first to last, with Salt's results. Everything here blocks.
 //!
-//! `runner` walks the plan. For each state `requisites` decides whether it runs, `lookup` finds its
-//! body and checks its arguments, and `guards` tests its conditions. The body is given a [`State`].
+//! `runner` walks the plan, and for each state `requisites` decides whether it runs. In `call`,
+//! `lookup` finds its body and checks its arguments, `guards` tests its conditions, and `deferred`
+//! and `slots` fill in what had to wait for its turn. The body is given a [`State`], and `result`
+//! shapes what it returns.
 
+mod call;
+mod deferred;
 mod error;
 mod guards;
 mod lookup;
 pub(crate) mod requisites;
-pub(crate) mod runner;
+mod result;
+mod retry;
+mod runner;
+mod slots;
 
 use std::path::PathBuf;
 
@@ -17,14 +24,18 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+#[cfg(test)]
+#[cfg(unix)]
+pub(crate) use self::retry::MAX_ATTEMPTS;
 use self::runner::StateRun;
 pub(crate) use self::{
+    deferred::ask_master,
     error::StateError,
     lookup::{Lookup, StateFn},
     runner::apply,
 };
 use crate::{
-    job::{Failure, JobContext, Return, arguments, arguments::integer},
+    job::{JobContext, Return, arguments, arguments::integer},
     system::{
         Error, files,
         files::{Attributes, Content, hash::Checksum},
@@ -139,10 +150,7 @@ impl<'a> State<'a> {
         positional: Vec<Value>,
         named: Map,
     ) -> Result<Return, StateError> {
-        self.job.call(fun, positional, named).map_err(|failure| match failure {
-            Failure::Unsupported(_) => failure.into(),
-            failure => failure.sentence(fun).into(),
-        })
+        self.job.call(fun, positional, named).map_err(|failure| StateError::of_call(fun, failure))
     }
 
     pub(crate) fn change(&mut self, key: &str, value: impl Into<Value>) {

@@ -5,7 +5,7 @@ use skosh_api::{
     plan::{LowState, RequisiteKind, RequisiteKind::*},
 };
 
-use super::runner::{StateResult, StateRun};
+use super::{result::StateResult, runner::StateRun};
 
 pub(super) enum Decision {
     Run,
@@ -13,14 +13,6 @@ pub(super) enum Decision {
     RunAndReact,
     Skip(&'static str),
     Fail(String),
-}
-
-fn failed(outcome: &StateResult) -> bool {
-    outcome.result == Some(false)
-}
-
-fn changed(outcome: &StateResult) -> bool {
-    !failed(outcome) && !outcome.changes.is_empty()
 }
 
 /// The states that `low` names in requisites of these kinds, with their results.
@@ -34,32 +26,37 @@ pub(crate) fn targets<'a>(
 }
 
 pub(super) fn judge(run: &StateRun<'_>, low: &LowState) -> Decision {
+    if low.requisites.is_empty() {
+        return Decision::Run;
+    }
     let has = |kinds: &[RequisiteKind], holds: fn(&StateResult) -> bool| {
-        targets(run, low, kinds).iter().any(|(_, outcome)| holds(outcome))
+        targets(run, low, kinds).iter().any(|(_, result)| holds(result))
     };
-    let succeeded = |outcome: &StateResult| !failed(outcome) && outcome.ran;
-    let none_will_do = |kind| has(&[kind], failed) && !has(&[kind], succeeded);
-    if has(&[Require, Watch], failed) || none_will_do(RequireAny) || none_will_do(WatchAny) {
-        let mut names = Vec::new();
-        for (target, outcome) in targets(run, low, &RequisiteKind::ALL.map(|(kind, _)| kind)[..9]) {
-            let sls = if target.sls.is_empty() { "None" } else { &target.sls };
-            let name = format!("{sls}.{}", target.id);
-            if failed(outcome) && !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        return Decision::Fail(format!("One or more requisite failed: {}", names.join(", ")));
+    let failed = StateResult::has_failed;
+    let changed = |it: &StateResult| !it.has_failed() && !it.changes.is_empty();
+    let succeeded = |it: &StateResult| !it.has_failed() && it.ran;
+    // For a state that cannot react, `watch_any` adds to the targets of `require_any`.
+    let reacts = CATALOGUE.state(&low.full_name()).is_none() || run.lookup.mod_watch(low).is_some();
+    let choices: &[&[_]] =
+        if reacts { &[&[RequireAny], &[WatchAny]] } else { &[&[RequireAny, WatchAny]] };
+    let none_will_do = |kinds: &&[_]| has(kinds, failed) && !has(kinds, succeeded);
+    if has(&[Require, Watch, Prereq], failed) || choices.iter().any(none_will_do) {
+        return Decision::Fail(name_failures(run, low));
+    }
+
+    // If a state's `prereq` targets disagree, it runs whatever its other requisites say.
+    if has(&[Prereq], |check| check.result.is_some()) {
+        let predicts_change = has(&[Prereq], |check| check.result.is_none());
+        return if predicts_change { Decision::Run } else { Decision::Skip("No changes detected") };
     }
 
     // In a dry run a state that would change something may yet fail.
-    let is_fine = |outcome: &StateResult| outcome.result == Some(true);
-    let may_fail = |outcome: &StateResult| outcome.result != Some(true) && outcome.ran;
+    let is_fine = |it: &StateResult| it.result == Some(true);
+    let may_fail = |it: &StateResult| it.result != Some(true) && it.ran;
     let all_fine = |kind| has(&[kind], is_fine) && !has(&[kind], may_fail);
     let nothing_failed = all_fine(Onfail) || all_fine(OnfailAny) || has(&[OnfailAll], is_fine);
     let has_change = has(&[Onchanges, OnchangesAny], changed);
-    let reacts =
-        || CATALOGUE.state(&low.full_name()).is_none() || run.lookup.mod_watch(low).is_some();
-    let has_news = has(&[Watch, WatchAny], changed) && reacts();
+    let has_news = reacts && has(&[Watch, WatchAny], changed);
     if nothing_failed && !(has_change && has_news) {
         Decision::Skip("State was not run because onfail req did not change")
     } else if !has_change && has(&[Onchanges, OnchangesAny], |_| true) {
@@ -69,4 +66,18 @@ pub(super) fn judge(run: &StateRun<'_>, low: &LowState) -> Decision {
     } else {
         Decision::Run
     }
+}
+
+fn name_failures(run: &StateRun<'_>, low: &LowState) -> String {
+    let mut awaited = Vec::from(RequisiteKind::ALL.map(|(kind, _)| kind));
+    awaited.retain(|kind| *kind != Listen);
+    let mut names = Vec::new();
+    for (target, result) in targets(run, low, &awaited) {
+        let sls = if target.sls.is_empty() { "None" } else { &target.sls };
+        let name = format!("{sls}.{}", target.id);
+        if result.has_failed() && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    format!("One or more requisite failed: {}", names.join(", "))
 }

@@ -1,252 +1,216 @@
-//! The run as a whole: order, retries, listeners, and the shape of each result.
+//! The run as a whole: the states in their order, and then the listeners.
 
-use std::time::{Duration, Instant};
-
-use skosh_api::plan::{LowState, Plan, RequisiteKind};
+use skosh_api::{
+    plan::{LISTEN_ERROR, LowState, Plan, RequisiteKind, Role},
+    requests::Compile,
+};
 use skosh_data::{
-    calendar::WallTime,
+    map,
     output::is_truthy,
     value::{Map, Value},
 };
-use skosh_os::machine;
 
 use super::{
-    Done, Lookup, State, StateError, Would, guards,
+    Lookup,
+    call::Call,
+    deferred::Reloads,
     requisites::{self, Decision},
+    result::StateResult,
 };
-use crate::job::{Failure, FunctionResult, JobContext, Return, arguments, arguments::integer};
+use crate::job::{Failure, FunctionResult, JobContext, Return};
 
 /// Salt's exit code for a run in which a state failed.
 const STATE_FAILURE: i32 = 2;
-/// The most attempts that `retry` may ask for.
-pub(crate) const MAX_ATTEMPTS: i64 = 10_000;
-/// How many failed attempts a comment describes. They are the first ones.
-const MAX_ATTEMPTS_TOLD: i64 = 100;
+
 pub(crate) struct StateRun<'a> {
-    job: &'a JobContext,
+    pub(super) job: &'a JobContext,
     pub plan: &'a Plan,
-    test: bool,
+    /// What the master was asked for, which also says whether this is a dry run.
+    pub(super) request: &'a Compile,
+    /// Whether the states' bodies are left out.
+    pub(super) is_mock: bool,
     pub lookup: &'a Lookup,
     /// The results of the states so far, at their indices in the plan.
     pub results: Vec<StateResult>,
+    /// Salt counts every call, so a retry or a `mod_watch` leaves a gap in the results' numbers.
+    calls: u32,
+    pub(super) reloads: Reloads,
     /// Whether the lists of packages have been fetched since a repository last changed.
     #[cfg(feature = "pkg")]
     pub is_refreshed: std::cell::Cell<bool>,
 }
 
-#[derive(Default)]
-pub(crate) struct StateResult {
-    /// This is `None` in a dry run, for a state that would change something.
-    pub result: Option<bool>,
-    comment: String,
-    pub changes: Map,
-    warnings: Vec<Value>,
-    /// Whether its requisites let it run.
-    pub ran: bool,
-    /// Whether `unless`, `onlyif` or `creates` kept it from running.
-    was_guarded: bool,
-    /// Whether it failed because it asks for something that Skosh does not support.
-    was_refused: bool,
-    /// Salt counts every call, so a retry or a `mod_watch` leaves a gap in the numbers.
-    calls: u32,
-    started: u64,
-    spent: Duration,
-}
-
 /// Applies the plan and gives Salt's return for the whole run. It fails only if the job is ended.
-pub(crate) fn apply(job: &JobContext, plan: &Plan, test: bool, lookup: &Lookup) -> FunctionResult {
+pub(crate) fn apply(
+    job: &JobContext,
+    plan: &Plan,
+    request: &Compile,
+    is_mock: bool,
+    lookup: &Lookup,
+) -> FunctionResult {
     let mut run = StateRun {
         job,
         plan,
-        test,
-        results: Vec::new(),
+        request,
+        is_mock,
         lookup,
+        results: Vec::new(),
+        calls: 0,
+        reloads: Reloads::default(),
         #[cfg(feature = "pkg")]
         is_refreshed: false.into(),
     };
-    let stops = |low: &LowState, outcome: &StateResult| {
-        outcome.result == Some(false)
-            && !test
-            && low.arguments.get("failhard").is_some_and(is_truthy)
+    run.run_states()?;
+    let mut afterwards = run.run_listeners()?;
+    afterwards.extend(run.missing_listeners());
+
+    let has_failed = |(index, result): (usize, &StateResult)| {
+        result.number.is_some() && result.has_failed() && !run.is_handled(index)
     };
-    for low in &plan.states {
-        let outcome = run.step(low)?;
-        let stops = stops(low, &outcome);
-        run.results.push(outcome);
-        if stops {
-            break;
+    let has_failed = run.results.iter().enumerate().any(has_failed)
+        || afterwards.iter().any(|(_, result)| result.has_failed());
+    let mut returned = Map::new();
+    let mut report = |low: &LowState, result: StateResult| {
+        if result.number.is_some() {
+            returned.0.push((low.tag().into(), result.into_value(low)));
         }
-    }
-    let mut listeners = Vec::new();
-    for low in &plan.states {
-        let changed =
-            |index| run.results.get(index).is_some_and(|it: &StateResult| !it.changes.is_empty());
-        if low.requisites.iter().any(|it| it.kind == RequisiteKind::Listen && changed(it.index)) {
-            let mut listener = LowState { id: format!("listener_{}", low.id), ..low.clone() };
-            listener.requisites.clear();
-            let outcome = run.call(&listener, true)?;
-            let stops = stops(low, &outcome);
-            listener.function = "mod_watch".into();
-            listeners.push((listener, outcome));
+    };
+    plan.states.iter().zip(run.results).for_each(|(low, result)| report(low, result));
+    afterwards.into_iter().for_each(|(low, result)| report(&low, result));
+    Ok(Return { value: returned.into(), retcode: if has_failed { STATE_FAILURE } else { 0 } })
+}
+
+pub(super) fn is_on(low: &LowState, argument: &str) -> bool {
+    low.arguments.get(argument).is_some_and(is_truthy)
+}
+
+impl StateRun<'_> {
+    fn run_states(&mut self) -> Result<(), Failure> {
+        for low in self.plan.states.iter().take_while(|low| low.state != LISTEN_ERROR) {
+            let result = match self.check_of(low) {
+                // Requisites that keep a state's check from running have decided for the state too.
+                Some(check) if !check.ran => StateResult { number: None, ..check.clone() },
+                _ => {
+                    let result = self.step(low)?;
+                    let is_prediction = low.role == Role::Check && result.ran;
+                    if is_prediction { result } else { self.conclude(low, result) }
+                }
+            };
+            let stops = self.stops(low, &result);
+            self.results.push(result);
             if stops {
                 break;
             }
         }
+        Ok(())
     }
 
-    let (mut returned, mut calls, mut retcode) = (Map::new(), 0, 0);
-    let mut report = |low: &LowState, outcome: StateResult| {
-        calls += outcome.calls;
-        if outcome.result == Some(false) {
-            retcode = STATE_FAILURE;
-        }
-        returned.0.push((low.tag().into(), outcome.into_value(low, calls - 1, lookup)));
-    };
-    plan.states.iter().zip(run.results).for_each(|(low, outcome)| report(low, outcome));
-    listeners.into_iter().for_each(|(low, outcome)| report(&low, outcome));
-    Ok(Return { value: returned.into(), retcode })
-}
+    /// The result of the dry run that a `prereq` made of this state.
+    fn check_of(&self, low: &LowState) -> Option<&StateResult> {
+        if let Role::Checked(index) = low.role { self.results.get(index) } else { None }
+    }
 
-impl StateRun<'_> {
-    fn step(&self, low: &LowState) -> Result<StateResult, Failure> {
-        let (result, comment) = match requisites::judge(self, low) {
-            Decision::Run => return self.call(low, false),
+    fn step(&mut self, low: &LowState) -> Result<StateResult, Failure> {
+        Ok(match requisites::judge(self, low) {
+            Decision::Run | Decision::RunAndReact if low.role == Role::Check => {
+                self.job.check_running()?;
+                self.attempt(low, Call::Check)
+            }
+            Decision::Run => self.call(low, Call::Function)?,
             Decision::RunAndReact => {
-                let first = self.call(low, false)?;
+                let first = self.call(low, Call::Function)?;
                 // Salt calls `mod_watch` after a failure too, but here that would hide a refusal.
                 if !first.changes.is_empty() || first.was_guarded || first.was_refused {
                     return Ok(first);
                 }
-                let second = self.call(low, true)?;
-                return Ok(StateResult { calls: first.calls + second.calls, ..second });
+                let second = self.call(low, Call::ModWatch)?;
+                StateResult { calls: first.calls + second.calls, ..second }
             }
-            Decision::Skip(comment) => (true, comment.into()),
-            Decision::Fail(comment) => (false, comment),
-        };
-        let started = skosh_host::clock::wall().0;
-        Ok(StateResult {
-            result: Some(result),
-            comment,
-            calls: 1,
-            started,
-            ..StateResult::default()
+            Decision::Skip(comment) => StateResult::not_run(true, comment.into()),
+            Decision::Fail(comment) => match self.check_of(low) {
+                // Salt reports what the check predicted, without the changes.
+                Some(check) => StateResult { changes: Map::new(), ..check.clone() },
+                None => StateResult::not_run(false, comment),
+            },
         })
     }
 
-    /// Calls the state, or its `mod_watch`, as often as `retry` asks.
-    fn call(&self, low: &LowState, reacts: bool) -> Result<StateResult, Failure> {
-        let (started, clock) = (skosh_host::clock::wall().0, Instant::now());
-        let retry = low.arguments.get("retry").filter(|retry| is_truthy(retry));
-        let setting = |key, default| retry.and_then(|it| integer(it.get(key)?)).unwrap_or(default);
-        let [attempts, interval, splay] =
-            [setting("attempts", 2), setting("interval", 30), setting("splay", 0)];
-        let until = retry.and_then(|retry| retry.get("until")?.as_bool()).unwrap_or(true);
-        let python = |result: Option<bool>| arguments::text(&result.into());
-        let mut history = String::new();
-        let mut attempt = 1;
-        let mut outcome = loop {
-            self.job.check_running()?;
-            let outcome = self.attempt(low, reacts);
-            let is_last = retry.is_none() || self.test || attempt >= attempts.min(MAX_ATTEMPTS);
-            if is_last || outcome.result == Some(until) {
-                break outcome;
-            }
-            if attempt <= MAX_ATTEMPTS_TOLD {
-                history += &format!(
-                    "Attempt {attempt}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
-                    python(outcome.result),
-                    outcome.comment
-                );
-            }
-            let extra = skosh_host::clock::wall().0 % (splay.max(0) as u64 + 1);
-            let seconds = (interval.max(0) as u64 + extra).min(u32::MAX.into());
-            self.job.sleep(Duration::from_secs(seconds))?;
-            attempt += 1;
+    /// Gives a result its number, which puts it in the return, and sends any event for it.
+    fn conclude(&mut self, low: &LowState, mut result: StateResult) -> StateResult {
+        self.calls += result.calls;
+        result.number = Some(self.calls - 1);
+        let subject = match low.arguments.get("fire_event") {
+            Some(Value::Bool(true)) => &low.name,
+            Some(Value::Str(subject)) if !subject.is_empty() => subject,
+            _ => return result,
         };
-        outcome.comment.insert_str(0, &history);
-        if retry.is_some() && self.test {
-            outcome.comment += &format!(
-                "  The state would be retried every {interval} seconds (with a splay of up to {splay} \
-                 seconds) a maximum of {attempts} times or until a result of {} is returned",
-                python(Some(until))
-            );
+        let id = self.job.on_agent_thread(|it, _| it.shared.id().into(), Value::Nil);
+        let id = id.unwrap_or_default();
+        let tag = ["salt/state_result", &self.job.jid, id.as_str().unwrap_or_default(), subject];
+        let data = map! { "ret" => result.clone().into_value(low) };
+        let event = map! { "tag" => tag.join("/"), "data" => data };
+        if let Err(failure) = self.job.ask_master("event.send", event) {
+            result.warnings.push(format!("The event was not sent: {failure}").into());
         }
-        if outcome.result == Some(false) && !self.test {
-            log::warn!("the state {}.{} of '{}' failed", low.state, low.function, low.id);
+        result
+    }
+
+    /// Salt does not wait for a `parallel` state, so the failure of one stops nothing.
+    fn stops(&self, low: &LowState, result: &StateResult) -> bool {
+        let is_seen = result.number.is_some() && !(result.ran && is_on(low, "parallel"));
+        result.has_failed() && is_seen && !self.request.test && is_on(low, "failhard")
+    }
+
+    /// The first turn at which the state hears of a change.
+    fn turn_of(&self, low: &LowState) -> Option<u32> {
+        let has_changed =
+            |index| self.results.get(index).is_some_and(|it: &StateResult| !it.changes.is_empty());
+        let listened = low.requisites.iter().filter(|it| it.kind == RequisiteKind::Listen);
+        listened.filter(|it| has_changed(it.index)).map(|it| it.turn).min()
+    }
+
+    fn run_listeners(&mut self) -> Result<Vec<(LowState, StateResult)>, Failure> {
+        let can_react = |low: &&LowState| {
+            low.state != LISTEN_ERROR && self.check_of(low).is_none_or(|check| check.ran)
+        };
+        let listeners = self.plan.states.iter().filter(can_react);
+        let mut due: Vec<_> = listeners.filter_map(|low| Some((self.turn_of(low)?, low))).collect();
+        due.sort_by_key(|(turn, _)| *turn);
+        let mut results = Vec::new();
+        for (_, low) in due {
+            let id = format!("listener_{}", low.id);
+            let mut listener = LowState { id, requisites: Vec::new(), ..low.clone() };
+            let result = self.call(&listener, Call::ModWatch)?;
+            listener.function = "mod_watch".into();
+            let result = self.conclude(&listener, result);
+            let stops = self.stops(low, &result);
+            results.push((listener, result));
+            if stops {
+                break;
+            }
         }
-        Ok(StateResult {
-            ran: true,
-            calls: attempt as u32,
-            started,
-            spent: clock.elapsed(),
-            ..outcome
+        Ok(results)
+    }
+
+    /// The failures for `listen` targets that do not exist, which come last even after `failhard`.
+    fn missing_listeners(&mut self) -> Vec<(LowState, StateResult)> {
+        let mut failures = Vec::new();
+        for low in self.plan.states.iter().filter(|low| low.state == LISTEN_ERROR) {
+            if low.requisites.is_empty() || self.turn_of(low).is_some() {
+                let result = StateResult::not_run(false, low.error.clone().unwrap_or_default());
+                failures.push((low.clone(), self.conclude(low, result)));
+            }
+        }
+        failures
+    }
+
+    /// Whether a state with `onfail_stop: False` has made up for the failure of this one.
+    fn is_handled(&self, index: usize) -> bool {
+        self.plan.states.iter().zip(&self.results).any(|(low, result)| {
+            let mut requisites = low.requisites.iter();
+            low.arguments.get("onfail_stop") == Some(&false.into())
+                && result.result == Some(true)
+                && requisites.any(|it| it.kind == RequisiteKind::Onfail && it.index == index)
         })
-    }
-
-    fn attempt(&self, low: &LowState, reacts: bool) -> StateResult {
-        let (job, name, test) = (self.job, low.name.as_str(), self.test);
-        let (changes, warnings) = Default::default();
-        let mut state = State { job, run: self, low, name, test, changes, warnings };
-        let mut was_guarded = false;
-        let verdict = self.lookup.body(&mut state, reacts).and_then(|body| {
-            if let Some(comment) = guards::reason_to_skip(&state)? {
-                was_guarded = true;
-                return Ok(Done(comment));
-            }
-            let verdict = low.error.clone().map_or_else(|| body(&mut state), |why| Err(why.into()));
-            guards::review(&state, verdict)
-        });
-        let was_refused = matches!(verdict, Err(StateError::Unsupported(_)));
-        let (result, comment) = match verdict {
-            Ok(Done(comment)) => (Some(true), comment),
-            Ok(Would(comment)) => (None, comment),
-            Err(comment) => (Some(false), comment.to_string()),
-        };
-        let State { changes, warnings, .. } = state;
-        StateResult {
-            result,
-            comment,
-            changes,
-            warnings,
-            was_guarded,
-            was_refused,
-            ..StateResult::default()
-        }
-    }
-}
-
-impl StateResult {
-    fn into_value(self, low: &LowState, number: u32, lookup: &Lookup) -> Value {
-        let local =
-            WallTime(self.started.saturating_add_signed(machine::utc_offset() * 1_000_000)).utc();
-        let start = format!(
-            "{:02}:{:02}:{:02}.{:06}",
-            local.hour, local.minute, local.second, local.micros
-        );
-        let mut result = Map::new();
-        result.insert(
-            "name",
-            (lookup.reported_name)(low)
-                .filter(|_| self.ran && !self.was_guarded)
-                .unwrap_or_else(|| low.name.as_str().into()),
-        );
-        result.insert("changes", self.changes);
-        result.insert("result", self.result);
-        result.insert("comment", self.comment);
-        if !self.warnings.is_empty() {
-            result.insert("warnings", self.warnings);
-        }
-        if self.was_guarded {
-            result.insert("skip_watch", true);
-        }
-        if !self.ran {
-            result.insert("__state_ran__", false);
-        }
-        result.insert("__sls__", Some(low.sls.as_str()).filter(|sls| !sls.is_empty()));
-        result.insert("__run_num__", number);
-        result.insert("start_time", start);
-        result.insert("duration", self.spent.as_micros() as u64 as f64 / 1000.0);
-        result.insert("__id__", low.id.as_str());
-        result.into()
     }
 }

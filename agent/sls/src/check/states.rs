@@ -4,7 +4,7 @@
 use skosh_api::catalogue::TEMPLATE_ARGUMENTS;
 
 use super::{COMPUTED, Checker, Severity};
-use crate::{order::NO_PREREQ, requisites, tree};
+use crate::{requisites, tree};
 
 /// One `key: value`, `- key: value` or `- word`.
 struct Line<'a> {
@@ -106,7 +106,6 @@ impl Checker<'_> {
             let is_literal = !value.is_empty() && !value.contains(COMPUTED);
             match key {
                 _ if key.contains(COMPUTED) => {}
-                "prereq" | "prereq_in" => self.error(number, NO_PREREQ.replacen('T', "t", 1)),
                 "template"
                     if takes_templates
                         && is_literal
@@ -114,11 +113,10 @@ impl Checker<'_> {
                 {
                     self.error(number, format!("the template engine '{value}' is not supported"));
                 }
-                "source" if is_templated && is_literal => match tree::parse_salt_url(value, "") {
-                    Some(url) => self.templates.extend(url.ok().map(|(_, path)| path)),
-                    None if value.starts_with("http") => {}
-                    None => self.error(number, "a template must be on the master".to_owned()),
-                },
+                "source" if is_templated && is_literal => {
+                    let stored = tree::parse_salt_url(value, "").and_then(Result::ok);
+                    self.templates.extend(stored.map(|(_, path)| path));
+                }
                 "name" if state == "module" && is_literal => self.minion_function(value, number),
                 _ if state == "module" && key.contains('.') => self.minion_function(key, number),
                 "name" | "names" | "order" => {}

@@ -1,5 +1,6 @@
 //! Resolves on the master everything that a state takes from files, templates, pillar and grains.
 
+mod deferral;
 mod directory;
 mod hashes;
 
@@ -11,7 +12,6 @@ use skosh_api::{
     plan::{File, Hash, LowState},
 };
 use skosh_data::{
-    merge,
     output::python_str,
     traverse,
     value::{Map, Value},
@@ -33,6 +33,9 @@ pub(crate) struct Sources<'a> {
     listed_files: usize,
     /// The latest download and its URL.
     downloaded: Option<(String, Vec<u8>)>,
+    /// The files that the minion has sent for this state, by their entries in its arguments. There
+    /// are none to be had before the state's turn.
+    pub(crate) minion_files: Option<Map>,
 }
 
 /// The variables for a state's templates. `None` if its sources are not templates.
@@ -64,21 +67,20 @@ impl<'a> Sources<'a> {
             rendered_bytes: 0,
             listed_files: 0,
             downloaded: None,
+            minion_files: None,
         }
     }
 
     /// A failure is recorded in the state, and does not affect the others.
     pub(crate) fn resolve(&mut self, low: &mut LowState) {
-        let state = format!("{}.{}", low.state, low.function);
         if low.error.is_none() {
-            low.error = self.try_resolve(low, &state).err().map(|error| error.to_string());
+            low.error = self.try_resolve(low).err().map(|error| error.to_string());
         }
-        if CATALOGUE.is_templated(&state) {
-            TEMPLATE_ARGUMENTS.iter().for_each(|key| drop(low.arguments.remove(key)));
-        }
+        remove_template_arguments(low);
     }
 
-    fn try_resolve(&mut self, low: &mut LowState, state: &str) -> Result<(), Error> {
+    fn try_resolve(&mut self, low: &mut LowState) -> Result<(), Error> {
+        let state = &*low.full_name();
         let appends = ["file.append", "file.prepend"].contains(&state);
         let variables = if CATALOGUE.is_templated(state) { variables(low, appends)? } else { None };
         match state {
@@ -153,6 +155,17 @@ impl<'a> Sources<'a> {
         Ok(bytes)
     }
 
+    /// A path on the minion is only a name here. It is never opened.
+    fn minion_file(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        if path.contains("://") && !path.starts_with("file://") {
+            return Err(invalid!("The source {path} has a scheme that Skosh does not support"));
+        }
+        let files = self.minion_files.as_ref().ok_or_else(|| {
+            invalid!("The source {path} is on the minion, which cannot send it: update the minion")
+        })?;
+        Ok(files.get(path).and_then(Value::as_bytes).map(<[u8]>::to_vec))
+    }
+
     fn file(&mut self, url: &str, env: &str, variables: &Variables) -> Result<Option<File>, Error> {
         let (stat, content) = match (tree::parse_salt_url(url, env).transpose()?, variables) {
             (Some((env, path)), None) => {
@@ -202,9 +215,8 @@ impl<'a> Sources<'a> {
                 tree::decode(url, &self.download(url)?)?,
             ),
             None => {
-                return Err(invalid!(
-                    "The source {url} is on the minion, but it is read on the master: move it to salt://"
-                ));
+                let Some(bytes) = self.minion_file(url)? else { return Ok(None) };
+                (env.to_owned(), tree::base_name(url).to_owned(), tree::decode(url, &bytes)?)
             }
         };
         let Some(mut variables) = variables.clone() else { return Ok(Some(text)) };
@@ -300,11 +312,21 @@ impl<'a> Sources<'a> {
     }
 }
 
+fn remove_template_arguments(low: &mut LowState) {
+    if CATALOGUE.is_templated(&low.full_name()) {
+        TEMPLATE_ARGUMENTS.iter().for_each(|key| drop(low.arguments.remove(key)));
+    }
+}
+
 fn not_found(url: &str, env: &str) -> Error {
+    if !url.starts_with("salt://") {
+        return invalid!("Local file source {url} does not exist");
+    }
     Error::MissingSource { url: url.into(), env: env.into() }
 }
 
-/// A template sees the state's arguments, then `defaults`, then `context`.
+/// A template sees the state's arguments, then `defaults`, then `context`. Each replaces whole
+/// variables: maps are not merged.
 fn variables(low: &LowState, by_default: bool) -> Result<Variables, Error> {
     match low.arguments.get("template") {
         None if by_default => {}
@@ -317,9 +339,11 @@ fn variables(low: &LowState, by_default: bool) -> Result<Variables, Error> {
     let mut given = Map::new();
     for (key, title) in [("defaults", "Defaults"), ("context", "Context")] {
         match low.arguments.get(key) {
-            Some(Value::Map(map)) => merge::maps(&mut given, map.clone()),
-            None | Some(Value::Nil) => {}
-            Some(_) => return Err(invalid!("{title} must be formed as a dict")),
+            Some(Value::Map(map)) => given.0.extend_from_slice(&map.0),
+            Some(other) if !render::is_empty(other) => {
+                return Err(invalid!("{title} must be formed as a dict"));
+            }
+            _ => {}
         }
     }
     let mut variables = Map(["user", "group", "mode"].map(|key| (key.into(), Value::Nil)).into());

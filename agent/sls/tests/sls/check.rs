@@ -75,7 +75,6 @@ a.sls:4: error: the state 'git.latest' is not supported
 a.sls:8: error: the state 'git.latest' is not supported
 a.sls:15: warning: file.managed has no argument 'requires'
 a.sls:21: error: the argument 'selinux' of file.managed is not supported
-a.sls:22: error: the requisite 'prereq' is not supported
 a.sls:25: error: the function 'ps.top' is not supported
 a.sls:26: error: the state 'pip.installed' is not supported
 b.sls:1: error: the renderer 'py' is not supported
@@ -83,7 +82,7 @@ c.conf:2: error: the filter 'network_hosts' is not supported
 m.jinja:2: error: syntax error: unknown statement endif
 
     2 times: the state 'git.latest' is not supported
-Files: 5. States that can run: 1 of 6. Errors: 12. Warnings: 1.
+Files: 5. States that can run: 1 of 6. Errors: 11. Warnings: 1.
 ";
     assert_eq!(report.to_string(), expected);
     assert_eq!(report.to_value().get("errors"), Some(&12.into()));

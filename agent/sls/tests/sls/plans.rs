@@ -34,7 +34,7 @@ fn a_wrong_tree_is_refused_in_salts_words() {
         ("a: {test.nop: [watch_in: [service: b]]}", "Cannot extend ID 'b' in 'base:a'"),
         (
             "z: {test.nop: [require: [a]]}\na: {test.nop: [require: [b]]}\nb: {test.nop: [watch: [a]]}",
-            "found: ({'SLS': 'a', 'ID': 'a'}, 'require', {'SLS': 'a', 'ID': 'b'}), ({'SLS': 'a', 'ID': 'b'}, 'watch', {'SLS': 'a', 'ID': 'a'})",
+            "found: ({'SLS': 'a', 'ID': 'b'}, 'watch', {'SLS': 'a', 'ID': 'a'}), ({'SLS': 'a', 'ID': 'a'}, 'require', {'SLS': 'a', 'ID': 'b'})",
         ),
         (
             "include: [b]\nb: test.nop",
@@ -55,11 +55,11 @@ fn a_wrong_tree_is_refused_in_salts_words() {
 }
 
 #[test]
-fn prereq_fails_its_state_and_holds_back_its_target() {
+fn for_a_released_minion_prereq_fails_its_state_and_holds_back_its_target() {
     let low_states =
         Tree::of(&[("a.sls", "deploy: {test.nop: [prereq_in: [test: drain]]}\ndrain: test.nop")])
             .low_states();
-    assert_eq!(low_states[0].error.as_deref(), Some("The requisite 'prereq' is not supported"));
+    assert!(low_states[0].error.as_ref().unwrap().contains("'prereq' is not supported"));
     assert_eq!((&*low_states[1].id, low_states[1].requisites[0].kind), ("deploy", Require));
 }
 

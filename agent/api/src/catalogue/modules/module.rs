@@ -4,17 +4,19 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "module", functions: &[], states: STATES };
 
+const ARGUMENTS: &[Arguments] = &[Honoured(&["runas"]), Refused(&["returner"]), AnyOther];
+
 const STATES: &[State] = &[
     State {
         name: "module.run",
         summary: "Calls functions, in either of Salt's forms.",
-        arguments: &[Refused(&["returner"]), AnyOther],
+        arguments: ARGUMENTS,
         ..State::DEFAULT
     },
     State {
         name: "module.wait",
         summary: "Calls functions only when something that it watches has changed.",
-        arguments: &[Refused(&["returner"]), AnyOther],
+        arguments: ARGUMENTS,
         ..State::DEFAULT
     },
 ];

@@ -18,7 +18,7 @@ const OPTIONS: &[Parameter] = &[
     optional("state_events", Nil).no_effect("no event is sent for a single state"),
     optional("pillar_enc", Nil).refused(),
     optional("localconfig", Nil).refused(),
-    optional("mock", Bool(false)).refused(),
+    optional("mock", Bool(false)),
 ];
 
 const FUNCTIONS: &[Function] = &[

@@ -108,6 +108,10 @@ impl Hub {
         self.keys.accepted(id).map(|(name, _)| name.clone())
     }
 
+    pub fn has_agent(&self, id: &Rc<str>) -> bool {
+        self.keys.accepted(id).is_some_and(|(name, _)| self.links.link_of(name).is_some())
+    }
+
     /// `None` until the minion has sent some.
     pub fn accepted_grains(&self, id: &Rc<str>) -> Option<Value> {
         let (_, key) = self.keys.accepted(id)?;

@@ -55,7 +55,7 @@ impl Drop for RunLock {
 }
 
 fn apply(job: &JobContext) -> FunctionResult {
-    run(job, if job.arguments.text("mods").is_some() { "sls" } else { "highstate" })
+    run(job, if is_truthy(job.arguments.get("mods")) { "sls" } else { "highstate" })
 }
 
 /// Runs one of the functions that [`Compile`] names.
@@ -77,6 +77,7 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
         exclude: given.get("exclude").clone(),
         test: given.flag("test")?,
         grains: job.settings.grains.clone(),
+        reads_version_2: true,
         ..Compile::default()
     };
     super::settings::complete(&mut compile, job)?;
@@ -104,7 +105,7 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
     if let Ok(mut held) = HELD.lock() {
         *held = Some(bytes).filter(|bytes| bytes.len() <= MAX_HELD).unwrap_or_default();
     }
-    crate::apply::apply(job, &plan, compile.test, &registry::STATES)
+    crate::apply::apply(job, &plan, &compile, given.flag("mock")?, &registry::STATES)
 }
 
 /// Takes the lock that keeps other runs out. The inner error describes the run that is in the way.

@@ -6,7 +6,10 @@ use skosh_api::{
 };
 use skosh_host::settings::{MinionSettings, Unsupported};
 
-use crate::job::{Failure, JobContext};
+use crate::{
+    apply,
+    job::{Failure, JobContext},
+};
 
 /// Fills in what the job's arguments leave open.
 pub(super) fn complete(compile: &mut Compile, job: &JobContext) -> Result<(), Failure> {
@@ -25,7 +28,7 @@ pub(super) fn complete(compile: &mut Compile, job: &JobContext) -> Result<(), Fa
 /// Has the master compile. If the pillar asks for a dry run, the request becomes one.
 pub(super) fn compile(request: &mut Compile, job: &JobContext) -> Result<Compiled, Failure> {
     loop {
-        let reply = job.ask_master(COMPILE, request.clone().into_value())?;
+        let reply = apply::ask_master(job, COMPILE, request.clone().into_value())?;
         match Compiled::from_value(reply).ok_or("The master's answer is malformed")? {
             Compiled::DryRunOnly if !request.test => request.test = true,
             compiled => return Ok(compiled),

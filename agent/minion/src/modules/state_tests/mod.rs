@@ -5,9 +5,11 @@ mod bounds;
 mod edits;
 mod folders;
 mod functions;
+mod requisites;
 mod runs;
 #[path = "../../../samples/states/runs.rs"]
 mod sample;
+mod turns;
 
 use std::{
     cell::{Cell, RefCell},
@@ -20,7 +22,8 @@ use std::{
 
 use serde_json::Value as Json;
 use skosh_api::{
-    plan::Hash,
+    plan::{Hash, LowState},
+    render::{Answer, Render},
     requests,
     requests::{Compile, Compiled, Found, Push, Read, Source},
 };
@@ -30,7 +33,7 @@ use skosh_data::{
     output::{Format, Style},
     value::Value,
 };
-use skosh_sls::{CallbackError, Compiler, Content, Options, Roots, Site};
+use skosh_sls::{CallbackError, Compiler, Content, Options, Replay, Roots, Site};
 use smol::future::FutureExt;
 
 use crate::{
@@ -55,6 +58,9 @@ struct Pair {
     losses: Cell<u32>,
     /// The size of the last plan, and whether the minion held it.
     plan: Cell<(usize, bool)>,
+    deferred: RefCell<BTreeMap<Hash, LowState>>,
+    /// The name of each request so far, and its body.
+    asked: RefCell<Vec<(String, Value)>>,
 }
 
 struct Nobody;
@@ -84,7 +90,7 @@ fn as_json(value: &Value) -> Json {
 
 impl Pair {
     fn new(settings: &str) -> Self {
-        let (contents, reads, pushed, losses, plan) = Default::default();
+        let (contents, reads, pushed, losses, plan, deferred, asked) = Default::default();
         Self {
             minion: Minion::new(settings),
             contents,
@@ -93,6 +99,8 @@ impl Pair {
             pushed,
             losses,
             plan,
+            deferred,
+            asked,
         }
     }
 
@@ -179,10 +187,12 @@ impl Pair {
     }
 
     fn answer(&self, name: &str, body: &Value) -> Result<Value, RequestError> {
+        self.asked.borrow_mut().push((name.into(), body.clone()));
         let local =
             || self.path(Source::from_value(body).unwrap().url.split("://").last().unwrap());
         Ok(match name {
             requests::COMPILE => self.compile(Compile::from_value(body).unwrap()).into_value(),
+            requests::RENDER => self.render(body),
             requests::PILLAR => map! { "site" => map! { "rack" => 4 }, "result" => false },
             requests::FILE_STAT => fs::read(local())
                 .map_or(Found::Missing, |bytes| {
@@ -217,33 +227,59 @@ impl Pair {
         })
     }
 
-    fn compile(&self, asked: Compile) -> Compiled {
-        let roots = [self.minion.dir.path().to_owned(), SAMPLE.into()];
-        let files = Arc::new(Roots::new(vec![("base".into(), roots.to_vec())]));
-        let site = Site::new(files, Arc::new(Nobody), Default::default());
-        let options = Options { pillar: asked.pillar, ..Options::default() };
-        let compile = move || {
-            let compiler = Compiler::new(site, map! {}, Arc::new(Nobody), options);
-            match asked.function.as_str() {
-                "single" => compiler.single(&asked.state, &asked.name, asked.arguments),
-                _ => compiler.sls(&asked.mods),
-            }
-        };
+    fn roots(&self) -> [PathBuf; 2] {
+        [self.minion.dir.path().to_owned(), SAMPLE.into()]
+    }
+
+    /// Gives `work` a compiler for the run, and keeps what the minion may ask for later.
+    fn with_compiler(
+        &self,
+        run: &Compile,
+        machine: Arc<dyn skosh_sls::Machine>,
+        grains: Value,
+        work: impl FnOnce(Compiler) -> Result<skosh_sls::Compiled, Vec<String>> + Send + 'static,
+    ) -> Result<Vec<u8>, Vec<String>> {
+        let files = Arc::new(Roots::new(vec![("base".into(), self.roots().into())]));
+        let minion = skosh_sls::Minion { grains, ..Default::default() };
+        let site = Site::new(files, Arc::new(Nobody), minion);
+        let (pillar, reads_version_2) = (run.pillar.clone(), run.reads_version_2);
+        let options = Options { pillar, reads_version_2, ..Options::default() };
         let thread = std::thread::Builder::new().stack_size(skosh_sls::STACK_SIZE);
-        let compiled = match thread.spawn(compile).unwrap().join().unwrap() {
-            Ok(compiled) => compiled,
-            Err(errors) => return Compiled::Errors(errors),
-        };
+        let compile = move || work(Compiler::new(site, map! {}, machine, options));
+        let compiled = thread.spawn(compile).unwrap().join().unwrap()?;
         for (hash, content) in compiled.contents {
             let bytes = match content {
                 Content::Rendered(bytes) => bytes,
                 Content::Stored { path, .. } => {
-                    roots.iter().find_map(|root| fs::read(root.join(&path)).ok()).unwrap()
+                    self.roots().iter().find_map(|root| fs::read(root.join(&path)).ok()).unwrap()
                 }
             };
             self.contents.borrow_mut().insert(hash, bytes);
         }
-        let plan = compiled.plan.encode();
+        self.deferred.borrow_mut().extend(compiled.deferred.unwrap_or_default().states);
+        Ok(compiled.plan.encode())
+    }
+
+    fn render(&self, body: &Value) -> Value {
+        let Render { run, state, grains, files, .. } = Render::from_value(body).unwrap();
+        let Some(hash) = state else { return Compiled::Held.into_value() };
+        let low = self.deferred.borrow()[&hash].clone();
+        let replay = Arc::new(Replay::new(Answer::all_in(body).unwrap()));
+        let finish = move |compiler: Compiler| Ok(compiler.finish(low, files));
+        let plan = self.with_compiler(&run, replay.clone(), grains.into(), finish).unwrap();
+        replay.question().map_or(Compiled::Plan(plan).into_value(), |it| it.into_reply())
+    }
+
+    fn compile(&self, asked: Compile) -> Compiled {
+        let Compile { function, state, name, arguments, mods, .. } = asked.clone();
+        let compile = move |compiler: Compiler| match function.as_str() {
+            "single" => compiler.single(&state, &name, arguments),
+            _ => compiler.sls(&mods),
+        };
+        let plan = match self.with_compiler(&asked, Arc::new(Nobody), Value::Nil, compile) {
+            Ok(plan) => plan,
+            Err(errors) => return Compiled::Errors(errors),
+        };
         let is_held = asked.held == Some(sha256(&plan));
         self.plan.set((plan.len(), is_held));
         if is_held { Compiled::Held } else { Compiled::Plan(plan) }

@@ -4,7 +4,7 @@ use serde_json::json;
 use smol::future::{poll_once, zip};
 
 use super::Pair;
-use crate::{apply::runner::MAX_ATTEMPTS, testing::until};
+use crate::{apply::MAX_ATTEMPTS, testing::until};
 
 #[test]
 fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
@@ -13,8 +13,7 @@ fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
     pair.fails("reg.present: []", "'reg.present' is not supported by Skosh on this system");
     pair.fails("file.managed: [name: '@/a', attrs: i]", "'attrs' of file.managed is not supported");
     pair.fails("file.managed: [name: '@/a', verify_ssl: false]", "'verify_ssl'");
-    pair.fails("test.nop: [parallel: true]", "'parallel'");
-    pair.fails("file.managed: [name: '@/a', contents: '__slot__:salt:test.echo(a)']", "slot");
+    pair.fails("test.nop: [provider: other]", "'provider'");
     pair.fails(
         "cmd.run: [name: 'touch @/a', unless: [fun: no.such]]",
         "'no.such' is not available",
@@ -40,7 +39,7 @@ fn a_refusal_keeps_mod_watch_from_running_and_a_comment_that_only_sounds_like_on
     };
     // A call of `mod_watch` takes a number of its own.
     for (state, arguments) in [
-        ("test.nop", "parallel: true"),
+        ("test.nop", "provider: other"),
         ("test.nop", "onlyif: [{fun: cmd.run, args: [x], use_vt: true}]"),
         ("module.run", "cmd.run: [x, {use_vt: true}]"),
         ("module.run", "name: cmd.run, cmd: x, use_vt: true"),

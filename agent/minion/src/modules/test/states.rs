@@ -1,7 +1,7 @@
 //! The states of `test`.
 
 use skosh_api::plan::RequisiteKind;
-use skosh_data::{map, value::Value};
+use skosh_data::{map, output::is_truthy, value::Value};
 
 use crate::{
     apply::{Done, State, Verdict, Would, each, requisites},
@@ -20,7 +20,7 @@ pub(super) const BODIES: StateBodies = &[
 ];
 
 fn comment(state: &State<'_>, default: &str) -> String {
-    state.text("comment").unwrap_or_else(|| default.into())
+    if state.has("comment") { state.texts("comment").join("\n") } else { default.into() }
 }
 
 fn pretend(state: &mut State<'_>) {
@@ -73,23 +73,35 @@ fn configurable(state: &mut State<'_>) -> Verdict {
         pretend(state);
     }
     state.warnings.extend_from_slice(each(state.get("warnings")));
-    let comment = comment(state, if state.test { "This is a test" } else { "" });
-    if !result && (!state.test || state.flag("allow_test_mode_failure")) {
-        return Err(comment.into());
+    let mut comment = comment(state, "");
+    if state.test && comment.is_empty() {
+        comment = "This is a test".into();
     }
-    Ok(if state.test && changes { Would(comment) } else { Done(comment) })
+    let is_off = |name| *state.get(name) == Value::Bool(false);
+    match state.test {
+        false if result => Ok(Done(comment)),
+        false => Err(comment.into()),
+        true if is_off("result") && state.flag("allow_test_mode_failure") => Err(comment.into()),
+        true if is_off("changes") => Ok(Done(comment)),
+        true => Ok(Would(comment)),
+    }
 }
 
 fn show_notification(state: &mut State<'_>) -> Verdict {
-    Ok(Done(state.required("text")?))
+    if !is_truthy(state.get("text")) {
+        return Err("Missing required argument text.".into());
+    }
+    Ok(Done(state.texts("text").join("\n")))
 }
 
 fn mod_watch(state: &mut State<'_>) -> Verdict {
     let watched = requisites::targets(state.run, state.low, &[RequisiteKind::Watch]);
     let changed = watched.iter().filter(|(_, outcome)| !outcome.changes.is_empty());
     let names: Value = changed.map(|(low, _)| format!("{}: {}", low.state, low.id)).collect();
-    if state.allows("changes") {
-        state.change("Requisites with changes", names);
+    match state.get("changes") {
+        Value::Nil => state.change("Requisites with changes", names),
+        Value::Map(changes) => state.changes = changes.clone(),
+        _ => return Err("'Changes' should be a dictionary.".into()),
     }
     let comment = comment(state, "Watch statement fired.");
     if state.allows("result") { Ok(Done(comment)) } else { Err(comment.into()) }

@@ -1,0 +1,111 @@
+//! Calls one state, once its requisites let it run.
+
+use std::time::Instant;
+
+use skosh_api::plan::LowState;
+use skosh_data::value::Value;
+
+use super::{
+    Done, State, StateError, StateFn, Verdict, Would, deferred, guards, result::StateResult,
+    retry::Retry, runner::StateRun, slots,
+};
+use crate::job::Failure;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Call {
+    Function,
+    /// The state's reaction to `watch` or `listen`.
+    ModWatch,
+    /// A dry run of the function, for a `prereq`.
+    Check,
+}
+
+impl StateRun<'_> {
+    /// Calls the state as often as `retry` asks, and reloads after each call what it asks for.
+    pub(super) fn call(&mut self, low: &LowState, call: Call) -> Result<StateResult, Failure> {
+        let (started, clock) = (skosh_host::clock::wall().0, Instant::now());
+        let (retry, test) = (Retry::of(low), self.request.test);
+        let (mut history, mut calls) = (String::new(), 0);
+        let mut result = loop {
+            self.job.check_running()?;
+            let mut result = self.attempt(low, call);
+            calls += 1;
+            if let Err(error) = self.reload_after(low) {
+                result.result = Some(false);
+                result.comment += &format!("\n{error}");
+            }
+            let retry = retry.as_ref().filter(|_| !test);
+            let Some(pause) = retry.and_then(|it| it.pause_after(calls, &result)) else {
+                break result;
+            };
+            history += &Retry::describe(calls, &result);
+            self.job.sleep(pause)?;
+        };
+        result.comment.insert_str(0, &history);
+        if let Some(retry) = retry.filter(|_| test) {
+            result.comment += &retry.predict();
+        }
+        if result.has_failed() && !test {
+            log::warn!("the state {}.{} of '{}' failed", low.state, low.function, low.id);
+        }
+        Ok(StateResult { calls, started, spent: clock.elapsed(), ..result })
+    }
+
+    pub(super) fn attempt(&self, low: &LowState, call: Call) -> StateResult {
+        let mut result = StateResult { ran: true, ..StateResult::not_run(true, String::new()) };
+        let mut state = State {
+            job: self.job,
+            run: self,
+            low,
+            name: &low.name,
+            test: self.request.test || call == Call::Check,
+            changes: Default::default(),
+            warnings: Vec::new(),
+        };
+        let verdict = self.lookup.body(&mut state, call == Call::ModWatch).and_then(|body| {
+            let verdict = match guards::reason_to_skip(&mut state)? {
+                Some(comment) => {
+                    result.was_guarded = true;
+                    Ok(Done(comment))
+                }
+                None if self.is_mock => Ok(Done("Not called, mocked".into())),
+                None => perform(&mut state, body, call, &mut result.name),
+            };
+            guards::review(&state, verdict)
+        });
+        result.was_refused = matches!(verdict, Err(StateError::Unsupported(_)));
+        (result.result, result.comment) = match verdict {
+            Ok(Done(comment)) => (Some(true), comment),
+            Ok(Would(comment)) => (None, comment),
+            Err(comment) => (Some(false), comment.to_string()),
+        };
+        StateResult { changes: state.changes, warnings: state.warnings, ..result }
+    }
+}
+
+/// Fills in what had to wait for the state's turn, and runs its body. `name` is set if the result
+/// has another name than the plan gave the state.
+fn perform(state: &mut State<'_>, body: StateFn, call: Call, name: &mut Option<Value>) -> Verdict {
+    let mut finished = deferred::finish(state, call)?;
+    let low = finished.as_ref().unwrap_or(state.low);
+    if let Some(error) = &low.error {
+        return Err(error.as_str().into());
+    }
+    if low.has_slots {
+        let filled = finished.insert(slots::fill(state, low.clone())?);
+        *name = Some(filled.name.as_str().into());
+    }
+    let low = finished.as_ref().unwrap_or(state.low);
+    let (changes, warnings) = Default::default();
+    let mut ready = State { low, name: &low.name, changes, warnings, ..*state };
+    if low.has_slots {
+        // A slot may have given an argument a value that is refused.
+        state.run.lookup.body(&mut ready, call == Call::ModWatch)?;
+        ready.warnings.clear();
+    }
+    *name = (state.run.lookup.reported_name)(low).or(name.take());
+    let verdict = body(&mut ready);
+    state.changes = ready.changes;
+    state.warnings.append(&mut ready.warnings);
+    verdict
+}

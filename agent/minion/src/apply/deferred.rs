@@ -1,0 +1,157 @@
+//! The minion's part in rendering a state at its turn, and in reloading what templates read.
+
+use std::{fs::File, io::Read, path::Path};
+
+use skosh_api::{
+    plan::{Hash, LowState, Plan},
+    render::{Answer, MAX_LOCAL_TEMPLATES, Question, Render},
+    requests::{Compiled, RENDER},
+};
+use skosh_data::value::{Map, Value};
+
+use super::{
+    State, StateError,
+    call::Call,
+    each,
+    runner::{StateRun, is_on},
+};
+use crate::{
+    job::{Failure, JobContext, arguments::text},
+    system::files::{At, Content},
+};
+
+/// What the states so far have changed of the data that templates read.
+#[derive(Default)]
+pub(super) struct Reloads {
+    /// There are none while the master's are still right.
+    grains: Option<Map>,
+    pillar: u32,
+}
+
+/// Makes a request that renders templates, and answers their questions until it has a reply. Each
+/// answer lengthens the request, so the limit on that ends this too.
+pub(crate) fn ask_master(
+    job: &JobContext,
+    name: &'static str,
+    mut body: Value,
+) -> Result<Value, Failure> {
+    loop {
+        let reply = job.ask_master(name, body.clone())?;
+        let Some(Question { function, arguments }) = Question::from_reply(&reply) else {
+            return Ok(reply);
+        };
+        let (value, has_failed) = match job.call(&function, arguments.positional, arguments.named) {
+            Ok(returned) => (returned.value, false),
+            Err(failure) => (failure.sentence(&function).into(), true),
+        };
+        Answer { function, value, has_failed }.add_to(&mut body);
+    }
+}
+
+impl StateRun<'_> {
+    pub(super) fn reload_after(&mut self, low: &LowState) -> Result<(), StateError> {
+        let failed = |what, cause: &dyn ToString| {
+            StateError::Failed(format!("Unable to reload {what}: {}", cause.to_string()))
+        };
+        if is_on(low, "reload_grains") {
+            let (fun, here_only) =
+                ("saltutil.refresh_grains", ("refresh_pillar".into(), false.into()));
+            let refreshed = self.job.call(fun, Vec::new(), Map(vec![here_only]));
+            refreshed.map_err(|failure| failed("the grains", &failure.sentence(fun)))?;
+        }
+        if is_on(low, "reload_grains") || low.sets_grains() {
+            let grains =
+                self.job.on_agent_thread(|it, _| it.shared.grains().clone(), Value::Nil)?;
+            self.reloads.grains = grains.as_map().cloned();
+        }
+        let mut later = self.plan.states.iter();
+        if is_on(low, "reload_pillar") && later.any(|low| low.deferred.is_some()) {
+            self.reloads.pillar += 1;
+            let reloaded = self.render(None, self.request.test, Map::new());
+            reloaded.map_err(|error| failed("the pillar", &error))?;
+        }
+        Ok(())
+    }
+
+    fn render(&self, state: Option<Hash>, test: bool, files: Map) -> Result<Compiled, StateError> {
+        let (run, grains) = (self.request.clone(), self.reloads.grains.clone());
+        let request =
+            Render { run, state, test, grains, pillar_reloads: self.reloads.pillar, files };
+        match Compiled::from_value(ask_master(self.job, RENDER, request.into_value())?) {
+            Some(Compiled::Errors(sentences)) => Err(sentences.join("\n").into()),
+            reply => Ok(reply.ok_or(MALFORMED)?),
+        }
+    }
+}
+
+const MALFORMED: &str = "The master's answer is malformed";
+
+/// The state with its sources and templates resolved, if the plan deferred that.
+pub(super) fn finish(state: &State<'_>, call: Call) -> Result<Option<LowState>, StateError> {
+    let Some(hash) = state.low.deferred.filter(|_| state.low.error.is_none()) else {
+        return Ok(None);
+    };
+    let mut low = LowState { deferred: None, ..state.low.clone() };
+    if is_source_unused(state, call) {
+        ["source", "template"].iter().for_each(|key| drop(low.arguments.remove(key)));
+        return Ok(Some(low));
+    }
+    let Compiled::Plan(bytes) = state.run.render(Some(hash), state.test, local_files(state)?)?
+    else {
+        return Err(MALFORMED.into());
+    };
+    let finished = Plan::decode(&bytes).ok().and_then(|mut plan| plan.states.pop());
+    let LowState { arguments, mut files, error, .. } = finished.ok_or(MALFORMED)?;
+    // For `mode: keep`, the mode of a template on this machine is that of its file.
+    for file in files.iter_mut().filter(|file| is_local(&file.source)) {
+        let template = Content::find(state.job, &file.source, "")?;
+        file.mode = template.and_then(|it| it.mode()).unwrap_or(file.mode);
+    }
+    Ok(Some(LowState { arguments, files, error, ..low }))
+}
+
+/// Whether Salt returns from the state before it looks at its `source`, and so never renders it.
+fn is_source_unused(state: &State<'_>, call: Call) -> bool {
+    let is_only_predicted = state.test && state.get("stateful").as_list().is_none();
+    match state.low.full_name().as_str() {
+        "cmd.script" => is_only_predicted,
+        "cmd.wait_script" => is_only_predicted || call != Call::ModWatch,
+        "file.managed" if state.has("source") => {
+            !state.allows(if Path::new(state.name).is_file() { "replace" } else { "create" })
+        }
+        _ => false,
+    }
+}
+
+fn is_local(source: &str) -> bool {
+    !source.contains("://") || source.starts_with("file://")
+}
+
+/// The state's sources that are files on this machine, which the master may need as templates.
+fn local_files(state: &State<'_>) -> Result<Map, StateError> {
+    let (mut files, mut room) = (Map::new(), MAX_LOCAL_TEMPLATES);
+    let is_appended = ["append", "prepend"].contains(&&*state.low.function);
+    if !state.flag("template") && !is_appended {
+        return Ok(files);
+    }
+    for entry in each(state.get("source")).iter().chain(each(state.get("sources"))) {
+        let source = text(entry.as_map().and_then(|it| it.iter().next()).map_or(entry, |it| &it.0));
+        if !is_local(&source) {
+            continue;
+        }
+        let Some(Content::Local(path)) = Content::find(state.job, &source, "")? else { continue };
+        let mut bytes = Vec::new();
+        File::open(&path)
+            .and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes))
+            .at(&path)?;
+        room = room.checked_sub(bytes.len()).ok_or_else(|| {
+            format!("The template {source} is too long: a state's templates on the minion may take {MAX_LOCAL_TEMPLATES} bytes")
+        })?;
+        files.insert(source, Value::Bytes(bytes));
+        // Of a list of sources, only the first that exists is used.
+        if !is_appended {
+            break;
+        }
+    }
+    Ok(files)
+}

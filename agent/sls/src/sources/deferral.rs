@@ -1,0 +1,87 @@
+//! Decides which states are resolved ahead, and which are left for their turn.
+//!
+//! Salt looks at a state's sources only when the state runs. Looking ahead gives the same result
+//! unless a template asks the machine, is a file on the machine, or reads grains or pillar that an
+//! earlier state has changed. The first two cannot be rendered ahead at all, so every state that
+//! fails here is tried again at its turn. That also spares one whose source is never needed.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+use skosh_api::{
+    catalogue::CATALOGUE,
+    plan::{Hash, LowState, Role, slots},
+};
+use skosh_data::output::is_truthy;
+
+use super::{Sources, each, remove_template_arguments};
+use crate::error::Error;
+
+impl Sources<'_> {
+    /// Resolves what can be resolved now. Returns the other states as they were written, by the
+    /// hashes that the plan now gives them.
+    pub(crate) fn resolve_ahead(&mut self, plan: &mut [LowState]) -> HashMap<Hash, LowState> {
+        let (mut deferred, mut has_data_changed) = (HashMap::new(), false);
+        for low in plan {
+            note_slots(low);
+            let mut resolved = low.clone();
+            let must_wait = low.error.is_none()
+                && (has_data_changed && reads_data(low)
+                    || self.try_resolve(&mut resolved).is_err_and(|error| {
+                        resolved.error = Some(error.to_string());
+                        !matches!(error, Error::Limit(_))
+                    }));
+            has_data_changed |= changes_data(low);
+            if must_wait {
+                let template = low.arguments.get("template").cloned();
+                let written = LowState { requisites: Vec::new(), role: Role::Plain, ..low.clone() };
+                let hash = Sha256::digest(written.to_value().encode()).into();
+                deferred.insert(hash, written);
+                low.deferred = Some(hash);
+                remove_template_arguments(low);
+                // This tells the minion to send the sources that are on its disk.
+                low.arguments.0.extend(template.map(|engine| ("template".into(), engine)));
+            } else {
+                *low = resolved;
+                remove_template_arguments(low);
+            }
+        }
+        deferred
+    }
+}
+
+fn is_on(low: &LowState, argument: &str) -> bool {
+    low.arguments.get(argument).is_some_and(is_truthy)
+}
+
+fn changes_data(low: &LowState) -> bool {
+    let reloads = is_on(low, "reload_grains") || is_on(low, "reload_pillar");
+    low.role != Role::Check && (reloads || low.sets_grains())
+}
+
+/// Whether the master makes text for the state, from a template or from grains or pillar.
+fn reads_data(low: &LowState) -> bool {
+    let has = |argument| !each(low.arguments.get(argument)).is_empty();
+    match low.full_name().as_str() {
+        "file.append" | "file.prepend" => has("source") || has("sources"),
+        state => {
+            CATALOGUE.is_templated(state)
+                && (is_on(low, "template") || has("contents_pillar") || has("contents_grains"))
+        }
+    }
+}
+
+/// The minion fills in slots, so the master could only render with their text. The minion in turn
+/// could not tell a slot from text that the master made.
+fn note_slots(low: &mut LowState) {
+    let mut arguments = low.arguments.iter().map(|(_, value)| value);
+    if !low.name.starts_with(slots::PREFIX) && !arguments.any(slots::is_in) {
+        return;
+    }
+    if reads_data(low) {
+        let problem = "A slot is not supported by Skosh in a state with a template, contents_pillar \
+            or contents_grains";
+        low.error = Some(problem.into());
+    }
+    low.has_slots = true;
+}
