@@ -14,7 +14,10 @@ const LAYERS: &[(&str, &str)] = &[
         "agent/data",
         "path_filter traverse args merge output json yaml calendar regex glob python value encoding units text",
     ),
-    ("agent/api", "render requests release plan catalogue bind policy config schedule call listed"),
+    (
+        "agent/api",
+        "render requests release plan catalogue contents bind policy config schedule call listed",
+    ),
     (
         "agent/host",
         "settings terminal logger ring_file key_file instance address durable entropy clock",

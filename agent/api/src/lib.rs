@@ -4,6 +4,7 @@ pub mod bind;
 pub mod call;
 pub mod catalogue;
 pub mod config;
+pub mod contents;
 pub mod listed;
 pub mod plan;
 pub mod policy;

@@ -2,6 +2,18 @@
 
 use std::{borrow::Cow, fmt::Write};
 
+/// Python's `splitlines`, which also breaks at a lone `\r`, a form feed and a few more.
+pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_break =
+        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut follows_return = false;
+    text.split_inclusive(is_break).filter_map(move |line| {
+        let completes_pair = follows_return && line == "\n";
+        follows_return = line.ends_with('\r');
+        (!completes_pair).then(|| line.trim_end_matches(is_break))
+    })
+}
+
 /// Whether a terminal would act on `c`, or reorder what follows it, instead of showing it.
 pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Replaces the file in one step. Only its owner can read the new one.
+/// The longest chain of links that is followed. It is Linux's own bound.
+const LINK_CHAIN: usize = 40;
+
+/// Replaces the file in one step, as [`replace`] does. Only its owner can read the new one.
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     let bytes = bytes.as_ref();
     replace(path.as_ref(), &mut |draft| {
@@ -32,16 +35,59 @@ pub fn make_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
 }
 
 /// Calls `fill` to create and sync a temporary file beside `path`, then renames that to `path`.
+///
+/// A link to a file stays a link, since it may lead into a container's volume. A file that is a
+/// mount point cannot be renamed over, so it is written in place.
 pub fn replace(path: &Path, fill: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+    let path = &stored_at(path)?;
     // The name is fixed so that crashes cannot pile up temporary files.
     let mut draft = path.as_os_str().to_owned();
     draft.push(".skosh-new");
     let draft = PathBuf::from(draft);
     let _ = fs::remove_file(&draft);
-    fill(&draft).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
+    fill(&draft).and_then(|()| rename_or_copy(&draft, path)).inspect_err(|_| {
         let _ = fs::remove_file(&draft);
     })?;
     sync_folder_of(path)
+}
+
+/// Moves a synced file over `to`, with the care for links and mount points that [`replace`] takes.
+pub fn move_over(from: &Path, to: &Path) -> io::Result<()> {
+    if !to.is_symlink() {
+        return rename_or_copy(from, to);
+    }
+    write(to, fs::read(from)?)?;
+    fs::remove_file(from)
+}
+
+fn rename_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy && to.is_file() => {
+            let mut file = OpenOptions::new().write(true).open(to)?;
+            let len = io::copy(&mut File::open(from)?, &mut file)?;
+            file.set_len(len)?;
+            file.sync_all()?;
+            fs::remove_file(from)
+        }
+        renamed => renamed,
+    }
+}
+
+/// The path that holds a file's contents. A link to a device, as to `/dev/null`, holds none, and so
+/// stands for itself.
+pub fn stored_at(path: &Path) -> io::Result<PathBuf> {
+    let is_special = path.metadata().is_ok_and(|about| !about.is_file());
+    if is_special { Ok(path.into()) } else { behind_links(path) }
+}
+
+/// The end of the chain of links that begins at `path`. Nothing need exist there.
+pub fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..=LINK_CHAIN {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = folder_of(&path).join(target);
+    }
+    Err(io::Error::other("its links lead in a circle"))
 }
 
 pub(crate) fn private_file() -> OpenOptions {
@@ -92,6 +138,32 @@ mod tests {
         fs::create_dir(dir.path().join("taken")).unwrap();
         write(dir.path().join("taken"), b"new").unwrap_err();
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_write_goes_through_links_but_never_onto_a_special_file() {
+        use std::os::unix::{fs::symlink, net::UnixListener};
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name| dir.path().join(name);
+        fs::create_dir(path("volume")).unwrap();
+        symlink("step", path("key")).unwrap();
+        symlink("volume/key", path("step")).unwrap();
+        for text in ["first", "second"] {
+            write(path("key"), text).unwrap();
+            assert_eq!(fs::read_to_string(path("volume/key")).unwrap(), text);
+        }
+        write(path("trial"), "third").unwrap();
+        move_over(&path("trial"), &path("key")).unwrap();
+        assert_eq!(fs::read_to_string(path("volume/key")).unwrap(), "third");
+        assert!(path("key").is_symlink() && !path("trial").exists());
+
+        UnixListener::bind(path("socket")).unwrap();
+        symlink("socket", path("masked")).unwrap();
+        write(path("masked"), "unit").unwrap();
+        assert!(!path("masked").is_symlink() && !path("socket").is_file());
+        symlink("circle", path("circle")).unwrap();
+        assert!(write(path("circle"), "").unwrap_err().to_string().contains("circle"));
     }
 
     #[cfg(unix)]

@@ -114,7 +114,7 @@ impl KeyFiles {
                 Ok(Some(held)) if held.to_text() == text => {}
                 Err(error) if is_out_of_reach(&error) => return Err(error),
                 _ => {
-                    durable::make_private_dir(durable::folder_of(path))?;
+                    durable::make_private_dir(durable::folder_of(&durable::stored_at(path)?))?;
                     durable::write(path, &text)?;
                 }
             }

@@ -117,6 +117,8 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
     for path in
         own.into_iter().chain([settings.config_dir.join("minion_id")]).chain(files(settings).0)
     {
+        // A link stays, so that the next key goes where this one was.
+        let path = skosh_host::durable::stored_at(&path).unwrap_or(path);
         match fs::remove_file(&path) {
             Ok(()) => drop(writeln!(out, "Removed {}", path.display())),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}

@@ -60,7 +60,7 @@ impl Configured<'_> {
     }
 
     pub fn keep_trial(&self) -> io::Result<()> {
-        fs::rename(self.draft(), self.path())?;
+        durable::move_over(&self.draft(), &self.path())?;
         // The rename has made the change, so a failure to sync is not reported as a failure to keep
         // it.
         let _ = durable::sync_folder_of(&self.path());

@@ -192,19 +192,19 @@ impl<'a> State<'a> {
         let offered = each(self.get("source"));
         for item in offered {
             let pair = item.as_map().and_then(|map| map.iter().next());
-            let (url, hash) =
-                pair.map_or((item, self.get("source_hash")), |(url, hash)| (url, hash));
-            let url = arguments::text(url);
+            let url = arguments::text(pair.map_or(item, |(url, _)| url));
+            let hash = pair.map(|(_, hash)| hash).filter(|hash| is_truthy(hash));
+            let hash = hash.unwrap_or(self.get("source_hash"));
             if offered.len() > 1 && !self.find(&url).is_ok_and(|found| found.is_some()) {
                 continue;
             }
             // The master has already verified the files that come with the plan.
-            let is_foreign = files::is_web(&url) && self.low.file(&url).is_none();
+            let is_foreign = !url.starts_with("salt://") && self.low.file(&url).is_none();
             let is_checked = is_foreign || self.low.state == "archive";
             let checksum = match is_truthy(hash) {
                 _ if !is_checked || self.flag("skip_verify") => None,
                 true => Some(Checksum::parse(&arguments::text(hash))?),
-                false if is_foreign => {
+                false if is_foreign && files::is_web(&url) && !self.flag("use_etag") => {
                     return Err(format!(
                         "Unable to verify upstream hash of source file {}, please set source_hash \
                          or set skip_verify to True",

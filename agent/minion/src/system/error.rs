@@ -25,6 +25,8 @@ pub(crate) enum Error {
     #[cfg(feature = "state")]
     #[error(transparent)]
     Regex(#[from] skosh_data::regex::Error),
+    #[error(transparent)]
+    Contents(#[from] skosh_api::contents::Error),
     /// A tool failed, the master refused a request, or the job was ended.
     #[error(transparent)]
     Job(#[from] Failure),
@@ -40,12 +42,10 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub(crate) fn is_unsupported(&self) -> bool {
-        matches!(
-            self,
-            Self::Unsupported(_)
-                | Self::Job(Failure::Unsupported(_))
-                | Self::Encoding(skosh_data::encoding::Error::UnknownName(_))
-        )
+        match self {
+            Self::Encoding(error) => error.is_unsupported(),
+            other => matches!(other, Self::Unsupported(_) | Self::Job(Failure::Unsupported(_))),
+        }
     }
 }
 

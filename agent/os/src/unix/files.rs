@@ -1,18 +1,22 @@
 //! Owners, modes and links, and putting a file in place.
 
 use std::{
-    fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError},
+    ffi::OsStr,
+    fs::{self, File, Metadata, Permissions, TryLockError},
     io,
-    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::Path,
     time::Duration,
 };
 
-use rustix::{fs::OFlags, io::Errno, process::geteuid};
+use rustix::{io::Errno, process::geteuid};
 use skosh_data::value::Map;
 
 pub use super::account::group_id;
-use super::account::{Account, Group};
+use super::{
+    account::{Account, Group},
+    folder::Folder,
+};
 
 /// How many times, 10 ms apart, to check that a new program has no writer left.
 const WRITER_CHECKS: u32 = 1000;
@@ -92,37 +96,32 @@ pub fn describe(metadata: &Metadata, stats: &mut Map) {
 
 /// Opens a private file that no other job is writing. What an earlier run left there is kept, and
 /// anything else of that name is removed: the folder may be one that others can write to.
-pub fn open_draft(path: &Path) -> io::Result<File> {
-    let us = geteuid().as_raw();
-    let is_ours =
-        |it: &Metadata| it.is_file() && it.uid() == us && it.nlink() == 1 && it.mode() & 0o077 == 0;
-    let left = fs::symlink_metadata(path).ok();
-    let kept = left.as_ref().filter(|left| is_ours(left));
-    let mut options = OpenOptions::new();
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-    options.read(true).write(true).mode(0o600).custom_flags(flags.bits() as i32);
+pub fn open_draft(folder: &Folder, name: &OsStr) -> io::Result<File> {
+    let is_ours = |it: &Metadata| it.uid() == own_user_id() && it.nlink() == 1;
     let busy = || io::Error::other("another job is writing it");
     let is_locked = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-    if left.is_some() && kept.is_none() {
-        if options.open(path).is_ok_and(|file| is_locked(&file)) {
-            return Err(busy());
-        }
-        fs::remove_file(path)?;
-    }
-    let file = options.create_new(kept.is_none()).open(path)?;
+    let file = match folder.update_file(name) {
+        Ok(left) if is_locked(&left) => return Err(busy()),
+        Ok(left) if left.metadata().is_ok_and(|it| is_ours(&it) && it.mode() & 0o077 == 0) => left,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => folder.create_file(name, 0o600)?,
+        _ => folder.remove_file(name).and_then(|()| folder.create_file(name, 0o600))?,
+    };
     // The job that last held it may have renamed it since it was opened.
-    let was_locked = is_locked(&file);
-    let (opened, named) = (file.metadata()?, fs::symlink_metadata(path)?);
-    if was_locked || opened.ino() != named.ino() || kept.is_some() && !is_ours(&opened) {
+    if is_locked(&file) || file.metadata()?.ino() != folder.open_file(name)?.metadata()?.ino() {
         return Err(busy());
     }
     Ok(file)
 }
 
+/// Whether a file has more than one hard link.
+pub fn has_other_names(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.nlink() > 1)
+}
+
 /// Gives a draft its owner and mode, and the security labels of the file that it will replace.
 pub fn set_attributes(
     file: &File,
-    replaced: &Path,
+    replaced: Option<&File>,
     uid: Option<u32>,
     gid: Option<u32>,
     mode: u32,
@@ -132,7 +131,9 @@ pub fn set_attributes(
     if uid.or(gid).is_some() {
         std::os::unix::fs::fchown(file, uid, gid)?;
     }
-    copy_labels(replaced, file);
+    if let Some(replaced) = replaced {
+        copy_labels(replaced, file);
+    }
     match file.set_permissions(Permissions::from_mode(mode)) {
         // FAT has no modes, and says so even to the file's owner.
         Err(error)
@@ -145,24 +146,24 @@ pub fn set_attributes(
 }
 
 #[cfg(target_os = "linux")]
-fn copy_labels(from: &Path, to: &File) {
-    use rustix::fs::{XattrFlags, fsetxattr, lgetxattr};
+fn copy_labels(from: &File, to: &File) {
+    use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
     let mut value = [0_u8; 4096];
     for name in [c"security.selinux", c"system.posix_acl_access"] {
-        if let Ok(len) = lgetxattr(from, name, &mut value[..]) {
+        if let Ok(len) = fgetxattr(from, name, &mut value[..]) {
             let _not_supported = fsetxattr(to, name, &value[..len], XattrFlags::empty());
         }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn copy_labels(_: &Path, _: &File) {}
+fn copy_labels(_: &File, _: &File) {}
 
 /// Renames a finished draft into place, and makes that durable.
-pub fn install(file: File, draft: &Path, destination: &Path) -> io::Result<()> {
+pub fn install(file: File, folder: &Folder, draft: &OsStr, name: &OsStr) -> io::Result<()> {
     let is_program = file.metadata()?.mode() & 0o111 != 0;
-    let reader = File::open(draft).ok().filter(|_| is_program);
-    fs::rename(draft, destination)?;
+    let reader = folder.open_file(draft).ok().filter(|_| is_program);
+    folder.rename(draft, folder, name)?;
     drop(file);
     // A command that another thread is just starting holds a copy of the descriptor, with its lock.
     // Until that is closed the kernel refuses to run the file.
@@ -173,6 +174,6 @@ pub fn install(file: File, draft: &Path, destination: &Path) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(10));
     }
     // Some file systems cannot sync a folder.
-    drop(destination.parent().map(|folder| File::open(folder)?.sync_all()));
+    drop(folder.sync());
     Ok(())
 }

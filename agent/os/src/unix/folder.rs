@@ -94,6 +94,15 @@ impl Folder {
         self.open_regular(name.as_ref(), OFlags::WRONLY | OFlags::TRUNC)
     }
 
+    /// Opens a regular file for reading and writing, and leaves its contents.
+    pub fn update_file(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
+        self.open_regular(name.as_ref(), OFlags::RDWR)
+    }
+
+    pub fn append_to_file(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
+        self.open_regular(name.as_ref(), OFlags::WRONLY | OFlags::APPEND)
+    }
+
     /// Makes a new file, open for reading and writing. The umask applies to `mode`.
     pub fn create_file(&self, name: impl AsRef<OsStr>, mode: u32) -> io::Result<File> {
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL;

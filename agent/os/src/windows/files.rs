@@ -1,11 +1,13 @@
 //! Links, and putting a file in place. Files have no owner or mode in Unix's sense.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File, Metadata, OpenOptions},
     io,
     os::windows::{
         ffi::OsStrExt,
         fs::{OpenOptionsExt, symlink_dir, symlink_file},
+        io::AsRawHandle,
     },
     path::Path,
     ptr::null,
@@ -14,8 +16,11 @@ use std::{
 
 use skosh_data::value::Map;
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_SHARE_DELETE, FILE_SHARE_READ, REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,
+    BY_HANDLE_FILE_INFORMATION, FILE_SHARE_DELETE, FILE_SHARE_READ, GetFileInformationByHandle,
+    REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,
 };
+
+use super::folder::Folder;
 
 pub fn user_id(_: &str) -> Option<u32> {
     None
@@ -79,7 +84,8 @@ pub fn describe(metadata: &Metadata, stats: &mut Map) {
 }
 
 /// Opens a file that no other job is writing. What an earlier run left there is kept.
-pub fn open_draft(path: &Path) -> io::Result<File> {
+pub fn open_draft(folder: &Folder, name: &OsStr) -> io::Result<File> {
+    let path = &folder.entry(name)?;
     if path.is_symlink() {
         fs::remove_file(path)?;
     }
@@ -88,10 +94,18 @@ pub fn open_draft(path: &Path) -> io::Result<File> {
     options.open(path)
 }
 
+/// Whether a file has more than one hard link.
+pub fn has_other_names(file: &File) -> io::Result<bool> {
+    let mut about = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open, and `about` is the structure that the call fills.
+    super::check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut about) })?;
+    Ok(about.nNumberOfLinks > 1)
+}
+
 /// This does nothing, because [`install`] carries the access list over.
 pub fn set_attributes(
     _: &File,
-    _: &Path,
+    _: Option<&File>,
     _: Option<u32>,
     _: Option<u32>,
     _: u32,
@@ -100,7 +114,9 @@ pub fn set_attributes(
 }
 
 /// Puts a finished draft in place, with the access list and attributes of the file that was there.
-pub fn install(file: File, draft: &Path, destination: &Path) -> io::Result<()> {
+pub fn install(file: File, folder: &Folder, draft: &OsStr, name: &OsStr) -> io::Result<()> {
+    let (draft, destination) = (folder.entry(draft)?, folder.entry(name)?);
+    let (draft, destination) = (draft.as_path(), destination.as_path());
     drop(file);
     if destination.is_symlink() || !destination.exists() {
         return fs::rename(draft, destination);

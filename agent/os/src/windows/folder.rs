@@ -67,6 +67,14 @@ impl Folder {
         OpenOptions::new().write(true).truncate(true).open(self.regular(name.as_ref())?)
     }
 
+    pub fn update_file(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
+        OpenOptions::new().read(true).write(true).open(self.regular(name.as_ref())?)
+    }
+
+    pub fn append_to_file(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
+        OpenOptions::new().append(true).open(self.regular(name.as_ref())?)
+    }
+
     pub fn create_file(&self, name: impl AsRef<OsStr>, _: u32) -> io::Result<File> {
         File::create_new(self.entry(name)?)
     }
@@ -143,7 +151,7 @@ impl Folder {
         Ok(())
     }
 
-    fn entry(&self, name: impl AsRef<OsStr>) -> io::Result<PathBuf> {
+    pub(super) fn entry(&self, name: impl AsRef<OsStr>) -> io::Result<PathBuf> {
         Ok(self.path.join(entry_name(name.as_ref())?).components().collect())
     }
 

@@ -1,5 +1,6 @@
 //! Resolves on the master everything that a state takes from files, templates, pillar and grains.
 
+mod contents;
 mod deferral;
 mod directory;
 mod hashes;
@@ -13,7 +14,6 @@ use skosh_api::{
 };
 use skosh_data::{
     output::python_str,
-    traverse,
     value::{Map, Value},
 };
 
@@ -36,6 +36,13 @@ pub(crate) struct Sources<'a> {
     /// The files that the minion has sent for this state, by their entries in its arguments. There
     /// are none to be had before the state's turn.
     pub(crate) minion_files: Option<Map>,
+}
+
+/// A source as it was read, with the environment and the path that its imports start from.
+struct Loaded {
+    env: String,
+    path: String,
+    bytes: Vec<u8>,
 }
 
 /// The variables for a state's templates. `None` if its sources are not templates.
@@ -109,7 +116,8 @@ impl<'a> Sources<'a> {
     }
 
     fn source(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
-        let (env, offered) = (env_of(low), each(low.arguments.get("source")));
+        let (env, offered) =
+            (env_of(low), each(low.arguments.get("source").filter(|it| !render::is_empty(it))));
         let mut kept = Vec::new();
         for item in &offered {
             let (url, hash) = entry(item)
@@ -173,10 +181,7 @@ impl<'a> Sources<'a> {
                 (stat, Content::Stored { env, path })
             }
             (stored, _) => {
-                let Some(mut text) = self.read(url, env, variables)? else { return Ok(None) };
-                if self.jinja.globals.is_windows() {
-                    text = text.replace("\r\n", "\n").replace('\n', "\r\n");
-                }
+                let Some(text) = self.rendered_file(url, env, variables)? else { return Ok(None) };
                 let keeps_mode = |(_, mode): &(Value, Value)| mode.as_str() == Some("keep");
                 let mode =
                     match stored.filter(|_| variables.iter().flat_map(Map::iter).any(keeps_mode)) {
@@ -184,10 +189,7 @@ impl<'a> Sources<'a> {
                         None => None,
                     };
                 let (hash, size) = (Sha256::digest(&text).into(), text.len() as u64);
-                (
-                    crate::Stat { hash, size, mode: mode.unwrap_or(0o644) },
-                    Content::Rendered(text.into()),
-                )
+                (crate::Stat { hash, size, mode: mode.unwrap_or(0o644) }, Content::Rendered(text))
             }
         };
         self.contents.entry(stat.hash).or_insert(content);
@@ -202,28 +204,40 @@ impl<'a> Sources<'a> {
         env: &str,
         variables: &Variables,
     ) -> Result<Option<String>, Error> {
-        let (env, path, text) = match tree::parse_salt_url(url, env).transpose()? {
+        let file = self.load(url, env)?;
+        file.map(|file| self.render_loaded(url, &file, variables)).transpose()
+    }
+
+    fn load(&mut self, url: &str, env: &str) -> Result<Option<Loaded>, Error> {
+        let (env, path, bytes) = match tree::parse_salt_url(url, env).transpose()? {
             Some((env, path)) => {
-                let Some(text) = tree::read_decoded(&*self.tree.files, &env, &path)? else {
-                    return Ok(None);
-                };
-                (env, path, text)
+                let read = self.tree.files.read(&env, &path).map_err(Error::Callback)?;
+                let Some(bytes) = read else { return Ok(None) };
+                (env, path, bytes)
             }
-            None if is_web(url) => (
-                env.to_owned(),
-                tree::base_name(url).to_owned(),
-                tree::decode(url, &self.download(url)?)?,
-            ),
+            None if is_web(url) => {
+                (env.to_owned(), tree::base_name(url).to_owned(), self.download(url)?)
+            }
             None => {
                 let Some(bytes) = self.minion_file(url)? else { return Ok(None) };
-                (env.to_owned(), tree::base_name(url).to_owned(), tree::decode(url, &bytes)?)
+                (env.to_owned(), tree::base_name(url).to_owned(), bytes)
             }
         };
-        let Some(mut variables) = variables.clone() else { return Ok(Some(text)) };
+        Ok(Some(Loaded { env, path, bytes }))
+    }
+
+    fn render_loaded(
+        &mut self,
+        url: &str,
+        file: &Loaded,
+        variables: &Variables,
+    ) -> Result<String, Error> {
+        let text = tree::decode(&file.path, &file.bytes)?;
+        let Some(mut variables) = variables.clone() else { return Ok(text) };
         if variables.get("source").is_none() {
             variables.insert("source", url);
         }
-        self.render(&env, &path, &text, &variables).map(Some)
+        self.render(&file.env, &file.path, &text, &variables)
     }
 
     fn render(
@@ -242,78 +256,11 @@ impl<'a> Sources<'a> {
         self.rendered_bytes += text.len();
         if self.rendered_bytes > MAX_RENDERED { Err(Limit::RenderedTotal.into()) } else { Ok(text) }
     }
-
-    /// Fills in `contents`, from the state itself, from pillar or from grains.
-    fn inline_contents(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
-        let given = |key: &&str| low.arguments.get(key).is_some_and(|value| *value != Value::Nil);
-        let ways: Vec<&str> =
-            ["contents", "contents_pillar", "contents_grains"].into_iter().filter(given).collect();
-        let globals = &self.jinja.globals;
-        let (title, data) = match ways[..] {
-            [] => return Ok(()),
-            _ if given(&"source") => {
-                return Err(invalid!(
-                    "'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'"
-                ));
-            }
-            ["contents"] => ("", None),
-            ["contents_pillar"] => ("Pillar", Some(&globals.plain_pillar)),
-            ["contents_grains"] => ("Grain", Some(&globals.site.minion.grains)),
-            _ => {
-                return Err(invalid!(
-                    "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted"
-                ));
-            }
-        };
-        let written = low.arguments.get(ways[0]).cloned().unwrap_or_default();
-        let delimiter =
-            low.arguments.get("contents_delimiter").and_then(Value::as_str).unwrap_or(":");
-        let look_up = |data, key: &Value| {
-            let key = python_str(key);
-            traverse::get(data, &key, delimiter)
-                .cloned()
-                .ok_or_else(|| invalid!("{title} {key} does not exist"))
-        };
-        let mut contents = match (data, written) {
-            (None, written) => written,
-            (Some(data), Value::List(keys)) => {
-                keys.iter().map(|key| look_up(data, key)).collect::<Result<_, _>>()?
-            }
-            (Some(data), key) => look_up(data, &key)?,
-        };
-        if let (Some(variables), Value::Str(_) | Value::List(_)) = (variables, &contents) {
-            let lines: Vec<String> = each(Some(&contents)).iter().map(python_str).collect();
-            contents = self.render(&env_of(low), "contents", &lines.join("\n"), variables)?.into();
-        }
-        // The minion would take a nil `contents` to mean that none was given.
-        if contents == Value::Nil {
-            return Err(invalid!("The value that {} names is empty", ways[0]));
-        }
-        low.arguments.insert("contents", contents);
-        Ok(())
-    }
-
-    /// The sources of `file.append` become its `text`.
-    fn text(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
-        let (env, mut texts) = (env_of(low), Vec::new());
-        let [one, many, hash, hashes] = ["source", "sources", "source_hash", "source_hashes"]
-            .map(|key| each(low.arguments.remove(key).as_ref()));
-        let hashes = [hash, hashes].concat();
-        for (index, url) in [one, many].concat().iter().map(python_str).enumerate() {
-            if is_web(&url) {
-                self.verify_template(low, &url, hashes.get(index))?;
-            }
-            texts.push(self.read(&url, &env, variables)?.ok_or_else(|| not_found(&url, &env))?);
-        }
-        if !texts.is_empty() {
-            low.arguments.insert("text", Value::from_iter(texts));
-        }
-        Ok(())
-    }
 }
 
 fn remove_template_arguments(low: &mut LowState) {
     if CATALOGUE.is_templated(&low.full_name()) {
+        contents::remove_variables(low);
         TEMPLATE_ARGUMENTS.iter().for_each(|key| drop(low.arguments.remove(key)));
     }
 }
@@ -346,10 +293,8 @@ fn variables(low: &LowState, by_default: bool) -> Result<Variables, Error> {
             _ => {}
         }
     }
-    let mut variables = Map(["user", "group", "mode"].map(|key| (key.into(), Value::Nil)).into());
-    variables.insert("name", low.name.as_str());
-    let arguments = low.arguments.iter().filter(|(key, _)| key.as_str() != Some("source"));
-    for (key, value) in arguments.cloned().chain(given.0) {
+    let mut variables = contents::argument_variables(low);
+    for (key, value) in given.0 {
         variables.insert(key, value);
     }
     Ok(Some(variables))

@@ -40,7 +40,11 @@ def body(random, id):
             ("module.run", id, {"cmd.run_all": ["false"], "cmd.run:next": [f"touch {out}"]}),
             ("module.run", "cmd.run", {"cmd": f"touch {out}"}),
             ("module.run", "test.arg", {"args": [1], "result": False, "kwargs": {"a": 1}}),
-            ("test.configurable_test_state", id, {"changes": truth, "result": random.random() < 0.7}),
+            (
+                "test.configurable_test_state",
+                id,
+                {"changes": truth, "result": random.random() < 0.7},
+            ),
             ("test.show_notification", id, {"text": random.choice(["hello", ["a", "b"]])}),
             ("test.fail_without_changes", id, {"parallel": truth, "failhard": True}),
         ]

@@ -18,7 +18,7 @@ use crate::{
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
     system::{
         Error, files,
-        files::{At, Attributes, Content, hash, hash::Checksum, shown},
+        files::{At, Attributes, Content, Place, hash, hash::Checksum, shown},
     },
 };
 
@@ -46,6 +46,15 @@ fn base_name(url: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// The name that a file gets when `dest` is a folder.
+fn saved_name(url: &str) -> &str {
+    match url.splitn(4, '/').nth(3).and_then(|path| path.rsplit('/').next()) {
+        _ if !files::is_web(url) => base_name(url),
+        None | Some("") => "index.html",
+        Some(name) => name,
+    }
+}
+
 /// Saves the contents, unless the file already has them, in which case nothing is downloaded.
 fn save(
     job: &JobContext,
@@ -53,11 +62,11 @@ fn save(
     destination: &Path,
     checksum: Option<(&Checksum, &str)>,
 ) -> Result<(), Error> {
-    let destination = &files::resolved(destination);
+    let place = Place::behind(destination)?;
     if destination.metadata().is_ok_and(|about| !about.is_file()) {
         return Err(format!("{} is not a regular file", destination.display()).into());
-    } else if !content.is_at(job, destination)? {
-        return content.save(job, destination, checksum, &Attributes::default());
+    } else if !content.is_in(job, &place)? {
+        return content.stage(job, &place, checksum)?.commit_as_edit();
     }
     checksum.map_or(Ok(()), |(checksum, source)| checksum.verify(job, destination, source))
 }
@@ -67,7 +76,7 @@ fn get(job: &JobContext) -> Result<Option<PathBuf>, Failure> {
     let [url, dest] = ["path", "dest"].map(|name| job.arguments.text(name).unwrap_or_default());
     let mut destination = files::absolute(&dest)?;
     if destination.is_dir() || dest.ends_with(std::path::is_separator) {
-        destination = files::below(&destination, base_name(&url))?;
+        destination = files::below(&destination, saved_name(&url))?;
     }
     let checksum = job.arguments.text("source_hash").as_deref().map(Checksum::parse).transpose()?;
     let Some(content) = find(job, &url)? else { return Ok(None) };
@@ -124,6 +133,7 @@ fn get_dir(job: &JobContext) -> FunctionResult {
         }
         made.push(shown(&destination));
     }
+    made.sort_unstable();
     ok(Value::from_iter(made))
 }
 

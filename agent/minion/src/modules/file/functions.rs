@@ -1,8 +1,12 @@
 //! The functions of `file`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    encoding::MARK,
+    value::{Map, Value},
+};
+use skosh_host::durable;
 use skosh_os::files as os;
 
 use crate::{
@@ -46,8 +50,12 @@ fn read(job: &JobContext) -> FunctionResult {
     if job.arguments.flag("binary")? {
         return ok(Value::Bytes(bytes));
     }
-    let text = Encoding::guess(&bytes).ok_or("It is not a text file: set binary=True")?;
-    ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let text = String::from_utf8(bytes).or_else(|not_utf8| {
+        let text = Encoding::guess(not_utf8.as_bytes());
+        text.map(|text| text.trim_start_matches(MARK).into())
+            .ok_or("It is not a text file: set binary=True")
+    });
+    ok(text?)
 }
 
 fn write(job: &JobContext) -> FunctionResult {
@@ -56,8 +64,7 @@ fn write(job: &JobContext) -> FunctionResult {
         Value::List(lines) => lines,
         line => std::slice::from_ref(line),
     };
-    let end = if cfg!(windows) { "\r\n" } else { "\n" };
-    let all: String = lines.iter().map(|line| text(line) + end).collect();
+    let all: String = lines.iter().map(|line| text(line) + "\n").collect();
     files::write(&path(job)?, all.as_bytes())?;
     ok(format!("Wrote {} lines to \"{}\"", lines.len(), name(job)))
 }
@@ -97,9 +104,17 @@ fn stats(job: &JobContext) -> FunctionResult {
     if let Some(kind) = job.arguments.text("hash_type") {
         stats.insert("sum", hex::encode(hash::of_file(job, &path, &kind)?));
     }
-    let target = std::fs::canonicalize(&path).ok().filter(|_| follows).unwrap_or(path);
+    let target = if job.arguments.flag("follow_symlinks")? { real_path(&path)? } else { path };
     stats.insert("target", shown(&target).trim_start_matches(r"\\?\"));
     ok(stats)
+}
+
+/// The path with its links followed, even if the last of them dangles.
+fn real_path(path: &Path) -> Result<PathBuf, Error> {
+    let end = durable::behind_links(path).at(path)?;
+    let in_folder = |folder: PathBuf| folder.join(end.file_name().unwrap_or_default());
+    let real = end.canonicalize().or_else(|_| files::parent(&end).canonicalize().map(in_folder));
+    Ok(real.unwrap_or(end))
 }
 
 fn get_hash(job: &JobContext) -> FunctionResult {

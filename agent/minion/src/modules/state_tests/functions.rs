@@ -38,10 +38,15 @@ fn a_download_that_was_cut_resumes_and_the_old_file_stands_until_then() {
 fn a_link_in_a_drafts_place_is_not_written_through_and_a_draft_has_one_writer() {
     let pair = Pair::new("");
     pair.write("other", "kept", 0o600);
-    let draft = crate::system::files::Draft::holding(&pair.path("dest"), b"").unwrap();
+    let draft = crate::system::files::Draft::holding(
+        &crate::system::files::Place::of(&pair.path("dest")).unwrap(),
+        b"",
+    )
+    .unwrap();
     let busy = pair.json(&["file.write", "@/dest", "new"]);
     assert!(busy.as_str().unwrap().ends_with("another job is writing it"), "{busy}");
-    let path = draft.path().to_owned();
+    let names = std::fs::read_dir(pair.path("")).unwrap().map(|entry| entry.unwrap().path());
+    let path = names.filter(|path| path.extension() == Some("part".as_ref())).last().unwrap();
     drop(draft);
     std::os::unix::fs::symlink(pair.path("other"), path).unwrap();
     pair.call(&["file.write", "@/dest", "new"]);

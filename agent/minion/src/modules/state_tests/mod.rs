@@ -2,6 +2,7 @@
 //! link to it.
 
 mod bounds;
+mod contents;
 mod edits;
 mod folders;
 mod functions;
@@ -112,10 +113,13 @@ impl Pair {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let attributes = crate::system::files::Attributes::default().with_mode(Some(mode));
-        crate::system::files::Draft::holding(&path, bytes.as_ref())
-            .unwrap()
-            .commit(&attributes)
-            .unwrap();
+        crate::system::files::Draft::holding(
+            &crate::system::files::Place::of(&path).unwrap(),
+            bytes.as_ref(),
+        )
+        .unwrap()
+        .commit(&attributes)
+        .unwrap();
     }
 
     fn read(&self, name: &str) -> Vec<u8> {

@@ -2,98 +2,149 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{ErrorKind, Seek, Write},
     path::{Path, PathBuf},
 };
 
 use skosh_os::files as os;
 
-use super::{At, Attributes, hash};
-use crate::system::Result;
+use super::{At, Attributes, Place, hash};
+use crate::{job::JobContext, system::Result};
 
 /// A temporary file beside its target, which holds the target's next contents. It is removed if it
 /// is dropped without a commit.
 pub(crate) struct Draft {
     pub file: File,
-    place: PathBuf,
-    cleanup: RemoveOnDrop,
+    target: Place,
+    own: Temporary,
 }
 
-/// Removes its path when dropped. An empty path disarms it.
-struct RemoveOnDrop(PathBuf);
+/// A file that is removed when this is dropped.
+pub(crate) struct Temporary {
+    pub place: Place,
+    is_kept: bool,
+}
 
-impl Drop for RemoveOnDrop {
+impl Temporary {
+    /// Chooses a new name that ends in `suffix`, in the system's temporary folder unless another is
+    /// given.
+    pub(crate) fn new(inside: Option<&Path>, suffix: &str) -> Result<Self> {
+        Ok(Self { place: Place::of(&random_path(inside)?)?.with_suffix(suffix), is_kept: false })
+    }
+}
+
+impl Drop for Temporary {
     fn drop(&mut self) {
-        if !self.0.as_os_str().is_empty() {
-            drop(super::remove(&self.0));
+        if !self.is_kept {
+            drop(self.place.entry().remove());
         }
     }
 }
 
 impl Draft {
-    /// Opens the draft for `place`, with whatever an interrupted download left in it.
-    pub(super) fn resume(place: &Path) -> Result<Self> {
+    /// Opens the draft for `target`, with whatever an interrupted download left in it.
+    pub(super) fn resume(target: &Place) -> Result<Self> {
         // The name is fixed, so that crashes cannot pile up drafts, and hidden, so that programs
         // which read a whole folder of settings pass over it.
-        let name = place.file_name().unwrap_or_default().as_encoded_bytes();
-        let tag = hex::encode(&hash::sha256(name)[..8]);
-        let path = super::parent(place).join(format!(".skosh-{tag}.part"));
+        let tag = hex::encode(&hash::sha256(target.name.as_encoded_bytes())[..8]);
+        let place = target.sibling(format!(".skosh-{tag}.part").into());
         Ok(Self {
-            file: os::open_draft(&path).at(place)?,
-            place: place.into(),
-            cleanup: RemoveOnDrop(path),
+            file: os::open_draft(&place.folder, &place.name).at(&target.path)?,
+            target: target.clone(),
+            own: Temporary { place, is_kept: false },
         })
     }
 
-    pub(crate) fn holding(place: &Path, bytes: &[u8]) -> Result<Self> {
-        let mut draft = Self::resume(place)?;
-        draft.file.set_len(0).and_then(|()| draft.file.write_all(bytes)).at(place)?;
+    pub(crate) fn holding(target: &Place, bytes: &[u8]) -> Result<Self> {
+        let mut draft = Self::resume(target)?;
+        draft.file.set_len(0).and_then(|()| draft.file.write_all(bytes)).at(&target.path)?;
         Ok(draft)
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.cleanup.0
+    /// A draft that holds the rest of `source`.
+    pub(crate) fn copying(job: &JobContext, target: &Place, mut source: &File) -> Result<Self> {
+        let (mut draft, path) = (Self::holding(target, &[])?, &target.path);
+        hash::stream(job, &mut source, path, &mut |piece| draft.file.write_all(piece).at(path))?;
+        Ok(draft)
+    }
+
+    /// The file, ready to be read from its start.
+    pub(crate) fn rewound(&self) -> Result<&File> {
+        (&self.file).rewind().at(&self.target.path).map(|()| &self.file)
     }
 
     /// Leaves the draft on disk, so that a later job can resume it.
     pub(super) fn keep(mut self) {
-        self.cleanup.0.clear();
+        self.own.is_kept = true;
     }
 
-    /// Renames the draft over its target. An attribute that is not given stays as the old file had
-    /// it.
+    /// Renames the draft over its target, or copies it into a target that is a mount point. An
+    /// attribute that is not given stays as the old file had it.
     pub(crate) fn commit(self, attributes: &Attributes) -> Result<()> {
-        let Self { file, place, mut cleanup } = self;
-        let old = place.symlink_metadata().ok().filter(fs::Metadata::is_file);
-        let (uid, gid) = old.as_ref().map(os::owner).unzip();
-        let mode = attributes.mode.or(old.as_ref().map(os::mode)).unwrap_or_else(os::default_mode);
-        os::set_attributes(&file, &place, attributes.uid.or(uid), attributes.gid.or(gid), mode)
-            .at(&place)?;
-        file.sync_all().and_then(|()| os::install(file, &cleanup.0, &place)).at(&place)?;
-        cleanup.0.clear();
-        Ok(())
+        let Self { file, target, mut own } = self;
+        let (old, path) = (target.file_status()?, &target.path);
+        let uid = attributes.uid.or(old.map(|old| old.uid));
+        let gid = attributes.gid.or(old.map(|old| old.gid));
+        let mode = attributes.mode.or(old.map(|old| old.mode)).unwrap_or_else(os::default_mode);
+        // This is opened first, because the draft's new owner could swap it for another file. It is
+        // no clone of `file`, which must be closed before a program can be run.
+        let mut contents = cfg!(unix).then(|| own.place.open()).transpose()?;
+        let replaced = old.and_then(|_| target.open().ok());
+        os::set_attributes(&file, replaced.as_ref(), uid, gid, mode).at(path)?;
+        drop(replaced);
+        file.sync_all().at(path)?;
+        match (os::install(file, &target.folder, &own.place.name, &target.name), &mut contents) {
+            (Err(error), Some(contents)) if error.kind() == ErrorKind::ResourceBusy => {
+                os::set_attributes(&target.overwrite(contents)?, None, uid, gid, mode).at(path)
+            }
+            (installed, _) => {
+                own.is_kept = installed.is_ok();
+                installed.at(path)
+            }
+        }
+    }
+
+    /// Commits so that the target stays the same file to its users: it keeps its extended
+    /// attributes, and its other hard links get the new contents too.
+    pub(crate) fn commit_as_edit(self) -> Result<()> {
+        let Self { target, own, .. } = &self;
+        if target.open().is_ok_and(|old| os::has_other_names(&old).unwrap_or(false)) {
+            return target.overwrite(&mut self.rewound()?).map(drop);
+        }
+        target.folder.copy_labels(&target.name, &target.folder, &own.place.name);
+        self.commit(&Attributes::default())
     }
 }
 
+fn random_path(inside: Option<&Path>) -> Result<PathBuf> {
+    let mut tag = [0; 8];
+    getrandom::fill(&mut tag).map_err(|error| format!("No random numbers: {error}"))?;
+    let inside = inside.map_or_else(std::env::temp_dir, Into::into);
+    Ok(inside.join(format!(".skosh-{}", hex::encode(tag))))
+}
+
 /// A new folder that only the agent can list, removed with all in it when dropped.
-pub(crate) struct Scratch(RemoveOnDrop);
+pub(crate) struct Scratch(PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        drop(super::remove(&self.0));
+    }
+}
 
 impl Scratch {
     /// Makes it in the system's temporary folder, unless another is given.
     pub(crate) fn new(inside: Option<&Path>) -> Result<Self> {
-        let mut tag = [0; 8];
-        getrandom::fill(&mut tag).map_err(|error| format!("No random numbers: {error}"))?;
-        let inside = inside.map_or_else(std::env::temp_dir, Into::into);
-        let path = inside.join(format!(".skosh-{}", hex::encode(tag)));
+        let path = random_path(inside)?;
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(false).create(&path).at(&inside)?;
-        Ok(Self(RemoveOnDrop(path)))
+        builder.recursive(false).create(&path).at(super::parent(&path))?;
+        Ok(Self(path))
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.0.0
+        &self.0
     }
 
     /// A path in it that ends as `source` does, since programs go by a file's extension.

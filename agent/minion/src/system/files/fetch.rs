@@ -3,7 +3,6 @@
 
 use std::{
     fs::File,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -15,7 +14,7 @@ use skosh_data::value::Value;
 use skosh_os::files as os;
 
 use super::{
-    At, Attributes, Draft, MAX_TEXT,
+    At, Attributes, Draft, MAX_TEXT, Place,
     hash::{self, Checksum},
     resumable::{Resumable, Step},
 };
@@ -53,9 +52,10 @@ impl Content {
         if !url.starts_with("salt://") && !is_web(url) {
             let name = url.strip_prefix("file://").unwrap_or(url);
             if name.contains("://") {
-                return Err(
-                    format!("The source {url} has a scheme that Skosh does not support").into()
-                );
+                return Err(format!(
+                    "The source {url} has a scheme that is not supported by Skosh"
+                )
+                .into());
             }
             let path = super::absolute(name)?;
             return Ok(path.is_file().then_some(Self::Local(path)));
@@ -110,8 +110,15 @@ impl Content {
 
     /// Whether the file at `path` has these contents already.
     pub(crate) fn is_at(&self, job: &JobContext, path: &Path) -> Result<bool> {
-        Ok(path.metadata().is_ok_and(|about| about.is_file() && about.len() == self.size())
-            && hash::of_file(job, path, "sha256")? == self.sha256(job)?)
+        Ok(path.is_file() && self.is_in(job, &Place::behind(path)?)?)
+    }
+
+    /// Does as [`Self::is_at`], without following a link.
+    pub(crate) fn is_in(&self, job: &JobContext, place: &Place) -> Result<bool> {
+        // The kernel's own files, which can be a local source, do not tell their size.
+        let may_be = |size| size == self.size() || matches!(self, Self::Local(_));
+        Ok(place.file_status()?.is_some_and(|status| may_be(status.size))
+            && hash::of_open(job, &place.open()?, &place.path, "sha256")? == self.sha256(job)?)
     }
 
     /// Reads the whole contents, which may take up to [`MAX_TEXT`] bytes.
@@ -132,34 +139,34 @@ impl Content {
         }
     }
 
-    /// A draft of `place` with these contents, checked.
-    pub(crate) fn stage(&self, job: &JobContext, place: &Path) -> Result<Draft> {
-        match self {
-            Self::Bytes(bytes) => Draft::holding(place, bytes),
-            Self::Local(path) => {
-                let (source, mut draft) = (File::open(path).at(path)?, Draft::holding(place, &[])?);
-                hash::stream(job, &mut &source, path, &mut |it| {
-                    draft.file.write_all(it).at(place)
-                })?;
-                Ok(draft)
-            }
-            Self::Remote { file, env } => download(job, file, env, place),
+    /// A draft of `place` with these contents, unless they fail the checksum. The text beside the
+    /// checksum is what the message calls them.
+    pub(crate) fn stage(
+        &self,
+        job: &JobContext,
+        place: &Place,
+        checksum: Option<(&Checksum, &str)>,
+    ) -> Result<Draft> {
+        let draft = match self {
+            Self::Bytes(bytes) => Draft::holding(place, bytes)?,
+            Self::Local(path) => Draft::copying(job, place, &File::open(path).at(path)?)?,
+            Self::Remote { file, env } => download(job, file, env, place)?,
+        };
+        if let Some((checksum, source)) = checksum {
+            checksum.verify_open(job, draft.rewound()?, source)?;
         }
+        Ok(draft)
     }
 
-    /// Puts it at `place` in one step, unless it fails the checksum. `source` is for the message.
+    /// Puts it at `path` in one step, unless it fails the checksum. A link there is replaced.
     pub(crate) fn save(
         &self,
         job: &JobContext,
-        place: &Path,
+        path: &Path,
         checksum: Option<(&Checksum, &str)>,
         attributes: &Attributes,
     ) -> Result<()> {
-        let draft = self.stage(job, place)?;
-        if let Some((checksum, source)) = checksum {
-            checksum.verify(job, draft.path(), source)?;
-        }
-        draft.commit(attributes)
+        self.stage(job, &Place::of(path)?, checksum)?.commit(attributes)
     }
 }
 
@@ -191,8 +198,8 @@ fn piece(
     }
 }
 
-fn download(job: &JobContext, file: &plan::File, env: &str, place: &Path) -> Result<Draft> {
-    let draft = Draft::resume(place)?;
+fn download(job: &JobContext, file: &plan::File, env: &str, target: &Place) -> Result<Draft> {
+    let (draft, place) = (Draft::resume(target)?, &target.path);
     let part = draft.file.try_clone().at(place)?;
     let opened = Resumable::open(part, file.size, file.hash, &|| job.check_running().is_ok());
     job.check_running()?;

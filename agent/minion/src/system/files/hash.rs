@@ -34,6 +34,16 @@ pub(super) fn stream(
 }
 
 pub(crate) fn of_file(job: &JobContext, path: &Path, kind: &str) -> Result<Vec<u8>> {
+    of_open(job, &File::open(path).at(path)?, path, kind)
+}
+
+/// The digest of the rest of a file. `path` is for messages.
+pub(crate) fn of_open(
+    job: &JobContext,
+    mut file: &File,
+    path: &Path,
+    kind: &str,
+) -> Result<Vec<u8>> {
     let mut hasher: Box<dyn DynDigest> = match kind {
         "md5" => Box::new(md5::Md5::new()),
         "sha1" => Box::new(sha1::Sha1::new()),
@@ -41,9 +51,9 @@ pub(crate) fn of_file(job: &JobContext, path: &Path, kind: &str) -> Result<Vec<u
         "sha256" => Box::new(Sha256::new()),
         "sha384" => Box::new(sha2::Sha384::new()),
         "sha512" => Box::new(sha2::Sha512::new()),
-        _ => return Err(format!("Invalid hash type: {kind}").into()),
+        _ => return Err(format!("Invalid hash type: {kind} is not supported by Skosh").into()),
     };
-    stream(job, &mut File::open(path).at(path)?, path, &mut |piece| {
+    stream(job, &mut file, path, &mut |piece| {
         hasher.update(piece);
         Ok(())
     })?;
@@ -74,6 +84,7 @@ impl Checksum {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
         let (named, hex) = lower.split_once('=').unwrap_or(("", &lower));
+        let (named, hex) = (named.trim(), hex.trim());
         let fits = |(kind, len): &(&str, usize)| *len == hex.len() && ["", kind].contains(&named);
         match KINDS.into_iter().find(fits) {
             Some((kind, _)) if hex.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
@@ -89,8 +100,13 @@ impl Checksum {
 
     /// `source` is what the message calls the file.
     pub(crate) fn verify(&self, job: &JobContext, path: &Path, source: &str) -> Result<()> {
+        self.verify_open(job, &File::open(path).at(path)?, source)
+    }
+
+    /// Does as [`Self::verify`], for the rest of an open file.
+    pub(crate) fn verify_open(&self, job: &JobContext, file: &File, source: &str) -> Result<()> {
         let Self { kind, hex: wanted } = self;
-        let actual = hex::encode(of_file(job, path, kind)?);
+        let actual = hex::encode(of_open(job, file, super::redacted(source).as_ref(), kind)?);
         if actual == *wanted {
             return Ok(());
         }

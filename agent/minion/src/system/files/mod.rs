@@ -5,6 +5,7 @@ pub(crate) mod diff;
 mod draft;
 mod fetch;
 pub(crate) mod hash;
+mod place;
 pub(crate) mod resumable;
 mod text;
 mod transfer;
@@ -22,8 +23,9 @@ use skosh_os::folder::{Folder, ITSELF};
 
 pub(crate) use self::{
     attributes::{Attributes, mode_text},
-    draft::{Draft, Scratch},
+    draft::{Draft, Scratch, Temporary},
     fetch::{Content, is_web, redacted},
+    place::Place,
     text::{Encoding, Text},
     transfer::{Copier, Entry, link_over, move_over, rename_over},
     walk::{Walk, walk},
@@ -116,13 +118,11 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Replaces a file's contents in one step, and keeps its owner and mode.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let path = &resolved(path);
-    // A device or one of the kernel's settings is written to, not replaced.
-    let is_special = path.metadata().is_ok_and(|about| !about.is_file());
-    if is_special || cfg!(unix) && (path.starts_with("/proc") || path.starts_with("/sys")) {
+    // A device or a pipe is written to, not replaced.
+    if path.metadata().is_ok_and(|about| !about.is_file()) {
         return fs::write(path, bytes).at(path);
     }
-    Draft::holding(path, bytes)?.commit(&Attributes::default())
+    Place::behind(path)?.rewrite(bytes)
 }
 
 /// Removes a file, a link or a whole folder. False if there was none.

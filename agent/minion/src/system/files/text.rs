@@ -11,7 +11,7 @@ use crate::system::Result;
 pub(crate) struct Text {
     /// The text has no byte-order mark, and has `\n` for `\r\n` if every line ends so.
     pub body: String,
-    encoding: Encoding,
+    pub encoding: Encoding,
     has_mark: bool,
     pub is_crlf: bool,
 }
@@ -20,20 +20,30 @@ impl Text {
     /// A file that does not exist is empty. The encoding is found out unless it is given.
     pub(crate) fn read(path: &Path, encoding: Option<Encoding>) -> Result<Self> {
         let bytes = if path.exists() { super::read(path)? } else { Vec::new() };
-        Ok(Self::decode(&bytes, encoding)
-            .ok_or_else(|| format!("{} is not a text file", path.display()))?)
+        Self::decode(&bytes, encoding, path)
     }
 
-    fn decode(bytes: &[u8], given: Option<Encoding>) -> Option<Self> {
-        let found = Encoding::of(bytes);
-        let encoding = given.filter(|_| found != Encoding::Utf16Be).unwrap_or(found);
-        let text = encoding.decode(bytes)?;
+    /// `path` is for messages.
+    pub(crate) fn decode(bytes: &[u8], given: Option<Encoding>, path: &Path) -> Result<Self> {
+        use Encoding::{Utf16Be, Utf16Le, Utf32Be, Utf32Le};
+        let encoding = match (given, Encoding::of(bytes)) {
+            // Python's `utf-16` and `utf-32` take the byte order from the mark.
+            (None, found) | (Some(Utf16Le), found @ Utf16Be) | (Some(Utf32Le), found @ Utf32Be) => {
+                found
+            }
+            (Some(given), _) => given,
+        };
+        let text = encoding.decode(bytes).filter(|text| given.is_some() || !text.contains('\0'));
+        let text = text.ok_or_else(|| match given {
+            Some(_) => format!("{} is not in the given encoding", path.display()),
+            None => format!("{} is not a text file", path.display()),
+        })?;
         let body = text.strip_prefix(MARK).unwrap_or(&text);
         let (ends, pairs) = (body.matches('\n').count(), body.matches("\r\n").count());
         let is_crlf = if ends == 0 { cfg!(windows) } else { ends == pairs };
         let has_mark = body.len() < text.len();
         let body = if is_crlf { body.replace("\r\n", "\n") } else { body.into() };
-        Some(Self { body, encoding, has_mark, is_crlf })
+        Ok(Self { body, encoding, has_mark, is_crlf })
     }
 
     /// A body with the line ends that the file has.
@@ -41,8 +51,19 @@ impl Text {
         if self.is_crlf { body.replace('\n', "\r\n") } else { body.into() }
     }
 
+    /// Makes the saved text begin with a byte-order mark.
+    #[cfg(feature = "state")]
+    pub(crate) fn add_mark(&mut self) {
+        self.has_mark = true;
+    }
+
+    /// The bytes of `body`, saved as this text was.
+    pub(crate) fn encode(&self, body: &str) -> Result<Vec<u8>> {
+        Ok(self.encoding.encode(&self.with_line_ends(body), self.has_mark)?)
+    }
+
     /// Replaces the file with `body`, saved as this text was.
     pub(crate) fn write(&self, path: &Path, body: &str) -> Result<()> {
-        super::write(path, &self.encoding.encode(&self.with_line_ends(body), self.has_mark)?)
+        super::write(path, &self.encode(body)?)
     }
 }

@@ -5,7 +5,6 @@ mod copy;
 mod directory;
 mod edit;
 mod managed;
-mod pattern;
 mod recurse;
 #[cfg(windows)]
 mod shortcut;

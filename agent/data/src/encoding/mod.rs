@@ -7,9 +7,14 @@
 //! | A file that is edited, and saved as it was | [`Encoding`] |
 //! | A Windows program's output | [`decode_marked_utf16le`] |
 
+mod code_page;
+mod named;
+
 use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+pub use self::{code_page::CodePage, named::Encoding};
 
 /// The byte-order mark, once it is decoded.
 pub const MARK: char = '\u{feff}';
@@ -22,74 +27,18 @@ pub enum Error {
     NotUtf16,
     #[error("The encoding '{0}' is not supported by Skosh")]
     UnknownName(String),
-    #[error("The file is not in Unicode, and cannot hold the character '{0}'")]
-    NotLatin1(char),
+    #[error("The encoding_errors '{0}' is not supported by Skosh with this encoding")]
+    UnknownHandler(String),
+    #[error("The character '{0}' is not supported by Skosh in this encoding")]
+    UnknownCharacter(char),
+    #[error("The file's encoding cannot hold the character '{0}'")]
+    CannotHold(char),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Encoding {
-    #[default]
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-    /// Each byte is one character, so a file in any code page survives an edit.
-    Latin1,
-}
-
-impl Encoding {
-    /// Looks an encoding up by Python's name, and tells whether that name writes a byte-order mark.
-    pub fn named(name: &str) -> Result<(Self, bool), Error> {
-        Ok(match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
-            "utf8" => (Self::Utf8, false),
-            "utf8sig" => (Self::Utf8, true),
-            "utf16" => (Self::Utf16Le, true),
-            "utf16le" => (Self::Utf16Le, false),
-            "utf16be" => (Self::Utf16Be, false),
-            "latin1" | "iso88591" => (Self::Latin1, false),
-            _ => return Err(Error::UnknownName(name.into())),
-        })
-    }
-
-    /// The encoding in which to edit a file: UTF-16 if it is marked so, UTF-8 if it is valid, and
-    /// otherwise Latin-1, which loses no byte.
-    pub fn of(bytes: &[u8]) -> Self {
-        match encoding_rs::Encoding::for_bom(bytes) {
-            Some((marked, _)) if marked == UTF_16LE => Self::Utf16Le,
-            Some((marked, _)) if marked == UTF_16BE => Self::Utf16Be,
-            _ if str::from_utf8(bytes).is_ok() => Self::Utf8,
-            _ => Self::Latin1,
-        }
-    }
-
-    /// Decodes `bytes` and keeps any [`MARK`]. `None` if they are malformed or hold a NUL, which
-    /// is the sign of a binary file.
-    pub fn decode(self, bytes: &[u8]) -> Option<String> {
-        let text = match self {
-            Self::Utf8 => strictly(UTF_8, bytes)?,
-            Self::Utf16Le => strictly(UTF_16LE, bytes)?,
-            Self::Utf16Be => strictly(UTF_16BE, bytes)?,
-            Self::Latin1 => encoding_rs::mem::decode_latin1(bytes),
-        };
-        (!text.contains('\0')).then(|| text.into_owned())
-    }
-
-    /// Decodes `bytes` in the encoding that [`of`](Self::of) finds.
-    pub fn guess(bytes: &[u8]) -> Option<String> {
-        Self::of(bytes).decode(bytes)
-    }
-
-    pub fn encode(self, text: &str, with_mark: bool) -> Result<Vec<u8>, Error> {
-        let text: Cow<str> = if with_mark { format!("{MARK}{text}").into() } else { text.into() };
-        // `encoding_rs` has no encoder for UTF-16.
-        Ok(match self {
-            Self::Utf8 => text.into_owned().into_bytes(),
-            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            Self::Latin1 => {
-                let byte = |c: char| u8::try_from(c).map_err(|_| Error::NotLatin1(c));
-                text.chars().map(byte).collect::<Result<_, _>>()?
-            }
-        })
+impl Error {
+    /// Whether Python could do what was asked.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::UnknownName(_) | Self::UnknownHandler(_) | Self::UnknownCharacter(_))
     }
 }
 
@@ -203,18 +152,6 @@ mod tests {
         assert_eq!(decode(b"\xff\xfe\0\xd8a\0"), Err(Error::NotUtf16));
         assert_eq!(decode_marked_utf16le(b"\xff\xfe\0\xd8a\0b").unwrap(), "\u{fffd}a");
         assert_eq!(decode_marked_utf16le(b"a\0"), None);
-    }
-
-    #[test]
-    fn an_edited_file_is_written_back_byte_for_byte() {
-        let code_page = Vec::from_iter(1..=0xff);
-        for bytes in [&code_page[..], b"\xef\xbb\xbfa", b"\xff\xfe=\xd8\0\xde", b"\xfe\xff\0a"] {
-            let text = Encoding::guess(bytes).unwrap();
-            let body = text.trim_start_matches(MARK);
-            assert_eq!(Encoding::of(bytes).encode(body, body != text).unwrap(), bytes);
-        }
-        assert_eq!([&b"a\0"[..], b"\xff\xfea"].map(Encoding::guess), [None, None]);
-        assert_eq!(Encoding::Latin1.encode("€", false), Err(Error::NotLatin1('€')));
     }
 
     #[test]
