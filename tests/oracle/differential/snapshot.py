@@ -25,7 +25,7 @@ ABSENT = "absent"
 
 def take(upper):
     """Describes all of `FOLDER`, and every other path that the overlay's upper layer names."""
-    paths = set()
+    paths = {FOLDER}
     for folder, folders, files, _ in os.fwalk(dir_fd=upper):
         folders[:] = [it for it in folders if not IGNORED.match(f"{folder[1:]}/{it}")]
         paths.update(f"{folder[1:]}/{name}" for name in folders + files)
