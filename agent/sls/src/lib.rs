@@ -55,8 +55,12 @@ pub use tree::parse_salt_url;
 pub const STACK_SIZE: usize = 16 << 20;
 /// The longest template or SLS file, and the longest text that one may render to, in bytes.
 pub const MAX_TEXT: usize = 4 << 20;
-/// The work that one template may do, with all that it imports: a unit is one step, or 64 bytes.
-pub const MAX_FUEL: u64 = 2_000_000;
+/// The work that one template may do, with all that it imports: a unit is one step, or 256 bytes.
+pub const MAX_FUEL: u64 = 50_000_000;
+/// The most bytes that the values of one template may take at one time.
+pub const MAX_TEMPLATE_MEMORY: usize = 256 << 20;
+/// How deep a template's tags, expressions, macro calls and includes may nest, all counted together.
+pub const MAX_RECURSION: usize = 1000;
 /// How deep lists and dicts may nest, so that a plan can always be encoded.
 pub const MAX_DEPTH: usize = skosh_data::yaml::MAX_DEPTH;
 /// How deep SLS files may include one another.

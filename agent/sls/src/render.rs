@@ -41,8 +41,6 @@ fn parse(
     (path, text): &(String, String),
     mut variables: Map,
 ) -> Result<Value, Error> {
-    // The `#!` line is blanked and not removed, so that the other lines keep their numbers.
-    let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
     let rendered = if pipeline.jinja {
         variables.insert("sls", sls);
         variables.insert("tplpath", path.as_str());
@@ -55,11 +53,13 @@ fn parse(
     } else {
         Rendered::as_is(text.to_owned())
     };
+    // The `#!` line is blanked and not removed, so that the other lines keep their numbers.
+    let text = &*rendered.text;
+    let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
     if pipeline.json {
-        return json::parse(&rendered.text)
-            .map_err(|error| Error::Json(error).context(path.clone()));
+        return json::parse(text).map_err(|error| Error::Json(error).context(path.clone()));
     }
-    yaml::load(&rendered.text).map_err(|error| {
+    yaml::load(text).map_err(|error| {
         let (path, line) = rendered.origin(error.line).unwrap_or((path, error.line));
         Error::Invalid(error.message).at_line(path, line)
     })

@@ -1,50 +1,55 @@
-//! Jinja as Salt has it, on minijinja.
+//! Jinja as Salt has it.
+//!
+//! minijinja reads a template, but does not run it: its values and scopes follow rules of their
+//! own. From the top down:
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | `syntax` | Turns a source into a tree, by way of minijinja's |
+//! | `render` | Runs the tree: tags, scopes, loops, macros and imports |
+//! | `filters` | Has the filters and tests of Jinja and of Salt |
+//! | `modules` | Has the `salt` variable, and the functions that run on the master |
+//! | `dump` | Writes values as JSON, YAML and the like |
+//! | `python` | Has Python's values, with their operators, methods and printing |
+//! | `budget` | Bounds the work and the memory of a rendering |
 
-mod arguments;
-mod data;
+mod budget;
+mod dump;
+mod error;
 mod filters;
-mod methods;
 mod modules;
 mod options;
-mod rewrite;
-mod serialize;
-mod text;
+mod python;
+mod render;
+mod syntax;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, atomic::AtomicUsize},
+    sync::{Arc, OnceLock, atomic::AtomicUsize},
 };
 
+use error::{Error, Place, Result};
+use filters::Environment;
 pub(crate) use filters::hex_digest;
-use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, OutputSpan, OutputSpanKind, UndefinedBehavior,
-    Value, syntax::SyntaxConfig,
-};
+use minijinja::machinery::{Span, Token};
+use modules::Salt;
 pub(crate) use modules::runs_on_master;
 pub use options::{JinjaOptions, JinjaSettings};
-pub(crate) use rewrite::Tokens;
-use skosh_data::{
-    json,
-    value::{Map, Value as Plain},
-};
+use python::{Class, Text, Value, convert};
+use skosh_data::value::{Map, Value as Plain};
+use syntax::tree::Template;
 
-use crate::{MAX_FUEL, MAX_TEXT, Machine, Site, error::Limit, tree};
-
-type Result<T> = std::result::Result<T, Error>;
-
-/// This prefix marks the name of a template that is imported without context.
-const NO_CONTEXT: &str = "<apart>";
-
-fn fail<T>(message: impl ToString) -> Result<T> {
-    Err(Error::new(ErrorKind::InvalidOperation, message.to_string()))
-}
+use crate::{Files, MAX_TEXT, Machine, Site, error::Limit, tree};
 
 /// What every template of one compilation shares.
 pub(crate) struct Globals {
     pub(crate) site: Site,
+    /// The pillar as it was before any template changed it.
     pub(crate) plain_pillar: Plain,
     machine: Option<Arc<dyn Machine>>,
     machine_calls: AtomicUsize,
+    /// The minion's own list of its functions, once a template has needed it.
+    minion_functions: OnceLock<Value>,
     grains: Value,
     pillar: Value,
     opts: Value,
@@ -70,35 +75,29 @@ impl Globals {
 /// Rendered text that knows where its lines came from.
 pub(crate) struct Rendered {
     pub(crate) text: String,
-    spans: Vec<OutputSpan>,
+    origins: Vec<Place>,
 }
 
 impl Rendered {
     pub(crate) fn as_is(text: String) -> Self {
-        Self { text, spans: Vec::new() }
+        Self { text, origins: Vec::new() }
     }
 
     /// The template, and the line in it, that produced the start of a line of the text.
     pub(crate) fn origin(&self, line: usize) -> Option<(&str, usize)> {
-        let start: usize =
-            self.text.split_inclusive('\n').take(line.max(1) - 1).map(str::len).sum();
-        let span = self.spans.iter().rfind(|span| span.output_range().start <= start)?;
-        let within = match span.kind() {
-            OutputSpanKind::Raw => self.text.get(span.output_range().start..start)?,
-            _ => "",
-        };
-        Some((
-            span.name().trim_start_matches(NO_CONTEXT),
-            span.line() + within.matches('\n').count(),
-        ))
+        let place = self.origins.get(line.saturating_sub(1)).or(self.origins.last())?;
+        Some((&place.path, place.line))
     }
 }
 
+/// The templates of one environment that have been read with one set of options, by their paths.
+type Templates = HashMap<String, Option<Arc<Template>>>;
+
 pub(crate) struct Jinja {
     pub(crate) globals: Arc<Globals>,
-    /// Engines are cached so that a map file is parsed once, however many files import it.
-    engines: HashMap<(String, JinjaOptions), Environment<'static>>,
     settings: JinjaSettings,
+    /// These are kept so that a map file is parsed once, however many files import it.
+    templates: HashMap<(String, JinjaOptions), Templates>,
 }
 
 impl Jinja {
@@ -109,18 +108,21 @@ impl Jinja {
         machine: Option<Arc<dyn Machine>>,
         settings: JinjaSettings,
     ) -> Self {
-        let as_dict =
-            |plain: &Plain| data::import(&plain.as_map().cloned().unwrap_or_default().into());
+        let as_dict = |plain: &Plain| match plain {
+            Plain::Map(_) => convert::import(plain),
+            _ => convert::import(&Map::new().into()),
+        };
         let globals = Globals {
             grains: as_dict(&site.minion.grains),
             pillar: as_dict(&pillar),
-            opts: data::import(&opts.into()),
+            opts: convert::import(&opts.into()),
             machine_calls: AtomicUsize::new(0),
+            minion_functions: OnceLock::new(),
             plain_pillar: pillar,
             site,
             machine,
         };
-        Self { globals: Arc::new(globals), engines: HashMap::new(), settings }
+        Self { globals: Arc::new(globals), settings, templates: HashMap::new() }
     }
 
     /// An error names the file and the line.
@@ -133,141 +135,95 @@ impl Jinja {
     ) -> std::result::Result<Rendered, crate::Error> {
         let is_sls = variables.get("sls").is_some_and(|sls| sls.as_str() != Some(""));
         let mut options = if is_sls { &self.settings.sls } else { &self.settings.files }.clone();
-        let source = match source.strip_prefix("#jinja2:") {
-            Some(rest) => {
-                let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
-                let header = json::parse(header)?;
-                for (name, value) in header.as_map().into_iter().flat_map(Map::iter) {
-                    options.set(name.as_str().unwrap_or_default(), value)?;
-                }
-                &format!("{{#\n#}}{body}")
-            }
-            None => source,
-        };
-        let (syntax, key) = (options.syntax()?, (env.to_owned(), options));
-        let engine = self.engines.entry(key).or_insert_with(|| engine(&self.globals, env, syntax));
-        let variables = template_variables(path).0.into_iter().chain(variables.iter().cloned());
-        let context = data::import(&Map(variables.collect()).into());
-        let rewritten = rewrite::rewrite(source, engine.syntax());
-        let (mut text, spans) = engine
-            .template_from_named_str(path, &rewritten)
-            .and_then(|template| template.render_with_spans(context))
-            .map_err(|error| crate::Error::Invalid(describe(path, &error)))?;
+        let without_header = options.take_header(source).map_err(|error| error.at_line(path, 1))?;
+        let (body, first_line) = without_header.as_deref().map_or((source, 1), |body| (body, 2));
+        let salt = Salt::new(&self.globals, env);
+        let variables = self.variables(&salt, env, path, variables);
+        let environment = Environment::new(salt, !self.settings.allow_undefined, options.newline);
+        let templates = self.templates.entry((env.to_owned(), options.clone())).or_default();
+        let loader = Loader { files: &*self.globals.site.files, env, options: &options, templates };
+        let mut rendered = syntax::parse(&path.into(), body, first_line, &options)
+            .and_then(|template| render::render(&template.into(), variables, environment, loader))
+            .map_err(|error| crate::Error::Invalid(error.to_string()))?;
+        // Salt puts back the line break that Jinja takes off, whether it has or not.
         if source.ends_with('\n') {
-            text.push('\n');
+            rendered.text.push('\n');
         }
-        if text.len() > MAX_TEXT {
+        if rendered.text.len() > MAX_TEXT {
             return Err(Limit::RenderedLength(path.into()).into());
         }
-        Ok(Rendered { text, spans })
+        Ok(rendered)
+    }
+
+    /// All that a template sees. A later variable hides an earlier one of its name.
+    fn variables(&self, salt: &Salt, env: &str, path: &str, given: &Map) -> Vec<(Text, Value)> {
+        let directory = tree::directory_of(path);
+        let usual = [
+            ("salt", salt.named("")),
+            ("grains", self.globals.grains.clone()),
+            ("pillar", self.globals.pillar.clone()),
+            ("opts", self.globals.opts.clone()),
+            ("saltenv", env.into()),
+            ("tplfile", path.into()),
+            ("tpldir", if directory.is_empty() { "." } else { directory }.into()),
+            ("tpldot", directory.replace('/', ".").into()),
+            ("ifelse", salt.named("match.ifelse")),
+        ];
+        // These come from an SLS file, whose dicts Salt reads as ordered ones.
+        let given = given.iter().filter_map(|(name, value)| {
+            Some((name.as_str()?, convert::import_as(value, Class::Ordered)))
+        });
+        usual.into_iter().chain(given).map(|(name, value)| (name.into(), value)).collect()
     }
 }
 
-fn template_variables(path: &str) -> Map {
-    let directory = tree::directory_of(path);
-    let mut variables = Map::new();
-    variables.insert("tplfile", path);
-    variables.insert("tpldir", if directory.is_empty() { "." } else { directory });
-    variables.insert("tpldot", directory.replace('/', "."));
-    variables
+/// Reads the templates that one includes or imports.
+struct Loader<'a> {
+    files: &'a dyn Files,
+    env: &'a str,
+    options: &'a JinjaOptions,
+    templates: &'a mut Templates,
 }
 
-/// An engine with Salt's filters and rules, but without any minion's data.
-fn language() -> Environment<'static> {
-    let mut engine = Environment::new();
-    engine.set_debug(true);
-    engine.set_fuel(Some(MAX_FUEL));
-    engine.set_undefined_behavior(UndefinedBehavior::Strict);
-    engine.set_auto_escape_callback(|_| AutoEscape::None);
-    engine.set_unknown_method_callback(methods::call);
-    engine.set_formatter(|out, _, value| {
-        Ok(match value.as_str() {
-            Some(text) => out.write_str(text),
-            // Only an inline `if` without its `else` gets this far.
-            None if value.is_undefined() => Ok(()),
-            None => out.write_str(&serialize::printed(value)?),
-        }?)
-    });
-    filters::install(&mut engine);
-    engine
-}
+/// Asking the file server takes about as long as this many steps.
+const READING_STEPS: usize = 1000;
 
-fn engine(globals: &Arc<Globals>, env: &str, syntax: SyntaxConfig) -> Environment<'static> {
-    let mut engine = language();
-    engine.set_syntax(syntax.clone());
-    let salt = modules::Salt { globals: globals.clone(), name: String::new() };
-    engine.add_global("salt", Value::from_object(salt));
-    engine.add_global("grains", globals.grains.clone());
-    engine.add_global("pillar", globals.pillar.clone());
-    engine.add_global("opts", globals.opts.clone());
-    engine.add_global("saltenv", env);
-
-    engine.set_path_join_callback(|name, parent| {
-        let (mark, path) =
-            name.split_at(if name.starts_with(NO_CONTEXT) { NO_CONTEXT.len() } else { 0 });
-        if !path.starts_with("./") && !path.starts_with("../") {
-            return name.into();
+impl Loader<'_> {
+    fn load(&mut self, path: &str) -> Result<Option<Arc<Template>>> {
+        let Some(path) = tree::normalise(path) else { return Ok(None) };
+        if let Some(known) = self.templates.get(&path) {
+            return Ok(known.clone());
         }
-        format!("{mark}{}/{path}", tree::directory_of(parent.trim_start_matches(NO_CONTEXT))).into()
-    });
-    let (files, env) = (globals.site.files.clone(), env.to_owned());
-    engine.set_loader(move |name| {
-        let Some(path) = tree::normalise(name.trim_start_matches(NO_CONTEXT)) else {
-            return Ok(None);
-        };
-        let Some(source) = tree::read_decoded(&*files, &env, &path).or_else(fail)? else {
-            return Ok(None);
-        };
-        let mut text = String::new();
-        for (variable, value) in
-            template_variables(&path).iter().filter(|_| name.starts_with(NO_CONTEXT))
-        {
-            let [variable, value] = [variable, value].map(|text| text.as_str().unwrap_or_default());
-            text += &format!("{{% set {variable} = {} %}}", serialize::quoted(value));
-        }
-        Ok(Some(text + &rewrite::rewrite(&source, &syntax)))
-    });
-    engine
-}
-
-/// Describes an error by its innermost cause, at the innermost template and line.
-fn describe(path: &str, outer: &Error) -> String {
-    let causes = || {
-        std::iter::successors(Some(outer), |error| {
-            std::error::Error::source(*error)?.downcast_ref::<Error>()
-        })
-    };
-    let located = causes().filter_map(|error| Some((error.name()?, error.line()?))).last();
-    let location = located.map_or(path.to_owned(), |(name, line)| format!("{name}, line {line}"));
-    format!("{location}: {}", reason(causes().last().unwrap_or(outer))).replace(NO_CONTEXT, "")
-}
-
-fn reason(error: &Error) -> String {
-    match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => format!("the template takes more than {MAX_FUEL} steps"),
-        (ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
-        (kind, Some(detail)) => format!("{kind}: {detail}"),
-        (kind, None) => kind.to_string(),
+        budget::spend(READING_STEPS)?;
+        let source = tree::read_decoded(self.files, self.env, &path).map_err(Error::new)?;
+        let parse = |source: String| syntax::parse(&path.as_str().into(), &source, 1, self.options);
+        let template = source.map(parse).transpose()?.map(Arc::new);
+        Ok(self.templates.entry(path).or_insert(template).clone())
     }
 }
+
+pub(crate) type Tokens<'a> = [(Token<'a>, Span)];
 
 /// Checks templates without rendering them.
-pub(crate) struct Grammar(Environment<'static>);
+pub(crate) struct Grammar(JinjaOptions);
 
 impl Grammar {
     pub(crate) fn new() -> Self {
-        Self(language())
+        Self(JinjaOptions::default())
     }
 
     /// The line and the reason of the first syntax error, if there is one.
     pub(crate) fn syntax_error(&self, source: &str) -> Option<(usize, String)> {
-        let rewritten = rewrite::rewrite(source, self.0.syntax());
-        let error = self.0.template_from_str(&rewritten).err()?;
-        Some((error.line().unwrap_or(1), reason(&error)))
+        let mut options = self.0.clone();
+        if let Err(error) = options.take_header(source) {
+            return Some((1, error.to_string()));
+        }
+        let error = syntax::parse(&"".into(), source, 1, &options).err()?;
+        Some((error.line().unwrap_or(1), error.message().to_owned()))
     }
 
     /// `kind` is `filter` or `test`.
     pub(crate) fn has(&self, kind: &str, name: &str) -> bool {
-        self.0.empty_state().perform_test(kind, &[name.into()]).unwrap_or(false)
+        if kind == "test" { filters::test(name) } else { filters::filter(name) }.is_ok()
     }
 }

@@ -2,6 +2,7 @@
 
 use minijinja::syntax::SyntaxConfig;
 use skosh_data::{
+    json,
     output::{is_truthy, python_repr, python_str},
     value::{Map, Value},
 };
@@ -71,11 +72,29 @@ impl JinjaOptions {
         Ok(options)
     }
 
+    /// Applies a template's `#jinja2:` line, and returns the source without it. The line is the
+    /// first, or follows one that names the renderers. If it holds no JSON object it is only text.
+    pub(super) fn take_header(&mut self, source: &str) -> Result<Option<String>, Error> {
+        let names_renderers = source.starts_with("#!") && !source.starts_with("#!/");
+        let start = source.find('\n').filter(|_| names_renderers).map_or(0, |end| end + 1);
+        let (before, rest) = source.split_at(start);
+        let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+        let Some(Ok(Value::Map(header))) = line.strip_prefix("#jinja2:").map(json::parse) else {
+            return Ok(None);
+        };
+        for (name, value) in header.iter() {
+            self.set(&python_str(name), value)?;
+        }
+        Ok(Some([before, after].concat()))
+    }
+
     /// Returns whether Jinja has an option of this name.
-    pub(super) fn set(&mut self, name: &str, value: &Value) -> Result<bool, Error> {
-        let wrong = || invalid!("the Jinja option '{name}' cannot be {}", python_repr(value));
-        let text = || value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let delimiter = || text().ok_or_else(wrong);
+    fn set(&mut self, name: &str, value: &Value) -> Result<bool, Error> {
+        let wrong =
+            || invalid!("{} is not supported as the Jinja option '{name}'", python_repr(value));
+        // The lexer skips spaces before it looks for the end of a tag.
+        let text = value.as_str().filter(|text| text.starts_with(|c: char| !c.is_whitespace()));
+        let delimiter = || text.map(str::to_owned).ok_or_else(wrong);
         let prefix = || if *value == Value::Nil { Ok(None) } else { delimiter().map(Some) };
         match &*name.to_lowercase() {
             "trim_blocks" => self.trim_blocks = is_truthy(value),

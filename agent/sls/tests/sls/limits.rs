@@ -9,25 +9,77 @@ fn assert_stops(text: &str, expected: &str) {
 
 #[test]
 fn work_is_bounded() {
-    let steps = format!("more than {MAX_FUEL} steps");
-    assert_stops(
-        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
-        &steps,
-    );
-    assert_stops(
-        "{% set l = [1] %}{% for a in range(99) %}{% do l.extend(l) %}{% endfor %}",
-        &steps,
-    );
-    assert_stops(
-        "{% set n = namespace(s='x') %}{% for a in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
-        &steps,
-    );
+    // Each turn searches a text, which counts as this many steps.
+    let (len, steps) = (1 << 20, 4096);
+    let search = |turns: u64| {
+        format!(
+            "{{% set s = ' ' * {len} %}}{{% for a in range({turns}) %}}{{% do ' ' in s %}}{{% endfor %}}"
+        )
+    };
+    assert!(Tree::of(&[("a.sls", &search(MAX_FUEL / steps * 99 / 100))]).compile().is_ok());
+    assert_stops(&search(MAX_FUEL / steps), &format!("more than {MAX_FUEL} steps"));
+}
+
+#[test]
+fn large_loops_are_within_the_bound_on_work() {
+    let hosts = "{% set hosts = {}.fromkeys(range(2000), 'host.example.org ' * 3) %}\
+        {% do pillar.update(hosts=hosts) %}{% set n = namespace(s='') %}\
+        {% for h in hosts %}{% set n.s = n.s ~ salt['pillar.get']('hosts')[h] %}{% endfor %}";
+    let square = "{% for a in range(1000) %}{% for b in range(1000) %}{% if a == b %} {% endif %}\
+        {% endfor %}{% endfor %}";
+    assert!(Tree::of(&[("a.sls", &[hosts, square].concat())]).compile().is_ok());
+}
+
+#[test]
+fn memory_is_bounded() {
+    let keep = |count: usize| {
+        format!(
+            "{{% set l = [] %}}{{% for a in range({count}) %}}{{% do l.append(' ' * 2 ** 20) %}}{{% endfor %}}"
+        )
+    };
+    let count = MAX_TEMPLATE_MEMORY >> 20;
+    assert!(Tree::of(&[("a.sls", &keep(count - 1))]).compile().is_ok());
+    assert_stops(&keep(count), &format!("values take more than {MAX_TEMPLATE_MEMORY} bytes"));
+}
+
+#[test]
+fn no_one_value_can_be_made_too_large() {
+    let cases = [
+        (
+            "{% set n = namespace(s='x') %}{% for a in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
+            "a text is longer",
+        ),
+        ("{{ '%9999999999d' % 1 }}", "a text is longer"),
+        ("{{ '{:09999999999,}'.format(1) }}", "a text is longer"),
+        ("{{ 'a'.center(2 ** 40) }}", "a text is longer"),
+        ("{{ [1] * 2 ** 40 }}", "a list is longer"),
+        ("{{ '10.0.0.0/8' | network_hosts }}", "a list is longer"),
+        ("{{ range(100000) | length }}{{ range(100001) }}", "more than 100000 numbers"),
+        ("{% do '%.1100f' % 1 %}\n{{ '%.1101f' % 1 }}", "line 2: a precision is over 1100"),
+        ("{% do 2 ** 126 %}\n{{ 2 ** 127 }}", "line 2: integers of more than 128 bits"),
+    ];
+    cases.iter().for_each(|(text, expected)| assert_stops(text, expected));
 }
 
 #[test]
 fn recursion_is_bounded() {
-    assert_stops("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit");
-    assert_stops("{% include 'a.sls' %}", "recursion limit");
+    let count_down =
+        "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{% endif %}{% endmacro %}{{ m(300) }}";
+    assert!(Tree::of(&[("a.sls", count_down)]).compile().is_ok());
+    for endless in [
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+        "{% macro m() %}{% call m() %}{% endcall %}{{ caller }}{% endmacro %}{{ m() }}",
+        "{% macro m(a=m()) %}{% endmacro %}{{ m() }}",
+        "{% for a in [1] recursive %}{{ loop([1]) }}{% endfor %}",
+        "{% block b %}{{ self.b() }}{% endblock %}",
+        "{% include 'a.sls' %}",
+        "{% import 'a.sls' as a %}",
+        "{% extends 'a.sls' %}",
+        &format!("{{{{ 1{} }}}}", " + 1".repeat(MAX_RECURSION)),
+        &format!("{{{{ 1{} }}}}", " | d(1)".repeat(MAX_RECURSION - 1)),
+    ] {
+        assert_stops(endless, &format!("recursion limit of {MAX_RECURSION} levels"));
+    }
 }
 
 #[test]
@@ -43,6 +95,8 @@ fn nesting_is_bounded_from_above_and_below() {
     let dig = "{% set n = namespace(l=[]) %}{% for a in range(99) %}{% do n.l.append([]) %}{% set n.l = n.l[0] %}{% endfor %}";
     assert_stops(dig, &deep);
     assert_stops("{% set l = [] %}{% do l.append({'k': (l,)}) %}", "cannot hold itself");
+    assert_stops("{% set n = namespace() %}{% set n.a = n %}", "cannot hold itself");
+    assert_stops("{% set l = [] %}{% do l.append(l.append) %}", "cannot hold itself");
     let double = "{% set n = namespace(l=[]) %}{% for a in range(25) %}{% set n.l = [n.l, n.l] %}{% endfor %}{{ n.l }}";
     assert_stops(double, "a value is too large");
 }

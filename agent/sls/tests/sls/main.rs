@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod check;
+mod jinja;
 mod limits;
 mod plans;
 mod roots;

@@ -161,7 +161,7 @@ fn a_source_that_cannot_be_settled_fails_its_state_alone() {
             "none of the specified sources were found",
         ),
         ("file.managed", "source: 'salt://d/../../t'", "leads out of the file roots"),
-        ("file.managed", "source: 'salt://bad', template: jinja", "bad, line 2: undefined"),
+        ("file.managed", "source: 'salt://bad', template: jinja", "bad, line 2: Jinja variable"),
         ("file.managed", "source: 'salt://t', template: mako", "engine 'mako' is not supported"),
         ("file.managed", "source: /etc/passwd, template: jinja", "is on the minion"),
         ("file.managed", "source: 'https://h.invalid/t', template: jinja", "Unable to verify"),

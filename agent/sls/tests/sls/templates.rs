@@ -5,11 +5,11 @@ use crate::{Tree, assert_fails, site, value};
 #[test]
 fn an_error_names_its_file_and_line() {
     let cases = [
-        ("\n\n{{ nope }}", "a.sls, line 3: undefined value: `nope` is undefined"),
-        ("\n{% if pillar.nope %}{% endif %}", "a.sls, line 2: undefined"),
-        ("\n{{ pillar.nope | json }}", "a.sls, line 2: undefined"),
-        ("\n{{ 'a' ~ nope }}", "a.sls, line 2: undefined"),
-        ("\n{{ '%s' % nope }}", "a.sls, line 2: undefined"),
+        ("\n\n{{ nope }}", "a.sls, line 3: Jinja variable 'nope' is undefined"),
+        ("\n{% if pillar.nope %}{% endif %}", "a.sls, line 2: Jinja variable"),
+        ("\n{{ pillar.nope | json }}", "a.sls, line 2: Jinja variable"),
+        ("\n{{ 'a' ~ nope }}", "a.sls, line 2: Jinja variable"),
+        ("\n{{ '%s' % nope }}", "a.sls, line 2: Jinja variable"),
         ("#!jinja|yaml\n{% if %}", "a.sls, line 2: syntax error"),
         ("{% set x = [\n1,\n] %}\n{{ x | nope }}", "a.sls, line 4: unknown filter"),
         ("{% from 'm.jinja' import x %}", "m.jinja, line 2: it is wrong"),

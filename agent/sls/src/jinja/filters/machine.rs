@@ -1,0 +1,75 @@
+//! The filters that look at the minion's machine. Each question is a call to the minion.
+
+use super::{
+    Environment,
+    Filter::{self, Aware},
+    join_paths,
+};
+use crate::jinja::{
+    error::{Result, fail},
+    python::{Arguments, Value, access, number, print},
+};
+
+/// Salt looks in these after the folders of `PATH`.
+const USUAL_FOLDERS: &str = "/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/sbin:/usr/local/bin";
+
+pub(super) fn find(name: &str) -> Option<Filter> {
+    Some(match name {
+        "file_hashsum" => Aware(|environment, path, arguments| {
+            let [form, _] = arguments.bind(["form", "chunk_size"])?;
+            ask(environment, "file.get_hash", [path.clone(), form.or("sha256")])
+        }),
+        "is_empty" => Aware(|environment, path, arguments| {
+            arguments.none()?;
+            Ok(stat(environment, path, "size")?.is_some_and(|size| size.as_int() == Some(0)).into())
+        }),
+        "get_uid" => Aware(|environment, user, arguments| {
+            arguments.none()?;
+            let account = ask(environment, "user.info", [user.expect_str()?.into()])?;
+            access::item(&account, &"uid".into()).map(Value::from)
+        }),
+        "which" => Aware(which),
+        _ => return None,
+    })
+}
+
+fn ask<const N: usize>(
+    environment: &Environment,
+    function: &str,
+    arguments: [Value; N],
+) -> Result<Value> {
+    environment.salt.run(function, Arguments { positional: arguments.into(), named: Vec::new() })
+}
+
+/// One field of `file.stats`, if the path is a file.
+fn stat(environment: &Environment, path: &Value, field: &str) -> Result<Option<Value>> {
+    if !ask(environment, "file.file_exists", [path.clone()])?.is_true()? {
+        return Ok(None);
+    }
+    access::item(&ask(environment, "file.stats", [path.clone()])?, &field.into())
+}
+
+fn which(environment: &Environment, name: &Value, arguments: Arguments) -> Result<Value> {
+    arguments.none()?;
+    if environment.salt.globals()?.is_windows() {
+        return fail!("the filter 'which' is not supported on Windows");
+    }
+    if !name.is_true()? {
+        return Ok(Value::None);
+    }
+    let name = name.expect_str()?;
+    let folders = format!(
+        "{}:{USUAL_FOLDERS}",
+        print::str(&ask(environment, "environ.get", ["PATH".into()])?)?
+    );
+    let mut candidates = indexmap::IndexSet::new();
+    candidates.extend(name.starts_with('/').then(|| name.to_owned()));
+    candidates.extend(folders.split(':').map(|folder| join_paths(&[folder, name])));
+    for candidate in candidates.into_iter().map(Value::from) {
+        let Some(mode) = stat(environment, &candidate, "mode")? else { continue };
+        if number::parse_int(mode.expect_str()?, 8)?.is_some_and(|mode| mode & 0o111 != 0) {
+            return Ok(candidate);
+        }
+    }
+    Ok(Value::None)
+}

@@ -1,0 +1,151 @@
+//! The `salt` variable. A function that needs only the master's data runs here, and any other is
+//! sent to the minion.
+
+mod files;
+mod lookups;
+mod matching;
+pub(crate) mod nested;
+mod utilities;
+
+use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
+
+use skosh_api::catalogue::{CATALOGUE, Systems};
+use skosh_data::value::Map;
+
+use super::{
+    Globals,
+    error::{Error, Result, error, fail},
+    python::{Arguments, Object, Text, Value, convert},
+};
+use crate::MAX_MACHINE_CALLS;
+
+/// Stands for `salt`, `salt.pillar` or `salt.pillar.get`.
+#[derive(Clone)]
+pub(crate) struct Salt {
+    /// The link is weak because a template may store this value in its pillar.
+    globals: Weak<Globals>,
+    env: Text,
+    /// The part after `salt`.
+    name: Text,
+}
+
+/// What a function on the master is given, beside its arguments.
+struct Context<'a> {
+    globals: &'a Globals,
+    /// The environment of the template that calls it.
+    env: &'a str,
+    name: &'a str,
+}
+
+type Function = fn(&Context, Arguments) -> Result<Value>;
+
+fn local(name: &str) -> Option<Function> {
+    [lookups::find, utilities::find, files::find, matching::find].iter().find_map(|find| find(name))
+}
+
+pub(crate) fn runs_on_master(name: &str) -> bool {
+    local(name).is_some()
+}
+
+/// The modules that have functions on the master.
+const LOCAL_MODULES: [&str; 4] = ["defaults", "log", "match", "slsutil"];
+
+impl Salt {
+    pub(crate) fn new(globals: &Arc<Globals>, env: &str) -> Self {
+        Self { globals: Arc::downgrade(globals), env: env.into(), name: "".into() }
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Value {
+        Value::object(Self { name: name.into(), ..self.clone() })
+    }
+
+    pub(crate) fn globals(&self) -> Result<Arc<Globals>> {
+        self.globals.upgrade().ok_or_else(|| error!("the compilation has ended"))
+    }
+
+    pub(crate) fn run(&self, name: &str, arguments: Arguments) -> Result<Value> {
+        let context = Context { globals: &*self.globals()?, env: &self.env, name };
+        let result = local(name).unwrap_or(ask_machine)(&context, arguments);
+        result.map_err(|error| error.prefixed(&format!("{name}: ")))
+    }
+
+    /// Whether there is a function, or a module, of this name.
+    fn has(&self, name: &str) -> Result<bool> {
+        let globals = self.globals()?;
+        let is_named = |function: &str| {
+            function.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with('.'))
+        };
+        let other = if globals.is_windows() { Systems::Unix } else { Systems::Windows };
+        let is_built_in = runs_on_master(name)
+            || LOCAL_MODULES.contains(&name)
+            || CATALOGUE
+                .functions()
+                .any(|function| function.systems != other && is_named(function.name));
+        if is_built_in || globals.machine.is_none() {
+            return Ok(is_built_in);
+        }
+        // The minion may have it in `modules.d`.
+        let listed = match globals.minion_functions.get() {
+            Some(listed) => listed.clone(),
+            None => self.run("sys.list_functions", Arguments::default())?,
+        };
+        let listed = globals.minion_functions.get_or_init(|| listed);
+        Ok(listed.items()?.iter().filter_map(Value::as_str).any(is_named))
+    }
+}
+
+impl Object for Salt {
+    fn type_name(&self) -> &'static str {
+        "function"
+    }
+
+    fn attribute(&self, name: &Text) -> Result<Option<Value>> {
+        Ok(match &*self.name {
+            "" => Some(self.named(name)),
+            function if function.contains('.') => None,
+            module => Some(self.named(&format!("{module}.{name}"))),
+        })
+    }
+
+    fn contains(&self, item: &Value) -> Result<bool> {
+        match item.usable()?.as_str() {
+            Some(name) if !self.name.is_empty() => self.has(&format!("{}.{name}", self.name)),
+            Some(name) if name.contains('.') => self.has(name),
+            _ => Ok(false),
+        }
+    }
+
+    fn is_callable(&self) -> bool {
+        self.name.contains('.')
+    }
+
+    fn call(&self, arguments: Arguments) -> Result<Value> {
+        if &*self.name != "get" {
+            return self.run(&self.name, arguments);
+        }
+        let [key, default] = arguments.bind(["key", "default"])?;
+        Ok(if self.has(key.text()?)? { self.named(key.text()?) } else { default.or(Value::None) })
+    }
+
+    fn exists(&self) -> Result<bool> {
+        Ok(self.name.is_empty() || self.has(&self.name)?)
+    }
+}
+
+fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) -> Result<Value> {
+    let Some(machine) = &context.globals.machine else {
+        return fail!("only a minion can answer this, and pillar is rendered on the master");
+    };
+    if context.globals.machine_calls.fetch_add(1, Relaxed) >= MAX_MACHINE_CALLS {
+        return fail!("templates asked the minion more than {MAX_MACHINE_CALLS} times");
+    }
+    let named = named.iter().map(|(name, value)| Ok(((**name).into(), convert::export(value)?)));
+    let arguments = skosh_data::args::Arguments {
+        positional: positional.iter().map(convert::export).collect::<Result<_>>()?,
+        named: Map(named.collect::<Result<_>>()?),
+    };
+    machine
+        .call(context.name, &arguments)
+        .map(|answer| convert::import(&answer))
+        .map_err(Error::new)
+}
