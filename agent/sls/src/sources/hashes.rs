@@ -2,7 +2,10 @@
 
 use sha2::Sha256;
 use skosh_api::plan::LowState;
-use skosh_data::{output::python_str, value::Value};
+use skosh_data::{
+    output::{is_truthy, python_str},
+    value::Value,
+};
 
 use super::{Sources, each, env_of, is_web};
 use crate::{
@@ -41,16 +44,14 @@ impl Sources<'_> {
         let list = self
             .read(hash, &env, &None)?
             .ok_or_else(|| invalid!("Source hash file {hash} not found"))?;
-        let names = match low.arguments.get("source_hash_name").and_then(Value::as_str) {
-            Some(name) => vec![name],
-            None => vec![
-                tree::base_name(&low.name),
-                tree::base_name(source.split('?').next().unwrap_or(source)),
-            ],
-        };
-        pick_hash(&list, &names).map(Some).ok_or_else(|| {
-            invalid!("Source hash file {hash} has no hash for {}", names.join(" or "))
-        })
+        let chosen =
+            low.arguments.get("source_hash_name").filter(|it| is_truthy(it)).map(python_str);
+        // An archive's `name` is a folder, which no list describes.
+        let file = Some(low.name.as_str()).filter(|_| low.state != "archive");
+        let source = source.split(['?', '#']).next().unwrap_or(source);
+        let paths: Vec<&str> = file.into_iter().chain([source]).collect();
+        let picked = pick_hash(&list, chosen.as_deref(), &paths);
+        picked.map(Some).ok_or_else(|| invalid!("Source hash file {hash} holds no hash"))
     }
 
     /// The minion sees only what a template rendered to, so its `source_hash` is checked here.
@@ -93,25 +94,75 @@ impl Sources<'_> {
     }
 }
 
-/// The hash on the line that names one of the files, or else the only hash there is.
-fn pick_hash(list: &str, names: &[&str]) -> Option<String> {
-    let words = |line| str::split(line, |c: char| c.is_whitespace() || "=()*".contains(c));
-    let typed = |word: &str| {
-        let (_, kind) = HASH_TYPES.iter().find(|(len, _)| *len == word.len())?;
-        word.bytes()
-            .all(|byte| byte.is_ascii_hexdigit())
-            .then(|| format!("{kind}={}", word.to_lowercase()))
+/// The hash on the first line that names `chosen`, or else one of `paths`. Where no line does, it is
+/// the first hash, as in Salt: a wrong one can only make the check fail.
+fn pick_hash(list: &str, chosen: Option<&str>, paths: &[&str]) -> Option<String> {
+    let lines = list.lines().map(str::trim);
+    let hashes: Vec<_> = lines.filter_map(|line| Some((line, hash_in(line)?))).collect();
+    let find = |fits: &dyn Fn(&str) -> bool| hashes.iter().find(|(line, _)| fits(line));
+    let by_path = |path: &str| {
+        let name = tree::base_name(path);
+        find(&|line| starts_with_word(line, path) || ends_with_name(line, name, "\\/*"))
     };
-    let hashes: Vec<_> =
-        list.lines().filter_map(|line| Some((line, words(line).find_map(typed)?))).collect();
-    let naming = |name: &&str| {
-        hashes.iter().find(|(line, _)| {
-            words(line).any(|word| word == *name || tree::base_name(word) == *name)
-        })
+    // BSD's tools write `SHA256 (name) = HASH`.
+    let in_brackets = |path: &str| {
+        let name = tree::base_name(path);
+        find(&|line| line.rsplit_once(')').is_some_and(|(it, _)| ends_with_name(it, name, "(/")))
     };
-    names
-        .iter()
-        .find_map(naming)
-        .or(hashes.first().filter(|_| hashes.len() == 1))
+    let by_choice =
+        |name| find(&|line| starts_with_word(line, name) || ends_with_name(line, name, "*"));
+    let names = || chosen.iter().chain(paths).copied();
+    chosen
+        .and_then(by_choice)
+        .or_else(|| paths.iter().chain(&chosen).copied().find_map(by_path))
+        .or_else(|| names().find_map(in_brackets))
+        .or(hashes.first())
         .map(|(_, hash)| hash.clone())
+}
+
+/// The first hash on a line, as `TYPE=HEX`.
+fn hash_in(line: &str) -> Option<String> {
+    line.split(|letter: char| !letter.is_ascii_alphanumeric()).find_map(|word| {
+        let (_, kind) = HASH_TYPES.iter().find(|(length, _)| *length == word.len())?;
+        let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hex.then(|| format!("{kind}={}", word.to_lowercase()))
+    })
+}
+
+fn starts_with_word(line: &str, word: &str) -> bool {
+    line.strip_prefix(word).is_some_and(|rest| rest.starts_with(char::is_whitespace))
+}
+
+/// Whether the line ends with `name`, after white space or one of `separators`.
+fn ends_with_name(line: &str, name: &str, separators: &str) -> bool {
+    let separates = |letter: char| letter.is_whitespace() || separators.contains(letter);
+    line.strip_suffix(name).is_some_and(|before| before.ends_with(separates))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_chosen_name_comes_first_then_the_paths_and_then_any_hash() {
+        let hash = |digit: &str| digit.repeat(32);
+        let lines = [
+            format!("# sums\n{}  my app.zip.sig", hash("0")),
+            format!("{} *dist/my app.zip", hash("1")),
+            format!("old.zip\t{}", hash("2")),
+            format!("MD5 (bsd.zip) = {}", hash("A")),
+        ];
+        let cases = [
+            (None, "salt://my app.zip", "1"),
+            (Some("old.zip"), "salt://my app.zip", "2"),
+            (Some("absent"), "salt://my app.zip", "1"),
+            (None, "salt://bsd.zip", "a"),
+            (None, "salt://absent", "0"),
+        ];
+        for (chosen, path, digit) in cases {
+            let picked = pick_hash(&lines.join("\r\n"), chosen, &[path]);
+            assert_eq!(picked, Some(format!("md5={}", hash(digit))), "{chosen:?} {path}");
+        }
+        assert_eq!(pick_hash("no hashes", None, &["a"]), None);
+    }
 }
