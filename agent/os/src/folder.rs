@@ -32,6 +32,14 @@ pub enum Kind {
     Special,
 }
 
+/// A special file that can be made. A device has its major and minor number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    Pipe,
+    CharacterDevice(u32, u32),
+    BlockDevice(u32, u32),
+}
+
 /// What an entry is. For a link, it describes the link and not its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {

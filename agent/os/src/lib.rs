@@ -5,7 +5,7 @@
 //!
 //! | Subject | Names |
 //! |---|---|
-//! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes |
+//! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes, [`words`] splits a line |
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
 //! | The machine | [`facts`] for grains, [`machine`] for functions, [`SerialPort`] |
 //! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
@@ -26,6 +26,7 @@ pub mod testing;
 mod unix;
 #[cfg(windows)]
 mod windows;
+pub mod words;
 
 pub use os::{
     Pipe, SerialPort, Tree, controls, decode_output, exit_code, facts, files, host_name,
@@ -39,7 +40,7 @@ use self::unix as os;
 #[cfg(all(feature = "testing", target_os = "linux"))]
 pub use self::unix::block_signals_for_a_test;
 #[cfg(unix)]
-pub use self::unix::process::is_root;
+pub use self::unix::{default_shell, process::is_root};
 #[cfg(windows)]
 use self::windows as os;
 #[cfg(windows)]

@@ -17,9 +17,9 @@ use rustix::{
 
 use super::{
     account::{self, Account},
-    check, kernel, words,
+    check, kernel,
 };
-use crate::{Error, Launch, Line};
+use crate::{Error, Launch, Line, words};
 
 /// The `PATH` of commands when the agent was started with none.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -93,7 +93,7 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Err
 
 /// Returns `SHELL`, as Salt does, unless that is a service account's placeholder for having no
 /// shell.
-fn default_shell() -> String {
+pub fn default_shell() -> String {
     let refuses = |shell: &str| shell.ends_with("/nologin") || shell.ends_with("/false");
     let shell = env::var("SHELL").ok().filter(|shell| !refuses(shell) && is_program(shell));
     shell.unwrap_or_else(|| "/bin/sh".into())

@@ -60,11 +60,16 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// The mode of a new file. Asking the kernel for the umask would change it for every thread.
+/// The mode of a new file.
 pub fn default_mode() -> u32 {
+    0o666 & !umask()
+}
+
+/// It is read from `/proc`, since asking the kernel for it would change it for every thread.
+pub fn umask() -> u32 {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let umask = status.lines().find_map(|line| line.strip_prefix("Umask:"));
-    0o666 & !umask.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o22)
+    umask.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o22)
 }
 
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {

@@ -17,7 +17,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::folder::{ITSELF, Kind, Status, entry_name};
+use crate::folder::{ITSELF, Kind, Special, Status, entry_name};
 
 /// Opens an entry without the right to read it. Linux before 2.6.39 ignores the flag.
 const LOCATE: OFlags = cfg_select! { target_os = "linux" => OFlags::PATH, _ => OFlags::RDONLY };
@@ -116,6 +116,35 @@ impl Folder {
 
     pub fn make_link(&self, name: impl AsRef<OsStr>, target: &Path) -> io::Result<()> {
         Ok(fs::symlinkat(target, &self.descriptor, entry_name(name.as_ref())?)?)
+    }
+
+    /// Makes a pipe or a device that only its owner can use. macOS has no call for that.
+    pub fn make_special(&self, name: impl AsRef<OsStr>, special: Special) -> io::Result<()> {
+        let (kind, device) = match special {
+            Special::Pipe => (FileType::Fifo, 0),
+            Special::CharacterDevice(major, minor) => {
+                (FileType::CharacterDevice, fs::makedev(major, minor))
+            }
+            Special::BlockDevice(major, minor) => {
+                (FileType::BlockDevice, fs::makedev(major, minor))
+            }
+        };
+        let name = entry_name(name.as_ref())?;
+        cfg_select! {
+            target_os = "linux" => {
+                Ok(fs::mknodat(&self.descriptor, name, kind, permissions(0o600), device)?)
+            }
+            _ => {
+                let _unused = (name, kind, device);
+                Err(io::ErrorKind::Unsupported.into())
+            }
+        }
+    }
+
+    /// Sets one extended attribute of a file or folder.
+    pub fn set_label(&self, name: impl AsRef<OsStr>, label: &str, value: &[u8]) -> io::Result<()> {
+        let entry = self.open_entry(name.as_ref(), OFlags::RDONLY, 0)?;
+        Ok(fs::fsetxattr(&entry, label, value, fs::XattrFlags::empty())?)
     }
 
     /// Gives an entry a second name, which is a hard link.

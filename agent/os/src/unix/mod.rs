@@ -11,7 +11,6 @@ mod pipe;
 pub(super) mod process;
 mod serial;
 mod tree;
-mod words;
 
 #[cfg(not(target_os = "macos"))]
 mod distribution;
@@ -36,7 +35,9 @@ use self::linux as kernel;
 pub use self::linux::block_signals_for_a_test;
 #[cfg(target_os = "macos")]
 use self::macos as kernel;
-pub use self::{controls::controls, pipe::Pipe, serial::SerialPort, tree::Tree};
+pub use self::{
+    command::default_shell, controls::controls, pipe::Pipe, serial::SerialPort, tree::Tree,
+};
 
 pub(super) const PATH_SEPARATOR: &str = ":";
 

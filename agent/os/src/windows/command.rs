@@ -34,9 +34,9 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Err
     let mut command = match kind.to_str() {
         Some("cmd") if launch.through_shell => cmd(locate(shell, "cmd.exe"), &launch.line),
         Some("cmd") => direct(&launch.line)?,
-        Some("pwsh") => powershell(shell.into(), &launch.line),
+        Some("pwsh") => powershell(shell.into(), launch),
         Some("powershell") => {
-            powershell(locate(shell, r"WindowsPowerShell\v1.0\powershell.exe"), &launch.line)
+            powershell(locate(shell, r"WindowsPowerShell\v1.0\powershell.exe"), launch)
         }
         _ => return Err(Error::UnsupportedShell(shell.into())),
     };
@@ -70,12 +70,16 @@ fn cmd(shell: PathBuf, line: &Line) -> Command {
     command
 }
 
-fn powershell(shell: PathBuf, line: &Line) -> Command {
+/// A script that is given as words, with no shell asked for, is run as a file. Its arguments then
+/// stay text, and its exit code is PowerShell's.
+fn powershell(shell: PathBuf, launch: &Launch) -> Command {
+    let is_script = !launch.through_shell && launch.name().to_ascii_lowercase().ends_with(".ps1");
     let mut command = Command::new(shell);
-    command.raw_arg("-NonInteractive -NoProfile -ExecutionPolicy Bypass -Command");
-    match line {
-        Line::Text(text) => command.arg(text),
-        Line::Words(words) => command.arg(words.join(" ")),
+    command.raw_arg("-NonInteractive -NoProfile -ExecutionPolicy Bypass");
+    match &launch.line {
+        Line::Words(words) if is_script => command.arg("-File").args(words),
+        Line::Words(words) => command.arg("-Command").arg(words.join(" ")),
+        Line::Text(text) => command.arg("-Command").arg(text),
     };
     command
 }

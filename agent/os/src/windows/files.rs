@@ -65,6 +65,10 @@ pub fn default_mode() -> u32 {
     0o666
 }
 
+pub fn umask() -> u32 {
+    0
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     if link.with_file_name(target).is_dir() {
         symlink_dir(target, link)

@@ -15,7 +15,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_WRITE_ATTRIBUTES,
 };
 
-use crate::folder::{ITSELF, Kind, Status, entry_name};
+use crate::folder::{ITSELF, Kind, Special, Status, entry_name};
 
 /// An open folder. The [module](crate::folder) says what holds for all its methods.
 #[derive(Debug)]
@@ -85,6 +85,14 @@ impl Folder {
 
     pub fn make_link(&self, name: impl AsRef<OsStr>, target: &Path) -> io::Result<()> {
         super::files::symlink(target, &self.entry(name)?)
+    }
+
+    pub fn make_special(&self, _: impl AsRef<OsStr>, _: Special) -> io::Result<()> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    pub fn set_label(&self, _: impl AsRef<OsStr>, _: &str, _: &[u8]) -> io::Result<()> {
+        Err(ErrorKind::Unsupported.into())
     }
 
     pub fn hard_link(

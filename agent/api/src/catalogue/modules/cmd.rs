@@ -32,7 +32,9 @@ const OPTIONS: &[Parameter] = &[
     optional("ignore_retcode", Bool(false)),
     optional("hide_output", Bool(false)),
     optional("output_loglevel", Text("debug")),
+    optional("password", Nil).no_effect(NO_PASSWORD),
 ];
+const NO_PASSWORD: &str = "`runas` needs one only on Windows, where it is refused";
 const UNUSED_SALTENV: &[Parameter] =
     &[optional("saltenv", Nil).no_effect("only `cmd.script` fetches anything from the master")];
 const REFUSED: &[Parameter] = &[
@@ -40,7 +42,6 @@ const REFUSED: &[Parameter] = &[
     optional("output_encoding", Nil).refused(),
     optional("log_callback", Nil).refused(),
     optional("use_vt", Bool(false)).refused(),
-    optional("password", Nil).refused(),
     optional("encoded_cmd", Bool(false)).refused(),
     optional("windows_codepage", Nil).refused(),
 ];
@@ -65,11 +66,17 @@ const STATE_OPTIONS: Arguments = Honoured(&[
     "ignore_timeout",
 ]);
 const STATE_REFUSALS: Arguments =
-    Refused(&["root", "password", "use_vt", "output_encoding", "encoded_cmd", "windows_codepage"]);
+    Refused(&["root", "use_vt", "output_encoding", "encoded_cmd", "windows_codepage"]);
+const STATE_PASSWORD: Arguments = NoEffect(&["password"], NO_PASSWORD);
 const COMMAND_STATE: &[Arguments] =
-    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_REFUSALS, Refused(&["template"])];
-const SCRIPT_STATE: &[Arguments] =
-    &[Honoured(&["source", "args"]), STATE_OPTIONS, STATE_REFUSALS, Refused(&["bg"])];
+    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_PASSWORD, STATE_REFUSALS, Refused(&["template"])];
+const SCRIPT_STATE: &[Arguments] = &[
+    Honoured(&["source", "args"]),
+    STATE_OPTIONS,
+    STATE_PASSWORD,
+    STATE_REFUSALS,
+    Refused(&["bg"]),
+];
 
 const FUNCTIONS: &[Function] = &[
     Function {

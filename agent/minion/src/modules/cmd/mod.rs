@@ -2,6 +2,8 @@
 
 mod functions;
 #[cfg(feature = "state")]
+mod stateful;
+#[cfg(feature = "state")]
 pub(super) mod states;
 
 use super::registry::Module;

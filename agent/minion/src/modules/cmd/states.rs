@@ -7,10 +7,11 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+use super::{functions::script, stateful};
 use crate::{
-    apply::{Done, State, Verdict, Would, each},
+    apply::{Done, State, Verdict, Would},
     job::arguments::text,
-    modules::{cmd::functions::script, custom::functions as custom, registry::StateBodies},
+    modules::registry::StateBodies,
     system::Error,
 };
 
@@ -51,44 +52,71 @@ pub(in crate::modules) fn wait(_: &mut State<'_>) -> Verdict {
     Ok(Done(String::new()))
 }
 
+/// As in Salt, a dry run that a watch has caused does not run the `test_name` of `stateful`.
 fn mod_watch(state: &mut State<'_>) -> Verdict {
-    if state.low.function.ends_with("script") { script(state) } else { run(state) }
-}
-
-/// The command that a `stateful` state runs in a dry run, in place of its own.
-fn test_command(state: &State<'_>) -> Option<String> {
-    each(state.get("stateful")).first()?.get("test_name").filter(|_| state.test).map(text)
+    let line = (!state.test).then(|| state.name.into());
+    match state.low.function.ends_with("script") {
+        true => run_script(state, line),
+        false => run_command(state, line),
+    }
 }
 
 fn run(state: &mut State<'_>) -> Verdict {
-    let test_command = test_command(state);
-    if state.test && test_command.is_none() {
-        if state.flag("stateful") {
+    run_command(state, line_to_run(state))
+}
+
+fn script(state: &mut State<'_>) -> Verdict {
+    run_script(state, line_to_run(state))
+}
+
+/// The state's name, or in a dry run the command that `stateful` gives for that, if any.
+fn line_to_run(state: &State<'_>) -> Option<String> {
+    if !state.test {
+        return Some(state.name.into());
+    }
+    state.get("stateful").as_list()?.first()?.get("test_name").filter(|it| is_truthy(it)).map(text)
+}
+
+fn is_stateful(state: &State<'_>) -> bool {
+    state.flag("stateful") && state.get("stateful").as_map().is_none()
+}
+
+fn run_command(state: &mut State<'_>, line: Option<String>) -> Verdict {
+    check_env(state)?;
+    let Some(line) = line else {
+        if is_stateful(state) {
             return Ok(Would(String::new()));
         }
         state.change("cmd", state.name);
         return Ok(Would(format!("Command \"{}\" would have been executed", state.name)));
-    }
-    let line = test_command.unwrap_or_else(|| state.name.into());
+    };
     let ran = state.call("cmd.run_all", vec![line.as_str().into()], options(state)?)?;
     conclude(state, ran.value, format!("Command \"{line}\" run"))
 }
 
-fn script(state: &mut State<'_>) -> Verdict {
-    let test_command = test_command(state);
-    if state.test && test_command.is_none() {
-        return Ok(Would(format!("Command '{}' would have been executed", state.name)));
-    }
-    let line = test_command.unwrap_or_else(|| state.name.into());
-    let source = state.required("source")?;
+fn run_script(state: &mut State<'_>, line: Option<String>) -> Verdict {
+    check_env(state)?;
+    let Some(line) = line else {
+        return Ok(Would(match is_stateful(state) {
+            true => String::new(),
+            false => format!("Command '{}' would have been executed", state.name),
+        }));
+    };
+    let (source, options) = (state.required("source")?, options(state)?);
     let arguments = match state.get("args") {
         given if is_truthy(given) => given.clone(),
         _ => line.split_once(' ').map(|(_, rest)| rest).into(),
     };
-    let ran =
-        script::run(state.job, &state.content(&source)?, &source, &arguments, options(state)?);
+    let ran = script::run(state.job, &state.content(&source)?, &source, &arguments, options);
     let ran = ran.map_err(|failure| failure.sentence("cmd.run_all"))?;
     conclude(state, ran.value, format!("Command '{line}' run"))
+}
+
+fn check_env(state: &State<'_>) -> Result<(), Error> {
+    match state.get("env") {
+        Value::Nil | Value::List(_) | Value::Map(_) => Ok(()),
+        _ => Err("Invalidly-formatted 'env' parameter. See documentation.".into()),
+    }
 }
 
 fn options(state: &State<'_>) -> Result<Map, Error> {
@@ -108,60 +136,14 @@ fn conclude(state: &mut State<'_>, ran: Value, mut comment: String) -> Verdict {
         ran.insert("retcode", 0);
     }
     let failed = ran.get("retcode").is_some_and(is_truthy);
-    if state.flag("stateful") {
-        comment = reinterpret(state, ran, &stdout)?;
-    } else {
-        state.changes = ran;
+    state.changes = ran;
+    if is_stateful(state) {
+        let report = stateful::read(&state.changes).map_err(|error| error.to_string())?;
+        (comment, state.changes) = (report.comment, report.changes);
     }
     match failed {
         true => Err(comment.into()),
         false if state.test && !state.changes.is_empty() => Ok(Would(comment)),
         false => Ok(Done(comment)),
     }
-}
-
-/// Reads what a `stateful` command says that it changed, from JSON or from a last line of
-/// `name=value` pairs.
-fn reinterpret(state: &mut State<'_>, ran: Map, stdout: &str) -> Result<String, Error> {
-    if stdout.is_empty() {
-        return Ok(ran.get("stderr").map(text).unwrap_or_default());
-    }
-    let (earlier, last) = stdout.rsplit_once('\n').unwrap_or(("", stdout));
-    let (mut said, earlier) = match (custom::parse_answer(stdout), pairs(last)) {
-        (Some(Value::Map(said)), _) => (said, ""),
-        (Some(_), _) => return Err("script JSON output must be a JSON object (e.g., {})!".into()),
-        (None, Some(said)) => (said, earlier),
-        (None, None) => {
-            state.changes = ran;
-            let problem = "Stdout must be JSON or a line of name=value pairs.";
-            return Err(format!("Failed parsing script output! {problem}").into());
-        }
-    };
-    let comment = said.remove("comment").as_ref().map(text).unwrap_or_default();
-    let changed = said.get("changed").map(text).unwrap_or_default().to_ascii_lowercase();
-    if ["true", "yes", "1"].contains(&&*changed) {
-        for (key, value) in ran.0 {
-            if said.get(&text(&key)).is_none() {
-                said.insert(key, value);
-            }
-        }
-        said.insert("stdout", earlier);
-        state.changes = said;
-    }
-    Ok(comment)
-}
-
-/// Parses words such as `a=b c='d e'`.
-fn pairs(mut line: &str) -> Option<Map> {
-    let mut found = Map::new();
-    while !line.trim().is_empty() {
-        let (key, rest) = line.trim().split_once('=').filter(|(key, _)| !key.contains(' '))?;
-        let value;
-        (value, line) = match rest.chars().next() {
-            Some(quote @ ('"' | '\'')) => rest[1..].split_once(quote)?,
-            _ => rest.split_once(' ').unwrap_or((rest, "")),
-        };
-        found.insert(key, value);
-    }
-    Some(found)
 }

@@ -114,6 +114,21 @@ fn a_script_gets_its_words_whole_and_is_removed() {
 }
 
 #[test]
+fn no_shell_expands_a_scripts_arguments_and_it_runs_from_cwd() {
+    let pair = Pair::new("");
+    pair.write("work/keep", "", 0o644);
+    let body = r#"printf '%s|' "$@" > "$(dirname "$0")/out""#;
+    for first_line in ["#!/bin/sh", "# Only a shell can start this."] {
+        pair.write("s.sh", format!("{first_line}\n{body}\n"), 0o644);
+        let arguments = r#"args: "a 'b c' $HOME * ; `id` >x""#;
+        pair.succeeds(&format!("cmd.script: [source: 'salt://s.sh', cwd: '@/work', {arguments}]"));
+        assert_eq!(pair.read("work/out"), b"a|b c|$HOME|*|;|`id`|>x|");
+    }
+    pair.fails(r#"cmd.script: [source: 'salt://s.sh', args: "it's"]"#, "no closing quotation");
+    pair.fails("cmd.run: [name: 'true', env: 'A=b']", "Invalidly-formatted 'env'");
+}
+
+#[test]
 fn pillar_is_read_by_path_and_config_looks_in_grains_first() {
     let pair = Pair::new("");
     assert_eq!(pair.call(&["pillar.items"]).retcode, 0);

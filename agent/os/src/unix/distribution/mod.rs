@@ -101,7 +101,7 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
 fn value(file: &str, name: &str) -> Option<String> {
     let lines = file.trim_start_matches('\u{feff}').lines();
     let text = lines.rev().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('='))?;
-    Some(super::words::split(text).map_or_else(|_| text.into(), |words| words.join(" ")))
+    Some(crate::words::split(text).map_or_else(|_| text.into(), |words| words.join(" ")))
 }
 
 fn short_name(full_name: &str) -> String {

@@ -1,5 +1,7 @@
 //! The functions of `cmd`. This file reads Salt's arguments and shapes Salt's returns.
 
+#[cfg(unix)]
+mod login;
 #[cfg(windows)]
 mod powershell;
 pub(super) mod script;
@@ -64,6 +66,8 @@ async fn execute(
     let timeout = arguments.seconds("timeout")?.filter(|timeout| *timeout != Duration::ZERO);
     let input = input(arguments)?;
     let name = launch.name().to_owned();
+    #[cfg(unix)]
+    let launch = login::with_environment(launch, invocation.job).await?;
 
     let mut ran = if launch.output == Output::Nowhere {
         process::background(launch, invocation.job).await?
@@ -90,12 +94,6 @@ fn launch(arguments: &Bound) -> Result<Launch, Failure> {
         (false, false) => Output::Apart,
     };
     let has_input = *arguments.get("stdin") != Value::Nil;
-    if output == Output::Nowhere {
-        let needless = ["stdin", "timeout"].into_iter().find(|name| is_truthy(arguments.get(name)));
-        if let Some(name) = needless {
-            return Err(invalid(name, "cannot be used with bg=True"));
-        }
-    }
     Ok(Launch {
         line: match arguments.get("cmd") {
             Value::List(words) => Line::Words(words.iter().map(arguments::text).collect()),
@@ -116,22 +114,26 @@ fn launch(arguments: &Bound) -> Result<Launch, Failure> {
     })
 }
 
-/// Reads `env`, which is a map, or a list of maps as state files write it.
+/// Reads `env`, which is a map, or a list of maps as state files write it. A bare name in the list
+/// is set to nothing.
 fn environment(env: &Value) -> Result<Vec<(String, String)>, Failure> {
+    let variable = |name: &Value, value: &Value| {
+        let name = arguments::text(name);
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(invalid("env", &format!("cannot set a variable named '{name}'")));
+        }
+        Ok((name, if *value == Value::Nil { String::new() } else { arguments::text(value) }))
+    };
     let mut variables = Vec::new();
-    let maps = env.as_list().unwrap_or(std::slice::from_ref(env));
-    for map in maps.iter().filter(|map| is_truthy(map)) {
-        let map = map.as_map().ok_or_else(|| invalid("env", "must be a map, such as {A: b}"))?;
-        for (name, value) in map.iter() {
-            let name = arguments::text(name);
-            if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(invalid("env", &format!("cannot set a variable named '{name}'")));
-            }
-            let value = if *value == Value::Nil { String::new() } else { arguments::text(value) };
-            variables.push((name, value));
+    let items = env.as_list().unwrap_or(std::slice::from_ref(env));
+    for item in items.iter().filter(|item| is_truthy(item)) {
+        match item {
+            Value::Map(map) => variables.extend(map.iter().map(|(name, it)| variable(name, it))),
+            Value::Str(_) if env.as_list().is_some() => variables.push(variable(item, &Value::Nil)),
+            _ => return Err(invalid("env", "must be a map, such as {A: b}")),
         }
     }
-    Ok(variables)
+    variables.into_iter().collect()
 }
 
 /// The digits are octal even when they came as a number.

@@ -137,6 +137,7 @@ fn the_environment_is_the_agents_in_the_c_locale_with_additions() {
         "reset_system_locale=False",
     ];
     assert_eq!(minion.text(&bare), "");
+    assert_eq!(minion.text(&["cmd.run", "echo ${A-unset}x", "env=[A]"]), "x");
     let path = ["cmd.run", "echo $PATH", "prepend_path=/first", "env={PATH: /bin}"];
     assert_eq!(minion.text(&path), "/first:/bin");
 }
@@ -173,7 +174,6 @@ fn a_bad_option_is_named_and_nothing_runs() {
         let error = minion.error(&["cmd.run", &script, option]);
         assert!(error.contains(message), "{error}");
     }
-    assert!(minion.error(&["cmd.run", &script, "bg=True", "stdin=a"]).contains("'stdin' cannot"));
     assert!(!minion.path("ran").exists());
 }
 
@@ -184,6 +184,9 @@ fn runas_takes_the_users_ids_groups_and_home_or_says_that_it_needs_root() {
     if skosh_os::user_name().as_deref() == Some("root") {
         assert_eq!(minion.text(&call), minion.text(&["cmd.run", "id nobody; echo nobody ~nobody"]));
         assert_eq!(minion.text(&["cmd.run", "id -gn", "runas=nobody", "group=daemon"]), "daemon");
+        let at_login = minion.text(&["cmd.run", "su -s /bin/sh - nobody -c 'echo $PATH' 2>&-"]);
+        let path = minion.text(&["cmd.run", "echo $PATH", "runas=nobody", "shell=/bin/sh"]);
+        assert_eq!(path, at_login);
     } else {
         assert_eq!(
             minion.error(&call),
@@ -277,7 +280,7 @@ fn a_background_command_returns_at_once_lives_on_and_leaves_no_zombie() {
     let minion = Minion::new("");
     let script =
         format!("cd {}; while [ -e minion ]; do sleep 0.05; done", minion.dir.path().display());
-    let result = minion.ok(&["cmd.run_all", &script, "bg=True"]);
+    let result = minion.ok(&["cmd.run_all", &script, "bg=True", "timeout=0.001"]);
     let pid = result.get("pid").and_then(Value::as_int).unwrap();
     assert_eq!(
         result,
