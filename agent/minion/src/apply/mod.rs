@@ -161,11 +161,6 @@ impl<'a> State<'a> {
         files::absolute(self.name)
     }
 
-    /// The owner that the arguments `user` and `group` ask for.
-    pub(crate) fn owner(&self) -> Result<Attributes, Error> {
-        Attributes::new(self.get("user"), self.get("group"), self.test)
-    }
-
     pub(crate) fn mode(&self, name: &str) -> Result<Option<u32>, Error> {
         Attributes::parse_mode(self.get(name))
     }

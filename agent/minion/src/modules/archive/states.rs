@@ -1,309 +1,345 @@
-//! `archive.extracted`, with the system's own tools. An archive is unpacked into a scratch folder
-//! and moved into place from there, so a damaged one changes nothing.
-//!
-//! The archive's listing is kept as a note in the state folder, so that later runs need not fetch
-//! it. A note is only a cache: one that is missing or cannot be read costs a download.
-//!
-//! ```text
-//! archives/HASH   [version = 1, what identifies the archive, [path below the destination, ...]]
-//! ```
+//! `archive.extracted`: whether an archive must be unpacked, and what to say about it.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
+use std::path::{Path, PathBuf};
+
+use skosh_data::value::Value;
+
+use super::{
+    destination::Destination,
+    error::Result,
+    listing::{Item, Listing, Survey},
+    note::Note,
+    options::{Format, Options, Tool},
+    ownership,
+    request::{self, Request},
+    source::{Fetched, Source},
+    unpack::{Report, Unpacker},
 };
-
-use skosh_data::value::{Map, Value};
-use skosh_host::durable;
-use skosh_os::Line;
-
 use crate::{
-    apply::{Done, State, Verdict, Would},
-    job::arguments::{integer, text},
+    apply::{Done, State, StateError, Verdict, Would},
     modules::registry::StateBodies,
-    system::{
-        Error, files,
-        files::{At, Attributes, Content, Scratch, hash, shown},
-    },
+    system::files::{self, Attributes},
 };
 
 pub(super) const BODIES: StateBodies = &[("archive.extracted", extracted)];
 
-const VERSION: i64 = 1;
-/// The most notes that are kept. At the limit they are all dropped.
-pub(in crate::modules) const MAX_NOTES: usize = 256;
-/// The most paths that a result lists.
-const MAX_LISTED: usize = 1000;
-
-/// Windows 7 has no tar or unzip, but its shell opens zip files. The paths come in variables.
-const UNZIP_BY_SHELL: &str = "$ErrorActionPreference = 'Stop'; $shell = New-Object -ComObject Shell.Application; \
-    $shell.NameSpace($env:SKOSH_TO).CopyHere($shell.NameSpace($env:SKOSH_FROM).Items(), 1556)";
-
-pub(in crate::modules) struct Note {
-    pub identity: String,
-    pub paths: Vec<String>,
-}
-
-impl Note {
-    pub(in crate::modules) fn decode(bytes: &[u8]) -> Option<Self> {
-        match Value::decode(bytes).ok()?.as_list()? {
-            [Value::Int(VERSION), identity, Value::List(paths)] => {
-                Some(Self { identity: text(identity), paths: paths.iter().map(text).collect() })
-            }
-            _ => None,
-        }
-    }
-
-    fn write(&self, file: &Path) -> std::io::Result<()> {
-        let folder = files::parent(file);
-        if !file.exists() && fs::read_dir(folder).is_ok_and(|notes| notes.count() >= MAX_NOTES) {
-            fs::remove_dir_all(folder)?;
-        }
-        durable::make_private_dir(folder)?;
-        let paths = self.paths.iter().map(String::as_str).collect();
-        durable::write(
-            file,
-            Value::List(vec![VERSION.into(), self.identity.as_str().into(), paths]).encode(),
-        )
-    }
-
-    fn is_all_in(&self, root: &Path) -> bool {
-        self.paths.iter().all(|path| files::is_taken(&root.join(path)))
-    }
-
-    fn top_level(&self) -> impl Iterator<Item = &String> {
-        self.paths.iter().filter(|path| !path.contains('/'))
-    }
+/// One run of the state.
+struct Run<'a, 'b> {
+    state: &'a mut State<'b>,
+    request: Request,
+    source: Source,
+    options: Options,
+    note_path: PathBuf,
+    /// The note as it is on the disk.
+    stored: Note,
+    /// Whether a new `source_hash` calls for a new extraction.
+    tracks_hash: bool,
 }
 
 fn extracted(state: &mut State<'_>) -> Verdict {
-    let (root, owner) = (state.path()?, state.owner()?);
-    if root.exists() && !root.is_dir() {
-        return Err(format!("{} exists and is not a directory", state.name).into());
-    } else if let Some(path) = state.text("if_missing").filter(|path| Path::new(path).exists()) {
+    let mut request = Request::new(state)?;
+    if let Some(path) = state.text("if_missing").filter(|path| Path::new(path).exists()) {
         return Ok(Done(format!("Path {path} exists")));
     }
-    let (url, checksum) =
-        state.source()?.ok_or("Missing parameter source for state archive.extracted")?;
-    let source = files::redacted(&url);
-    let is_zip = is_zip(state, &url)?;
-    let identity = match &checksum {
-        Some(checksum) => checksum.hex.clone(),
-        None if files::is_web(&url) => String::new(),
-        None => hex::encode(state.content(&url)?.sha256(state.job)?),
-    };
-    let key = [state.name, &url, &state.text("options").unwrap_or_default()].join("\n");
-    let note_file = state
-        .job
-        .settings
-        .state_dir
-        .join("archives")
-        .join(hex::encode(&hash::sha256(key.as_bytes())[..16]));
-    let old = files::read(&note_file).ok().and_then(|bytes| Note::decode(&bytes));
-    let is_new = old.as_ref().is_some_and(|old| old.identity != identity);
-    let must = state.flag("overwrite") || is_new && state.flag("source_hash_update");
-    let is_whole = |note: &Note| !must && (note.is_all_in(&root) && !state.has("if_missing"));
-    if let Some(note) = old
-        .filter(|old| !is_new && (is_whole(old) || !must && state.flag("skip_files_list_verify")))
-    {
-        return settle(state, &root, &note, &owner, None);
+    request.owner = request::owner(state)?;
+    if state.flag("source_hash_update") && !state.flag("source_hash") {
+        let ignored = "The 'source_hash_update' argument is ignored when 'source_hash' is not also \
+            specified.";
+        state.warnings.push(ignored.into());
     }
-    let folder = format!("{}{}", shown(&root).trim_end_matches('/'), std::path::MAIN_SEPARATOR);
-    let why = if must { "" } else { ", due to absence of one or more files/dirs" };
-    if state.test {
-        return Ok(Would(match url.contains("://") {
-            true => format!(
-                "Archive {source} would be cached (if necessary) and checked to discover if extraction is needed"
-            ),
-            false => format!("Archive {source} would be extracted to {folder}{why}"),
-        }));
-    }
+    let source = Source::new(state)?;
+    let options = request::options(state, source.file_name())?;
+    let key = [state.name, &source.url, &state.text("options").unwrap_or_default()];
+    let note_path = Note::path(&state.job.settings.state_dir, key);
+    let stored = Note::read(&note_path).unwrap_or_default();
+    let tracks_hash = state.flag("source_hash_update") && source.checksum.is_some();
+    Run { state, request, source, options, note_path, stored, tracks_hash }.decide()
+}
 
-    // The scratch folder is on the destination's file system, so that files are moved and not
-    // copied.
-    let scratch = Scratch::new(root.ancestors().find(|folder| folder.is_dir()))?;
-    let archive = match state.content(&url)? {
-        Content::Local(path) => path,
-        content => {
-            let path = scratch.path().join(if is_zip {
-                "archive.zip".into()
-            } else {
-                PathBuf::from(scratch.file_like(&url).file_name().unwrap_or_default())
-            });
-            content.save(state.job, &path, None, &Attributes::default())?;
-            path
+impl Run<'_, '_> {
+    /// Settles the state from the note where it can, and otherwise from the archive.
+    fn decide(mut self) -> Verdict {
+        let (source, is_dry) = (self.source.shown.clone(), self.state.test);
+        if self.state.flag("skip_files_list_verify") && self.has_tracked_checksum() {
+            let comment = format!(
+                "Archive {source} existing source sum is the same as the expected one and \
+                 skip_files_list_verify argument was set to True. Extraction is not needed"
+            );
+            return Ok(if is_dry { Would(comment) } else { Done(comment) });
+        } else if is_dry && !self.source.is_local {
+            return Ok(Would(format!(
+                "Archive {source} would be cached (if necessary) and checked to discover if \
+                 extraction is needed"
+            )));
         }
-    };
-    checksum.map_or(Ok(()), |checksum| checksum.verify(state.job, &archive, &url))?;
-    let unpacked = scratch.path().join(".unpacked");
-    fs::create_dir(&unpacked).at(&root)?;
-    unpack(state, &archive, &unpacked, is_zip)?;
-    let relative = |path: &PathBuf| {
-        shown(path.strip_prefix(&unpacked).unwrap_or(path)).replace(std::path::MAIN_SEPARATOR, "/")
-    };
-    let note = Note {
-        identity,
-        paths: files::walk(&unpacked, usize::MAX)?.iter().map(relative).collect(),
-    };
-    if note.paths.is_empty() {
-        return Err(format!("No files were extracted from {source}").into());
-    } else if state.allows("enforce_toplevel")
-        && (note.top_level().count() > 1 || !unpacked.join(&note.paths[0]).is_dir())
-    {
-        return Err("Archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False.".into());
+        if self.is_noted_as_whole()? {
+            let note = self.stored.clone();
+            self.check_arguments(&note.listing)?;
+            return self.leave(note);
+        }
+        let folder = self.download_folder();
+        let archive = self.source.fetch(self.state, &folder, &self.options)?;
+        self.examine(archive)
     }
 
-    let mut comment = None;
-    if !is_whole(&note) {
-        let listed = listing(state, &note, &unpacked, is_zip);
-        merge(state, &note, &unpacked, &root, &folder)?;
-        let more = if listed.len() < note.paths.len() {
-            format!(". Output was trimmed to {} number of lines", listed.len())
+    /// Whether the note is of this very archive, and shows that there is nothing to extract.
+    fn is_noted_as_whole(&mut self) -> Result<bool> {
+        let note = &self.stored;
+        if note.digests.is_empty() || self.must_overwrite() || self.is_updated(&note.digests) {
+            return Ok(false);
+        }
+        Ok(note.listing.survey(&self.request.root)?.is_whole()
+            && self.source.digests(self.state)?.iter().all(|it| note.digests.contains(it)))
+    }
+
+    fn must_overwrite(&self) -> bool {
+        self.state.flag("overwrite") || self.stored.is_unfinished
+    }
+
+    fn has_tracked_checksum(&self) -> bool {
+        let checksum = self.source.checksum.as_ref().map(|checksum| &checksum.hex);
+        checksum.is_some() && checksum == self.stored.tracked.as_ref() && !self.stored.is_unfinished
+    }
+
+    /// Whether an archive with these digests is another than `source_hash_update` last saw.
+    fn is_updated(&self, digests: &[String]) -> bool {
+        self.tracks_hash && self.stored.tracked.as_ref().is_some_and(|old| !digests.contains(old))
+    }
+
+    /// A download goes on the destination's file system, which has room for what it holds. The
+    /// temporary folder and the state folder of a small device may not.
+    fn download_folder(&self) -> PathBuf {
+        let mut folders =
+            self.request.root.ancestors().skip(self.state.flag("clean_parent").into());
+        folders.find(|folder| folder.is_dir()).unwrap_or(&self.request.root).into()
+    }
+
+    fn examine(mut self, mut archive: Fetched) -> Verdict {
+        let listing = Listing::read(self.state.job, &archive.file, &self.options);
+        let listing = listing.map_err(|error| archive.mismatch.take().unwrap_or(error))?;
+        self.check_arguments(&listing)?;
+        let note = Note { digests: archive.digests.clone(), listing, ..self.stored.clone() };
+        let survey = note.listing.survey(&self.request.root)?;
+        if let Some(verdict) = self.judge_wrong_types(&survey) {
+            return verdict;
+        }
+        let why = if survey.is_any_missing {
+            ", due to absence of one or more files/dirs"
+        } else if self.must_overwrite() || !survey.is_whole() {
+            ""
+        } else if self.is_updated(&note.digests) {
+            ", due to source_hash update"
         } else {
-            String::new()
+            drop(archive);
+            return self.leave(note);
         };
-        comment = Some(format!("{source} extracted to {folder}{why}{more}"));
-        state.change("extracted_files", listed);
-    }
-    if let Err(error) = note.write(&note_file) {
-        state.warnings.push(format!("The next run will fetch the archive again: {error}").into());
-    }
-    settle(state, &root, &note, &owner, comment)
-}
+        archive.mismatch.take().map_or(Ok(()), Err)?;
 
-fn is_zip(state: &State<'_>, url: &str) -> Result<bool, Error> {
-    let path = url.split('?').next().unwrap_or(url).to_ascii_lowercase();
-    let is_tar = path.contains(".tar")
-        || [".tgz", ".tbz", ".tbz2", ".txz", ".tlz"].iter().any(|end| path.ends_with(end));
-    match state.text("archive_format").as_deref() {
-        Some("zip") => Ok(true),
-        Some("tar") => Ok(false),
-        Some(other) => Err(format!("The archive_format '{other}' is not supported by Skosh").into()),
-        None if path.ends_with(".zip") || is_tar => Ok(path.ends_with(".zip")),
-        None => Err("Could not guess archive_format from the value of the 'source' argument. Please set this archive_format to one of the following: tar, zip".into()),
+        let (source, folder) = (self.source.shown.clone(), self.request.folder.clone());
+        if self.state.test {
+            self.report_removed(&survey.of_wrong_type);
+            let cleaning = ", after cleaning destination path(s)";
+            let cleaning = if self.state.flag("clean") { cleaning } else { "" };
+            return Ok(Would(format!(
+                "Archive {source} would be extracted to {folder}{cleaning}{why}"
+            )));
+        }
+        self.store(Note { is_unfinished: true, ..note.clone() });
+        self.clear_the_way(&note.listing, &survey)?;
+        let report = self.unpack(archive)?;
+        self.store(self.finished(note.clone()));
+        let trimmed = self.report_extracted(report)?;
+        self.settle(&note.listing, format!("{source} extracted to {folder}{why}{trimmed}"))
     }
-}
 
-fn unpack(state: &State<'_>, archive: &Path, folder: &Path, is_zip: bool) -> Result<(), Error> {
-    let (from, to, given) =
-        (shown(archive), shown(folder), state.text("options").unwrap_or_default());
-    let mut options: Vec<String> = given.split_whitespace().map(Into::into).collect();
-    // In Salt the first word may be letters with no dash.
-    if let Some(first) = options.first_mut().filter(|first| !first.starts_with('-')) {
-        *first = format!("-x{}", first.replace(['x', 'f', 'v'], ""));
+    /// Makes the checks that Salt makes once it has a listing.
+    fn check_arguments(&self, listing: &Listing) -> std::result::Result<(), StateError> {
+        let folder = &self.request.folder;
+        let format = if self.options.format == Format::Tar { "tar" } else { "zip" };
+        if self.state.allows("enforce_toplevel") && !listing.has_one_top_folder_at_most() {
+            return Err(format!(
+                "Archive does not have a single top-level directory. To allow this archive to be \
+                 extracted, set 'enforce_toplevel' to False. To avoid a '{format}-bomb' it may also \
+                 be advisable to set a top-level directory by adding it to the 'name' value (for \
+                 example, setting 'name' to {folder}some_dir instead of {folder})."
+            )
+            .into());
+        } else if self.state.flag("clean") && self.state.flag("clean_parent") {
+            return Err("Only one of 'clean' and 'clean_parent' can be set to True".into());
+        }
+        Ok(())
     }
-    let options: Vec<_> = options.iter().map(String::as_str).collect();
-    let words = if is_zip && cfg!(unix) {
-        [&["unzip", "-q", "-o"], &options[..], &[&from, "-d", &to]].concat()
-    } else if !is_zip || files::has_program("tar") {
-        [&["tar", "-x", "-f", &from, "-C", &to], &options[..]].concat()
-    } else if options.is_empty() {
-        vec!["powershell", "-NonInteractive", "-NoProfile", "-Command", UNZIP_BY_SHELL]
-    } else {
-        return Err("The argument 'options' is not supported by Skosh where there is no tar".into());
-    };
-    let printed =
-        state.job.launch(Line::of(&words), &[("SKOSH_FROM", &from), ("SKOSH_TO", &to)], &[])?;
-    Ok(printed.success(words[0]).map(drop)?)
-}
 
-fn listing(state: &State<'_>, note: &Note, unpacked: &Path, is_zip: bool) -> Vec<Value> {
-    let asked = integer(state.get("trim_output")).or(state.flag("trim_output").then_some(100));
-    let most = asked.map_or(MAX_LISTED, |asked| asked.clamp(1, MAX_LISTED as i64) as usize);
-    let name = |path: &String| {
-        if is_zip && unpacked.join(path).is_dir() { format!("{path}/") } else { path.clone() }
-    };
-    note.paths.iter().take(most).map(|path| name(path).into()).collect()
-}
-
-/// Moves what was unpacked into `root`, whose name is `folder`.
-fn merge(
-    state: &mut State<'_>,
-    note: &Note,
-    unpacked: &Path,
-    root: &Path,
-    folder: &str,
-) -> Result<(), Error> {
-    let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.is_dir());
-    let clashes = |path: &&String| {
-        let (new, old) = (unpacked.join(path), root.join(path));
-        if is_folder(&new) { files::is_taken(&old) && !old.is_dir() } else { is_folder(&old) }
-    };
-    if let Some(path) =
-        note.paths.iter().find(clashes).filter(|_| !state.flag("force") && !state.flag("clean"))
-    {
-        return Err(format!(
-            "{folder}{path} exists, but is of another type than in the archive. To replace it, set 'force' to True."
-        ).into());
-    }
-    if !root.is_dir() {
-        files::make_folders(root, &state.owner()?)?;
-        state.change("directories_created", Value::from_iter([folder]));
-    }
-    for path in &note.paths {
-        state.job.check_running()?;
-        let (new, old) = (unpacked.join(path), root.join(path));
-        // A path that is no longer there has already been moved with its folder.
-        if files::is_taken(&new) && (!is_folder(&new) || !old.is_dir() || state.flag("clean")) {
-            files::move_over(&new, &old)?;
+    /// The verdict, if paths of the wrong type end the state here.
+    fn judge_wrong_types(&self, survey: &Survey<'_>) -> Option<Verdict> {
+        survey.of_wrong_type.first()?;
+        let [clean, clean_parent, force] =
+            ["clean", "clean_parent", "force"].map(|name| self.state.flag(name));
+        let paths = bullets(survey.of_wrong_type.iter().map(|item| item.shown()));
+        let problem = format!(
+            "The below paths (relative to {}) exist, but are the incorrect type (file instead of \
+             directory, symlink instead of file, etc.).",
+            self.request.folder
+        );
+        if self.state.test && clean {
+            Some(Ok(Would(format!(
+                "{problem} Since the 'clean' option is enabled, the destination paths would be \
+                 cleared and the archive would be extracted.\n{paths}"
+            ))))
+        } else if self.state.test && clean_parent {
+            Some(Ok(Would(format!(
+                "{problem} Since the 'clean_parent' option is enabled, the destination parent \
+                 directory would be removed first and then re-created and the archive would be \
+                 extracted"
+            ))))
+        } else if !clean && !force {
+            Some(Err(format!(
+                "{problem} To proceed with extraction, set 'force' to True. Note that this will \
+                 remove these paths before extracting.\n{paths}"
+            )
+            .into()))
+        } else {
+            None
         }
     }
-    Ok(())
-}
 
-/// Enforces the owner and gives the verdict. `comment` describes the extraction, if there was one.
-fn settle(
-    state: &mut State<'_>,
-    root: &Path,
-    note: &Note,
-    owner: &Attributes,
-    comment: Option<String>,
-) -> Verdict {
-    let paths = match state.text("enforce_ownership_on") {
-        _ if owner.uid.or(owner.gid).is_none() => Vec::new(),
-        Some(name) => {
-            let path = files::absolute(&name)?;
-            if !path.starts_with(root) || name.contains("..") {
-                return Err(format!(
-                    "Value for 'enforce_ownership_on' must be within {}",
-                    state.name
-                )
-                .into());
+    /// Removes what `force`, `clean` and `clean_parent` ask for, and makes the destination.
+    fn clear_the_way(&mut self, listing: &Listing, survey: &Survey<'_>) -> Result<()> {
+        let (root, folder) = (self.request.root.clone(), self.request.folder.clone());
+        if self.state.flag("clean_parent") {
+            if files::remove(&root)? {
+                let removed = format!("Directory {folder} was removed prior to the extraction");
+                self.state.change("removed", removed);
             }
-            [files::walk(&path, usize::MAX)?, vec![path]].concat()
-        }
-        None => {
-            // The folders are walked again, so that a link that was put there since is not
-            // followed.
-            let mut paths = Vec::new();
-            for top in note.top_level().map(|top| root.join(top)) {
-                paths.extend(if top.is_symlink() {
-                    Vec::new()
-                } else {
-                    files::walk(&top, usize::MAX)?
-                });
-                paths.push(top);
+        } else if root.is_dir() {
+            let top_level = if self.state.flag("clean") { listing.top_level() } else { [].into() };
+            let mut removed = Vec::new();
+            let destination = Destination::open(&root)?;
+            for item in top_level.iter().chain(survey.of_wrong_type.iter().copied()) {
+                if remove(&destination, &root, item, listing)? {
+                    removed.push(item);
+                }
             }
-            paths
+            self.report_removed(&removed);
         }
-    };
-    let mut is_changed = false;
-    for path in paths {
-        let mut differences = Map::new();
-        path.symlink_metadata().iter().for_each(|about| owner.differences(about, &mut differences));
-        is_changed |= !differences.is_empty();
-        if !differences.is_empty() && !state.test {
-            owner.apply(&path)?;
+        if !root.is_dir() {
+            // As in Salt, the folders get the user and not the group.
+            let mut owner = Attributes::default();
+            owner.uid = self.request.owner.uid;
+            files::make_folders(&root, &owner)?;
+            self.state.change("directories_created", Value::from_iter([folder]));
+        }
+        Ok(())
+    }
+
+    fn unpack(&self, archive: Fetched) -> Result<Report> {
+        let destination = Destination::open(&self.request.root)?;
+        let mut unpacker = Unpacker::new(self.state.job, &self.options, &destination);
+        let unpacked = unpacker.unpack(&archive.file);
+        // The download's removal would change the time of the folder that it is in.
+        drop(archive);
+        let report = unpacker.finish();
+        unpacked.and(report)
+    }
+
+    fn report_removed(&mut self, items: &[&Item]) {
+        if !items.is_empty() {
+            let path = |item: &&Item| format!("{}{}", self.request.folder, item.shown());
+            let paths = Value::from_iter(items.iter().map(path));
+            self.state.change("removed", paths);
         }
     }
-    if is_changed {
-        state.change("updated ownership", true);
-    }
-    let comment = comment.unwrap_or_else(|| "All files in archive are already present".into());
-    match is_changed && state.test {
-        true => {
-            Ok(Would(comment + ". Ownership would be updated on one or more files/directories."))
+
+    /// Puts the names in the changes. Returns what the comment must add if some are left out.
+    fn report_extracted(&mut self, report: Report) -> std::result::Result<String, StateError> {
+        let Report { mut names, count, complaints, unrestored } = report;
+        if let Some(error) = unrestored {
+            let warning = format!("Not every owner, mode and time could be restored: {error}");
+            self.state.warnings.push(warning.into());
         }
-        false => Ok(Done(comment)),
+        if count == 0 && self.options.tool == Tool::Library {
+            return Err(format!("No files were extracted from {}", self.source.shown).into());
+        }
+        names.truncate(self.request.trim_output.unwrap_or(count));
+        let trimmed_to = (names.len() < count).then_some(names.len());
+        if let (Some(kept), Format::Zip) = (trimmed_to, self.options.format) {
+            names.push(format!("List trimmed after {kept} files."));
+        }
+        self.state.change("extracted_files", Value::from_iter(names));
+        if !complaints.is_empty() {
+            let (source, complaints) = (&self.source.shown, bullets(complaints));
+            return Err(format!("{source} was extracted only in part:\n{complaints}").into());
+        }
+        let kept = trimmed_to.or(self.request.trim_output);
+        Ok(kept.map_or(String::new(), |kept| {
+            format!(". Output was trimmed to {kept} number of lines")
+        }))
     }
+
+    /// Ends a run that has nothing to extract.
+    fn leave(mut self, note: Note) -> Verdict {
+        let note = self.finished(note);
+        if !self.state.test {
+            self.store(note.clone());
+        }
+        self.settle(&note.listing, "All files in archive are already present".into())
+    }
+
+    /// The note for a destination that now matches the archive.
+    fn finished(&self, note: Note) -> Note {
+        let tracked = note.digests.first().filter(|_| self.tracks_hash).or(note.tracked.as_ref());
+        Note { tracked: tracked.cloned(), is_unfinished: false, ..note }
+    }
+
+    fn store(&mut self, note: Note) {
+        if note == self.stored {
+            return;
+        }
+        // The state is right without its note, and one warning about that is enough.
+        if let Err(error) = note.write(&self.note_path)
+            && !note.is_unfinished
+        {
+            let warning = format!("The next run will fetch the archive again: {error}");
+            self.state.warnings.push(warning.into());
+        }
+        self.stored = note;
+    }
+
+    /// Enforces the owner, and gives the verdict.
+    fn settle(self, listing: &Listing, mut comment: String) -> Verdict {
+        let Self { state, request, .. } = self;
+        let ownership = ownership::enforce(state.job, &request, listing, state.test)?;
+        if ownership.is_changed {
+            state.change("updated ownership", true);
+        }
+        if state.test && ownership.is_changed {
+            let owners = ". Ownership would be updated on one or more files/directories.";
+            return Ok(Would(comment + owners));
+        } else if !state.test && !ownership.missing.is_empty() {
+            comment += "\n\nWhile trying to enforce user/group ownership, the following paths were \
+                missing:\n";
+            comment += &bullets(ownership.missing.iter().map(|path| files::shown(path)));
+            if !state.has("if_missing") {
+                return Err(comment.into());
+            }
+        }
+        Ok(Done(comment))
+    }
+}
+
+/// Removes an item with all that it holds, and says whether it was there. For an item that is the
+/// destination itself, only what the archive would put in it is removed.
+fn remove(destination: &Destination, root: &Path, item: &Item, listing: &Listing) -> Result<bool> {
+    let path = item.path()?;
+    let paths = if path.as_os_str().is_empty() { listing.children()? } else { [path].into() };
+    let mut was_there = false;
+    for path in paths.iter().filter(|path| files::is_taken(&root.join(path))) {
+        was_there |= destination.find(path)?.entry().remove()?;
+    }
+    Ok(was_there)
+}
+
+/// A list for a comment, with each item on a new line.
+fn bullets(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("\n- {item}")).collect()
 }

@@ -1,12 +1,7 @@
 //! What states do to files where Salt is no guide: encodings, limits and failures.
 
-use std::{fs, process::Command};
-
 use super::Pair;
-use crate::{
-    modules::archive::states::{MAX_NOTES, Note},
-    system::files::{MAX_TEXT, diff},
-};
+use crate::system::files::{MAX_TEXT, diff};
 
 #[test]
 fn an_edit_keeps_the_encoding_the_line_ends_the_mode_and_a_link() {
@@ -88,56 +83,6 @@ fn a_web_source_needs_its_hash_and_is_fetched_once() {
     assert_eq!(
         crate::system::files::redacted("https://ann:pw@host/a@b"),
         "https://<redacted>@host/a@b"
-    );
-}
-
-#[test]
-fn an_archive_is_fetched_once_and_a_bad_one_changes_nothing() {
-    let pair = Pair::new("");
-    let pack = |version: &str| {
-        pair.write("pack/app/bin/tool", version, 0o755);
-        let mut tar = Command::new("tar");
-        assert!(
-            tar.args(["-czf", "app.tgz", "-C", "pack", "app"])
-                .current_dir(pair.path(""))
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
-    let state = |more: &str| {
-        format!("archive.extracted: [name: '@/opt', source: 'salt://app.tgz', {more}]")
-    };
-    pair.write("app.tgz", "not an archive", 0o644);
-    pair.fails(&state(""), "tar failed");
-    assert!(!pair.path("opt").exists());
-
-    pack("1");
-    pair.reads.take();
-    pair.succeeds(&state(""));
-    assert_eq!(pair.succeeds(&state("")), "All files in archive are already present");
-    assert_eq!((pair.reads.take(), pair.mode("opt/app/bin/tool")), (vec![0], 0o755));
-    pack("2");
-    pair.write("opt/app/own", "", 0o644);
-    pair.succeeds(&state("source_hash_update: true"));
-    assert!(pair.read("opt/app/bin/tool") == b"2" && pair.path("opt/app/own").exists());
-    pair.succeeds(&state("overwrite: true, clean: true"));
-    assert!(!pair.path("opt/app/own").exists());
-
-    let notes = pair.minion.settings().state_dir.join("archives");
-    (1..MAX_NOTES).for_each(|number| fs::write(notes.join(number.to_string()), "").unwrap());
-    pair.fails(&state("options: --strip-components=2"), "single top-level directory");
-    pair.succeeds(&state("options: --strip-components=2, enforce_toplevel: false"));
-    assert_eq!((pair.read("opt/tool"), pair.cleanup()), (b"2".into(), 0));
-    assert_eq!(fs::read_dir(notes).unwrap().count(), 1);
-}
-
-#[test]
-fn the_sample_note_of_an_archive_opens() {
-    let note = Note::decode(include_bytes!("../../../samples/archive-note-v1.bin")).unwrap();
-    assert_eq!(
-        (note.identity, note.paths),
-        (hex::encode([0xab]), vec!["app".into(), "app/tool".into()])
     );
 }
 

@@ -1,6 +1,8 @@
 //! States and the functions that need a master, against the real compiler and a stand-in for the
 //! link to it.
 
+#[cfg(feature = "archive")]
+mod archives;
 mod bounds;
 mod contents;
 mod edits;

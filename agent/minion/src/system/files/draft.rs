@@ -68,6 +68,12 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Where the draft itself is, for a program that must read or fill it.
+    #[cfg(feature = "archive")]
+    pub(crate) fn path(&self) -> &Path {
+        &self.own.place.path
+    }
+
     /// The file, ready to be read from its start.
     pub(crate) fn rewound(&self) -> Result<&File> {
         (&self.file).rewind().at(&self.target.path).map(|()| &self.file)

@@ -21,6 +21,9 @@ use std::{
 use skosh_api::listed;
 use skosh_os::folder::{Folder, ITSELF};
 
+#[cfg(test)]
+#[cfg(unix)]
+pub(crate) use self::walk::walk;
 pub(crate) use self::{
     attributes::{Attributes, mode_text},
     draft::{Draft, Scratch, Temporary},
@@ -28,7 +31,7 @@ pub(crate) use self::{
     place::Place,
     text::{Encoding, Text},
     transfer::{Copier, Entry, link_over, move_over, rename_over},
-    walk::{Walk, walk},
+    walk::Walk,
 };
 pub(crate) use super::error::At;
 use crate::system::Result;

@@ -17,8 +17,8 @@ use crate::system::{Error, Result};
 
 #[derive(Clone)]
 pub(crate) struct Place {
-    pub(super) folder: Arc<Folder>,
-    pub(super) name: OsString,
+    pub folder: Arc<Folder>,
+    pub name: OsString,
     pub path: PathBuf,
 }
 
@@ -32,6 +32,11 @@ impl Place {
     /// If `path` is a link, this is the file that it leads to, which need not exist.
     pub(crate) fn behind(path: &Path) -> Result<Self> {
         Self::of(&durable::behind_links(path).at(path)?)
+    }
+
+    #[cfg(feature = "archive")]
+    pub(crate) fn inside(folder: Folder, name: OsString) -> Self {
+        Self { path: Entry::new(&folder, &name).path(), folder: folder.into(), name }
     }
 
     /// Another name in the same folder.

@@ -86,6 +86,8 @@ impl Walk {
 
 /// The paths of all that is in a folder, down to `depth` folders below it, in the order of the names
 /// and each folder before what it holds.
+#[cfg(test)]
+#[cfg(unix)]
 pub(crate) fn walk(root: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     if root.is_dir() {

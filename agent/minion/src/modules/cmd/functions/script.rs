@@ -1,10 +1,6 @@
 //! `cmd.script`: fetching a program, running it, and removing it.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{io::Read, path::Path};
 
 use skosh_data::{
     output::is_truthy,
@@ -18,7 +14,7 @@ use crate::{
     },
     system::{
         files,
-        files::{Attributes, Content, shown},
+        files::{Attributes, Content, Place, Temporary, shown},
         process::quoted,
     },
 };
@@ -52,19 +48,19 @@ pub(in crate::modules::cmd) fn run(
     // As in Salt, the script goes in `cwd` if that is given, which avoids a temporary folder that
     // forbids execution.
     let cwd = options.get("cwd").and_then(Value::as_str).map(Path::new);
-    let script = Script::new(cwd.filter(|cwd| cwd.has_root()), source)?;
-    content.save(job, &script.0, None, &attributes)?;
+    let suffix = suffix(source);
+    let copy = Temporary::new(cwd.filter(|cwd| cwd.has_root()), &suffix)?;
+    content.stage(job, &copy.place, None)?.commit(&attributes)?;
 
     if cfg!(windows) {
-        let is_powershell = script.0.extension().is_some_and(|it| it.eq_ignore_ascii_case("ps1"));
-        if !is_powershell {
+        if !suffix.eq_ignore_ascii_case(".ps1") {
             options.remove("shell");
         } else if !options.get("shell").is_some_and(|shell| text(shell).contains("pwsh")) {
             options.insert("shell", "powershell");
         }
     }
-    let words = [shown(&script.0)].into_iter().chain(arguments);
-    let needs_shell = script.needs_shell();
+    let words = [shown(&copy.place.path)].into_iter().chain(arguments);
+    let needs_shell = needs_shell(&copy.place, &suffix);
     options.insert("python_shell", needs_shell);
     let line = match needs_shell && cfg!(unix) {
         true => words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ").into(),
@@ -82,37 +78,22 @@ fn words(arguments: &Value) -> Result<Vec<String>, Failure> {
     }
 }
 
-/// The path of a script's temporary copy, which is removed when this is dropped.
-struct Script(PathBuf);
-
-impl Script {
-    /// Picks a name that nobody can guess. It ends as `source` does, since programs go by that.
-    fn new(folder: Option<&Path>, source: &str) -> Result<Self, Failure> {
-        let tag = getrandom::u64().map_err(|error| format!("No random numbers: {error}"))?;
-        let path = Path::new(source.split(['?', '#']).next().unwrap_or_default());
-        let extension = path.extension().and_then(|extension| extension.to_str());
-        let extension = extension.filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-        let folder = folder.map_or_else(std::env::temp_dir, Into::into);
-        let name = format!(".skosh-{tag:016x}");
-        Ok(Self(folder.join(name).with_extension(extension.unwrap_or_default())))
-    }
-
-    /// Whether only a shell knows how to start it. On Unix that is so without a `#!` line, and on
-    /// Windows for a kind of file that some other program opens.
-    fn needs_shell(&self) -> bool {
-        if cfg!(windows) {
-            let extension = self.0.extension().unwrap_or_default();
-            let direct = ["bat", "cmd", "com", "exe", "ps1"];
-            return !direct.iter().any(|known| extension.eq_ignore_ascii_case(known));
-        }
-        let mut start = [0; 2];
-        let is_read = File::open(&self.0).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-        !(is_read && start == *b"#!")
-    }
+/// The ending of the source's name, with its dot. The copy has it too, since programs go by that.
+fn suffix(source: &str) -> String {
+    let path = Path::new(source.split(['?', '#']).next().unwrap_or_default());
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    let extension = extension.filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+    extension.map(|extension| format!(".{extension}")).unwrap_or_default()
 }
 
-impl Drop for Script {
-    fn drop(&mut self) {
-        drop(files::remove(&self.0));
+/// Whether only a shell knows how to start a script. On Unix that is so without a `#!` line, and on
+/// Windows for a kind of file that some other program opens.
+fn needs_shell(script: &Place, suffix: &str) -> bool {
+    if cfg!(windows) {
+        let direct = [".bat", ".cmd", ".com", ".exe", ".ps1"];
+        return !direct.iter().any(|known| suffix.eq_ignore_ascii_case(known));
     }
+    let mut start = [0; 2];
+    let is_read = script.open().is_ok_and(|mut file| file.read_exact(&mut start).is_ok());
+    !(is_read && start == *b"#!")
 }
