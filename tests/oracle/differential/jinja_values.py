@@ -96,5 +96,5 @@ def value(random, kind, strays=0.0):
 
 def fill(random, form, strays=0.0):
     """Puts a value in place of each `$kind`, and makes one choice in each `«a¦b»`."""
-    form = re.sub("«(.*?)»", lambda found: random.choice(found[1].split("¦")), form)
+    form = re.sub("«(.*?)»", lambda found: random.choice(found[1].split("¦")), form, flags=re.S)
     return re.sub(r"\$([a-z]+)", lambda found: value(random, found[1], strays), form)

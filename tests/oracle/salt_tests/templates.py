@@ -74,7 +74,7 @@ class Recorder:
         returned = products.single("file.managed", OUTPUT, **arguments)
         got = OUTPUT.read_text() if OUTPUT.exists() else None
         # Salt puts back the last line end, which Jinja drops.
-        if wanted is not None and source.endswith("\n"):
+        if wanted is not None and (header + source).endswith("\n"):
             wanted += "\n"
         self.rendered += 1
         if got != wanted:

@@ -61,7 +61,7 @@ fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
     let tree = Tree::of(&[
         ("a.sls", STATES),
         ("b.sls", "#!py\n"),
-        ("c.conf", "\n{{ pillar.x | network_hosts }}"),
+        ("c.conf", "\n{{ pillar.x | dns_check }}"),
         ("m.jinja", "\n{% endif %}"),
         ("top.sls", "base:\n  'web.example':\n    - a\n"),
         ("_states/own.py", ""),
@@ -78,12 +78,12 @@ a.sls:21: error: the argument 'selinux' of file.managed is not supported
 a.sls:25: error: the function 'ps.top' is not supported
 a.sls:26: error: the state 'pip.installed' is not supported
 b.sls:1: error: the renderer 'py' is not supported
-c.conf:2: error: the filter 'network_hosts' is not supported
+c.conf:2: error: the filter 'dns_check' is not supported
 m.jinja:2: error: syntax error: unknown statement endif
 
     2 times: the state 'git.latest' is not supported
 Files: 5. States that can run: 1 of 6. Errors: 11. Warnings: 1.
 ";
     assert_eq!(report.to_string(), expected);
-    assert_eq!(report.to_value().get("errors"), Some(&12.into()));
+    assert_eq!(report.to_value().get("errors"), Some(&11.into()));
 }

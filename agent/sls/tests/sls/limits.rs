@@ -106,7 +106,7 @@ fn text_is_bounded_going_in_and_coming_out() {
     let file = |len| format!("{{#{}#}}", " ".repeat(len - 4));
     assert!(Tree::of(&[("a.sls", &file(MAX_TEXT))]).compile().is_ok());
     assert_stops(&file(MAX_TEXT + 1), "a.sls is longer than");
-    assert_stops(&format!("{{{{ ' ' * {} }}}}", MAX_TEXT + 1), "a.sls renders to more than");
+    assert_stops(&format!("{{{{ ' ' * {MAX_TEXT} }}}} "), "a.sls renders to more than");
     assert_stops("{{ ('a' * 9999) | replace('a', 'b' * 9999) }}", "a text is longer than");
 }
 

@@ -22,7 +22,7 @@ fn an_error_names_its_file_and_line() {
         ("{% import_yaml 'bad.yaml' as x %}", "bad.yaml, line 2: "),
         ("{{ salt['link.down']() }}", "a.sls, line 1: link.down: the minion did not answer"),
         ("#!py\ndef run(): pass", "a.sls, line 1: the renderer 'py' is not supported"),
-        ("#!yaml|gpg\n", "the renderer 'yaml|gpg' is not supported"),
+        ("#!mako|yaml\n", "the renderer 'mako|yaml' is not supported"),
     ];
     for (text, expected) in cases {
         let others = [("m.jinja", "\n{{ raise('it is wrong') }}"), ("bad.yaml", "a: 1\na: 2")];

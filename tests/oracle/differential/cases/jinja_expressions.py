@@ -1,5 +1,7 @@
 """One expression: each operator, filter, test and method, mostly on values that suit it."""
 
+import re
+
 from oracle.differential import jinja_values
 from oracle.differential.jinja_values import fill, split
 
@@ -55,7 +57,7 @@ SALT_FILTERS = split(
     $any | tojson«¦(2)¦(sort_keys=true)¦(ensure_ascii=false)¦(separators=(',', ':'))»
     $any | «yaml_dquote¦yaml_squote¦yaml_encode¦yaml¦json» ; $text | «yaml_dquote¦yaml_squote¦yaml»
     ([$list] * 2) | yaml«¦(false)» ; $dict | dict_to_sls_yaml_params«¦(true)» ; {'r': $dict} | xml
-    $data | json | «load_json¦load_text¦indent¦upper» ; $dict | yaml | load_yaml ; $text.encode() | yaml
+    $data | json | «load_json¦load_text¦indent¦upper» ; $dict | «tojson¦yaml» | load_yaml ; $text.encode() | yaml
     $any | «to_bool¦is_list¦is_iter¦sequence¦skip¦to_num» ; $digits | «to_num¦str_to_num¦is_hex¦to_bool»
     $digits | human_to_bytes«¦('K')¦(handle_metric=true)» ; $numbers | «min¦max¦avg» ; $words | «min¦max»
     $text | «quote¦regex_escape¦uuid¦md5¦sha1¦sha256¦sha512¦base64_encode¦to_bytes¦contains_whitespace»
@@ -111,3 +113,20 @@ def template(random):
     if made:
         return f"{{% set x = {made} %}}{{{{ {expression} }}}} {{{{ x }}}}"
     return f"{{{{ {expression} }}}}"
+
+
+def said(run):
+    return "".join(str(result["comment"]) for result in run.results.values())
+
+
+KNOWN = {
+    "a list that holds an undefined value": lambda difference: (
+        "Undefined" in str(difference.salt.after) and "Jinja variable" in said(difference.skosh)
+    ),
+    "`load_yaml` on the result of": lambda difference: (
+        "a string or stream input is required" in said(difference.salt)
+    ),
+    "argument of the wrong type": lambda difference: re.search(
+        "object is not (an integer|a string)", said(difference.skosh)
+    ),
+}

@@ -44,7 +44,9 @@ OPTIONS = {
     "line_statement_prefix": "%%",
     "line_comment_prefix": "##",
 }
-LINES = "\n  %% for x in [1,\n 2]:\n\n{{ x }} ## note\n  ## alone\n%% endfor\n"
+LINES = (
+    "\n  %%«¦-» for x in [1,\n 2]:\n\n{{ x }} ## note\n  ## alone\n«¦ {{- x }}\n»%%«¦-» endfor\n"
+)
 SPACES = ["", "", "", " ", "\n", "\n  ", " \n\n", "\t"]
 
 
@@ -72,7 +74,7 @@ def template(random):
     text = vary(random, text, "{{ ", ["{{- ", "{{\u00a0"])
     options = {name: it for name, it in OPTIONS.items() if random.random() < 0.25}
     if "line_statement_prefix" in options:
-        text = LINES + text
+        text = fill(random, LINES) + text
     if random.random() < 0.1:
         options |= {"variable_start_string": "<<", "variable_end_string": ">>"}
         text = text.replace("{{", "<<").replace(" }}", " >>")

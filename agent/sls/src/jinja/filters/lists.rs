@@ -3,7 +3,7 @@
 use super::Filter::{self, Bare, Plain};
 use crate::jinja::{
     budget,
-    error::{Result, error, fail},
+    error::{Result, error},
     python::{
         Arguments, Class, Dict, Generator, Key, Value,
         compare::{self, Comparison, contains, retained},
@@ -238,7 +238,7 @@ fn choose(items: &[Value], size: i128, may_follow: fn(&[usize], usize) -> bool) 
 }
 
 fn checked_size(size: i128) -> Result<usize> {
-    usize::try_from(size).or_else(|_| fail!("the size must be non-negative"))
+    usize::try_from(size).map_err(|_| error!("the size must be non-negative"))
 }
 
 /// Every tuple of `size` items in order, where `choices` gives those for each place, and

@@ -1,9 +1,6 @@
 //! The tags that use another template: `include`, `import`, `extends` and `block`.
 
-use std::{
-    mem,
-    sync::{Arc, Weak},
-};
+use std::sync::{Arc, Weak};
 
 use super::{Renderer, scope::Scope};
 use crate::{
@@ -265,7 +262,7 @@ impl Renderer<'_> {
     pub(super) fn extend(&mut self, name: &Expr, scope: &Arc<Scope>) -> Result<()> {
         let parent = self.require(name, scope)?.template;
         self.output.is_muted = true;
-        match mem::replace(&mut self.parent, Some(parent)) {
+        match self.parent.replace(parent) {
             Some(_) => fail!("extended multiple times"),
             None => Ok(()),
         }

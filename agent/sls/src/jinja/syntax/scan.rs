@@ -50,7 +50,9 @@ pub(super) fn outline(
         let line = usize::from(span.start_line) + first_line - 1;
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
         if tag.is_none() {
-            outline.restore(&source[done..start], line, options);
+            let is_tag = matches!(token, Token::BlockStart | Token::VariableStart);
+            let (skipped, strips) = (&source[done..start], is_tag && plain[..end].ends_with('-'));
+            outline.restore(if strips { skipped.trim_end() } else { skipped }, line, options);
         }
         match (&token, &mut tag) {
             (Token::TemplateData(_), _) => {
@@ -67,6 +69,13 @@ pub(super) fn outline(
             (Token::Str(_) | Token::String(_), Some(tag)) => {
                 let quoted = source[start + 1..end - 1].replace('\n', options.newline);
                 outline.string(tag, unescape(&quoted).map_err(|error| error.at(path, line))?, line);
+            }
+            // The lexer does not know that a line statement may begin with a mark for white space.
+            (Token::Minus | Token::Plus, Some(tag))
+                if tag.is_statement && tag.words.is_empty() && start == done =>
+            {
+                let strips = matches!(token, Token::Minus);
+                outline.trim_text(|c| strips && is_space(c));
             }
             (_, Some(tag)) => tag.words.push(Word { text: plain[start..end].into(), line }),
             (_, None) => {}
@@ -108,6 +117,14 @@ impl Outline {
     fn text(&mut self, text: &str, line: usize, options: &JinjaOptions) {
         let _ = write!(self.source, "{} ", self.literals.len());
         self.literals.push(Literal { line, text: text.replace('\n', options.newline) });
+    }
+
+    /// Trims the end of the last text, unless a tag has come since.
+    fn trim_text(&mut self, is_trimmed: impl Fn(char) -> bool) {
+        let follows_text = self.source.ends_with(' ');
+        if let Some(Literal { text, .. }) = self.literals.last_mut().filter(|_| follows_text) {
+            text.truncate(text.trim_end_matches(is_trimmed).len());
+        }
     }
 
     /// Strings that follow one another are one string.
@@ -166,10 +183,7 @@ impl Outline {
         line: usize,
         options: &JinjaOptions,
     ) -> &'a str {
-        let follows_text = self.source.ends_with(' ');
-        if let Some(Literal { text, .. }) = self.literals.last_mut().filter(|_| follows_text) {
-            text.truncate(text.trim_end_matches([' ', '\t']).len());
-        }
+        self.trim_text(|c| c == ' ' || c == '\t');
         let Some((_, rest)) = comment.split_once('\n') else { return "" };
         self.text("\n", line, options);
         rest
