@@ -2,6 +2,7 @@
 //! a Skosh minion whose master has the tree in its own roots. It takes root, for the namespaces.
 
 mod machine;
+mod system;
 
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 

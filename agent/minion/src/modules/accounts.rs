@@ -1,7 +1,6 @@
 //! What `user.present` and `group.present` share. Both work through `useradd` and related tools.
 
 use skosh_data::value::Map;
-use skosh_os::Line;
 
 use crate::{
     apply::State,
@@ -17,24 +16,34 @@ pub(super) fn valid<'a>(what: &str, name: &'a str) -> Result<&'a str, Error> {
     }
 }
 
+/// The names in an argument, in the order given.
 pub(super) fn names(state: &State<'_>, argument: &str, what: &str) -> Result<Vec<String>, Error> {
-    let mut sorted = Vec::new();
-    for name in state.texts(argument) {
-        add(&mut sorted, valid(what, &name)?);
-    }
-    Ok(sorted)
+    state.texts(argument).iter().map(|name| Ok(valid(what, name)?.into())).collect()
 }
 
-pub(super) fn add(sorted: &mut Vec<String>, name: &str) {
-    if let Err(index) = sorted.binary_search(&name.to_owned()) {
-        sorted.insert(index, name.into());
-    }
+/// Runs `words... name`.
+pub(super) fn run(state: &State<'_>, words: &[&str]) -> Result<(), Error> {
+    state.job.tool(&[words, &[state.name]].concat())?;
+    Ok(())
 }
 
-/// Runs `program options... name`.
-pub(super) fn run(state: &State<'_>, program: &str, options: Vec<String>) -> Result<(), Error> {
-    let words = [program.to_owned()].into_iter().chain(options).chain([state.name.into()]);
-    Ok(state.job.launch(Line::Words(words.collect()), &[], &[])?.success(program).map(drop)?)
+/// The failures of a state's steps. As in Salt, one that fails does not keep the others from running.
+#[derive(Default)]
+pub(super) struct Failures(Vec<String>);
+
+impl Failures {
+    pub(super) fn note(&mut self, outcome: Result<(), Error>) {
+        self.0.extend(outcome.err().map(|error| error.to_string()));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A comment, with a line for each failure below it.
+    pub(super) fn below(self, comment: String) -> String {
+        self.0.iter().fold(comment, |comment, failure| format!("{comment}\n{failure}"))
+    }
 }
 
 pub(super) fn forecast(kind: &str, changes: &Map) -> String {

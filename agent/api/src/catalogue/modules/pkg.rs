@@ -4,7 +4,28 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "pkg", functions: FUNCTIONS, states: STATES };
 
-const ALWAYS_REFRESHES: &str = "the package lists are refreshed once in a run, whatever their age";
+const INSTALL_OPTIONS: Arguments = Honoured(&[
+    "refresh",
+    "cache_valid_time",
+    "install_recommends",
+    "fromrepo",
+    "skip_verify",
+    "only_upgrade",
+    "force_conf_new",
+]);
+const REFUSED_INSTALL_OPTIONS: Arguments = Refused(&[
+    "resolve_capabilities",
+    "force_yes",
+    "downloadonly",
+    "debconf",
+    "repo",
+    "enablerepo",
+    "disablerepo",
+    "disableexcludes",
+    "setopt",
+]);
+const REMOVAL_ARGUMENTS: &[Arguments] =
+    &[Honoured(&["pkgs", "version", "ignore_epoch"]), RefusedIfOff(&["normalize"])];
 
 const FUNCTIONS: &[Function] = &[
     Function {
@@ -13,15 +34,19 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[&[
             optional("name", Nil),
             optional("refresh", Bool(false)),
-            optional("fromrepo", Nil).refused(),
-            optional("skip_verify", Bool(false)).refused(),
+            optional("fromrepo", Nil),
+            optional("skip_verify", Bool(false)),
             optional("debconf", Nil).refused(),
             optional("pkgs", Nil),
             optional("sources", Nil),
             optional("reinstall", Bool(false)).refused(),
             NAMED_ONLY,
             optional("version", Nil),
-            optional("install_recommends", Bool(true)),
+            optional("install_recommends", Nil),
+            optional("only_upgrade", Bool(false)),
+            optional("force_conf_new", Bool(false)),
+            optional("cache_valid_time", Nil),
+            optional("env", Nil),
             optional("install_flags", Nil),
             optional("saltenv", Nil),
         ]],
@@ -32,8 +57,17 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns every installed package with its version.",
         parameters: &[&[
             optional("versions_as_list", Bool(false)),
-            optional("removed", Bool(false)).refused(),
+            optional("removed", Bool(false)),
             optional("purge_desired", Bool(false)).refused(),
+        ]],
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "pkg.refresh_db",
+        summary: "Fetches the package lists.",
+        parameters: &[&[
+            optional("cache_valid_time", Int(0)),
+            optional("failhard", Bool(false)).refused(),
         ]],
         ..Function::DEFAULT
     },
@@ -46,7 +80,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "pkg.version",
         summary: "Returns a package's installed version or '', or a map for several.",
-        parameters: &[&[REST]],
+        parameters: &[&[REST, optional("versions_as_list", Bool(false))]],
         ..Function::DEFAULT
     },
 ];
@@ -60,26 +94,19 @@ const STATES: &[State] = &[
                 "pkgs",
                 "sources",
                 "version",
-                "refresh",
+                "allow_updates",
+                "ignore_epoch",
                 "hold",
-                "install_recommends",
                 "install_flags",
             ]),
+            INSTALL_OPTIONS,
             NoEffect(&["skip_suggestions"], "no similar package names are looked up"),
-            NoEffect(&["cache_valid_time"], ALWAYS_REFRESHES),
-            Refused(&[
-                "fromrepo",
-                "skip_verify",
-                "ignore_epoch",
-                "allow_updates",
-                "pkg_verify",
-                "reinstall",
-                "update_holds",
-                "only_upgrade",
-                "resolve_capabilities",
-                "enablerepo",
-                "disablerepo",
-            ]),
+            NoEffect(
+                &["update_holds"],
+                "with apt a hold is always lifted for the change, as in Salt",
+            ),
+            Refused(&["pkg_verify", "reinstall"]),
+            REFUSED_INSTALL_OPTIONS,
             RefusedIfOff(&["normalize"]),
         ],
         ..State::DEFAULT
@@ -88,38 +115,23 @@ const STATES: &[State] = &[
         name: "pkg.latest",
         summary: "Installs the newest version of packages.",
         arguments: &[
-            Honoured(&["pkgs", "refresh", "install_recommends"]),
-            NoEffect(&["cache_valid_time"], ALWAYS_REFRESHES),
-            Refused(&[
-                "fromrepo",
-                "skip_verify",
-                "only_upgrade",
-                "sources",
-                "resolve_capabilities",
-                "enablerepo",
-                "disablerepo",
-            ]),
+            Honoured(&["pkgs"]),
+            INSTALL_OPTIONS,
+            Refused(&["sources", "reinstall"]),
+            REFUSED_INSTALL_OPTIONS,
         ],
         ..State::DEFAULT
     },
     State {
         name: "pkg.purged",
         summary: "Removes packages with their settings.",
-        arguments: &[
-            Honoured(&["pkgs", "version"]),
-            Refused(&["ignore_epoch"]),
-            RefusedIfOff(&["normalize"]),
-        ],
+        arguments: REMOVAL_ARGUMENTS,
         ..State::DEFAULT
     },
     State {
         name: "pkg.removed",
         summary: "Removes packages.",
-        arguments: &[
-            Honoured(&["pkgs", "version"]),
-            Refused(&["ignore_epoch"]),
-            RefusedIfOff(&["normalize"]),
-        ],
+        arguments: REMOVAL_ARGUMENTS,
         ..State::DEFAULT
     },
 ];

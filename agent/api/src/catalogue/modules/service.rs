@@ -50,6 +50,16 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "service.get_disabled",
+        summary: "Returns the names of the services that are kept from starting at boot.",
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "service.get_enabled",
+        summary: "Returns the names of the services that start at boot.",
+        ..Function::DEFAULT
+    },
+    Function {
         name: "service.missing",
         summary: "Returns whether the machine lacks the service.",
         parameters: &[&[required("name")]],
@@ -75,7 +85,7 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "service.status",
-        summary: "Returns whether a service is running.",
+        summary: "Returns whether a service is running, or a map for a glob.",
         parameters: &[&[required("name"), optional("sig", Nil).refused()]],
         ..Function::DEFAULT
     },

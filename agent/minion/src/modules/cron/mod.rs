@@ -1,5 +1,6 @@
 //! `cron`: crontabs.
 
+mod crontab;
 mod states;
 
 use super::registry::Module;

@@ -1,10 +1,8 @@
 //! The functions of `pkg`.
 
-use skosh_data::{
-    glob,
-    value::{Map, Value},
-};
+use skosh_data::value::{Map, Value};
 
+use super::arguments;
 use crate::{
     job::{FunctionResult, JobContext, arguments::text, ok},
     modules::{
@@ -12,14 +10,15 @@ use crate::{
         registry::{FunctionBodies, FunctionBody::Blocking},
     },
     system::{
-        Error, packages,
-        packages::{Manager, Options, Wanted},
+        Error, files, packages,
+        packages::{Inventory, PackageFile, Tolerance, Wanted},
     },
 };
 
 pub(super) const BODIES: FunctionBodies = &[
     ("pkg.install", Blocking(install)),
     ("pkg.list_pkgs", Blocking(list_pkgs)),
+    ("pkg.refresh_db", Blocking(refresh_db)),
     ("pkg.remove", Blocking(remove)),
     ("pkg.version", Blocking(version)),
 ];
@@ -27,58 +26,81 @@ pub(super) const BODIES: FunctionBodies = &[
 fn wanted(job: &JobContext) -> Result<Vec<Wanted>, Error> {
     let names = job.arguments.list("name");
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    Wanted::all(&names, &|name| job.arguments.get(name))
+    arguments::wanted(&names, &|name| job.arguments.get(name))
+}
+
+fn shown_version(job: &JobContext) -> Result<fn(&str) -> Value, Error> {
+    Ok(match job.arguments.flag("versions_as_list")? {
+        true => |versions| versions.split_terminator(',').collect(),
+        false => |versions| versions.into(),
+    })
 }
 
 fn list_pkgs(job: &JobContext) -> FunctionResult {
-    let as_lists = job.arguments.flag("versions_as_list")?;
-    let version = |version: &String| {
-        if as_lists { version.split(',').collect() } else { Value::from(&**version) }
-    };
-    let installed = Manager::find()?.list(job)?;
-    ok(Map(installed.iter().map(|(name, it)| (name.as_str().into(), version(it))).collect()))
+    let shown = shown_version(job)?;
+    let Inventory { installed, leftovers, .. } = packages::manager()?.inventory(job)?;
+    let listed = if job.arguments.flag("removed")? { leftovers } else { installed };
+    ok(Map(listed.named("*").map(|(name, version)| (name.into(), shown(version))).collect()))
 }
 
 fn version(job: &JobContext) -> FunctionResult {
-    let installed = Manager::find()?.list(job)?;
+    let (shown, installed) = (shown_version(job)?, packages::manager()?.inventory(job)?.installed);
+    let names: Vec<_> = job.arguments.rest.iter().map(text).collect();
     let mut versions = Map::new();
-    for wanted in job.arguments.rest.iter().map(text) {
-        if wanted.contains('*') {
-            let matching = installed.iter().filter(|(name, _)| glob::matches(&wanted, name));
-            matching.for_each(|(name, version)| versions.insert(name.as_str(), version.as_str()));
-        } else if job.arguments.rest.len() == 1 {
-            return ok(installed.version(&wanted));
+    for name in &names {
+        if name.contains('*') {
+            installed.named(name).for_each(|(name, it)| versions.insert(name, shown(it)));
+        } else if names.iter().all(|other| other == name) {
+            return ok(shown(installed.get(name)));
         } else {
-            versions.insert(wanted.as_str(), installed.version(&wanted));
+            versions.insert(name.as_str(), shown(installed.get(name)));
         }
     }
     ok(versions)
 }
 
 fn install(job: &JobContext) -> FunctionResult {
-    let (manager, wanted) = (Manager::find()?, wanted(job)?);
-    let options = Options {
-        upgrades: false,
-        skips_recommended: !job.arguments.flag("install_recommends")?,
-        flags: job.arguments.text("install_flags"),
-    };
-    if job.arguments.flag("refresh")? {
-        manager.refresh(job)?;
+    let (mut wanted, manager) = (wanted(job)?, packages::manager()?);
+    let options = arguments::options(manager, &|name| job.arguments.get(name))?;
+    if job.arguments.flag("refresh")?
+        && !packages::are_all_offered(job, manager, &wanted, &options)?
+    {
+        manager.refresh(job, &options)?;
     }
-    let before = manager.list(job)?;
-    if !wanted.is_empty() {
-        packages::install(job, manager, &wanted, &options, &|url| cp::find(job, url))?;
+    let before = manager.inventory(job)?;
+    arguments::use_listed_names(&mut wanted, &before);
+    let mut files = Vec::new();
+    for source in wanted.iter().filter_map(|package| package.source.as_ref()) {
+        let missing = || Error::SourceNotFound(files::redacted(source));
+        files.push(PackageFile::new(source, cp::find(job, source)?.ok_or_else(missing)?));
     }
-    ok(manager.list(job)?.changes_since(&before))
+    if !files.is_empty() {
+        manager.install_files(job, &files, &options)?;
+    } else if !wanted.is_empty() {
+        packages::install(job, manager, &before, &wanted, &options)?;
+    }
+    ok(manager.inventory(job)?.installed.changes_since(&before.installed))
+}
+
+fn refresh_db(job: &JobContext) -> FunctionResult {
+    let manager = packages::manager()?;
+    ok(manager.refresh(job, &arguments::options(manager, &|name| job.arguments.get(name))?)?)
 }
 
 fn remove(job: &JobContext) -> FunctionResult {
-    let manager = Manager::find()?;
-    let before = manager.list(job)?;
-    let present = wanted(job)?.into_iter().filter(|package| package.is_met(&before));
-    let names: Vec<_> = present.map(|package| package.name).collect();
+    let (mut wanted, manager) = (wanted(job)?, packages::manager()?);
+    let before = manager.inventory(job)?;
+    arguments::use_listed_names(&mut wanted, &before);
+    let mut names = Vec::new();
+    for package in &wanted {
+        for (name, versions) in before.installed.named(&package.name) {
+            if package.accepts(job, manager, versions, Tolerance::default())? {
+                names.push(name.to_owned());
+            }
+        }
+    }
     if !names.is_empty() {
         manager.remove(job, &names, false)?;
     }
-    ok(manager.list(job)?.changes_since(&before))
+    ok(manager.inventory(job)?.installed.changes_since(&before.installed))
 }

@@ -1,5 +1,6 @@
 //! `pkg`: packages.
 
+mod arguments;
 mod functions;
 #[cfg(feature = "state")]
 mod states;

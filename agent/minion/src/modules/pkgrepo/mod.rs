@@ -1,5 +1,8 @@
 //! `pkgrepo`: package repositories.
 
+mod key;
+mod source;
+mod source_files;
 mod states;
 
 use super::registry::Module;

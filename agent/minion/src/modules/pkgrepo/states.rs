@@ -1,196 +1,139 @@
-//! `pkgrepo.managed`, for apt's sources of one line each.
+//! `pkgrepo.managed`, for apt.
 
 use std::path::Path;
 
+use skosh_data::value::{Map, Value};
+
+use super::{
+    key,
+    source::Source,
+    source_files::{Entry, MAIN_FILE, SourceFiles},
+};
 use crate::{
     apply::{Done, State, Verdict, Would},
     modules::registry::StateBodies,
     system::{
-        Error, files,
-        files::{Attributes, Content, Text, hash},
-        packages::change,
+        Error, files, packages,
+        packages::{Options, change},
     },
 };
 
 pub(super) const BODIES: StateBodies = &[("pkgrepo.managed", managed)];
 
-/// One line of apt's sources: `deb [options] uri dist comps...`.
-#[derive(PartialEq)]
-struct Source {
-    is_disabled: bool,
-    kind: String,
-    options: Vec<String>,
-    uri: String,
-    dist: String,
-    comps: Vec<String>,
-}
-
-impl Source {
-    fn parse(line: &str) -> Option<Self> {
-        let bare = line.trim().trim_start_matches(['#', ' ']);
-        let (kind, rest) = bare.split('#').next()?.split_once([' ', '\t'])?;
-        let (options, rest) = rest
-            .trim_start()
-            .strip_prefix('[')
-            .map_or(Some(("", rest)), |it| it.split_once(']'))?;
-        let mut words = rest.split_whitespace().map(String::from);
-        ["deb", "deb-src"].contains(&kind).then_some(Self {
-            is_disabled: line.trim().starts_with('#'),
-            kind: kind.into(),
-            options: options.split_whitespace().map(Into::into).collect(),
-            uri: words.next()?,
-            dist: words.next()?,
-            comps: words.collect(),
-        })
+/// The source in the state's name, with what the other arguments change in it.
+fn wanted(state: &State<'_>, named: &Source) -> Result<Source, Error> {
+    if state.has("enabled") && state.has("disabled") {
+        return Err("Only one of enabled/disabled is allowed".into());
     }
-
-    fn line(&self) -> String {
-        let options = if self.options.is_empty() {
-            String::new()
-        } else {
-            format!(" [{}]", self.options.join(" "))
-        };
-        let Self { kind, uri, dist, .. } = self;
-        let mark = if self.is_disabled { "# " } else { "" };
-        format!("{mark}{kind}{options} {uri} {dist} {}", self.comps.join(" ")).trim_end().into()
-    }
-
-    /// The components count too, since a distribution lists one address several times with
-    /// different ones.
-    fn is_same_repository(&self, other: &Self) -> bool {
-        (&self.kind, &self.dist) == (&other.kind, &other.dist)
-            && self.uri.trim_end_matches('/') == other.uri.trim_end_matches('/')
-            && (self.comps.is_empty() || self.comps.iter().any(|it| other.comps.contains(it)))
-    }
-}
-
-fn wanted(state: &State<'_>) -> Result<Source, Error> {
-    let list = |name| state.texts(name).join(",");
-    let mut source = Source::parse(state.name).ok_or_else(|| {
-        format!(
-            "The repository '{}' is not supported by Skosh: write a line of apt's sources.list",
-            state.name
-        )
-    })?;
+    let list = |name| -> Vec<String> {
+        let joined = state.texts(name).join(",");
+        joined.split([',', ' ']).filter(|item| !item.is_empty()).map(Into::into).collect()
+    };
+    let mut source = named.clone();
     source.is_disabled = state.choice("disabled").unwrap_or(!state.allows("enabled"));
     source.dist = state.text("dist").unwrap_or(source.dist);
     if state.has("comps") {
-        source.comps = list("comps").split(',').map(|it| it.trim().into()).collect();
+        source.comps = list("comps");
     }
-    for (name, option) in [("architectures", "arch="), ("signedby", "signed-by=")] {
-        if state.has(name) {
-            source.options.retain(|other| !other.starts_with(option));
-            source.options.push(option.to_owned() + &list(name));
-        }
+    if state.has("comments") {
+        source.comment = state.texts("comments").join(" ").trim().into();
     }
-    if source.line().contains(['\n', '\r']) {
+    source.set_option("arch", &list("architectures").join(","));
+    source.set_option("signed-by", &state.texts("signedby").join(","));
+    source.set_option("trusted", if state.flag("trusted") { "yes" } else { "" });
+    if source.to_string().contains(['\n', '\r']) {
         return Err("A repository must be one line".into());
     }
     Ok(source)
 }
 
+/// The fields that differ, as Salt names them.
+fn changes(old: &Entry, new: &Source) -> Map {
+    let fields = |source: &Source, line: &str| {
+        let Source { comps, is_disabled, dist, uri, .. } = source;
+        let architectures = source.option("arch").into_iter().flat_map(|list| list.split(','));
+        [
+            ("comps", Value::from_iter(comps.iter().map(String::as_str))),
+            ("disabled", (*is_disabled).into()),
+            ("dist", dist.as_str().into()),
+            ("suites", Value::from_iter([dist.as_str()])),
+            ("uri", uri.as_str().into()),
+            ("uris", Value::from_iter([uri.as_str()])),
+            ("line", line.into()),
+            ("architectures", architectures.collect()),
+            ("signedby", source.option("signed-by").unwrap_or_default().into()),
+        ]
+    };
+    let pairs = fields(&old.source, &old.text).into_iter().zip(fields(new, &new.to_string()));
+    let differing = pairs.filter(|(old, new)| old != new);
+    Map(differing.map(|((key, old), (_, new))| (key.into(), change(old, new))).collect())
+}
+
 fn managed(state: &mut State<'_>) -> Verdict {
-    let (name, source) = (state.name, wanted(state)?);
+    let name = state.name;
+    let named = Source::parse(name).ok_or_else(|| {
+        Error::Unsupported(format!(
+            "The repository '{name}' is not supported by Skosh: write a line of apt's sources.list"
+        ))
+    })?;
+    let mut source = wanted(state, &named)?;
     if !files::has_program("apt-get") {
-        return Err("pkgrepo.managed is not supported by Skosh without apt".into());
+        return Err(Error::Unsupported(
+            "pkgrepo.managed is not supported by Skosh without apt".into(),
+        )
+        .into());
     }
-    let path =
-        files::absolute(&state.text("file").unwrap_or_else(|| "/etc/apt/sources.list".into()))?;
-    if path.extension().is_some_and(|it| it == "sources") {
-        return Err("A .sources file is not supported by Skosh: use file.managed".into());
-    }
-    let old = Text::read(&path, None)?;
-    let (mut new, mut previous) = (String::new(), None);
-    for line in old.body.lines() {
-        match Source::parse(line)
-            .filter(|other| previous.is_none() && source.is_same_repository(other))
-        {
-            Some(other) => {
-                new += &if other == source { line.into() } else { source.line() };
-                previous = Some(line);
-            }
-            None if state.flag("clean_file") => continue,
-            None => new += line,
-        }
-        new.push('\n');
-    }
-    if previous.is_none() {
-        new += &(source.line() + "\n");
-    }
-    let is_changed = !new.lines().eq(old.body.lines());
-    let has_new_key = keep_key(state, &source, is_changed)?;
-    if !is_changed && !has_new_key {
+    let path = files::absolute(&state.text("file").unwrap_or_else(|| MAIN_FILE.into()))?;
+    let mut sources = SourceFiles::read(&path)?;
+    let names = [source.clone(), named];
+    let is_entry = |other: &Source| names.iter().any(|name| other.is_entry_for(name));
+    let old = sources.find(&is_entry);
+    let is_listed = old.as_ref().is_some_and(|old| {
+        old.source.means_the_same(&source)
+            && (!state.has("comments") || old.source.comment.trim() == source.comment)
+            && !(state.flag("clean_file") && sources.has_others(&path, old))
+    });
+    let key_path = key::path(state, &source)?;
+    if is_listed && key_path.as_deref().is_none_or(Path::exists) {
         return Ok(Done(format!("Package repo '{name}' already configured")));
     }
-    if is_changed && !state.test {
-        old.write(&path, &new)?;
-    }
-    match previous.filter(|_| is_changed) {
-        Some(line) => state.change("line", change(line, &source.line())),
-        None => state.change("repo", name),
+
+    if !is_listed {
+        if state.flag("clean_file") {
+            sources.clear(&path)?;
+        }
+        let replaced = sources.find(&is_entry);
+        if let Some(replaced) = replaced.as_ref().filter(|_| !state.has("comments")) {
+            source.comment.clone_from(&replaced.source.comment);
+        }
+        // Without `file`, a source stays in the file that has it.
+        let home = replaced.as_ref().filter(|_| !state.has("file")).map_or(&path, |it| &it.path);
+        sources.set(replaced.as_ref(), source.clone(), home)?;
     }
     if state.test {
+        // Salt's dry run tells of the new line without its comment.
+        source.comment.clear();
+    }
+    let changes = match old.filter(|_| !is_listed) {
+        Some(old) => changes(&old, &source),
+        None => Map(vec![("repo".into(), name.into())]),
+    };
+    if state.test {
+        state.changes = changes;
         return Ok(Would(format!(
-            "Package repo '{name}' would be configured. This may cause pkg states to behave differently than stated if this action is repeated without test=True, due to the differences in the configured repositories."
+            "Package repo '{name}' would be configured. This may cause pkg states to behave \
+             differently than stated if this action is repeated without test=True, due to the \
+             differences in the configured repositories."
         )));
     }
-    state.run.is_refreshed.set(false);
-    if state.allows("refresh") && state.allows("refresh_db") {
-        crate::system::packages::Manager::find()?.refresh(state.job)?;
+
+    let failed = |problem| format!("Failed to configure repo '{name}': {problem}");
+    key_path.iter().try_for_each(|path| key::fetch(state, path)).map_err(failed)?;
+    sources.save(&path).map_err(failed)?;
+    state.changes = changes;
+    if state.choice("refresh_db").unwrap_or(state.allows("refresh")) {
+        packages::manager()?.refresh(state.job, &Options::default()).map_err(failed)?;
         state.run.is_refreshed.set(true);
     }
     Ok(Done(format!("Configured package repo '{name}'")))
-}
-
-/// Fetches the key if it is missing or the repository changes, and says whether it did or would.
-fn keep_key(state: &State<'_>, source: &Source, is_changed: bool) -> Result<bool, Error> {
-    let path = match source.options.iter().find_map(|option| option.strip_prefix("signed-by=")) {
-        _ if !state.has("key_url") && !state.has("key_text") => return Ok(false),
-        Some(path) => files::absolute(path)?,
-        None => {
-            let tag = hex::encode(&hash::sha256(source.uri.as_bytes())[..8]);
-            Path::new("/etc/apt/trusted.gpg.d").join(format!("skosh-{tag}.gpg"))
-        }
-    };
-    if state.test || path.exists() && !is_changed {
-        return Ok(!path.exists());
-    }
-    let mut key = match state.text("key_url") {
-        Some(url) => state.content(&url)?.read(state.job)?,
-        None => state.required("key_text")?.into(),
-    };
-    // apt tells an armoured key from a binary one by the file's extension.
-    if path.extension().is_none_or(|it| it != "asc") {
-        key = str::from_utf8(&key).ok().and_then(unarmoured).unwrap_or(key);
-    }
-    files::make_folders(files::parent(&path), &Attributes::default())?;
-    Content::Bytes(key).save(
-        state.job,
-        &path,
-        None,
-        &Attributes::default().with_mode(Some(0o644)),
-    )?;
-    Ok(true)
-}
-
-/// Decodes OpenPGP's ASCII armour, which is Base64 between marks, after headers and before a
-/// checksum.
-fn unarmoured(text: &str) -> Option<Vec<u8>> {
-    const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut bytes = Vec::new();
-    for block in text.split("-----BEGIN PGP PUBLIC KEY BLOCK-----").skip(1) {
-        let lines = block.lines().map(str::trim).filter(|line| !line.contains(':'));
-        let (mut bits, mut count) = (0, 0);
-        for digit in lines
-            .take_while(|line| !line.starts_with(['=', '-']))
-            .flat_map(|it| it.trim_end_matches('=').chars())
-        {
-            (bits, count) = (bits << 6 & 0xfff | DIGITS.find(digit)?, count + 6);
-            if count >= 8 {
-                count -= 8;
-                bytes.push((bits >> count) as u8);
-            }
-        }
-    }
-    Some(bytes).filter(|bytes| !bytes.is_empty())
 }

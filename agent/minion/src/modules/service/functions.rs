@@ -1,6 +1,9 @@
 //! The functions of `service`.
 
-use skosh_data::value::Value;
+use skosh_data::{
+    glob,
+    value::{Map, Value},
+};
 
 use crate::{
     job::{FunctionResult, JobContext, ok},
@@ -16,15 +19,19 @@ pub(super) const BODIES: FunctionBodies = &[
     ("service.enabled", Blocking(|job| ask(job, |it| it.is_enabled()))),
     ("service.force_reload", Blocking(|job| act(job, "force-reload"))),
     ("service.get_all", Blocking(get_all)),
+    ("service.get_disabled", Blocking(|job| select(job, |it| it.is_disabled()))),
+    ("service.get_enabled", Blocking(|job| select(job, |it| it.is_enabled()))),
     ("service.missing", Blocking(|job| ask(job, |it| Ok(!it.is_available()?)))),
     ("service.reload", Blocking(|job| act(job, "reload"))),
     ("service.restart", Blocking(|job| act(job, "restart"))),
     ("service.start", Blocking(|job| act(job, "start"))),
-    ("service.status", Blocking(|job| ask(job, |it| it.is_running()))),
+    ("service.status", Blocking(status)),
     ("service.stop", Blocking(|job| act(job, "stop"))),
 ];
 
-fn ask(job: &JobContext, question: fn(&Service<'_>) -> Result<bool, Error>) -> FunctionResult {
+type Question = fn(&Service<'_>) -> Result<bool, Error>;
+
+fn ask(job: &JobContext, question: Question) -> FunctionResult {
     ok(question(&Service::new(job, &job.arguments.text("name").unwrap_or_default())?)?)
 }
 
@@ -36,6 +43,29 @@ fn act(job: &JobContext, verb: &str) -> FunctionResult {
         _ => service.act(verb)?,
     }
     ok(true)
+}
+
+fn status(job: &JobContext) -> FunctionResult {
+    let pattern = job.arguments.text("name").unwrap_or_default();
+    if !glob::has_wildcard(&pattern) {
+        return ask(job, |service| service.is_running());
+    }
+    let mut statuses = Map::new();
+    for name in services::all(job)?.iter().filter(|name| glob::matches(&pattern, name)) {
+        statuses.insert(name.as_str(), Service::new(job, name)?.is_running()?);
+    }
+    ok(statuses)
+}
+
+/// The names of the services for which the answer is yes.
+fn select(job: &JobContext, question: Question) -> FunctionResult {
+    let mut names = Vec::new();
+    for name in services::all(job)? {
+        if question(&Service::new(job, &name)?)? {
+            names.push(name);
+        }
+    }
+    ok(Value::from_iter(names))
 }
 
 fn get_all(job: &JobContext) -> FunctionResult {

@@ -1,7 +1,12 @@
 //! The states of `service`.
 
+use std::time::Duration;
+
+use skosh_data::value::Value;
+
 use crate::{
     apply::{Done, State, Verdict, Would},
+    job::arguments::text,
     modules::registry::StateBodies,
     system::{Error, services::Service},
 };
@@ -25,9 +30,23 @@ fn not_yet(name: &str, done: &str) -> Verdict {
     )))
 }
 
-fn pause(state: &State<'_>) -> Result<(), Error> {
-    let seconds = state.count("init_delay")?.unwrap_or(0);
-    Ok(state.job.sleep(std::time::Duration::from_secs(seconds.into()))?)
+fn init_delay(state: &State<'_>) -> Result<Duration, Error> {
+    let seconds = state.text("init_delay").map_or(Some(0.0), |seconds| seconds.parse().ok());
+    // The bound keeps the moment within what a clock can hold.
+    let seconds = seconds.filter(|seconds| (0.0..=f64::from(u32::MAX)).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "The argument 'init_delay' must be a number of seconds, 0 or more".into())
+}
+
+/// To Salt, text is true only if it is `true` or a number above 0, and a bare number asks for nothing.
+fn enable(state: &State<'_>) -> Option<bool> {
+    match state.get("enable") {
+        Value::Str(word) => {
+            Some(word.eq_ignore_ascii_case("true") || word.parse::<u32>().is_ok_and(|it| it > 0))
+        }
+        other => other.as_bool(),
+    }
 }
 
 fn is_set(service: &Service<'_>, enables: bool) -> Result<bool, Error> {
@@ -74,7 +93,7 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
             false => Ok(Done(not_available(name))),
         };
     }
-    let enable = state.choice("enable");
+    let (enable, delay) = (enable(state), init_delay(state)?);
     if service.is_running()? == runs {
         return match enable {
             Some(enables) if !is_set(&service, enables)? => {
@@ -89,24 +108,29 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
     if cfg!(windows) && runs && enable == Some(true) {
         set_boot(state, &service, true, AS_DESIRED)?;
     }
+    let outcome = service.act(word("start", "stop"));
+    if outcome.is_ok() {
+        state.job.sleep(delay)?;
+    }
+    let is_running = service.is_running()?;
+    if is_running == runs {
+        state.change(name, runs);
+    }
+    // As in Salt, the next boot is set up even if the service has failed now.
+    let status = if is_running { "running" } else { "dead" };
+    let boot = enable.map(|enables| set_boot(state, &service, enables, status)).transpose();
     let failure = format!("Service {name} failed to {}", word("start", "die"));
-    service.act(word("start", "stop")).map_err(|problem| format!("{failure}\n{problem}"))?;
-    pause(state)?;
-    if service.is_running()? != runs {
+    outcome.map_err(|problem| format!("{failure}\n{problem}"))?;
+    if is_running != runs {
         return Err(failure.into());
     }
-    state.change(name, runs);
-    let mut comment = match enable {
-        Some(enables) => {
-            let (Done(comment) | Would(comment)) =
-                set_boot(state, &service, enables, word("running", "dead"))?;
-            comment
-        }
+    let mut comment = match boot? {
+        Some(Done(comment) | Would(comment)) => comment,
         None if runs => format!("Started service {name}"),
         None => format!("Service {name} was killed"),
     };
-    if let Some(seconds) = state.count("init_delay")?.filter(|seconds| runs && *seconds > 0) {
-        comment += &format!("\nDelayed return for {seconds} seconds");
+    if runs && !delay.is_zero() {
+        comment += &format!("\nDelayed return for {} seconds", text(state.get("init_delay")));
     }
     Ok(Done(comment))
 }
@@ -142,8 +166,14 @@ fn mod_watch(state: &mut State<'_>) -> Verdict {
     if state.test {
         return Ok(Would(format!("Service is set to be {done}")));
     }
-    service.act(verb).map_err(|problem| format!("Failed to {verb} the service\n{problem}"))?;
-    pause(state)?;
-    state.change(state.name, true);
+    let delay = init_delay(state)?;
+    if verb == "start" && !service.is_own() {
+        // As in Salt, this clears what a crash has left, such as a pid file. It may well fail.
+        drop(service.act("stop"));
+    }
+    let outcome = service.act(verb);
+    state.change(state.name, outcome.is_ok());
+    outcome.map_err(|problem| format!("Failed to {verb} the service\n{problem}"))?;
+    state.job.sleep(delay)?;
     Ok(Done(format!("Service {done}")))
 }

@@ -101,30 +101,6 @@ fn a_kernel_setting_is_kept_in_its_file_and_one_that_is_refused_is_not() {
 }
 
 #[test]
-fn a_repository_is_one_line_with_its_key_unarmoured() {
-    let pair = Pair::new("");
-    pair.write(
-        "key",
-        "-----BEGIN PGP PUBLIC KEY BLOCK-----\nVersion: 1\n\nYWJj\nZGU=\n=abcd\n-----END",
-        0o644,
-    );
-    pair.write("a.list", "# note\n# deb file:/repo/ one main\n", 0o644);
-    let line = pair.fill("deb [signed-by=@/key.gpg] file:/repo one main");
-    let state = format!(
-        "pkgrepo.managed: [name: '{line}', file: '@/a.list', key_url: 'salt://key', refresh: false]"
-    );
-    if !crate::system::files::has_program("apt-get") {
-        return pair.fails(&state, "without apt");
-    }
-    assert!(pair.succeeds(&state).starts_with("Configured"));
-    assert!(pair.succeeds(&state).ends_with("already configured"));
-    assert_eq!(
-        [pair.read("a.list"), pair.read("key.gpg")],
-        [format!("# note\n{line}\n").as_bytes(), b"abcde"]
-    );
-}
-
-#[test]
 fn a_name_cannot_become_an_option_a_path_or_a_second_line() {
     let pair = Pair::new("");
     pair.fails("service.running: [name: ../x]", "not a valid service name");
@@ -134,8 +110,7 @@ fn a_name_cannot_become_an_option_a_path_or_a_second_line() {
     pair.fails(r#"cron.present: [name: "a\nb"]"#, "one line");
     pair.fails("sysctl.present: [name: a/../../b, value: 1]", "would lead outside");
     for name in ["--x", "x-"] {
-        let wanted =
-            crate::system::packages::Wanted::all(&[name], &|_| &skosh_data::value::Value::Nil);
+        let wanted = crate::system::packages::Wanted::new(name, None);
         assert!(
             wanted.is_err_and(|problem| problem.to_string().ends_with("not a valid package name"))
         );

@@ -45,7 +45,7 @@ fn a_refusal_keeps_mod_watch_from_running_and_a_comment_that_only_sounds_like_on
         ("module.run", "name: cmd.run, cmd: x, use_vt: true"),
         // These two are refused by the function's body, and by the system layer below it.
         ("module.run", "cmd.script: [/bin/sh, {bg: true}]"),
-        ("module.run", "pkg.install: [x, {version: '>1'}]"),
+        ("module.run", "pkg.install: [x, {version: '<>1'}]"),
     ] {
         let result = watching(state, arguments);
         assert_eq!(

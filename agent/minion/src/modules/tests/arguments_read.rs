@@ -13,12 +13,7 @@ use super::source::{Reach, Source};
 
 /// The bodies, and the helpers outside them that are given arguments or hold their names.
 fn minion() -> Source {
-    Source::read(&[
-        "minion/src/modules",
-        "minion/src/apply",
-        "minion/src/system/packages/mod.rs",
-        "os/src/unix/machine.rs",
-    ])
+    Source::read(&["minion/src/modules", "minion/src/apply", "os/src/unix/machine.rs"])
 }
 
 fn master() -> Reach {

@@ -1,184 +1,186 @@
 //! The machine's package manager. Everything here blocks.
+//!
+//! Each manager is a file that implements [`Manager`]. `inventory` is what is installed, `wanted`
+//! what is asked for, `sources` and `notes` are about packages that come as files, and `command`
+//! runs a manager.
 
 #[cfg(unix)]
-mod unix;
+mod apk;
+#[cfg(unix)]
+mod apt;
+#[cfg(unix)]
+mod command;
+#[cfg(unix)]
+mod dnf;
+mod inventory;
+#[cfg(feature = "state")]
+mod notes;
+#[cfg(unix)]
+mod opkg;
+mod sources;
+mod wanted;
 #[cfg(windows)]
 mod windows;
 
-use skosh_data::{
-    map,
-    value::{Map, Value},
-};
+use std::{cmp::Ordering, time::Duration};
 
-#[cfg(unix)]
-pub(crate) use self::unix::Manager;
-#[cfg(windows)]
-pub(crate) use self::windows::Manager;
+use skosh_data::value::Value;
+
+pub(crate) use self::{
+    inventory::{Inventory, change},
+    sources::PackageFile,
+    wanted::{Requirement, Tolerance, Wanted},
+};
 use crate::{
-    job::{JobContext, arguments::text, plain_word},
-    system::{
-        Error, Result, files,
-        files::{Attributes, Content, Scratch},
-    },
+    job::JobContext,
+    system::{Error, Result},
 };
-
-/// Names with versions. Several versions of one package have commas between them.
-#[derive(Default)]
-pub(crate) struct Installed(Vec<(String, String)>);
-
-impl Installed {
-    fn add(&mut self, name: &str, version: &str) {
-        match self.0.binary_search_by(|(other, _)| other.as_str().cmp(name)) {
-            Ok(place) if self.0[place].1 == version => {}
-            Ok(place) => self.0[place].1.extend([",", version]),
-            Err(place) => self.0.insert(place, (name.into(), version.into())),
-        }
-    }
-
-    /// The version, which is empty for a package that is not installed.
-    pub(crate) fn version(&self, name: &str) -> &str {
-        let place = self.0.binary_search_by(|(other, _)| other.as_str().cmp(name));
-        place.map_or("", |place| &self.0[place].1)
-    }
-
-    pub(crate) fn iter(&self) -> std::slice::Iter<'_, (String, String)> {
-        self.0.iter()
-    }
-
-    /// The differences from `before`, in the shape of Salt's `changes`.
-    pub(crate) fn changes_since(&self, before: &Self) -> Map {
-        let gone = before.iter().filter(|(name, _)| self.version(name).is_empty());
-        let mut changes = Map::new();
-        for (name, _) in self.iter().chain(gone) {
-            if before.version(name) != self.version(name) {
-                changes
-                    .0
-                    .push((name.as_str().into(), change(before.version(name), self.version(name))));
-            }
-        }
-        changes
-    }
-}
-
-pub(crate) fn change(old: &str, new: &str) -> Value {
-    map! { "old" => old, "new" => new }
-}
-
-/// A package that is asked for.
-#[derive(Clone)]
-pub(crate) struct Wanted {
-    pub name: String,
-    /// The version may hold the wildcard `*`.
-    pub version: Option<String>,
-    /// The path or URL of its file.
-    pub source: Option<String>,
-}
-
-impl Wanted {
-    /// Reads the packages from Salt's arguments, which `get` gives by name.
-    pub(crate) fn all<'a>(names: &[&str], get: &dyn Fn(&str) -> &'a Value) -> Result<Vec<Self>> {
-        let given = |value: &Value| (*value != Value::Nil).then(|| text(value));
-        let mut all = Vec::new();
-        let (list, has_files) = match (get("pkgs"), get("sources")) {
-            (Value::Nil, Value::Nil) => {
-                let version = given(get("version"));
-                all.extend(names.iter().map(|&name| Self {
-                    name: name.into(),
-                    version: version.clone(),
-                    source: None,
-                }));
-                (&[][..], false)
-            }
-            (Value::List(list), Value::Nil) => (&list[..], false),
-            (Value::Nil, Value::List(list)) => (&list[..], true),
-            _ => {
-                return Err(
-                    "Only one of \"pkgs\" and \"sources\" is permitted, and it must be a list."
-                        .into(),
-                );
-            }
-        };
-        for item in list {
-            let (name, detail) = match item.as_map().map(|map| &map.0[..]) {
-                Some([(name, detail)]) => (text(name), given(detail)),
-                None if !has_files => (text(item), None),
-                _ => {
-                    return Err(format!("'{}' is not of the form 'name: value'", text(item)).into());
-                }
-            };
-            let (version, source) = if has_files { (None, detail) } else { (detail, None) };
-            all.push(Self { name, version, source });
-        }
-        for Self { name, version, .. } in &all {
-            // To apt a dash at the end means "remove".
-            if plain_word("package name", name)?.ends_with('-') {
-                return Err(format!("'{name}' is not a valid package name").into());
-            }
-            if version.as_ref().is_some_and(|version| version.starts_with(['<', '>', '=', '!'])) {
-                return Err(Error::Unsupported(format!(
-                    "A range of versions, as for {name}, is not supported by Skosh"
-                )));
-            }
-        }
-        Ok(all)
-    }
-
-    pub(crate) fn is_met(&self, installed: &Installed) -> bool {
-        let matches = |have: &str| {
-            let Some(wanted) = &self.version else { return true };
-            // An epoch counts only if it is asked for.
-            let bare = have
-                .split_once(':')
-                .filter(|_| !wanted.contains(':'))
-                .map_or(have, |(_, bare)| bare);
-            skosh_data::glob::matches(wanted, bare)
-        };
-        installed.version(&self.name).split_terminator(',').any(matches)
-    }
-
-    /// `name` or `name=version`.
-    pub(crate) fn label(&self) -> String {
-        self.version.iter().fold(self.name.clone(), |name, version| name + "=" + version)
-    }
-}
 
 /// How to install.
 #[derive(Default)]
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has no repositories"))]
 pub(crate) struct Options {
     /// Brings a package that is there already to its newest version.
-    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no repositories"))]
     pub upgrades: bool,
-    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no repositories"))]
-    pub skips_recommended: bool,
+    /// Leaves out the packages that are not installed yet.
+    pub only_upgrades: bool,
+    /// `None` leaves it to the manager's settings.
+    pub takes_recommended: Option<bool>,
+    /// The release to prefer, such as `bookworm-backports`.
+    pub release: Option<String>,
+    pub skips_verification: bool,
+    /// Replaces a settings file that was edited with the package's own.
+    pub takes_new_settings: bool,
+    /// Package lists that are younger than this are not refreshed.
+    pub lists_lifetime: Duration,
+    pub environment: Vec<(String, String)>,
     /// The flags for an installer on Windows.
     #[cfg_attr(unix, expect(dead_code, reason = "only Windows has installers"))]
     pub flags: Option<String>,
 }
 
-/// Installs packages, after fetching those that have a source through `find`.
-pub(crate) fn install(
+/// What the repositories have that is newer than the installed version of a package.
+#[derive(PartialEq)]
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has no repositories"))]
+pub(crate) enum Offer {
+    Nothing,
+    Version(String),
+    /// The package is not installed, and this manager is not asked for its version beforehand.
+    Unknown,
+}
+
+pub(crate) trait Manager {
+    /// Its name in a message.
+    fn name(&self) -> &'static str;
+
+    fn inventory(&self, job: &JobContext) -> Result<Inventory>;
+
+    /// Fetches the package lists, and gives the return of `pkg.refresh_db`.
+    fn refresh(&self, job: &JobContext, options: &Options) -> Result<Value>;
+
+    /// `installed` is empty for a package that is not installed.
+    fn offer(
+        &self,
+        job: &JobContext,
+        name: &str,
+        installed: &str,
+        options: &Options,
+    ) -> Result<Offer>;
+
+    /// A version in `wanted` is exact, or holds a wildcard.
+    fn install(&self, job: &JobContext, wanted: &[Wanted], options: &Options) -> Result<()>;
+
+    /// Installs each file, whether its version is above or below the installed one.
+    fn install_files(
+        &self,
+        job: &JobContext,
+        files: &[PackageFile],
+        options: &Options,
+    ) -> Result<()>;
+
+    fn remove(&self, job: &JobContext, names: &[String], purges: bool) -> Result<()>;
+
+    /// Whether it honours the arguments that Skosh has only for apt, such as `hold`.
+    fn is_apt(&self) -> bool {
+        false
+    }
+
+    /// The command that prints the version in a package's file, whose path follows it.
+    fn file_query(&self) -> Option<&'static [&'static str]> {
+        None
+    }
+
+    /// Whether `installed` is the version `wanted`, however each is spelt.
+    fn is_version(&self, _: &JobContext, installed: &str, wanted: &str) -> Result<bool> {
+        Ok(installed == wanted)
+    }
+
+    fn compare(&self, _: &JobContext, _left: &str, _right: &str) -> Result<Ordering> {
+        Err(self.lacks("A range of versions"))
+    }
+
+    /// Every version that the repositories have, the newest first.
+    fn versions(&self, _: &JobContext, _name: &str) -> Result<Vec<String>> {
+        Err(self.lacks("A range of versions"))
+    }
+
+    /// Holds a package at its version, or clears a hold or a mark for removal.
+    fn set_held(&self, _: &JobContext, _name: &str, _holds: bool) -> Result<()> {
+        Err(self.lacks("The argument 'hold'"))
+    }
+
+    fn lacks(&self, what: &str) -> Error {
+        Error::Unsupported(format!("{what} is not supported by Skosh with {}", self.name()))
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn manager() -> Result<&'static dyn Manager> {
+    const ALL: [&dyn Manager; 5] =
+        [&apt::Apt, &opkg::Opkg, &apk::Apk, &dnf::Dnf("dnf"), &dnf::Dnf("yum")];
+    let found = ALL.into_iter().find(|manager| super::files::has_program(manager.name()));
+    found.ok_or_else(|| "This machine has none of apt, opkg, apk and dnf".into())
+}
+
+#[cfg(windows)]
+pub(crate) fn manager() -> Result<&'static dyn Manager> {
+    Ok(&windows::Installers)
+}
+
+/// Whether each package is pinned to the version that the lists offer now. Salt then does not
+/// refresh them.
+pub(crate) fn are_all_offered(
     job: &JobContext,
-    manager: Manager,
+    manager: &dyn Manager,
     wanted: &[Wanted],
     options: &Options,
-    find: &dyn Fn(&str) -> Result<Option<Content>>,
-) -> Result<()> {
-    let (mut paths, mut folders) = (Vec::new(), Vec::new());
-    for source in wanted.iter().filter_map(|package| package.source.as_ref()) {
-        match find(source)?.ok_or_else(|| Error::SourceNotFound(files::redacted(source)))? {
-            Content::Local(path) => paths.push(files::shown(&path)),
-            content => {
-                let scratch = Scratch::new(None)?;
-                let path = scratch.file_like(source);
-                content.save(job, &path, None, &Attributes::default())?;
-                paths.push(files::shown(&path));
-                folders.push(scratch);
-            }
+) -> Result<bool> {
+    for Wanted { name, requirement, .. } in wanted {
+        let Some(version) = requirement.as_ref().and_then(Requirement::exact) else {
+            return Ok(false);
+        };
+        if manager.offer(job, name, "", options)? != Offer::Version(version.into()) {
+            return Ok(false);
         }
     }
-    if paths.is_empty() {
-        manager.install(job, wanted, options)
-    } else {
-        manager.install_files(job, &paths, options)
-    }
+    Ok(true)
+}
+
+/// Installs packages from the repositories. As in Salt, a hold is lifted meanwhile.
+pub(crate) fn install(
+    job: &JobContext,
+    manager: &dyn Manager,
+    before: &Inventory,
+    wanted: &[Wanted],
+    options: &Options,
+) -> Result<()> {
+    let pinned: Vec<_> =
+        wanted.iter().map(|package| package.pinned(job, manager)).collect::<Result<_>>()?;
+    let set_held = |holds| {
+        let mut held = wanted.iter().filter(|package| before.held.contains(&package.name));
+        held.try_for_each(|package| manager.set_held(job, &package.name, holds))
+    };
+    let outcome = set_held(false).and_then(|()| manager.install(job, &pinned, options));
+    let restored = set_held(true);
+    outcome.and(restored)
 }

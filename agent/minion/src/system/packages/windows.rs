@@ -1,8 +1,9 @@
 //! Windows' list of installed programs, and installers. There are no repositories.
 
+use skosh_data::value::Value;
 use skosh_os::{Line, registry::KeyPath};
 
-use super::{Installed, Options, Wanted};
+use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted};
 use crate::{
     job::{JobContext, arguments::text},
     system::{Error, Result, process::quoted},
@@ -14,8 +15,7 @@ const SUCCESS: [i32; 3] = [0, 3010, 1641];
 const NO_REPOSITORY: &str =
     "A package repository is not supported by Skosh on Windows: use 'sources'";
 
-#[derive(Clone, Copy)]
-pub(crate) struct Manager;
+pub(super) struct Installers;
 
 struct Program {
     name: String,
@@ -59,41 +59,40 @@ fn run(job: &JobContext, line: String) -> Result<()> {
     }
 }
 
-impl Manager {
-    pub(crate) fn find() -> Result<Self> {
-        Ok(Self)
+impl Manager for Installers {
+    fn name(&self) -> &'static str {
+        "Windows' installers"
     }
 
-    pub(crate) fn list(self, _: &JobContext) -> Result<Installed> {
-        let mut installed = Installed::default();
-        programs().iter().for_each(|program| installed.add(&program.name, &program.version));
-        Ok(installed)
+    fn inventory(&self, _: &JobContext) -> Result<Inventory> {
+        let mut inventory = Inventory::default();
+        for program in programs() {
+            inventory.installed.add(&program.name, &program.version);
+        }
+        Ok(inventory)
     }
 
-    pub(crate) fn list_leftovers(self, _: &JobContext) -> Result<Installed> {
-        Ok(Installed::default())
+    fn refresh(&self, _: &JobContext, _: &Options) -> Result<Value> {
+        Ok(true.into())
     }
 
-    pub(crate) fn refresh(self, _: &JobContext) -> Result<()> {
-        Ok(())
-    }
-
-    pub(crate) fn newer(self, _: &JobContext, _: &str, _: &str) -> Result<Option<String>> {
+    fn offer(&self, _: &JobContext, _: &str, _: &str, _: &Options) -> Result<Offer> {
         Err(Error::Unsupported(NO_REPOSITORY.into()))
     }
 
-    pub(super) fn install(self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
+    fn install(&self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
         Err(Error::Unsupported(NO_REPOSITORY.into()))
     }
 
-    pub(super) fn install_files(
-        self,
+    fn install_files(
+        &self,
         job: &JobContext,
-        paths: &[String],
+        files: &[PackageFile],
         options: &Options,
     ) -> Result<()> {
-        paths.iter().try_for_each(|path| {
-            let (file, flags) = (quoted(path), options.flags.as_deref());
+        files.iter().try_for_each(|file| {
+            let path = file.path(job)?;
+            let (file, flags) = (quoted(&path), options.flags.as_deref());
             if path.to_ascii_lowercase().ends_with(".msi") {
                 return run(
                     job,
@@ -108,7 +107,7 @@ impl Manager {
         })
     }
 
-    pub(crate) fn remove(self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
+    fn remove(&self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
         for Program { name, uninstall, .. } in
             programs().into_iter().filter(|it| names.contains(&it.name))
         {
@@ -118,13 +117,5 @@ impl Manager {
             }
         }
         Ok(())
-    }
-
-    pub(crate) fn held(self, _: &JobContext) -> Result<Vec<String>> {
-        Err(Error::Unsupported("The argument 'hold' is not supported by Skosh on Windows".into()))
-    }
-
-    pub(crate) fn hold(self, job: &JobContext, _: &str, _: bool) -> Result<()> {
-        self.held(job).map(drop)
     }
 }

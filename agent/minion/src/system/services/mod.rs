@@ -38,9 +38,14 @@ impl<'a> Service<'a> {
         })
     }
 
+    /// Whether this is the agent's own service.
+    pub(crate) fn is_own(&self) -> bool {
+        self.name.trim_end_matches(".service") == OWN
+    }
+
     /// `verb` is `start`, `stop`, `restart`, `reload` or `force-reload`.
     pub(crate) fn act(&self, verb: &str) -> Result<()> {
-        if self.name.trim_end_matches(".service") == OWN && ["stop", "restart"].contains(&verb) {
+        if self.is_own() && ["stop", "restart"].contains(&verb) {
             // Stopping the agent's own service now would end this job, so it is put off.
             return Ok(self.job.run_afterwards(self.delayed(verb))?);
         }

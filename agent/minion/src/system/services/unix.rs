@@ -10,6 +10,11 @@ use crate::{
     system::{Result, files::has_program},
 };
 
+const UNIT_FOLDERS: [&str; 3] =
+    ["/lib/systemd/system", "/usr/lib/systemd/system", "/etc/systemd/system"];
+const UNIT_KINDS: [&str; 9] =
+    ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Manager {
     Systemd,
@@ -34,16 +39,19 @@ impl Manager {
     }
 }
 
-pub(super) fn names(job: &JobContext) -> Result<Vec<String>> {
+/// As in Salt, a unit that is not a service keeps its ending, as in `fstrim.timer`.
+fn unit_name(file: &str) -> Option<String> {
+    let (name, kind) = file.rsplit_once('.')?;
+    UNIT_KINDS.contains(&kind).then(|| if kind == "service" { name } else { file }.into())
+}
+
+pub(super) fn names(_: &JobContext) -> Result<Vec<String>> {
     let is_script = |name: &String| {
         !name.starts_with('.') && !["README", "rc", "rcS", "skeleton"].contains(&&**name)
     };
     let mut names: Vec<_> = entries("/etc/init.d").filter(is_script).collect();
     if Manager::find() == Manager::Systemd {
-        let units = job.tool(&["systemctl", "list-unit-files", "--type=service", "--no-legend"])?;
-        names.extend(
-            units.lines().filter_map(|line| Some(line.split_once(".service")?.0.to_owned())),
-        );
+        names.extend(UNIT_FOLDERS.into_iter().flat_map(entries).filter_map(|it| unit_name(&it)));
     }
     Ok(names)
 }
@@ -57,6 +65,10 @@ impl Service<'_> {
         match self.manager {
             Manager::Systemd => vec!["systemctl".into(), verb.into(), self.name.into()],
             Manager::Procd if verb == "force-reload" => vec![self.script(), "reload".into()],
+            // `service` keeps the agent's environment from the daemon.
+            Manager::SysV if has_program("service") => {
+                vec!["service".into(), self.name.into(), verb.into()]
+            }
             _ => vec![self.script(), verb.into()],
         }
     }
@@ -107,7 +119,9 @@ impl Service<'_> {
 
     fn has_unit_file(&self) -> Result<bool> {
         let name = self.name.trim_end_matches(".service");
-        Ok(names(self.job)?.iter().any(|other| other == name))
+        let units = self.job.tool(&["systemctl", "list-unit-files", "--no-legend"])?;
+        let mut units = units.lines().filter_map(|line| unit_name(line.split(' ').next()?));
+        Ok(units.any(|other| other == name) || Path::new(&self.script()).is_file())
     }
 
     pub(crate) fn is_running(&self) -> Result<bool> {
@@ -128,16 +142,34 @@ impl Service<'_> {
 
     pub(crate) fn is_enabled(&self) -> Result<bool> {
         if self.manager == Manager::Systemd {
-            return self.says_yes("is-enabled");
+            let answer = self.job.try_tool(&["systemctl", "is-enabled", self.name])?;
+            if answer.stdout.trim() != "alias" {
+                return Ok(answer.code == 0);
+            }
+            let unit = self.job.tool(&["systemctl", "show", "-p", "Id", self.name])?;
+            let unit = unit.trim().trim_start_matches("Id=");
+            return Ok(self.job.try_tool(&["systemctl", "is-enabled", unit])?.code == 0);
         }
         let starts_it = |link: String| link.starts_with('S') && link.get(3..) == Some(self.name);
-        let levels: &[&str] =
-            if self.manager == Manager::Procd { &[""] } else { &["2", "3", "4", "5", "S"] };
+        let levels = self.boot_levels()?;
         Ok(levels.iter().any(|level| entries(&format!("/etc/rc{level}.d")).any(starts_it)))
     }
 
+    /// The run levels whose links a boot follows.
+    fn boot_levels(&self) -> Result<Vec<String>> {
+        if self.manager == Manager::Procd {
+            return Ok(vec![String::new()]);
+        } else if !has_program("runlevel") {
+            return Ok(["S", "2", "3", "4", "5"].map(String::from).into());
+        }
+        // It prints the previous level and the present one, or only "unknown".
+        let levels = self.job.try_tool(&["runlevel"])?.stdout;
+        Ok(vec!["S".into(), levels.split_whitespace().nth(1).unwrap_or("2").into()])
+    }
+
     pub(crate) fn is_disabled(&self) -> Result<bool> {
-        Ok(!self.is_enabled()?)
+        // As in Salt, a script that does not exist is neither enabled nor disabled.
+        Ok(!self.is_enabled()? && (self.manager != Manager::SysV || self.is_available()?))
     }
 
     pub(crate) fn set_enabled(&self, enables: bool) -> Result<()> {

@@ -1,0 +1,66 @@
+//! OpenWrt's opkg.
+
+use skosh_data::value::Value;
+
+use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted, command::Command};
+use crate::{job::JobContext, system::Result};
+
+pub(super) struct Opkg;
+
+impl Manager for Opkg {
+    fn name(&self) -> &'static str {
+        "opkg"
+    }
+
+    fn inventory(&self, job: &JobContext) -> Result<Inventory> {
+        let mut inventory = Inventory::default();
+        for line in job.tool(&["opkg", "list-installed"])?.lines() {
+            let mut fields = line.split(" - ");
+            if let (Some(name), Some(version)) = (fields.next(), fields.next()) {
+                inventory.installed.add(name, version);
+            }
+        }
+        Ok(inventory)
+    }
+
+    fn refresh(&self, job: &JobContext, _: &Options) -> Result<Value> {
+        Command::new(&["opkg", "update"]).run(job)?;
+        Ok(true.into())
+    }
+
+    fn offer(&self, job: &JobContext, name: &str, installed: &str, _: &Options) -> Result<Offer> {
+        if installed.is_empty() {
+            return Ok(Offer::Unknown);
+        }
+        let listing = job.tool(&["opkg", "list-upgradable"])?;
+        let newer = listing.lines().find_map(|line| match Vec::from_iter(line.split(" - "))[..] {
+            [package, _, version] if package == name => Some(Offer::Version(version.into())),
+            _ => None,
+        });
+        Ok(newer.unwrap_or(Offer::Nothing))
+    }
+
+    /// Its feeds hold one version of each package. The caller sees whether that is the wanted one.
+    fn install(&self, job: &JobContext, wanted: &[Wanted], options: &Options) -> Result<()> {
+        let run = |verb| {
+            let names = wanted.iter().map(|package| &package.name);
+            Command::new(&["opkg", verb]).environment(options).words(names).run(job)
+        };
+        run("install")?;
+        if options.upgrades { run("upgrade") } else { Ok(()) }
+    }
+
+    fn install_files(
+        &self,
+        job: &JobContext,
+        files: &[PackageFile],
+        options: &Options,
+    ) -> Result<()> {
+        let command = Command::new(&["opkg", "install", "--force-downgrade"]);
+        command.environment(options).files(job, files)?.run(job)
+    }
+
+    fn remove(&self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
+        Command::new(&["opkg", "remove"]).words(names).run(job)
+    }
+}
