@@ -9,4 +9,5 @@ Each file in `areas` names some of Salt's test files, and every test in them tha
 
 A name without its brackets stands for all its variants. The tables are those of `area.KINDS`. A
 test that fails and is not listed fails the suite, and so does a listed test that passes.
+An area may also have `prepare`, which names a module whose `prepare()` sets up the machine.
 """

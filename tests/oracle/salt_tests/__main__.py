@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import importlib
 import os
 import sys
 import textwrap
@@ -17,7 +18,7 @@ from oracle.salt_tests.area import Area
 # The others would start Salt's daemons and their log servers.
 PLUGINS = [
     "pytest_helpers_namespace.plugin",
-    "pytest_subtests",
+    "pytest_subtests.plugin",
     "pytest_timeout",
     "pytestshellutils.plugin",
     "pytestskipmarkers.plugin",
@@ -40,6 +41,8 @@ def parse_options():
 
 def run(area, options):
     """Each test's outcome and the reason for it, by its name."""
+    if area.prepare:
+        importlib.import_module(area.prepare).prepare()
     source = Path(os.environ["SKOSH_TEST_ORACLE"], "source")
     os.chdir(source)
     sys.path.insert(0, str(source))

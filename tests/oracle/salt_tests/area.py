@@ -23,6 +23,7 @@ class Area:
     def __init__(self, name):
         tables = tomllib.loads((FOLDER / f"{name}.toml").read_text())
         self.name, self.files = name, tables.pop("files")
+        self.prepare = tables.pop("prepare", None)
         self.kinds = {}
         for kind, reasons in tables.items():
             assert kind in KINDS or kind == LEFT_OUT, f"{name}.toml has no such table: {kind}"

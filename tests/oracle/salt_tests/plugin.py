@@ -88,6 +88,13 @@ class Plugin:
         return minion_settings(tmp_path / "salt", {})
 
     @pytest.fixture(scope="session")
+    def sminion(self):
+        """Salt's own minion, with which tests clear up after themselves."""
+        from tests.support.sminion import create_sminion
+
+        return create_sminion()
+
+    @pytest.fixture(scope="session")
     def grains(self):
         return _grains()
 
