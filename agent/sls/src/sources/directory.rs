@@ -272,8 +272,8 @@ impl Directory {
             return Ok(());
         }
         Err(invalid!(
-            "salt://{}{} is a link that dangles, loops or leads out of file_roots. Remove it, or \
-             leave it out with exclude_pat",
+            "salt://{}{} is a link that dangles, loops or leads out of file_roots, which is not \
+             supported by Skosh. Remove it, or leave it out with exclude_pat",
             self.prefix,
             listed::shown(path)
         ))

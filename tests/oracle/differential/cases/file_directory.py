@@ -15,7 +15,7 @@ from oracle.differential.obstacles import (
 )
 
 COUNT = 50
-OWNERS = {"user": ["nobody", "daemon", 1], "group": ["nogroup", "daemon", 1]}
+OWNERS = {"owner": ["bin"], "user": ["nobody", "daemon", 1], "group": ["nogroup", "daemon", 1]}
 MODES = {"mode": [750, "0711"], "dir_mode": [2775, "700"], "file_mode": [640, "0755"]}
 
 
@@ -71,9 +71,6 @@ def overlooks_the_folder(difference):
 
 
 KNOWN = {
-    "names a link, without `follow_symlinks: True`": lambda difference: (
-        "so what is in its target was left alone" in comment(difference.skosh)
-    ),
     "`recurse` leaves out `user`, `group` or `mode`": overlooks_the_folder,
     "A dry run of a state that replaces": lambda difference: (
         difference.run == "dry"

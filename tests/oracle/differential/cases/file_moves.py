@@ -41,7 +41,9 @@ def case(random):
     scripts = {"before": [OUTSIDE, "mkdir other; mount -t tmpfs none other"], "lower": []}
     for piece in [source, there]:
         scripts["lower" if random.random() < 0.3 and "mount" not in piece else "before"] += [piece]
-    name = random.choice(["to", "to", "to", "other/to", "new/parents/to"])
+    name = random.choice(
+        ["to", "to", "to", "other/to", "new/parents/to"] + ["new/"] * (function == "rename")
+    )
     states = state(f"file.{function}", f"{FOLDER}/{name}", source=f"{FOLDER}/from", **chosen)
     return Case(states, **{place: script(*pieces) for place, pieces in scripts.items()})
 

@@ -56,7 +56,7 @@ def case(random):
     if random.random() < 0.7:
         before.append(random.choice(["mkdir a", "mkdir a", "mkdir real; ln -s real a"]))
         places = {"a.conf": AT_A_FILE, "sub": AT_A_FOLDER, "bare": ["empty folder"]}
-        places |= {"stray": ["file", "folder"], "to-file": ["file", "dangling link"]}
+        places |= {"stray": ["file", "folder"], "to-file": ["file", "link to a file"]}
         for path in some_of(random, places, 0.4):
             before.append(obstacle(random.choice(places[path]), f"a/{path}"))
     return Case(

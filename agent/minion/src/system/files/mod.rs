@@ -159,7 +159,8 @@ pub(crate) fn make_folders(path: &Path, attributes: &Attributes) -> Result<()> {
         return Ok(());
     }
     // A `..` may come after a link, so it is taken out of the text only where a folder is missing.
-    let base = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+    let base = path.ancestors().find(|folder| folder.is_dir() || folder.as_os_str().is_empty());
+    let base = base.ok_or_else(|| format!("The drive of {} is not mapped", path.display()))?;
     let missing = normalised(path.strip_prefix(base).unwrap_or(path));
     let mut folder = Folder::open(&base.join(ITSELF)).at(path)?;
     for name in &missing {

@@ -338,8 +338,8 @@ impl Root {
 
     pub(super) fn refusal(&self) -> String {
         format!(
-            "{} is a symlink, so what is in its target was left alone. Set follow_symlinks: True, \
-             or name the target",
+            "Changing what is behind the symlink {} is not supported by Skosh without \
+             follow_symlinks: True",
             self.folder.path().display()
         )
     }
