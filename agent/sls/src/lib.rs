@@ -89,6 +89,9 @@ pub trait Files: Send + Sync {
     /// Reads a whole file. One longer than [`MAX_TEXT`] is an error.
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError>;
 
+    /// Reads up to `len` bytes from the start of a file of any length. One that is missing has none.
+    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError>;
+
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError>;
 
     /// Downloads a template or a list of hashes from an `http://` or `https://` URL. It may be at

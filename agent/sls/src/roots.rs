@@ -100,11 +100,20 @@ impl Roots {
     }
 }
 
+/// `path` is for the message.
+fn read_up_to(real: &Path, path: &str, len: usize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    File::open(real)
+        .and_then(|file| file.take(len as u64).read_to_end(&mut bytes))
+        .map_err(|cause| Error::Read { path: path.into(), cause })?;
+    Ok(bytes)
+}
+
 fn inside(roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|real| roots.iter().any(|root| real.starts_with(root)))
 }
 
-/// What a walk of the roots finds, by [listed](listed) paths.
+/// What a walk of the roots finds, by [`listed`] paths.
 #[derive(Default)]
 struct Listing {
     paths: Vec<String>,
@@ -202,14 +211,16 @@ impl Files for Roots {
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
         let Some(real) = self.locate(env, path) else { return Ok(None) };
-        let mut bytes = Vec::new();
-        File::open(real)
-            .and_then(|file| file.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::Read { path: path.into(), cause })?;
+        let bytes = read_up_to(&real, path, MAX_TEXT + 1)?;
         if bytes.len() > MAX_TEXT {
             return Err(Error::from(Limit::FileLength(path.into())).into());
         }
         Ok(Some(bytes))
+    }
+
+    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError> {
+        let start = self.locate(env, path).map(|real| read_up_to(&real, path, len));
+        Ok(start.transpose()?.unwrap_or_default())
     }
 
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {

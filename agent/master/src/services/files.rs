@@ -52,6 +52,10 @@ impl Files for FileServer {
         self.files.read(env, path)
     }
 
+    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError> {
+        self.files.read_start(env, path, len)
+    }
+
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         self.files.hash(env, path)
     }

@@ -189,6 +189,12 @@ impl Files for SaltFiles {
         Ok(found.then_some(bytes))
     }
 
+    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError> {
+        let piece =
+            self.ask([env, path], async |salt, env, path| salt.read_file(&env, &path, 0).await)?;
+        Ok(piece.into_iter().flatten().take(len).collect())
+    }
+
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         let found = self.ask([env, path], async |salt, env, path| {
             let Some(hash) = salt.file_hash(&env, &path).await? else { return Ok(None) };

@@ -38,6 +38,7 @@ impl Sources<'_> {
                 let hash = Sha256::digest(written.to_value().encode()).into();
                 deferred.insert(hash, written);
                 low.deferred = Some(hash);
+                self.list_ahead(low);
                 remove_template_arguments(low);
                 // This tells the minion to send the sources that are on its disk.
                 low.arguments.0.extend(template.map(|engine| ("template".into(), engine)));

@@ -12,9 +12,13 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{Sources, Variables, each, env_of, not_found};
+use super::{
+    Sources, Variables,
+    contents::{SAMPLE_LEN, looks_binary},
+    each, env_of, not_found,
+};
 use crate::{
-    Link, MAX_FILES,
+    Link, MAX_FILES, MAX_TEXT, Stat,
     error::{Error, Limit, invalid},
     tree,
 };
@@ -73,6 +77,18 @@ impl Sources<'_> {
         Ok(())
     }
 
+    /// Gives a deferred state its paths, unrendered. Another state's `clean` must keep them, even if
+    /// this one is skipped.
+    pub(super) fn list_ahead(&mut self, low: &mut LowState) {
+        let mut listed = low.clone();
+        if low.full_name() == "file.recurse" && self.directory(&mut listed, &None).is_ok() {
+            low.files = listed.files;
+            if let Some(links) = listed.arguments.remove("keep_symlinks") {
+                low.arguments.insert("keep_symlinks", links);
+            }
+        }
+    }
+
     /// The first entry of `source` that exists, or all of those if they are to be merged.
     fn directories(&mut self, low: &LowState, merges: bool) -> Result<Vec<Directory>, Error> {
         if low.arguments.get("source").is_none() {
@@ -126,8 +142,22 @@ impl Sources<'_> {
             let folder = low.name.trim_end_matches('/');
             variables.insert("name", format!("{folder}/{}", listed::shown(&path)));
         }
-        let file = self.file(&url, env, &variables)?;
+        let file = match self.file(&url, env, &variables) {
+            Err(_)
+                if variables.is_some() && self.is_large_binary(env, &[prefix, &*path].concat()) =>
+            {
+                self.file(&url, env, &None)?
+            }
+            file => file?,
+        };
         Ok(File { path, ..file.ok_or_else(|| not_found(&listed::shown(&url), env))? })
+    }
+
+    /// Whether a file is too long to be read as a template, and is not one either.
+    fn is_large_binary(&self, env: &str, path: &str) -> bool {
+        let is_large = |stat: Stat| stat.size > MAX_TEXT as u64;
+        self.tree.hash(env, path).is_ok_and(|stat| stat.is_some_and(is_large))
+            && self.tree.files.read_start(env, path, SAMPLE_LEN).is_ok_and(|it| looks_binary(&it))
     }
 }
 

@@ -27,6 +27,10 @@ impl Files for WithWeb {
         self.0.read(env, path)
     }
 
+    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError> {
+        self.0.read_start(env, path, len)
+    }
+
     fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
         self.0.hash(env, path)
     }

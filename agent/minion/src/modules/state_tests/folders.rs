@@ -100,6 +100,31 @@ fn cleaning_keeps_what_a_requisite_ties_to_it() {
     );
 }
 
+#[test]
+fn cleaning_keeps_the_files_of_a_recurse_that_is_rendered_at_its_turn() {
+    let pair = Pair::new("");
+    pair.touch(&["d/stray"]);
+    pair.write("served/late", "{{ 1 + 1 }}", 0o644);
+    let sls = "
+        first: {file.exists: [name: '@/d', reload_grains: true]}
+        copy: {file.recurse: [name: '@/d', source: 'salt://served', template: jinja]}
+        dir: {file.directory: [name: '@/d', clean: true, require: [file: copy]]}";
+    pair.apply(sls, &[]);
+    assert_eq!((pair.listing("d"), pair.read("d/late")), ("late".into(), b"2".into()));
+}
+
+#[test]
+fn a_binary_file_of_any_size_among_templates_is_copied_as_it_is() {
+    let pair = Pair::new("");
+    let small = b"\x89PNG\0\xff{{".to_vec();
+    let large = [&small[..], &vec![0; skosh_sls::MAX_TEXT]].concat();
+    pair.write("served/small", &small, 0o644);
+    pair.write("served/large", &large, 0o644);
+    pair.write("served/text", "{{ 1 + 1 }}", 0o644);
+    pair.succeeds("file.recurse: [name: '@/d', source: 'salt://served', template: jinja]");
+    assert!(["d/small", "d/large", "d/text"].map(|it| pair.read(it)) == [small, large, "2".into()]);
+}
+
 // Other systems refuse a name that is not UTF-8.
 #[cfg(target_os = "linux")]
 #[test]
