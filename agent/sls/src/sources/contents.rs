@@ -17,7 +17,7 @@ use super::{Sources, Variables, each, env_of, is_web, not_found};
 use crate::error::{Error, invalid};
 
 /// How much of a file Salt examines to tell whether it is binary.
-const SAMPLE_LEN: usize = 2048;
+pub(super) const SAMPLE_LEN: usize = 2048;
 
 fn argument<'a>(low: &'a LowState, name: &str) -> &'a Value {
     low.arguments.get(name).unwrap_or(&Value::Nil)
@@ -172,7 +172,7 @@ impl Sources<'_> {
 
 /// Salt's guess, for a file that is not UTF-8: its start has a NUL, or over 30% of other bytes that
 /// are not text.
-fn looks_binary(bytes: &[u8]) -> bool {
+pub(super) fn looks_binary(bytes: &[u8]) -> bool {
     let sample = &bytes[..bytes.len().min(SAMPLE_LEN)];
     let is_utf8 = str::from_utf8(sample).map_or_else(|error| error.error_len().is_none(), |_| true);
     let is_text = |byte: &&u8| match byte {
@@ -196,7 +196,9 @@ pub(super) fn argument_variables(low: &LowState) -> Map {
     for name in ["user", "group", "attrs"] {
         variables.insert(name, argument(low, name).clone());
     }
-    let mode = Some(argument(low, "mode")).filter(|mode| **mode != Value::Nil).map(python_str);
+    let mode = Some(argument(low, if low.function == "recurse" { "file_mode" } else { "mode" }))
+        .filter(|mode| **mode != Value::Nil)
+        .map(python_str);
     let four_digits =
         |mode: String| format!("{:0>4}", mode.replace("0o", "").trim_start_matches('0'));
     variables.insert("mode", mode.map(|mode| four_digits(mode.to_lowercase())));

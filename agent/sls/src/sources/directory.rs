@@ -141,6 +141,7 @@ impl Sources<'_> {
         if let Some(variables) = &mut variables {
             let folder = low.name.trim_end_matches('/');
             variables.insert("name", format!("{folder}/{}", listed::shown(&path)));
+            variables.insert("source", format!("{}?saltenv={env}", listed::shown(&url)));
         }
         let file = match self.file(&url, env, &variables) {
             Err(_)

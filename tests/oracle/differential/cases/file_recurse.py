@@ -5,7 +5,7 @@ from oracle.differential.obstacles import OUTSIDE, arguments, obstacle, script, 
 
 COUNT = 45
 FILES = {
-    "first/a.conf": "{{ 1 + 1 }} {{ name }}\n",
+    "first/a.conf": "{{ 1 + 1 }} {{ name }} {{ source }} {{ user }} {{ mode }}\n",
     "first/b.txt": "b\n",
     "first/two words é": "c\n",
     "first/logo.png": b"\x89PNG\0\xff\xfe{{\n",
@@ -47,6 +47,7 @@ def case(random):
         random,
         0.2,
         follow_symlinks=[False],
+        create=[False],
         include_pat=["*.conf", ["sub*", "to-*"], "E@^(bare|empty)"],
         exclude_pat=["*.txt", "E@^sub/", ""],
     )

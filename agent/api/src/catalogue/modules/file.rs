@@ -210,7 +210,9 @@ const STATES: &[State] = &[
                 "exclude_pat",
                 "force_symlinks",
                 "follow_symlinks",
+                "create",
                 "show_changes",
+                "show_diff",
             ]),
             HonouredByMaster(&[
                 "source",

@@ -102,14 +102,6 @@ pub(crate) fn is_taken(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// The file that a link leads to, which need not exist.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
-    match fs::read_link(path) {
-        Ok(target) => fs::canonicalize(path).unwrap_or_else(|_| parent(path).join(target)),
-        Err(_) => path.into(),
-    }
-}
-
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_TEXT + 1).read_to_end(&mut bytes)).at(path)?;

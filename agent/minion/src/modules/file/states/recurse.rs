@@ -10,6 +10,7 @@ use skosh_data::{
     path_filter::PathFilter,
     value::{Map, Value},
 };
+use skosh_host::durable;
 
 use super::{
     clean::{Kept, clean},
@@ -22,7 +23,7 @@ use crate::{
     apply::{Done, State, StateError, Verdict, Would},
     system::{
         Result,
-        files::{self, Attributes, Content, shown},
+        files::{self, At, Attributes, Content, shown},
     },
 };
 
@@ -144,10 +145,16 @@ fn copy_file(
         }
         files::remove(path)?;
     }
+    if !state.allows("create") && !path.is_file() {
+        return Ok(Done(String::new()));
+    }
     let replaces = state.allows("replace") || !path.exists();
     let content = replaces.then(|| Content::Remote { file: file.clone(), env: state.env() });
     let wanted = Wanted { content, checksum: None, attributes, folders: None };
-    let real = if state.allows("follow_symlinks") { files::resolved(path) } else { path.into() };
+    let real = match state.allows("follow_symlinks") {
+        true => durable::behind_links(path).at(path)?,
+        false => path.into(),
+    };
     *changes = managed::manage(state, &real, wanted)?;
     let would_change = state.test && !changes.is_empty();
     Ok(if would_change { Would(managed::would_change(&name)) } else { Done(String::new()) })
