@@ -142,6 +142,9 @@ impl Sources<'_> {
             let folder = low.name.trim_end_matches('/');
             variables.insert("name", format!("{folder}/{}", listed::shown(&path)));
             variables.insert("source", format!("{}?saltenv={env}", listed::shown(&url)));
+            if variables.get("mode").and_then(Value::as_str) == Some("keep") {
+                variables.insert("mode", Value::Nil);
+            }
         }
         let file = match self.file(&url, env, &variables) {
             Err(_)

@@ -1,7 +1,7 @@
 """file.recurse: which files it takes, and what is already where they go."""
 
 from oracle.differential import FOLDER, Case, state
-from oracle.differential.obstacles import OUTSIDE, arguments, obstacle, script, some_of
+from oracle.differential.obstacles import OUTSIDE, arguments, given, obstacle, script, some_of
 
 COUNT = 45
 FILES = {
@@ -66,3 +66,14 @@ def case(random):
         files=FILES | SECOND,
         serve=script(*some_of(random, SERVED)),
     )
+
+
+def reaches_through_the_link(difference):
+    """Salt changes the link's target, and new folders inherit a set-group-id bit from that."""
+    is_link = "ln -s real a" in difference.case.before
+    is_only_the_top = set(difference.paths) <= {f"{FOLDER}/a", f"{FOLDER}/real"}
+    is_inherited = given(difference).get("dir_mode") == 2775
+    return is_link and given(difference).get("include_empty") and (is_only_the_top or is_inherited)
+
+
+KNOWN = {"`file.recurse` with `include_empty` names a link": reaches_through_the_link}

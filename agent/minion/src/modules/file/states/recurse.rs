@@ -105,7 +105,7 @@ fn managed_folders(state: &State<'_>, root: &Path) -> Result<BTreeSet<PathBuf>> 
         let path = files::below(root, &file.path)?;
         folders.insert(if file.path.ends_with('/') { path } else { files::parent(&path).into() });
     }
-    if state.flag("include_empty") && state.low.files.iter().all(|file| file.path.ends_with('/')) {
+    if state.flag("include_empty") {
         let (include, exclude) = (state.get("include_pat"), state.get("exclude_pat"));
         if PathFilter::new(include, exclude, cfg!(windows))?.takes(".")? {
             folders.insert(root.into());
@@ -137,16 +137,17 @@ fn copy_file(
     changes: &mut Map,
 ) -> Verdict {
     let name = shown(path);
-    if path.is_dir() {
-        if !state.flag("clean") || !state.allows("replace") {
-            return Err(format!("Specified target {name} is a directory").into());
-        } else if state.test {
+    if path.is_dir() && state.flag("clean") && state.allows("replace") {
+        if state.test {
             return Ok(Would(format!("Replacing directory {name} with a file")));
         }
         files::remove(path)?;
+        changes.insert("diff", "Replaced directory with a new file");
     }
     if !state.allows("create") && !path.is_file() {
         return Ok(Done(String::new()));
+    } else if path.is_dir() {
+        return Err(format!("Specified target {name} is a directory").into());
     }
     let replaces = state.allows("replace") || !path.exists();
     let content = replaces.then(|| Content::Remote { file: file.clone(), env: state.env() });
