@@ -252,9 +252,10 @@ fn expand(
             return Err(Limit::States.into());
         }
     }
-    for (name, (name_order, arguments)) in by_name {
-        let [state, function, id, sls, env] =
-            [state, function, id, &declaration.sls, &declaration.env].map(str::to_owned);
+    for (name, (name_order, mut arguments)) in by_name {
+        // Salt keeps a state's environment among its arguments, where one of that name replaces it.
+        let env = arguments.remove("__env__").map_or(declaration.env.clone(), |it| python_str(&it));
+        let [state, function, id, sls] = [state, function, id, &declaration.sls].map(str::to_owned);
         let low =
             LowState { state, function, id, name, sls, env, arguments, ..LowState::default() };
         let included_from = declaration.included_from.clone();

@@ -257,6 +257,7 @@ impl Pair {
             let bytes = match content {
                 Content::Rendered(bytes) => bytes,
                 Content::Stored { path, .. } => {
+                    let path = skosh_api::listed::to_path(&path).unwrap();
                     self.roots().iter().find_map(|root| fs::read(root.join(&path)).ok()).unwrap()
                 }
             };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf, is_separator};
 
 use skosh_os::folder::{Kind, Status};
 
-use super::{check_apart, given_name, named_path, owner, real_place};
+use super::{check_apart, given_name, named_path, real_place};
 use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
@@ -24,7 +24,9 @@ pub(super) fn copy(state: &mut State<'_>) -> Verdict {
     let preserves = state.flag("preserve");
     let attributes = match preserves {
         true => Attributes::like(&original),
-        false => owner(state)?.or_agent().with_mode(state.mode("mode")?.or(Some(original.mode))),
+        false => {
+            super::owner(state)?.or_agent().with_mode(state.mode("mode")?.or(Some(original.mode)))
+        }
     };
     let goes_inside = named.is_dir() && state.flag("subdir")
         || original.kind != Kind::Folder && names_new_folder(&name);

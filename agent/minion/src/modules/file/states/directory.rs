@@ -11,7 +11,7 @@ use skosh_os::folder::{Folder, Kind, Status};
 
 use super::{
     clean::{Kept, Removed, clean},
-    named_path, owner,
+    named_path,
 };
 use crate::{
     apply::{Done, State, Verdict, Would},
@@ -30,7 +30,8 @@ pub(super) fn directory(state: &mut State<'_>) -> Verdict {
         return Err("Cannot specify both max_depth and clean".into());
     }
     let uses_mode = state.has("mode") && !is_truthy(state.get("dir_mode"));
-    let own = owner(state)?.with_mode(state.mode(if uses_mode { "mode" } else { "dir_mode" })?);
+    let own =
+        super::owner(state)?.with_mode(state.mode(if uses_mode { "mode" } else { "dir_mode" })?);
     let recursion = Recursion::of(state, &own)?;
 
     let refuses_link = state.flag("force") || !state.allows("allow_symlink");

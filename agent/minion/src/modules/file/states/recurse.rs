@@ -16,7 +16,7 @@ use super::{
     clean::{Kept, clean},
     directory::{Root, keep_folder},
     managed::{self, Wanted},
-    named_path, owner,
+    named_path,
     symlink::{Link, link_owner},
 };
 use crate::{
@@ -38,7 +38,7 @@ pub(super) fn recurse(state: &mut State<'_>) -> Verdict {
     check_arguments(state)?;
     let keeps_mode = state.text("file_mode").is_some_and(|mode| mode.eq_ignore_ascii_case("keep"));
     let file_mode = if keeps_mode { None } else { state.mode("file_mode")? };
-    let of_folders = owner(state)?.with_mode(state.mode("dir_mode")?);
+    let of_folders = super::owner(state)?.with_mode(state.mode("dir_mode")?);
     let link_folder_mode = state.mode("sym_mode")?;
     if root.exists() && !root.is_dir() {
         return Err(format!("The path {} exists and is not a directory", root.display()).into());

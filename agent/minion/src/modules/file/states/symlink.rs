@@ -8,7 +8,7 @@ use std::{
 use skosh_data::value::{Map, Value};
 use skosh_os::files as os;
 
-use super::{named_path, user};
+use super::named_path;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
@@ -40,7 +40,7 @@ pub(super) fn symlink(state: &mut State<'_>) -> Verdict {
 /// A link always has an owner to be kept: the one that is given, else the inherited one, else the
 /// agent. Unlike other states, a dry run too needs the user and the group to exist.
 pub(super) fn link_owner(state: &State<'_>, inherited: Option<(u32, u32)>) -> Result<Attributes> {
-    let (user, group) = (user(state), state.get("group"));
+    let (user, group) = (super::user(state), state.get("group"));
     let is_unknown = |user, group| cfg!(unix) && Attributes::new(user, group, false).is_err();
     let no_user = || format!("User {} does not exist", text(user));
     let no_group = || format!("Group {} does not exist", text(group));
