@@ -65,6 +65,14 @@ impl Salt {
         printed(&Process::run(&mut command))["local"].take()
     }
 
+    /// Runs a script in Salt's own Python, with `root` as its folder.
+    #[track_caller]
+    pub fn python(&self, root: &Path, script: &str) {
+        let mut python = Command::new(self.programs.join("python"));
+        let done = Process::run(python.args(["-c", script]).env("HOME", root).current_dir(root));
+        assert!(done.status.success(), "{done:#?}");
+    }
+
     fn command(&self, program: &str, root: &Path) -> Command {
         let mut command = Command::new(self.programs.join(program));
         // The home folder may hold a `.saltrc`.
@@ -196,11 +204,7 @@ impl SaltMaster {
             "import json, salt.client\nclient = salt.client.LocalClient('etc/master')\n{script}\n\
              open('result.json', 'w').write(json.dumps(result))"
         );
-        let mut python = Command::new(self.salt.programs.join("python"));
-        let done = Process::run(
-            python.args(["-c", &script]).env("HOME", self.root()).current_dir(self.root()),
-        );
-        assert!(done.status.success(), "{done:#?}");
+        self.salt.python(self.root(), &script);
         serde_json::from_slice(&fs::read(self.root().join("result.json")).unwrap()).unwrap()
     }
 

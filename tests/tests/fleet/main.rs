@@ -8,11 +8,13 @@ mod keys;
 #[cfg(target_os = "linux")]
 mod machine;
 mod masters;
+mod pillar;
 mod port;
 mod reconfigure;
 mod rotation;
 mod schedules;
 mod service;
+mod settings;
 mod signals;
 mod states;
 mod turns;

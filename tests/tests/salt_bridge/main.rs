@@ -5,6 +5,7 @@ mod calls;
 mod daily;
 mod outages;
 mod shapes;
+mod trees;
 
 use serde_json::json;
 use skosh_tests::salt::{Salt, SaltMaster};
