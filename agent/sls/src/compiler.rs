@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skosh_api::plan::{LowState, Plan};
 use skosh_data::{
-    merge,
+    merge::{self, Strategy},
     value::{Map, Value},
 };
 
@@ -28,6 +28,8 @@ pub struct Options {
     pub pillarenv: Option<String>,
     /// This is merged over the minion's pillar.
     pub pillar: Map,
+    /// How the minion's own settings have that done, if they say.
+    pub pillar_strategy: Option<Strategy>,
     /// The SLS names to leave out, separated by commas or as a list. A list may also hold `{id:
     /// NAME}`.
     pub exclude: Value,
@@ -93,11 +95,12 @@ fn sentences(errors: Vec<Error>) -> Errors {
 }
 
 impl Compiler {
-    /// `pillar` comes from [`crate::render_pillar`], or from a Salt master. If that has merged the
-    /// override in already, `options` must not hold it again.
+    /// `pillar` comes from [`crate::render_pillar`], or from a Salt master. Like a Salt minion,
+    /// this merges the override over it once more.
     pub fn new(site: Site, pillar: Value, machine: Arc<dyn Machine>, options: Options) -> Self {
         let mut pillar = if let Value::Map(map) = pillar { map } else { Map::new() };
-        merge::maps(&mut pillar, options.pillar.clone());
+        let strategy = options.pillar_strategy.unwrap_or(Strategy::Recurse);
+        merge::entries(&mut pillar.0, options.pillar.0.clone(), strategy);
         let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
         let gate = Gate::new(machine);
         let jinja =
@@ -172,6 +175,15 @@ impl Compiler {
     }
 
     fn high(&mut self, matches: &Matches) -> Result<High, Errors> {
+        let order = &self.jinja.globals.site.rules.env_order;
+        let is_left_out = |env: &String| !order.is_empty() && env != "base" && !order.contains(env);
+        if let Some((env, _)) =
+            matches.iter().find(|(env, names)| is_left_out(env) && !names.is_empty())
+        {
+            return Err(vec![format!(
+                "No matching salt environment for environment '{env}' found, since `env_order` leaves it out"
+            )]);
+        }
         high::build(&mut self.tree, &mut self.jinja, matches).map_err(sentences)
     }
 

@@ -29,6 +29,8 @@ pub enum Error {
     MissingPillar { sls: String, env: String },
     #[error("Rendering SLS '{sls}' failed: {cause}")]
     PillarRender { sls: String, cause: Box<Error> },
+    #[error("{0}")]
+    PillarTop(Box<Error>),
     #[error("No matching pillar environment for environment '{0}' found")]
     MissingPillarEnvironment(String),
     #[error("Failed to decrypt pillar key '{key}': {cause}")]
@@ -87,9 +89,12 @@ impl Error {
     /// another minion's secret, so this names only the file.
     pub fn redacted(&self) -> String {
         match self {
-            Self::MissingPillar { .. }
-            | Self::MissingPillarEnvironment(_)
-            | Self::SpecialSpace(_) => self.to_string(),
+            Self::MissingPillar { .. } => self.to_string(),
+            Self::PillarTop(cause) => match **cause {
+                Self::SpecialSpace(_) | Self::MissingPillarEnvironment(_) => cause.to_string(),
+                _ => "Rendering the pillar's top file failed. Please see master log for details."
+                    .into(),
+            },
             Self::PillarDecrypt { key, .. } => {
                 format!("Failed to decrypt pillar key '{key}'. Please see master log for details.")
             }

@@ -43,7 +43,8 @@ pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>
     };
     // As in Salt, the override is merged both first and last, so its list items come first.
     let (mut pillar, mut errors) = (options.pillar.clone(), Vec::new());
-    for (env, sls) in renderer.matches(&options).map_err(|error| vec![error])? {
+    let matches = renderer.matches(&options).map_err(|error| vec![Error::PillarTop(error.into())]);
+    for (env, sls) in matches? {
         match renderer.file(&env, &sls, Map::new(), 0) {
             Ok(data) => renderer.merge(&mut pillar, data),
             Err(error) => errors.push(error),

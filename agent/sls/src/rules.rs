@@ -11,6 +11,8 @@ use crate::{
     jinja::{JinjaOptions, JinjaSettings},
 };
 
+const PILLAR_STRATEGY: &str = "pillar_source_merging_strategy";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     /// The renderers of a file whose first line names none.
@@ -117,6 +119,19 @@ impl Rules {
         &self.state_top
     }
 
+    /// How the settings of a master or of a minion have pillar merged.
+    pub fn pillar_strategy(settings: &Map) -> Result<Strategy, BadSetting> {
+        let from = Settings(settings);
+        match from.text(PILLAR_STRATEGY).as_deref().unwrap_or("smart") {
+            "smart" | "recurse" if from.flag("pillar_merge_lists") => {
+                Ok(Strategy::RecurseAndJoinLists)
+            }
+            "smart" | "recurse" | "none" => Ok(Strategy::Recurse),
+            "overwrite" => Ok(Strategy::Overwrite),
+            _ => Err(from.expected(PILLAR_STRATEGY, "smart, recurse, overwrite or none")),
+        }
+    }
+
     /// Reads the settings of a master, which may be a Salt master.
     pub fn read(settings: &Map) -> Result<Self, BadSetting> {
         let (from, default) = (Settings(settings), Self::default());
@@ -152,19 +167,11 @@ impl Rules {
 
 impl PillarRules {
     fn read(from: Settings<'_>) -> Result<Self, BadSetting> {
-        const STRATEGY: &str = "pillar_source_merging_strategy";
-        let name = from.text(STRATEGY).unwrap_or("smart".into());
-        let strategy = match &name[..] {
-            "smart" | "recurse" if from.flag("pillar_merge_lists") => Strategy::RecurseAndJoinLists,
-            "smart" | "recurse" | "none" => Strategy::Recurse,
-            "overwrite" => Strategy::Overwrite,
-            _ => return Err(from.expected(STRATEGY, "smart, recurse, overwrite or none")),
-        };
         Ok(Self {
             pillarenv: from.text("pillarenv"),
             pillarenv_from_saltenv: from.flag("pillarenv_from_saltenv"),
-            strategy,
-            has_one_top: name == "none",
+            strategy: Rules::pillar_strategy(from.0)?,
+            has_one_top: from.text(PILLAR_STRATEGY).is_some_and(|name| name == "none"),
             includes_override_sls: from.flag("pillar_includes_override_sls"),
             decrypt: paths_to_decrypt(from)?,
         })

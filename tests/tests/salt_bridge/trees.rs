@@ -142,9 +142,8 @@ fn a_declined_return_holds_up_no_later_one(salt: &mut SaltMaster, bridge: &Maste
 fn a_device_is_accepted_by_its_grains_and_gets_modes_from_gitfs() {
     let Some(installed) = Salt::find() else { return };
     let folder = tempfile::tempdir().unwrap();
-    let (repository, grains) = (folder.path().join("repository"), folder.path().join("grains"));
-    [&repository, &grains].iter().for_each(|folder| fs::create_dir(folder).unwrap());
-    fs::write(grains.join("token"), "north\n").unwrap();
+    let repository = folder.path().join("repository");
+    fs::create_dir(&repository).unwrap();
     fs::write(repository.join("tool"), "#!/bin/sh\n").unwrap();
     let commit = "chmod +x tool && git init -q -b master && git add . && \
         git -c user.name=test -c user.email=test@localhost commit -q -m tool";
@@ -158,11 +157,12 @@ fn a_device_is_accepted_by_its_grains_and_gets_modes_from_gitfs() {
             .unwrap();
     }
     let salt = installed.master(json!({
-        "autosign_grains_dir": grains,
+        "autosign_grains_dir": "grains",
         "fileserver_backend": ["gitfs"],
         "gitfs_provider": "gitcli",
         "gitfs_remotes": [format!("file://{}", repository.display())],
     }));
+    salt.write("grains/token", "north\n");
     let bridge = salt.bridge("");
     let till = bridge.minion("till", "autosign_grains: [token]\ngrains: {token: north}");
     bridge.wait_for_salt(&salt, "till", "up");

@@ -118,8 +118,8 @@ def ask_salt(folder, case, defaults):
     top = run.top_matches(run.get_top())
     high, errors = run.render_highstate(top)
     chunks, more_errors = run.state.compile_high_data(high)
-    assert not errors and not more_errors, (errors, more_errors)
-    return {"pillar": pillar, "top": top, "order": [chunk["__id__"] for chunk in chunks]}
+    order = None if errors or more_errors else [chunk["__id__"] for chunk in chunks]
+    return {"pillar": pillar, "top": top, "order": order}
 
 
 def main():

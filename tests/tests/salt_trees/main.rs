@@ -16,7 +16,7 @@ use skosh_sls::{
 use skosh_tests::salt::Salt;
 
 /// Each start of Python takes this many cases, so that it ends well within a command's time limit.
-const BATCH: usize = 30;
+const BATCH: usize = 20;
 const BATCHES: usize = 4;
 
 #[test]
@@ -61,12 +61,14 @@ fn compare(folder: &Path) -> Vec<String> {
 
     let pillar =
         render_pillar(&site("pillar"), &Options { pillar: map("override"), ..options.clone() });
-    let states = compiler().highstate().unwrap().plan.states;
-    let ids = states.iter().filter(|low| low.error.is_none()).map(|low| &low.id[..]);
+    let order = compiler().highstate().map_or(Value::Nil, |compiled| {
+        let states = compiled.plan.states.iter().filter(|low| low.error.is_none());
+        states.map(|low| &low.id[..]).collect()
+    });
     let ours = [
         ("pillar", pillar.unwrap_or_else(|errors| format!("{errors:?}").into())),
         ("top", compiler().show_top().unwrap()),
-        ("order", ids.collect()),
+        ("order", order),
     ];
     let describe = |(name, ours): &(&str, Value)| {
         let (salts, ours) = (python_repr(case.get(name).unwrap()), python_repr(ours));

@@ -48,14 +48,14 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         Honoured,
         "test saltenv environment pillarenv pillarenv_from_saltenv failhard state_queue \
          pillar_merge_lists pillar_mask_output allow_undefined master_tops_first autosign_grains \
-         grains_deep_merge",
+         grains_deep_merge pillar_source_merging_strategy",
     ),
     (
         Minion,
         MasterDecides,
         "state_top state_top_saltenv top_file_merging_strategy default_top env_order renderer \
          state_auto_order jinja_env jinja_sls_env jinja_trim_blocks jinja_lstrip_blocks \
-         pillar_source_merging_strategy pillar_includes_override_sls decrypt_pillar ext_pillar",
+         pillar_includes_override_sls decrypt_pillar ext_pillar",
     ),
     (Minion, Fails("state.* pillar.* cp.*"), "file_client=remote"),
     (

@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use skosh_api::requests::Compile;
 use skosh_data::{output::is_truthy, value::Value};
-use skosh_sls::{Compiler, JinjaSettings, Minion, Options};
+use skosh_sls::{Compiler, JinjaSettings, Minion, Options, Rules};
 
 use super::{
     Error, Services, Setup, calls::Calls, files::FileServer, main_thread::MainThread, pillar, salt,
@@ -46,16 +46,20 @@ impl Inputs {
         let mut options = Options {
             saltenv: request.saltenv.clone().or(names_files.then(|| "base".into())),
             pillarenv: request.pillarenv.clone(),
+            pillar: request.pillar.clone(),
             exclude: request.exclude.clone(),
             test: request.test,
             master_tops_first: request.config.get("master_tops_first").is_some_and(is_truthy),
             reads_version_2: request.reads_version_2,
             ..Options::default()
         };
-        let with_override = Options { pillar: request.pillar.clone(), ..options.clone() };
+        if !options.pillar.is_empty() {
+            let strategy = Rules::pillar_strategy(&request.config).map_err(Error::MinionSetting)?;
+            options.pillar_strategy = Some(strategy);
+        }
         let pillar = match known.pillar {
             Some(pillar) => pillar,
-            None => pillar::of(services, salt_master, minion.clone(), with_override).await?,
+            None => pillar::of(services, salt_master, minion.clone(), options.clone()).await?,
         };
 
         let tree = match services.bridge() {

@@ -8,6 +8,7 @@ mod jinja;
 mod limits;
 mod plans;
 mod roots;
+mod rules;
 mod sample;
 mod sources;
 mod templates;
