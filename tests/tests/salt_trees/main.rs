@@ -16,8 +16,8 @@ use skosh_sls::{
 use skosh_tests::salt::Salt;
 
 /// Each start of Python takes this many cases, so that it ends well within a command's time limit.
-const BATCH: usize = 20;
-const BATCHES: usize = 4;
+const BATCH: usize = 10;
+const BATCHES: usize = 6;
 
 #[test]
 fn top_files_and_pillar_are_merged_as_salt_merges_them() {

@@ -46,6 +46,9 @@ fn get(job: &JobContext) -> FunctionResult {
             found.or_else(|| look_up(job, &config::fallbacks().into(), key))
         }
     };
+    if found.as_ref().and_then(Value::as_str).is_some_and(|text| text.starts_with("sdb://")) {
+        return Err(Failure::from("A value from sdb is not supported").unsupported());
+    }
     data(found.unwrap_or_else(|| given.get("default").clone()))
 }
 

@@ -191,6 +191,7 @@ impl Context<'_> {
                 kept.extend(source.cloned());
             }
         }
+        kept.push(convert::import(&skosh_api::config::fallbacks().into()));
         Ok(kept)
     }
 }
