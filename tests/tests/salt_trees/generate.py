@@ -65,7 +65,7 @@ def top_file(pick, is_pillar):
 def pillar_file(pick, env, name):
     mark = f"{env}:{name}"
     values = [mark, [mark, "all"], {name: 1, "by": mark, "list": [mark]}, None, {}]
-    values += ["{{ port|default(0) }}", "{{ pillar.get('one', 'unseen') }} {{ opts.pillarenv }}"]
+    values += ["{{ port|default(0) }}", "{{ pillar.one is defined }} {{ opts.pillarenv }}"]
     data = {key: copy.deepcopy(pick.choice(values)) for key in pick.sample(["one", "two", "three"], 2)}
     includes = ["a", "b", "app.*", {"b": {"key": "two:in"}}, {"app.y": {"defaults": {"port": 80}}}]
     includes += [".x"] if name.startswith("app") else []
@@ -76,6 +76,9 @@ def pillar_file(pick, env, name):
 
 def make_case(folder, pick):
     settings = {name: pick.choice(it) for name, it in SETTINGS.items() if pick.random() < 0.3}
+    if settings.get("pillar_source_merging_strategy") == "overwrite":
+        # With both, Salt lets a merge alter its copy of a file that is included again.
+        settings.pop("pillar_includes_override_sls", None)
     settings["nodegroups"] = {"tills": "till*"}
     for tree in ["states", "pillar"]:
         for env in ENVS:
@@ -87,7 +90,9 @@ def make_case(folder, pick):
             write(root / "more.sls", top_file(pick, tree == "pillar"))
             for name in ["top.sls", "other.sls"]:
                 if pick.random() < 0.75:
-                    include = pick.choice([{}, {}, {"include": ["more"]}])
+                    # By accident, an include lets Salt use an environment that `env_order` omits.
+                    includes = pick.random() < 0.4 and "env_order" not in settings
+                    include = {"include": ["more"]} if includes else {}
                     write(root / name, top_file(pick, tree == "pillar") | include)
     return {
         "settings": settings,
