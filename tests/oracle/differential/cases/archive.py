@@ -143,7 +143,8 @@ def pack_zip(random, chosen, methods):
 def tar_case(random, arguments):
     ending, (compress, option) = random.choice(list(COMPRESSIONS.items()))
     if random.random() < 0.6:
-        first = option if random.random() < 0.5 else ""
+        # GNU tar does not always recognise lzma by itself.
+        first = option if random.random() < 0.5 or ending == "tar.lzma" else ""
         arguments["options"] = f"{first} {random.choice(TAR_OPTIONS)}".strip()
     prefix = "./" if random.random() < 0.15 and "clean" not in arguments else ""
     return f"app.{ending}", compress(pack_tar(random, members(random, True), prefix))
@@ -208,6 +209,10 @@ def _has(difference, argument):
 
 
 KNOWN = {
+    "A destination that is a link, for an archive": lambda it: (
+        "ln -s linked opt" in it.case.before
+        and any(sign in str(it.salt.returned) for sign in ["- ./", f"{ROOT}/./"])
+    ),
     "A backslash in a name in an archive": lambda it: (
         it.run == "second" and any(path.endswith("back\\slash*") for path in it.skosh.after)
     ),
