@@ -15,6 +15,7 @@ const STATES: &[State] = &[State {
             "source_hash",
             "source_hash_update",
             "skip_verify",
+            "use_etag",
             "skip_files_list_verify",
             "archive_format",
             "options",
@@ -34,7 +35,7 @@ const STATES: &[State] = &[State {
         ]),
         HonouredByMaster(&["source_hash_name"]),
         NoEffect(&["list_options"], "an archive is listed by what unpacks it"),
-        NoEffect(&["keep_source", "keep", "use_etag"], NO_SOURCE_CACHE),
+        NoEffect(&["keep_source", "keep"], NO_SOURCE_CACHE),
         Refused(&[
             "signature",
             "source_hash_sig",
