@@ -126,6 +126,7 @@ impl Compiler {
 
     /// If the top file has nothing for this minion, the plan is Salt's one failing "No States".
     pub fn highstate(mut self) -> Result<Compiled, Errors> {
+        self.check_enabled(&["highstate".into()])?;
         let matches = self.top()?;
         if matches.is_empty() {
             return Ok(no_states(
@@ -140,6 +141,7 @@ impl Compiler {
     }
 
     pub fn sls(mut self, mods: &Value) -> Result<Compiled, Errors> {
+        self.check_enabled(mods.as_list().unwrap_or(std::slice::from_ref(mods)))?;
         let high = self.high(&self.named(mods))?;
         self.plan(high)
     }
@@ -159,6 +161,28 @@ impl Compiler {
             ..Declaration::default()
         };
         self.plan(High { ids: [(name.to_owned(), declaration)].into(), ..High::default() })
+    }
+
+    /// Fails for each name that is in the grain `state_runs_disabled`, itself or as `FOLDER.*`.
+    fn check_enabled(&self, names: &[Value]) -> Result<(), Errors> {
+        let grain = self.jinja.globals.site.minion.grains.get("state_runs_disabled");
+        let disabled = grain.and_then(Value::as_list).unwrap_or_default();
+        let disables = |name: &&str| {
+            disabled.iter().filter_map(Value::as_str).any(|entry| match entry.split_once('.') {
+                Some((folder, _)) if entry.contains(".*") => {
+                    name.starts_with(&format!("{folder}."))
+                }
+                _ => entry == *name,
+            })
+        };
+        let refusal = |name| {
+            format!(
+                "The state file \"{name}\" is currently disabled by the grain state_runs_disabled."
+            )
+        };
+        let errors: Errors =
+            names.iter().filter_map(Value::as_str).filter(disables).map(refusal).collect();
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
     fn env(&self) -> String {

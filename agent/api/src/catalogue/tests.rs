@@ -36,7 +36,7 @@ fn no_entry_names_an_argument_twice() {
 fn a_states_arguments_are_honoured_refused_or_unknown() {
     let run = State { arguments: &[Honoured(&["runas"]), Refused(&["bg"])], ..State::DEFAULT };
     let is_refused = |state: &State, name| state.argument(name).map(|group| group.is_refused());
-    let verdicts = ["runas", "onlyif", "bg", "parallel", "cw"].map(|name| is_refused(&run, name));
+    let verdicts = ["runas", "onlyif", "bg", "provider", "cw"].map(|name| is_refused(&run, name));
     assert_eq!(verdicts, [Some(false), Some(false), Some(true), Some(true), None]);
     let any = State { arguments: &[AnyOther], ..State::DEFAULT };
     assert_eq!(["cw", "runas"].map(|name| is_refused(&any, name)), [Some(false), Some(true)]);

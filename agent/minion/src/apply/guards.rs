@@ -53,11 +53,13 @@ fn onlyif(state: &mut State<'_>) -> Finding {
 }
 
 fn unless(state: &mut State<'_>) -> Finding {
-    let mut finding = (false, "");
+    let mut finding = (false, "no `fun` argument in unless");
     for condition in each(state.get("unless")) {
         finding = match holds(state, "unless", condition)? {
             Some(true) => (true, "unless condition is true"),
             Some(false) => return Ok((false, "unless condition is false")),
+            // A map without `fun` ends the test with what was found so far.
+            None if condition.as_map().is_some() => break,
             None => (false, "unless condition is false, bad type passed"),
         };
     }
@@ -79,23 +81,30 @@ fn holds(state: &mut State<'_>, name: &str, condition: &Value) -> Result<Option<
                 ran => ran.map_err(|failure| StateError::of_call("cmd.retcode", failure))?,
             }
         }
-        Value::Map(call) => {
+        Value::Map(call) if call.get("fun").is_some() => {
             let mut named = call.clone();
-            let fun = named.remove("fun").ok_or_else(|| format!("no `fun` argument in {name}"))?;
-            let [positional, path] = ["args", "get_return"].map(|key| named.remove(key));
-            let mut positional = each(&positional.unwrap_or_default()).to_vec();
+            let [fun, positional, path] =
+                ["fun", "args", "get_return"].map(|key| named.remove(key).unwrap_or_default());
+            let mut positional = each(&positional).to_vec();
             for value in positional.iter_mut().chain(named.0.iter_mut().map(|(_, value)| value)) {
                 slots::fill_value(state, value)?;
             }
-            let answer = state.call(&text(&fun), positional, named)?;
-            let value = match path.filter(is_truthy) {
+            let fun = text(&fun);
+            if fun.starts_with("cmd.") && named.get("runas").is_none() {
+                named.0.extend(state.pick(&["runas"]).0);
+            }
+            let answer = state.call(&fun, positional, named)?;
+            let value = match Some(path).filter(is_truthy) {
                 Some(path) => traverse::get(&answer.value, &text(&path), ":"),
                 None => Some(&answer.value),
             };
             answer.retcode == 0 && value.is_some_and(is_truthy)
         }
         other => {
-            let warning = format!("The {name} {} is not a command: it was ignored", text(other));
+            let warning = format!(
+                "The {name} {} is no command and has no `fun`: it was ignored",
+                text(other)
+            );
             state.warnings.push(warning.into());
             return Ok(None);
         }

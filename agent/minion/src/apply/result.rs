@@ -5,15 +5,12 @@ use std::time::Duration;
 use skosh_api::plan::LowState;
 use skosh_data::{
     calendar::WallTime,
-    output::is_truthy,
     value::{Map, Value},
 };
 use skosh_os::machine;
 
 use super::runner::is_on;
-
-/// What `no_log` puts in place of each value.
-const MASK: &str = "**********";
+use crate::job::mask::mask;
 
 #[derive(Clone, Default)]
 pub(crate) struct StateResult {
@@ -56,7 +53,12 @@ impl StateResult {
             local.hour, local.minute, local.second, local.micros
         );
         let is_secret = self.ran && is_on(low, "no_log");
-        let shown = |value: Value| if is_secret { masked(value) } else { value };
+        let shown = |mut value: Value| {
+            if is_secret {
+                mask(&mut value);
+            }
+            value
+        };
         let mut result = Map::new();
         result.insert("name", shown(self.name.unwrap_or_else(|| low.name.as_str().into())));
         result.insert("changes", shown(self.changes.into()));
@@ -78,17 +80,5 @@ impl StateResult {
         result.insert("duration", self.spent.as_micros() as u64 as f64 / 1000.0);
         result.insert("__id__", low.id.as_str());
         result.into()
-    }
-}
-
-/// Keys, and values that are empty or false, stay as they are.
-fn masked(value: Value) -> Value {
-    match value {
-        Value::List(items) => items.into_iter().map(masked).collect(),
-        Value::Map(map) => {
-            Map(map.0.into_iter().map(|(key, it)| (key, masked(it))).collect()).into()
-        }
-        value if is_truthy(&value) => MASK.into(),
-        empty => empty,
     }
 }

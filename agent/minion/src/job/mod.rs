@@ -8,6 +8,8 @@ pub(crate) mod arguments;
 mod change;
 pub(crate) mod context;
 mod failure;
+#[cfg(any(feature = "pillar", feature = "state"))]
+pub(crate) mod mask;
 pub(crate) mod requests;
 pub(crate) mod running;
 mod shared;

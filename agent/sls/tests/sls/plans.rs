@@ -1,8 +1,10 @@
-use skosh_api::plan::RequisiteKind::*;
-use skosh_data::value::Map;
-use skosh_sls::Options;
+use std::sync::Arc;
 
-use crate::{Tree, assert_fails, value};
+use skosh_api::plan::RequisiteKind::*;
+use skosh_data::value::{Map, Value};
+use skosh_sls::{Compiler, Options};
+
+use crate::{Fake, Tree, assert_fails, site, value};
 
 #[test]
 fn requisites_become_indices() {
@@ -110,4 +112,19 @@ fn two_declarations_of_one_module_under_an_id_are_refused_in_salts_words() {
         &[("a.sls", "x:\n  test.nop: []\n  test.fail_with_changes: []")],
         "ID 'x' in SLS 'a' contains multiple state declarations of the same type",
     );
+}
+
+#[test]
+fn a_grain_disables_files_and_state_functions() {
+    let tree = Tree::of(&[("a.sls", "a: test.nop\nb: cmd.run"), ("web/site.sls", "c: test.nop")]);
+    let compiler = || {
+        let mut site = site(tree.roots());
+        site.minion.grains = value("state_runs_disabled: [highstate, 'web.*', 'cmd.*']");
+        Compiler::new(site, Value::Nil, Arc::new(Fake), Options::default())
+    };
+    let states = compiler().sls(&"a".into()).unwrap().plan.states;
+    assert_eq!(Vec::from_iter(states.iter().map(|low| &*low.id)), ["a"]);
+    for refused in [compiler().sls(&"web.site".into()), compiler().highstate()] {
+        assert!(refused.unwrap_err()[0].contains("is currently disabled"));
+    }
 }

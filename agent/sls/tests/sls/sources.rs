@@ -76,7 +76,7 @@ fn resolve_for(
 #[test]
 fn what_a_state_takes_from_the_master_is_settled_there() {
     let templated =
-        "source: 'salt://t', template: jinja, defaults: {a: {x: 1, y: 1}}, context: {a: {y: 2}}";
+        "source: 'salt://t', template: jinja, defaults: {a: {x: 0}}, context: {a: {x: 1, y: 2}}";
     let from_web =
         format!("source: 'https://h.invalid/t', template: jinja, source_hash: md5={MD5_OF_ABC}");
     let listed = format!("source: 'https://h.invalid/app.zip', source_hash: md5={MD5_OF_ABC}");

@@ -7,15 +7,15 @@ use skosh_api::{
 use skosh_data::{
     map,
     merge::{self, Strategy},
-    output::is_truthy,
     traverse,
     value::{Map, Value},
 };
 
 use crate::{
     job::{
-        Failure, FunctionResult, JobContext, Return,
+        Failure, FunctionResult, Invocation, JobContext, Return,
         arguments::{invalid, text},
+        mask::mask,
     },
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
 };
@@ -26,9 +26,6 @@ pub(super) const BODIES: FunctionBodies = &[
     ("pillar.items", Blocking(items)),
 ];
 
-/// What Salt shows in place of a value that is masked.
-const MASK: &str = "**********";
-
 fn fetch(
     job: &JobContext,
     saltenv: Option<String>,
@@ -38,9 +35,24 @@ fn fetch(
     job.ask_master(PILLAR, request.into_value())
 }
 
-/// The pillar of the environments in the settings, which a Salt minion holds in its memory.
+/// The pillar that a Salt minion holds in its memory: that of the environments in the settings. A
+/// function that a state calls sees the pillar of its run.
 fn held(job: &JobContext) -> Result<Value, Failure> {
-    fetch(job, job.settings.runs.saltenv.clone(), job.settings.runs.pillarenv.clone())
+    let (run, own) = (job.on_agent_thread(run_arguments, Value::Nil)?, &job.settings.runs);
+    let given = |name| run.get(name).and_then(Value::as_str).map(String::from);
+    let from_saltenv = given("saltenv").filter(|_| own.pillarenv_from_saltenv);
+    let pillarenv = given("pillarenv").or(from_saltenv).or(own.pillarenv.clone());
+    let pillar = fetch(job, given("saltenv").or(own.saltenv.clone()), pillarenv)?;
+    Ok(match run.get("pillar") {
+        Some(over @ Value::Map(_)) => merge::values(pillar, over.clone()),
+        _ => pillar,
+    })
+}
+
+/// The named arguments of the job, if it is a state run.
+fn run_arguments(invocation: &Invocation<'_>, _: Value) -> Value {
+    let job = invocation.job;
+    job.fun.starts_with("state.").then(|| job.call.arguments.named.clone()).into()
 }
 
 /// As [`held`], but a pillar that does not render is a failure.
@@ -83,16 +95,6 @@ fn shown(job: &JobContext, mut value: Value) -> FunctionResult {
         mask(&mut value);
     }
     data(value)
-}
-
-/// Keys stay, and so do values that are empty, false or zero.
-fn mask(value: &mut Value) {
-    match value {
-        Value::List(items) => items.iter_mut().for_each(mask),
-        Value::Map(map) => map.0.iter_mut().for_each(|(_, value)| mask(value)),
-        secret if is_truthy(secret) => *secret = MASK.into(),
-        _ => {}
-    }
 }
 
 /// Returns data as a success, even if it has a key such as `result` with a false value.

@@ -69,12 +69,22 @@ fn use_passes_on_the_any_forms_and_extend_replaces_the_in_forms() {
 fn a_condition_that_is_no_command_is_ignored_with_a_warning() {
     let pair = Pair::new("");
     let result = &pair.apply("it: {test.succeed_with_changes: [onlyif: false]}", &[])["it"];
-    assert_eq!(result["warnings"], json!(["The onlyif False is not a command: it was ignored"]));
+    assert_eq!(
+        result["warnings"],
+        json!(["The onlyif False is no command and has no `fun`: it was ignored"])
+    );
     assert_eq!(result["comment"], "Success!");
     assert_eq!(
         pair.succeeds("test.fail_without_changes: [creates: []]"),
         "All files in creates exist"
     );
+}
+
+#[test]
+fn a_function_in_a_condition_sees_the_pillar_of_the_run() {
+    let sls = "it: {test.nop: [unless: [{fun: pillar.get, key: done}]]}";
+    let results = Pair::new("").apply(sls, &["pillar={done: true}"]);
+    assert_eq!(results["it"]["comment"], "unless condition is true");
 }
 
 #[test]
