@@ -9,7 +9,7 @@ use skosh_data::{
 };
 
 use crate::{
-    Compiled, Deferred, Errors, Machine, Minion, Site,
+    Compiled, Errors, Machine, Minion, Site,
     error::Error,
     high::{self, Declaration, High},
     jinja::{Jinja, JinjaSettings},
@@ -220,18 +220,12 @@ impl Compiler {
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
         let deferred = if reads_version_2 {
             self.gate.close();
-            Some(sources.resolve_ahead(&mut states)).filter(|deferred| !deferred.is_empty())
+            sources.resolve_ahead(&mut states)
         } else {
             states.iter_mut().for_each(|low| sources.resolve(low));
             None
         };
         let contents = sources.contents;
-        let globals = &self.jinja.globals;
-        let deferred = deferred.map(|states| Deferred {
-            states,
-            grains: globals.site.minion.grains.clone(),
-            pillar: globals.plain_pillar.clone(),
-        });
         let mut plan = Plan { states };
         if self.jinja.globals.site.rules.failhard {
             plan.fail_hard();
@@ -239,7 +233,7 @@ impl Compiler {
         Ok(Compiled { plan, contents, deferred })
     }
 
-    /// Resolves one of a plan's [deferred](Deferred) states, and gives it as a plan of its own.
+    /// Resolves one of a plan's [deferred](crate::Deferred) states, and gives it as a plan of its own.
     /// `minion_files` has the bytes of its sources that are on the minion.
     pub fn finish(mut self, mut low: LowState, minion_files: Map) -> Compiled {
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);

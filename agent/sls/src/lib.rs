@@ -187,7 +187,7 @@ pub struct Compiled {
 pub struct Deferred {
     /// The states as they were written, by the hashes that the plan gives them.
     pub states: HashMap<Hash, LowState>,
-    /// The grains and the pillar that the SLS files were rendered with.
+    /// The grains and the pillar as the SLS files left them.
     pub grains: Value,
     pub pillar: Value,
 }

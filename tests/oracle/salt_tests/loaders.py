@@ -62,7 +62,11 @@ class Products:
         run = {key: named.pop(key) for key in RUN_ARGUMENTS if key in named}
         listed = [{key: value} for key, value in named.items()]
         text = yaml.dump({str(name): {fun: listed}}, Dumper=Dumper, sort_keys=False)
-        return self.apply_text(f"#!yaml\n{text}", **run)
+        returned = self.apply_text(f"#!yaml\n{text}", **run)
+        # The file is this method's own doing: `state.single` reports none.
+        for result in returned.values() if isinstance(returned, dict) else []:
+            result["__sls__"] = None
+        return returned
 
 
 class Dumper(yaml.SafeDumper):

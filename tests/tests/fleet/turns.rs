@@ -38,11 +38,23 @@ fn grains_and_pillar_change_only_when_a_state_changes_or_reloads_them() {
 }
 
 #[test]
+fn a_late_template_sees_what_the_sls_files_changed_in_grains_and_pillar() {
+    let master = Master::started("");
+    let minion = master.minion("till", "");
+    let changes =
+        "{% do salt['grains.setval']('rack', 'r4') %}{% do pillar.update({'port': 80}) %}";
+    master.write("srv/salt/site.sls", &format!("{changes}{}", templated(&minion, "out")));
+    master.write("srv/salt/t", "{{ salt['test.echo'](grains.rack) }} {{ pillar.port }}");
+    master.job(&["till", "state.apply", "site"]);
+    assert_eq!(read(&minion, "out"), "r4 80");
+}
+
+#[test]
 fn call_answers_its_templates_itself_when_the_agent_is_away() {
     let master = Master::started("");
     let mut minion = master.minion("till", "");
     minion.stop();
-    master.wait_for_stale(&["till"]);
+    master.wait_for_log("till is gone");
     let count = format!("echo >> {0}; wc -l < {0}", minion.path("calls").display());
     let ask = format!("{{{{ salt['cmd.shell']('{count}') }}}}");
     master.write("srv/salt/t", &format!("{ask} {ask}"));

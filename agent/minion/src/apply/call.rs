@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use skosh_api::plan::LowState;
-use skosh_data::value::Value;
+use skosh_data::value::{Map, Value};
 
 use super::{
     Done, State, StateError, StateFn, Verdict, Would, deferred, guards, result::StateResult,
@@ -59,7 +59,7 @@ impl StateRun<'_> {
             low,
             name: &low.name,
             test: self.request.test || call == Call::Check,
-            changes: Default::default(),
+            changes: Map::new(),
             warnings: Vec::new(),
         };
         let verdict = self.lookup.body(&mut state, call == Call::ModWatch).and_then(|body| {
@@ -86,6 +86,12 @@ impl StateRun<'_> {
 /// Fills in what had to wait for the state's turn, and runs its body. `name` is set if the result
 /// has another name than the plan gave the state.
 fn perform(state: &mut State<'_>, body: StateFn, call: Call, name: &mut Option<Value>) -> Verdict {
+    if let Some(bare) = deferred::without_text(state) {
+        let verdict = run_body(state, &bare, body);
+        if state.test || verdict.is_err() {
+            return verdict;
+        }
+    }
     let mut finished = deferred::finish(state, call)?;
     let low = finished.as_ref().unwrap_or(state.low);
     if let Some(error) = &low.error {
@@ -94,18 +100,29 @@ fn perform(state: &mut State<'_>, body: StateFn, call: Call, name: &mut Option<V
     if low.has_slots {
         let filled = finished.insert(slots::fill(state, low.clone())?);
         *name = Some(filled.name.as_str().into());
+        // A slot may have given an argument a value that is refused.
+        state.run.lookup.body(&mut state.with(filled), call == Call::ModWatch)?;
     }
     let low = finished.as_ref().unwrap_or(state.low);
-    let (changes, warnings) = Default::default();
-    let mut ready = State { low, name: &low.name, changes, warnings, ..*state };
-    if low.has_slots {
-        // A slot may have given an argument a value that is refused.
-        state.run.lookup.body(&mut ready, call == Call::ModWatch)?;
-        ready.warnings.clear();
-    }
     *name = (state.run.lookup.reported_name)(low).or(name.take());
+    run_body(state, low, body)
+}
+
+/// Runs the body with the name and the arguments of `low`, and reports to `state`.
+fn run_body(state: &mut State<'_>, low: &LowState, body: StateFn) -> Verdict {
+    let mut ready = state.with(low);
     let verdict = body(&mut ready);
-    state.changes = ready.changes;
-    state.warnings.append(&mut ready.warnings);
+    let State { changes, mut warnings, .. } = ready;
+    state.changes = changes;
+    state.warnings.append(&mut warnings);
     verdict
+}
+
+impl<'a> State<'a> {
+    fn with<'b>(&self, low: &'b LowState) -> State<'b>
+    where
+        'a: 'b,
+    {
+        State { low, name: &low.name, changes: Map::new(), warnings: Vec::new(), ..*self }
+    }
 }

@@ -110,6 +110,22 @@ pub(super) fn finish(state: &State<'_>, call: Call) -> Result<Option<LowState>, 
     Ok(Some(LowState { arguments, files, error, ..low }))
 }
 
+/// Salt's `file.append` and `file.prepend` make a missing file before they render what goes into it,
+/// and a dry run ends there. This is the state with nothing to add, which does just that.
+pub(super) fn without_text(state: &State<'_>) -> Option<LowState> {
+    let is_sound = state.low.error.is_none() && !(state.has("source") && state.has("sources"));
+    let is_due = state.low.deferred.is_some() && is_sound && adds_text(state.low);
+    (is_due && state.path().is_ok_and(|path| !path.exists())).then(|| {
+        let mut low = state.low.clone();
+        low.arguments.insert("text", Vec::new());
+        low
+    })
+}
+
+fn adds_text(low: &LowState) -> bool {
+    ["file.append", "file.prepend"].contains(&&*low.full_name())
+}
+
 /// Whether Salt returns from the state before it looks at its `source`, and so never renders it.
 fn is_source_unused(state: &State<'_>, call: Call) -> bool {
     let is_only_predicted = state.test && state.get("stateful").as_list().is_none();
@@ -130,7 +146,7 @@ fn is_local(source: &str) -> bool {
 /// The state's sources that are files on this machine, which the master may need as templates.
 fn local_files(state: &State<'_>) -> Result<Map, StateError> {
     let (mut files, mut room) = (Map::new(), MAX_LOCAL_TEMPLATES);
-    let is_appended = ["append", "prepend"].contains(&&*state.low.function);
+    let is_appended = adds_text(state.low);
     if !state.flag("template") && !is_appended {
         return Ok(files);
     }

@@ -67,6 +67,12 @@ impl Globals {
             .map_err(crate::Error::Callback)
     }
 
+    /// The grains and the pillar with what templates have changed in them, unless that is too large.
+    pub(crate) fn data(&self) -> [Plain; 2] {
+        [(&self.grains, &self.site.minion.grains), (&self.pillar, &self.plain_pillar)]
+            .map(|(now, first)| convert::export(now).unwrap_or_else(|_| first.clone()))
+    }
+
     pub(crate) fn is_windows(&self) -> bool {
         self.site.minion.grains.get("kernel").and_then(Plain::as_str) == Some("Windows")
     }

@@ -10,17 +10,18 @@ use std::collections::HashMap;
 use sha2::{Digest, Sha256};
 use skosh_api::{
     catalogue::CATALOGUE,
-    plan::{Hash, LowState, Role, slots},
+    plan::{LowState, Role, slots},
 };
 use skosh_data::output::is_truthy;
 
 use super::{Sources, each, remove_template_arguments};
-use crate::error::Error;
+use crate::{Deferred, error::Error};
 
 impl Sources<'_> {
-    /// Resolves what can be resolved now. Returns the other states as they were written, by the
-    /// hashes that the plan now gives them.
-    pub(crate) fn resolve_ahead(&mut self, plan: &mut [LowState]) -> HashMap<Hash, LowState> {
+    /// Resolves what can be resolved now. Returns what the other states will need, if there are any.
+    pub(crate) fn resolve_ahead(&mut self, plan: &mut [LowState]) -> Option<Deferred> {
+        // This comes first, since a template that is given up half way may have changed the data.
+        let [grains, pillar] = self.jinja.globals.data();
         let (mut deferred, mut has_data_changed) = (HashMap::new(), false);
         for low in plan {
             note_slots(low);
@@ -47,7 +48,7 @@ impl Sources<'_> {
                 remove_template_arguments(low);
             }
         }
-        deferred
+        (!deferred.is_empty()).then_some(Deferred { states: deferred, grains, pillar })
     }
 }
 

@@ -85,3 +85,14 @@ fn a_call_that_fails_names_its_function_and_fails_only_its_state() {
     assert!(results["it"]["comment"].as_str().unwrap().contains("'no.such' is not available"));
     assert_eq!(results["next"]["result"], true);
 }
+
+#[test]
+fn a_missing_file_is_made_before_the_text_to_append_is_rendered() {
+    let pair = Pair::new("");
+    pair.write("t", pair.fill(READS_FLAG), 0o644);
+    let sls = "'@/flag': {file.append: [source: 'salt://t']}";
+    pair.apply(sls, &["test=True"]);
+    assert!(renders(&pair) == 0 && !pair.path("flag").exists());
+    pair.apply(sls, &[]);
+    assert_eq!(pair.read("flag"), b"on\n");
+}

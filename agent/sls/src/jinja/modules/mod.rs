@@ -144,8 +144,14 @@ fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) ->
         positional: positional.iter().map(convert::export).collect::<Result<_>>()?,
         named: Map(named.collect::<Result<_>>()?),
     };
-    machine
-        .call(context.name, &arguments)
-        .map(|answer| convert::import(&answer))
-        .map_err(Error::new)
+    let answer = convert::import(&machine.call(context.name, &arguments).map_err(Error::new)?);
+    // As in Salt, the rest of the run sees a grain that a template sets.
+    if let ("grains.setval", Value::Dict(set), Value::Dict(grains)) =
+        (context.name, &answer, &context.globals.grains)
+    {
+        for (name, value) in set.pairs()?.iter() {
+            grains.insert(name.clone(), value.clone())?;
+        }
+    }
+    Ok(answer)
 }
