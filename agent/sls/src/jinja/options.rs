@@ -92,9 +92,11 @@ impl JinjaOptions {
     fn set(&mut self, name: &str, value: &Value) -> Result<bool, Error> {
         let wrong =
             || invalid!("{} is not supported as the Jinja option '{name}'", python_repr(value));
-        // The lexer skips spaces before it looks for the end of a tag.
         let text = value.as_str().filter(|text| text.starts_with(|c: char| !c.is_whitespace()));
         let delimiter = || text.map(str::to_owned).ok_or_else(wrong);
+        // The lexer skips spaces before it looks for the end of a tag.
+        let is_solid = |text: &&str| !text.contains(char::is_whitespace);
+        let end = || text.filter(is_solid).map(str::to_owned).ok_or_else(wrong);
         let prefix = || if *value == Value::Nil { Ok(None) } else { delimiter().map(Some) };
         match &*name.to_lowercase() {
             "trim_blocks" => self.trim_blocks = is_truthy(value),
@@ -105,11 +107,11 @@ impl JinjaOptions {
                 self.newline = known.find(|it| value.as_str() == Some(it)).ok_or_else(wrong)?;
             }
             "block_start_string" => self.block.start = delimiter()?,
-            "block_end_string" => self.block.end = delimiter()?,
+            "block_end_string" => self.block.end = end()?,
             "variable_start_string" => self.variable.start = delimiter()?,
-            "variable_end_string" => self.variable.end = delimiter()?,
+            "variable_end_string" => self.variable.end = end()?,
             "comment_start_string" => self.comment.start = delimiter()?,
-            "comment_end_string" => self.comment.end = delimiter()?,
+            "comment_end_string" => self.comment.end = end()?,
             "line_statement_prefix" => self.line_statement_prefix = prefix()?,
             "line_comment_prefix" => self.line_comment_prefix = prefix()?,
             _ => return Ok(false),

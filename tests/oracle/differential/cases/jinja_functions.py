@@ -31,7 +31,8 @@ CALLS = split(
     salt['match.filter_by']({'G@kernel:«Linux¦BSD»': x, 'default': 2}«¦, merge=y») ; salt['match.pillar']('app:name:s*')
     salt['match.search_by']({'a': ['G@kernel:Linux'], 'b': ['nobody']}) ; salt['match.ifelse']($truth, 1, 'G@kernel:Linux', 2, 3)
     «'cmd.run'¦'pillar.get'¦'no.such'¦'cmd.nope'¦'reg.read_value'» in salt ; salt[«'cmd.run'¦'no.such'»] is defined
-    'sh' | which ; 'root' | get_uid ; '/etc/passwd' | «is_empty¦file_hashsum»"""
+    'sh' | which ; 'root' | get_uid ; '/etc/passwd' | file_hashsum
+    «'/etc/passwd'¦'/bin/sh'¦'/etc'¦'/nope'» | is_«empty¦bin_file¦text_file»"""
 )
 
 

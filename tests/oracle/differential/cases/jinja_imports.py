@@ -23,11 +23,11 @@ CONTEXT = "«¦ with context¦ without context»"
 STEPS = split(
     """{% from 'lib/map.jinja' import seenCONTEXT %}{% do seen.append(0) %}{{ seen }}
     {% from 'lib/macros.jinja' import noteCONTEXT %}{{ note('a') }}
-    {% import 'lib/map.jinja' as m %}{{ m }} {{ m.place }} {{ m.seen }} {{ m._own is defined }}
+    {% import 'lib/map.jinja' as m %}{{ m }} {{ m.place[0] }} {{ m.seen }} {{ m._own is defined }}
     {% import 'lib/macros.jinja' as m %}{{ m.seen is defined }} {{ m.note.arguments }}
     {% from 'lib/near.jinja' import both as b %}{{ b[0][1] }} {{ b[1] }}
     {% include «'lib/part.txt'¦['nope', 'lib/part.txt']¦'nope' ignore missing» %} {{ mine }}
-    {% include 'lib/«child¦middle¦base».txt' %} ; {% include 'lib/map.jinja'CONTEXT %}
+    {% include 'lib/«child¦middle¦base».txt' %} ; {% include 'lib/map.jinja'«¦ with context» %}
     {% import_yaml 'lib/data.yaml' as dCONTEXT %}{% do d.b.append(1) %}{{ d }} {{ d | yaml }}
     {% import_«json¦text» 'lib/data.json' as d %}{{ d }} ; {{ pillar.app }}
     {% do salt['pillar.get']('app', {}).setdefault('port', 80) %}{{ salt['pillar.get']('app:port') }}

@@ -28,6 +28,14 @@ pub(super) fn find(name: &str) -> Option<Filter> {
             let account = ask(environment, "user.info", [user.expect_str()?.into()])?;
             access::item(&account, &"uid".into()).map(Value::from)
         }),
+        "is_bin_file" => Aware(|environment, path, arguments| {
+            arguments.none()?;
+            Ok((begins_as_binary(environment, path, 2048)? == Some(true)).into())
+        }),
+        "is_text_file" => Aware(|environment, path, arguments| {
+            let len = number::count(arguments.bind(["blocksize"])?[0].int_or(512)?);
+            Ok((begins_as_binary(environment, path, len)? == Some(false)).into())
+        }),
         "which" => Aware(which),
         _ => return None,
     })
@@ -47,6 +55,24 @@ fn stat(environment: &Environment, path: &Value, field: &str) -> Result<Option<V
         return Ok(None);
     }
     access::item(&ask(environment, "file.stats", [path.clone()])?, &field.into())
+}
+
+/// Salt's guess from the first bytes of a file: it has a NUL, or over 30% of it is not text. `None`
+/// if the path is no file.
+fn begins_as_binary(environment: &Environment, path: &Value, len: usize) -> Result<Option<bool>> {
+    if !ask(environment, "file.file_exists", [path.clone()])?.is_true()? {
+        return Ok(None);
+    }
+    let contents = ask(environment, "file.read", [path.clone(), true.into()])?;
+    let contents = contents.expect_bytes()?;
+    let start = contents.get(..len).unwrap_or(contents);
+    let is_utf8 = str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none());
+    let is_text = |byte: &&u8| match byte {
+        b' '..=b'~' | b'\n' | b'\r' | b'\t' | b'\x0c' | b'\x08' => true,
+        _ => is_utf8 && !byte.is_ascii(),
+    };
+    let others = start.len() - start.iter().filter(is_text).count();
+    Ok(Some(start.contains(&0) || others * 10 > start.len() * 3))
 }
 
 fn which(environment: &Environment, name: &Value, arguments: Arguments) -> Result<Value> {

@@ -85,9 +85,8 @@ impl Filter {
     }
 }
 
-/// Salt's filters that need the network, a library of Python's, or a look into the minion's files.
-const REFUSED: [&str; 6] =
-    ["dns_check", "http_query", "is_bin_file", "is_text_file", "json_query", "list_files"];
+/// Salt's filters that need the network, a library of Python's, or a walk over the minion's files.
+const REFUSED: [&str; 4] = ["dns_check", "http_query", "json_query", "list_files"];
 
 pub(crate) fn filter(name: &str) -> Result<Filter> {
     let tables = [
