@@ -104,7 +104,7 @@ fn tags_are_jinjas() {
             "{% for i in 'ab' %}{{ loop.revindex }}{{ loop.nextitem | d }}{{ loop.cycle(7, 8) }}{% endfor %}",
             Some("2b718"),
         ),
-        ("#jinja2: {\"line_statement_prefix\": \"%\"}\na\n %- if 1\nb\n%- endif", Some("ab")),
+        ("#jinja2: {\"line_statement_prefix\": \"%\"}\na\n %- if 1\nb\n%- endif\n  ", Some("ab")),
         (
             "#jinja2: {\"line_statement_prefix\": \"%\", \"line_comment_prefix\": \"//\"}\n\
              \n %- do 0\n // a\n {{- 1 -}}\n {%- do 0 %} // b\n {{- 2 }} // c\n %- do 0\n {{- 3 -}}\n ",

@@ -46,6 +46,7 @@ pub(crate) fn equal(left: &Value, right: &Value) -> Result<bool> {
             budget::scan(if a.len() == b.len() { a.len() } else { 0 })?;
             a == b
         }
+        (Int(a), Int(b)) => a == b,
         (Undefined(_), Undefined(_)) => true,
         (Bytes(a), Bytes(b)) => a == b,
         (List(a), List(b)) | (Tuple(a), Tuple(b)) => {

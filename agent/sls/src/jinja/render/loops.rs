@@ -106,9 +106,9 @@ impl Renderer<'_> {
         let at = self.loops.len() - 1;
         let name = Text::from("loop");
         let handle = Value::object(Loop { id: self.loops[at].id, action: Action::Recurse });
-        let mut has_finished_one = false;
+        let (mut turn, mut has_finished_one) = (scope.child(), false);
         while let Some(item) = self.advance(at)? {
-            let turn = scope.child();
+            turn.renew(scope);
             turn.set(&name, handle.clone());
             assign(&definition.target, item, &turn)?;
             match self.body(&definition.body, &turn)? {

@@ -49,10 +49,23 @@ impl Scope {
     }
 
     pub(super) fn get(self: &Arc<Self>, name: &Text) -> Option<Value> {
-        self.outwards().find_map(|scope| {
-            let variables = lock(&scope.variables);
-            variables.iter().find(|it| it.name == *name).map(|it| it.value.clone())
-        })
+        let mut scope = self;
+        loop {
+            for variable in &*lock(&scope.variables) {
+                if *variable.name == **name {
+                    return Some(variable.value.clone());
+                }
+            }
+            scope = scope.parent.as_ref()?;
+        }
+    }
+
+    /// Makes this an empty child of `parent`, without allocating if nothing else holds it.
+    pub(super) fn renew(self: &mut Arc<Self>, parent: &Arc<Self>) {
+        match Arc::get_mut(self) {
+            Some(scope) => lock(&scope.variables).clear(),
+            None => *self = parent.child(),
+        }
     }
 
     /// A variable of the templates that imported this one, which Jinja would not see.

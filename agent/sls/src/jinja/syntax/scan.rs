@@ -57,8 +57,9 @@ pub(super) fn outline(
         match (&token, &mut tag) {
             (Token::TemplateData(_), _) => {
                 let text = &source[start..end];
+                let is_last = matches!(&source[end..], "" | "\n");
                 outline.text(
-                    if follows_line { without_blank_lines(text) } else { text },
+                    if follows_line { without_blank_lines(text, is_last) } else { text },
                     line,
                     options,
                 );
@@ -108,8 +109,11 @@ fn with_plain_spaces(source: &str) -> Cow<'_, str> {
 }
 
 /// A line statement takes the blank lines after it.
-fn without_blank_lines(text: &str) -> &str {
+fn without_blank_lines(text: &str, ends_source: bool) -> &str {
     let blank = &text[..text.len() - text.trim_start_matches(is_space).len()];
+    if ends_source && blank == text {
+        return "";
+    }
     &text[blank.rfind('\n').map_or(0, |at| at + 1)..]
 }
 
