@@ -38,7 +38,7 @@ impl Hub {
         };
         let assignments = self.jobs.of(self.keys.accepted(&request.minion)?.0).iter();
         let mut running = assignments.filter(|it| it.sent.is_some()).map(|it| it.job);
-        running.find(|&id| self.jobs.get(id).is_some_and(|job| is_asker(&job)))
+        running.find(|&id| self.jobs.get(id).is_some_and(|job| is_asker(job)))
     }
 
     /// Does nothing if the connection has ended, since the minion will ask again on its next.
