@@ -250,7 +250,7 @@ fn summary(Plan { targets, present, .. }: &Plan) -> Vec<String> {
     };
     let present = match present.len() {
         0 => None,
-        ..=SHORT_LIST => {
+        1..=SHORT_LIST => {
             Some(format!("The following packages were already installed: {}", labels(present)))
         }
         count => Some(format!("{count} targeted packages were already installed")),

@@ -82,7 +82,7 @@ fn sorted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 fn up_to_date(names: &[&str], separator: char, verb: &str) -> String {
     match names.len() {
         0 => String::new(),
-        ..=SHORT_LIST => {
+        1..=SHORT_LIST => {
             let names = sorted(names.iter().copied());
             format!("{separator}The following packages {verb} already up-to-date: {names}")
         }
