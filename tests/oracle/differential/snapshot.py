@@ -11,7 +11,8 @@ from oracle.fleet import Minion
 # Each product's own records, and the tools' logs, caches, locks and backups.
 IGNORED = re.compile(
     rf"""(
-        {Minion.FOLDER} | /var/log | /var/cache | /var/backups | /tmp | /var/tmp | /root/\.cache
+        {Minion.FOLDER} | /etc/salt
+      | /var/log | /var/cache | /var/backups | /tmp | /var/tmp | /root/\.cache
       | /var/lib/apt/(lists|periodic) | /var/lib/dpkg/(\w+-old|lock.*|updates|triggers/Lock)
       | /etc/(passwd|group|g?shadow|sub[ug]id)- | /etc/\.pwd\.lock
     )(/|$)""",

@@ -28,13 +28,15 @@ fn grains_and_pillar_change_only_when_a_state_changes_or_reloads_them() {
         &templated(&minion, "before"),
         "set: {module.run: [grains.setval: [rack, r4]]}\n",
         &templated(&minion, "between"),
-        "reload: {test.nop: [reload_pillar: true]}\n",
+        "early: {test.nop: [reload_pillar: true]}\n",
+        &templated(&minion, "still"),
+        "reload: {test.nop: [reload_grains: true, reload_pillar: true]}\n",
         &templated(&minion, "after"),
     ];
     master.write("srv/salt/site.sls", &states.concat());
     master.job(&["till", "state.apply", "site", "pillar={given: x}"]);
-    let written = ["before", "between", "after"].map(|name| read(&minion, name));
-    assert_eq!(written, ["None none x", "r4 none x", "r4 r4 x"]);
+    let written = ["before", "between", "still", "after"].map(|name| read(&minion, name));
+    assert_eq!(written, ["None none x", "r4 none x", "r4 none x", "r4 r4 x"]);
 }
 
 #[test]

@@ -25,6 +25,8 @@ use crate::{
 pub(super) struct Reloads {
     /// There are none while the master's are still right.
     grains: Option<Map>,
+    /// As in Salt, a reloaded pillar sees a grain that was set only after `reload_grains`.
+    grains_for_pillar: Option<Map>,
     pillar: u32,
 }
 
@@ -64,6 +66,9 @@ impl StateRun<'_> {
                 self.job.on_agent_thread(|it, _| it.shared.grains().clone(), Value::Nil)?;
             self.reloads.grains = grains.as_map().cloned();
         }
+        if is_on(low, "reload_grains") {
+            self.reloads.grains_for_pillar = self.reloads.grains.clone();
+        }
         let mut later = self.plan.states.iter();
         if is_on(low, "reload_pillar") && later.any(|low| low.deferred.is_some()) {
             self.reloads.pillar += 1;
@@ -74,7 +79,9 @@ impl StateRun<'_> {
     }
 
     fn render(&self, state: Option<Hash>, test: bool, files: Map) -> Result<Compiled, StateError> {
-        let (run, grains) = (self.request.clone(), self.reloads.grains.clone());
+        let Reloads { grains, grains_for_pillar, .. } = &self.reloads;
+        let grains = if state.is_some() { grains } else { grains_for_pillar }.clone();
+        let run = self.request.clone();
         let request =
             Render { run, state, test, grains, pillar_reloads: self.reloads.pillar, files };
         match Compiled::from_value(ask_master(self.job, RENDER, request.into_value())?) {

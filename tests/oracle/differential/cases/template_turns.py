@@ -16,16 +16,26 @@ EXPRESSIONS = [
 ]
 
 
+def forgets_a_grain(difference):
+    """Salt reloads its modules once file.recurse has changed something."""
+    states = difference.case.sls
+    is_forgotten = "grains.setval" in states and "file.recurse" in states
+    return is_forgotten and not difference.states and difference.run == "first"
+
+
+KNOWN = {"Forgets the grain for the rest of the run": forgets_a_grain}
+
+
 def change(random, id):
     """A state that changes what a later template may see."""
-    reloads = random.random() < 0.7
+    reloads, sets = random.random() < 0.7, {"grains.setval": ["rack", id]}
     return random.choice(
         [
             state("file.managed", f"{FOLDER}/flag", id, contents="x"),
             state("file.absent", f"{FOLDER}/flag", id),
             state("file.managed", f"{FOLDER}/local", id, contents="{{ 'new' }}"),
-            state("module.run", id, id, **{"grains.setval": ["rack", id]}),
-            state("module.run", id, id, **{"grains.setval": ["rack", id]}, reload_pillar=reloads),
+            state("module.run", id, id, **sets),
+            state("module.run", id, id, **sets, reload_grains=True, reload_pillar=reloads),
             state("test.nop", id, id, reload_grains=reloads, reload_pillar=True),
         ]
     )
@@ -58,7 +68,7 @@ def case(random):
     states, files = {}, {}
     for number in range(random.randint(1, 3)):
         states |= change(random, f"change{number}") | templated(random, f"out{number}", files)
-    before = "echo '{{ db }}' > local"
+    before = "mkdir -p /etc/salt; touch /etc/salt/minion; echo '{{ db }}' > local"
     pillar = "site: {{ grains.get('rack', 'north') }}"
     # Each of Salt's runs here starts from the same grains, so there is no second run after a change.
     runs = ("dry", "first") if "grains.setval" in str(states) else Case.runs
