@@ -52,3 +52,11 @@ def case(random):
     states = state("file.managed", f"{FOLDER}/out", **arguments)
     files = FILES | {"t": steps(random) + GIVEN}
     return Case(states, files=files, pillar={"app": {"name": "shop"}}, runs=("first",))
+
+
+def reads_changed_pillar(difference):
+    sls = difference.case.sls
+    return "{{ pillar.app }}" in sls.partition("setdefault")[2]
+
+
+KNOWN = {"The variable `pillar` in an SLS file": reads_changed_pillar}
