@@ -85,9 +85,10 @@ impl<'a> Restorer<'a> {
         let usual = match entry.kind {
             Kind::Link(_) => return None,
             Kind::Folder => 0o777,
-            _ if entry.is_read_only && self.options.tool == Tool::Command => 0o444,
             _ => 0o666,
         };
+        let is_read_only = entry.is_read_only && self.options.tool == Tool::Command;
+        let usual = if is_read_only { usual & 0o555 } else { usual };
         match (self.options.modes, entry.mode) {
             (Modes::Ignored, _) => None,
             (_, None) => Some(usual & !self.umask),

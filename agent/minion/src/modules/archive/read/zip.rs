@@ -110,7 +110,7 @@ fn lzma<'a>(mut input: impl Read + 'a, size: u64) -> io::Result<impl Read + 'a> 
     input.read_exact(&mut header)?;
     let [_version, _, _length, _, properties @ ..] = header;
     let header = io::Cursor::new([&properties[..], &size.to_le_bytes()].concat());
-    Ok(LzmaReader::new_mem_limit(header.chain(input), MAX_DECODER_MEMORY >> 10, None)?)
+    LzmaReader::new_mem_limit(header.chain(input), MAX_DECODER_MEMORY >> 10, None)
 }
 
 fn describe(record: &Record<'_>, data: &mut dyn Read, options: &Options) -> Result<Entry> {
