@@ -138,7 +138,8 @@ pub(crate) fn entry_name(name: &OsStr) -> io::Result<&OsStr> {
     Err(io::Error::new(ErrorKind::InvalidInput, problem))
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::{
         fs,
