@@ -2,7 +2,7 @@
 //!
 //! | Modules | Their job |
 //! |---|---|
-//! | `test` | Holds the table of suites. `compat`, `fuzz`, `minimal` and `release_suites` have the longer ones |
+//! | `test` | Holds the table of suites. `compat`, `fuzz`, `minimal`, `oracle` and `release_suites` have the longer ones |
 //! | `dist`, `sizes` | Build the release archives, and measure programs against their budgets |
 //! | `flash` | Builds firmware, gives it an identity, and writes it to a probe, a file or QEMU |
 //! | `demo`, `bench` | Run a fleet on loopback, to show it or to measure it |
@@ -16,6 +16,7 @@ mod dist;
 mod flash;
 mod fuzz;
 mod minimal;
+mod oracle;
 mod release_suites;
 mod shell;
 mod sizes;
@@ -48,6 +49,11 @@ const VERBS: &[Verb] = &[
         name: "test",
         about: "Sets up what the suites need, then lints and runs them",
         run: test::run,
+    },
+    Verb {
+        name: "oracle",
+        about: "Runs chosen generated cases or tests of Salt's, with Salt as the judge",
+        run: oracle::run,
     },
     Verb { name: "dist", about: "Builds the release archives and SHA256SUMS", run: dist::run },
     Verb {

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::{
     flash::{board::BOARDS, firmware::MANIFEST},
     release_suites,
-    shell::{DENY_WARNINGS, Execute, cargo, on_path},
+    shell::{DENY_WARNINGS, Execute, cargo, command, on_path},
     sizes,
-    tools::{Unavailable, debian, rust, salt},
+    tools::{Unavailable, debian, oracle, rust, salt},
 };
 
 struct Suite {
@@ -21,7 +21,7 @@ struct Suite {
 }
 
 const SUITES: &[Suite] = &[
-    Suite { name: "lint", about: "rustfmt and clippy", long: false, run: lint },
+    Suite { name: "lint", about: "rustfmt, clippy and Ruff", long: false, run: lint },
     Suite { name: "unit", about: "Every test that needs only Rust", long: false, run: unit },
     Suite { name: "cross", about: "The minion compiles for Windows 7", long: false, run: cross },
     Suite {
@@ -48,6 +48,18 @@ const SUITES: &[Suite] = &[
         about: "Against a real Salt",
         long: false,
         run: |options| against_salt(options.salt_version, "salt_*"),
+    },
+    Suite {
+        name: "salt-tests",
+        about: "Salt's own tests, run on Skosh",
+        long: false,
+        run: |_| crate::oracle::salt_tests(&[]),
+    },
+    Suite {
+        name: "differential",
+        about: "Generated states and templates, on Salt and on Skosh",
+        long: false,
+        run: |_| crate::oracle::differential(&[]),
     },
     Suite {
         name: "compat",
@@ -101,6 +113,12 @@ const SUITES: &[Suite] = &[
         run: |options| against_salt(options.salt_version, "long_salt_*"),
     },
     Suite {
+        name: "differential-long",
+        about: "Ten times as many generated cases",
+        long: true,
+        run: |_| crate::oracle::differential(&["--times", "10"]),
+    },
+    Suite {
         name: "salt-older",
         about: "The salt suite against each older Salt that is supported",
         long: true,
@@ -115,6 +133,9 @@ const SUITES: &[Suite] = &[
 ];
 
 fn lint(_: &Options) -> Result<()> {
+    let ruff = oracle::ruff()?;
+    command(&ruff).args(["format", "--check", "tests/oracle"]).run()?;
+    command(&ruff).args(["check", "tests/oracle"]).run()?;
     rust::linters()?;
     cargo("fmt --all --check").run()?;
     cargo("fmt --check --manifest-path tests/fuzz/Cargo.toml").run()?;
@@ -212,7 +233,7 @@ fn salt_versions() -> String {
 fn usage() -> String {
     let line = |suite: &Suite| {
         let note = if suite.long { " (only when named)" } else { "" };
-        format!("  {:<12}{}{note}\n", suite.name, suite.about)
+        format!("  {:<19}{}{note}\n", suite.name, suite.about)
     };
     let suites: String = SUITES.iter().map(line).collect();
     let versions = salt_versions();
@@ -261,7 +282,7 @@ pub fn run(words: &[String]) -> Result<()> {
         };
         let why = result.err().map(|error| format!("  {error:#}")).unwrap_or_default();
         let seconds = start.elapsed().as_secs();
-        summary += &format!("\n{:<12}{verdict:<8}{seconds:>5} s{why}", suite.name);
+        summary += &format!("\n{:<19}{verdict:<8}{seconds:>5} s{why}", suite.name);
     }
     println!("{summary}");
     ensure!(failed.is_empty(), "these suites failed: {}", failed.join(", "));

@@ -20,6 +20,8 @@
 mod error;
 pub mod folder;
 mod launch;
+#[cfg(any(windows, test))]
+mod smbios;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(unix)]
@@ -65,6 +67,13 @@ pub struct Interface {
     pub is_up: bool,
     pub hardware: Vec<u8>,
     pub addresses: Vec<(std::net::IpAddr, u32)>,
+}
+
+impl Interface {
+    /// The hardware address as Salt writes it, such as `00:1b:21:3a:4f:5c`.
+    pub fn hardware_address(&self) -> String {
+        self.hardware.chunks(1).map(hex::encode).collect::<Vec<_>>().join(":")
+    }
 }
 
 /// Gives `Some(body)` on Windows. Elsewhere it gives `None`, and the body is not compiled.

@@ -4,6 +4,7 @@
 //! [`COMPARED_ELSEWHERE_OR_NOT_COMPARABLE`].
 
 use serde_json::{Value, json};
+use skosh_api::catalogue::{Systems, lacking_grain};
 use skosh_data::glob;
 use skosh_tests::salt::SaltMaster;
 
@@ -92,8 +93,7 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
 ];
 
 /// Grains that tell the two apart by design.
-const OWN_GRAINS: &[&str] =
-    &["id", "ipv4", "pid", "path", "cwd", "shell", "salt*", "python*", "server_id"];
+const OWN_GRAINS: &[&str] = &["id", "ipv4", "*path", "shell", "saltversion*", "server_id"];
 
 /// So that no one run of Python outlasts the kit's patience on a busy machine.
 const CALLS_AT_ONCE: usize = 6;
@@ -161,6 +161,14 @@ both('saltutil.kill_job', json.dumps([jid]))",
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
+    let [ours, salts] = [0, 1].map(|side| result["grains"][side]["ret"].as_object().unwrap());
+    let is_known_to_lack = |name: &str| lacking_grain(name).is_some_and(Systems::include_this_one);
+    let lacked: Vec<_> =
+        salts.keys().filter(|name| !ours.contains_key(*name) && !is_known_to_lack(name)).collect();
+    assert!(
+        lacked.is_empty(),
+        "Salt has these grains, and state.check would miss them: {lacked:?}"
+    );
 
     let [ours, salts] = [0, 1].map(|side| result["functions"][side]["ret"].as_array().unwrap());
     let is_covered = |name: &str| {

@@ -3,6 +3,7 @@
 pub mod cargo_fuzz;
 pub mod debian;
 pub mod emulators;
+pub mod oracle;
 pub mod probe_rs;
 pub mod qemu;
 pub mod release;

@@ -8,6 +8,7 @@
 //! there, in the order of the names, and write its body in the minion's folder of the same name.
 
 mod function;
+mod grains;
 mod modules;
 mod state;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use skosh_data::output::Format;
 
 pub use self::{
     function::{Function, GrainsNeeded},
+    grains::{SALT_VERSION, lacking_grain},
     state::{Arguments, COMMON_ARGUMENTS, State, TEMPLATE_ARGUMENTS},
 };
 

@@ -1,12 +1,22 @@
 //! Facts about the system, under the names of Salt's grains.
 
-use std::{ffi::CString, io, mem, net::IpAddr, ptr};
+use std::{env, ffi::CString, io, mem, ptr};
 
-use rustix::system::uname;
-use skosh_data::value::Map;
+use rustix::{
+    process::{getegid, geteuid},
+    system::uname,
+};
+use skosh_data::{
+    map,
+    value::{Map, Value},
+};
 
-pub use super::kernel::{memory, processors, release};
-use super::{c_text, pointer_text};
+pub use super::kernel::{hardware, init, memory, network, processors, release};
+use super::{
+    account::{Account, Group},
+    c_text, pointer_text,
+};
+use crate::Interface;
 
 pub fn kernel(grains: &mut Map) -> io::Result<()> {
     let names = uname();
@@ -17,10 +27,39 @@ pub fn kernel(grains: &mut Map) -> io::Result<()> {
     Ok(())
 }
 
-/// The addresses of every interface, loopback included.
-pub fn addresses() -> io::Result<Vec<IpAddr>> {
-    let all = super::machine::interfaces()?.into_iter();
-    Ok(all.flat_map(|interface| interface.addresses).map(|(address, _)| address).collect())
+/// The interfaces that grains tell of, loopback included.
+pub fn interfaces() -> io::Result<Vec<Interface>> {
+    super::machine::interfaces()
+}
+
+/// Whom this process runs as, and in what surroundings.
+pub fn process(grains: &mut Map) -> io::Result<()> {
+    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    grains.insert("uid", uid);
+    grains.insert("gid", gid);
+    grains.insert("username", Account::numbered(uid).map(|user| user.name));
+    grains.insert("groupname", Group::numbered(gid).map(|group| group.name));
+    grains.insert("shell", env::var("SHELL").unwrap_or_else(|_| "/bin/sh".into()));
+    grains.insert("ps", if cfg!(target_os = "macos") { "ps auxwww" } else { "ps -efHww" });
+    let mut named = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|it| env::var(it).ok());
+    let locale = named.find(|name| !name.is_empty()).unwrap_or_default();
+    grains.insert("locale_info", locale_info(&locale, &super::machine::zone_name()));
+    Ok(())
+}
+
+/// Python takes the locale `C`, and so also none at all, for `en_US.UTF-8`.
+fn locale_info(locale: &str, zone: &str) -> Value {
+    let name = locale.split('@').next().unwrap_or_default();
+    let (language, encoding) = name.split_once('.').unwrap_or((name, "ISO8859-1"));
+    let (language, encoding) = match language {
+        "" | "C" | "POSIX" => ("en_US", "UTF-8"),
+        _ if encoding.eq_ignore_ascii_case("utf8") => (language, "UTF-8"),
+        _ => (language, encoding),
+    };
+    map! {
+        "defaultlanguage" => language, "defaultencoding" => encoding,
+        "detectedencoding" => encoding.to_lowercase(), "timezone" => zone,
+    }
 }
 
 /// The resolver's canonical name for this host. A host that it does not know keeps its own name.

@@ -6,8 +6,9 @@ use std::{
 };
 
 use rustix::{process::RawPid, system::uname};
-use skosh_data::value::Map;
+use skosh_data::value::{Map, Value};
 
+pub use super::linux_facts::{hardware, init, network};
 use super::{c_text, decode_output, distribution, tree::Process};
 
 /// The most groups that a process can be in.
@@ -44,6 +45,8 @@ pub fn processors(grains: &mut Map) -> io::Result<()> {
     grains.insert("num_cpus", fields(&text, "processor").count().max(1) as i64);
     let model = ["model name", "Processor"].iter().find_map(|name| fields(&text, name).next());
     grains.insert("cpu_model", model.unwrap_or("Unknown"));
+    let flags = ["flags", "Features"].iter().find_map(|name| fields(&text, name).next());
+    grains.insert("cpu_flags", flags.unwrap_or_default().split_whitespace().collect::<Value>());
     Ok(())
 }
 

@@ -12,14 +12,24 @@ pub use super::account::{Account, Group};
 use super::{check, pointer_text};
 use crate::Interface;
 
-/// How many seconds the local time is ahead of UTC.
-pub fn utc_offset() -> i64 {
+fn local_time() -> libc::tm {
     // SAFETY: a `tm` may be all zeros, and is there to be filled.
     unsafe {
         let mut local: libc::tm = mem::zeroed();
         libc::localtime_r(&libc::time(ptr::null_mut()), &mut local);
-        (local.tm_gmtoff as i32).into()
+        local
     }
+}
+
+/// How many seconds the local time is ahead of UTC.
+pub fn utc_offset() -> i64 {
+    (local_time().tm_gmtoff as i32).into()
+}
+
+/// The local time zone's short name at present, such as `CEST`.
+pub(super) fn zone_name() -> String {
+    // SAFETY: the name is null or a string that the C library keeps.
+    unsafe { super::pointer_text(local_time().tm_zone) }
 }
 
 fn proc(name: &str) -> io::Result<String> {

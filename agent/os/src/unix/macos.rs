@@ -61,6 +61,19 @@ pub fn memory(grains: &mut Map) -> io::Result<()> {
     Ok(())
 }
 
+pub fn hardware(_grains: &mut Map) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn init(grains: &mut Map) -> io::Result<()> {
+    grains.insert("init", "launchd");
+    Ok(())
+}
+
+pub fn network(_grains: &mut Map) -> io::Result<()> {
+    Ok(())
+}
+
 pub(super) fn processes() -> Vec<Process> {
     let mut pids: Vec<RawPid> = vec![0; MAX_PROCESSES];
     let size = size_of_val(pids.as_slice()) as c_int;

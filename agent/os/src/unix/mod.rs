@@ -16,6 +16,8 @@ mod tree;
 mod distribution;
 #[cfg(not(target_os = "macos"))]
 mod linux;
+#[cfg(not(target_os = "macos"))]
+mod linux_facts;
 #[cfg(target_os = "macos")]
 mod macos;
 

@@ -1,7 +1,7 @@
 //! Facts about Windows, under the names of Salt's grains. Nothing here asks WMI, which breaks and
 //! hangs on the very machines that most need managing.
 
-use std::{io, net::IpAddr, ptr::null};
+use std::{env, io, ptr::null};
 
 use skosh_data::value::{Map, Value};
 use windows_sys::{
@@ -18,17 +18,19 @@ use windows_sys::{
         Networking::WinSock::{AF_INET, AF_INET6, AF_UNSPEC, SOCKADDR, SOCKADDR_IN, SOCKADDR_IN6},
         System::SystemInformation::{
             ComputerNameDnsFullyQualified, GetComputerNameExW, GetNativeSystemInfo,
-            GlobalMemoryStatusEx, MEMORYSTATUSEX, OSVERSIONINFOEXW, PROCESSOR_ARCHITECTURE_AMD64,
-            PROCESSOR_ARCHITECTURE_ARM64, SYSTEM_INFO,
+            GetSystemFirmwareTable, GlobalMemoryStatusEx, MEMORYSTATUSEX, OSVERSIONINFOEXW,
+            PROCESSOR_ARCHITECTURE_AMD64, PROCESSOR_ARCHITECTURE_ARM64, SYSTEM_INFO,
         },
     },
 };
 
 use super::{check, check_code, fetch_text, registry::KeyPath};
-use crate::{Interface, release_part};
+use crate::{Interface, release_part, smbios};
 
 /// The most bytes that the list of network adapters may take.
 const MAX_ADAPTERS_SIZE: usize = 4 * 1024 * 1024;
+/// The most bytes that the firmware's description of the machine may take.
+const MAX_FIRMWARE_TABLE_SIZE: usize = 256 * 1024;
 /// Windows 11 calls itself 10 in the registry, and differs only by its build.
 const FIRST_BUILD_OF_11: u32 = 22_000;
 const WORKSTATION: u8 = 1;
@@ -138,13 +140,42 @@ pub fn memory(grains: &mut Map) -> io::Result<()> {
     Ok(())
 }
 
-/// The addresses of every adapter that is up, loopback included.
-pub fn addresses() -> io::Result<Vec<IpAddr>> {
-    let up = interfaces()?.into_iter().filter(|interface| interface.is_up);
-    Ok(up.flat_map(|interface| interface.addresses).map(|(address, _)| address).collect())
+pub fn hardware(grains: &mut Map) -> io::Result<()> {
+    let provider = u32::from_be_bytes(*b"RSMB");
+    let mut table = vec![0_u8; MAX_FIRMWARE_TABLE_SIZE];
+    // SAFETY: the buffer has room for as many bytes as the call is told.
+    let length = unsafe {
+        GetSystemFirmwareTable(provider, 0, table.as_mut_ptr().cast(), table.len() as u32)
+    };
+    // Windows puts eight bytes of its own before the firmware's.
+    let found = table.get(8..length as usize);
+    smbios::describe(grains, found.unwrap_or_default());
+    found.map(drop).ok_or_else(|| io::Error::other("the firmware's table cannot be read"))
 }
 
+pub fn init(grains: &mut Map) -> io::Result<()> {
+    grains.insert("init", "Windows");
+    Ok(())
+}
+
+/// As in Salt, Windows has no grains of name servers or routes.
+pub fn network(_grains: &mut Map) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn process(grains: &mut Map) -> io::Result<()> {
+    grains.insert("username", super::user_name());
+    grains.insert("shell", env::var("COMSPEC").unwrap_or(r"C:\Windows\system32\cmd.exe".into()));
+    grains.insert("ps", "tasklist.exe");
+    Ok(())
+}
+
+/// The adapters that grains tell of: those that are up, loopback included.
 pub fn interfaces() -> io::Result<Vec<Interface>> {
+    Ok(adapters()?.into_iter().filter(|interface| interface.is_up).collect())
+}
+
+pub fn adapters() -> io::Result<Vec<Interface>> {
     let skip = GAA_FLAG_SKIP_ANYCAST | GAA_FLAG_SKIP_MULTICAST | GAA_FLAG_SKIP_DNS_SERVER;
     // The buffer is made of `u64`, for the alignment that the list needs.
     let mut list = vec![0_u64; 2048];

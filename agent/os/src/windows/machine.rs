@@ -22,7 +22,7 @@ use windows_sys::Win32::{
     },
 };
 
-pub use super::facts::interfaces;
+pub use super::facts::adapters as interfaces;
 use super::{check, files::wide_path, pointer_text};
 
 /// How many seconds the local time is ahead of UTC.

@@ -22,9 +22,9 @@ fn netmask(prefix: u32) -> u32 {
 
 fn interfaces(_: &JobContext) -> FunctionResult {
     let mut all = Map::new();
-    for Interface { name, is_up, hardware, addresses } in
-        machine::interfaces().map_err(|error| error.to_string())?
-    {
+    for interface in machine::interfaces().map_err(|error| error.to_string())? {
+        let hardware = interface.hardware_address();
+        let Interface { name, is_up, addresses, .. } = interface;
         let (mut inet, mut inet6) = (Vec::new(), Vec::new());
         for (address, prefix) in addresses {
             match address {
@@ -49,10 +49,9 @@ fn interfaces(_: &JobContext) -> FunctionResult {
                 }
             }
         }
-        let hardware: Vec<_> = hardware.chunks(1).map(hex::encode).collect();
         let mut about = Map::new();
         about.insert("up", is_up);
-        about.insert("hwaddr", hardware.join(":"));
+        about.insert("hwaddr", hardware);
         for (family, list) in
             [("inet", inet), ("inet6", inet6)].into_iter().filter(|(_, list)| !list.is_empty())
         {

@@ -1,42 +1,48 @@
 //! What the minion says about its machine, with Salt's names and values.
 //!
-//! Grains come from the operating system and never from another program. Each source is asked on a
-//! thread of its own under a deadline. One that fails or hangs is named in `skosh_errors`, with the
-//! reason, and costs only its own grains.
+//! Grains come from the operating system, and none needs another program to be there. Each source
+//! is asked on a thread of its own under a deadline. One that fails or hangs is named in
+//! `skosh_errors`, with the reason, and costs only its own grains.
 
+mod network;
 mod source;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    io,
-    net::IpAddr,
+    env, io,
     time::{Duration, Instant},
 };
 
+use skosh_api::catalogue::SALT_VERSION;
+use skosh_core::wire::MAX_GRAINS;
 use skosh_data::value::{Map, Value};
 use skosh_host::settings::MinionSettings;
 use skosh_os::facts;
 
-use self::source::Source;
+use self::{network::insert_names, source::Source};
+use super::files::hash;
 
 /// How long a start may wait for the sources that normally answer at once.
 const QUICK_DEADLINE: Duration = Duration::from_secs(1);
 /// How long any source, the resolver included, may take.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// The bytes that are kept free for `id` and `skosh_errors`, which are added last.
+const ROOM_FOR_ERRORS: usize = 2048;
 
 static KERNEL: Source = Source::new("kernel", facts::kernel);
 static RELEASE: Source = Source::new("os", facts::release);
 static PROCESSORS: Source = Source::new("num_cpus", facts::processors);
 static MEMORY: Source = Source::new("mem_total", facts::memory);
-static ADDRESSES: Source = Source::new("ipv4", addresses);
-static RESOLVER: Source = Source::new("fqdn", |grains| {
-    insert_names(grains, &facts::full_name()?);
-    Ok(())
-});
+static HARDWARE: Source = Source::new("virtual", facts::hardware);
+static INIT: Source = Source::new("init", facts::init);
+static PROCESS: Source = Source::new("username", process);
+static ADDRESSES: Source = Source::new("ipv4", network::addresses);
+static RESOLVER: Source = Source::new("fqdn", network::resolve);
 
 /// The resolver stands last, so that a quick gathering can leave it out.
-static SOURCES: [&Source; 6] = [&KERNEL, &RELEASE, &PROCESSORS, &MEMORY, &ADDRESSES, &RESOLVER];
+static SOURCES: [&Source; 9] =
+    [&KERNEL, &RELEASE, &PROCESSORS, &MEMORY, &HARDWARE, &INIT, &PROCESS, &ADDRESSES, &RESOLVER];
 
 /// The host's full name if the resolver gives one in time, else the name that the host was given.
 pub async fn default_id() -> String {
@@ -80,6 +86,9 @@ async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &
     let mut grains = Map::new();
     let host = skosh_os::host_name();
     grains.insert("skoshversion", crate::build_info::version());
+    grains.insert("saltversion", SALT_VERSION.map(|part| part.to_string()).join("."));
+    grains.insert("saltversioninfo", Value::from_iter(SALT_VERSION));
+    grains.insert("server_id", server_id(id));
     insert_names(&mut grains, &host);
     grains.insert("localhost", host.as_str());
     grains.insert("nodename", host);
@@ -93,6 +102,12 @@ async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &
             errors.insert(name, error);
         }
     }
+    // A master takes none of the grains if they are too long, and these few can make them so.
+    let length = |grains: &Map| Value::from(grains.clone()).encode().len();
+    if length(&grains) + length(fixed) > MAX_GRAINS - ROOM_FOR_ERRORS {
+        network::BY_INTERFACE.iter().for_each(|name| drop(grains.remove(name)));
+        errors.insert("ip_interfaces", "left out, since the grains would be too long");
+    }
     if !errors.is_empty() {
         grains.insert("skosh_errors", errors);
     }
@@ -101,23 +116,17 @@ async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &
     grains
 }
 
-fn insert_names(grains: &mut Map, full_name: &str) {
-    let (host, domain) = full_name.split_once('.').unwrap_or((full_name, ""));
-    grains.insert("fqdn", full_name);
-    grains.insert("host", host);
-    grains.insert("domain", domain);
+/// The grains of this program and its process.
+fn process(grains: &mut Map) -> io::Result<()> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).map(|folder| folder.to_string_lossy().into_owned());
+    grains.insert("systempath", folders.collect::<Value>());
+    grains.insert("path", &*path.to_string_lossy());
+    facts::process(grains)
 }
 
-fn addresses(grains: &mut Map) -> io::Result<()> {
-    insert_addresses(grains, facts::addresses()?);
-    Ok(())
-}
-
-fn insert_addresses(grains: &mut Map, mut addresses: Vec<IpAddr>) {
-    addresses.sort_unstable();
-    addresses.dedup();
-    for (name, is_ipv4) in [("ipv4", true), ("ipv6", false)] {
-        let family = addresses.iter().filter(|address| address.is_ipv4() == is_ipv4);
-        grains.insert(name, family.map(IpAddr::to_string).collect::<Value>());
-    }
+/// Salt's number for an id, which trees use to spread their machines' schedules.
+fn server_id(id: &str) -> u32 {
+    let [.., a, b, c, d] = hash::sha256(id.as_bytes());
+    u32::from_be_bytes([a, b, c, d]) & i32::MAX as u32
 }

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use skosh_data::map;
+use skosh_data::{map, output::python_str};
+use skosh_os::Interface;
 use smol::block_on;
 
 use super::*;
@@ -97,12 +98,44 @@ fn the_default_id_is_the_full_name_if_there_is_a_good_one_in_time() {
     assert_eq!(block_on(id_from(&HUNG, Duration::from_millis(1))), skosh_os::host_name());
 }
 
+fn interface(name: &str, addresses: &[&str]) -> Interface {
+    let addresses = addresses.iter().map(|address| (address.parse().unwrap(), 8)).collect();
+    Interface { name: name.into(), is_up: true, hardware: vec![2, 0, 0, 0, 0, 0xab], addresses }
+}
+
 #[test]
-fn addresses_are_sorted_by_number_without_repeats() {
-    let found = ["127.0.0.10", "fe80::1", "127.0.0.9", "::1", "127.0.0.10"];
+fn addresses_are_sorted_by_number_without_repeats_and_listed_by_interface() {
+    let interfaces = [
+        interface("a", &["fe80::1", "127.0.0.10"]),
+        interface("b", &["127.0.0.9", "::1", "127.0.0.10"]),
+    ];
     let mut grains = Map::new();
-    insert_addresses(&mut grains, found.map(|address| address.parse().unwrap()).into());
-    let list = |addresses: [&str; 2]| addresses.into_iter().collect::<Value>();
-    let (ipv4, ipv6) = (list(["127.0.0.9", "127.0.0.10"]), list(["::1", "fe80::1"]));
-    assert_eq!(Value::Map(grains), map! { "ipv4" => ipv4, "ipv6" => ipv6 });
+    network::insert_interfaces(&mut grains, &interfaces);
+    let shown = |name| python_str(grains.get(name).unwrap());
+    assert_eq!(shown("ipv4"), "['127.0.0.9', '127.0.0.10']");
+    assert_eq!(shown("ipv6"), "['::1', 'fe80::1']");
+    assert_eq!(shown("ip6_interfaces"), "{'a': ['fe80::1'], 'b': ['::1']}");
+    assert!(shown("ip_interfaces").starts_with("{'a': ['127.0.0.10', 'fe80::1'], "));
+    assert!(shown("hwaddr_interfaces").starts_with("{'a': '02:00:00:00:00:ab', "));
+}
+
+#[test]
+fn a_thousand_interfaces_cost_only_the_grains_that_list_them() {
+    static MANY: Source = Source::new("ipv4", |grains| {
+        let all: Vec<_> =
+            (0..1000).map(|n| interface(&format!("veth{n:07}"), &["fe80::1"])).collect();
+        network::insert_interfaces(grains, &all);
+        Ok(())
+    });
+    let grains = block_on(gather_from(&[&MANY], PATIENCE, "a", &Map::new()));
+    assert_eq!(grains.get("ip_interfaces"), None);
+    assert_eq!(grains.get("ipv6"), Some(&vec!["fe80::1".into()].into()));
+    assert!(grains.get("skosh_errors").unwrap().get("ip_interfaces").is_some());
+}
+
+#[test]
+fn an_id_has_the_number_and_skosh_the_version_that_salt_gives() {
+    let grains = block_on(gather_from(&[], PATIENCE, "a", &Map::new()));
+    let shown = ["server_id", "saltversion", "saltversioninfo"].map(|it| grains.get(it).unwrap());
+    assert_eq!(shown.map(python_str), ["804145339", "3008.6", "[3008, 6]"]);
 }

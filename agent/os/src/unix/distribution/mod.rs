@@ -57,6 +57,9 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
     let codename = field("VERSION_CODENAME", "DISTRIB_CODENAME");
     let mut codename = codename.or_else(|| value(&file, "PRETTY_NAME")).unwrap_or_default();
 
+    let lsb_id = value(&lsb, "DISTRIB_ID").unwrap_or_else(|| full_name.clone());
+    let lsb_codename = codename.clone();
+
     if value(&file, "CPE_NAME").is_some_and(|cpe| cpe.contains("suse:")) {
         os = "SUSE".into();
         if full_name == "openSUSE Leap" {
@@ -75,6 +78,16 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
     }
     if release.is_empty() && os == "Debian" {
         release = text("/etc/debian_version").unwrap_or_default().trim().into();
+    }
+
+    let lsb_grains = [
+        ("lsb_distrib_id", lsb_id),
+        ("lsb_distrib_release", release.clone()),
+        ("lsb_distrib_codename", lsb_codename),
+        ("lsb_distrib_description", value(&lsb, "DISTRIB_DESCRIPTION").unwrap_or_default()),
+    ];
+    for (name, text) in lsb_grains.into_iter().filter(|(_, text)| !text.is_empty()) {
+        grains.insert(name, text);
     }
 
     let family = FAMILIES.iter().find(|(_, members)| members.split(',').any(|name| name == os));

@@ -1,0 +1,41 @@
+//! `cargo xtask oracle`: the two suites in which a real Salt judges Skosh.
+
+use anyhow::{Context, Result, bail};
+
+use crate::{
+    shell::{Execute, command, own_program},
+    tools::{Unavailable, debian, oracle},
+};
+
+/// The tools that the cases and Salt's states call.
+const PACKAGES: [&str; 9] =
+    ["bzip2", "cron", "dpkg-dev", "gnupg", "iproute2", "procps", "unzip", "xz-utils", "zip"];
+
+/// The first word names the suite, which takes the others as its own options.
+pub fn run(words: &[String]) -> Result<()> {
+    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["differential", options @ ..] => differential(options),
+        ["salt-tests", options @ ..] => salt_tests(options),
+        _ => bail!("usage: cargo xtask oracle differential|salt-tests [--help | OPTIONS]"),
+    }
+}
+
+pub fn differential(options: &[&str]) -> Result<()> {
+    run_module("oracle.differential", options)
+}
+
+pub fn salt_tests(options: &[&str]) -> Result<()> {
+    run_module("oracle.salt_tests", options)
+}
+
+fn run_module(module: &str, options: &[&str]) -> Result<()> {
+    let isolated = command("unshare").args(["--mount", "--net", "true"]).read();
+    isolated.context(Unavailable("it takes root on Linux, to make namespaces".into()))?;
+    debian::require(&PACKAGES)?;
+    let mut python = oracle::python()?;
+    if std::env::var_os("SKOSH_TEST_PROGRAMS").is_none() {
+        let minion = own_program("skosh-minion")?;
+        python.env("SKOSH_TEST_PROGRAMS", minion.parent().context("a program has no folder")?);
+    }
+    python.args(["-m", module]).args(options).run()
+}
