@@ -11,6 +11,7 @@
 //! - [`output`] prints values as Salt's outputters and Python do.
 //! - [`args`] types the words of a command line, [`traverse`] follows a path such as `a:b:0`, and
 //!   [`merge`] lays one map over another.
+//! - [`os_family`] knows which of Salt's families each operating system belongs to.
 
 pub mod args;
 pub mod calendar;
@@ -18,6 +19,7 @@ pub mod encoding;
 pub mod glob;
 pub mod json;
 pub mod merge;
+pub mod os_family;
 pub mod output;
 #[cfg(feature = "regex")]
 pub mod path_filter;

@@ -59,11 +59,6 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     const DEFAULT: Self = Self { jinja: true, json: false, gpg: false };
 
-    /// Reads a first line such as `#!jinja|yaml`, which is also the default.
-    pub(crate) fn from_header(text: &str) -> Result<Self, Error> {
-        Self::DEFAULT.unless_named_in(text)
-    }
-
     /// The renderers that the first line of `text` names, or else these.
     pub(crate) fn unless_named_in(self, text: &str) -> Result<Self, Error> {
         let line = text.lines().next().and_then(|line| line.strip_prefix("#!"));

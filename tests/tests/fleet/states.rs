@@ -163,6 +163,11 @@ fn a_tree_is_checked_with_no_master_running() {
         "{found:?}"
     );
     assert_eq!(json(&check(&["other", "--out=json"]))["errors"], 1);
+    master.write("srv/pillar/top.sls", "base:\n  'G@os:Some Other Linux': []\n");
+    master.write("srv/salt/good.sls", "a: pkg.installed\n");
+    let found = check(&["os_family=Arch"]).stdout;
+    assert!(found.starts_with("good.sls:1: error: the package manager of Arch"), "{found}");
+    assert!(found.contains("pillar:top.sls:2: error: the target 'G@os:Some Other"), "{found}");
     assert!(check(&["nowhere"]).stderr.contains("nowhere is not a folder"));
 }
 

@@ -93,12 +93,17 @@ impl Arguments {
     /// Whether the state must fail when its argument `name`, of this group, has this value. A value
     /// that asks for nothing passes. So does a `win_` argument on other systems, as in Salt.
     pub fn refuses(&self, name: &str, value: &Value) -> bool {
+        self.refuses_on(cfg!(windows), name, value)
+    }
+
+    /// As [`refuses`](Self::refuses), on a system that need not be this one.
+    pub fn refuses_on(&self, is_windows: bool, name: &str, value: &Value) -> bool {
         let asks = match self {
             Refused(_) => is_truthy(value),
             RefusedIfOff(_) => *value != Value::Nil && !is_truthy(value),
             _ => false,
         };
-        asks && (cfg!(windows) || !name.starts_with("win_"))
+        asks && (is_windows || !name.starts_with("win_"))
     }
 }
 

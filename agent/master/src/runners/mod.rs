@@ -167,8 +167,14 @@ pub(crate) const RUNNERS: &[Runner] = &[
     },
     Runner {
         name: STATE_CHECK,
-        parameters: &[optional("dir"), optional("saltenv")],
-        help: "What in a state tree would not work here, by file and line",
+        parameters: &[
+            optional("dir"),
+            optional("saltenv"),
+            optional("pillar_dir"),
+            optional("os"),
+            optional("os_family"),
+        ],
+        help: "What in a tree of states or its pillar would not work here, by file and line",
         start: None,
     },
     Runner {

@@ -1,152 +1,130 @@
-//! Finds state declarations by their indentation, in text that would be YAML if it did not hold
-//! every branch of each `if`.
+//! Finds the declarations of states in an outline.
 
-use skosh_api::catalogue::TEMPLATE_ARGUMENTS;
+use skosh_data::{output::python_str, value::Value};
 
-use super::{COMPUTED, Checker, Severity};
-use crate::{requisites, tree};
+use super::{
+    Checker,
+    lines::{Group, Line, groups},
+    outline::COMPUTED,
+};
+use crate::{render::entry, tree};
 
-/// One `key: value`, `- key: value` or `- word`.
-struct Line<'a> {
-    number: usize,
-    indent: usize,
-    is_item: bool,
-    key: &'a str,
-    /// This is `None` if the line has no colon.
-    value: Option<&'a str>,
+pub(super) struct Declaration {
+    pub(super) line: usize,
+    pub(super) id: String,
+    /// The state's full name, such as `file.managed`.
+    pub(super) state: String,
+    pub(super) arguments: Vec<Argument>,
 }
 
-fn unquoted(text: &str) -> &str {
-    text.trim().trim_matches(['"', '\''])
+pub(super) struct Argument {
+    pub(super) line: usize,
+    pub(super) name: String,
+    /// This is `None` if a template decides it.
+    pub(super) value: Option<Value>,
 }
 
-impl<'a> Line<'a> {
-    fn parse((index, text): (usize, &'a str)) -> Option<Self> {
-        let content = text.trim_start();
-        let indent = text.len() - content.len();
-        let content = content.split(" #").next()?.trim_end();
-        // A line that holds only a `{{ }}` may expand to anything at any depth, so it is skipped.
-        if content.starts_with('#') || content.trim_matches([COMPUTED, ' ']).is_empty() {
-            return None;
-        }
-        let item = content.strip_prefix("- ");
-        let content = item.unwrap_or(content);
-        let pair = content.strip_suffix(':').filter(|key| !key.contains(": ")).map(|key| (key, ""));
-        let (key, value) = pair.or(content.split_once(": ")).unzip();
-        let (key, value) = (unquoted(key.unwrap_or(content)), value.map(unquoted));
-        Some(Self { number: index + 1, indent, is_item: item.is_some(), key, value })
-    }
-}
-
-/// Groups the lines: each line at the level of the first, with the lines that are nested under it.
-fn groups<'a>(lines: &'a [Line<'a>]) -> Vec<(&'a Line<'a>, &'a [Line<'a>])> {
-    let (mut groups, mut rest) = (Vec::new(), lines);
-    while let Some((head, tail)) = rest.split_first() {
-        let is_under = |line: &&Line| {
-            line.indent > head.indent || line.indent == head.indent && line.is_item && !head.is_item
+impl Declaration {
+    /// `key` is `file.managed`, or else `file` with the function among the bare `words`.
+    fn new(
+        at: &Line<'_>,
+        id: &str,
+        key: &str,
+        words: &[&str],
+        arguments: Vec<Argument>,
+    ) -> Option<Self> {
+        let (module, function) = key.split_once('.').or(words.first().map(|word| (key, *word)))?;
+        let is_name = |text: &str| {
+            text.starts_with(char::is_alphabetic)
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        let (under, after) = tail.split_at(tail.iter().take_while(is_under).count());
-        groups.push((head, under));
-        rest = after;
+        let state =
+            (is_name(module) && is_name(function)).then(|| format!("{module}.{function}"))?;
+        Some(Self { line: at.number, id: id.to_owned(), state, arguments })
     }
-    groups
+
+    /// Reads one that is written with an argument on each line.
+    fn in_block(id: &str, group: Group<'_>) -> Option<Self> {
+        let (pairs, words): (Vec<_>, Vec<_>) =
+            group.children().into_iter().partition(|item| item.head.value.is_some());
+        let words = words.iter().filter(|word| word.head.is_item).map(|word| word.head.key);
+        let argument = |item: Group<'_>| Argument::new(item.head, item.head.key, item.value());
+        let arguments = pairs.into_iter().map(argument).collect();
+        Self::new(group.head, id, group.head.key, &words.collect::<Vec<_>>(), arguments)
+    }
+
+    /// Reads one that is written in brackets.
+    fn in_flow(at: &Line<'_>, id: &str, key: &str, items: &Value) -> Option<Self> {
+        let items = items.as_list()?;
+        let words: Vec<_> = items.iter().filter_map(Value::as_str).collect();
+        let argument = |(name, value): (&str, &Value)| Argument::new(at, name, Some(value.clone()));
+        Self::new(at, id, key, &words, items.iter().filter_map(entry).map(argument).collect())
+    }
+
+    pub(super) fn argument(&self, name: &str) -> Option<&Argument> {
+        self.arguments.iter().find(|argument| argument.name == name)
+    }
 }
 
-fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+impl Argument {
+    fn new(at: &Line<'_>, name: &str, value: Option<Value>) -> Self {
+        let value = value.filter(|it| !it.as_str().is_some_and(|text| text.contains(COMPUTED)));
+        Self { line: at.number, name: name.to_owned(), value }
+    }
+
+    pub(super) fn text(&self) -> Option<&str> {
+        self.value.as_ref()?.as_str()
+    }
+}
+
+/// The declarations under one ID.
+fn declarations(group: Group<'_>) -> Vec<Declaration> {
+    let (head, id) = (group.head, group.head.key);
+    match head.value {
+        Some(flow) if flow.starts_with('{') => {
+            let states = group.value().and_then(|it| it.as_map().cloned()).unwrap_or_default();
+            let read = |(key, items): &_| Declaration::in_flow(head, id, &python_str(key), items);
+            states.iter().filter_map(read).collect()
+        }
+        Some(key) if key.contains('.') => {
+            Vec::from_iter(Declaration::new(head, id, key, &[], Vec::new()))
+        }
+        _ => {
+            let read = |state: Group<'_>| match state.head.value {
+                _ if state.head.is_item => None,
+                Some(flow) if flow.starts_with('[') => {
+                    let items = state.value().unwrap_or(Value::List(Vec::new()));
+                    Declaration::in_flow(state.head, id, state.head.key, &items)
+                }
+                None | Some("") => Declaration::in_block(id, state),
+                Some(_) => None,
+            };
+            group.children().into_iter().filter_map(read).collect()
+        }
+    }
 }
 
 impl Checker<'_> {
-    pub(super) fn states(&mut self, outline: &str) {
-        let lines: Vec<Line> = outline.lines().enumerate().filter_map(Line::parse).collect();
-        for (id, body) in groups(&lines) {
-            match id.key {
-                "include" | "exclude" => {}
-                "extend" => groups(body).into_iter().for_each(|(id, body)| self.id(id, body)),
-                _ => self.id(id, body),
-            }
-        }
-    }
-
-    fn id(&mut self, id: &Line, body: &[Line]) {
-        if let Some((state, function)) = id.value.and_then(|value| value.split_once('.')) {
-            self.declaration(id.number, state, function, &[]);
-        }
-        for (head, under) in groups(body).into_iter().filter(|(head, _)| !head.is_item) {
-            let items = groups(under);
-            let listed = items.iter().find(|(item, _)| item.is_item && item.value.is_none());
-            let name = head.key.split_once('.').or(listed.map(|(item, _)| (head.key, item.key)));
-            if let Some((state, function)) =
-                name.filter(|_| head.value.is_none_or(|it| it.is_empty() || it.starts_with('[')))
-            {
-                self.declaration(head.number, state, function, &items);
-            }
-        }
-    }
-
-    fn declaration(
-        &mut self,
-        line: usize,
-        state: &str,
-        function: &str,
-        items: &[(&Line, &[Line])],
-    ) {
-        if !is_name(state) || !is_name(function) || !state.starts_with(char::is_alphabetic) {
-            return;
-        }
-        self.report.states += 1;
-        let name = format!("{state}.{function}");
-        let Some(entry) = self.catalogue.state(&name) else {
-            return self.error(line, format!("the state '{name}' is not supported"));
-        };
-        let (before, takes_templates) = (self.report.findings.len(), entry.templated);
-        let is_templated = takes_templates && items.iter().any(|(item, _)| item.key == "template");
-        for (item, _) in items {
-            let Line { number, key, value: Some(value), .. } = **item else { continue };
-            let is_literal = !value.is_empty() && !value.contains(COMPUTED);
-            match key {
-                _ if key.contains(COMPUTED) => {}
-                "template"
-                    if takes_templates
-                        && is_literal
-                        && !["jinja", "None", "null", "False", "false"].contains(&value) =>
-                {
-                    self.error(number, format!("the template engine '{value}' is not supported"));
+    pub(super) fn states(&mut self, lines: &[Line<'_>]) {
+        for group in groups(lines) {
+            let ids = match group.head.key {
+                "include" => {
+                    self.includes(group);
+                    continue;
                 }
-                "source" if is_templated && is_literal => {
-                    let stored = tree::parse_salt_url(value, "").and_then(Result::ok);
-                    self.templates.extend(stored.map(|(_, path)| path));
-                }
-                "name" if state == "module" && is_literal => self.minion_function(value, number),
-                _ if state == "module" && key.contains('.') => self.minion_function(key, number),
-                "name" | "names" | "order" => {}
-                _ if requisites::is_requisite(key)
-                    || takes_templates && TEMPLATE_ARGUMENTS.contains(&key) => {}
-                _ => match entry.argument(key) {
-                    Some(group) if group.is_refused() => {
-                        self.error(
-                            number,
-                            format!("the argument '{key}' of {name} is not supported"),
-                        );
-                    }
-                    Some(_) => {}
-                    None => {
-                        self.note(
-                            Severity::Warning,
-                            number,
-                            format!("{name} has no argument '{key}'"),
-                        );
-                    }
-                },
-            }
+                "exclude" => continue,
+                "extend" => group.children(),
+                _ => vec![group],
+            };
+            ids.into_iter().flat_map(declarations).for_each(|it| self.declaration(&it));
         }
-        let mut own = self.report.findings.iter().skip(before);
-        self.report.working_states += usize::from(own.all(|it| it.severity != Severity::Error));
     }
 
-    fn minion_function(&mut self, name: &str, line: usize) {
-        if self.catalogue.function(name).is_none() {
-            self.error(line, format!("the function '{name}' is not supported"));
+    fn includes(&mut self, group: Group<'_>) {
+        for item in group.children().into_iter().filter(|item| item.head.value.is_none()) {
+            if let Some(name) = tree::resolve_include(item.head.key, &self.path) {
+                self.expect_sls(item.head.number, name.trim_end_matches('.'));
+            }
         }
     }
 }

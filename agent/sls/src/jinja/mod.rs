@@ -31,7 +31,6 @@ use std::{
 use error::{Error, Place, Result};
 use filters::Environment;
 pub(crate) use filters::hex_digest;
-use minijinja::machinery::{Span, Token};
 use modules::Salt;
 pub(crate) use modules::runs_on_master;
 pub use options::{JinjaOptions, JinjaSettings};
@@ -207,8 +206,6 @@ impl Loader<'_> {
         Ok(self.templates.entry(path).or_insert(template).clone())
     }
 }
-
-pub(crate) type Tokens<'a> = [(Token<'a>, Span)];
 
 /// Checks templates without rendering them.
 pub(crate) struct Grammar(JinjaOptions);

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use skosh_data::value::Map;
+use skosh_data::{os_family, value::Map};
 
 use super::{decode_output, facts};
 
@@ -17,22 +17,6 @@ const MAX_RELEASE_SIZE: u64 = 16 * 1024;
 const NAMES: &str = "redhatente=RedHat,oracleserv=OEL,amazonami=Amazon,almalinux=AlmaLinux,\
     cloudlinux=CloudLinux,scientific=ScientificLinux,alibabaclo=Alinux,sles=SUSE,linuxmint=Mint,\
     pop!_os=Pop,manjaro=Manjaro,archarm=Arch ARM,gentoobase=Gentoo";
-
-/// The `os_family` grain, by `os`. Any other system is a family of its own.
-const FAMILIES: [(&str, &str); 4] = [
-    (
-        "Debian",
-        "Ubuntu,Raspbian,Mint,Pop,Devuan,Kali,OSMC,Mendel,Linaro,Cumulus,TurnKey,Trisquel,Deepin,\
-         antiX,Univention,Parrot OS,KDE neon,elementary OS",
-    ),
-    (
-        "RedHat",
-        "Fedora,CentOS,CentOS Stream,Rocky,AlmaLinux,Amazon,OEL,CloudLinux,ScientificLinux,Alinux,\
-         Virtuozzo,openEuler,Sangoma,XCP-ng,XenServer",
-    ),
-    ("Suse", "SUSE,SLED,SLES_SAP,openSUSE,openSUSE Leap,openSUSE Tumbleweed"),
-    ("Arch", "Arch ARM,Manjaro,EndeavourOS"),
-];
 
 /// Reads at most so many bytes of a file.
 type Read<'a> = &'a dyn Fn(&str, u64) -> io::Result<Vec<u8>>;
@@ -90,8 +74,7 @@ pub(super) fn describe(grains: &mut Map, machine: &str, read: Read<'_>) -> io::R
         grains.insert(name, text);
     }
 
-    let family = FAMILIES.iter().find(|(_, members)| members.split(',').any(|name| name == os));
-    let family = family.map_or(os.as_str(), |(family, _)| family);
+    let family = os_family::of(&os);
     if family == "Debian" {
         let header = read("/usr/bin/dpkg", 64).unwrap_or_default();
         grains.insert("osarch", debian_architecture(&header).unwrap_or(machine));

@@ -11,7 +11,8 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::{super::words, Root, decode_output};
+use super::{Root, decode_output};
+use crate::words;
 
 pub(super) fn describe(grains: &mut Map, root: Root<'_>) -> io::Result<()> {
     grains.insert("init", name(root));

@@ -1,0 +1,180 @@
+//! Checks one declaration of a state: the state itself, its arguments, and what they lead to.
+
+use skosh_api::catalogue::{State, TEMPLATE_ARGUMENTS};
+use skosh_data::{output::is_truthy, value::Value};
+
+use super::{
+    Checker, Severity,
+    outline::COMPUTED,
+    states::{Argument, Declaration},
+};
+use crate::{render::entry, requisites, tree};
+
+/// The families of systems whose package manager the minion can drive.
+const WITH_PACKAGES: [&str; 5] = ["Alpine", "Debian", "OpenWrt", "RedHat", "Windows"];
+const ONLY_APT: [&str; 6] =
+    ["hold", "fromrepo", "skip_verify", "only_upgrade", "force_conf_new", "allow_updates"];
+/// The minion refuses these on Windows, by module. Salt refuses `mode` there too.
+const NOT_ON_WINDOWS: [(&str, &[&str]); 3] = [
+    ("archive", &["user"]),
+    ("cmd", &["runas", "group", "umask"]),
+    ("file", &["user", "mode", "dir_mode", "file_mode"]),
+];
+
+impl Checker<'_> {
+    pub(super) fn declaration(&mut self, declaration: &Declaration) {
+        let Declaration { line, state, .. } = declaration;
+        let (before, subject) = (self.report.findings.len(), format!("the state '{state}'"));
+        match self.subject.catalogue.state(state) {
+            None => self.error(*line, format!("{subject} is not supported")),
+            Some(entry) if self.is_on_system(entry.systems, &subject, *line) => {
+                let named = declaration.arguments.iter().filter(|it| !it.name.contains(COMPUTED));
+                named.for_each(|argument| self.argument(declaration, entry, argument));
+                self.packages(declaration);
+                self.module_call(declaration);
+            }
+            Some(_) => {}
+        }
+        let mut own = self.report.findings.iter().skip(before);
+        self.report.working_states += usize::from(own.all(|it| it.severity != Severity::Error));
+        self.report.states += 1;
+    }
+
+    fn argument(&mut self, declaration: &Declaration, entry: &State, argument: &Argument) {
+        let (line, name, state) = (argument.line, &*argument.name, entry.name);
+        let has_template = entry.templated && declaration.argument("template").is_some();
+        match (name, argument.text()) {
+            ("template", Some(engine))
+                if entry.templated && !["jinja", "None"].contains(&engine) =>
+            {
+                self.error(line, format!("the template engine '{engine}' is not supported"));
+            }
+            ("source", _) if has_template => self.template_sources(state, argument),
+            ("pattern", Some(pattern)) => self.pattern(pattern, line),
+            ("onlyif" | "unless", _) => self.conditions(argument),
+            _ => {}
+        }
+        let is_for_the_compiler = ["name", "names", "order"].contains(&name)
+            || requisites::is_requisite(name)
+            || entry.templated && TEMPLATE_ARGUMENTS.contains(&name);
+        if is_for_the_compiler {
+            return;
+        }
+        // With no system chosen, an argument that is only for Windows shows that Windows is meant.
+        let on_windows = self.subject.system.is_none_or(|system| system.is_windows());
+        let refusal = format!("the argument '{name}' of {state} is not supported");
+        match entry.argument(name) {
+            Some(group) => {
+                let is_refused = match &argument.value {
+                    Some(value) => group.refuses_on(on_windows, name, value),
+                    None => group.is_refused() && (on_windows || !name.starts_with("win_")),
+                };
+                if is_refused {
+                    self.error(line, refusal);
+                } else if self.lacks_on_windows(state, argument) {
+                    self.error(line, format!("{refusal} on Windows"));
+                }
+            }
+            // A template gets every argument as a variable.
+            None if has_template => {}
+            None => self.warn(line, format!("{state} has no argument '{name}'")),
+        }
+    }
+
+    fn lacks_on_windows(&self, state: &str, argument: &Argument) -> bool {
+        let is_listed = |(module, names): &(&str, &[&str])| {
+            state.split('.').next() == Some(module) && names.contains(&&*argument.name)
+        };
+        self.subject.system.is_some_and(|system| system.is_windows())
+            && argument.value.as_ref().is_some_and(is_truthy)
+            && NOT_ON_WINDOWS.iter().any(is_listed)
+    }
+
+    fn template_sources(&mut self, state: &str, argument: &Argument) {
+        for url in each(argument).iter().filter_map(Value::as_str) {
+            let Some(Ok((_, path))) = tree::parse_salt_url(url, "") else { continue };
+            if state == "file.recurse" {
+                // Such a folder may hold pictures too, which are copied as they are.
+                let is_text =
+                    |path: &&String| tree::read_decoded(self.files, self.subject.env, path).is_ok();
+                let folder = format!("{}/", path.trim_end_matches('/'));
+                let below = self.paths.iter().filter(|it| it.starts_with(&folder)).filter(is_text);
+                self.templates.extend(below.cloned().collect::<Vec<_>>());
+            } else if !path.contains(COMPUTED) {
+                self.templates.insert(path);
+            }
+        }
+    }
+
+    fn conditions(&mut self, argument: &Argument) {
+        let functions = each(argument).iter().filter_map(|it| it.get("fun")?.as_str());
+        for function in functions.filter(|name| !name.contains(COMPUTED)) {
+            self.function(function, argument.line);
+        }
+    }
+
+    /// The functions of `module.run` are its arguments' names, or in the older form its `name`.
+    fn module_call(&mut self, declaration: &Declaration) {
+        if !declaration.state.starts_with("module.") {
+            return;
+        }
+        let arguments = declaration.arguments.iter().filter(|it| it.name.contains('.'));
+        let mut calls: Vec<_> = arguments.map(|it| (Some(&*it.name), it.line)).collect();
+        if calls.is_empty() {
+            calls.push(match declaration.argument("name") {
+                Some(name) => (name.text(), name.line),
+                None => (Some(&*declaration.id).filter(|id| id.contains('.')), declaration.line),
+            });
+        }
+        for (function, line) in calls {
+            // A suffix after a colon lets one state call a function twice.
+            let function = function.and_then(|it| it.split(':').next());
+            function.filter(|it| !it.contains(COMPUTED)).inspect(|it| self.function(it, line));
+        }
+    }
+
+    /// Checks what depends on the package manager.
+    fn packages(&mut self, declaration: &Declaration) {
+        let Declaration { line, state, .. } = declaration;
+        let family = self.subject.system.map(|system| &*system.family);
+        let has = |name| declaration.argument(name).is_some();
+        let lack = match (state.split_once('.'), family) {
+            (Some(("pkg", _)), Some(family)) if !WITH_PACKAGES.contains(&family) => {
+                format!("the package manager of {family}")
+            }
+            (Some(("pkg", "installed" | "latest")), Some("Windows")) if !has("sources") => {
+                "a package by name on Windows".into()
+            }
+            (Some(("pkg", _)), Some(family)) if family != "Debian" => {
+                let Some(what) = needs_apt(declaration) else { return };
+                format!("{what} on {family}")
+            }
+            (Some(("pkgrepo", _)), Some(family)) if family != "Debian" => {
+                format!("a package repository on {family}")
+            }
+            _ => return,
+        };
+        self.error(*line, format!("{lack} is not supported"));
+    }
+}
+
+/// An argument's one value or its list of them, as far as it is known.
+fn each(argument: &Argument) -> &[Value] {
+    match &argument.value {
+        Some(Value::List(items)) => items,
+        other => other.as_slice(),
+    }
+}
+
+/// What a package's state asks for that the minion can do only with apt.
+fn needs_apt(declaration: &Declaration) -> Option<String> {
+    let listed = declaration.argument("pkgs").map(each).unwrap_or_default();
+    let listed = listed.iter().filter_map(|item| entry(item)?.1.as_str());
+    let mut versions = listed.chain(declaration.argument("version").and_then(Argument::text));
+    if versions.any(|version| version.starts_with(['<', '>', '!'])) {
+        return Some("a range of versions".into());
+    }
+    let asks = |it: &&Argument| it.value.as_ref().is_some_and(is_truthy);
+    let mut asking = declaration.arguments.iter().filter(asks);
+    asking.find(|it| ONLY_APT.contains(&&*it.name)).map(|it| format!("the argument '{}'", it.name))
+}
