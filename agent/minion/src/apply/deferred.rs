@@ -150,29 +150,31 @@ fn is_local(source: &str) -> bool {
     !source.contains("://") || source.starts_with("file://")
 }
 
-/// The state's sources that are files on this machine, which the master may need as templates.
+/// The state's files on this machine that the master may need: templates, and a list of hashes.
 fn local_files(state: &State<'_>) -> Result<Map, StateError> {
     let (mut files, mut room) = (Map::new(), MAX_LOCAL_TEMPLATES);
-    let is_appended = adds_text(state.low);
-    if !state.flag("template") && !is_appended {
-        return Ok(files);
-    }
-    for entry in each(state.get("source")).iter().chain(each(state.get("sources"))) {
-        let source = text(entry.as_map().and_then(|it| it.iter().next()).map_or(entry, |it| &it.0));
-        if !is_local(&source) {
-            continue;
-        }
-        let Some(Content::Local(path)) = Content::find(state.job, &source, "")? else { continue };
+    let mut send = |source: String| {
+        let found = if is_local(&source) { Content::find(state.job, &source, "")? } else { None };
+        let Some(Content::Local(path)) = found else { return Ok(false) };
         let mut bytes = Vec::new();
         File::open(&path)
             .and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes))
             .at(&path)?;
         room = room.checked_sub(bytes.len()).ok_or_else(|| {
-            format!("The template {source} is too long: a state's templates on the minion may take {MAX_LOCAL_TEMPLATES} bytes")
+            format!("The file {source} is too long: a state's templates and hashes on the minion may take {MAX_LOCAL_TEMPLATES} bytes")
         })?;
         files.insert(source, Value::Bytes(bytes));
+        Ok::<_, StateError>(true)
+    };
+    if let Some(list) = state.text("source_hash").filter(|hash| hash.contains(['/', '\\'])) {
+        send(list)?;
+    }
+    let is_appended = adds_text(state.low);
+    let entries = each(state.get("source")).iter().chain(each(state.get("sources")));
+    for entry in entries.filter(|_| state.flag("template") || is_appended) {
+        let source = text(entry.as_map().and_then(|it| it.iter().next()).map_or(entry, |it| &it.0));
         // Of a list of sources, only the first that exists is used.
-        if !is_appended {
+        if send(source)? && !is_appended {
             break;
         }
     }

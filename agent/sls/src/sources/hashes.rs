@@ -23,6 +23,11 @@ impl Sources<'_> {
             return Ok(());
         };
         let source = each(low.arguments.get("source")).first().map(python_str).unwrap_or_default();
+        // Salt does not look at the hash of a file that comes from the master, or has no source.
+        let is_unused = source.is_empty() || source.starts_with("salt://");
+        if is_unused && low.full_name() == "file.managed" {
+            return Ok(());
+        }
         if let Some(listed) = self.listed_hash(low, &hash, &source)? {
             low.arguments.insert("source_hash", listed);
             low.arguments.remove("source_hash_name");
@@ -30,14 +35,14 @@ impl Sources<'_> {
         Ok(())
     }
 
-    /// If `hash` is the URL of a list of hashes, the one for `source`, as `TYPE=HEX`.
+    /// If `hash` is the URL or the path of a list of hashes, the one for `source`, as `TYPE=HEX`.
     fn listed_hash(
         &mut self,
         low: &LowState,
         hash: &str,
         source: &str,
     ) -> Result<Option<String>, Error> {
-        if !hash.starts_with("salt://") && !is_web(hash) {
+        if !hash.contains(['/', '\\']) {
             return Ok(None);
         }
         let env = env_of(low);

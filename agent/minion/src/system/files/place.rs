@@ -77,8 +77,7 @@ impl Place {
     /// Gives the file new contents, and keeps all else about it. That happens in one step, unless
     /// the file has other names, is a mount point, or is in a folder that cannot be written to.
     pub(crate) fn rewrite(&self, bytes: &[u8]) -> Result<()> {
-        let is_kernels = cfg!(unix) && ["/proc", "/sys"].iter().any(|it| self.path.starts_with(it));
-        if is_kernels {
+        if self.is_kernels() {
             let mut setting = self.folder.overwrite_file(&self.name).at(&self.path)?;
             return setting.write_all(bytes).at(&self.path);
         }
@@ -92,7 +91,6 @@ impl Place {
         }
     }
 
-    #[cfg(feature = "state")]
     pub(crate) fn create_empty(&self) -> Result<()> {
         self.folder.create_file(&self.name, 0o666).map(drop).at(&self.path)
     }
@@ -100,7 +98,8 @@ impl Place {
     /// Adds to the end of a regular file, beside whatever else is adding to it.
     pub(crate) fn append(&self, bytes: &[u8]) -> Result<()> {
         let mut file = self.folder.append_to_file(&self.name).at(&self.path)?;
-        file.write_all(bytes).and_then(|()| file.sync_all()).at(&self.path)
+        file.write_all(bytes).at(&self.path)?;
+        if self.is_kernels() { Ok(()) } else { file.sync_all().at(&self.path) }
     }
 
     /// Writes into the file that is here. It is cut to length last, so it is never empty meanwhile.
@@ -113,6 +112,11 @@ impl Place {
             file.sync_all().map(|()| file)
         };
         write().at(&self.path)
+    }
+
+    /// The kernel's own files can be neither replaced nor synced.
+    fn is_kernels(&self) -> bool {
+        cfg!(unix) && ["/proc", "/sys"].iter().any(|top| self.path.starts_with(top))
     }
 
     pub(crate) fn apply(&self, attributes: &Attributes) -> Result<()> {

@@ -52,7 +52,6 @@ impl Text {
     }
 
     /// Makes the saved text begin with a byte-order mark.
-    #[cfg(feature = "state")]
     pub(crate) fn add_mark(&mut self) {
         self.has_mark = true;
     }
