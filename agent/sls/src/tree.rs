@@ -34,7 +34,8 @@ pub(crate) fn base_name(path: &str) -> &str {
 pub fn parse_salt_url(url: &str, env: &str) -> Option<Result<(String, String), Error>> {
     let rest = url.strip_prefix("salt://")?;
     let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, env));
-    let path = normalise(path).ok_or_else(|| Error::OutsideRoots(url.into()));
+    // A `|` at the start is Salt's mark for a name with odd characters, and no part of the name.
+    let path = normalise(path.trim_start_matches('|')).ok_or_else(|| Error::OutsideRoots(url.into()));
     Some(path.map(|path| (env.to_owned(), path)))
 }
 

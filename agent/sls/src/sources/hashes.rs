@@ -7,7 +7,7 @@ use skosh_data::{
     value::Value,
 };
 
-use super::{Sources, each, env_of, is_web};
+use super::{Sources, each, env_of};
 use crate::{
     error::{Error, invalid},
     jinja, tree,

@@ -146,6 +146,14 @@ KNOWN = {
     "A dry run with `use_etag`": lambda it: (
         it.run == "dry" and "use_etag" in given(it) and verdicts(it)[0] is False
     ),
+    "of a new file with `new_file_diff` and a `source`": lambda it: (
+        it.run == "dry"
+        and {"new_file_diff", "source"} <= given(it).keys()
+        and verdicts(it) == (False, None)
+    ),
+    "A dry run overlooks a change": lambda it: (
+        it.run == "dry" and "skip_verify" in given(it) and verdicts(it) == (True, None)
+    ),
     "`mode: keep` with a `file://` source": lambda it: (
         given(it).get("mode") == "keep" and "file://" in given(it)["source"]
     ),

@@ -1,7 +1,7 @@
 """file.replace, with patterns as people write them."""
 
 from oracle.differential import Case, state
-from oracle.differential.obstacles import arguments
+from oracle.differential.obstacles import arguments, comment
 from oracle.differential.targets import existing, is_in
 
 COUNT = 60
@@ -53,6 +53,9 @@ def case(random):
 
 
 KNOWN = {
+    "its pattern matched a part of a character": lambda it: (
+        "part of a character" in comment(it.skosh)
+    ),
     "Parts it from its other names, or fails": lambda it: (
         "_if_not_found" in it.case.sls and (is_in(it, "with another name") or is_in(it, "mounted"))
     ),

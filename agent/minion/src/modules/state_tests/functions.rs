@@ -58,7 +58,7 @@ fn folders_and_urls_are_fetched_and_a_listing_cannot_lead_outside() {
     let pair = Pair::new("");
     pair.write("site/sub/a", "text", 0o644);
     pair.write("site/listing", "sub/a\nempty/", 0o644);
-    let made = ["@/out/site/sub/a", "@/out/site/empty"].map(|path| pair.fill(path));
+    let made = ["@/out/site/empty", "@/out/site/sub/a"].map(|path| pair.fill(path));
     assert_eq!(pair.json(&["cp.get_dir", "salt://site", "@/out"]), json!(made));
     assert_eq!(pair.json(&["cp.get_url", "https://site/sub/a", "None"]), "text");
     assert_eq!(pair.json(&["cp.get_url", "https://site/sub/a", "@/out/"]), pair.fill("@/out/a"));

@@ -92,7 +92,7 @@ impl Checksum {
             }
             _ => Err(format!(
                 "Source hash {text} format is invalid. It must be a digest in hexadecimal, \
-                 TYPE=DIGEST, or the salt:// or web address of a list of digests"
+                 TYPE=DIGEST, or the path or address of a list of digests"
             )
             .into()),
         }

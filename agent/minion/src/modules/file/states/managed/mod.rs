@@ -14,7 +14,7 @@ use crate::{
     apply::{Done, State, Success, Verdict, Would},
     system::{
         Error, files,
-        files::{At, Attributes, Content, hash::Checksum, mode_text},
+        files::{At, Content, hash::Checksum, mode_text},
     },
 };
 
@@ -31,8 +31,7 @@ pub(super) fn managed(state: &mut State<'_>) -> Verdict {
     if !state.allows("create") && !path.is_file() {
         return Ok(Done(format!("File {name} is not present and is not set for creation")));
     }
-    let user = state.get(if state.flag("user") || !state.has("owner") { "user" } else { "owner" });
-    let mut attributes = Attributes::new(user, state.get("group"), state.test)?.with_mode(mode);
+    let mut attributes = super::owner(state)?.with_mode(mode);
     if path.is_dir() {
         return Err(format!("Specified target {name} is a directory").into());
     } else if state.allows("follow_symlinks") {
