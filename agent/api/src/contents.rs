@@ -20,6 +20,9 @@ pub enum Error {
          strings, and is not binary data. SLS is likely malformed."
     )]
     NoLines,
+    /// Salt writes the name of a Python class into the file. Nearly always the quotes were forgotten.
+    #[error("A map is not supported by Skosh as a file's text: quote a line that has a colon")]
+    Map,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +43,7 @@ impl Layout {
         };
         let mut text = String::new();
         for part in parts {
-            for line in split_lines(&python_str(part)) {
+            for line in split_lines(&text_of(part)?) {
                 text.extend([line, if self.is_windows { "\r\n" } else { "\n" }]);
             }
         }
@@ -49,6 +52,11 @@ impl Layout {
         }
         Ok(text)
     }
+}
+
+/// A value, or one item of a list, as text for a file.
+pub fn text_of(value: &Value) -> Result<String, Error> {
+    if value.as_map().is_some() { Err(Error::Map) } else { Ok(python_str(value)) }
 }
 
 /// The encoding that the argument `encoding` names, and whether it writes a byte-order mark.

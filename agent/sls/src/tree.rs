@@ -35,7 +35,8 @@ pub fn parse_salt_url(url: &str, env: &str) -> Option<Result<(String, String), E
     let rest = url.strip_prefix("salt://")?;
     let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, env));
     // A `|` at the start is Salt's mark for a name with odd characters, and no part of the name.
-    let path = normalise(path.trim_start_matches('|')).ok_or_else(|| Error::OutsideRoots(url.into()));
+    let path =
+        normalise(path.trim_start_matches('|')).ok_or_else(|| Error::OutsideRoots(url.into()));
     Some(path.map(|path| (env.to_owned(), path)))
 }
 

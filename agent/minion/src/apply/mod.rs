@@ -108,9 +108,9 @@ impl<'a> State<'a> {
         self.choice(name) == Some(true)
     }
 
-    /// Reads a flag that is on by default.
+    /// Reads a flag that is on by default. As in Python, a `null` that is written out turns it off.
     pub(crate) fn allows(&self, name: &str) -> bool {
-        self.choice(name) != Some(false)
+        self.low.arguments.get(name).is_none() || self.flag(name)
     }
 
     pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, Error> {

@@ -89,7 +89,8 @@ impl Sources<'_> {
         };
         match argument(low, ways[0]) {
             Value::List(keys) => {
-                let parts = keys.iter().map(|key| look_up(key).map(python_str));
+                let text = |value| contents::text_of(value).map_err(|error| invalid!("{error}"));
+                let parts = keys.iter().map(|key| text(look_up(key)?));
                 Ok(parts.collect::<Result<Vec<_>, _>>()?.join("\n").into())
             }
             key => look_up(key).cloned(),

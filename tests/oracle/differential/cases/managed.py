@@ -35,6 +35,7 @@ TEMPLATES = [
     "{{ makedirs|default('unseen') }} {{ template|default('unseen') }}",
     "\ufeff{{ 1 + 1 }} ä\r\nb\r\n",
     b"\x89PNG\x00\xff {{ 1 }}",
+    "a\rb\r\n\r\n",
     "",
 ]
 PILLAR = {"a": "one\n", "b": {"c": "two"}, "lines": ["x", "y"], "none": None, "number": 7}
@@ -110,7 +111,12 @@ def case(random):
         check_cmd=["test -f", "test -f", "grep -q new"],
     )
     options |= arguments(
-        random, 0.08, replace=[False], create=[False], show_changes=[False], new_file_diff=[True]
+        random,
+        0.08,
+        replace=[False, None],
+        create=[False],
+        show_changes=[False],
+        new_file_diff=[True],
     )
     options["makedirs"] = random.random() < 0.8
     sums = f"{hashlib.sha256(NEW.encode()).hexdigest()}  new\n"

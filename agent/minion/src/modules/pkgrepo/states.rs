@@ -30,7 +30,7 @@ fn wanted(state: &State<'_>, named: &Source) -> Result<Source, Error> {
         joined.split([',', ' ']).filter(|item| !item.is_empty()).map(Into::into).collect()
     };
     let mut source = named.clone();
-    source.is_disabled = state.choice("disabled").unwrap_or(!state.allows("enabled"));
+    source.is_disabled = state.choice("disabled").unwrap_or(state.choice("enabled") == Some(false));
     source.dist = state.text("dist").unwrap_or(source.dist);
     if state.has("comps") {
         source.comps = list("comps");

@@ -23,6 +23,10 @@ fn contents_are_laid_out_and_encoded() {
         pair.succeeds(&format!("file.managed: [name: '@/file', {arguments}]"));
         assert_eq!(pair.read("file"), bytes, "{arguments}");
     }
+    pair.succeeds("file.managed: [name: '@/file', contents: b, replace: null]");
+    assert_eq!(pair.read("file"), b"\xe4");
+    pair.fails("file.managed: [name: '@/file', contents: {a: 1}]", "A map is not supported");
+    pair.fails("file.append: [name: '@/file', text: [a: 1]]", "A map is not supported");
     pair.fails("file.managed: [name: '@/file', contents: []]", "is not a string or list");
     pair.fails("file.managed: [name: '@/file', contents: a, mode: keep]", "Mode preservation");
 }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use skosh_data::text::split_lines;
+use skosh_api::contents;
+use skosh_data::{text::split_lines, value::Value};
 
 use super::{add, presence};
 use crate::{
-    apply::{Done, State, Verdict, Would},
+    apply::{Done, State, Verdict, Would, each},
     system::{
         Error, files,
         files::{Attributes, Place, Text, diff},
@@ -14,8 +15,8 @@ use crate::{
 };
 
 pub(crate) fn append(state: &mut State<'_>) -> Verdict {
+    let (texts, mut lines) = (texts(state)?, Vec::new());
     let Some((place, bytes, old)) = open(state)? else { return would_create(state) };
-    let (texts, mut lines) = (state.texts("text"), Vec::new());
     for text in &texts {
         let is_there = match state.allows("ignore_whitespace") {
             true => presence::has_words(&old.body, text),
@@ -40,8 +41,8 @@ pub(crate) fn append(state: &mut State<'_>) -> Verdict {
 }
 
 pub(crate) fn prepend(state: &mut State<'_>) -> Verdict {
+    let (texts, is_header) = (texts(state)?, state.flag("header"));
     let Some((place, _, old)) = open(state)? else { return would_create(state) };
-    let (texts, is_header) = (state.texts("text"), state.flag("header"));
     let missing = texts.iter().filter(|text| is_header || !presence::has_words(&old.body, text));
     let lines: Vec<&str> = missing.flat_map(|text| split_lines(text)).collect();
     let is_at_top = || split_lines(&old.body).take(lines.len()).eq(lines.iter().copied());
@@ -56,12 +57,20 @@ pub(crate) fn prepend(state: &mut State<'_>) -> Verdict {
     report(state, || diff::of_texts(&old.body, &new), format!("Prepended {} lines", lines.len()))
 }
 
+fn texts(state: &State<'_>) -> Result<Vec<String>, Error> {
+    match state.get("text") {
+        Value::Nil => Err("No text found to append. Nothing appended".into()),
+        Value::Bytes(bytes) => {
+            Ok(vec![String::from_utf8(bytes.clone()).map_err(|_| "The text is not UTF-8")?])
+        }
+        given => Ok(each(given).iter().map(contents::text_of).collect::<Result<_, _>>()?),
+    }
+}
+
 /// The file with its bytes and its text. One that is missing is made, except in a dry run.
 fn open(state: &State<'_>) -> Result<Option<(Place, Vec<u8>, Text)>, Error> {
     let path = state.path()?;
-    if !state.has("text") {
-        return Err("No text found to append. Nothing appended".into());
-    } else if !path.exists() && state.test {
+    if !path.exists() && state.test {
         return Ok(None);
     } else if !path.exists() {
         create(state, &path)?;
