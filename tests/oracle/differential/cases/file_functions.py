@@ -20,3 +20,12 @@ def case(random):
     )
     states = {"call": {"module.run": [{function: arguments}]}}
     return Case(states, files={"site/a": "new\n", "site/sub/b": ""}, runs=("first",), **machine)
+
+
+KNOWN = {
+    "Keeps its owner, mode and links": lambda it: (
+        "cp.get_url" in it.case.sls
+        and f"dest: {FOLDER}/" in it.case.sls
+        and f"{FOLDER}/new" not in it.case.sls
+    ),
+}
