@@ -9,48 +9,18 @@
 use std::{
     ffi::{OsStr, OsString},
     io::{self, ErrorKind},
-    path::{Component, Path},
     time::SystemTime,
 };
 
-pub use crate::os::folder::Folder;
+pub use crate::{
+    entry::{ITSELF, Kind, Special, Status},
+    os::folder::Folder,
+};
 
-/// The name under which a folder finds itself.
-pub const ITSELF: &str = ".";
 /// How many folders deep a walk may go. Each level holds a descriptor.
 pub const MAX_DEPTH: usize = 400;
 /// How many names a removal reads at a time, so that a folder of any size can be removed.
 const REMOVAL_BATCH: usize = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    File,
-    Folder,
-    /// A symbolic link, or a junction on Windows.
-    Link,
-    /// A pipe, a socket or a device.
-    Special,
-}
-
-/// A special file that can be made. A device has its major and minor number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Special {
-    Pipe,
-    CharacterDevice(u32, u32),
-    BlockDevice(u32, u32),
-}
-
-/// What an entry is. For a link, it describes the link and not its target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Status {
-    pub kind: Kind,
-    pub uid: u32,
-    pub gid: u32,
-    /// The permission, set-id and sticky bits.
-    pub mode: u32,
-    pub size: u64,
-    pub modified: SystemTime,
-}
 
 impl Status {
     pub fn of(metadata: &std::fs::Metadata) -> Self {
@@ -122,20 +92,6 @@ pub fn check_depth(depth: usize) -> io::Result<()> {
         return Ok(());
     }
     Err(io::Error::other(format!("its folders are nested over {MAX_DEPTH} deep")))
-}
-
-/// Refuses a name that could lead out of its folder.
-pub(crate) fn entry_name(name: &OsStr) -> io::Result<&OsStr> {
-    let is_one_part = match Path::new(name).components().next() {
-        Some(part @ (Component::Normal(_) | Component::CurDir)) => part.as_os_str() == name,
-        _ => false,
-    };
-    // On Windows a colon names a drive or a file's other stream.
-    if is_one_part && !(cfg!(windows) && name.as_encoded_bytes().contains(&b':')) {
-        return Ok(name);
-    }
-    let problem = format!("'{}' cannot be the name of an entry in a folder", name.display());
-    Err(io::Error::new(ErrorKind::InvalidInput, problem))
 }
 
 #[cfg(test)]

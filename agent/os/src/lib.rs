@@ -17,6 +17,7 @@
 //! Unless a function is `async` or says otherwise it may block, and belongs on a worker thread.
 #![allow(unsafe_code)]
 
+mod entry;
 mod error;
 pub mod folder;
 mod launch;

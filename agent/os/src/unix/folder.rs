@@ -17,7 +17,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::folder::{ITSELF, Kind, Special, Status, entry_name};
+use crate::entry::{ITSELF, Kind, Special, Status, entry_name};
 
 /// Opens an entry without the right to read it. Linux before 2.6.39 ignores the flag.
 const LOCATE: OFlags = cfg_select! { target_os = "linux" => OFlags::PATH, _ => OFlags::RDONLY };

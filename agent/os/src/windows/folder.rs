@@ -15,7 +15,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_WRITE_ATTRIBUTES,
 };
 
-use crate::folder::{ITSELF, Kind, Special, Status, entry_name};
+use crate::entry::{ITSELF, Kind, Special, Status, entry_name};
 
 /// An open folder. The [module](crate::folder) says what holds for all its methods.
 #[derive(Debug)]
