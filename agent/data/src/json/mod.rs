@@ -6,5 +6,5 @@ mod write;
 
 pub use self::{
     read::{Error, parse, parse_output},
-    write::{Dialect, Writer},
+    write::write,
 };

@@ -1,105 +1,84 @@
-//! Writes JSON as Python's `json.dumps` does, with keys in their order.
+//! Writes JSON as Salt's outputter does, with keys in their order.
+//!
+//! Anything that a terminal would obey is escaped, bytes are shown as Python's `b'..'`, and floats
+//! may be `NaN` or `Infinity`.
 
 use std::{fmt::Write, iter};
 
 use crate::{python::python_str, text::is_unsafe, value::Value};
 
-/// Says which characters are escaped, and how the values that JSON lacks are spelt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    /// Salt's JSON outputter. Anything that a terminal would obey is escaped, bytes are shown as
-    /// Python's `b'..'`, and floats may be `NaN` or `Infinity`.
-    Outputter,
-    /// Jinja's filters. Control characters are escaped, and with `ascii` so is everything beyond
-    /// ASCII. Bytes are read as UTF-8, and floats may be `nan` or `inf`.
-    Template { ascii: bool },
+/// `indent` is the spaces for each level of nesting. `None` puts everything on one line.
+pub fn write(value: &Value, indent: Option<usize>) -> String {
+    let mut writer = Writer { out: String::new(), indent };
+    writer.value(value, 0);
+    writer.out
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Writer {
-    pub dialect: Dialect,
-    /// The spaces for each level of nesting. `None` puts everything on one line.
-    pub indent: Option<usize>,
+struct Writer {
+    out: String,
+    indent: Option<usize>,
 }
 
 impl Writer {
-    pub fn write(self, value: &Value) -> String {
-        let mut out = String::new();
-        self.value(&mut out, value, 0);
-        out
-    }
-
-    fn value(self, out: &mut String, value: &Value, depth: usize) {
-        let is_outputter = self.dialect == Dialect::Outputter;
+    fn value(&mut self, value: &Value, depth: usize) {
         match value {
-            Value::Nil => out.push_str("null"),
-            Value::Bool(truth) => out.push_str(if *truth { "true" } else { "false" }),
-            Value::Float(_) if is_outputter => {
-                out.push_str(&python_str(value).replace("nan", "NaN").replace("inf", "Infinity"));
+            Value::Nil => self.out.push_str("null"),
+            Value::Bool(truth) => self.out.push_str(if *truth { "true" } else { "false" }),
+            Value::Int(_) => self.out.push_str(&python_str(value)),
+            Value::Float(_) => {
+                self.out += &python_str(value).replace("nan", "NaN").replace("inf", "Infinity");
             }
-            Value::Int(_) | Value::Float(_) => out.push_str(&python_str(value)),
-            Value::Str(text) => self.dialect.push_string(out, text),
-            Value::Bytes(_) if is_outputter => self.dialect.push_string(out, &python_str(value)),
-            Value::Bytes(bytes) => self.dialect.push_string(out, &String::from_utf8_lossy(bytes)),
+            Value::Str(text) => self.string(text),
+            Value::Bytes(_) => self.string(&python_str(value)),
             Value::List(items) => {
-                out.push('[');
+                self.out.push('[');
                 for (index, item) in items.iter().enumerate() {
-                    self.separate(out, index, depth + 1);
-                    self.value(out, item, depth + 1);
+                    self.separate(index, depth + 1);
+                    self.value(item, depth + 1);
                 }
-                self.close(out, ']', items.len(), depth);
+                self.close(']', items.len(), depth);
             }
             Value::Map(map) => {
-                out.push('{');
+                self.out.push('{');
                 for (index, (key, item)) in map.iter().enumerate() {
-                    self.separate(out, index, depth + 1);
-                    self.key(out, key);
-                    out.push_str(": ");
-                    self.value(out, item, depth + 1);
+                    self.separate(index, depth + 1);
+                    self.key(key);
+                    self.out.push_str(": ");
+                    self.value(item, depth + 1);
                 }
-                self.close(out, '}', map.len(), depth);
+                self.close('}', map.len(), depth);
             }
         }
     }
 
     /// JSON has only strings as keys, so any other key is spelt out inside one.
-    fn key(self, out: &mut String, key: &Value) {
-        match (key, self.dialect) {
-            (Value::Str(text), dialect) => dialect.push_string(out, text),
-            (Value::Bytes(_) | Value::List(_) | Value::Map(_), Dialect::Outputter) => {
-                self.dialect.push_string(out, &python_str(key));
-            }
-            (_, dialect) => dialect.push_string(out, &self.write(key)),
+    fn key(&mut self, key: &Value) {
+        match key {
+            Value::Str(text) => self.string(text),
+            Value::Bytes(_) | Value::List(_) | Value::Map(_) => self.string(&python_str(key)),
+            _ => self.string(&write(key, None)),
         }
     }
 
-    fn separate(self, out: &mut String, index: usize, depth: usize) {
+    fn separate(&mut self, index: usize, depth: usize) {
         if index > 0 {
-            out.push_str(if self.indent.is_some() { "," } else { ", " });
+            self.out.push_str(if self.indent.is_some() { "," } else { ", " });
         }
         if let Some(indent) = self.indent {
-            out.push('\n');
-            out.extend(iter::repeat_n(' ', indent * depth));
+            self.out.push('\n');
+            self.out.extend(iter::repeat_n(' ', indent * depth));
         }
     }
 
-    fn close(self, out: &mut String, bracket: char, len: usize, depth: usize) {
+    fn close(&mut self, bracket: char, len: usize, depth: usize) {
         if len > 0 {
-            self.separate(out, 0, depth);
+            self.separate(0, depth);
         }
-        out.push(bracket);
-    }
-}
-
-impl Dialect {
-    /// Puts `text` in double quotes. YAML reads the result as JSON does.
-    pub fn quote(self, text: &str) -> String {
-        let mut out = String::new();
-        self.push_string(&mut out, text);
-        out
+        self.out.push(bracket);
     }
 
-    fn push_string(self, out: &mut String, text: &str) {
+    fn string(&mut self, text: &str) {
+        let out = &mut self.out;
         out.push('"');
         for c in text.chars() {
             match c {
@@ -109,7 +88,7 @@ impl Dialect {
                 '\t' => out.push_str("\\t"),
                 '\x08' => out.push_str("\\b"),
                 '\x0c' => out.push_str("\\f"),
-                _ if self.escapes(c) => {
+                _ if is_unsafe(c) => {
                     for unit in c.encode_utf16(&mut [0; 2]) {
                         let _ = write!(out, "\\u{unit:04x}");
                     }
@@ -119,13 +98,6 @@ impl Dialect {
         }
         out.push('"');
     }
-
-    fn escapes(self, c: char) -> bool {
-        match self {
-            Self::Outputter => is_unsafe(c),
-            Self::Template { ascii } => c.is_control() || ascii && !c.is_ascii(),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -134,15 +106,9 @@ mod tests {
     use crate::map;
 
     #[test]
-    fn the_dialects_differ_in_escapes_bytes_and_floats() {
+    fn what_json_lacks_is_spelt_as_in_python() {
         let items = vec!["😀\u{202e}\x7f".into(), Value::Bytes(b"a".into()), f64::INFINITY.into()];
-        let value = map! { true => items };
-        let write = |dialect| Writer { dialect, indent: None }.write(&value);
-        assert_eq!(write(Dialect::Outputter), r#"{"true": ["😀\u202e\u007f", "b'a'", Infinity]}"#);
-        assert_eq!(
-            write(Dialect::Template { ascii: true }),
-            r#"{"true": ["\ud83d\ude00\u202e\u007f", "a", inf]}"#
-        );
-        assert_eq!(Dialect::Template { ascii: false }.quote("\u{202e}\n"), "\"\u{202e}\\n\"");
+        let written = write(&map! { true => items }, None);
+        assert_eq!(written, r#"{"true": ["😀\u202e\u007f", "b'a'", Infinity]}"#);
     }
 }

@@ -86,7 +86,7 @@ fn render_as(value: &Value, style: &Style, failed: bool) -> String {
 
 fn render_json(value: &Value, indent: Option<i32>) -> String {
     let indent = usize::try_from(indent.unwrap_or(4)).ok().map(|step| step.min(MAX_INDENT));
-    json::Writer { dialect: json::Dialect::Outputter, indent }.write(value)
+    json::write(value, indent)
 }
 
 /// Salt's `txt` format: each line of a value is prefixed with its key, which suits `grep`.
