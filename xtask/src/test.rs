@@ -134,8 +134,8 @@ const SUITES: &[Suite] = &[
 
 fn lint(_: &Options) -> Result<()> {
     let ruff = oracle::ruff()?;
-    command(&ruff).args(["format", "--check", "tests/oracle"]).run()?;
-    command(&ruff).args(["check", "tests/oracle"]).run()?;
+    command(&ruff).args(["format", "--check", "tests"]).run()?;
+    command(&ruff).args(["check", "tests"]).run()?;
     rust::linters()?;
     cargo("fmt --all --check").run()?;
     cargo("fmt --check --manifest-path tests/fuzz/Cargo.toml").run()?;
