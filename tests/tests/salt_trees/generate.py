@@ -1,6 +1,6 @@
 """Writes seeded trees of states and pillar into numbered folders, each with what Salt makes of it.
 
-The caller sets SEEDS.
+The caller appends a call of `write_cases`.
 """
 
 import copy
@@ -66,7 +66,9 @@ def pillar_file(pick, env, name):
     mark = f"{env}:{name}"
     values = [mark, [mark, "all"], {name: 1, "by": mark, "list": [mark]}, None, {}]
     values += ["{{ port|default(0) }}", "{{ pillar.one is defined }} {{ opts.pillarenv }}"]
-    data = {key: copy.deepcopy(pick.choice(values)) for key in pick.sample(["one", "two", "three"], 2)}
+    data = {
+        key: copy.deepcopy(pick.choice(values)) for key in pick.sample(["one", "two", "three"], 2)
+    }
     includes = ["a", "b", "app.*", {"b": {"key": "two:in"}}, {"app.y": {"defaults": {"port": 80}}}]
     includes += [".x"] if name.startswith("app") else []
     if pick.random() < 0.4:
@@ -127,16 +129,13 @@ def ask_salt(folder, case, defaults):
     return {"pillar": pillar, "top": top, "order": order}
 
 
-def main():
+def write_cases(seeds):
     if salt.version.__version_info__[0] < 3008:
         return
     logging.disable(logging.CRITICAL)
     own = {"root_dir": os.getcwd(), "id": "till", "file_client": "local", "ext_pillar": []}
     defaults = salt.config.apply_minion_config(own)
-    for seed in SEEDS:
+    for seed in seeds:
         folder = Path(str(seed)).absolute()
         case = make_case(folder, random.Random(seed))
         (folder / "case.json").write_text(json.dumps(case | ask_salt(folder, case, defaults)))
-
-
-main()

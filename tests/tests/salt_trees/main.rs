@@ -28,7 +28,7 @@ fn top_files_and_pillar_are_merged_as_salt_merges_them() {
         let script = include_str!("generate.py");
         salt.python(
             root.path(),
-            &format!("SEEDS = range({}, {})\n{script}", seeds.start, seeds.end),
+            &format!("{script}\nwrite_cases(range({}, {}))", seeds.start, seeds.end),
         );
         if !root.path().join("0").exists() {
             let why = "the compiler follows Salt 3008";

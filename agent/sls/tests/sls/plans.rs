@@ -22,7 +22,8 @@ d: {cmd.run: [use: [cmd: c], onchanges: [echo c], listen_in: [test: a]]}";
     };
     assert_eq!(edges(2), [(Require, "b1"), (Require, "b2"), (Listen, "c"), (Listen, "d")]);
     assert_eq!(edges(3), [(Watch, "a"), (OnfailAny, "b1"), (OnfailAny, "b2")]);
-    assert_eq!(edges(4), [(Onchanges, "c")]);
+    // Salt's `use` holds back the plain requisites only.
+    assert_eq!(edges(4), [(Onchanges, "c"), (OnfailAny, "b1"), (OnfailAny, "b2")]);
     assert_eq!(Some(&low_states[4].arguments), value("unless: x").as_map());
 }
 

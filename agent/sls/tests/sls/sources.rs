@@ -101,7 +101,8 @@ fn what_a_state_takes_from_the_master_is_settled_there() {
         (
             "file.managed",
             "contents_pillar: ['lines:a', 'lines:b'], template: jinja",
-            "contents: \"one\\n2\"",
+            // A rendered template is bytes: these are "one\n2\n".
+            "contents: !!binary b25lCjIK",
             &[],
         ),
         (
@@ -176,8 +177,8 @@ fn a_source_that_cannot_be_settled_fails_its_state_alone() {
         ),
         (
             "file.managed",
-            "source: 'https://h.invalid/t', source_hash: 'salt://sums'",
-            "has no hash for n or t",
+            "source: 'https://h.invalid/t', source_hash: 'salt://d/one.conf'",
+            "salt://d/one.conf holds no hash",
         ),
         ("file.managed", "contents_pillar: nope", "Pillar nope does not exist"),
         ("file.managed", "contents_pillar: key, contents: x", "Only one of"),
