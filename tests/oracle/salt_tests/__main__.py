@@ -48,10 +48,11 @@ def run(area, options):
     sys.path.insert(0, str(source))
     from oracle.salt_tests.plugin import Plugin
 
-    plugin, tests = Plugin(area, options.on_salt), source / "tests/pytests"
+    plugin, tests = Plugin(area, options.on_salt), source / "tests"
     words = [f"{tests}/{name}" for name in area.files]
-    # The fixtures above `functional` and `unit` start Salt's daemons, so they are cut off.
-    words += ["--confcutdir", tests / area.files[0].partition("/")[0], "--rootdir", source]
+    # The fixtures of the two top levels start Salt's daemons, so they are cut off.
+    lowest_kept = tests.joinpath(*Path(area.files[0]).parts[:2])
+    words += ["--confcutdir", lowest_kept, "--rootdir", source]
     words += ["-c", os.devnull, "-p", "no:cacheprovider", "--tb=short", "-vv", "-k", options.k]
     words += ["--run-destructive", f"--timeout={fleet.PATIENCE}", "--disable-plugin-autoload"]
     words += [f"-p{name}" for name in PLUGINS]

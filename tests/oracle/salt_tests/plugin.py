@@ -1,6 +1,7 @@
 """Stands in for the fixtures at the top of Salt's tests, and notes each test's outcome."""
 
 import functools
+import os
 import types
 
 import pytest
@@ -82,6 +83,28 @@ class Plugin:
             return types.SimpleNamespace(config={**config, "overrides": given})
 
         return types.SimpleNamespace(salt_minion_daemon=daemon, salt_master_daemon=daemon)
+
+    @pytest.fixture(scope="class", autouse=True)
+    def _module_case(self, request, salt_factories):
+        """Salt's older tests are classes, which send each job through `run_function`."""
+        if not hasattr(request.cls, "run_function"):
+            return
+        from tests.support.case import ModuleCase
+        from tests.support.runtests import RUNTIME_VARS
+
+        os.makedirs(RUNTIME_VARS.TMP_STATE_TREE, exist_ok=True)
+        roots = {
+            "base": [RUNTIME_VARS.TMP_STATE_TREE, RUNTIME_VARS.BASE_FILES],
+            "prod": [RUNTIME_VARS.PROD_FILES],
+        }
+        minion = salt_factories.salt_minion_daemon("", overrides={"file_roots": roots})
+        modules = functional.Loaders(minion.config).modules
+
+        def run_function(_self, function, arg=(), **named):
+            returned = modules[function](*arg, **named)
+            return getattr(returned, "raw", returned)
+
+        ModuleCase.run_function = run_function
 
     @pytest.fixture
     def minion_opts(self, tmp_path):

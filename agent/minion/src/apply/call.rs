@@ -71,7 +71,7 @@ impl StateRun<'_> {
                 None if self.is_mock => Ok(Done("Not called, mocked".into())),
                 None => perform(&mut state, body, call, &mut result.name),
             };
-            guards::review(&state, verdict)
+            guards::review(&state, verdict, result.was_guarded)
         });
         result.was_refused = matches!(verdict, Err(StateError::Unsupported(_)));
         (result.result, result.comment) = match verdict {

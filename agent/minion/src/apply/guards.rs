@@ -119,7 +119,7 @@ fn run(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, Fai
 
 /// Replaces the verdict with that of `check_cmd`, unless that would hide a refusal. For
 /// `file.managed`, `check_cmd` tests the new file instead, which that state does itself.
-pub(super) fn review(state: &State<'_>, verdict: Verdict) -> Verdict {
+pub(super) fn review(state: &State<'_>, verdict: Verdict, was_skipped: bool) -> Verdict {
     let commands = each(state.get("check_cmd"));
     let is_refused = matches!(verdict, Err(StateError::Unsupported(_)));
     if commands.is_empty() || is_refused || state.low.full_name() == "file.managed" {
@@ -134,5 +134,5 @@ pub(super) fn review(state: &State<'_>, verdict: Verdict) -> Verdict {
         }
     }
     // In Salt, the result of a `parallel` state arrives after its check, and replaces it.
-    if state.flag("parallel") { verdict } else { checked }
+    if state.flag("parallel") && !was_skipped { verdict } else { checked }
 }

@@ -157,7 +157,8 @@ impl StateRun<'_> {
 
     /// Salt does not wait for a `parallel` state, so the failure of one stops nothing.
     fn stops(&self, low: &LowState, result: &StateResult) -> bool {
-        let is_seen = result.number.is_some() && !(result.ran && is_on(low, "parallel"));
+        let was_started = result.ran && !result.was_guarded;
+        let is_seen = result.number.is_some() && !(was_started && is_on(low, "parallel"));
         result.has_failed() && is_seen && !self.request.test && is_on(low, "failhard")
     }
 

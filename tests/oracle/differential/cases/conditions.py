@@ -83,3 +83,14 @@ def case(random):
         # Salt would take a failed command's exit code for that of the next condition's function.
         states |= state("cmd.run", "true", f"after-{id}", check_cmd="true", creates=THERE)
     return Case(states, before="echo there > there; touch log; chmod 666 log; chmod 777 .")
+
+
+def salt_stopped_at_a_parallel_check(difference):
+    ran = list(difference.salt.results)
+    if not ran or len(ran) >= len(difference.skosh.results):
+        return False
+    [listed] = difference.case.states[ran[-1].split("_|-")[1]].values()
+    return {"parallel": True} in listed and {"check_cmd": ["true", "false"]} in listed
+
+
+KNOWN = {"`parallel`": salt_stopped_at_a_parallel_check}

@@ -79,6 +79,11 @@ KNOWN = {
         verdicts(difference) in [(False, True), (False, None)]
         and any(words in comment(difference.salt) for words in ["busy", "Is a directory"])
     ),
+    "`file.rename` of a link, to a `name` that ends in `/`": lambda difference: (
+        verdicts(difference) == (False, True)
+        and given(difference)["name"].endswith("/")
+        and snapshot.look_up(difference.salt.after, f"{FOLDER}/from").startswith("l")
+    ),
     "`file.absent` of a pipe": lambda difference: (
         "mkfifo" in difference.case.before + difference.case.lower
         and "is not present" in comment(difference.salt)
