@@ -157,7 +157,9 @@ impl Renderer {
 
     fn file(&mut self, env: &str, sls: &str, defaults: Map, depth: usize) -> Result<Map, Error> {
         let name = (env.to_owned(), sls.to_owned());
-        let Some(file) = self.tree.sls(env, sls)? else {
+        let unrendered =
+            |cause: Error| Error::PillarRender { sls: sls.into(), cause: cause.into() };
+        let Some(file) = self.tree.sls(env, sls).map_err(unrendered)? else {
             let missing = Error::MissingPillar { sls: sls.into(), env: env.into() };
             return if self.optional.contains(&name) { Ok(Map::new()) } else { Err(missing) };
         };
@@ -168,7 +170,7 @@ impl Renderer {
             Ok(Value::Map(map)) => map,
             Ok(other) if render::is_empty(&other) => Map::new(),
             Ok(_) => return Err(invalid!("SLS '{sls}' does not render to a dictionary")),
-            Err(cause) => return Err(Error::PillarRender { sls: sls.into(), cause: cause.into() }),
+            Err(cause) => return Err(unrendered(cause)),
         };
         let includes = own.remove("include").unwrap_or(Value::List(Vec::new()));
         let Some(includes) = includes.as_list() else {

@@ -23,8 +23,7 @@ pub(crate) fn data(
     file: &(String, String),
     variables: Map,
 ) -> Result<Value, Error> {
-    // Salt reads these files with Python's universal newlines, to which a lone CR ends a line.
-    let file = &(file.0.clone(), file.1.replace("\r\n", "\n").replace('\r', "\n"));
+    let file = &(file.0.clone(), tree::with_universal_newlines(&file.1));
     let (path, text) = file;
     let pipeline = jinja.globals.site.rules.renderer.unless_named_in(text);
     let pipeline = pipeline.map_err(|error| error.at_line(path, 1))?;

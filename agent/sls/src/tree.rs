@@ -49,6 +49,11 @@ pub(crate) fn decode(path: &str, bytes: &[u8]) -> Result<String, Error> {
     Ok(text.replace("\r\n", "\n"))
 }
 
+/// Salt reads an SLS file with Python's universal newlines, to which a lone CR ends a line.
+pub(crate) fn with_universal_newlines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 pub(crate) fn read_decoded(
     files: &dyn Files,
     env: &str,

@@ -169,6 +169,13 @@ fn a_tree_is_checked_with_no_master_running() {
     assert!(found.starts_with("good.sls:1: error: the package manager of Arch"), "{found}");
     assert!(found.contains("pillar:top.sls:2: error: the target 'G@os:Some Other"), "{found}");
     assert!(check(&["nowhere"]).stderr.contains("nowhere is not a folder"));
+    assert!(check(&["os_family=ubuntu"]).stderr.contains("give os=Ubuntu, or os_family=Debian"));
+
+    let lacking = Master::new("ext_pillar: [git: x]");
+    lacking.write("srv/salt/good.sls", "a: test.nop\n");
+    let found = lacking.runner(&["state.check"]);
+    let refusal = "settings: error: the master's setting `ext_pillar` is not supported";
+    assert!(found.status.code() == Some(1) && found.stdout.starts_with(refusal), "{found:?}");
 }
 
 #[test]

@@ -8,12 +8,14 @@ use std::{
 
 use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{
+    os_family,
     text::quoted,
     value::{Map, Value},
 };
+use skosh_host::settings::Unsupported;
 use skosh_sls::{
     CallbackError, Matcher, Minion, Roots, Rules, STACK_SIZE,
-    check::{Severity, Subject, System, check},
+    check::{Finding, Severity, Subject, System, check},
 };
 
 use super::{ConfigFlag, Error, OutputFlags, print};
@@ -29,6 +31,8 @@ struct Trees {
     pillar: Vec<PathBuf>,
     rules: Rules,
     targets: Targets,
+    /// The settings that make jobs fail.
+    unsupported: Vec<Unsupported>,
 }
 
 /// Checks `dir`, or else an environment of `file_roots`, and likewise `pillar_dir`. Fails if
@@ -55,6 +59,14 @@ pub(super) fn run(
     trees.pillar.retain(|folder| folder.exists());
     let pillar = text("pillar_dir").map_or(trees.pillar, |dir| vec![dir.into()]);
     let pillar = roots(env, pillar, "a pillar tree")?;
+    if let Some(name) = text("os_family").map(os_family::spelling)
+        && os_family::of(name) != name
+    {
+        let family = os_family::of(name);
+        return Err(Error::Usage(format!(
+            "{name} is no family: give os={name}, or os_family={family}"
+        )));
+    }
     let system = System::new(text("os"), text("os_family"));
 
     let subject = Subject {
@@ -66,10 +78,16 @@ pub(super) fn run(
         matcher: &trees.targets,
         system: system.as_ref(),
     };
-    let report = std::thread::scope(|scope| {
+    let mut report = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
         thread.spawn_scoped(scope, || check(subject))?.join().map_err(|_| Error::CheckPanicked)
     })??;
+    report.findings.extend(trees.unsupported.iter().map(|setting| Finding {
+        path: "settings".into(),
+        line: 0,
+        severity: Severity::Error,
+        message: setting.to_string(),
+    }));
     match output.out {
         Some(_) => output.print(&report.to_value()),
         None => print(&report.to_string()),
@@ -89,7 +107,11 @@ impl Trees {
     fn of(config: &ConfigFlag, env: &str) -> Result<Self, Error> {
         let settings = config.load()?.settings;
         let folders = |all: Vec<(String, _)>| all.into_iter().find(|it| it.0 == env).map(|it| it.1);
+        // On a bridge, Salt makes the pillar and serves the files.
+        let is_failing =
+            |setting: &Unsupported| !setting.fails.is_empty() && !settings.salt.is_on();
         Ok(Self {
+            unsupported: settings.unsupported.into_iter().filter(is_failing).collect(),
             rules: Rules::read(&settings.written).map_err(|bad| Error::Usage(bad.to_string()))?,
             states: folders(settings.files.file_roots),
             pillar: folders(settings.files.pillar_roots).unwrap_or_default(),

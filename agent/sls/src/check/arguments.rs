@@ -1,6 +1,10 @@
 //! Checks one declaration of a state: the state itself, its arguments, and what they lead to.
 
-use skosh_api::catalogue::{State, TEMPLATE_ARGUMENTS};
+use skosh_api::{
+    catalogue::{State, TEMPLATE_ARGUMENTS},
+    contents,
+    plan::slots,
+};
 use skosh_data::{output::is_truthy, value::Value};
 
 use super::{
@@ -12,6 +16,7 @@ use crate::{render::entry, requisites, tree};
 
 /// The families of systems whose package manager the minion can drive.
 const WITH_PACKAGES: [&str; 5] = ["Alpine", "Debian", "OpenWrt", "RedHat", "Windows"];
+const SCHEMES: [&str; 4] = ["salt", "http", "https", "file"];
 const ONLY_APT: [&str; 6] =
     ["hold", "fromrepo", "skip_verify", "only_upgrade", "force_conf_new", "allow_updates"];
 /// The minion refuses these on Windows, by module. Salt refuses `mode` there too.
@@ -28,8 +33,7 @@ impl Checker<'_> {
         match self.subject.catalogue.state(state) {
             None => self.error(*line, format!("{subject} is not supported")),
             Some(entry) if self.is_on_system(entry.systems, &subject, *line) => {
-                let named = declaration.arguments.iter().filter(|it| !it.name.contains(COMPUTED));
-                named.for_each(|argument| self.argument(declaration, entry, argument));
+                self.arguments(declaration, entry);
                 self.packages(declaration);
                 self.module_call(declaration);
             }
@@ -38,6 +42,34 @@ impl Checker<'_> {
         let mut own = self.report.findings.iter().skip(before);
         self.report.working_states += usize::from(own.all(|it| it.severity != Severity::Error));
         self.report.states += 1;
+    }
+
+    pub(super) fn arguments(&mut self, declaration: &Declaration, entry: &State) {
+        for argument in declaration.arguments.iter().filter(|it| !it.name.contains(COMPUTED)) {
+            self.argument(declaration, entry, argument);
+            argument.each().iter().filter_map(Value::as_str).for_each(|it| self.text(argument, it));
+        }
+    }
+
+    /// Checks the text that is an argument's value, or an item of its list.
+    fn text(&mut self, Argument { line, name, .. }: &Argument, text: &str) {
+        let slot = text.strip_prefix(slots::PREFIX).and_then(|it| it.strip_prefix("salt:"));
+        if let Some((function, _)) = slot.and_then(|call| call.split_once('(')) {
+            return self.function(function.trim(), &[], *line);
+        }
+        match (&**name, text.split_once("://")) {
+            _ if text.contains(COMPUTED) => {}
+            ("source" | "source_hash", Some((scheme, _))) if !SCHEMES.contains(&scheme) => {
+                self.error(*line, format!("a source at {scheme}:// is not supported"));
+            }
+            ("encoding", _) if contents::encoding(&text.into()).is_err() => {
+                self.error(*line, format!("the encoding '{text}' is not supported"));
+            }
+            ("archive_format", _) if text == "rar" => {
+                self.error(*line, "the archive_format 'rar' is not supported");
+            }
+            _ => {}
+        }
     }
 
     fn argument(&mut self, declaration: &Declaration, entry: &State, argument: &Argument) {
@@ -91,7 +123,7 @@ impl Checker<'_> {
     }
 
     fn template_sources(&mut self, state: &str, argument: &Argument) {
-        for url in each(argument).iter().filter_map(Value::as_str) {
+        for url in argument.each().iter().filter_map(Value::as_str) {
             let Some(Ok((_, path))) = tree::parse_salt_url(url, "") else { continue };
             if state == "file.recurse" {
                 // Such a folder may hold pictures too, which are copied as they are.
@@ -107,9 +139,11 @@ impl Checker<'_> {
     }
 
     fn conditions(&mut self, argument: &Argument) {
-        let functions = each(argument).iter().filter_map(|it| it.get("fun")?.as_str());
-        for function in functions.filter(|name| !name.contains(COMPUTED)) {
-            self.function(function, argument.line);
+        for call in argument.each() {
+            let function = call.get("fun").and_then(Value::as_str);
+            if let Some(function) = function.filter(|name| !name.contains(COMPUTED)) {
+                self.function(function, &keys_set(std::slice::from_ref(call)), argument.line);
+            }
         }
     }
 
@@ -119,17 +153,21 @@ impl Checker<'_> {
             return;
         }
         let arguments = declaration.arguments.iter().filter(|it| it.name.contains('.'));
-        let mut calls: Vec<_> = arguments.map(|it| (Some(&*it.name), it.line)).collect();
+        let mut calls: Vec<_> = arguments.map(|it| (Some(&*it.name), it.each(), it.line)).collect();
         if calls.is_empty() {
             calls.push(match declaration.argument("name") {
-                Some(name) => (name.text(), name.line),
-                None => (Some(&*declaration.id).filter(|id| id.contains('.')), declaration.line),
+                Some(name) => (name.text(), &[], name.line),
+                None => {
+                    (Some(&*declaration.id).filter(|id| id.contains('.')), &[], declaration.line)
+                }
             });
         }
-        for (function, line) in calls {
+        for (function, given, line) in calls {
             // A suffix after a colon lets one state call a function twice.
             let function = function.and_then(|it| it.split(':').next());
-            function.filter(|it| !it.contains(COMPUTED)).inspect(|it| self.function(it, line));
+            function
+                .filter(|it| !it.contains(COMPUTED))
+                .inspect(|it| self.function(it, &keys_set(given), line));
         }
     }
 
@@ -158,17 +196,15 @@ impl Checker<'_> {
     }
 }
 
-/// An argument's one value or its list of them, as far as it is known.
-fn each(argument: &Argument) -> &[Value] {
-    match &argument.value {
-        Some(Value::List(items)) => items,
-        other => other.as_slice(),
-    }
+/// The keys of these maps whose values ask for something.
+fn keys_set(maps: &[Value]) -> Vec<&str> {
+    let entries = maps.iter().filter_map(Value::as_map).flat_map(|map| map.iter());
+    entries.filter(|(_, value)| is_truthy(value)).filter_map(|(key, _)| key.as_str()).collect()
 }
 
 /// What a package's state asks for that the minion can do only with apt.
 fn needs_apt(declaration: &Declaration) -> Option<String> {
-    let listed = declaration.argument("pkgs").map(each).unwrap_or_default();
+    let listed = declaration.argument("pkgs").map(Argument::each).unwrap_or_default();
     let listed = listed.iter().filter_map(|item| entry(item)?.1.as_str());
     let mut versions = listed.chain(declaration.argument("version").and_then(Argument::text));
     if versions.any(|version| version.starts_with(['<', '>', '!'])) {

@@ -3,11 +3,17 @@
 use minijinja::machinery::Token::{
     self, Assign, BracketClose, BracketOpen, Dot, Ident, ParenClose, ParenOpen, Pipe,
 };
-use skosh_api::catalogue::{Systems, lacking_grain};
+use skosh_api::{
+    bind::Support,
+    catalogue::{Systems, lacking_grain},
+};
 use skosh_data::regex::{Flags, Regex};
 
-use super::{Checker, Kind};
-use crate::{jinja::runs_on_master, tree};
+use super::{Checker, Kind, conditions::nesting};
+use crate::{
+    jinja::{LACKING_FUNCTIONS, runs_on_master},
+    tree,
+};
 
 const IMPORTS: [&str; 7] =
     ["import", "from", "include", "extends", "import_yaml", "import_json", "import_text"];
@@ -32,6 +38,34 @@ fn function_named<'a>(tokens: &'a [Token<'a>]) -> Option<(String, &'a [Token<'a>
         }
         _ => None,
     }
+}
+
+/// The name in `'a.b' in salt` or `salt['a.b'] is defined`, and the tokens that follow.
+pub(super) fn function_tested<'a>(tokens: &'a [Token<'a>]) -> Option<(String, &'a [Token<'a>])> {
+    if let [name, Ident("in"), Ident("salt"), rest @ ..] = tokens
+        && !matches!(rest, [Dot | BracketOpen, ..])
+    {
+        return Some((literal(name)?.to_owned(), rest));
+    }
+    match function_named(tokens)? {
+        (name, [Ident("is"), Ident("defined"), rest @ ..]) => Some((name, rest)),
+        _ => None,
+    }
+}
+
+/// The names of a call's arguments that ask for something. `call` starts at its bracket.
+fn arguments_named<'a>(call: &'a [Token<'a>]) -> Vec<&'a str> {
+    let (mut depth, mut names) = (0, Vec::new());
+    for start in 0..call.len() {
+        depth += nesting(&call[start]);
+        match (depth, &call[start..]) {
+            (..=0, _) => break,
+            (1, [_, Assign, Ident("False" | "false" | "None" | "none"), ..]) => {}
+            (1, [Ident(name), Assign, ..]) => names.push(*name),
+            _ => {}
+        }
+    }
+    names
 }
 
 pub(super) struct GrainRead<'a> {
@@ -66,8 +100,8 @@ impl Checker<'_> {
     pub(super) fn tag(&mut self, tag: &[Token<'_>], line_of: impl Fn(usize) -> usize) {
         match tag {
             [Ident("filter"), Ident(name), ..] => self.builtin("filter", name, line_of(0)),
-            [Ident(keyword), path, ..] if IMPORTS.contains(keyword) => {
-                self.templates.extend(literal(path).and_then(|it| self.imported(it)));
+            [Ident(keyword), path, rest @ ..] if IMPORTS.contains(keyword) => {
+                literal(path).inspect(|path| self.import(path, rest, line_of(0)));
             }
             _ => {}
         }
@@ -79,10 +113,16 @@ impl Checker<'_> {
         }
     }
 
-    fn imported(&self, path: &str) -> Option<String> {
-        let is_relative = path.starts_with("./") || path.starts_with("../");
+    /// `rest` is what follows the path in its tag.
+    fn import(&mut self, written: &str, rest: &[Token<'_>], line: usize) {
+        let is_relative = written.starts_with("./") || written.starts_with("../");
         let folder = if is_relative { tree::directory_of(&self.path) } else { "" };
-        tree::normalise(&format!("{folder}/{path}"))
+        let Some(path) = tree::normalise(&format!("{folder}/{written}")) else { return };
+        let is_needed = matches!(rest, [] | [Ident("as" | "import" | "with" | "without"), ..]);
+        if is_needed && !self.paths.contains(&path) {
+            self.warn(line, format!("there is no template '{path}' in this tree"));
+        }
+        self.templates.insert(path);
     }
 
     /// Checks whatever starts at the first of these tokens.
@@ -95,6 +135,9 @@ impl Checker<'_> {
             [Ident("is"), Ident("not"), Ident(name), ..] | [Ident("is"), Ident(name), ..] => {
                 self.builtin("test", name, line);
             }
+            [Ident(name), ParenOpen, ..] if LACKING_FUNCTIONS.contains(name) => {
+                self.error(line, format!("the function '{name}' is not supported"));
+            }
             // This is the argument of `grains.filter_by`.
             [Ident("grain"), Assign, name, ..] => {
                 literal(name).into_iter().for_each(|name| self.grain(name, true, line));
@@ -104,14 +147,18 @@ impl Checker<'_> {
         if let Some(read) = grain_read(tokens) {
             self.grain(read.name, read.has_default, line);
         }
-        // A function that is not called may only be looked for, as in `is defined`.
+        if let Some((name, _)) = function_tested(tokens)
+            && self.subject.lacks_function(&name)
+        {
+            self.warn(line, format!("the function '{name}' is not supported, so it is not found"));
+        }
         match function_named(tokens) {
             Some((_, [Ident("is"), ..])) | None => {}
             Some((name, _)) if runs_on_master(&name) => {}
             Some((name, _)) if self.kind == Kind::Pillar => {
                 self.error(line, format!("the function '{name}' is not supported in pillar"));
             }
-            Some((name, _)) => self.function(&name, line),
+            Some((name, call)) => self.function(&name, &arguments_named(call), line),
         }
     }
 
@@ -121,12 +168,16 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks a function that the minion would be asked to run.
-    pub(super) fn function(&mut self, name: &str, line: usize) {
+    /// Checks a function that the minion would be asked to run, with arguments of these names.
+    pub(super) fn function(&mut self, name: &str, arguments: &[&str], line: usize) {
         let subject = format!("the function '{name}'");
-        match self.subject.catalogue.function(name) {
-            Some(entry) => drop(self.is_on_system(entry.systems, &subject, line)),
-            None => self.error(line, format!("{subject} is not supported")),
+        let Some(entry) = self.subject.catalogue.function(name) else {
+            return self.error(line, format!("{subject} is not supported"));
+        };
+        self.is_on_system(entry.systems, &subject, line);
+        let refused = entry.parameters().filter(|it| it.support == Support::Refused);
+        for argument in refused.map(|it| it.name).filter(|it| arguments.contains(it)) {
+            self.error(line, format!("the argument '{argument}' of {name} is not supported"));
         }
     }
 

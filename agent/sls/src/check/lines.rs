@@ -70,6 +70,17 @@ impl<'a> Group<'a> {
         groups(self.under)
     }
 
+    /// The head's list of plain words, in either style, each with the number of its line.
+    pub(super) fn words(self) -> Vec<(usize, String)> {
+        if self.head.value.is_some_and(|value| value.starts_with('[')) {
+            let list = self.value().unwrap_or_default();
+            let words = list.as_list().into_iter().flatten().filter_map(Value::as_str);
+            return words.map(|word| (self.head.number, word.to_owned())).collect();
+        }
+        let items = self.children().into_iter().filter(|item| item.head.value.is_none());
+        items.map(|item| (item.head.number, item.head.key.to_owned())).collect()
+    }
+
     /// The value of the head's key, if these lines are YAML by themselves.
     pub(super) fn value(self) -> Option<Value> {
         let lines = std::iter::once(self.head).chain(self.under);

@@ -5,13 +5,14 @@
 //!
 //! | Module | What it does |
 //! |---|---|
-//! | `outline` | Takes the Jinja out, and keeps every branch that the chosen `system` could take |
+//! | `outline` | Takes the Jinja out, and keeps every branch that `conditions` does not rule out |
 //! | `expressions` | Checks the filters, tests, functions and grains in that Jinja |
 //! | `lines` | Finds the outline's structure by its indentation |
 //! | `top`, `states` | Check a top file's targets, or find the declarations of states |
 //! | `arguments` | Checks one declaration against the catalogue |
 
 mod arguments;
+mod conditions;
 mod expressions;
 mod lines;
 mod outline;
@@ -29,7 +30,11 @@ pub use self::{
     report::{Finding, Report, Severity},
     system::System,
 };
-use crate::{Error, Files, Matcher, Rules, jinja::Grammar, tree};
+use crate::{
+    Error, Files, Matcher, Rules,
+    jinja::{Grammar, runs_on_master},
+    tree,
+};
 
 /// What is to be checked, and against what.
 #[derive(Clone, Copy)]
@@ -44,6 +49,12 @@ pub struct Subject<'a> {
     pub system: Option<&'a System>,
 }
 
+impl Subject<'_> {
+    fn lacks_function(&self, name: &str) -> bool {
+        !runs_on_master(name) && self.catalogue.function(name).is_none()
+    }
+}
+
 /// Checks every SLS file and template of one environment. It fails only if a tree cannot be listed.
 pub fn check(subject: Subject<'_>) -> Result<Report, Error> {
     let system = subject.system.map(ToString::to_string);
@@ -52,8 +63,8 @@ pub fn check(subject: Subject<'_>) -> Result<Report, Error> {
         let mut paths = files.list(subject.env).map_err(Error::Callback)?;
         paths.retain(|path| !path.split('/').any(|part| part.starts_with('.')));
         let (grammar, report) = (&grammar, &mut report);
-        let (path, templates) = Default::default();
-        Checker { subject, kind, files, paths: &paths, grammar, report, path, templates }.tree();
+        let (paths, (path, templates, declared)) = (&paths, Default::default());
+        Checker { subject, kind, files, paths, grammar, report, path, templates, declared }.tree();
     }
     report.findings.sort();
     report.findings.dedup();
@@ -78,6 +89,7 @@ struct Checker<'a> {
     path: String,
     /// The templates that files have named so far.
     templates: BTreeSet<String>,
+    declared: states::Declared,
 }
 
 impl Checker<'_> {
@@ -94,6 +106,7 @@ impl Checker<'_> {
                 _ => {}
             }
         }
+        self.extensions();
         // A template may import further ones.
         let mut seen = BTreeSet::new();
         while let Some(path) = self.templates.pop_first() {
@@ -128,6 +141,7 @@ impl Checker<'_> {
     }
 
     fn sls(&mut self, text: &str) {
+        let text = &tree::with_universal_newlines(text);
         let pipeline = match self.subject.rules.renderer.unless_named_in(text) {
             Ok(pipeline) => pipeline,
             Err(error) => return self.error(1, error.to_string()),
@@ -142,7 +156,11 @@ impl Checker<'_> {
         match self.kind {
             _ if tree::base_name(&self.path) == top_name => self.top(&lines),
             Kind::States => self.states(&lines),
-            Kind::Pillar => {}
+            Kind::Pillar => {
+                let includes =
+                    lines::groups(&lines).into_iter().filter(|it| it.head.key == "include");
+                includes.for_each(|group| self.includes(group));
+            }
         }
     }
 

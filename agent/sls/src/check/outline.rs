@@ -2,7 +2,8 @@
 
 use minijinja::machinery::{Span, Token, tokenize};
 
-use super::{Checker, System};
+use super::{Checker, conditions::Conditions};
+use crate::tree;
 
 /// The character that replaces each `{{ }}` in an outline.
 pub(super) const COMPUTED: char = '\u{fffc}';
@@ -35,9 +36,10 @@ impl Blocks {
     }
 
     /// Takes in the tokens between a `{%` and its `%}`.
-    fn follow(&mut self, tag: &[Token<'_>], system: Option<&System>) {
+    fn follow(&mut self, tag: &[Token<'_>], conditions: &mut Conditions<'_>) {
         let [Token::Ident(keyword), rest @ ..] = tag else { return };
-        let holds = || if *keyword == "else" { Some(true) } else { system?.decides(rest) };
+        conditions.follow(tag, self.0.is_empty());
+        let holds = || if *keyword == "else" { Some(true) } else { conditions.decide(rest) };
         match (*keyword, self.0.last_mut()) {
             ("if", _) => {
                 let holds = holds();
@@ -74,7 +76,7 @@ impl Checker<'_> {
         let lexed = tokenize(text, false, Default::default()).map_while(Result::ok);
         let (tokens, spans): (Vec<Token<'_>>, Vec<Span>) = lexed.unzip();
         let (mut outline, mut blocks) = (Outline::of(text), Blocks::default());
-        let mut index = 0;
+        let (mut conditions, mut index) = (Conditions::new(self.subject), 0);
         while let Some((token, span)) = tokens.get(index).zip(spans.get(index)) {
             outline.pass_space(span.start_offset as usize);
             let is_end = |it: &Token<'_>| matches!(it, Token::BlockEnd | Token::VariableEnd);
@@ -85,7 +87,7 @@ impl Checker<'_> {
             let tag = tokens.get(index + 1..index + length).unwrap_or_default();
             let was_reached = blocks.is_reached();
             if let Token::BlockStart = token {
-                blocks.follow(tag, self.subject.system);
+                blocks.follow(tag, &mut conditions);
             }
             if was_reached || blocks.is_reached() {
                 self.tag(tag, |at| spans[index + 1 + at].start_line.into());
@@ -93,12 +95,27 @@ impl Checker<'_> {
             let end = spans[index + length].end_offset as usize;
             match token {
                 Token::TemplateData(_) if blocks.is_shown() => outline.keep(end),
-                Token::VariableStart if blocks.is_shown() => outline.replace(end, Some(COMPUTED)),
-                _ => outline.replace(end, None),
+                Token::VariableStart if blocks.is_shown() => {
+                    outline.replace(end, &self.printed(tag).unwrap_or(COMPUTED.into()));
+                }
+                _ => outline.replace(end, ""),
             }
             index += length + 1;
         }
         outline.text
+    }
+
+    /// What a `{{ }}` prints, if that follows from the path of its SLS file.
+    fn printed(&self, tag: &[Token<'_>]) -> Option<String> {
+        let (sls, folder) = (tree::sls_name(&self.path)?, tree::directory_of(&self.path));
+        match tag {
+            [Token::Ident("sls")] => Some(sls),
+            [Token::Ident("tpldir")] if folder.is_empty() => Some(".".into()),
+            [Token::Ident("tpldir" | "slspath")] => Some(folder.into()),
+            // Formulas set this themselves, and all in the same way.
+            [Token::Ident("tplroot")] => folder.split('/').next().map(Into::into),
+            _ => None,
+        }
     }
 }
 
@@ -125,17 +142,17 @@ impl<'a> Outline<'a> {
         self.text += taken;
     }
 
-    /// Keeps only the line ends.
-    fn replace(&mut self, end: usize, mark: Option<char>) {
+    /// Keeps only the line ends, after `with`.
+    fn replace(&mut self, end: usize, with: &str) {
         let taken = self.take(end);
-        self.text.extend(mark.into_iter().chain(taken.chars().filter(|c| *c == '\n')));
+        self.text.extend(with.chars().chain(taken.chars().filter(|c| *c == '\n')));
     }
 
     /// Deals with what lies between two tokens: comments, and the space that a `-` trims. That
     /// space is put back, since it is the indentation of some branch.
     fn pass_space(&mut self, end: usize) {
         let between = self.source.get(self.done..end).unwrap_or_default();
-        self.replace(self.done + between.trim_end().len(), None);
+        self.replace(self.done + between.trim_end().len(), "");
         self.keep(end);
     }
 }

@@ -15,6 +15,7 @@ pub enum Severity {
 pub struct Finding {
     /// A path in the tree of states, or `pillar:` and one in the tree of pillar.
     pub path: String,
+    /// This is 0 for the master's settings, whose `path` is `settings`.
     pub line: usize,
     pub severity: Severity,
     pub message: String,
@@ -75,7 +76,8 @@ impl fmt::Display for Severity {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Finding { path, line, severity, message } in &self.findings {
-            writeln!(f, "{}:{line}: {severity}: {}", printable(path), printable(message))?;
+            let line = if *line == 0 { String::new() } else { format!(":{line}") };
+            writeln!(f, "{}{line}: {severity}: {}", printable(path), printable(message))?;
         }
         if !self.findings.is_empty() {
             writeln!(f)?;

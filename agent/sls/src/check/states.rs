@@ -1,5 +1,7 @@
 //! Finds the declarations of states in an outline.
 
+use std::collections::HashMap;
+
 use skosh_data::{output::python_str, value::Value};
 
 use super::{
@@ -12,9 +14,18 @@ use crate::{render::entry, tree};
 pub(super) struct Declaration {
     pub(super) line: usize,
     pub(super) id: String,
-    /// The state's full name, such as `file.managed`.
+    /// The state's full name, such as `file.managed`. Under `extend` it may be only `file`.
     pub(super) state: String,
     pub(super) arguments: Vec<Argument>,
+}
+
+/// What is kept until the whole tree is read, since an `extend` need not repeat a state's function.
+#[derive(Default)]
+pub(super) struct Declared {
+    /// Each state's full name, by its ID and its module.
+    states: HashMap<(String, String), String>,
+    /// Each extension that names only a module, with the path of its file.
+    extensions: Vec<(String, Declaration)>,
 }
 
 pub(super) struct Argument {
@@ -31,16 +42,29 @@ impl Declaration {
         id: &str,
         key: &str,
         words: &[&str],
-        arguments: Vec<Argument>,
+        mut arguments: Vec<Argument>,
     ) -> Option<Self> {
-        let (module, function) = key.split_once('.').or(words.first().map(|word| (key, *word)))?;
+        let state = match words.first() {
+            Some(function) if !key.contains('.') => format!("{key}.{function}"),
+            _ => key.to_owned(),
+        };
         let is_name = |text: &str| {
             text.starts_with(char::is_alphabetic)
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        let state =
-            (is_name(module) && is_name(function)).then(|| format!("{module}.{function}"))?;
-        Some(Self { line: at.number, id: id.to_owned(), state, arguments })
+        // An entry of `names` may have arguments of its own.
+        let names = arguments.iter().filter(|it| it.name == "names");
+        let own = names.flat_map(|names| {
+            let entries = names.each().iter().filter_map(|it| entry(it)?.1.as_list());
+            entries.flatten().filter_map(entry).map(|(name, value)| Argument {
+                line: names.line,
+                name: name.to_owned(),
+                value: Some(value.clone()),
+            })
+        });
+        arguments.extend(own.collect::<Vec<_>>());
+        let is_state = state.splitn(2, '.').all(is_name);
+        is_state.then(|| Self { line: at.number, id: id.to_owned(), state, arguments })
     }
 
     /// Reads one that is written with an argument on each line.
@@ -74,6 +98,14 @@ impl Argument {
 
     pub(super) fn text(&self) -> Option<&str> {
         self.value.as_ref()?.as_str()
+    }
+
+    /// Its one value or its list of them, as far as it is known.
+    pub(super) fn each(&self) -> &[Value] {
+        match &self.value {
+            Some(Value::List(items)) => items,
+            other => other.as_slice(),
+        }
     }
 }
 
@@ -116,14 +148,34 @@ impl Checker<'_> {
                 "extend" => group.children(),
                 _ => vec![group],
             };
-            ids.into_iter().flat_map(declarations).for_each(|it| self.declaration(&it));
+            for declaration in ids.into_iter().flat_map(declarations) {
+                if let Some((module, _)) = declaration.state.split_once('.') {
+                    self.declaration(&declaration);
+                    let key = (declaration.id, module.to_owned());
+                    self.declared.states.insert(key, declaration.state);
+                } else if group.head.key == "extend" {
+                    self.declared.extensions.push((self.path.clone(), declaration));
+                }
+            }
         }
     }
 
-    fn includes(&mut self, group: Group<'_>) {
-        for item in group.children().into_iter().filter(|item| item.head.value.is_none()) {
-            if let Some(name) = tree::resolve_include(item.head.key, &self.path) {
-                self.expect_sls(item.head.number, name.trim_end_matches('.'));
+    /// Checks the arguments that `extend` gives to a state whose function is named elsewhere.
+    pub(super) fn extensions(&mut self) {
+        let Declared { states, extensions } = std::mem::take(&mut self.declared);
+        for (path, extension) in extensions {
+            let state = states.get(&(extension.id.clone(), extension.state.clone()));
+            if let Some(entry) = state.and_then(|it| self.subject.catalogue.state(it)) {
+                self.path = path;
+                self.arguments(&extension, entry);
+            }
+        }
+    }
+
+    pub(super) fn includes(&mut self, group: Group<'_>) {
+        for (line, written) in group.words() {
+            if let Some(name) = tree::resolve_include(&written, &self.path) {
+                self.expect_sls(line, name.trim_end_matches('.'));
             }
         }
     }

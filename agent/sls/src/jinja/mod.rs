@@ -182,6 +182,9 @@ impl Jinja {
     }
 }
 
+/// The functions that every template has in Salt, and that fail by name here.
+pub(crate) const LACKING_FUNCTIONS: [&str; 2] = ["lipsum", "show_full_context"];
+
 /// Reads the templates that one includes or imports.
 struct Loader<'a> {
     files: &'a dyn Files,

@@ -214,3 +214,96 @@ fn pillar_top_files_includes_and_imports_are_read_too() {
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     assert!(found.iter().zip(expected).all(|(it, start)| it.starts_with(start)), "{found:#?}");
 }
+
+/// Each finding as `PATH:LINE MESSAGE`.
+fn located(states: Files, pillar: Files) -> Vec<String> {
+    let found = report(&CATALOGUE, states, pillar, None).findings;
+    found.iter().map(|it| format!("{}:{} {}", it.path, it.line, it.message)).collect()
+}
+
+#[test]
+fn what_a_tree_names_is_looked_for_in_either_style() {
+    let states = [
+        ("top.sls", "base: {'*': [gone, a]}\n"),
+        ("a/init.sls", "include: [.b]\n{% from 'no/map.jinja' import x %}"),
+        ("c.sls", "{% include 'maybe' ignore missing %}{% include 'a/' ~ x %}"),
+    ];
+    let pillar = [("top.sls", "base:\n  '*': [p, lost]\n"), ("p.sls", "include:\n  - q\n")];
+    let expected = [
+        "a/init.sls:1 there is no SLS 'a.b' in this tree",
+        "a/init.sls:2 there is no template 'no/map.jinja' in this tree",
+        "pillar:p.sls:2 there is no SLS 'q' in this tree",
+        "pillar:top.sls:2 there is no SLS 'lost' in this tree",
+        "top.sls:1 there is no SLS 'gone' in this tree",
+    ];
+    assert_eq!(located(&states, &pillar), expected);
+}
+
+#[test]
+fn a_template_is_found_by_the_variables_that_follow_from_a_files_path() {
+    for folder in ["tpldir", "slspath", "tplroot", "sls"] {
+        let sls = format!(
+            "a:\n  file.managed:\n    - source: salt://{{{{ {folder} }}}}/t\n    - template: jinja"
+        );
+        let found = located(&[("app/init.sls", &sls), ("app/t", "{{ 1 | nosuch }}")], &[]);
+        assert_eq!(found, ["app/t:1 the filter 'nosuch' is not supported"], "{folder}");
+    }
+}
+
+#[test]
+fn arguments_are_checked_under_extend_and_names_and_in_calls() {
+    let sls = "\
+extend:
+  late:
+    file:
+      - signature: s
+a:
+  file.managed:
+    - names:
+      - /a:
+        - signature: s
+    - source: [ftp://h.invalid/a]
+    - encoding: big5
+    - contents: __slot__:salt:nosuch.thing(5)
+b:
+  module.run:
+    - cmd.run:
+      - use_vt: True
+{{ salt['cmd.run'](dict(use_vt=True), use_vt=False) }}{{ lipsum() }}
+{{ salt['cmd.run']('x', use_vt=True) }}
+";
+    let expected = [
+        "a.sls:4 the argument 'signature' of file.managed is not supported",
+        "a.sls:7 the argument 'signature' of file.managed is not supported",
+        "a.sls:10 a source at ftp:// is not supported",
+        "a.sls:11 the encoding 'big5' is not supported",
+        "a.sls:12 the function 'nosuch.thing' is not supported",
+        "a.sls:15 the argument 'use_vt' of cmd.run is not supported",
+        "a.sls:17 the function 'lipsum' is not supported",
+        "a.sls:18 the argument 'use_vt' of cmd.run is not supported",
+    ];
+    assert_eq!(located(&[("a.sls", sls), ("z.sls", "late: file.managed")], &[]), expected);
+}
+
+#[test]
+fn a_branch_is_ruled_out_by_a_variable_for_a_grain_or_a_test_for_a_function() {
+    let sls = "\
+#!jinja|yaml
+{% set os = grains['os'] %}
+{% if os == 'Windows' %}
+a: nosuch.one
+{% endif %}
+{% if 'nosuch.thing' in salt %}{{ salt['nosuch.thing']() }}{% endif %}
+{% if pillar.x %}{% set os = 'Windows' %}{% endif %}
+{% if os == 'Windows' %}
+b: nosuch.two
+{% endif %}
+";
+    let expected = [
+        "6 warning: the function 'nosuch.thing' is not supported, so it is not found",
+        "9 error: the state 'nosuch.two' is not supported",
+    ];
+    for line_end in ["\n", "\r\n", "\r"] {
+        assert_eq!(findings(&sls.replace('\n', line_end), Some("Debian")), expected);
+    }
+}

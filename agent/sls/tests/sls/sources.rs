@@ -107,8 +107,8 @@ fn what_a_state_takes_from_the_master_is_settled_there() {
         ),
         (
             "file.append",
-            "sources: ['salt://d/one.conf', 'salt://d/sub/two.conf']",
-            "text: [/n, '2']",
+            "sources: ['salt://d/one.conf', 'salt://d/sub/two.conf'], context: {name: x}",
+            "text: [x, '2']",
             &[],
         ),
         (
@@ -127,7 +127,7 @@ fn what_a_state_takes_from_the_master_is_settled_there() {
             "file.recurse",
             "source: 'salt://d/', maxdepth: 0, include_empty: true",
             "source: 'salt://d/', maxdepth: 0, include_empty: true",
-            &["empty/", "one.bak<d/one.bak", "one.conf<d/one.conf"],
+            &["empty/", "one.bak<d/one.bak", "one.conf<d/one.conf", "sub/"],
         ),
         (
             "file.recurse",

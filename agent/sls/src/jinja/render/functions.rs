@@ -49,6 +49,7 @@ pub(super) fn find(name: &str) -> Option<Value> {
         },
         "zip" => |arguments| Value::list(filters::zip(&arguments.rest()?)?),
         "raise" => |message| fail!("{}", print::str(&message.one("msg")?)?),
+        // These are the `LACKING_FUNCTIONS`.
         "lipsum" => |_| fail!("the function 'lipsum' is not supported"),
         "show_full_context" => |_| fail!("the function 'show_full_context' is not supported"),
         _ => return None,
