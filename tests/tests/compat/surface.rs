@@ -75,12 +75,22 @@ fn every_function_is_still_offered_with_its_arguments_in_their_order() {
         };
         help.as_object().unwrap().iter().map(usage).collect()
     };
+    let rows = released_rows("functions.md");
+    // A refused argument held its position too, though the release's help leaves it out.
+    let was_refused = |function: &str, argument: &str| {
+        let row = rows.iter().find(|row| row.len() == 5 && code(&row[0]).eq([function]));
+        row.is_some_and(|row| code(&row[2]).any(|name| argument.split('=').next() == Some(name)))
+    };
     assert_kept("functions and arguments", 250, |build| {
         let mut names = Names::new();
-        for (function, arguments) in usages(build) {
+        for (function, mut arguments) in usages(build) {
+            arguments.retain(|argument| !was_refused(&function, argument));
             // An argument after a `*` is given by name, so its position does not matter.
             let by_position = arguments.iter().take_while(|it| !it.starts_with('*')).count();
             for (index, argument) in arguments.iter().enumerate() {
+                // The release's help misstated this default: without the argument, apt decides.
+                let argument =
+                    argument.replace("install_recommends=True", "install_recommends=None");
                 names.insert(format!("{function} {argument}"));
                 if index < by_position {
                     names.insert(format!("{function} {argument} at {index}"));
