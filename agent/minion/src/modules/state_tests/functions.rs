@@ -125,6 +125,8 @@ fn no_shell_expands_a_scripts_arguments_and_it_runs_from_cwd() {
         assert_eq!(pair.read("work/out"), b"a|b c|$HOME|*|;|`id`|>x|");
     }
     pair.fails(r#"cmd.script: [source: 'salt://s.sh', args: "it's"]"#, "no closing quotation");
+    pair.write("dos.sh", "#!/bin/sh\r\ntrue\r\n", 0o644);
+    pair.fails("cmd.script: [source: 'salt://dos.sh']", "line of salt://dos.sh ends in CRLF");
     pair.fails("cmd.run: [name: 'true', env: 'A=b']", "Invalidly-formatted 'env'");
 }
 

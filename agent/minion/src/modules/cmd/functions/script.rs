@@ -1,6 +1,9 @@
 //! `cmd.script`: fetching a program, running it, and removing it.
 
-use std::{io::Read, path::Path};
+use std::{
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
 
 use skosh_data::{
     output::is_truthy,
@@ -66,7 +69,15 @@ pub(in crate::modules::cmd) fn run(
         true => words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ").into(),
         false => words.collect(),
     };
-    job.call("cmd.run_all", vec![line], options)
+    job.call("cmd.run_all", vec![line], options).map_err(|failure| match failure {
+        // The system would say only that a file is missing, and name the copy.
+        Failure::Execution(_) if cfg!(unix) && first_line(&copy.place).ends_with(b"\r\n") => {
+            let source = files::redacted(source);
+            format!("{failure}. The first line of {source} ends in CRLF, which breaks a #! line")
+                .into()
+        }
+        other => other,
+    })
 }
 
 fn words(arguments: &Value) -> Result<Vec<String>, Failure> {
@@ -93,7 +104,16 @@ fn needs_shell(script: &Place, suffix: &str) -> bool {
         let direct = [".bat", ".cmd", ".com", ".exe", ".ps1"];
         return !direct.iter().any(|known| suffix.eq_ignore_ascii_case(known));
     }
-    let mut start = [0; 2];
-    let is_read = script.open().is_ok_and(|mut file| file.read_exact(&mut start).is_ok());
-    !(is_read && start == *b"#!")
+    !first_line(script).starts_with(b"#!")
+}
+
+/// It is empty if the script cannot be read, which running it will then report.
+fn first_line(script: &Place) -> Vec<u8> {
+    // Linux reads no more of a `#!` line.
+    const LENGTH: u64 = 256;
+    let mut line = Vec::new();
+    if let Ok(file) = script.open() {
+        drop(BufReader::new(file.take(LENGTH)).read_until(b'\n', &mut line));
+    }
+    line
 }
