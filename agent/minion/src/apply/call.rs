@@ -73,7 +73,7 @@ impl StateRun<'_> {
             };
             guards::review(&state, verdict, result.was_guarded)
         });
-        result.was_refused = matches!(verdict, Err(StateError::Unsupported(_)));
+        result.was_refused = verdict.as_ref().is_err_and(StateError::is_unsupported);
         (result.result, result.comment) = match verdict {
             Ok(Done(comment)) => (Some(true), comment),
             Ok(Would(comment)) => (None, comment),

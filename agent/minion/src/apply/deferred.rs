@@ -53,7 +53,7 @@ pub(crate) fn ask_master(
 impl StateRun<'_> {
     pub(super) fn reload_after(&mut self, low: &LowState) -> Result<(), StateError> {
         let failed = |what, cause: &dyn ToString| {
-            StateError::Failed(format!("Unable to reload {what}: {}", cause.to_string()))
+            StateError::from(format!("Unable to reload {what}: {}", cause.to_string()))
         };
         if is_on(low, "reload_grains") {
             let (fun, here_only) =

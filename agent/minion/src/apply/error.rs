@@ -2,22 +2,32 @@
 
 use crate::{job::Failure, system};
 
-/// Its text is the comment in the state's result.
+/// Its text is the comment in the state's result. It is boxed because every `?` in a state copies it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum StateError {
-    /// The state asks for something that Skosh does not support. Such a state does not go on to
-    /// its `mod_watch`, whose result would hide the refusal.
-    #[error("{0}")]
-    Unsupported(String),
-    /// A file, a package, a service or a tool failed.
-    #[error(transparent)]
-    System(system::Error),
-    /// Any other failure, as a finished sentence.
-    #[error("{0}")]
-    Failed(String),
+#[error("{}", .0.comment)]
+pub(crate) struct StateError(Box<Cause>);
+
+#[derive(Debug)]
+struct Cause {
+    comment: String,
+    is_unsupported: bool,
 }
 
 impl StateError {
+    fn new(comment: String, is_unsupported: bool) -> Self {
+        Self(Box::new(Cause { comment, is_unsupported }))
+    }
+
+    /// The state asks for something that Skosh does not support. Such a state does not go on to
+    /// its `mod_watch`, whose result would hide the refusal.
+    pub(crate) fn unsupported(comment: String) -> Self {
+        Self::new(comment, true)
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.0.is_unsupported
+    }
+
     /// The failure of a function that a state has called.
     pub(crate) fn of_call(fun: &str, failure: Failure) -> Self {
         match failure {
@@ -26,23 +36,16 @@ impl StateError {
         }
     }
 
-    /// The same kind of error with another comment.
+    /// The same kind of failure, with another comment.
     #[cfg(feature = "module")]
     pub(crate) fn reworded(&self, comment: String) -> Self {
-        match self {
-            Self::Unsupported(_) => Self::Unsupported(comment),
-            Self::System(_) | Self::Failed(_) => Self::Failed(comment),
-        }
+        Self::new(comment, self.is_unsupported())
     }
 }
 
 impl From<system::Error> for StateError {
     fn from(error: system::Error) -> Self {
-        if error.is_unsupported() {
-            Self::Unsupported(error.to_string())
-        } else {
-            Self::System(error)
-        }
+        Self::new(error.to_string(), error.is_unsupported())
     }
 }
 
@@ -54,12 +57,12 @@ impl From<Failure> for StateError {
 
 impl From<String> for StateError {
     fn from(comment: String) -> Self {
-        Self::Failed(comment)
+        Self::new(comment, false)
     }
 }
 
 impl From<&str> for StateError {
     fn from(comment: &str) -> Self {
-        Self::Failed(comment.into())
+        comment.to_owned().into()
     }
 }

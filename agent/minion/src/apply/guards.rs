@@ -121,7 +121,7 @@ fn run(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, Fai
 /// `file.managed`, `check_cmd` tests the new file instead, which that state does itself.
 pub(super) fn review(state: &State<'_>, verdict: Verdict, was_skipped: bool) -> Verdict {
     let commands = each(state.get("check_cmd"));
-    let is_refused = matches!(verdict, Err(StateError::Unsupported(_)));
+    let is_refused = verdict.as_ref().is_err_and(StateError::is_unsupported);
     if commands.is_empty() || is_refused || state.low.full_name() == "file.managed" {
         return verdict;
     }

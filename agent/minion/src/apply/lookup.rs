@@ -8,7 +8,7 @@ use skosh_api::{
 use skosh_data::value::Value;
 use skosh_host::settings::MinionSettings;
 
-use super::{State, StateError, StateError::Unsupported, Verdict};
+use super::{State, StateError, Verdict};
 use crate::job::{arguments::text, is_allowed};
 
 pub(crate) type StateFn = fn(&mut State<'_>) -> Verdict;
@@ -38,7 +38,7 @@ impl Lookup {
             return match ((self.custom)(settings, &name), &low.error) {
                 (Some((body, mod_watch)), _) => Ok(if reacts { mod_watch } else { body }),
                 (None, Some(error)) => Err(error.as_str().into()),
-                (None, None) => Err(Unsupported(format!(
+                (None, None) => Err(StateError::unsupported(format!(
                     "State '{name}' was not found in SLS '{}'\nReason: '{name}' is not supported \
                      by Skosh, and modules.d has no program for it.\n",
                     low.sls
@@ -51,7 +51,7 @@ impl Lookup {
                 true => format!("in this build, which leaves out the module '{}'", low.state),
                 false => "on this system".into(),
             };
-            Unsupported(format!("State '{name}' is not supported by Skosh {reason}"))
+            StateError::unsupported(format!("State '{name}' is not supported by Skosh {reason}"))
         })?;
         if !reacts {
             return Ok(body);
@@ -65,7 +65,8 @@ impl Lookup {
 /// Fails on an argument that is refused, and warns of one that is unknown.
 fn check_arguments(state: &mut State<'_>, entry: &catalogue::State) -> Result<(), StateError> {
     let name = entry.name;
-    let refuse = |what: String| Err(Unsupported(format!("{what} is not supported by Skosh")));
+    let refuse =
+        |what: String| Err(StateError::unsupported(format!("{what} is not supported by Skosh")));
     for (key, value) in state.low.arguments.iter() {
         let key = text(key);
         // A master of the first release does not say which text was written as a slot.

@@ -178,7 +178,7 @@ impl<'a> State<'a> {
     }
 
     pub(crate) fn content(&self, url: &str) -> Result<Content, Error> {
-        self.find(url)?.ok_or_else(|| Error::SourceNotFound(files::redacted(url)))
+        self.find(url)?.ok_or_else(|| Error::source_not_found(files::redacted(url)))
     }
 
     /// Picks the entry of `source` to use, with its checksum if it must be verified. From a list it

@@ -49,8 +49,8 @@ fn is_refused(Slot { parameter, value, .. }: &Slot<&Value>) -> bool {
 pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Failure> {
     let short_name = function.name.rsplit('.').next().unwrap_or_default();
     let usage = |problem: String| Failure::Usage {
-        problem: format!("{short_name}() {problem}"),
-        help: function.help(),
+        problem: format!("{short_name}() {problem}").into(),
+        help: function.help().into(),
     };
     let Binding { slots, rest, extra, positional, errors } = binding(function, given);
     let mut named = Vec::with_capacity(slots.len());

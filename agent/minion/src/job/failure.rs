@@ -12,7 +12,7 @@ pub(crate) enum Failure {
     /// No such function. Holds the help of those whose names start that way.
     Unavailable(Map),
     /// The arguments do not fit the signature.
-    Usage { problem: String, help: String },
+    Usage { problem: Box<str>, help: Box<str> },
     /// An argument has a name or a value that cannot be used.
     Invocation(String),
     /// The work itself failed.
@@ -31,9 +31,8 @@ impl Failure {
         match self {
             Self::Unsupported(inner) => inner.sentence(fun),
             Self::Unavailable(_) => format!("'{fun}' is not available."),
-            Self::Usage { problem, .. } | Self::Invocation(problem) | Self::Execution(problem) => {
-                problem
-            }
+            Self::Usage { problem, .. } => problem.into(),
+            Self::Invocation(problem) | Self::Execution(problem) => problem,
         }
     }
 

@@ -9,11 +9,15 @@ use super::files::MAX_TEXT;
 use crate::job::Failure;
 
 /// Its text is a sentence for a job's return or a state's comment, in Salt's words where Salt has any.
+/// It is boxed because every `?` copies it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+#[error(transparent)]
+pub(crate) struct Error(Box<Cause>);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Cause {
     #[error("{}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },
-    /// It holds the path or the URL.
     #[error("{0} is larger than {MAX_TEXT} bytes")]
     TooLarge(String),
     #[error("Source file '{0}' not found")]
@@ -41,21 +45,51 @@ pub(crate) enum Error {
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    pub(crate) fn too_large(path_or_url: String) -> Self {
+        Cause::TooLarge(path_or_url).into()
+    }
+
+    pub(crate) fn source_not_found(url: String) -> Self {
+        Cause::SourceNotFound(url).into()
+    }
+
+    pub(crate) fn source_changed(url: String) -> Self {
+        Cause::SourceChanged(url).into()
+    }
+
+    pub(crate) fn unsupported(sentence: String) -> Self {
+        Cause::Unsupported(sentence).into()
+    }
+
     pub(crate) fn is_unsupported(&self) -> bool {
-        match self {
-            Self::Encoding(error) => error.is_unsupported(),
-            other => matches!(other, Self::Unsupported(_) | Self::Job(Failure::Unsupported(_))),
+        match &*self.0 {
+            Cause::Encoding(error) => error.is_unsupported(),
+            other => matches!(other, Cause::Unsupported(_) | Cause::Job(Failure::Unsupported(_))),
+        }
+    }
+
+    /// The system's own error, if this is one.
+    pub(crate) fn io(&self) -> Option<&io::Error> {
+        match &*self.0 {
+            Cause::Io { error, .. } => Some(error),
+            _ => None,
         }
     }
 }
 
-impl From<String> for Error {
+impl<T: Into<Cause>> From<T> for Error {
+    fn from(cause: T) -> Self {
+        Self(Box::new(cause.into()))
+    }
+}
+
+impl From<String> for Cause {
     fn from(why: String) -> Self {
         Self::Refused(why)
     }
 }
 
-impl From<&str> for Error {
+impl From<&str> for Cause {
     fn from(why: &str) -> Self {
         Self::Refused(why.into())
     }
@@ -75,6 +109,6 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::Io { path: path.into(), error })
+        self.map_err(|error| Cause::Io { path: path.into(), error }.into())
     }
 }

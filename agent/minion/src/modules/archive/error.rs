@@ -51,8 +51,8 @@ impl From<Error> for StateError {
     fn from(error: Error) -> Self {
         match error {
             Error::System(error) => error.into(),
-            Error::Unsupported(_) => Self::Unsupported(error.to_string()),
-            _ => Self::Failed(error.to_string()),
+            Error::Unsupported(_) => Self::unsupported(error.to_string()),
+            _ => error.to_string().into(),
         }
     }
 }

@@ -127,7 +127,7 @@ fn run(state: &mut State<'_>) -> Verdict {
     let has_failed = !failures.is_empty();
     failures.append(&mut successes);
     match failures.join(", ") {
-        comment if is_refused => Err(StateError::Unsupported(comment)),
+        comment if is_refused => Err(StateError::unsupported(comment)),
         comment if has_failed => Err(comment.into()),
         comment => Ok(Done(comment)),
     }

@@ -71,7 +71,7 @@ fn install(job: &JobContext) -> FunctionResult {
     arguments::use_listed_names(&mut wanted, &before);
     let mut files = Vec::new();
     for source in wanted.iter().filter_map(|package| package.source.as_ref()) {
-        let missing = || Error::SourceNotFound(files::redacted(source));
+        let missing = || Error::source_not_found(files::redacted(source));
         files.push(PackageFile::new(source, cp::find(job, source)?.ok_or_else(missing)?));
     }
     if !files.is_empty() {

@@ -132,7 +132,7 @@ impl SourceFiles {
                 file.is_edited = true;
                 Ok(&mut file.lines)
             }
-            None => Err(Error::Unsupported(format!(
+            None => Err(Error::unsupported(format!(
                 "Editing {} is not supported by Skosh: use file.managed for a .sources file",
                 path.display()
             ))),

@@ -72,13 +72,13 @@ fn changes(old: &Entry, new: &Source) -> Map {
 fn managed(state: &mut State<'_>) -> Verdict {
     let name = state.name;
     let named = Source::parse(name).ok_or_else(|| {
-        Error::Unsupported(format!(
+        Error::unsupported(format!(
             "The repository '{name}' is not supported by Skosh: write a line of apt's sources.list"
         ))
     })?;
     let mut source = wanted(state, &named)?;
     if !files::has_program("apt-get") {
-        return Err(Error::Unsupported(
+        return Err(Error::unsupported(
             "pkgrepo.managed is not supported by Skosh without apt".into(),
         )
         .into());

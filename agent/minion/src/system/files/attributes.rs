@@ -37,7 +37,7 @@ impl Attributes {
             // Salt ignores `group` on Windows too.
             return match user {
                 Value::Nil => Ok(Self::default()),
-                _ => Err(Error::Unsupported(
+                _ => Err(Error::unsupported(
                     "The argument 'user' is not supported by Skosh on Windows".into(),
                 )),
             };

@@ -127,7 +127,7 @@ impl Content {
             Self::Bytes(bytes) => Ok(bytes.clone()),
             Self::Local(path) => super::read(path),
             Self::Remote { file, .. } if file.size > MAX_TEXT => {
-                Err(Error::TooLarge(redacted(&file.source)))
+                Err(Error::too_large(redacted(&file.source)))
             }
             Self::Remote { file, env } => {
                 let mut bytes = Vec::new();
@@ -171,7 +171,7 @@ impl Content {
 }
 
 fn changed(file: &plan::File) -> Error {
-    Error::SourceChanged(redacted(&file.source))
+    Error::source_changed(redacted(&file.source))
 }
 
 /// Fetches the piece at `offset`. It has at least one byte, and none past the end of the file.

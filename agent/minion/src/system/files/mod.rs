@@ -106,7 +106,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_TEXT + 1).read_to_end(&mut bytes)).at(path)?;
     if bytes.len() as u64 > MAX_TEXT {
-        return Err(super::Error::TooLarge(shown(path)));
+        return Err(super::Error::too_large(shown(path)));
     }
     Ok(bytes)
 }

@@ -69,7 +69,7 @@ impl Place {
         let mut bytes = Vec::new();
         self.open()?.take(MAX_TEXT + 1).read_to_end(&mut bytes).at(&self.path)?;
         if bytes.len() as u64 > MAX_TEXT {
-            return Err(Error::TooLarge(shown(&self.path)));
+            return Err(Error::too_large(shown(&self.path)));
         }
         Ok(bytes)
     }
@@ -82,9 +82,7 @@ impl Place {
             return setting.write_all(bytes).at(&self.path);
         }
         match Draft::holding(self, bytes) {
-            Err(Error::Io { error, .. })
-                if is_read_only(&error) && self.file_status()?.is_some() =>
-            {
+            Err(error) if error.io().is_some_and(is_read_only) && self.file_status()?.is_some() => {
                 self.overwrite(&mut &*bytes).map(drop)
             }
             draft => draft?.commit_as_edit(),

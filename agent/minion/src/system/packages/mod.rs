@@ -130,7 +130,7 @@ pub(crate) trait Manager {
     }
 
     fn lacks(&self, what: &str) -> Error {
-        Error::Unsupported(format!("{what} is not supported by Skosh with {}", self.name()))
+        Error::unsupported(format!("{what} is not supported by Skosh with {}", self.name()))
     }
 }
 

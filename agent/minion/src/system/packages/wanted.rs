@@ -110,7 +110,7 @@ impl Requirement {
     fn parse(text: &str) -> Result<Self> {
         let conditions = text.split(',').map(Condition::parse).collect::<Option<_>>();
         let conditions = conditions.ok_or_else(|| {
-            Error::Unsupported(format!(
+            Error::unsupported(format!(
                 "The version '{text}' is not supported by Skosh: compare with <, <=, =, !=, >= or >"
             ))
         })?;

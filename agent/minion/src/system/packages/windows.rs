@@ -77,11 +77,11 @@ impl Manager for Installers {
     }
 
     fn offer(&self, _: &JobContext, _: &str, _: &str, _: &Options) -> Result<Offer> {
-        Err(Error::Unsupported(NO_REPOSITORY.into()))
+        Err(Error::unsupported(NO_REPOSITORY.into()))
     }
 
     fn install(&self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
-        Err(Error::Unsupported(NO_REPOSITORY.into()))
+        Err(Error::unsupported(NO_REPOSITORY.into()))
     }
 
     fn install_files(

@@ -56,7 +56,7 @@ impl Service<'_> {
             Err(format!("The service {} is still starting or stopping", self.name).into())
         };
         if verb.ends_with("reload") {
-            return Err(Error::Unsupported(
+            return Err(Error::unsupported(
                 "Reloading a service is not supported by Skosh on Windows".into(),
             ));
         }

@@ -90,7 +90,7 @@ fn check_arguments(state: &State<'_>) -> std::result::Result<(), StateError> {
     // A master that knows these consumes the first, and turns the second into the links.
     let is_unresolved = |name: &&str| state.flag(name) && state.get(name).as_map().is_none();
     match ["merge", "keep_symlinks"].into_iter().find(is_unresolved) {
-        Some(name) => Err(StateError::Unsupported(format!(
+        Some(name) => Err(StateError::unsupported(format!(
             "The argument '{name}' of file.recurse is not supported by this master: update it"
         ))),
         None => Ok(()),

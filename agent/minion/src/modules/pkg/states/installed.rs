@@ -116,7 +116,7 @@ fn plan(state: &State<'_>, request: &Request) -> Result<Plan, Error> {
                 }
                 // An installer is often deleted once it has run, and Salt does not look for it.
                 None if is_met && manager.file_query().is_none() => {}
-                None => return Err(Error::SourceNotFound(files::redacted(source))),
+                None => return Err(Error::source_not_found(files::redacted(source))),
             }
         }
         if is_met && before.marked_for_purge.contains(&package.name) {

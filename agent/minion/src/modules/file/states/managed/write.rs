@@ -62,7 +62,7 @@ fn update(state: &State<'_>, place: &Place, mut wanted: Wanted<'_>) -> Result<Ma
         Kind::File => found,
         Kind::Link => inherited_through_link(place, found),
         Kind::Folder | Kind::Special => {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::unsupported(format!(
                 "{} is not a regular file: replacing it is not supported by Skosh",
                 place.path.display()
             )));
