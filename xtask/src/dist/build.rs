@@ -14,20 +14,22 @@ use crate::{
     tools::{debian, rust::Cross, zig},
 };
 
-/// The minion's crates that are not built at level "s". Level "z" takes an eighth off the program.
-/// The cipher, whose generics compile in the core, is three times as fast at level 3.
-const MINION_LEVELS: [(&str, &str); 10] = [
-    ("skosh-minion", "'z'"),
-    ("skosh-host", "'z'"),
-    ("skosh-os", "'z'"),
-    ("skosh-api", "'z'"),
-    ("skosh-data", "'z'"),
-    ("encoding_rs", "'z'"),
-    ("serde_json", "'z'"),
+/// The minion's crates that are not built at level "z", which takes an eighth off a program. The
+/// cipher, whose generics compile in the core, is three times as fast at level 3.
+const MINION_LEVELS: &[(&str, &str)] = &[
     ("skosh-core", "3"),
     ("chacha20", "3"),
     ("poly1305", "3"),
+    ("sha2", "'s'"),
+    ("curve25519-dalek", "'s'"),
+    ("miniz_oxide", "'s'"),
+    ("lzma-rust2", "'s'"),
+    ("libbz2-rs-sys", "'s'"),
 ];
+
+/// MIPS has the largest code, and no vectors to gain from level 3.
+const MIPS_LEVELS: &[(&str, &str)] =
+    &[("skosh-core", "'s'"), ("chacha20", "'s'"), ("poly1305", "'s'")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
@@ -65,13 +67,17 @@ impl Product {
         cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
         cargo.arg("-Zbuild-std=std,panic_abort").args(arguments);
         if self == Self::Minion {
-            cargo.arg("-Zbuild-std-features=optimize_for_size");
+            cargo.args([
+                "-Zbuild-std-features=optimize_for_size",
+                "--config=profile.release.opt-level='z'",
+            ]);
             // Linking for size vectorises nothing, which would leave the cipher a byte at a time.
             cargo.args([
                 "-Zprofile-rustflags",
                 "--config=profile.release.package.skosh-core.rustflags=['-Cpasses=loop-vectorize']",
             ]);
-            for (package, level) in MINION_LEVELS {
+            let levels = if target.starts_with("mipsel") { MIPS_LEVELS } else { MINION_LEVELS };
+            for (package, level) in levels {
                 // Cargo forgets `strip` for a package that has settings of its own.
                 for setting in [&format!("opt-level={level}"), "strip=true"] {
                     cargo.arg(format!("--config=profile.release.package.{package}.{setting}"));
@@ -83,7 +89,7 @@ impl Product {
         // No path or time of the build may reach the program.
         cargo.args(["-Ztrim-paths", "--config", "profile.release.trim-paths=\"all\""]);
         cargo.env("SOURCE_DATE_EPOCH", super::archive::EPOCH.to_string());
-        cargo.env("RUSTFLAGS", flags(target)).env_remove("CARGO_ENCODED_RUSTFLAGS").run()?;
+        cargo.env("RUSTFLAGS", flags(self, target)).env_remove("CARGO_ENCODED_RUSTFLAGS").run()?;
 
         let read = |program: &&str| {
             let name = format!("{program}{}", if is_windows { ".exe" } else { "" });
@@ -105,16 +111,28 @@ impl Product {
     }
 }
 
-fn flags(target: &str) -> String {
-    const MUSL: &str =
-        "-Cforce-unwind-tables=no -Clink-self-contained=no -Ctarget-feature=+crt-static";
-    match target {
-        _ if target.contains("windows") => "-Clink-arg=-Wl,--no-insert-timestamp".into(),
-        // Zig's musl has a 64-bit time. Without this the build succeeds, and then timers hang.
-        _ if target.starts_with("mipsel") => format!("{MUSL} --cfg libc_unstable_musl_v1_2"),
-        _ if target.contains("musl") => MUSL.into(),
-        _ => String::new(),
+fn flags(product: Product, target: &str) -> String {
+    let mut flags = Vec::new();
+    if product == Product::Minion {
+        // Level "z" turns this inlining off, though it makes the program smaller.
+        flags.push("-Zinline-mir=yes");
     }
+    if target.contains("windows") {
+        flags.push("-Clink-arg=-Wl,--no-insert-timestamp");
+    }
+    if target.contains("musl") {
+        flags
+            .push("-Cforce-unwind-tables=no -Clink-self-contained=no -Ctarget-feature=+crt-static");
+        // The linker gives the program a fixed address, so code that could move would only be longer.
+        flags.push("-Crelocation-model=static");
+    }
+    if target.starts_with("mipsel") {
+        // Zig's musl has a 64-bit time. Without this the build succeeds, and then timers hang.
+        flags.push("--cfg libc_unstable_musl_v1_2");
+        // Unrolled hashes take 55 kB here. Only a library's panic would print a derived `Debug`.
+        flags.push("--cfg sha2_backend_soft=\"compact\" -Zfmt-debug=shallow");
+    }
+    flags.join(" ")
 }
 
 /// Cuts off what is never loaded, as OpenWrt does. On MIPS that is 100 KB of tables for debuggers.
