@@ -67,10 +67,8 @@ impl Product {
         cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
         cargo.arg("-Zbuild-std=std,panic_abort").args(arguments);
         if self == Self::Minion {
-            cargo.args([
-                "-Zbuild-std-features=optimize_for_size",
-                "--config=profile.release.opt-level='z'",
-            ]);
+            cargo.arg("-Zbuild-std-features=optimize_for_size");
+            cargo.arg("--config=profile.release.opt-level='z'");
             // Linking for size vectorises nothing, which would leave the cipher a byte at a time.
             cargo.args([
                 "-Zprofile-rustflags",
@@ -114,15 +112,15 @@ impl Product {
 fn flags(product: Product, target: &str) -> String {
     let mut flags = Vec::new();
     if product == Product::Minion {
-        // Level "z" turns this inlining off, though it makes the program smaller.
-        flags.push("-Zinline-mir=yes");
+        // Level "z" turns this inlining off, though for tiny functions it makes the program smaller.
+        flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
     }
     if target.contains("windows") {
         flags.push("-Clink-arg=-Wl,--no-insert-timestamp");
     }
     if target.contains("musl") {
-        flags
-            .push("-Cforce-unwind-tables=no -Clink-self-contained=no -Ctarget-feature=+crt-static");
+        flags.push("-Clink-self-contained=no -Ctarget-feature=+crt-static");
+        flags.push("-Cforce-unwind-tables=no");
         // The linker gives the program a fixed address, so code that could move would only be longer.
         flags.push("-Crelocation-model=static");
     }
