@@ -78,8 +78,9 @@ fn every_function_is_still_offered_with_its_arguments_in_their_order() {
     let rows = released_rows("functions.md");
     // A refused argument held its position too, though the release's help leaves it out.
     let was_refused = |function: &str, argument: &str| {
-        let row = rows.iter().find(|row| row.len() == 5 && code(&row[0]).eq([function]));
-        row.is_some_and(|row| code(&row[2]).any(|name| argument.split('=').next() == Some(name)))
+        let name = argument.split('=').next().unwrap();
+        let mut own = rows.iter().filter(|row| code(&row[0]).any(|it| it == function));
+        own.any(|row| row.get(1).is_some_and(|cell| cell.contains(&format!("not `{name}`"))))
     };
     assert_kept("functions and arguments", 250, |build| {
         let mut names = Names::new();
@@ -110,7 +111,11 @@ fn every_state_and_argument_in_the_released_manual_still_passes_the_check() {
     for row in states {
         for state in code(&row[0]) {
             uses.push(format!("{state}:\n    - name: x"));
-            uses.extend(code(&row[2]).map(|argument| format!("{state}:\n    - {argument}: x")));
+            for argument in code(&row[2]) {
+                // The check reads this value, which a run would have refused too.
+                let value = if argument == "encoding" { "utf-8" } else { "x" };
+                uses.push(format!("{state}:\n    - {argument}: {value}"));
+            }
         }
     }
     assert_kept("states and arguments", 200, |build| {
