@@ -52,6 +52,12 @@ impl MasterSettings {
         Self::from_document(dir, Document::read(dir, "master")?)
     }
 
+    /// The unsupported settings that make some jobs fail. A bridge has its files and pillar from
+    /// Salt, so its own settings for them touch no job.
+    pub fn failing(&self) -> impl Iterator<Item = &Unsupported> {
+        self.unsupported.iter().filter(|setting| !setting.fails.is_empty() && !self.salt.is_on())
+    }
+
     /// Loads settings for a command that only has to find the daemon's files, even if they are
     /// broken.
     pub fn locate(dir: &Path) -> Result<Self, Error> {

@@ -122,8 +122,13 @@ pub struct Unsupported {
 
 impl Unsupported {
     /// The first of `settings` that keeps a function or a state from running.
-    pub fn stopping<'a>(settings: &'a [Self], function: &str) -> Option<&'a Self> {
-        settings.iter().find(|it| it.fails.iter().any(|pattern| glob::matches(pattern, function)))
+    pub fn stopping<'a>(
+        settings: impl IntoIterator<Item = &'a Self>,
+        function: &str,
+    ) -> Option<&'a Self> {
+        settings
+            .into_iter()
+            .find(|it| it.fails.iter().any(|pattern| glob::matches(pattern, function)))
     }
 }
 

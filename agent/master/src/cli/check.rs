@@ -107,11 +107,8 @@ impl Trees {
     fn of(config: &ConfigFlag, env: &str) -> Result<Self, Error> {
         let settings = config.load()?.settings;
         let folders = |all: Vec<(String, _)>| all.into_iter().find(|it| it.0 == env).map(|it| it.1);
-        // On a bridge, Salt makes the pillar and serves the files.
-        let is_failing =
-            |setting: &Unsupported| !setting.fails.is_empty() && !settings.salt.is_on();
         Ok(Self {
-            unsupported: settings.unsupported.into_iter().filter(is_failing).collect(),
+            unsupported: settings.failing().cloned().collect(),
             rules: Rules::read(&settings.written).map_err(|bad| Error::Usage(bad.to_string()))?,
             states: folders(settings.files.file_roots),
             pillar: folders(settings.files.pillar_roots).unwrap_or_default(),

@@ -42,7 +42,7 @@ impl Setup {
 
     /// Fails if a setting that Skosh lacks would have changed the result of `function`.
     pub(super) fn check_support(&self, function: &str) -> Result<(), Error> {
-        match Unsupported::stopping(self.unsupported(), function) {
+        match Unsupported::stopping(self.settings.failing(), function) {
             Some(setting) => Err(Error::Unsupported(setting.clone())),
             None => Ok(()),
         }
@@ -50,17 +50,12 @@ impl Setup {
 
     /// The names of the settings that make some jobs fail.
     pub(super) fn failing_settings(&self) -> Vec<&'static str> {
-        let failing = self.unsupported().iter().filter(|setting| !setting.fails.is_empty());
-        failing.map(|setting| setting.name).chain(self.bad_setting().map(|bad| bad.name)).collect()
+        let failing = self.settings.failing().map(|setting| setting.name);
+        failing.chain(self.bad_setting().map(|bad| bad.name)).collect()
     }
 
     pub(super) fn bad_setting(&self) -> Option<&BadSetting> {
         self.tree_settings.as_ref().err().filter(|_| !self.settings.salt.is_on())
-    }
-
-    /// A bridge has its files and pillar from Salt, so its own settings for them touch no job.
-    fn unsupported(&self) -> &[Unsupported] {
-        if self.settings.salt.is_on() { &[] } else { &self.settings.unsupported }
     }
 }
 
