@@ -69,10 +69,11 @@ fn pillar_given_with_the_job_is_merged_over_the_minions() {
 #[test]
 fn a_minion_learns_no_more_of_a_pillar_error_than_the_file() {
     let tree = Tree::of(&[
-        ("top.sls", "base: {'*': [leaky, absent, listed]}"),
+        ("top.sls", "base: {'*': [leaky, absent, listed, latin]}"),
         ("leaky.sls", "{{ salt['test.raise_exception']('hunter2') }}"),
         ("listed.sls", "[a]"),
     ]);
+    tree.write("latin.sls", b"shop: Z\xfcrich");
     let errors = skosh_sls::render_pillar(&site(tree.roots()), &Options::default()).unwrap_err();
     assert!(errors[0].to_string().contains("hunter2"));
     assert_eq!(
@@ -81,6 +82,7 @@ fn a_minion_learns_no_more_of_a_pillar_error_than_the_file() {
             "Rendering SLS 'leaky' failed. Please see master log for details.",
             "Specified SLS 'absent' in environment 'base' is not available on the salt master",
             "Rendering the pillar failed. Please see master log for details.",
+            "Rendering SLS 'latin' failed. Please see master log for details.",
         ]
     );
 }
