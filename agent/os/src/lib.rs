@@ -9,7 +9,7 @@
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
 //! | The machine | [`facts`] for grains, [`machine`] for functions, [`SerialPort`] |
 //! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
-//! | Only on Windows | `registry`, `services`, `own_service`, `rights`, `shortcut` |
+//! | Only on Windows | `accounts`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
 //! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
 //! handling, the user database, the resolver, the list of interfaces, and changing a process's ids.
@@ -47,7 +47,7 @@ pub use self::unix::{default_shell, process::is_root};
 #[cfg(windows)]
 use self::windows as os;
 #[cfg(windows)]
-pub use self::windows::{NativeView, own_service, registry, rights, services, shortcut};
+pub use self::windows::{NativeView, accounts, own_service, registry, rights, services, shortcut};
 pub use self::{
     error::Error,
     launch::{Launch, Line, Output, Signal, Started},

@@ -7,7 +7,7 @@
 //! `dispatch` runs a job: it finds the body through `registry`, and `blocking` runs the bodies that
 //! need a thread. A name that is not in the catalogue goes to `custom`, which runs `modules.d`.
 
-#[cfg(all(unix, feature = "state", any(feature = "group", feature = "user")))]
+#[cfg(any(feature = "group", feature = "user"))]
 mod accounts;
 mod blocking;
 mod custom;
@@ -31,7 +31,7 @@ mod environ;
 mod event;
 mod file;
 mod grains;
-#[cfg(all(unix, feature = "group"))]
+#[cfg(feature = "group")]
 mod group;
 mod log;
 #[cfg(feature = "module")]
@@ -51,6 +51,8 @@ mod saltutil;
 mod schedule;
 #[cfg(feature = "service")]
 mod service;
+#[cfg(feature = "shadow")]
+mod shadow;
 #[cfg(feature = "state")]
 mod state;
 #[cfg(feature = "status")]
@@ -92,7 +94,7 @@ const MODULES: &[registry::Module] = &[
     event::MODULE,
     file::MODULE,
     grains::MODULE,
-    #[cfg(all(unix, feature = "group"))]
+    #[cfg(feature = "group")]
     group::MODULE,
     log::MODULE,
     #[cfg(feature = "module")]
@@ -112,6 +114,8 @@ const MODULES: &[registry::Module] = &[
     schedule::MODULE,
     #[cfg(feature = "service")]
     service::MODULE,
+    #[cfg(feature = "shadow")]
+    shadow::MODULE,
     #[cfg(feature = "state")]
     state::MODULE,
     #[cfg(feature = "status")]

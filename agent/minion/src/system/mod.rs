@@ -1,6 +1,8 @@
 //! The machine, as functions and states need it: its files, processes, packages, services and grains.
 //! What differs between systems below that is in `skosh-os`.
 
+#[cfg(any(feature = "group", feature = "user"))]
+pub(crate) mod accounts;
 mod error;
 pub(crate) mod files;
 pub mod grains;

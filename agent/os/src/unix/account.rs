@@ -15,12 +15,12 @@ const MAX_ENTRY_SIZE: usize = 1024 * 1024;
 const MAX_GROUPS: usize = 65_536;
 
 pub struct Account {
-    pub(super) name: String,
-    pub(super) uid: RawUid,
+    pub name: String,
+    pub uid: RawUid,
     pub gid: RawGid,
-    pub(super) home: String,
-    pub(super) shell: String,
-    pub(super) comment: String,
+    pub home: String,
+    pub shell: String,
+    pub comment: String,
 }
 
 impl Account {

@@ -155,25 +155,28 @@ pub const COMMENT_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "h
 
 pub fn user(name: &str) -> Option<Map> {
     let account = Account::named(name)?;
-    let mut groups = Vec::new();
-    for group in account.groups().into_iter().filter_map(Group::numbered) {
-        if let Err(index) = groups.binary_search(&group.name) {
-            groups.insert(index, group.name);
-        }
-    }
+    let groups = account.groups().into_iter().filter_map(Group::numbered);
+    Some(account.describe(groups.map(|group| group.name).collect()))
+}
+
+impl Account {
+/// The account as `user.info` gives it.
+pub fn describe(self, mut groups: Vec<String>) -> Map {
+    groups.sort_unstable();
+    groups.dedup();
     let mut info = Map::new();
-    info.insert("gid", account.gid);
+    info.insert("gid", self.gid);
     info.insert("groups", Value::from_iter(groups));
     for (key, text) in [
-        ("home", account.home),
-        ("name", account.name),
+        ("home", self.home),
+        ("name", self.name),
         ("passwd", "x".into()),
-        ("shell", account.shell),
+        ("shell", self.shell),
     ] {
         info.insert(key, text);
     }
-    info.insert("uid", account.uid);
-    let mut parts = account.comment.splitn(COMMENT_FIELDS.len(), ',');
+    info.insert("uid", self.uid);
+    let mut parts = self.comment.splitn(COMMENT_FIELDS.len(), ',');
     COMMENT_FIELDS.into_iter().for_each(|key| info.insert(key, parts.next().unwrap_or_default()));
-    Some(info)
-}
+    info
+}}

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    ptr::{null, null_mut},
+    ptr::null_mut,
 };
 
 use skosh_data::{
@@ -10,10 +10,6 @@ use skosh_data::{
     value::{Map, Value},
 };
 use windows_sys::Win32::{
-    NetworkManagement::NetManagement::{
-        LOCALGROUP_USERS_INFO_0, MAX_PREFERRED_LENGTH, NetApiBufferFree, NetUserGetInfo,
-        NetUserGetLocalGroups, UF_ACCOUNTDISABLE, USER_INFO_2,
-    },
     Storage::FileSystem::{GetDiskFreeSpaceExW, GetDriveTypeW},
     System::{
         SystemInformation::{GetTickCount64, GlobalMemoryStatusEx, MEMORYSTATUSEX},
@@ -22,8 +18,8 @@ use windows_sys::Win32::{
     },
 };
 
-pub use super::facts::adapters as interfaces;
-use super::{check, files::wide_path, pointer_text};
+pub use super::{accounts::user, facts::adapters as interfaces};
+use super::{check, files::wide_path};
 
 /// How many seconds the local time is ahead of UTC.
 pub fn utc_offset() -> i64 {
@@ -85,47 +81,4 @@ pub fn disks() -> io::Result<Map> {
         }
     }
     Ok(all)
-}
-
-/// Describes a local account.
-pub fn user(name: &str) -> Option<Map> {
-    let (name, mut buffer, mut info) = (wide_path(name.as_ref()), null_mut(), Map::new());
-    // SAFETY: `name` ends in a NUL. After a success `buffer` holds what the level asks for, and as
-    // many as the count says, until it is freed.
-    unsafe {
-        super::check_code(NetUserGetInfo(null(), name.as_ptr(), 2, &mut buffer)).ok()?;
-        let user = buffer.cast::<USER_INFO_2>().read();
-        let texts = [
-            ("name", user.usri2_name),
-            ("fullname", user.usri2_full_name),
-            ("description", user.usri2_comment),
-            ("home", user.usri2_home_dir),
-            ("logonscript", user.usri2_script_path),
-        ];
-        texts.into_iter().for_each(|(key, text)| info.insert(key, pointer_text(text)));
-        let is_disabled = user.usri2_flags & UF_ACCOUNTDISABLE != 0;
-        info.insert("active", !is_disabled);
-        info.insert("account_disabled", is_disabled);
-        NetApiBufferFree(buffer.cast());
-
-        let (mut count, mut total, size) = (0, 0, MAX_PREFERRED_LENGTH);
-        if NetUserGetLocalGroups(
-            null(),
-            name.as_ptr(),
-            0,
-            0,
-            &mut buffer,
-            size,
-            &mut count,
-            &mut total,
-        ) == 0
-        {
-            let group = |index| {
-                pointer_text(buffer.cast::<LOCALGROUP_USERS_INFO_0>().add(index).read().lgrui0_name)
-            };
-            info.insert("groups", (0..count as usize).map(group).collect::<Value>());
-            NetApiBufferFree(buffer.cast());
-        }
-    }
-    Some(info)
 }

@@ -22,6 +22,7 @@ mod reg;
 mod saltutil;
 mod schedule;
 mod service;
+mod shadow;
 mod state;
 mod status;
 mod sys;
@@ -69,6 +70,7 @@ pub(super) const ALL: &[super::Module] = &[
     saltutil::MODULE,
     schedule::MODULE,
     service::MODULE,
+    shadow::MODULE,
     state::MODULE,
     status::MODULE,
     sys::MODULE,

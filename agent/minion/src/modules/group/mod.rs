@@ -1,7 +1,9 @@
 //! `group`: groups of users.
 
+mod functions;
 mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("group") };
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, states: states::BODIES, ..Module::named("group") };

@@ -1,18 +1,14 @@
 //! The states of `group`.
 
-use skosh_data::{
-    map,
-    value::{Map, Value},
-};
-use skosh_os::machine::Group;
+use skosh_data::value::{Map, Value};
 
 use crate::{
     apply::{Done, State, Verdict, Would},
     modules::{
-        accounts::{Failures, forecast, names, run, valid},
+        accounts::{Failures, accounts_of, forecast, names},
         registry::StateBodies,
     },
-    system::Error,
+    system::{Error, accounts::{Group, GroupChange, valid}},
 };
 
 pub(super) const BODIES: StateBodies = &[("group.absent", absent), ("group.present", present)];
@@ -27,7 +23,14 @@ struct Wanted {
 
 impl Wanted {
     fn read(state: &State<'_>) -> Result<Self, Error> {
-        let users = |argument| names(state, argument, "user name");
+        let accounts = accounts_of(state)?;
+        let users = |argument| -> Result<Vec<_>, Error> {
+            Ok(names(state, argument, "user name")?.iter().map(|it| accounts.member_name(it)).collect())
+        };
+        #[cfg(windows)]
+        if state.flag("gid") {
+            return Err(crate::modules::accounts::not_on_windows("gid"));
+        }
         let wanted = Self {
             gid: state.count("gid")?,
             members: state.has("members").then(|| users("members")).transpose()?,
@@ -51,7 +54,7 @@ impl Wanted {
                 || !group.members.iter().all(|user| members.contains(user))
         };
         Self {
-            gid: self.gid.filter(|gid| *gid != group.gid),
+            gid: self.gid.filter(|gid| group.gid.is_some_and(|old| old != *gid)),
             members: self.members.clone().filter(differ),
             joining: self.joining.iter().filter(|user| !is_member(user)).cloned().collect(),
             leaving: self.leaving.iter().filter(is_member).cloned().collect(),
@@ -71,14 +74,22 @@ impl Wanted {
     }
 }
 
+fn find(state: &State<'_>) -> Result<Option<Group>, Error> {
+    accounts_of(state)?.group(state.name)
+}
+
+fn change(state: &State<'_>, change: GroupChange) -> Result<(), Error> {
+    accounts_of(state)?.change_group(state.name, &change)
+}
+
 fn absent(state: &mut State<'_>) -> Verdict {
     let name = valid("group name", state.name)?;
-    if Group::named(name).is_none() {
+    if find(state)?.is_none() {
         return Ok(Done("Group not present".into()));
     } else if state.test {
         return Ok(Would(format!("Group {name} is set for removal")));
     }
-    run(state, &["groupdel"])
+    change(state, GroupChange::Remove)
         .map_err(|problem| format!("Failed to remove group {name}\n{problem}"))?;
     state.change(name, "");
     Ok(Done(format!("Removed group {name}")))
@@ -86,7 +97,7 @@ fn absent(state: &mut State<'_>) -> Verdict {
 
 fn present(state: &mut State<'_>) -> Verdict {
     let (name, wanted) = (valid("group name", state.name)?, Wanted::read(state)?);
-    let Some(group) = Group::named(name) else { return create(state, &wanted) };
+    let Some(group) = find(state)? else { return create(state, &wanted) };
     let lacking = wanted.lacking_in(&group);
     let described = lacking.described();
     let comment = forecast("group", &described);
@@ -98,16 +109,14 @@ fn present(state: &mut State<'_>) -> Verdict {
 
     let mut failures = Failures::default();
     if let Some(gid) = lacking.gid {
-        let option = if state.flag("non_unique") { "-og" } else { "-g" };
-        failures.note(run(state, &["groupmod", option, &gid.to_string()]));
+        failures.note(change(state, GroupChange::Gid { gid, may_share: state.flag("non_unique") }));
     }
-    if let Some(members) = &lacking.members {
-        failures.note(run(state, &["gpasswd", "--members", &members.join(",")]));
+    let joining = lacking.joining.into_iter().map(GroupChange::Join);
+    let leaving = lacking.leaving.into_iter().map(GroupChange::Leave);
+    for step in lacking.members.map(GroupChange::Members).into_iter().chain(joining).chain(leaving) {
+        failures.note(change(state, step));
     }
-    for (option, users) in [("--add", &lacking.joining), ("--delete", &lacking.leaving)] {
-        users.iter().for_each(|user| failures.note(run(state, &["gpasswd", option, user])));
-    }
-    if verified(state, &wanted).is_none() {
+    if verified(state, &wanted)?.is_none() {
         return Err(failures.below(comment + "Some changes could not be applied").into());
     }
     state.change("Final", "All changes applied successfully");
@@ -115,49 +124,42 @@ fn present(state: &mut State<'_>) -> Verdict {
 }
 
 fn create(state: &mut State<'_>, wanted: &Wanted) -> Verdict {
-    let (name, may_share_gid) = (state.name, state.flag("non_unique"));
+    let (name, may_share, is_system) = (state.name, state.flag("non_unique"), state.flag("system"));
     if state.test {
         return Ok(Would(format!("Group {name} set to be added")));
-    } else if let Some(owner) = wanted.gid.filter(|_| !may_share_gid).and_then(Group::numbered) {
-        let Group { name: owner, gid, .. } = owner;
+    } else if let Some(gid) = wanted.gid.filter(|_| !may_share)
+        && let Some(owner) = accounts_of(state)?.owner_of_gid(gid)
+    {
         return Err(format!(
             "Group {name} is not present but gid {gid} is already taken by group {owner}"
         )
         .into());
     }
-    let gid = wanted.gid.map(|gid| gid.to_string());
-    let mut words = vec!["groupadd"];
-    if let Some(gid) = &gid {
-        words.extend([if may_share_gid { "-og" } else { "-g" }, gid]);
-    }
-    words.extend(state.flag("system").then_some("-r"));
-    run(state, &words)
+    change(state, GroupChange::Add { gid: wanted.gid, may_share, is_system })
         .map_err(|problem| format!("Failed to create new group {name}\n{problem}"))?;
 
     let mut failures = Failures::default();
     let members = wanted.members.as_ref().unwrap_or(&wanted.joining);
     if !members.is_empty() {
-        failures.note(run(state, &["gpasswd", "--members", &members.join(",")]));
+        failures.note(change(state, GroupChange::Members(members.clone())));
     }
-    let Some(Group { gid, members, .. }) = verified(state, wanted).filter(|_| failures.is_empty())
+    let Some(group) = verified(state, wanted)?.filter(|_| failures.is_empty())
     else {
         let comment =
             format!("Group {name} has been created but, some changes could not be applied");
         return Err(failures.below(comment).into());
     };
-    let members = Value::from_iter(members);
-    let about = map! { "name" => name, "passwd" => "x", "gid" => gid, "members" => members };
-    state.changes = about.as_map().cloned().unwrap_or_default();
+    state.changes = group.into_map();
     Ok(Done(format!("New group {name} created")))
 }
 
 /// The group, if it is now as wanted. Otherwise what it still lacks is reported.
-fn verified(state: &mut State<'_>, wanted: &Wanted) -> Option<Group> {
-    let group = Group::named(state.name)?;
+fn verified(state: &mut State<'_>, wanted: &Wanted) -> Result<Option<Group>, Error> {
+    let Some(group) = find(state)? else { return Ok(None) };
     let lacking = wanted.lacking_in(&group).described();
     if lacking.is_empty() {
-        return Some(group);
+        return Ok(Some(group));
     }
     state.change("Failed", lacking);
-    None
+    Ok(None)
 }

@@ -1,14 +1,14 @@
 //! `user`: user accounts.
 
-mod functions;
-#[cfg(all(unix, feature = "state"))]
+pub(super) mod functions;
+#[cfg(feature = "state")]
 mod states;
 
 use super::registry::Module;
 
 pub(super) const MODULE: Module = Module {
     functions: functions::BODIES,
-    #[cfg(all(unix, feature = "state"))]
+    #[cfg(feature = "state")]
     states: states::BODIES,
     ..Module::named("user")
 };

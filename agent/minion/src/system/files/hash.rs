@@ -44,7 +44,16 @@ pub(crate) fn of_open(
     path: &Path,
     kind: &str,
 ) -> Result<Vec<u8>> {
-    let mut hasher: Box<dyn DynDigest> = match kind {
+    let mut hasher = hasher(kind)?;
+    stream(job, &mut file, path, &mut |piece| {
+        hasher.update(piece);
+        Ok(())
+    })?;
+    finish(hasher)
+}
+
+fn hasher(kind: &str) -> Result<Box<dyn DynDigest>> {
+    Ok(match kind {
         "md5" => Box::new(md5::Md5::new()),
         "sha1" => Box::new(sha1::Sha1::new()),
         "sha224" => Box::new(sha2::Sha224::new()),
@@ -52,14 +61,21 @@ pub(crate) fn of_open(
         "sha384" => Box::new(sha2::Sha384::new()),
         "sha512" => Box::new(sha2::Sha512::new()),
         _ => return Err(format!("Invalid hash type: {kind} is not supported by Skosh").into()),
-    };
-    stream(job, &mut file, path, &mut |piece| {
-        hasher.update(piece);
-        Ok(())
-    })?;
+    })
+}
+
+fn finish(mut hasher: Box<dyn DynDigest>) -> Result<Vec<u8>> {
     let mut digest = vec![0; hasher.output_size()];
     hasher.finalize_into_reset(&mut digest).map_err(|error| error.to_string())?;
     Ok(digest)
+}
+
+/// The digest of some bytes, by one of Salt's names for an algorithm.
+#[cfg(any(all(unix, any(feature = "group", feature = "user")), feature = "ssh"))]
+pub(crate) fn digest(kind: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut hasher = hasher(kind)?;
+    hasher.update(bytes);
+    finish(hasher)
 }
 
 /// The SHA-256 of the first `size` bytes.

@@ -1,151 +1,40 @@
-//! The states of `user`.
-//!
-//! `account` compares what is in the user database, `groups` the memberships, and `shadow` the
-//! password and its ageing. Each gives the [`Step`]s that would make its part as wanted.
+//! The states of `user`. `user.present` has little in common between the two systems.
 
-mod account;
-mod groups;
-mod shadow;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-use skosh_data::value::{Map, Value};
-use skosh_os::{Line, machine};
-
-use self::{groups::Memberships, shadow::Shadow};
+#[cfg(unix)]
+use self::unix::{present, remove};
+#[cfg(windows)]
+use self::windows::{present, remove};
 use crate::{
-    apply::{Done, State, Verdict, Would},
+    apply::{Done, State, Verdict, Would, each},
     job::arguments::text,
-    modules::{
-        accounts::{Failures, forecast, run, valid},
-        registry::StateBodies,
-    },
-    system::{Error, files, files::Attributes},
+    modules::{accounts::accounts_of, registry::StateBodies},
+    system::accounts::valid,
 };
 
-pub(super) const BODIES: StateBodies = &[("user.present", present)];
+pub(super) const BODIES: StateBodies = &[("user.absent", absent), ("user.present", present)];
 
 const REDACTED: &str = "XXX-REDACTED-XXX";
 
-/// One attribute that is not as wanted, under Salt's name for it, and what would set it.
-struct Step {
-    attribute: &'static str,
-    value: Value,
-    action: Action,
-}
-
-enum Action {
-    /// A command, which the user's name follows.
-    Run(Vec<String>),
-    SetPassword(String),
-    MakeHome(Attributes),
-}
-
-impl Step {
-    fn running(attribute: &'static str, value: impl Into<Value>, words: &[&str]) -> Self {
-        let action = Action::Run(words.iter().map(|&word| word.into()).collect());
-        Self { attribute, value: value.into(), action }
-    }
-
-    fn take(&self, state: &State<'_>) -> Result<(), Error> {
-        match &self.action {
-            Action::Run(words) => run(state, &Vec::from_iter(words.iter().map(String::as_str))),
-            // The hash goes on standard input, since any user can read a command's arguments.
-            Action::SetPassword(hash) => {
-                let line = format!("{}:{hash}\n", state.name);
-                let printed = state.job.launch(Line::of(&["chpasswd", "-e"]), &[], line.as_bytes());
-                Ok(printed?.success("chpasswd").map(drop)?)
-            }
-            Action::MakeHome(owner) => {
-                files::make_folders(&files::absolute(&text(&self.value))?, owner)
-            }
-        }
-    }
-}
-
-fn described(steps: &[Step]) -> Map {
-    Map(steps.iter().map(|step| (step.attribute.into(), step.value.clone())).collect())
-}
-
-fn take_all(state: &State<'_>, steps: &[Step]) -> Failures {
-    let mut failures = Failures::default();
-    steps.iter().for_each(|step| failures.note(step.take(state)));
-    failures
-}
-
-fn present(state: &mut State<'_>) -> Verdict {
-    let name = valid("user name", state.name)?;
-    account::check_comment(state)?;
-    let memberships = Memberships::read(state)?;
-    match machine::user(name) {
-        Some(user) => update(state, &user, &memberships),
-        None => create(state, &memberships),
-    }
-}
-
-/// All that an existing user lacks, in the order in which Salt sets it.
-fn steps(state: &State<'_>, user: &Map, memberships: &Memberships) -> Result<Vec<Step>, Error> {
-    let mut steps = shadow::steps(state, &Shadow::read(state)?)?;
-    steps.extend(account::steps(state, user)?);
-    steps.extend(memberships.step(state, user));
-    Ok(steps)
-}
-
-fn update(state: &mut State<'_>, before: &Map, memberships: &Memberships) -> Verdict {
-    let name = state.name;
-    account::check_ids(state, before)?;
-    let needed = steps(state, before, memberships)?;
-    let up_to_date = format!("User {name} is present and up to date");
-    if needed.is_empty() {
-        return Ok(Done(up_to_date));
-    } else if state.test {
-        let pending = memberships.pending().map(|it| format!("groups (pending creation): {it}\n"));
-        return Ok(Would(forecast("user", &described(&needed)) + &pending.unwrap_or_default()));
-    }
-
-    let shadow = Shadow::read(state)?;
-    let failures = take_all(state, &needed);
-    let after = machine::user(name).ok_or_else(|| format!("The user {name} has gone"))?;
-    let changed = after.iter().filter(|(key, value)| before.get(&text(key)) != Some(value));
-    state.changes = Map(changed.cloned().collect());
-    state.changes.0.extend(Shadow::read(state)?.changes_since(&shadow).0);
-    let left = described(&steps(state, &after, memberships)?);
-    if !left.is_empty() || !failures.is_empty() {
-        let comment = format!("These values could not be changed: {}", text(&left.into()));
-        return Err(failures.below(comment).into());
-    }
-    // As in Salt, a home that was made is no change to the account.
-    Ok(Done(if state.changes.is_empty() { up_to_date } else { format!("Updated user {name}") }))
-}
-
-fn create(state: &mut State<'_>, memberships: &Memberships) -> Verdict {
-    let name = state.name;
-    // This checks the arguments before anything is made.
-    shadow::steps(state, &Shadow::default())?;
+fn absent(state: &mut State<'_>) -> Verdict {
+    let (name, accounts) = (valid("user name", state.name)?, accounts_of(state)?);
+    let Some(mut user) = accounts.user(name)? else {
+        return Ok(Done(format!("User {name} is not present")));
+    };
     if state.test {
-        let pending = memberships.pending().map(|names| format!(" (pending groups: {names})"));
-        return Ok(Would(format!("User {name} set to be added{}", pending.unwrap_or_default())));
+        return Ok(Would(format!("User {name} set for removal")));
     }
-    let failed = || format!("Failed to create new user {name}");
-    account::add(state, memberships).map_err(|problem| format!("{}\n{problem}", failed()))?;
-
-    let mut steps = Vec::from_iter(memberships.first_step(name));
-    steps.extend(shadow::steps(state, &Shadow::read(state)?)?);
-    // A new account has no lock to lift, only no password yet.
-    steps.retain(|step| step.attribute != "password_lock" || state.flag("password_lock"));
-    let failures = take_all(state, &steps);
-    state.changes = machine::user(name).ok_or_else(failed)?;
-    if !state.allows("createhome") {
-        state.change("home", "");
-    }
-    for Step { attribute, value, .. } in steps {
-        match attribute {
-            "groups" => {}
-            "passwd" => state.change("password", REDACTED),
-            "empty_password" => state.change("password", ""),
-            _ => state.change(attribute, value),
+    remove(state, state.flag("purge"), state.flag("force"))
+        .map_err(|problem| format!("Failed to remove user {name}\n{problem}"))?;
+    for group in each(&user.remove("groups").unwrap_or_default()).iter().map(text) {
+        if accounts.group(&group)?.is_none() {
+            state.change(&format!("{group} group"), "removed");
         }
     }
-    if !failures.is_empty() {
-        return Err(failures.below(format!("User {name} created but not fully set up")).into());
-    }
-    Ok(Done(format!("New user {name} created")))
+    state.change(name, "removed");
+    Ok(Done(format!("Removed user {name}")))
 }

@@ -10,7 +10,7 @@ use crate::{
     apply::{State, each},
     job::arguments::text,
     modules::accounts::names,
-    system::Error,
+    system::{Error, accounts::UserChange},
 };
 
 /// The groups that are asked for.
@@ -58,7 +58,7 @@ impl Memberships {
         let primary = Account::named(user).and_then(|account| Group::numbered(account.gid));
         let is_primary = |name: &String| primary.as_ref().is_some_and(|group| group.name == *name);
         let listed = self.listed();
-        (!listed.iter().all(is_primary)).then(|| setting("-G", listed))
+        (!listed.iter().all(is_primary)).then(|| setting(false, listed))
     }
 
     /// The step for an existing user. Groups are compared by their ids, since two names may share one.
@@ -82,12 +82,11 @@ impl Memberships {
         let [has, needs] =
             [&current, &wanted].map(|names| BTreeSet::from_iter(names.iter().map(|it| gid_of(it))));
         let is_met = if removes { has == needs } else { has.is_superset(&needs) };
-        (!is_met).then(|| setting(if removes { "-G" } else { "-aG" }, wanted))
+        (!is_met).then(|| setting(!removes, wanted))
     }
 }
 
-fn setting(option: &str, groups: BTreeSet<String>) -> Step {
-    let groups = Vec::from_iter(groups);
-    let list = groups.join(",");
-    Step::running("groups", Value::from_iter(groups), &["usermod", option, &list])
+fn setting(appends: bool, groups: BTreeSet<String>) -> Step {
+    let names = Vec::from_iter(groups);
+    Step::new("groups", Value::from_iter(names.clone()), UserChange::Groups { names, appends })
 }
