@@ -53,6 +53,12 @@ mod schedule;
 mod service;
 #[cfg(feature = "shadow")]
 mod shadow;
+#[cfg(all(unix, feature = "ssh"))]
+mod ssh;
+#[cfg(all(unix, feature = "ssh_auth"))]
+mod ssh_auth;
+#[cfg(all(unix, feature = "ssh_known_hosts"))]
+mod ssh_known_hosts;
 #[cfg(feature = "state")]
 mod state;
 #[cfg(feature = "status")]
@@ -116,6 +122,12 @@ const MODULES: &[registry::Module] = &[
     service::MODULE,
     #[cfg(feature = "shadow")]
     shadow::MODULE,
+    #[cfg(all(unix, feature = "ssh"))]
+    ssh::MODULE,
+    #[cfg(all(unix, feature = "ssh_auth"))]
+    ssh_auth::MODULE,
+    #[cfg(all(unix, feature = "ssh_known_hosts"))]
+    ssh_known_hosts::MODULE,
     #[cfg(feature = "state")]
     state::MODULE,
     #[cfg(feature = "status")]

@@ -94,6 +94,7 @@ impl<'a> Sources<'a> {
             "file.recurse" => return self.directory(low, &variables),
             _ if appends => return self.text(low, &variables),
             "file.managed" => self.inline_contents(low, &variables)?,
+            "cron.file" => low.arguments.insert("source", &*low.name),
             "cmd.script" | "cmd.wait_script" if low.arguments.get("source").is_none() => {
                 low.arguments.insert("source", low.name.split_whitespace().next());
             }

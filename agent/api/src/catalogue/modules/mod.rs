@@ -23,6 +23,9 @@ mod saltutil;
 mod schedule;
 mod service;
 mod shadow;
+mod ssh;
+mod ssh_auth;
+mod ssh_known_hosts;
 mod state;
 mod status;
 mod sys;
@@ -71,6 +74,9 @@ pub(super) const ALL: &[super::Module] = &[
     schedule::MODULE,
     service::MODULE,
     shadow::MODULE,
+    ssh::MODULE,
+    ssh_auth::MODULE,
+    ssh_known_hosts::MODULE,
     state::MODULE,
     status::MODULE,
     sys::MODULE,

@@ -8,6 +8,7 @@ use std::{fmt, mem};
 
 use skosh_os::Line;
 
+use super::jobs::Outcome;
 use crate::{
     job::{JobContext, plain_word},
     system::Result,
@@ -22,9 +23,9 @@ pub(super) const TIME_FIELDS: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Crontab {
-    unmanaged: Vec<String>,
+    pub unmanaged: Vec<String>,
     /// Any other line that is neither a job nor a comment is kept here too.
-    variables: Vec<String>,
+    pub variables: Vec<String>,
     pub jobs: Vec<Job>,
 }
 
@@ -50,11 +51,11 @@ impl Owner<'_> {
         })
     }
 
-    pub(super) fn read(&self, job: &JobContext) -> Result<Crontab> {
+    pub(super) fn text(&self, job: &JobContext) -> Result<String> {
         let listed = job.launch(self.command("-l")?, &[], &[])?;
         let has_none = ["no crontab", "No such file"].iter().any(|it| listed.stderr.contains(it));
         if listed.code != 0 && has_none {
-            return Ok(Crontab::default());
+            return Ok(String::new());
         }
         let text = listed.success("crontab")?;
         if text.contains(char::REPLACEMENT_CHARACTER) {
@@ -64,18 +65,18 @@ impl Owner<'_> {
             )
             .into());
         }
-        Ok(Crontab::parse(&text))
+        Ok(text.split_inclusive('\n').skip(if text.starts_with(HEADER) { 3 } else { 0 }).collect())
     }
 
-    pub(super) fn write(&self, job: &JobContext, crontab: &Crontab) -> Result<()> {
-        job.launch(self.command("-")?, &[], crontab.to_string().as_bytes())?.success("crontab")?;
+    pub(super) fn write(&self, job: &JobContext, text: &str) -> Result<()> {
+        job.launch(self.command("-")?, &[], text.as_bytes())?.success("crontab")?;
         Ok(())
     }
 }
 
 impl Crontab {
     pub(super) fn parse(text: &str) -> Self {
-        let mut lines = text.lines().skip(if text.starts_with(HEADER) { 3 } else { 0 });
+        let mut lines = text.lines();
         let unmanaged = lines.by_ref().take_while(|line| *line != TAG).map(Into::into).collect();
         let mut crontab = Self { unmanaged, ..Self::default() };
         // This gathers the comments until their job comes.
@@ -97,9 +98,32 @@ impl Crontab {
         crontab.jobs.sort_by_key(Job::is_special);
         crontab
     }
+
+    /// As in Salt, a variable that changes moves to the end.
+    pub(super) fn set_variable(&mut self, name: &str, value: &str) -> Result<Outcome> {
+        let line = format!("{name}={}", if value.is_empty() { "\"\"" } else { value });
+        if !is_variable(&line) || name.contains(['=', '#', '@']) || line.contains(['\n', '\r']) {
+            return Err("A variable needs a plain word as its name, and a value of one line".into());
+        } else if self.variables.iter().rfind(|other| sets(other, name)) == Some(&line) {
+            return Ok(Outcome::Present);
+        }
+        let was_there = matches!(self.remove_variable(name), Outcome::Removed);
+        self.variables.push(line);
+        Ok(if was_there { Outcome::Updated } else { Outcome::Added })
+    }
+
+    pub(super) fn remove_variable(&mut self, name: &str) -> Outcome {
+        let count = self.variables.len();
+        self.variables.retain(|line| !sets(line, name));
+        if self.variables.len() < count { Outcome::Removed } else { Outcome::Absent }
+    }
 }
 
-fn is_variable(line: &str) -> bool {
+fn sets(line: &str, name: &str) -> bool {
+    line.split_once('=').is_some_and(|(key, _)| key.trim() == name)
+}
+
+pub(super) fn is_variable(line: &str) -> bool {
     line.split_once('=').is_some_and(|(name, _)| !name.is_empty() && !name.contains([' ', '\t']))
 }
 

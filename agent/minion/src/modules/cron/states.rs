@@ -1,173 +1,120 @@
-//! `cron.present`.
-
-use std::ops::RangeInclusive;
+//! The states of `cron`.
 
 use skosh_data::value::Value;
 
-use super::crontab::{Crontab, Job, Owner, TIME_FIELDS};
+use super::{
+    crontab::{Crontab, Owner},
+    jobs::{Outcome, Request, remove_job, set_job},
+};
 use crate::{
     apply::{Done, State, Verdict, Would},
     modules::registry::StateBodies,
-    system::Error,
+    system::{Error, files, files::diff},
 };
 
-pub(super) const BODIES: StateBodies = &[("cron.present", present)];
-
-/// The time fields, each with the range that `random` picks from. Every month has a 28th day.
-const FIELDS: [(&str, RangeInclusive<u32>); TIME_FIELDS] = [
-    ("minute", 0..=59),
-    ("hour", 0..=23),
-    ("daymonth", 1..=28),
-    ("month", 1..=12),
-    ("dayweek", 0..=6),
+pub(super) const BODIES: StateBodies = &[
+    ("cron.absent", absent),
+    ("cron.env_absent", env_absent),
+    ("cron.env_present", env_present),
+    ("cron.file", file),
+    ("cron.present", present),
 ];
-const RANDOM: &str = "random";
 
-enum Outcome {
-    Present,
-    Added,
-    Updated,
+fn user(state: &State<'_>) -> String {
+    state.text("user").unwrap_or_else(|| "root".into())
 }
 
-/// The job that the state asks for. Its times may still be `random`, or a range such as `5:10`.
-fn wanted(state: &State<'_>) -> Result<Job, Error> {
-    let command = state.name.trim().to_owned();
-    let identifier = match state.low.arguments.get("identifier") {
-        None | Some(Value::Bool(false)) => Some(command.clone()),
+/// The crontab's text. In a dry run an earlier state may be about to add the user.
+fn current(state: &State<'_>, is_removal: bool) -> Result<String, Error> {
+    let user = user(state);
+    let has_none = (state.test || is_removal) && skosh_os::files::user_id(&user).is_none();
+    if has_none { Ok(String::new()) } else { Owner(&user).text(state.job) }
+}
+
+/// Saves an edit, and words the result. `kind` is `Cron` or `Cron env`.
+fn finish(state: &mut State<'_>, kind: &str, crontab: &Crontab, outcome: Outcome) -> Verdict {
+    let (name, user) = (state.name.trim(), user(state));
+    let (verb, place) = match outcome {
+        Outcome::Present => return Ok(Done(format!("{kind} {name} already present"))),
+        Outcome::Absent if state.test => return Ok(Done(format!("{kind} {name} is absent"))),
+        Outcome::Absent => return Ok(Done(format!("{kind} {name} already absent"))),
+        Outcome::Added => ("added", format!(" to {user}'s crontab")),
+        Outcome::Updated => ("updated", String::new()),
+        Outcome::Removed => ("removed", format!(" from {user}'s crontab")),
+    };
+    if state.test {
+        return Ok(Would(format!("{kind} {name} is set to be {verb}")));
+    }
+    Owner(&user).write(state.job, &crontab.to_string()).map_err(|problem| {
+        format!("{kind} {name} for user {user} failed to commit with error \n{problem}")
+    })?;
+    state.change(&user, name);
+    Ok(Done(format!("{kind} {name} {verb}{place}")))
+}
+
+/// A job is known by its command, unless it is given another identifier or none.
+fn identifier(state: &State<'_>) -> Option<String> {
+    match state.low.arguments.get("identifier") {
+        None | Some(Value::Bool(false)) => Some(state.name.trim().into()),
         Some(_) => state.text("identifier").filter(|identifier| !identifier.is_empty()),
-    };
-    if identifier.iter().chain([&command]).any(|text| text.contains(['\n', '\r'])) {
-        return Err("A cron job and its identifier must each be one line".into());
     }
-    let time = |(name, _)| state.text(name).map_or("*".into(), |time| time.to_lowercase());
-    let times = state.text("special").map_or_else(|| FIELDS.map(time).into(), |it| vec![it]);
-    let is_invalid = |time: &&String| {
-        time.is_empty()
-            || time.contains(char::is_whitespace)
-            || time.starts_with('@') != state.has("special")
-    };
-    if let Some(time) = times.iter().find(is_invalid) {
-        return Err(format!("'{time}' is not a valid time for cron").into());
-    }
-    let (comment, is_disabled) = (state.text("comment"), state.flag("commented"));
-    Ok(Job { comment, identifier, is_disabled, times, command })
-}
-
-/// A job is known by its identifier, or by its command if it has none.
-fn is_same_job(job: &Job, wanted: &Job) -> bool {
-    match &job.identifier {
-        Some(identifier) => identifier == wanted.identifier.as_ref().unwrap_or(&wanted.command),
-        None => job.command == wanted.command,
-    }
-}
-
-/// Reads `5:10`, which asks for a number in that range.
-fn range(time: &str) -> Option<RangeInclusive<u32>> {
-    let (first, second) = time.split_once(':')?;
-    let (first, second): (u32, u32) = (first.parse().ok()?, second.parse().ok()?);
-    Some(first.min(second)..=first.max(second))
-}
-
-/// Takes from the old job what the state leaves open: the comment, and the times that were chosen.
-fn inherit(wanted: &mut Job, old: &Job) {
-    wanted.comment = wanted.comment.take().or_else(|| old.comment.clone());
-    for (time, chosen) in wanted.times.iter_mut().zip(&old.times).filter(|_| !old.is_special()) {
-        let is_in_range =
-            range(time).zip(chosen.parse().ok()).is_some_and(|(range, it)| range.contains(&it));
-        if is_in_range || time == RANDOM && !["*", ""].contains(&chosen.as_str()) {
-            time.clone_from(chosen);
-        }
-    }
-}
-
-fn choose_times(job: &mut Job) -> Result<(), Error> {
-    for (time, (_, whole)) in job.times.iter_mut().zip(FIELDS) {
-        let Some(range) = range(time).or((time == RANDOM).then_some(whole)) else { continue };
-        let random = getrandom::u64().map_err(|error| format!("No random numbers: {error}"))?;
-        let (least, most) = (u64::from(*range.start()), u64::from(*range.end()));
-        *time = (least + random % (most - least + 1)).to_string();
-    }
-    Ok(())
-}
-
-/// As in Salt, a job that changes moves to the end, and its duplicates are dropped.
-fn set_job(crontab: &mut Crontab, mut wanted: Job) -> Result<Outcome, Error> {
-    let mut has_removed = false;
-    while let Some(index) = crontab.jobs.iter().position(|job| is_same_job(job, &wanted)) {
-        inherit(&mut wanted, &crontab.jobs[index]);
-        if wanted.as_saved() == crontab.jobs[index].as_saved() {
-            return Ok(if has_removed { Outcome::Updated } else { Outcome::Present });
-        }
-        crontab.jobs.remove(index);
-        has_removed = true;
-    }
-    choose_times(&mut wanted)?;
-    crontab.jobs.push(wanted);
-    Ok(if has_removed { Outcome::Updated } else { Outcome::Added })
 }
 
 fn present(state: &mut State<'_>) -> Verdict {
-    let (wanted, command) = (wanted(state)?, state.name.trim());
-    let user = state.text("user").unwrap_or_else(|| "root".into());
-    // In a dry run an earlier state may be about to add the user.
-    let is_new_user = state.test && skosh_os::files::user_id(&user).is_none();
-    let mut crontab =
-        if is_new_user { Crontab::default() } else { Owner(&user).read(state.job)? };
-    let (verb, comment) = match set_job(&mut crontab, wanted)? {
-        Outcome::Present => return Ok(Done(format!("Cron {command} already present"))),
-        Outcome::Added => ("added", format!("Cron {command} added to {user}'s crontab")),
-        Outcome::Updated => ("updated", format!("Cron {command} updated")),
-    };
-    if state.test {
-        return Ok(Would(format!("Cron {command} is set to be {verb}")));
-    }
-    Owner(&user).write(state.job, &crontab).map_err(|problem| {
-        format!("Cron {command} for user {user} failed to commit with error \n{problem}")
-    })?;
-    state.change(&user, command);
-    Ok(Done(comment))
+    let request = Request { command: state.name, identifier: identifier(state), given: &|key| state.text(key) };
+    let wanted = request.job(state.flag("commented"))?;
+    let mut crontab = Crontab::parse(&current(state, false)?);
+    let outcome = set_job(&mut crontab, wanted)?;
+    finish(state, "Cron", &crontab, outcome)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn absent(state: &mut State<'_>) -> Verdict {
+    let mut crontab = Crontab::parse(&current(state, true)?);
+    // As in Salt, the five times do not say which job is meant.
+    let given = |key: &str| state.text("special").filter(|_| key == "special");
+    let request = Request { command: state.name, identifier: identifier(state), given: &given };
+    let outcome = remove_job(&mut crontab, &request, state.has("special"));
+    finish(state, "Cron", &crontab, outcome)
+}
 
-    fn job(identifier: &str, minute: &str) -> Job {
-        let times = [minute, "*", "*", "*", "*"].map(String::from).into();
-        Job { identifier: Some(identifier.into()), times, command: "run".into(), ..Job::default() }
-    }
+fn env_present(state: &mut State<'_>) -> Verdict {
+    let mut crontab = Crontab::parse(&current(state, false)?);
+    let outcome = crontab.set_variable(state.name, &state.text("value").unwrap_or_default())?;
+    finish(state, "Cron env", &crontab, outcome)
+}
 
-    /// The managed lines after each job has been set in turn, and whether the last was there already.
-    fn after(jobs: &[Job]) -> (Vec<String>, bool) {
-        let (mut text, mut was_present) = (String::new(), false);
-        for job in jobs {
-            let mut crontab = Crontab::parse(&text);
-            was_present = matches!(set_job(&mut crontab, job.clone()).unwrap(), Outcome::Present);
-            text = crontab.to_string();
-        }
-        (text.lines().skip(1).map(Into::into).collect(), was_present)
-    }
+fn env_absent(state: &mut State<'_>) -> Verdict {
+    let mut crontab = Crontab::parse(&current(state, true)?);
+    let outcome = crontab.remove_variable(state.name.trim());
+    finish(state, "Cron env", &crontab, outcome)
+}
 
-    #[test]
-    fn a_padded_identifier_or_comment_keeps_one_line() {
-        let padded = Job { comment: Some("# note ".into()), ..job(" pad ", "5") };
-        let (lines, was_present) = after(&[padded.clone(), padded]);
-        assert_eq!(lines, ["# note SALT_CRON_IDENTIFIER: pad ", "5 * * * * run"]);
-        assert!(was_present);
+fn file(state: &mut State<'_>) -> Verdict {
+    let (user, mut old) = (user(state), current(state, false)?);
+    if !state.allows("replace") && !old.is_empty() {
+        return Ok(Done(format!("User {user} already has a crontab. No changes made")));
     }
-
-    #[test]
-    fn a_job_that_changes_moves_to_the_end_with_its_comment() {
-        let first = Job { comment: Some("note".into()), ..job("a", "1") };
-        let (lines, _) = after(&[first, job("b", "2"), job("a", "3")]);
-        assert_eq!(lines[2..], ["# note SALT_CRON_IDENTIFIER:a", "3 * * * * run"]);
+    // The master makes the name the source, and renders it.
+    let (url, checksum) = state.source()?.ok_or("cron.file is not supported by this master's version")?;
+    let bytes = state.content(&url)?.read(state.job)?;
+    if let Some(checksum) = checksum {
+        checksum.verify_bytes(&bytes, &url)?;
     }
-
-    #[test]
-    fn a_random_time_is_chosen_once_and_within_its_range() {
-        assert!(after(&[job("a", RANDOM), job("a", RANDOM)]).1);
-        assert!(after(&[job("a", "10:9"), job("a", "9:10")]).1);
-        let (lines, _) = after(&[job("a", "5"), job("a", "9:10")]);
-        assert!(["9 * * * * run", "10 * * * * run"].contains(&lines[1].as_str()), "{lines:?}");
+    // Cron would take a carriage return for a part of the command, and needs the last line ended.
+    let mut new = files::Text::decode(&bytes, None, files::redacted(&url).as_ref())?.body;
+    for text in [&mut old, &mut new].into_iter().filter(|text| !text.ends_with('\n')) {
+        text.push('\n');
     }
+    if old == new {
+        return Ok(Done(format!("Crontab for user {user} is in the correct state")));
+    }
+    let diff = diff::of_texts(&old, &new);
+    if state.test {
+        return Ok(Would(format!("The following values are set to be changed:\ndiff: {diff}\n")));
+    }
+    Owner(&user)
+        .write(state.job, &new)
+        .map_err(|problem| format!("Unable to update user {user} crontab. Error: {problem}"))?;
+    state.change("diff", diff);
+    Ok(Done(format!("Crontab for user {user} was updated")))
 }

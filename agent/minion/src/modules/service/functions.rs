@@ -5,10 +5,12 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+#[cfg(unix)]
+use super::units;
 use crate::{
     job::{FunctionResult, JobContext, ok},
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
-    system::{Error, services, services::Service},
+    system::{Error, services, services::{Options, Service}},
 };
 
 pub(super) const BODIES: FunctionBodies = &[
@@ -21,23 +23,48 @@ pub(super) const BODIES: FunctionBodies = &[
     ("service.get_all", Blocking(get_all)),
     ("service.get_disabled", Blocking(|job| select(job, |it| it.is_disabled()))),
     ("service.get_enabled", Blocking(|job| select(job, |it| it.is_enabled()))),
+    #[cfg(unix)]
+    ("service.get_running", Blocking(|job| units::listed(job, "list-units", 3, "running"))),
+    #[cfg(unix)]
+    ("service.get_static", Blocking(|job| units::listed(job, "list-unit-files", 1, "static"))),
+    #[cfg(unix)]
+    ("service.mask", Blocking(|job| units::set_masked(job, true))),
+    #[cfg(unix)]
+    ("service.masked", Blocking(units::masked)),
     ("service.missing", Blocking(|job| ask(job, |it| Ok(!it.is_available()?)))),
     ("service.reload", Blocking(|job| act(job, "reload"))),
     ("service.restart", Blocking(|job| act(job, "restart"))),
+    #[cfg(unix)]
+    ("service.show", Blocking(units::show)),
     ("service.start", Blocking(|job| act(job, "start"))),
     ("service.status", Blocking(status)),
     ("service.stop", Blocking(|job| act(job, "stop"))),
+    #[cfg(unix)]
+    ("service.systemctl_reload", Blocking(units::systemctl_reload)),
+    #[cfg(unix)]
+    ("service.unmask", Blocking(|job| units::set_masked(job, false))),
 ];
 
 type Question = fn(&Service<'_>) -> Result<bool, Error>;
 
+fn service<'a>(job: &'a JobContext, name: &'a str) -> Result<Service<'a>, Error> {
+    let mut service = Service::new(job, name)?;
+    service.options = Options {
+        signature: job.arguments.text("sig"),
+        is_queued: job.arguments.flag("no_block")?,
+        unmasks: job.arguments.flag("unmask")?,
+        unmasks_runtime: job.arguments.flag("unmask_runtime")?,
+    };
+    Ok(service)
+}
+
 fn ask(job: &JobContext, question: Question) -> FunctionResult {
-    ok(question(&Service::new(job, &job.arguments.text("name").unwrap_or_default())?)?)
+    ok(question(&service(job, &job.arguments.text("name").unwrap_or_default())?)?)
 }
 
 fn act(job: &JobContext, verb: &str) -> FunctionResult {
     let name = job.arguments.text("name").unwrap_or_default();
-    let service = Service::new(job, &name)?;
+    let service = service(job, &name)?;
     match verb {
         "enable" | "disable" => service.set_enabled(verb == "enable")?,
         _ => service.act(verb)?,

@@ -1,8 +1,12 @@
 //! `service`: the machine's services.
 
 mod functions;
+#[cfg(all(unix, feature = "state"))]
+mod masks;
 #[cfg(feature = "state")]
 mod states;
+#[cfg(unix)]
+mod units;
 
 use super::registry::Module;
 

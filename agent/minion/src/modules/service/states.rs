@@ -4,20 +4,37 @@ use std::time::Duration;
 
 use skosh_data::value::Value;
 
+#[cfg(unix)]
+use super::masks;
 use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
     modules::registry::StateBodies,
-    system::{Error, services::Service},
+    system::{Error, services::{Options, Service}},
 };
 
 pub(super) const BODIES: StateBodies = &[
     ("service.dead", dead),
     ("service.disabled", disabled),
     ("service.enabled", enabled),
+    #[cfg(unix)]
+    ("service.masked", |state| masks::keep(state, true)),
     ("service.mod_watch", mod_watch),
     ("service.running", running),
+    #[cfg(unix)]
+    ("service.unmasked", |state| masks::keep(state, false)),
 ];
+
+fn service<'a>(state: &State<'a>) -> Result<Service<'a>, Error> {
+    let mut service = Service::new(state.job, state.name)?;
+    service.options = Options {
+        signature: state.text("sig").filter(|pattern| !pattern.is_empty()),
+        is_queued: state.flag("no_block"),
+        unmasks: state.flag("unmask"),
+        unmasks_runtime: state.flag("unmask_runtime"),
+    };
+    Ok(service)
+}
 
 fn not_available(name: &str) -> String {
     format!("The named service {name} is not available")
@@ -80,7 +97,7 @@ fn dead(state: &mut State<'_>) -> Verdict {
 }
 
 fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
-    let (name, service) = (state.name, Service::new(state.job, state.name)?);
+    let (name, service) = (state.name, service(state)?);
     let word = |running, dead| if runs { running } else { dead };
     if state.has("enabled") {
         return Err(format!(
@@ -94,6 +111,11 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
         };
     }
     let (enable, delay) = (enable(state), init_delay(state)?);
+    // As in Salt, this is not among the changes, which would keep `watch` from restarting it.
+    #[cfg(unix)]
+    if runs && state.flag("unmask") && !state.test {
+        service.unmask()?;
+    }
     if service.is_running()? == runs {
         return match enable {
             Some(enables) if !is_set(&service, enables)? => {
@@ -136,7 +158,7 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
 }
 
 fn enabled(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.job, state.name)?;
+    let service = service(state)?;
     match service.is_available()? {
         true => set_boot(state, &service, true, AS_DESIRED),
         false if state.test => not_yet(state.name, "enabled"),
@@ -145,7 +167,7 @@ fn enabled(state: &mut State<'_>) -> Verdict {
 }
 
 fn disabled(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.job, state.name)?;
+    let service = service(state)?;
     match service.is_available()? {
         true => set_boot(state, &service, false, AS_DESIRED),
         false => Ok(Done(not_available(state.name))),
@@ -153,7 +175,7 @@ fn disabled(state: &mut State<'_>) -> Verdict {
 }
 
 fn mod_watch(state: &mut State<'_>) -> Verdict {
-    let service = Service::new(state.job, state.name)?;
+    let service = service(state)?;
     let (verb, done) = match (state.low.function.as_str(), service.is_running()?) {
         ("dead", false) => return Ok(Done("Service is already stopped".into())),
         ("dead", true) => ("stop", "stopped"),

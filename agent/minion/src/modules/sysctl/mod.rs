@@ -1,7 +1,10 @@
-//! `sysctl`: kernel settings.
+//! `sysctl`: kernel settings, on Linux.
 
+mod functions;
+mod setting;
 mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("sysctl") };
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, states: states::BODIES, ..Module::named("sysctl") };

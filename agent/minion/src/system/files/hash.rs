@@ -71,7 +71,7 @@ fn finish(mut hasher: Box<dyn DynDigest>) -> Result<Vec<u8>> {
 }
 
 /// The digest of some bytes, by one of Salt's names for an algorithm.
-#[cfg(any(all(unix, any(feature = "group", feature = "user")), feature = "ssh"))]
+#[cfg(all(unix, any(feature = "cron", feature = "group", feature = "user")))]
 pub(crate) fn digest(kind: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut hasher = hasher(kind)?;
     hasher.update(bytes);
@@ -121,8 +121,16 @@ impl Checksum {
 
     /// Does as [`Self::verify`], for the rest of an open file.
     pub(crate) fn verify_open(&self, job: &JobContext, file: &File, source: &str) -> Result<()> {
-        let Self { kind, hex: wanted } = self;
-        let actual = hex::encode(of_open(job, file, super::redacted(source).as_ref(), kind)?);
+        self.compare(&of_open(job, file, super::redacted(source).as_ref(), self.kind)?, source)
+    }
+
+    #[cfg(all(unix, feature = "cron"))]
+    pub(crate) fn verify_bytes(&self, bytes: &[u8], source: &str) -> Result<()> {
+        self.compare(&digest(self.kind, bytes)?, source)
+    }
+
+    fn compare(&self, digest: &[u8], source: &str) -> Result<()> {
+        let (Self { kind, hex: wanted }, actual) = (self, hex::encode(digest));
         if actual == *wanted {
             return Ok(());
         }

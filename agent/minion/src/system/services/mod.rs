@@ -1,12 +1,16 @@
 //! The machine's service manager. Everything here blocks.
 
 #[cfg(unix)]
+mod masks;
+#[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
 #[cfg(unix)]
 use self::unix::names;
+#[cfg(unix)]
+pub(crate) use self::{masks::systemctl, unix::unit_name};
 #[cfg(windows)]
 use self::windows::names;
 use crate::{
@@ -22,6 +26,19 @@ pub(crate) struct Service<'a> {
     #[cfg(unix)]
     manager: unix::Manager,
     name: &'a str,
+    pub options: Options,
+}
+
+/// What some managers take beside a service's name. As in Salt, the others pass over it.
+#[derive(Default)]
+#[cfg_attr(windows, expect(dead_code, reason = "these are for the managers of Unix"))]
+pub(crate) struct Options {
+    /// A pattern for the command line of the service's process, for a script with no `status`.
+    pub signature: Option<String>,
+    /// Whether systemd is only asked, and not awaited.
+    pub is_queued: bool,
+    pub unmasks: bool,
+    pub unmasks_runtime: bool,
 }
 
 impl<'a> Service<'a> {
@@ -35,6 +52,7 @@ impl<'a> Service<'a> {
             #[cfg(unix)]
             manager: unix::Manager::find(),
             name,
+            options: Options::default(),
         })
     }
 

@@ -40,7 +40,7 @@ impl Manager {
 }
 
 /// As in Salt, a unit that is not a service keeps its ending, as in `fstrim.timer`.
-fn unit_name(file: &str) -> Option<String> {
+pub(crate) fn unit_name(file: &str) -> Option<String> {
     let (name, kind) = file.rsplit_once('.')?;
     UNIT_KINDS.contains(&kind).then(|| if kind == "service" { name } else { file }.into())
 }
@@ -81,7 +81,14 @@ impl Service<'_> {
         if !self.is_available()? {
             return Err(format!("The named service {} is not available", self.name).into());
         }
-        let printed = self.job.launch(Line::Words(self.command(verb)), &[], &[])?;
+        if !["stop", "disable"].contains(&verb) {
+            self.unmask()?;
+        }
+        let mut words = self.command(verb);
+        if self.options.is_queued && self.manager == Manager::Systemd {
+            words.insert(1, "--no-block".into());
+        }
+        let printed = self.job.launch(Line::Words(words), &[], &[])?;
         Ok(printed.success(&format!("The {verb} of {}", self.name)).map(drop)?)
     }
 
@@ -127,6 +134,10 @@ impl Service<'_> {
     pub(crate) fn is_running(&self) -> Result<bool> {
         match self.manager {
             Manager::Systemd => self.says_yes("is-active"),
+            _ if let Some(pattern) = &self.options.signature => {
+                let found = self.job.try_tool(&["pgrep", "-f", "--", pattern])?;
+                Ok(found.code != 1 && !found.success("pgrep")?.is_empty())
+            }
             _ if !self.is_available()? => Ok(false),
             // Only a script that procd supervises knows `running`. Any other prints its usage and
             // succeeds.
