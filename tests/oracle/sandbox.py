@@ -145,6 +145,7 @@ def _enter_overlay(lower):
     _mount_kernel_folders()
     # An overlay shows one file system, and these may be on others.
     tools = [sys.base_prefix, sys.prefix, PROJECT, PROGRAMS, os.environ.get("SKOSH_TEST_ORACLE")]
+    tools.append(os.environ.get("SKOSH_TEST_DROPPED"))
     for folder in map(Path, filter(None, tools)):
         if not os.path.exists(f".{folder}"):
             os.makedirs(f".{folder}")

@@ -8,8 +8,22 @@ use crate::{
 };
 
 /// The tools that the cases and Salt's states call.
-const PACKAGES: [&str; 9] =
-    ["bzip2", "cron", "dpkg-dev", "gnupg", "iproute2", "procps", "unzip", "xz-utils", "zip"];
+const PACKAGES: [&str; 14] = [
+    "bzip2",
+    "cron",
+    "dpkg-dev",
+    "gnupg",
+    "iproute2",
+    "locales",
+    "openssh-client",
+    "openssl",
+    "procps",
+    "systemd",
+    "tzdata",
+    "unzip",
+    "xz-utils",
+    "zip",
+];
 
 /// The first word names the suite, which takes the others as its own options.
 pub fn run(words: &[String]) -> Result<()> {
@@ -33,6 +47,7 @@ fn run_module(module: &str, options: &[&str]) -> Result<()> {
     isolated.context(Unavailable("it takes root on Linux, to make namespaces".into()))?;
     debian::require(&PACKAGES)?;
     let mut python = oracle::python()?;
+    python.env("SKOSH_TEST_DROPPED", oracle::dropped_modules()?);
     if std::env::var_os("SKOSH_TEST_PROGRAMS").is_none() {
         let minion = own_program("skosh-minion")?;
         python.env("SKOSH_TEST_PROGRAMS", minion.parent().context("a program has no folder")?);

@@ -30,6 +30,8 @@ class Case:
     states: dict | str
     # A shell script that prepares the machine. It may mount things.
     before: str = ""
+    # A shell script that then runs on Skosh's machine alone, to take tools away from it.
+    before_skosh: str = ""
     # A shell script that fills `FOLDER` in the overlay's lower layer, using relative paths.
     lower: str = ""
     # Text or bytes by their path in `salt://`.
@@ -40,6 +42,8 @@ class Case:
     pillar: dict | str = field(default_factory=dict)
     # More arguments for `state.sls`, such as `exclude`.
     arguments: dict = field(default_factory=dict)
+    # More settings for Salt's minion.
+    salt_settings: dict = field(default_factory=dict)
     runs: tuple = ("dry", "first", "second")
 
     @property

@@ -45,7 +45,7 @@ def start(product, case):
 
     def work(upper):
         shell(case.before, FOLDER)
-        product.boot()
+        product.boot(case)
         runs, before = [], snapshot.take(upper)
         for kind in case.runs:
             returned = product.apply(case, test=kind == "dry")
@@ -64,7 +64,8 @@ class Skosh:
         self.master.wait_for_key(MINION)
         minion.stop()
 
-    def boot(self):
+    def boot(self, case):
+        shell(case.before_skosh, FOLDER)
         fleet.Minion(MINION)
 
     def apply(self, case, test):
@@ -79,6 +80,8 @@ class Salt:
         own = {"id": MINION, "file_client": "local", "fileserver_list_cache_time": 0}
         # Salt takes systemd if it is installed, whether or not it is running.
         own |= {"disable_modules": ["systemd_service"], "enable_fqdns_grains": False}
+        dropped = os.environ["SKOSH_TEST_DROPPED"]
+        own |= {"module_dirs": [f"{dropped}/modules"], "states_dirs": [f"{dropped}/states"]}
         self.opts = dict(salt.config.apply_minion_config(own | ROOTS, minion_id=MINION).items())
         self.opts["grains"] = salt.loader.grains(self.opts)
         self.warm = {test: self._load(test) for test in [True, False]}
@@ -91,8 +94,8 @@ class Salt:
     def _load(self, test):
         return salt.state.HighState(self.opts | {"test": test, "saltenv": "base"})
 
-    def boot(self):
-        pass
+    def boot(self, case):
+        self.opts |= case.salt_settings
 
     def apply(self, case, test):
         reader, writer = os.pipe()
@@ -116,7 +119,7 @@ class Salt:
                 SLS, test=test, **case.arguments
             )
         # The loaders keep the pillar that they were made with.
-        highstate = self._load(test) if case.pillar else self.warm[test]
+        highstate = self._load(test) if case.pillar or case.salt_settings else self.warm[test]
         highstate.push_active()
         high, errors = highstate.render_highstate({"base": [SLS]})
         return errors or highstate.state.call_high(high)

@@ -42,6 +42,25 @@ pub fn python() -> Result<Command> {
     Ok(python)
 }
 
+/// A folder with the modules that Skosh has and Salt has dropped, from the last Salt that had them.
+pub fn dropped_modules() -> Result<PathBuf> {
+    const FILES: [&str; 2] = ["modules/alternatives.py", "states/alternatives.py"];
+    let (python, version) =
+        (salt::programs(salt::DEFAULT_VERSION)?.join("python"), salt::OLDER_VERSIONS[0]);
+    let dir = cache()?.join(format!("salt-{version}-dropped"));
+    install(&dir, || {
+        let wanted = ["download", "--no-deps", "--no-binary=salt", &format!("salt=={version}")];
+        command(&python).args(PIP).args(wanted).arg("--dest").arg(&dir).run()?;
+        let archive = dir.join(format!("salt-{version}.tar.gz"));
+        let mut unpack = command("tar");
+        unpack.arg("-xzf").arg(&archive).arg("-C").arg(&dir).arg("--strip-components=2");
+        unpack.args(FILES.map(|file| format!("salt-{version}/salt/{file}"))).run()?;
+        Ok(fs::remove_file(archive)?)
+    })
+    .context(Unavailable(format!("cannot fetch Salt {version}")))?;
+    Ok(dir)
+}
+
 pub fn ruff() -> Result<PathBuf> {
     let dir = cache()?.join(format!("ruff-{RUFF}"));
     install(&dir, || {

@@ -15,6 +15,8 @@ mod dispatch;
 mod registry;
 
 mod agent;
+#[cfg(all(unix, feature = "alternatives"))]
+mod alternatives;
 #[cfg(feature = "archive")]
 mod archive;
 mod cmd;
@@ -33,9 +35,15 @@ mod file;
 mod grains;
 #[cfg(feature = "group")]
 mod group;
+#[cfg(all(unix, feature = "kmod"))]
+mod kmod;
+#[cfg(all(unix, feature = "locale"))]
+mod locale;
 mod log;
 #[cfg(feature = "module")]
 mod module;
+#[cfg(all(unix, feature = "mount"))]
+mod mount;
 #[cfg(feature = "network")]
 mod network;
 #[cfg(feature = "pillar")]
@@ -69,6 +77,8 @@ mod sysctl;
 #[cfg(feature = "system")]
 mod system;
 mod test;
+#[cfg(feature = "timezone")]
+mod timezone;
 #[cfg(feature = "user")]
 mod user;
 
@@ -84,6 +94,8 @@ pub use self::dispatch::{is_read_only, run};
 /// The modules that this build has.
 const MODULES: &[registry::Module] = &[
     agent::MODULE,
+    #[cfg(all(unix, feature = "alternatives"))]
+    alternatives::MODULE,
     #[cfg(feature = "archive")]
     archive::MODULE,
     cmd::MODULE,
@@ -102,9 +114,15 @@ const MODULES: &[registry::Module] = &[
     grains::MODULE,
     #[cfg(feature = "group")]
     group::MODULE,
+    #[cfg(all(unix, feature = "kmod"))]
+    kmod::MODULE,
+    #[cfg(all(unix, feature = "locale"))]
+    locale::MODULE,
     log::MODULE,
     #[cfg(feature = "module")]
     module::MODULE,
+    #[cfg(all(unix, feature = "mount"))]
+    mount::MODULE,
     #[cfg(feature = "network")]
     network::MODULE,
     #[cfg(feature = "pillar")]
@@ -138,6 +156,8 @@ const MODULES: &[registry::Module] = &[
     #[cfg(feature = "system")]
     system::MODULE,
     test::MODULE,
+    #[cfg(feature = "timezone")]
+    timezone::MODULE,
     #[cfg(feature = "user")]
     user::MODULE,
 ];

@@ -160,23 +160,26 @@ pub fn user(name: &str) -> Option<Map> {
 }
 
 impl Account {
-/// The account as `user.info` gives it.
-pub fn describe(self, mut groups: Vec<String>) -> Map {
-    groups.sort_unstable();
-    groups.dedup();
-    let mut info = Map::new();
-    info.insert("gid", self.gid);
-    info.insert("groups", Value::from_iter(groups));
-    for (key, text) in [
-        ("home", self.home),
-        ("name", self.name),
-        ("passwd", "x".into()),
-        ("shell", self.shell),
-    ] {
-        info.insert(key, text);
+    /// The account as `user.info` gives it.
+    pub fn describe(self, mut groups: Vec<String>) -> Map {
+        groups.sort_unstable();
+        groups.dedup();
+        let mut info = Map::new();
+        info.insert("gid", self.gid);
+        info.insert("groups", Value::from_iter(groups));
+        for (key, text) in [
+            ("home", self.home),
+            ("name", self.name),
+            ("passwd", "x".into()),
+            ("shell", self.shell),
+        ] {
+            info.insert(key, text);
+        }
+        info.insert("uid", self.uid);
+        let mut parts = self.comment.splitn(COMMENT_FIELDS.len(), ',');
+        COMMENT_FIELDS
+            .into_iter()
+            .for_each(|key| info.insert(key, parts.next().unwrap_or_default()));
+        info
     }
-    info.insert("uid", self.uid);
-    let mut parts = self.comment.splitn(COMMENT_FIELDS.len(), ',');
-    COMMENT_FIELDS.into_iter().for_each(|key| info.insert(key, parts.next().unwrap_or_default()));
-    info
-}}
+}

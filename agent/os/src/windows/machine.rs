@@ -1,9 +1,6 @@
 //! The state of the machine, in the shapes of Salt's functions.
 
-use std::{
-    io,
-    ptr::null_mut,
-};
+use std::{io, ptr::null_mut};
 
 use skosh_data::{
     map,

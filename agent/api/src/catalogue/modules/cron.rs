@@ -5,8 +5,18 @@ use super::prelude::*;
 pub(super) const MODULE: Module = Module { name: "cron", functions: FUNCTIONS, states: STATES };
 
 const USER: &[Parameter] = &[required("user")];
-const NOTES: &[Parameter] = &[optional("commented", Bool(false)), optional("comment", Nil), optional("identifier", Nil)];
-const WHICH: &[Parameter] = &[required("user"), required("cmd"), optional("minute", Nil), optional("hour", Nil), optional("daymonth", Nil), optional("month", Nil), optional("dayweek", Nil), optional("identifier", Nil)];
+const NOTES: &[Parameter] =
+    &[optional("commented", Bool(false)), optional("comment", Nil), optional("identifier", Nil)];
+const WHICH: &[Parameter] = &[
+    required("user"),
+    required("cmd"),
+    optional("minute", Nil),
+    optional("hour", Nil),
+    optional("daymonth", Nil),
+    optional("month", Nil),
+    optional("dayweek", Nil),
+    optional("identifier", Nil),
+];
 
 const FUNCTIONS: &[Function] = &[
     Function {
@@ -61,7 +71,12 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cron.rm_special",
         summary: "Removes a job such as `@daily`.",
-        parameters: &[&[required("user"), required("cmd"), optional("special", Nil), optional("identifier", Nil)]],
+        parameters: &[&[
+            required("user"),
+            required("cmd"),
+            optional("special", Nil),
+            optional("identifier", Nil),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -75,7 +90,18 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cron.set_job",
         summary: "Adds or updates a job.",
-        parameters: &[&[required("user"), required("minute"), required("hour"), required("daymonth"), required("month"), required("dayweek"), required("cmd")], NOTES],
+        parameters: &[
+            &[
+                required("user"),
+                required("minute"),
+                required("hour"),
+                required("daymonth"),
+                required("month"),
+                required("dayweek"),
+                required("cmd"),
+            ],
+            NOTES,
+        ],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -120,7 +146,11 @@ const STATES: &[State] = &[
     State {
         name: "cron.file",
         summary: "Keeps a whole crontab equal to the source that `name` gives.",
-        arguments: &[Honoured(&["user", "replace", "source", "source_hash", "skip_verify"]), HonouredByMaster(&["source_hash_name"]), Refused(&["backup"])],
+        arguments: &[
+            Honoured(&["user", "replace", "source", "source_hash", "skip_verify"]),
+            HonouredByMaster(&["source_hash_name"]),
+            Refused(&["backup"]),
+        ],
         templated: true,
         systems: Systems::Unix,
         ..State::DEFAULT
@@ -128,7 +158,18 @@ const STATES: &[State] = &[
     State {
         name: "cron.present",
         summary: "Keeps a line in a user's crontab.",
-        arguments: &[Honoured(&["user", "minute", "hour", "daymonth", "month", "dayweek", "special", "comment", "commented", "identifier"])],
+        arguments: &[Honoured(&[
+            "user",
+            "minute",
+            "hour",
+            "daymonth",
+            "month",
+            "dayweek",
+            "special",
+            "comment",
+            "commented",
+            "identifier",
+        ])],
         systems: Systems::Unix,
         ..State::DEFAULT
     },

@@ -12,7 +12,14 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "group.add",
         summary: "Adds a group.",
-        parameters: &[&[required("name"), optional("gid", Nil), optional("system", Bool(false)), optional("root", Nil), optional("non_unique", Bool(false)), optional("local", Bool(false))]],
+        parameters: &[&[
+            required("name"),
+            optional("gid", Nil),
+            optional("system", Bool(false)),
+            optional("root", Nil),
+            optional("non_unique", Bool(false)),
+            optional("local", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
     Function {
@@ -24,7 +31,12 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "group.chgid",
         summary: "Sets a group's id.",
-        parameters: &[&[required("name"), required("gid"), optional("root", Nil), optional("non_unique", Bool(false))]],
+        parameters: &[&[
+            required("name"),
+            required("gid"),
+            optional("root", Nil),
+            optional("non_unique", Bool(false)),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -80,7 +92,15 @@ const STATES: &[State] = &[
     State {
         name: "group.present",
         summary: "Keeps a group and its members.",
-        arguments: &[Honoured(&["gid", "system", "members", "addusers", "delusers", "non_unique", "local"])],
+        arguments: &[Honoured(&[
+            "gid",
+            "system",
+            "members",
+            "addusers",
+            "delusers",
+            "non_unique",
+            "local",
+        ])],
         ..State::DEFAULT
     },
 ];

@@ -1,6 +1,7 @@
 //! The entries, in a file for each of Salt's modules.
 
 mod agent;
+mod alternatives;
 mod archive;
 mod cmd;
 mod config;
@@ -12,8 +13,11 @@ mod event;
 mod file;
 mod grains;
 mod group;
+mod kmod;
+mod locale;
 mod log;
 mod module;
+mod mount;
 mod network;
 mod pillar;
 mod pkg;
@@ -32,6 +36,7 @@ mod sys;
 mod sysctl;
 mod system;
 mod test;
+mod timezone;
 mod user;
 
 /// The words that entries are written in.
@@ -52,6 +57,7 @@ pub(super) use self::state::UNIMPLEMENTED_STATE_RUNS;
 
 pub(super) const ALL: &[super::Module] = &[
     agent::MODULE,
+    alternatives::MODULE,
     archive::MODULE,
     cmd::MODULE,
     config::MODULE,
@@ -63,8 +69,11 @@ pub(super) const ALL: &[super::Module] = &[
     file::MODULE,
     grains::MODULE,
     group::MODULE,
+    kmod::MODULE,
+    locale::MODULE,
     log::MODULE,
     module::MODULE,
+    mount::MODULE,
     network::MODULE,
     pillar::MODULE,
     pkg::MODULE,
@@ -83,5 +92,6 @@ pub(super) const ALL: &[super::Module] = &[
     sysctl::MODULE,
     system::MODULE,
     test::MODULE,
+    timezone::MODULE,
     user::MODULE,
 ];

@@ -6,10 +6,13 @@ pub(super) const MODULE: Module = Module { name: "service", functions: FUNCTIONS
 
 const NAME: &[Parameter] = &[required("name")];
 const STOPPING: &[Parameter] = &[required("name"), optional("no_block", Bool(false))];
-const UNMASKING: &[Parameter] = &[optional("unmask", Bool(false)), optional("unmask_runtime", Bool(false))];
-const MASKING: &[Parameter] = &[required("name"), optional("runtime", Bool(false)), optional("root", Nil).refused()];
+const UNMASKING: &[Parameter] =
+    &[optional("unmask", Bool(false)), optional("unmask_runtime", Bool(false))];
+const MASKING: &[Parameter] =
+    &[required("name"), optional("runtime", Bool(false)), optional("root", Nil).refused()];
 const OPTIONS: Arguments = Honoured(&["sig", "unmask", "unmask_runtime", "no_block"]);
-const FULL_RESTART: Arguments = NoEffect(&["full_restart"], "no service manager that Skosh knows has such a restart");
+const FULL_RESTART: Arguments =
+    NoEffect(&["full_restart"], "no service manager that Skosh knows has such a restart");
 const RUNTIME: &[Arguments] = &[Honoured(&["runtime"])];
 
 const FUNCTIONS: &[Function] = &[

@@ -26,7 +26,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "shadow.gen_password",
         summary: "Returns a password's hash, by `sha512` or `sha256`.",
-        parameters: &[&[required("password"), optional("crypt_salt", Nil), optional("algorithm", Text("sha512"))]],
+        parameters: &[&[
+            required("password"),
+            optional("crypt_salt", Nil),
+            optional("algorithm", Text("sha512")),
+        ]],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -97,7 +101,14 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "shadow.set_password",
         summary: "Sets a user's hash, or on Windows the password itself.",
-        parameters: &[&[required("name"), required("password"), optional("use_usermod", Bool(false)).no_effect(BY_INPUT)], ROOT],
+        parameters: &[
+            &[
+                required("name"),
+                required("password"),
+                optional("use_usermod", Bool(false)).no_effect(BY_INPUT),
+            ],
+            ROOT,
+        ],
         ..Function::DEFAULT
     },
     Function {

@@ -7,7 +7,12 @@ pub(super) const MODULE: Module = Module { name: "ssh", functions: FUNCTIONS, st
 const CONFIG: &[Parameter] = &[optional("config", Text(".ssh/authorized_keys"))];
 const ANY_HASH: &[Parameter] = &[optional("fingerprint_hash_type", Nil).no_effect(ONLY_SHOWN)];
 const HASH: &[Parameter] = &[optional("fingerprint_hash_type", Nil)];
-const SOURCE: &[Parameter] = &[required("user"), required("source"), optional("config", Text(".ssh/authorized_keys")), optional("saltenv", Text("base"))];
+const SOURCE: &[Parameter] = &[
+    required("user"),
+    required("source"),
+    optional("config", Text(".ssh/authorized_keys")),
+    optional("saltenv", Text("base")),
+];
 const HOST: &[Parameter] = &[optional("user", Nil), optional("hostname", Nil)];
 const SCAN: &[Parameter] = &[optional("hash_known_hosts", Bool(true)), optional("timeout", Int(5))];
 pub(super) const ONLY_SHOWN: &str = "keys are compared whole";
@@ -25,7 +30,18 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.check_key",
         summary: "Returns `add`, `update` or `exists` for a key.",
-        parameters: &[&[required("user"), required("key"), required("enc"), required("comment"), required("options")], CONFIG, &[optional("cache_keys", Nil).no_effect(UNUSED)], ANY_HASH],
+        parameters: &[
+            &[
+                required("user"),
+                required("key"),
+                required("enc"),
+                required("comment"),
+                required("options"),
+            ],
+            CONFIG,
+            &[optional("cache_keys", Nil).no_effect(UNUSED)],
+            ANY_HASH,
+        ],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -40,7 +56,16 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.check_known_host",
         summary: "Returns `add`, `update` or `exists` for a host.",
-        parameters: &[HOST, &[optional("key", Nil), optional("fingerprint", Nil), optional("config", Nil), optional("port", Nil)], HASH],
+        parameters: &[
+            HOST,
+            &[
+                optional("key", Nil),
+                optional("fingerprint", Nil),
+                optional("config", Nil),
+                optional("port", Nil),
+            ],
+            HASH,
+        ],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -48,7 +73,15 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.get_known_host_entries",
         summary: "Returns the known keys of a host.",
-        parameters: &[&[required("user"), required("hostname"), optional("config", Nil), optional("port", Nil)], HASH],
+        parameters: &[
+            &[
+                required("user"),
+                required("hostname"),
+                optional("config", Nil),
+                optional("port", Nil),
+            ],
+            HASH,
+        ],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -63,7 +96,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.host_keys",
         summary: "Returns the machine's own keys.",
-        parameters: &[&[optional("keydir", Nil), optional("private", Bool(true)), optional("certs", Bool(true))]],
+        parameters: &[&[
+            optional("keydir", Nil),
+            optional("private", Bool(true)),
+            optional("certs", Bool(true)),
+        ]],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -71,7 +108,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.recv_known_host_entries",
         summary: "Asks a host for its keys.",
-        parameters: &[&[required("hostname"), optional("enc", Nil), optional("port", Nil)], SCAN, HASH],
+        parameters: &[
+            &[required("hostname"), optional("enc", Nil), optional("port", Nil)],
+            SCAN,
+            HASH,
+        ],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -99,7 +140,18 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.set_auth_key",
         summary: "Adds or updates an authorized key.",
-        parameters: &[&[required("user"), required("key"), optional("enc", Text("ssh-rsa")), optional("comment", Text("")), optional("options", Nil)], CONFIG, &[optional("cache_keys", Nil).no_effect(UNUSED)], ANY_HASH],
+        parameters: &[
+            &[
+                required("user"),
+                required("key"),
+                optional("enc", Text("ssh-rsa")),
+                optional("comment", Text("")),
+                optional("options", Nil),
+            ],
+            CONFIG,
+            &[optional("cache_keys", Nil).no_effect(UNUSED)],
+            ANY_HASH,
+        ],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -113,7 +165,18 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ssh.set_known_host",
         summary: "Adds or updates the known keys of a host.",
-        parameters: &[HOST, &[optional("fingerprint", Nil), optional("key", Nil), optional("port", Nil), optional("enc", Nil), optional("config", Nil)], SCAN, HASH],
+        parameters: &[
+            HOST,
+            &[
+                optional("fingerprint", Nil),
+                optional("key", Nil),
+                optional("port", Nil),
+                optional("enc", Nil),
+                optional("config", Nil),
+            ],
+            SCAN,
+            HASH,
+        ],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },

@@ -2,7 +2,8 @@
 
 use super::prelude::*;
 
-pub(super) const MODULE: Module = Module { name: "ssh_known_hosts", functions: &[], states: STATES };
+pub(super) const MODULE: Module =
+    Module { name: "ssh_known_hosts", functions: &[], states: STATES };
 
 const STATES: &[State] = &[
     State {
@@ -15,7 +16,17 @@ const STATES: &[State] = &[
     State {
         name: "ssh_known_hosts.present",
         summary: "Keeps a key of a host, which is given or comes from `ssh-keyscan`.",
-        arguments: &[Honoured(&["user", "fingerprint", "key", "port", "enc", "config", "hash_known_hosts", "timeout", "fingerprint_hash_type"])],
+        arguments: &[Honoured(&[
+            "user",
+            "fingerprint",
+            "key",
+            "port",
+            "enc",
+            "config",
+            "hash_known_hosts",
+            "timeout",
+            "fingerprint_hash_type",
+        ])],
         systems: Systems::Unix,
         ..State::DEFAULT
     },

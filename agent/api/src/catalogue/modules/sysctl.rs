@@ -43,12 +43,10 @@ const FUNCTIONS: &[Function] = &[
     },
 ];
 
-const STATES: &[State] = &[
-    State {
-        name: "sysctl.present",
-        summary: "Sets a kernel setting, now and at boot.",
-        arguments: &[Honoured(&["value", "config"])],
-        systems: Systems::Unix,
-        ..State::DEFAULT
-    },
-];
+const STATES: &[State] = &[State {
+    name: "sysctl.present",
+    summary: "Sets a kernel setting, now and at boot.",
+    arguments: &[Honoured(&["value", "config"])],
+    systems: Systems::Unix,
+    ..State::DEFAULT
+}];

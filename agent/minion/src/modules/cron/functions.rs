@@ -51,9 +51,14 @@ fn edit(job: &JobContext, change: &dyn Fn(&mut Crontab) -> Result<Outcome>) -> F
     ok(word)
 }
 
-fn edit_job(job: &JobContext, change: &dyn Fn(&mut Crontab, &Request<'_>) -> Result<Outcome>) -> FunctionResult {
+fn edit_job(
+    job: &JobContext,
+    change: &dyn Fn(&mut Crontab, &Request<'_>) -> Result<Outcome>,
+) -> FunctionResult {
     let (command, given) = (&text(job, "cmd"), &|key: &str| job.arguments.text(key));
-    edit(job, &|crontab| change(crontab, &Request { command, identifier: given("identifier"), given }))
+    edit(job, &|crontab| {
+        change(crontab, &Request { command, identifier: given("identifier"), given })
+    })
 }
 
 fn set(job: &JobContext) -> FunctionResult {
@@ -83,8 +88,11 @@ fn described(job: &Job) -> Map {
 
 fn list_tab(job: &JobContext) -> FunctionResult {
     let Crontab { unmanaged, variables, jobs } = Crontab::parse(&current(job)?);
-    let those = |are_special| Value::from_iter(jobs.iter().filter(|it| it.is_special() == are_special).map(described));
-    let variables = variables.iter().filter(|line| is_variable(line)).filter_map(|line| line.split_once('='));
+    let those = |are_special| {
+        Value::from_iter(jobs.iter().filter(|it| it.is_special() == are_special).map(described))
+    };
+    let variables =
+        variables.iter().filter(|line| is_variable(line)).filter_map(|line| line.split_once('='));
     ok(map! {
         "pre" => Value::from_iter(unmanaged), "crons" => those(false), "special" => those(true),
         "env" => Value::from_iter(variables.map(|(name, value)| map! { "name" => name, "value" => value })),
@@ -93,13 +101,16 @@ fn list_tab(job: &JobContext) -> FunctionResult {
 
 fn get_entry(job: &JobContext) -> FunctionResult {
     let (identifier, command) = (job.arguments.text("identifier"), text(job, "cmd"));
-    let is_meant = |it: &&Job| if identifier.is_some() { it.identifier == identifier } else { it.command == command };
+    let is_meant = |it: &&Job| {
+        if identifier.is_some() { it.identifier == identifier } else { it.command == command }
+    };
     let crontab = Crontab::parse(&current(job)?);
     ok(crontab.jobs.iter().find(is_meant).map_or(Value::from(false), |it| described(it).into()))
 }
 
 fn write_cron_file(job: &JobContext) -> FunctionResult {
     let path = files::absolute(&text(job, "path"))?;
-    Owner(&text(job, "user")).write(job, &files::Text::decode(&files::read(&path)?, None, &path)?.body)?;
+    Owner(&text(job, "user"))
+        .write(job, &files::Text::decode(&files::read(&path)?, None, &path)?.body)?;
     ok(true)
 }

@@ -43,7 +43,9 @@ impl Request<'_> {
         let is_special = special.is_some();
         let times = special.map_or_else(|| FIELDS.map(time).into(), |it| vec![it]);
         let is_invalid = |time: &&String| {
-            time.is_empty() || time.contains(char::is_whitespace) || time.starts_with('@') != is_special
+            time.is_empty()
+                || time.contains(char::is_whitespace)
+                || time.starts_with('@') != is_special
         };
         if let Some(time) = times.iter().find(is_invalid) {
             return Err(format!("'{time}' is not a valid time for cron").into());
@@ -61,7 +63,11 @@ fn is_same_job(job: &Job, command: &str, identifier: Option<&str>) -> bool {
 }
 
 /// Removes the first job of that kind which also has each time that is given.
-pub(super) fn remove_job(crontab: &mut Crontab, request: &Request<'_>, is_special: bool) -> Outcome {
+pub(super) fn remove_job(
+    crontab: &mut Crontab,
+    request: &Request<'_>,
+    is_special: bool,
+) -> Outcome {
     let has_time = |((field, _), time): ((&str, _), &String)| {
         let given = (request.given)(if is_special { "special" } else { field });
         given.is_none_or(|given| given == *time || given == RANDOM && time != "*")
@@ -106,7 +112,11 @@ fn choose_times(job: &mut Job) -> Result<(), Error> {
 /// As in Salt, a job that changes moves to the end, and its duplicates are dropped.
 pub(super) fn set_job(crontab: &mut Crontab, mut wanted: Job) -> Result<Outcome, Error> {
     let mut has_removed = false;
-    while let Some(index) = crontab.jobs.iter().position(|job| is_same_job(job, &wanted.command, wanted.identifier.as_deref())) {
+    while let Some(index) = crontab
+        .jobs
+        .iter()
+        .position(|job| is_same_job(job, &wanted.command, wanted.identifier.as_deref()))
+    {
         inherit(&mut wanted, &crontab.jobs[index]);
         if wanted.as_saved() == crontab.jobs[index].as_saved() {
             return Ok(if has_removed { Outcome::Updated } else { Outcome::Present });

@@ -61,7 +61,11 @@ fn identifier(state: &State<'_>) -> Option<String> {
 }
 
 fn present(state: &mut State<'_>) -> Verdict {
-    let request = Request { command: state.name, identifier: identifier(state), given: &|key| state.text(key) };
+    let request = Request {
+        command: state.name,
+        identifier: identifier(state),
+        given: &|key| state.text(key),
+    };
     let wanted = request.job(state.flag("commented"))?;
     let mut crontab = Crontab::parse(&current(state, false)?);
     let outcome = set_job(&mut crontab, wanted)?;
@@ -95,7 +99,8 @@ fn file(state: &mut State<'_>) -> Verdict {
         return Ok(Done(format!("User {user} already has a crontab. No changes made")));
     }
     // The master makes the name the source, and renders it.
-    let (url, checksum) = state.source()?.ok_or("cron.file is not supported by this master's version")?;
+    let (url, checksum) =
+        state.source()?.ok_or("cron.file is not supported by this master's version")?;
     let bytes = state.content(&url)?.read(state.job)?;
     if let Some(checksum) = checksum {
         checksum.verify_bytes(&bytes, &url)?;

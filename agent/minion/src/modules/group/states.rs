@@ -8,7 +8,10 @@ use crate::{
         accounts::{Failures, accounts_of, forecast, names},
         registry::StateBodies,
     },
-    system::{Error, accounts::{Group, GroupChange, valid}},
+    system::{
+        Error,
+        accounts::{Group, GroupChange, valid},
+    },
 };
 
 pub(super) const BODIES: StateBodies = &[("group.absent", absent), ("group.present", present)];
@@ -25,7 +28,10 @@ impl Wanted {
     fn read(state: &State<'_>) -> Result<Self, Error> {
         let accounts = accounts_of(state)?;
         let users = |argument| -> Result<Vec<_>, Error> {
-            Ok(names(state, argument, "user name")?.iter().map(|it| accounts.member_name(it)).collect())
+            Ok(names(state, argument, "user name")?
+                .iter()
+                .map(|it| accounts.member_name(it))
+                .collect())
         };
         #[cfg(windows)]
         if state.flag("gid") {
@@ -113,7 +119,8 @@ fn present(state: &mut State<'_>) -> Verdict {
     }
     let joining = lacking.joining.into_iter().map(GroupChange::Join);
     let leaving = lacking.leaving.into_iter().map(GroupChange::Leave);
-    for step in lacking.members.map(GroupChange::Members).into_iter().chain(joining).chain(leaving) {
+    for step in lacking.members.map(GroupChange::Members).into_iter().chain(joining).chain(leaving)
+    {
         failures.note(change(state, step));
     }
     if verified(state, &wanted)?.is_none() {
@@ -143,8 +150,7 @@ fn create(state: &mut State<'_>, wanted: &Wanted) -> Verdict {
     if !members.is_empty() {
         failures.note(change(state, GroupChange::Members(members.clone())));
     }
-    let Some(group) = verified(state, wanted)?.filter(|_| failures.is_empty())
-    else {
+    let Some(group) = verified(state, wanted)?.filter(|_| failures.is_empty()) else {
         let comment =
             format!("Group {name} has been created but, some changes could not be applied");
         return Err(failures.below(comment).into());

@@ -10,7 +10,10 @@ use super::units;
 use crate::{
     job::{FunctionResult, JobContext, ok},
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
-    system::{Error, services, services::{Options, Service}},
+    system::{
+        Error, services,
+        services::{Options, Service},
+    },
 };
 
 pub(super) const BODIES: FunctionBodies = &[

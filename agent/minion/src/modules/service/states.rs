@@ -10,7 +10,10 @@ use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
     modules::registry::StateBodies,
-    system::{Error, services::{Options, Service}},
+    system::{
+        Error,
+        services::{Options, Service},
+    },
 };
 
 pub(super) const BODIES: StateBodies = &[

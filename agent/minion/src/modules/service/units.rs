@@ -50,7 +50,8 @@ fn property(key: &str, text: &str) -> Value {
 
 pub(super) fn show(job: &JobContext) -> FunctionResult {
     let (unit, mut properties) = (Service::new(job, &name(job))?.unit(), Map::new());
-    for (key, text) in systemctl(job, &["show", &unit])?.lines().filter_map(|it| it.split_once('=')) {
+    for (key, text) in systemctl(job, &["show", &unit])?.lines().filter_map(|it| it.split_once('='))
+    {
         properties.insert(key, property(key, text));
     }
     ok(properties)

@@ -4,4 +4,5 @@ mod functions;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("shadow") };
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, ..Module::named("shadow") };

@@ -42,7 +42,9 @@ fn expand(config: &str, user: &Account) -> Result<String> {
             None | Some(Some('%')) => path.push(letter),
             Some(Some('u')) => path += &user.name,
             Some(Some('h')) => path += &user.home,
-            Some(_) => return Err(format!("The path {config} has a token other than %u, %h and %%").into()),
+            Some(_) => {
+                return Err(format!("The path {config} has a token other than %u, %h and %%").into());
+            }
         }
     }
     Ok(path)
@@ -50,9 +52,19 @@ fn expand(config: &str, user: &Account) -> Result<String> {
 
 impl Key {
     /// Reads a bare key or a whole line. What the text itself has prevails over the other arguments.
-    pub(in crate::modules) fn given(text: &str, kind: &str, comment: &str, options: &[String]) -> Result<Self> {
+    pub(in crate::modules) fn given(
+        text: &str,
+        kind: &str,
+        comment: &str,
+        options: &[String],
+    ) -> Result<Self> {
         let (data, own_comment) = first_word(text.trim());
-        let bare = || Self { kind: kind.into(), data: data.into(), comment: own_comment.into(), ..Self::default() };
+        let bare = || Self {
+            kind: kind.into(),
+            data: data.into(),
+            comment: own_comment.into(),
+            ..Self::default()
+        };
         let mut key = Self::parse(text).unwrap_or_else(bare);
         key.kind = full_kind(&key.kind)?.into();
         if key.comment.is_empty() {
@@ -65,7 +77,12 @@ impl Key {
     }
 
     /// The keys in a source. Any `options` replace their own.
-    pub(in crate::modules) fn all_in(job: &JobContext, source: &Content, url: &str, options: &[String]) -> Result<Vec<Self>> {
+    pub(in crate::modules) fn all_in(
+        job: &JobContext,
+        source: &Content,
+        url: &str,
+        options: &[String],
+    ) -> Result<Vec<Self>> {
         let bytes = source.read(job)?;
         let mut keys: Vec<Self> = Vec::new();
         for mut key in skosh_data::encoding::decode(&bytes)?.lines().filter_map(Self::parse) {
@@ -109,7 +126,9 @@ impl Authorized {
     pub(in crate::modules) fn status(&self, wanted: &Key) -> Status {
         match self.keys().iter().rfind(|key| key.data == wanted.data) {
             None => Status::Add,
-            Some(key) if key.line().split_whitespace().eq(wanted.line().split_whitespace()) => Status::Exists,
+            Some(key) if key.line().split_whitespace().eq(wanted.line().split_whitespace()) => {
+                Status::Exists
+            }
             Some(_) => Status::Update,
         }
     }

@@ -32,7 +32,10 @@ pub(super) const BODIES: FunctionBodies = &[
     ("ssh.hash_known_hosts", Blocking(hash_known_hosts)),
     ("ssh.host_keys", Blocking(host_keys)),
     ("ssh.recv_known_host_entries", Blocking(|job| with_host(job, recv_known_host_entries))),
-    ("ssh.rm_auth_key", Blocking(|job| remove(job, &[Key { data: text(job, "key"), ..Key::default() }]))),
+    (
+        "ssh.rm_auth_key",
+        Blocking(|job| remove(job, &[Key { data: text(job, "key"), ..Key::default() }])),
+    ),
     ("ssh.rm_auth_key_from_file", Blocking(|job| remove(job, &source_keys(job)?))),
     ("ssh.rm_known_host", Blocking(|job| with_host(job, rm_known_host))),
     ("ssh.set_auth_key", Blocking(set_auth_key)),
@@ -76,13 +79,17 @@ fn source_keys(job: &JobContext) -> Result<Vec<Key>> {
 fn auth_keys(job: &JobContext) -> FunctionResult {
     let (mut all, algorithm) = (Map::new(), job.arguments.text("fingerprint_hash_type"));
     for user in users(job)? {
-        let (file, mut keys) = (Authorized::read(&user, job.arguments.text("config").as_deref())?, Map::new());
+        let (file, mut keys) =
+            (Authorized::read(&user, job.arguments.text("config").as_deref())?, Map::new());
         for key in file.keys() {
             let options = Value::from_iter(key.prefix.split_terminator(','));
-            keys.insert(&*key.data, map! {
-                "enc" => &*key.kind, "comment" => &*key.comment, "options" => options,
-                "fingerprint" => key.fingerprint(algorithm.as_deref())?,
-            });
+            keys.insert(
+                &*key.data,
+                map! {
+                    "enc" => &*key.kind, "comment" => &*key.comment, "options" => options,
+                    "fingerprint" => key.fingerprint(algorithm.as_deref())?,
+                },
+            );
         }
         if job.arguments.get("user").as_str().is_some() {
             return ok(keys);
@@ -150,7 +157,8 @@ fn with_host(job: &JobContext, work: fn(&JobContext, &Host) -> Result<Value>) ->
 
 fn check_known_host(_: &JobContext, host: &Host) -> Result<Value> {
     let stored = host.stored(&host.file()?);
-    let status = if stored.iter().any(|key| host.accepts(key)) { Status::Exists } else { Status::Update };
+    let status =
+        if stored.iter().any(|key| host.accepts(key)) { Status::Exists } else { Status::Update };
     Ok(if stored.is_empty() { Status::Add } else { status }.word().into())
 }
 
@@ -166,8 +174,12 @@ fn set_known_host(job: &JobContext, host: &Host) -> Result<Value> {
     let mut file = host.file()?;
     let old = host.stored(&file);
     Ok(match host.set(job, &mut file)? {
-        None => map! { "status" => "exists", "keys" => Value::from_iter(old.into_iter().map(|it| it.data)) },
-        Some(new) => map! { "status" => "updated", "old" => host.describe(&old)?, "new" => host.describe(&new)? },
+        None => {
+            map! { "status" => "exists", "keys" => Value::from_iter(old.into_iter().map(|it| it.data)) }
+        }
+        Some(new) => {
+            map! { "status" => "updated", "old" => host.describe(&old)?, "new" => host.describe(&new)? }
+        }
     })
 }
 
@@ -199,12 +211,17 @@ fn contents(path: &Path) -> Option<String> {
 
 fn host_keys(job: &JobContext) -> FunctionResult {
     let folder = files::absolute(job.arguments.text("keydir").as_deref().unwrap_or("/etc/ssh"))?;
-    let endings = [("", job.arguments.flag("private")?), (".pub", true), ("-cert.pub", job.arguments.flag("certs")?)];
+    let endings = [
+        ("", job.arguments.flag("private")?),
+        (".pub", true),
+        ("-cert.pub", job.arguments.flag("certs")?),
+    ];
     let mut keys = Map::new();
     for entry in std::fs::read_dir(&folder).at(&folder)?.flatten() {
         let name = entry.file_name();
         let parts = name.to_str().and_then(|it| it.strip_prefix("ssh_host_")?.rsplit_once("_key"));
-        if let Some((kind, ending)) = parts.filter(|(_, ending)| endings.contains(&(ending, true))) {
+        if let Some((kind, ending)) = parts.filter(|(_, ending)| endings.contains(&(ending, true)))
+        {
             keys.insert([kind, ending].concat(), contents(&entry.path()).unwrap_or_default());
         }
     }
@@ -217,7 +234,8 @@ fn user_keys(job: &JobContext) -> FunctionResult {
         match job.arguments.get(argument) {
             Value::Bool(false) => {}
             Value::Str(name) if !name.is_empty() => names.push(name.clone()),
-            _ => names.extend(["rsa", "dsa", "ecdsa", "ed25519"].map(|it| format!("id_{it}{ending}"))),
+            _ => names
+                .extend(["rsa", "dsa", "ecdsa", "ed25519"].map(|it| format!("id_{it}{ending}"))),
         }
     }
     let mut all = Map::new();

@@ -56,28 +56,37 @@ fn includes(hosts: &str, name: &str) -> bool {
     }
     // A bracket is itself here, as in `[host]:2222`.
     let patterns = hosts.to_lowercase().replace('[', "[[]");
-    let is_excluded = |pattern: &str| pattern.strip_prefix('!').is_some_and(|it| glob::matches(it, name));
+    let is_excluded =
+        |pattern: &str| pattern.strip_prefix('!').is_some_and(|it| glob::matches(it, name));
     patterns.split(',').any(|it| glob::matches(it, name)) && !patterns.split(',').any(is_excluded)
 }
 
 /// Gives each name in the file a hashed line of its own, as `ssh-keygen -H` does.
 pub(super) fn hash_all(file: &mut KeyFile) -> Result<()> {
     for line in std::mem::take(&mut file.lines) {
-        let can_be_hashed = |key: &Key| !key.prefix.is_empty() && !key.prefix.contains(['|', '*', '?', '!']);
+        let can_be_hashed =
+            |key: &Key| !key.prefix.is_empty() && !key.prefix.contains(['|', '*', '?', '!']);
         let Some(key) = Key::parse(&line).filter(can_be_hashed) else {
             file.lines.push(line);
             continue;
         };
         for name in key.prefix.split(',') {
-            file.lines.push(Key { prefix: newly_hashed(name)?, ..key.clone() }.line().trim_end().into());
+            file.lines
+                .push(Key { prefix: newly_hashed(name)?, ..key.clone() }.line().trim_end().into());
         }
     }
     Ok(())
 }
 
 impl Host {
-    pub(in crate::modules) fn read(name: &str, given: &dyn Fn(&str) -> Option<String>, hashes: bool) -> Result<Self> {
-        if plain_word("host name", name)?.contains(|it: char| it.is_whitespace() || "\"#@|".contains(it)) {
+    pub(in crate::modules) fn read(
+        name: &str,
+        given: &dyn Fn(&str) -> Option<String>,
+        hashes: bool,
+    ) -> Result<Self> {
+        if plain_word("host name", name)?
+            .contains(|it: char| it.is_whitespace() || "\"#@|".contains(it))
+        {
             return Err(format!("'{name}' is not a valid host name").into());
         }
         let [port, timeout] = ["port", "timeout"].map(given);
@@ -93,7 +102,8 @@ impl Host {
 
     /// The file's path as it was given, which may be relative to the user's home.
     pub(in crate::modules) fn config(&self) -> &str {
-        let default = if self.user.is_some() { ".ssh/known_hosts" } else { "/etc/ssh/ssh_known_hosts" };
+        let default =
+            if self.user.is_some() { ".ssh/known_hosts" } else { "/etc/ssh/ssh_known_hosts" };
         self.config.as_deref().unwrap_or(default)
     }
 
@@ -109,7 +119,9 @@ impl Host {
 
     /// The name with any port, as a line has it.
     fn address(&self) -> String {
-        self.port.as_ref().map_or_else(|| self.name.clone(), |port| format!("[{}]:{port}", self.name))
+        self.port
+            .as_ref()
+            .map_or_else(|| self.name.clone(), |port| format!("[{}]:{port}", self.name))
     }
 
     fn key_in(&self, line: &str) -> Option<Key> {
@@ -121,14 +133,18 @@ impl Host {
     }
 
     fn is_of_kind(&self, key: &Key) -> bool {
-        let is_named = |kind| full_kind(kind).is_ok_and(|kind| kind == key.kind) || key.kind.starts_with(kind);
+        let is_named =
+            |kind| full_kind(kind).is_ok_and(|kind| kind == key.kind) || key.kind.starts_with(kind);
         self.kind.as_deref().is_none_or(|kinds| kinds.split(',').any(is_named))
     }
 
     /// Whether a key is the one that `key` or `fingerprint` asks for. With neither, any is.
     pub(in crate::modules) fn accepts(&self, key: &Key) -> bool {
-        let has = |wanted: &String| key.fingerprint(self.algorithm.as_deref()).is_ok_and(|it| it == *wanted);
-        self.key.as_ref().is_none_or(|data| *data == key.data) && self.fingerprint.as_ref().is_none_or(has)
+        let has = |wanted: &String| {
+            key.fingerprint(self.algorithm.as_deref()).is_ok_and(|it| it == *wanted)
+        };
+        self.key.as_ref().is_none_or(|data| *data == key.data)
+            && self.fingerprint.as_ref().is_none_or(has)
     }
 
     /// The keys in Salt's shape, which for none is `None`.
@@ -165,15 +181,24 @@ impl Host {
         if self.fingerprint.is_some() {
             return Err("Specify either \"key\" or \"fingerprint\", not both.".into());
         }
-        let kind = self.kind.as_ref().ok_or("Required argument \"enc\" if using \"key\" argument.")?;
-        let key = Key { prefix: self.address(), kind: full_kind(kind)?.into(), data, ..Key::default() };
+        let kind =
+            self.kind.as_ref().ok_or("Required argument \"enc\" if using \"key\" argument.")?;
+        let key =
+            Key { prefix: self.address(), kind: full_kind(kind)?.into(), data, ..Key::default() };
         if key.is_valid() { Ok(Some(key)) } else { Err(super::authorized::INVALID.into()) }
     }
 
     /// Makes the host's keys as asked. Returns the new ones, unless they were right already.
-    pub(in crate::modules) fn set(&self, job: &JobContext, file: &mut KeyFile) -> Result<Option<Vec<Key>>> {
+    pub(in crate::modules) fn set(
+        &self,
+        job: &JobContext,
+        file: &mut KeyFile,
+    ) -> Result<Option<Vec<Key>>> {
         if self.port.is_some() && self.hashes {
-            return Err("argument port can not be used in conjunction with argument hash_known_hosts".into());
+            return Err(
+                "argument port can not be used in conjunction with argument hash_known_hosts"
+                    .into(),
+            );
         }
         let (given, mut stored) = (self.given_key()?, self.stored(file));
         stored.retain(|key| self.is_of_kind(key));
@@ -187,7 +212,9 @@ impl Host {
         }
         // A scan proves nothing, so a fingerprint vouches only for its own key.
         new.retain(|key| self.accepts(key));
-        let are_in = |some: &[Key], all: &[Key]| some.iter().all(|key| all.iter().any(|it| it.data == key.data));
+        let are_in = |some: &[Key], all: &[Key]| {
+            some.iter().all(|key| all.iter().any(|it| it.data == key.data))
+        };
         if new.is_empty() {
             return Err("Remote host public keys found but none of their fingerprints match the \
                         one you have provided"
@@ -204,7 +231,11 @@ impl Host {
     }
 
     /// Returns the comment.
-    pub(in crate::modules) fn remove(&self, job: &JobContext, file: &mut KeyFile) -> Result<String> {
+    pub(in crate::modules) fn remove(
+        &self,
+        job: &JobContext,
+        file: &mut KeyFile,
+    ) -> Result<String> {
         file.lines.retain(|line| self.key_in(line).is_none());
         file.save(job, true).map(|()| format!("{} updated.", file.path.display()))
     }

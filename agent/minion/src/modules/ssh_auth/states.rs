@@ -49,7 +49,9 @@ fn change_word(status: Status) -> &'static str {
 fn comment(state: &State<'_>, status: Status, key: &str, user: &str) -> String {
     let verb = if status == Status::Update { "updated" } else { "added" };
     match status {
-        Status::Exists => format!("The authorized host key {key} is already present for user {user}"),
+        Status::Exists => {
+            format!("The authorized host key {key} is already present for user {user}")
+        }
         _ if state.test => format!("Key {key} for user {user} is set to be {verb}"),
         _ => format!("The authorized host key {key} for user {user} was {verb}"),
     }
@@ -67,7 +69,9 @@ fn present(state: &mut State<'_>) -> Verdict {
     }
     let comment = comment(state, most, &label, &user);
     match (most, source(state).filter(|_| state.test)) {
-        (Status::Exists, Some(url)) => Ok(Done(format!("All host keys in file {url} are already present"))),
+        (Status::Exists, Some(url)) => {
+            Ok(Done(format!("All host keys in file {url} are already present")))
+        }
         (Status::Exists, None) => Ok(Done(comment)),
         (_, Some(_)) => Ok(Would(forecast)),
         _ if state.test => Ok(Would(comment)),
@@ -86,7 +90,9 @@ fn absent(state: &mut State<'_>) -> Verdict {
     match (keys.is_empty(), state.test, source(state)) {
         (true, false, _) => Ok(Done("Key not present".into())),
         (true, true, None) => Ok(Done("Key is already absent".into())),
-        (true, true, Some(url)) => Ok(Done(format!("All host keys in file {url} are already absent"))),
+        (true, true, Some(url)) => {
+            Ok(Done(format!("All host keys in file {url} are already absent")))
+        }
         (false, true, None) => Ok(Would(format!("Key {label} for user {user} is set for removal"))),
         (false, true, Some(_)) => {
             Ok(Would(keys.iter().map(|key| format!("Set to remove: {}\n", key.data)).collect()))

@@ -4,4 +4,5 @@ mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { states: states::BODIES, ..Module::named("ssh_known_hosts") };
+pub(super) const MODULE: Module =
+    Module { states: states::BODIES, ..Module::named("ssh_known_hosts") };

@@ -12,6 +12,7 @@ mod requisites;
 mod runs;
 #[path = "../../../samples/states/runs.rs"]
 mod sample;
+mod system;
 mod turns;
 
 use std::{

@@ -39,12 +39,13 @@ fn persist(job: &JobContext) -> FunctionResult {
 }
 
 fn show(job: &JobContext) -> FunctionResult {
-    let listing = match job.arguments.get("config_file").as_str().map(files::absolute).transpose()? {
-        Some(path) if !path.exists() => return ok(Vec::new()),
-        Some(path) => String::from_utf8_lossy(&files::read(&path)?).into_owned(),
-        // It fails for the settings that cannot be read, and still prints the others.
-        None => job.try_tool(&["sysctl", "-a"])?.stdout,
-    };
+    let listing =
+        match job.arguments.get("config_file").as_str().map(files::absolute).transpose()? {
+            Some(path) if !path.exists() => return ok(Vec::new()),
+            Some(path) => String::from_utf8_lossy(&files::read(&path)?).into_owned(),
+            // It fails for the settings that cannot be read, and still prints the others.
+            None => job.try_tool(&["sysctl", "-a"])?.stdout,
+        };
     let mut settings = Map::new();
     for line in listing.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
         if let Some((name, value)) = line.split_once('=') {

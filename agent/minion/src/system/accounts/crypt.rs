@@ -35,7 +35,9 @@ pub(crate) fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Resul
         Some(salt) => salt.chars().take(SALT_LENGTH).collect(),
         None => random.into_iter().map(|byte| letter(byte.into())).collect(),
     };
-    if salt.starts_with("rounds=") || salt.contains(|it: char| !it.is_ascii_graphic() || "$:".contains(it)) {
+    if salt.starts_with("rounds=")
+        || salt.contains(|it: char| !it.is_ascii_graphic() || "$:".contains(it))
+    {
         return Err(refuse("A salt with rounds, a space, a colon or a dollar sign"));
     } else if password.len() > MAX_PASSWORD {
         return Err(format!("The password is longer than {MAX_PASSWORD} bytes").into());
@@ -46,7 +48,8 @@ pub(crate) fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Resul
 
 fn stretch(algorithm: &str, password: &[u8], salt: &[u8]) -> Result<Vec<u8>> {
     let sum = |parts: &[&[u8]]| digest(algorithm, &parts.concat());
-    let repeated = |bytes: &[u8], length| Vec::from_iter(bytes.iter().copied().cycle().take(length));
+    let repeated =
+        |bytes: &[u8], length| Vec::from_iter(bytes.iter().copied().cycle().take(length));
     let alternate = sum(&[password, salt, password])?;
     let mut start = [password, salt, &repeated(&alternate, password.len())].concat();
     for bit in 0..usize::BITS - password.len().leading_zeros() {

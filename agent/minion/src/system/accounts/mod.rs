@@ -61,8 +61,7 @@ impl Group {
     /// The group as `group.info` gives it.
     pub(crate) fn into_map(self) -> Map {
         let (members, password) = (Value::from_iter(self.members), cfg!(unix).then_some("x"));
-        let about =
-            map! { "name" => self.name, "passwd" => password, "gid" => self.gid, "members" => members };
+        let about = map! { "name" => self.name, "passwd" => password, "gid" => self.gid, "members" => members };
         about.as_map().cloned().unwrap_or_default()
     }
 }

@@ -122,9 +122,14 @@ impl Table {
         for row in &self.rows {
             let text = row.0.join(":");
             bytes.extend_from_slice(match text.contains(char::REPLACEMENT_CHARACTER) {
-                true => lines(saved).find(|it| String::from_utf8_lossy(it) == text).ok_or_else(|| {
-                    format!("The entry of {} is not in UTF-8, and an edit would damage it", row.name())
-                })?,
+                true => lines(saved).find(|it| String::from_utf8_lossy(it) == text).ok_or_else(
+                    || {
+                        format!(
+                            "The entry of {} is not in UTF-8, and an edit would damage it",
+                            row.name()
+                        )
+                    },
+                )?,
                 false => text.as_bytes(),
             });
             bytes.push(b'\n');

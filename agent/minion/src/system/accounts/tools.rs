@@ -101,7 +101,10 @@ pub(super) fn for_user(name: &str, change: &UserChange, is_local: bool) -> Comma
         UserChange::Hash(hash) if hash.is_empty() => Command::new(&["passwd", "-d"]),
         // The hash goes on standard input, since any user can read a command's arguments.
         UserChange::Hash(hash) => {
-            return Command { input: format!("{name}:{hash}\n"), ..Command::new(&["chpasswd", "-e"]) };
+            return Command {
+                input: format!("{name}:{hash}\n"),
+                ..Command::new(&["chpasswd", "-e"])
+            };
         }
         UserChange::Lock(locks) => Command::new(&["passwd", if *locks { "-l" } else { "-u" }]),
         UserChange::Days(index, days) => {

@@ -52,15 +52,27 @@ pub(crate) struct NewUser {
 
 pub(crate) enum UserChange {
     Add(NewUser),
-    Remove { with_home: bool, is_forced: bool },
+    Remove {
+        with_home: bool,
+        is_forced: bool,
+    },
     Name(String),
-    Uid { uid: u32, may_share: bool },
+    Uid {
+        uid: u32,
+        may_share: bool,
+    },
     /// The name or the number of the primary group.
     Gid(String),
-    Home { path: String, moves: bool },
+    Home {
+        path: String,
+        moves: bool,
+    },
     Shell(String),
     Comment(String),
-    Groups { names: Vec<String>, appends: bool },
+    Groups {
+        names: Vec<String>,
+        appends: bool,
+    },
     /// An empty one stands for no password at all.
     Hash(String),
     Lock(bool),

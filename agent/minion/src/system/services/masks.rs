@@ -42,7 +42,9 @@ impl Service<'_> {
 
     /// Lifts the masks that the options name.
     pub(crate) fn unmask(&self) -> Result<()> {
-        for (is_asked, is_runtime) in [(self.options.unmasks, false), (self.options.unmasks_runtime, true)] {
+        for (is_asked, is_runtime) in
+            [(self.options.unmasks, false), (self.options.unmasks_runtime, true)]
+        {
             if is_asked && self.manager == Manager::Systemd {
                 self.set_masked(false, is_runtime)?;
             }

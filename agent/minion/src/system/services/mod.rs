@@ -9,10 +9,10 @@ mod windows;
 
 #[cfg(unix)]
 use self::unix::names;
-#[cfg(unix)]
-pub(crate) use self::{masks::systemctl, unix::unit_name};
 #[cfg(windows)]
 use self::windows::names;
+#[cfg(unix)]
+pub(crate) use self::{masks::systemctl, unix::unit_name};
 use crate::{
     job::{JobContext, plain_word},
     system::Result,

@@ -14,7 +14,11 @@ const BY_NAME: u32 = 3;
 
 pub fn groups() -> Result<Vec<String>> {
     // SAFETY: at level 0 an entry is a name.
-    unsafe { list(&|into, count, total| NetLocalGroupEnum(null(), 0, into, ALL, count, total, null_mut())) }
+    unsafe {
+        list(&|into, count, total| {
+            NetLocalGroupEnum(null(), 0, into, ALL, count, total, null_mut())
+        })
+    }
 }
 
 /// A group's name as Windows spells it, and its members.
@@ -27,7 +31,16 @@ pub fn group(name: &str) -> Result<Option<(String, Vec<String>)>> {
     // SAFETY: `group` ends in a NUL, and at this level an entry is a name.
     let members = unsafe {
         list(&|into, count, total| {
-            NetLocalGroupGetMembers(null(), group.as_ptr(), BY_NAME, into, ALL, count, total, null_mut())
+            NetLocalGroupGetMembers(
+                null(),
+                group.as_ptr(),
+                BY_NAME,
+                into,
+                ALL,
+                count,
+                total,
+                null_mut(),
+            )
         })
     }?;
     Ok(Some((name, members.iter().map(|it| it.trim_start_matches('\\').into()).collect())))
@@ -56,7 +69,8 @@ pub fn set_member(group: &str, user: &str, is_member: bool) -> Result<()> {
 
 /// Replaces all members in one step, even those whose accounts no longer exist.
 pub fn set_members(group: &str, users: &[String]) -> Result<()> {
-    let (group, users) = (wide(group)?, users.iter().map(|it| wide(it)).collect::<Result<Vec<_>>>()?);
+    let (group, users) =
+        (wide(group)?, users.iter().map(|it| wide(it)).collect::<Result<Vec<_>>>()?);
     let entries = Vec::from_iter(users.iter().map(|user| user.as_ptr()));
     let (first, count) = (entries.as_ptr().cast(), entries.len() as u32);
     // SAFETY: there are `count` entries, and each name ends in a NUL.

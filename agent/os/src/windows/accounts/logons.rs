@@ -25,7 +25,9 @@ pub fn is_password(user: &str, password: &str) -> Result<bool> {
     let (kind, provider, mut token) = (LOGON32_LOGON_NETWORK, LOGON32_PROVIDER_DEFAULT, null_mut());
     // SAFETY: each text ends in a NUL, and the token is closed only if the call made one.
     unsafe {
-        if LogonUserW(user.as_ptr(), domain.as_ptr(), password.as_ptr(), kind, provider, &mut token) != 0 {
+        if LogonUserW(user.as_ptr(), domain.as_ptr(), password.as_ptr(), kind, provider, &mut token)
+            != 0
+        {
             CloseHandle(token);
             return Ok(true);
         }
@@ -69,7 +71,8 @@ pub fn sessions_of(user: &str) -> Result<Vec<u32>> {
         if WTSEnumerateSessionsW(HERE, 0, 1, &mut first, &mut count) == 0 {
             return Err(Refusal::last());
         }
-        let all = Vec::from_iter((0..count as usize).map(|index| first.add(index).read().SessionId));
+        let all =
+            Vec::from_iter((0..count as usize).map(|index| first.add(index).read().SessionId));
         WTSFreeMemory(first.cast());
         all
     };

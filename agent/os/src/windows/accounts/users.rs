@@ -173,7 +173,9 @@ pub fn user(name: &str) -> Option<Map> {
     info.insert("gid", "");
     // SAFETY: `name` ends in a NUL, and at level 0 an entry is a name.
     let groups = unsafe {
-        list(&|into, count, total| NetUserGetLocalGroups(null(), name.as_ptr(), 0, 0, into, ALL, count, total))
+        list(&|into, count, total| {
+            NetUserGetLocalGroups(null(), name.as_ptr(), 0, 0, into, ALL, count, total)
+        })
     };
     info.insert("groups", Value::from_iter(groups.unwrap_or_default()));
     Some(info)
@@ -210,7 +212,9 @@ pub fn remove_user(name: &str) -> Result<()> {
 pub fn update_user(name: &str, update: &Update) -> Result<()> {
     let name = wide(name)?;
     // SAFETY: `name` ends in a NUL, and each use below passes what its level asks for.
-    let set = |level, data| check(unsafe { NetUserSetInfo(null(), name.as_ptr(), level, data, null_mut()) });
+    let set = |level, data| {
+        check(unsafe { NetUserSetInfo(null(), name.as_ptr(), level, data, null_mut()) })
+    };
     let set_number = |level, number: u32| set(level, (&raw const number).cast());
     match *update {
         Update::Text(field, ref text) => {

@@ -36,7 +36,11 @@ pub(super) fn list_users(job: &JobContext) -> FunctionResult {
 pub(super) fn gen_password(job: &JobContext) -> FunctionResult {
     let given = |argument| job.arguments.text(argument);
     let (password, algorithm) = (text(job.arguments.get("password")), given("algorithm"));
-    ok(crypt::hash(&password, given("crypt_salt").as_deref(), algorithm.as_deref().unwrap_or("sha512"))?)
+    ok(crypt::hash(
+        &password,
+        given("crypt_salt").as_deref(),
+        algorithm.as_deref().unwrap_or("sha512"),
+    )?)
 }
 
 /// Makes a change, unless the account is already so.

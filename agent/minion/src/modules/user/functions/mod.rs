@@ -82,7 +82,10 @@ fn getent(job: &JobContext) -> FunctionResult {
 
 fn list_groups(job: &JobContext) -> FunctionResult {
     let (accounts, name) = subject(job)?;
-    ok(accounts.user(&name)?.and_then(|mut user| user.remove("groups")).unwrap_or(Vec::new().into()))
+    ok(accounts
+        .user(&name)?
+        .and_then(|mut user| user.remove("groups"))
+        .unwrap_or(Vec::new().into()))
 }
 
 fn list_users(job: &JobContext) -> FunctionResult {

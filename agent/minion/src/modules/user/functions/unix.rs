@@ -43,7 +43,8 @@ pub(super) fn add(job: &JobContext) -> FunctionResult {
     }
     let (names, has_own_group) = (groups(job), given.choice("usergroup")?);
     // `useradd` would fail to make a group that exists, so such a group becomes the primary one.
-    let joins_own = has_own_group != Some(true) && names.contains(&name) && accounts.makes_user_groups();
+    let joins_own =
+        has_own_group != Some(true) && names.contains(&name) && accounts.makes_user_groups();
     let comment = comment(&|key| given.text(key), &Map::new())?;
     let user = NewUser {
         uid: id(job, "uid")?,
@@ -66,12 +67,17 @@ pub(super) fn add(job: &JobContext) -> FunctionResult {
 
 pub(super) fn delete(job: &JobContext) -> FunctionResult {
     let ((accounts, name), given) = (subject(job)?, &job.arguments);
-    let (with_home, is_forced) = (given.flag("remove")? || given.flag("purge")?, given.flag("force")?);
+    let (with_home, is_forced) =
+        (given.flag("remove")? || given.flag("purge")?, given.flag("force")?);
     succeeded(job, accounts.change_user(&name, &UserChange::Remove { with_home, is_forced }))
 }
 
 /// Makes a change, unless the user already has the value that the argument `key` gives.
-fn change(job: &JobContext, key: &str, change: &dyn Fn(String, &Map) -> Result<UserChange>) -> FunctionResult {
+fn change(
+    job: &JobContext,
+    key: &str,
+    change: &dyn Fn(String, &Map) -> Result<UserChange>,
+) -> FunctionResult {
     let (accounts, name) = subject(job)?;
     let user = accounts.user(&name)?.ok_or_else(|| no_such_user(&name))?;
     let value = job.arguments.text(key).unwrap_or_default();
@@ -113,7 +119,9 @@ pub(super) fn chgroups(job: &JobContext) -> FunctionResult {
     let ((accounts, name), names) = (subject(job)?, groups(job));
     let mut sorted = names.clone();
     sorted.sort_unstable();
-    if accounts.user(&name)?.and_then(|mut it| it.remove("groups")) == Some(Value::from_iter(sorted)) {
+    if accounts.user(&name)?.and_then(|mut it| it.remove("groups"))
+        == Some(Value::from_iter(sorted))
+    {
         return ok(true);
     }
     let appends = job.arguments.flag("append")?;

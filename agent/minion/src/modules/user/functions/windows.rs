@@ -44,7 +44,10 @@ pub(in crate::modules) fn expiry(text: &str) -> Result<Option<Civil>> {
     let time = Civil { year, month, day, hour, minute, second, micros: 0 };
     match WallTime::from_utc(time) {
         Some(_) => Ok(Some(time)),
-        None => Err(format!("The date '{text}' is not supported by Skosh: write it as 2030-01-31").into()),
+        None => {
+            Err(format!("The date '{text}' is not supported by Skosh: write it as 2030-01-31")
+                .into())
+        }
     }
 }
 
@@ -82,13 +85,19 @@ pub(in crate::modules::user) fn group_changes(
 ) -> Vec<(String, bool)> {
     let current = user.get("groups").and_then(|groups| groups.as_list()).unwrap_or_default();
     let current = Vec::from_iter(current.iter().map(text));
-    let lacks = |names: &[String], name: &str| names.iter().all(|it| it.to_lowercase() != name.to_lowercase());
+    let lacks = |names: &[String], name: &str| {
+        names.iter().all(|it| it.to_lowercase() != name.to_lowercase())
+    };
     let joining = wanted.iter().filter(|group| lacks(&current, group)).map(|it| (it.clone(), true));
     let leaving = current.iter().filter(|group| !appends && lacks(wanted, group));
     joining.chain(leaving.map(|group| (group.clone(), false))).collect()
 }
 
-pub(in crate::modules::user) fn set_groups(name: &str, wanted: &[String], appends: bool) -> Result<()> {
+pub(in crate::modules::user) fn set_groups(
+    name: &str,
+    wanted: &[String],
+    appends: bool,
+) -> Result<()> {
     let user = os::user(name).ok_or_else(|| no_such_user(name))?;
     for (group, is_member) in group_changes(&user, wanted, appends) {
         os::set_member(&group, name, is_member).map_err(|refusal| format!("{group}: {refusal}"))?;
@@ -124,7 +133,10 @@ pub(in crate::modules::user) fn remove(name: &str, purges: bool, is_forced: bool
 
 pub(super) fn delete(job: &JobContext) -> FunctionResult {
     let ((_, name), given) = (subject(job)?, &job.arguments);
-    succeeded(job, remove(&name, given.flag("remove")? || given.flag("purge")?, given.flag("force")?))
+    succeeded(
+        job,
+        remove(&name, given.flag("remove")? || given.flag("purge")?, given.flag("force")?),
+    )
 }
 
 pub(super) fn chgroups(job: &JobContext) -> FunctionResult {
@@ -134,7 +146,9 @@ pub(super) fn chgroups(job: &JobContext) -> FunctionResult {
 
 pub(super) fn set_group(job: &JobContext, is_member: bool) -> FunctionResult {
     let ((_, name), group) = (subject(job)?, job.arguments.text("group").unwrap_or_default());
-    let Some(user) = os::user(&name) else { return succeeded(job, Err(no_such_user(&name).into())) };
+    let Some(user) = os::user(&name) else {
+        return succeeded(job, Err(no_such_user(&name).into()));
+    };
     if group_changes(&user, std::slice::from_ref(&group), true).is_empty() == is_member {
         return ok(true);
     }
@@ -152,7 +166,9 @@ pub(super) fn current(job: &JobContext) -> FunctionResult {
 
 pub(super) fn get_user_sid(job: &JobContext) -> FunctionResult {
     let name = job.arguments.text("username").unwrap_or_default();
-    ok(os::user(&name).and_then(|mut user| user.remove("uid")).ok_or_else(|| no_such_user(&name))?)
+    ok(os::user(&name)
+        .and_then(|mut user| user.remove("uid"))
+        .ok_or_else(|| no_such_user(&name))?)
 }
 
 #[cfg(test)]
@@ -172,7 +188,10 @@ mod tests {
 
     #[test]
     fn an_expiry_is_a_real_date_or_never() {
-        assert_eq!(expiry("2030-01-31 08:15").unwrap().map(|it| (it.day, it.minute)), Some((31, 15)));
+        assert_eq!(
+            expiry("2030-01-31 08:15").unwrap().map(|it| (it.day, it.minute)),
+            Some((31, 15))
+        );
         assert!(expiry("Never").unwrap().is_none());
         assert!(["2030-02-30", "31/1/2030", "20000", ""].iter().all(|text| expiry(text).is_err()));
     }

@@ -53,7 +53,9 @@ impl Wanted {
         }
         // In a dry run an earlier state may be about to add a group.
         if !missing.is_empty() && !state.test {
-            return Err(format!("The following group(s) are not present: {}", missing.join(",")).into());
+            return Err(
+                format!("The following group(s) are not present: {}", missing.join(",")).into()
+            );
         }
         let is_asked = state.has("groups") || !groups.is_empty();
         let date = state.text("expire").filter(|date| !["", "0", "-1"].contains(&date.as_str()));
@@ -70,7 +72,8 @@ impl Wanted {
         let (mut described, mut updates) = (Map::new(), Vec::new());
         let has = |key| user.get(key).map(text).unwrap_or_default();
         for (argument, key, field) in TEXTS {
-            let wanted = state.text(argument).filter(|it| !it.is_empty() || field == TextField::FullName);
+            let wanted =
+                state.text(argument).filter(|it| !it.is_empty() || field == TextField::FullName);
             if let Some(wanted) = wanted.filter(|wanted| *wanted != has(key)) {
                 described.insert(argument, wanted.as_str());
                 updates.push(Update::Text(field, wanted));
@@ -110,7 +113,10 @@ fn is_password(state: &State<'_>, user: &Map, password: &str) -> Result<bool, Er
     if is_locked(user) {
         return match state.choice("password_lock") {
             Some(false) => Ok(false),
-            _ => Err(format!("The account '{name}' is locked, so its password cannot be checked").into()),
+            _ => {
+                Err(format!("The account '{name}' is locked, so its password cannot be checked")
+                    .into())
+            }
         };
     }
     let is_right = os::is_password(name, password)?;

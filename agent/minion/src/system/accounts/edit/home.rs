@@ -22,7 +22,13 @@ fn owner(uid: Option<u32>, gid: Option<u32>) -> Attributes {
 }
 
 /// Makes a home from the skeleton. One that exists is left as it is.
-pub(super) fn make(job: &JobContext, home: &Path, skeleton: &str, ids: Ids, mode: u32) -> Result<()> {
+pub(super) fn make(
+    job: &JobContext,
+    home: &Path,
+    skeleton: &str,
+    ids: Ids,
+    mode: u32,
+) -> Result<()> {
     if files::is_taken(home) {
         return Ok(());
     }
@@ -47,7 +53,8 @@ pub(super) fn hand_over(home: &Path, old: Ids, new: Ids) -> Result<()> {
         return Ok(());
     }
     let mut change = |entry: Entry<'_>, status: &Status| {
-        let (uid, gid) = ((status.uid == old.0).then_some(new.0), (status.gid == old.1).then_some(new.1));
+        let (uid, gid) =
+            ((status.uid == old.0).then_some(new.0), (status.gid == old.1).then_some(new.1));
         entry.folder.set_owner(entry.name, uid, gid).at(&entry.path())
     };
     let folder = Folder::open(home).at(home)?;

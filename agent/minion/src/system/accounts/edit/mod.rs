@@ -30,7 +30,9 @@ struct Tables {
 /// Refuses a name that is taken, or that programs would read as a number, a path or a line of NIS.
 fn check_new_name(table: &Table, name: &str) -> Result<()> {
     let is_odd = |letter: char| letter.is_whitespace() || letter == '/';
-    if name.contains(is_odd) || name.starts_with(['+', '~', '#', '.']) || name.parse::<u32>().is_ok()
+    if name.contains(is_odd)
+        || name.starts_with(['+', '~', '#', '.'])
+        || name.parse::<u32>().is_ok()
     {
         return Err(format!("'{name}' is not a valid name for an account").into());
     } else if table.find(name).is_some() {
@@ -63,8 +65,12 @@ impl Tables {
 
     /// `passwd` comes last, so a new user appears only once all else is there.
     fn save(self) -> Result<()> {
-        let changed =
-            [self.gshadow.changed()?, self.group.changed()?, self.shadow.changed()?, self.passwd.changed()?];
+        let changed = [
+            self.gshadow.changed()?,
+            self.group.changed()?,
+            self.shadow.changed()?,
+            self.passwd.changed()?,
+        ];
         changed.iter().flatten().try_for_each(|(path, bytes)| files::write(path, bytes))
     }
 

@@ -60,11 +60,18 @@ fn add(job: &JobContext, mut tables: Tables, name: &str, user: &NewUser) -> Resu
     tables.passwd.add(&format!("{name}:{hash}:{uid}:{gid}:{comment}:{home}:{shell}"));
 
     let ageing = [("PASS_MIN_DAYS", "0"), ("PASS_MAX_DAYS", "99999"), ("PASS_WARN_AGE", "7")];
-    let ageing = ageing.map(|(key, default)| if user.is_system { "" } else { setting(key, default) });
+    let ageing =
+        ageing.map(|(key, default)| if user.is_system { "" } else { setting(key, default) });
     tables.shadow.add(&format!("{name}:!:{}:{}:::", today(), ageing.join(":")));
     tables.save()?;
     if user.makes_home {
-        home::make(job, home.as_ref(), setting("SKEL", "/etc/skel"), (uid, gid), defaults.home_mode())?;
+        home::make(
+            job,
+            home.as_ref(),
+            setting("SKEL", "/etc/skel"),
+            (uid, gid),
+            defaults.home_mode(),
+        )?;
     }
     Ok(())
 }
@@ -92,11 +99,14 @@ fn remove(mut tables: Tables, name: &str, with_home: bool) -> Result<()> {
     replace_member(&mut tables, name, None);
     let is_own = |group: &Row| group.number(ID) == Some(gid) && group.get(MEMBERS).is_empty();
     let is_needed = tables.passwd.with_number(GID, gid).is_some();
-    if tables.group.find(name).is_some_and(is_own) && !is_needed && Defaults::read().makes_user_groups()
+    if tables.group.find(name).is_some_and(is_own)
+        && !is_needed
+        && Defaults::read().makes_user_groups()
     {
         tables.remove_group(name);
     }
-    let is_shared = tables.passwd.entries().any(|other| Path::new(other.get(HOME)).starts_with(&home));
+    let is_shared =
+        tables.passwd.entries().any(|other| Path::new(other.get(HOME)).starts_with(&home));
     let removes_home = with_home && home.is_absolute() && files::is_taken(&home);
     if removes_home && (is_shared || !home::is_owned(&home, uid)) {
         return Err(format!("The home {} is not that of {name} alone", home.display()).into());

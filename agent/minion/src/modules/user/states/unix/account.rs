@@ -10,7 +10,12 @@ use crate::{
     apply::State,
     job::arguments::{integer, text},
     modules::{accounts::accounts_of, user::functions::unix::comment},
-    system::{Error, accounts::{NewUser, UserChange, check_field}, files, files::Attributes},
+    system::{
+        Error,
+        accounts::{NewUser, UserChange, check_field},
+        files,
+        files::Attributes,
+    },
 };
 
 fn field<'a>(user: &'a Map, key: &str) -> &'a Value {
@@ -40,7 +45,9 @@ pub(super) fn primary_group(state: &State<'_>) -> Option<Value> {
 /// Refuses what cannot go into `/etc/passwd`, before any other change is made.
 pub(super) fn check_texts(state: &State<'_>) -> Result<(), Error> {
     check_field("comment", &comment(&|key| state.text(key), &Map::new())?)?;
-    ["home", "shell"].into_iter().try_for_each(|key| check_field(key, &given(state, key).unwrap_or_default()))
+    ["home", "shell"]
+        .into_iter()
+        .try_for_each(|key| check_field(key, &given(state, key).unwrap_or_default()))
 }
 
 /// Refuses a change of an id that has not been allowed.
@@ -73,7 +80,8 @@ pub(super) fn steps(state: &State<'_>, user: &Map) -> Result<Vec<Step>, Error> {
         Some(Step::new(key, wanted.clone(), change(text(&wanted))))
     };
     let (home, moves) = (given(state, "home"), state.flag("persist_home"));
-    let moved = step("home", home.clone().map(Value::from), &|path| UserChange::Home { path, moves });
+    let moved =
+        step("home", home.clone().map(Value::from), &|path| UserChange::Home { path, moves });
     let mut steps = Vec::from_iter(moved);
 
     // The home is made under the old ids, since `usermod` hands it over when they change.

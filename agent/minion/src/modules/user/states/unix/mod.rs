@@ -15,7 +15,12 @@ use crate::{
     apply::{Done, State, Verdict, Would},
     job::arguments::text,
     modules::accounts::{Failures, accounts_of, forecast},
-    system::{Error, accounts::{Shadow, UserChange, valid}, files, files::Attributes},
+    system::{
+        Error,
+        accounts::{Shadow, UserChange, valid},
+        files,
+        files::Attributes,
+    },
 };
 
 /// One attribute that is not as wanted, under Salt's name for it, and what would set it.
@@ -95,7 +100,8 @@ fn update(state: &mut State<'_>, before: &Map, memberships: &Memberships) -> Ver
 
     let old_shadow = shadow::read(state)?;
     let failures = take_all(state, &needed);
-    let after = accounts_of(state)?.user(name)?.ok_or_else(|| format!("The user {name} has gone"))?;
+    let after =
+        accounts_of(state)?.user(name)?.ok_or_else(|| format!("The user {name} has gone"))?;
     let changed = after.iter().filter(|(key, value)| before.get(&text(key)) != Some(value));
     state.changes = Map(changed.cloned().collect());
     state.changes.0.extend(shadow::changes(&old_shadow, &shadow::read(state)?).0);

@@ -7,14 +7,18 @@ use crate::{
     apply::State,
     job::arguments::integer,
     modules::accounts::accounts_of,
-    system::{Error, accounts::{AGEING, NOT_SET, Shadow, UserChange, crypt}},
+    system::{
+        Error,
+        accounts::{AGEING, NOT_SET, Shadow, UserChange, crypt},
+    },
 };
 
 /// The hash of an account that has never had a password.
 const NO_PASSWORD: &str = "!";
 
 /// The state's argument for each field of [`AGEING`].
-const DAYS: [&str; AGEING.len()] = ["date", "mindays", "maxdays", "warndays", "inactdays", "expire"];
+const DAYS: [&str; AGEING.len()] =
+    ["date", "mindays", "maxdays", "warndays", "inactdays", "expire"];
 
 /// The file is read only if the state asks for something in it, since that takes root.
 pub(super) fn read(state: &State<'_>) -> Result<Shadow, Error> {
