@@ -8,7 +8,9 @@ from oracle.differential.case import FOLDER
 def returned(*calls: str) -> str:
     """An SLS file that makes each call, such as `user.info('ann')`, and saves what it returns."""
     lines = ["{% set results = [] %}"]
-    lines += [f"{{% do results.append(salt.{call}) %}}" for call in calls]
+    for function, _, rest in (call.partition("(") for call in calls):
+        lines.append(f"{{% do results.append(salt['{function}']({rest}) %}}")
     save = {"name": f"{FOLDER}/returned", "contents": "CONTENTS"}
     state = json.dumps({"save": {"file.managed": [{key: it} for key, it in save.items()]}})
-    return "\n".join([*lines, state.replace('"CONTENTS"', "{{ results | tojson | tojson }}")])
+    each_on_a_line = "{{ results | map('json') | list | tojson }}"
+    return "\n".join([*lines, state.replace('"CONTENTS"', each_on_a_line)])

@@ -9,7 +9,9 @@ def some(random, chance, **choices):
 
 
 def arguments_of(difference):
-    """The arguments of a case's last state."""
+    """The arguments of a case's last state. A case that is text has none."""
+    if isinstance(difference.case.states, str):
+        return {}
     *_, declaration = difference.case.states.values()
     [listed] = declaration.values()
     return {key: value for argument in listed for key, value in argument.items()}

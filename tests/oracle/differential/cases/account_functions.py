@@ -26,7 +26,8 @@ CALLS = [
     "user.chgroups('ann', ['none'])",
     "user.delete('old', remove=True)",
     "user.delete('none')",
-    "user.rename('twin', 'sister')",
+    # Salt returns False even for a rename that works.
+    "user.rename('twin', 'sister') is defined",
     "user.list_groups('none')",
     "user.primary_group('ann')",
     "group.add('new', 4010)",

@@ -33,10 +33,14 @@ CALLS = [
 
 def case(random: Random) -> Case:
     before = [f"mkdir -p {LOADED} /etc/modules-load.d /lib/modules/$(uname -r)/kernel"]
-    before += [f"touch /lib/modules/$(uname -r)/kernel/{it.replace('_', '-')}.ko.xz" for it in MODULES]
+    before += [
+        f"touch /lib/modules/$(uname -r)/kernel/{it.replace('_', '-')}.ko.xz" for it in MODULES
+    ]
     for tool, script in TOOLS.items():
         path = f"/usr/local/sbin/{tool}"
-        before.append(f"printf '#!/bin/sh\\n%s\\n' {shlex.quote(script)} > {path}; chmod 755 {path}")
+        before.append(
+            f"printf '#!/bin/sh\\n%s\\n' {shlex.quote(script)} > {path}; chmod 755 {path}"
+        )
     before += [f"touch {LOADED}/{it}" for it in random.sample(MODULES[:3], random.randint(0, 3))]
     if random.random() < 0.12:
         return Case(returned(*CALLS), "\n".join(before), runs=("first",))

@@ -63,8 +63,12 @@ def _mounted(random: Random) -> dict:
 def case(random: Random) -> Case:
     text = "".join(f"{line}\n" for line in random.sample(ENTRIES, random.randint(1, 3)))
     before = [BEFORE, f"printf %s {shlex.quote(text)} > /etc/fstab"]
-    before.append(random.choice(["", "mkdir point", f"mkdir point; mount {random.choice(MOUNTS)} point"]))
-    kind = random.choice(5 * ["mounted"] + ["unmounted", "swap", "fstab_present", "fstab_absent", ""])
+    before.append(
+        random.choice(["", "mkdir point", f"mkdir point; mount {random.choice(MOUNTS)} point"])
+    )
+    kind = random.choice(
+        5 * ["mounted"] + ["unmounted", "swap", "fstab_present", "fstab_absent", ""]
+    )
     name, arguments = POINT, {}
     if not kind:
         return Case(returned(*CALLS), "\n".join(before), runs=("first",))
@@ -81,7 +85,9 @@ def case(random: Random) -> Case:
         arguments |= {"fs_vfstype": "tmpfs", "fs_mntops": random.choice(OPTIONS)}
         arguments |= some(random, 0.3, mount=[False], not_change=[True])
     # A snapshot does not hold the mounts, so a last state copies them to a file.
-    copy = state("cmd.run", f"grep {POINT} /proc/mounts | cut -d, -f1-4 > {FOLDER}/mounts", order="last")
+    copy = state(
+        "cmd.run", f"grep {POINT} /proc/mounts | cut -d, -f1-4 > {FOLDER}/mounts", order="last"
+    )
     return Case(copy | state(f"mount.{kind}", name, **arguments), "\n".join(before))
 
 
@@ -92,8 +98,10 @@ def _is_dropped_option_applied(difference: Difference) -> bool:
 
 
 def _is_fstab_absent(difference: Difference) -> bool:
-    return "fs_vfstype" not in arguments_of(difference) and "fs_file" in arguments_of(difference) and (
-        "already missing" in str(difference.skosh.returned)
+    return (
+        "fs_vfstype" not in arguments_of(difference)
+        and "fs_file" in arguments_of(difference)
+        and ("already missing" in str(difference.skosh.returned))
     )
 
 

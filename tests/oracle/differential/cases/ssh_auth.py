@@ -51,6 +51,9 @@ def case(random: Random) -> Case:
         before.append(random.choice(["", "chown -R ann: .ssh"]))
     elif random.random() < 0.2:
         before.append("rm -r /home/ann")
+    elif random.random() < 0.5:
+        # Neither product may write through a link that the user has made.
+        before.append(f"mkdir roots; ln -s {FOLDER}/roots /home/ann/.ssh")
     script, files = "\n".join(before), {"keys": "\n".join(["# Keys", *_lines(random, 1)])}
     if random.random() < 0.15:
         return Case(returned(*random.sample(CALLS, 7)), script, files=files, runs=("first",))
@@ -73,4 +76,11 @@ def _has_options_for_source(difference: Difference) -> bool:
     return is_dry and {"options", "source"} <= arguments_of(difference).keys()
 
 
-KNOWN = {"A dry run of `ssh_auth.present` with `source` and `options`": _has_options_for_source}
+def _lacks_source(difference: Difference) -> bool:
+    return difference.run == "dry" and arguments_of(difference).get("source") == "salt://none"
+
+
+KNOWN = {
+    "A dry run of `ssh_auth.present` with `source` and `options`": _has_options_for_source,
+    "A dry run of `ssh_auth` with a `source` that does not exist": _lacks_source,
+}

@@ -63,7 +63,7 @@ def case(random: Random) -> Case:
     if random.random() < 0.8:
         text = shlex.quote("".join(f"{it}\n" for it in random.sample(LINES, random.randint(1, 4))))
         before.append(f"mkdir /home/ann/.ssh; printf %s {text} > {FILE}")
-    inspect = state("cmd.run", INSPECT, cwd=FOLDER)
+    inspect = state("cmd.run", INSPECT, cwd=FOLDER, order="last")
     if random.random() < 0.2:
         calls = sorted(random.sample(CALLS, 6), key=CALLS.index)
         return Case(returned(*calls), "\n".join(before), runs=("first",))
@@ -83,7 +83,6 @@ def case(random: Random) -> Case:
     arguments |= some(random, 0.6, hash_known_hosts=[False])
     arguments |= some(random, 0.2, port=[22, 2222], timeout=[1])
     name = random.choice(8 * ["till"] + ["none"])
-    inspect["cmd-run"]["cmd.run"].append({"order": "last"})
     states = inspect | state("ssh_known_hosts.present", name, user="ann", **arguments)
     return Case(states, "\n".join(before))
 

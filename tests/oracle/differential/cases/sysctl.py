@@ -4,6 +4,7 @@ import re
 import shlex
 
 from oracle.differential import FOLDER, Case, state
+from oracle.differential.calls import returned
 from oracle.differential.choices import some
 
 COUNT = 20
@@ -14,6 +15,17 @@ SETTINGS = {
     "kernel.domainname": ["shop", "a=b"],
 }
 FORMS = ["{} = {}", "{}={}", "  {}\t=  {} ", "#{} = {}", "; {} = {}", "-{} = {}", "{}x = {}"]
+
+CALLS = [
+    "sysctl.assign('kernel.msgmax', 9002)",
+    "sysctl.get('kernel.sem')",
+    f"sysctl.persist('kernel.msgmax', 9003, '{FOLDER}/a.conf')",
+    f"sysctl.persist('kernel.msgmax', 9003, '{FOLDER}/a.conf')",
+    f"sysctl.show('{FOLDER}/a.conf')",
+    f"sysctl.show('{FOLDER}/none')",
+    "sysctl.show()['kernel.msgmax']",
+    "sysctl.default_config()",
+]
 
 
 def case(random):
@@ -29,6 +41,8 @@ def case(random):
     if lines:
         before.append(f"printf %s {text} > {path}")
         before.append(random.choice(["", f"chmod 600 {path}", f"mv {path} b; ln -s $PWD/b {path}"]))
+    if random.random() < 0.08:
+        return Case(returned(*CALLS), runs=("first",))
     # A snapshot does not hold the kernel's value, so a second state copies that to a file.
     copy = state("cmd.run", f"cat {live} > {FOLDER}/live")
     return Case(state("sysctl.present", name, **arguments) | copy, "\n".join(before))
@@ -36,6 +50,8 @@ def case(random):
 
 def _lines(difference):
     """The lines for the setting that the file has at first."""
+    if isinstance(difference.case.states, str):
+        return []
     declared = difference.case.states["sysctl-present"]["sysctl.present"]
     return re.findall(rf"(?m)(?:^|')\s*{declared[0]['name']}\s*=", difference.case.before)
 

@@ -41,6 +41,8 @@ def case(random: Random) -> Case:
     ln -sf /usr/share/zoneinfo/{zone} /etc/localtime; echo {zone} > /etc/timezone\n{LOCALE_TOOLS}"""
     settings = ["", "LANG=C.UTF-8\n", 'LANG="en_GB.UTF-8"\nLC_TIME=C\n']
     before += f"printf %s '{random.choice(settings)}' > /etc/default/locale"
+    # Salt's edits leave backups, which go nowhere here.
+    before += "\nfor it in locale.gen default/locale; do ln -sf /dev/null /etc/$it.bak; done"
     kind = random.choice(["zone", "zone", "present", "present", "system", "system", "calls"])
     if kind == "calls":
         return Case(returned(*CALLS), before, runs=("first",))

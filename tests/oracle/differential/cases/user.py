@@ -88,10 +88,12 @@ def _has_password_and_lock(difference):
 
 
 def _is_ageing_unreported(difference):
+    if "password" not in arguments_of(difference):
+        return False
     [salts], [ours] = difference.salt.results.values(), difference.skosh.results.values()
     is_ageing = ours["changes"].keys() <= {"lstchg", "min", "max", "warn", "inact", "expire"}
     is_unreported = salts["result"] and not salts["changes"] and not difference.paths
-    return is_ageing and is_unreported and "password" in arguments_of(difference)
+    return is_ageing and is_unreported
 
 
 KNOWN = {

@@ -63,7 +63,9 @@ fn edit_job(
 
 fn set(job: &JobContext) -> FunctionResult {
     let is_disabled = job.arguments.flag("commented")?;
-    edit_job(job, &|crontab, request| set_job(crontab, request.job(is_disabled)?))
+    edit_job(job, &|crontab, request| {
+        set_job(crontab, request.job(is_disabled)?, request.identifier.as_deref())
+    })
 }
 
 fn remove(job: &JobContext, is_special: bool) -> FunctionResult {

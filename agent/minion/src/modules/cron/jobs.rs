@@ -57,7 +57,7 @@ impl Request<'_> {
 /// A job is known by its identifier, or by its command if it has none.
 fn is_same_job(job: &Job, command: &str, identifier: Option<&str>) -> bool {
     match &job.identifier {
-        Some(own) => own == identifier.unwrap_or(command),
+        Some(own) => Some(own.as_str()) == identifier,
         None => job.command == command,
     }
 }
@@ -109,13 +109,16 @@ fn choose_times(job: &mut Job) -> Result<(), Error> {
     Ok(())
 }
 
-/// As in Salt, a job that changes moves to the end, and its duplicates are dropped.
-pub(super) fn set_job(crontab: &mut Crontab, mut wanted: Job) -> Result<Outcome, Error> {
+/// As in Salt, a job that changes moves to the end, and its duplicates are dropped. An old
+/// job is known by `identifier`.
+pub(super) fn set_job(
+    crontab: &mut Crontab,
+    mut wanted: Job,
+    identifier: Option<&str>,
+) -> Result<Outcome, Error> {
     let mut has_removed = false;
-    while let Some(index) = crontab
-        .jobs
-        .iter()
-        .position(|job| is_same_job(job, &wanted.command, wanted.identifier.as_deref()))
+    while let Some(index) =
+        crontab.jobs.iter().position(|job| is_same_job(job, &wanted.command, identifier))
     {
         inherit(&mut wanted, &crontab.jobs[index]);
         if wanted.as_saved() == crontab.jobs[index].as_saved() {
@@ -143,7 +146,10 @@ mod tests {
         let (mut text, mut was_present) = (String::new(), false);
         for job in jobs {
             let mut crontab = Crontab::parse(&text);
-            was_present = matches!(set_job(&mut crontab, job.clone()).unwrap(), Outcome::Present);
+            was_present = matches!(
+                set_job(&mut crontab, job.clone(), job.identifier.as_deref()).unwrap(),
+                Outcome::Present
+            );
             text = crontab.to_string();
         }
         (text.lines().skip(1).map(Into::into).collect(), was_present)

@@ -68,7 +68,8 @@ fn present(state: &mut State<'_>) -> Verdict {
     };
     let wanted = request.job(state.flag("commented"))?;
     let mut crontab = Crontab::parse(&current(state, false)?);
-    let outcome = set_job(&mut crontab, wanted)?;
+    let outcome =
+        set_job(&mut crontab, wanted, request.identifier.as_deref().or(Some(state.name.trim())))?;
     finish(state, "Cron", &crontab, outcome)
 }
 

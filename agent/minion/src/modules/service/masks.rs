@@ -8,7 +8,19 @@ use crate::{
 };
 
 pub(super) fn keep(state: &mut State<'_>, masks: bool) -> Verdict {
-    let (name, is_runtime) = (state.name, state.flag("runtime"));
+    set(state, masks, state.flag("runtime"))
+}
+
+/// Lifts a mask for `service.running`, and gives a line for its comment. As in Salt, this is not
+/// among the changes, which would keep `watch` from restarting the service.
+pub(super) fn lift(state: &mut State<'_>) -> String {
+    let outcome = set(state, false, state.flag("unmask_runtime"));
+    state.changes.0.clear();
+    outcome.map_or_else(|error| error.to_string(), |(Done(line) | Would(line))| line)
+}
+
+fn set(state: &mut State<'_>, masks: bool, is_runtime: bool) -> Verdict {
+    let name = state.name;
     let service = Service::new(state.job, name)?;
     let scope = if is_runtime { "runtime " } else { "" };
     let verb = if masks { "mask" } else { "unmask" };

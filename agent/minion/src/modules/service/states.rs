@@ -92,6 +92,14 @@ fn set_boot(state: &mut State<'_>, service: &Service<'_>, enables: bool, status:
 const AS_DESIRED: &str = "in the desired state";
 
 fn running(state: &mut State<'_>) -> Verdict {
+    #[cfg(unix)]
+    if state.flag("unmask") {
+        let line = masks::lift(state);
+        return Ok(match keep(state, true)? {
+            Done(comment) => Done(format!("{comment}\n{line}")),
+            Would(comment) => Would(format!("{comment}\n{line}")),
+        });
+    }
     keep(state, true)
 }
 
@@ -114,11 +122,6 @@ fn keep(state: &mut State<'_>, runs: bool) -> Verdict {
         };
     }
     let (enable, delay) = (enable(state), init_delay(state)?);
-    // As in Salt, this is not among the changes, which would keep `watch` from restarting it.
-    #[cfg(unix)]
-    if runs && state.flag("unmask") && !state.test {
-        service.unmask()?;
-    }
     if service.is_running()? == runs {
         return match enable {
             Some(enables) if !is_set(&service, enables)? => {

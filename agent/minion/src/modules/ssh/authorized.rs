@@ -43,7 +43,9 @@ fn expand(config: &str, user: &Account) -> Result<String> {
             Some(Some('u')) => path += &user.name,
             Some(Some('h')) => path += &user.home,
             Some(_) => {
-                return Err(format!("The path {config} has a token other than %u, %h and %%").into());
+                return Err(
+                    format!("The path {config} has a token other than %u, %h and %%").into()
+                );
             }
         }
     }

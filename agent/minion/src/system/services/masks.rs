@@ -41,7 +41,7 @@ impl Service<'_> {
     }
 
     /// Lifts the masks that the options name.
-    pub(crate) fn unmask(&self) -> Result<()> {
+    pub(super) fn unmask(&self) -> Result<()> {
         for (is_asked, is_runtime) in
             [(self.options.unmasks, false), (self.options.unmasks_runtime, true)]
         {

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use skosh_data::regex::{Flags, Regex};
 
-use super::{config, entry, persist, tools};
 use crate::{
     apply::{Done, State, Success, Verdict, Would},
     modules::mount::{
         active,
         fstab::{Entry, Fstab, Outcome},
         options::{Rules, is_bind},
+        states::{config, entry, persist, tools},
     },
     system::{Error, files},
 };
