@@ -11,7 +11,7 @@ from oracle.differential.compare import Difference
 
 COUNT = 30
 POINT, SOURCE, SWAP = f"{FOLDER}/point", f"{FOLDER}/source", f"{FOLDER}/swap"
-BEFORE = f"""mkdir source; echo 'Filename Type Size Used Priority' > swaps
+BEFORE = """mkdir source; echo 'Filename Type Size Used Priority' > swaps
 mount --bind swaps /proc/swaps
 echo '#!/bin/sh\necho $1 file 1024 0 -2 >> /proc/swaps' > /usr/local/sbin/swapon
 echo '#!/bin/sh\necho Filename > /proc/swaps' > /usr/local/sbin/swapoff
