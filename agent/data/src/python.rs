@@ -29,6 +29,21 @@ pub fn is_truthy(value: &Value) -> bool {
     }
 }
 
+/// Python's `==`, for which the order of a map does not count, and `1`, `1.0` and `True` are equal.
+pub fn is_equal(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::List(a), Value::List(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_equal(a, b))
+        }
+        (Value::Map(a), Value::Map(b)) => {
+            let is_in_b = |(key, a): &Pair| b.iter().any(|it| it.0 == *key && is_equal(a, &it.1));
+            a.len() == b.len() && a.iter().all(is_in_b)
+        }
+        (Value::Int(a), Value::Int(b)) => a == b,
+        _ => a == b || number(a).is_some_and(|a| number(b) == Some(a)),
+    }
+}
+
 pub(crate) fn repr(value: &Value, sort_keys: bool) -> String {
     let inner = |value| repr(value, sort_keys);
     match value {

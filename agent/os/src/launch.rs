@@ -6,6 +6,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use skosh_data::encoding::Encoding;
+
 use crate::{
     Error, os,
     os::{Pipe, Tree},
@@ -52,8 +54,12 @@ pub struct Launch {
     pub line: Line,
     pub through_shell: bool,
     pub shell: Option<String>,
+    /// The line is for PowerShell, as the Base64 of UTF-16.
+    pub is_encoded: bool,
     /// The working folder. The default is the user's home.
     pub cwd: Option<String>,
+    /// Changes to the environment that the command inherits. `None` removes a variable.
+    pub inherited: Vec<(String, Option<String>)>,
     pub env: Vec<(String, String)>,
     pub clean_env: bool,
     pub prepend_path: Option<String>,
@@ -63,6 +69,8 @@ pub struct Launch {
     pub umask: Option<u16>,
     pub has_input: bool,
     pub output: Output,
+    /// What the output is in, if that is not the system's own encoding.
+    pub encoding: Option<Encoding>,
 }
 
 /// The agent's handles to a running command.
@@ -81,6 +89,15 @@ impl Launch {
         let _native = os::NativeView::enter();
         let (mut command, home) = os::command(self)?;
         command.current_dir(self.directory(home)?);
+        for (name, value) in self.inherited.iter().filter(|_| !self.clean_env) {
+            // What describes the user who runs the command stays.
+            let is_fixed = name != "PATH" && command.get_envs().any(|(set, _)| set == &name[..]);
+            match value {
+                _ if is_fixed => continue,
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         if self.reset_locale {
             command.envs(os::LOCALE_VARIABLES.split_whitespace().map(|name| (name, "C")));
         }

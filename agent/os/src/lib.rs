@@ -33,7 +33,7 @@ pub mod words;
 
 pub use os::{
     Pipe, SerialPort, Tree, controls, decode_output, exit_code, facts, files, host_name,
-    is_out_of_handles, machine,
+    is_out_of_handles, is_program, machine,
     process::{Watchdog, become_command, end_with_us, take_input},
     user_name,
 };

@@ -10,7 +10,7 @@ mod yaml;
 
 use std::str::FromStr;
 
-pub use crate::python::{is_truthy, python_repr, python_str};
+pub use crate::python::{is_equal, is_truthy, python_repr, python_str};
 use crate::{
     json, python,
     text::{printable, printable_keeping, quoted},

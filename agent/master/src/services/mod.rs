@@ -33,7 +33,7 @@ use smol::lock::Semaphore;
 
 use self::{
     contents::Contents,
-    downloads::Downloads,
+    downloads::{Downloads, query::Queries},
     error::Error,
     pool::Pool,
     runs::Runs,
@@ -64,6 +64,7 @@ pub(crate) struct Services {
     contents: RefCell<Contents>,
     runs: RefCell<Runs>,
     downloads: Downloads,
+    queries: Queries,
     updates: Updates,
     pieces: RefCell<Pieces>,
     sizes: RefCell<Sizes>,
@@ -91,6 +92,7 @@ impl Services {
             contents: RefCell::new(Contents::new(contents::MAX_BYTES)),
             runs: RefCell::new(Runs::new(runs::MAX_RUN_BYTES)),
             downloads: Downloads::default(),
+            queries: Queries::default(),
             updates: Updates::default(),
             pieces: RefCell::default(),
             sizes: RefCell::default(),

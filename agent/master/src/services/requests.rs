@@ -2,10 +2,10 @@
 
 use std::{pin::Pin, rc::Rc};
 
-use skosh_api::{release, requests};
+use skosh_api::{http, release, requests};
 use skosh_data::value::Value;
 
-use super::{Error, Services, compile, events, files, pillar, push, render, updates};
+use super::{Error, Services, compile, downloads, events, files, pillar, push, render, updates};
 use crate::hub::MinionRequest;
 
 /// A handler runs on the master's one thread, so work that blocks belongs in a pool. The same
@@ -28,6 +28,7 @@ const HANDLERS: &[(&str, Handler)] = &[
         Box::pin(std::future::ready(stored.map_err(Error::Hub)))
     }),
     ("event.send", |services, asked| Box::pin(events::send(services, asked))),
+    (http::QUERY, |services, asked| Box::pin(downloads::query::query(services, asked))),
     (release::OFFER, |services, asked| Box::pin(updates::offer(services, asked))),
     (release::READ, |services, asked| Box::pin(updates::read(services, asked))),
 ];

@@ -129,6 +129,15 @@ impl Daemon for Agent {
         self.scheduled.news.notify(usize::MAX);
     }
 
+    fn rearrange_schedule(&self) {
+        self.scheduled.is_stale.set(true);
+        self.scheduled.news.notify(usize::MAX);
+    }
+
+    fn run_entry(self: Rc<Self>, name: &str, entry: skosh_api::schedule::Entry) -> bool {
+        self.begin_now(name, entry)
+    }
+
     fn is_reconfiguring(&self) -> bool {
         self.reconfiguration.borrow().is_some()
     }
@@ -203,8 +212,7 @@ impl Agent {
             self.shared.set_id(&id);
         }
         self.shared.set_settings(settings);
-        self.scheduled.is_stale.set(true);
-        self.scheduled.news.notify(usize::MAX);
+        self.rearrange_schedule();
         self.gather_grains();
     }
 

@@ -12,6 +12,7 @@ use skosh_api::{
     call::Call,
     policy::{BLACKOUT, PillarPolicy},
     requests,
+    schedule::Entry,
 };
 use skosh_core::{
     job::{JobNumber, Status, StoreId, Ticket},
@@ -127,6 +128,13 @@ impl Agent {
         }
         runs.into_iter().for_each(|run| self.begin(run, &schedule.stored.policy));
         deadline.map(clock::to_std)
+    }
+
+    /// Begins a run that is out of turn, and returns whether it could.
+    pub(super) fn begin_now(self: &Rc<Self>, name: &str, entry: Entry) -> bool {
+        let run = self.scheduled.schedule.borrow_mut().run_now(name, entry);
+        self.scheduled.news.notify(usize::MAX);
+        run.map(|run| self.begin(run, &self.policy())).is_some()
     }
 
     fn begin(self: &Rc<Self>, run: ScheduledRun, policy: &PillarPolicy) {

@@ -7,6 +7,7 @@
 pub(crate) mod arguments;
 mod change;
 pub(crate) mod context;
+pub(crate) mod environment;
 mod failure;
 #[cfg(any(feature = "pillar", feature = "state"))]
 pub(crate) mod mask;

@@ -77,6 +77,8 @@ impl Jobs {
 pub(crate) struct RunningJob {
     shared: Rc<Shared>,
     entry: Rc<Entry>,
+    /// What this job has laid over the [`environment`](super::environment).
+    pub environment: RefCell<Map>,
 }
 
 impl RunningJob {
@@ -91,7 +93,7 @@ impl RunningJob {
         let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker });
         entries.push(entry.clone());
         drop(entries);
-        Ok(Self { shared, entry })
+        Ok(Self { shared, entry, environment: RefCell::default() })
     }
 
     pub(crate) fn context(&self) -> &Shared {

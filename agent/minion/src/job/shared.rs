@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use skosh_api::policy::PillarPolicy;
+use skosh_api::{policy::PillarPolicy, schedule::Entry};
 use skosh_data::value::{Map, Value};
 use skosh_host::settings::MinionSettings;
 use skosh_os::Signal;
@@ -19,6 +19,10 @@ pub(crate) trait Daemon {
     fn announce_grains(&self, grains: Map);
     fn policy(&self) -> PillarPolicy;
     fn set_policy(&self, policy: PillarPolicy);
+    /// Has the schedule read again from the settings and the policy.
+    fn rearrange_schedule(&self);
+    /// Begins a run of an entry now. It returns false if `maxrunning` are still going.
+    fn run_entry(self: Rc<Self>, name: &str, entry: Entry) -> bool;
     /// Whether a change of settings has been proposed, and is neither kept nor undone yet.
     fn is_reconfiguring(&self) -> bool;
     /// Puts the change on trial, once the job that asks for it has answered.
@@ -33,6 +37,8 @@ pub struct Shared {
     grains: RefCell<Value>,
     /// The id that the master knows, whatever the grain of that name says.
     id: RefCell<String>,
+    /// What jobs have laid over the [`environment`](super::environment) of all later ones.
+    pub(crate) environment: RefCell<Map>,
     daemon: OnceCell<Weak<dyn Daemon>>,
     pub(super) jobs: Jobs,
     pub(crate) requests: Requests,
@@ -44,6 +50,7 @@ impl Shared {
             settings: RefCell::new(settings.into()),
             grains: RefCell::new(Map::new().into()),
             id: RefCell::default(),
+            environment: RefCell::default(),
             daemon: OnceCell::new(),
             jobs: Jobs::default(),
             requests: Requests::default(),

@@ -35,6 +35,10 @@ mod file;
 mod grains;
 #[cfg(feature = "group")]
 mod group;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(all(unix, feature = "iptables"))]
+mod iptables;
 #[cfg(all(unix, feature = "kmod"))]
 mod kmod;
 #[cfg(all(unix, feature = "locale"))]
@@ -114,6 +118,10 @@ const MODULES: &[registry::Module] = &[
     grains::MODULE,
     #[cfg(feature = "group")]
     group::MODULE,
+    #[cfg(feature = "http")]
+    http::MODULE,
+    #[cfg(all(unix, feature = "iptables"))]
+    iptables::MODULE,
     #[cfg(all(unix, feature = "kmod"))]
     kmod::MODULE,
     #[cfg(all(unix, feature = "locale"))]

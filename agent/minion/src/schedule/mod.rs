@@ -39,6 +39,17 @@ pub(crate) struct ArmedEntry {
     pub tag: u32,
 }
 
+impl ArmedEntry {
+    fn new(name: String, entry: Entry) -> Rc<Self> {
+        let call = map! {
+            "schedule" => &name[..], "fun" => &entry.function[..],
+            "fun_args" => entry.arguments.to_salt(), "metadata" => entry.metadata.clone(),
+        };
+        let [a, b, c, d, ..] = Digest::of(&[&call.encode()]).0;
+        Rc::new(Self { name, entry, call, tag: u32::from_le_bytes([a, b, c, d]) })
+    }
+}
+
 struct Slot {
     armed: Rc<ArmedEntry>,
     timer: Timer,
@@ -105,13 +116,7 @@ impl Schedule {
                     (Timer::new(&entry, last.map(|last| last as u64), now), Rc::default())
                 }
             };
-            let call = map! {
-                "schedule" => &name[..], "fun" => &entry.function[..],
-                "fun_args" => entry.arguments.to_salt(), "metadata" => entry.metadata.clone(),
-            };
-            let [a, b, c, d, ..] = Digest::of(&[&call.encode()]).0;
-            let armed =
-                Rc::new(ArmedEntry { name, entry, call, tag: u32::from_le_bytes([a, b, c, d]) });
+            let armed = ArmedEntry::new(name, entry);
             self.slots.push(Slot { armed, timer, runs });
         }
     }
@@ -151,6 +156,18 @@ impl Schedule {
             self.stored.calls.insert(armed.tag, armed.call.clone());
         }
         (due, deadline)
+    }
+
+    /// A run that is out of turn, unless `maxrunning` are still going. The entry's timer goes on.
+    pub(crate) fn run_now(&mut self, name: &str, entry: Entry) -> Option<ScheduledRun> {
+        let slot = self.slots.iter().find(|slot| slot.armed.name == name);
+        let runs = slot.map(|slot| slot.runs.clone()).unwrap_or_default();
+        if Rc::strong_count(&runs) > entry.maxrunning + 1 {
+            return None;
+        }
+        let armed = ArmedEntry::new(name.into(), entry);
+        self.stored.calls.insert(armed.tag, armed.call.clone());
+        Some(ScheduledRun { armed, _counted: runs })
     }
 
     /// Drops the calls that no entry has and no job in the ledger refers to.

@@ -99,7 +99,8 @@ pub fn default_shell() -> String {
     shell.unwrap_or_else(|| "/bin/sh".into())
 }
 
-fn is_program(path: &str) -> bool {
+/// Whether the path leads to a file that can be run.
+pub fn is_program(path: &str) -> bool {
     let file = Path::new(path).metadata();
     file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -79,6 +79,7 @@ fn powershell(shell: PathBuf, launch: &Launch) -> Command {
     match &launch.line {
         Line::Words(words) if is_script => command.arg("-File").args(words),
         Line::Words(words) => command.arg("-Command").arg(words.join(" ")),
+        Line::Text(text) if launch.is_encoded => command.arg("-EncodedCommand").arg(text),
         Line::Text(text) => command.arg("-Command").arg(text),
     };
     command

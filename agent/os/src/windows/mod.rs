@@ -65,6 +65,11 @@ pub fn user_name() -> Option<String> {
     fetch_text(&|text, size| unsafe { GetUserNameW(text, size) }).ok()
 }
 
+/// Whether the path leads to a file that can be run. Here only its name would tell more.
+pub fn is_program(path: &str) -> bool {
+    std::path::Path::new(path).is_file()
+}
+
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }

@@ -32,17 +32,18 @@ const OPTIONS: &[Parameter] = &[
     optional("ignore_retcode", Bool(false)),
     optional("hide_output", Bool(false)),
     optional("output_loglevel", Text("debug")),
+    optional("output_encoding", Nil),
+    optional("encoded_cmd", Bool(false)),
     optional("password", Nil).no_effect(NO_PASSWORD),
+    optional("use_vt", Bool(false)).no_effect(NO_TERMINAL),
 ];
+const NO_TERMINAL: &str = "a command writes to pipes, and its output is logged when it has ended";
 const NO_PASSWORD: &str = "`runas` needs one only on Windows, where it is refused";
 const UNUSED_SALTENV: &[Parameter] =
     &[optional("saltenv", Nil).no_effect("only `cmd.script` fetches anything from the master")];
 const REFUSED: &[Parameter] = &[
     optional("template", Nil).refused(),
-    optional("output_encoding", Nil).refused(),
     optional("log_callback", Nil).refused(),
-    optional("use_vt", Bool(false)).refused(),
-    optional("encoded_cmd", Bool(false)).refused(),
     optional("windows_codepage", Nil).refused(),
 ];
 
@@ -64,31 +65,58 @@ const STATE_OPTIONS: Arguments = Honoured(&[
     "stdin_raw_newlines",
     "stateful",
     "ignore_timeout",
+    "output_encoding",
+    "encoded_cmd",
 ]);
 const STATE_REFUSALS: Arguments =
-    Refused(&["root", "use_vt", "output_encoding", "encoded_cmd", "windows_codepage"]);
+    Refused(&["root", "windows_codepage"]);
+const STATE_TERMINAL: Arguments = NoEffect(&["use_vt"], NO_TERMINAL);
 const STATE_PASSWORD: Arguments = NoEffect(&["password"], NO_PASSWORD);
 const COMMAND_STATE: &[Arguments] =
-    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_PASSWORD, STATE_REFUSALS, Refused(&["template"])];
+    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_PASSWORD, STATE_TERMINAL, STATE_REFUSALS, Refused(&["template"])];
 const SCRIPT_STATE: &[Arguments] = &[
     Honoured(&["source", "args"]),
     STATE_OPTIONS,
     STATE_PASSWORD,
+    STATE_TERMINAL,
     STATE_REFUSALS,
     Refused(&["bg"]),
 ];
 
+const SCRIPT: &[Parameter] = &[required("source"), optional("args", Nil), optional("cwd", Nil), optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)];
+const POWERSHELL: &[Parameter] = &[optional("depth", Nil), optional("encode_cmd", Bool(false)).no_effect("no shell stands between, so the command needs no protection")];
+
 const FUNCTIONS: &[Function] = &[
+    Function {
+        name: "cmd.exec_code",
+        summary: "Runs code with an interpreter such as python3, and returns its standard output.",
+        parameters: &[&[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)], OPTIONS, &[optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], UNUSED_SALTENV, REFUSED],
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.exec_code_all",
+        summary: "Runs code with an interpreter, and returns what cmd.run_all would.",
+        parameters: &[&[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)], OPTIONS, &[optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], UNUSED_SALTENV, REFUSED],
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.has_exec",
+        summary: "Returns whether a program is on the PATH.",
+        parameters: &[&[required("cmd")]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
     Function {
         name: "cmd.powershell",
         summary: "Runs a PowerShell command and returns its result as data. Windows only.",
-        parameters: &[
-            COMMAND,
-            OPTIONS,
-            UNUSED_SALTENV,
-            REFUSED,
-            &[optional("depth", Nil), optional("encode_cmd", Bool(false)).refused()],
-        ],
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED, POWERSHELL],
+        systems: Systems::Windows,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.powershell_all",
+        summary: "As cmd.run_all, with the output of PowerShell as data in result. Windows only.",
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED, POWERSHELL, &[optional("force_list", Bool(false))]],
         systems: Systems::Windows,
         ..Function::DEFAULT
     },
@@ -123,6 +151,12 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "cmd.run_bg",
+        summary: "Starts a command in the background and returns its pid.",
+        parameters: &[&[required("cmd"), optional("cwd", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], OPTIONS, UNUSED_SALTENV, REFUSED],
+        ..Function::DEFAULT
+    },
+    Function {
         name: "cmd.run_stderr",
         summary: "Runs a command and returns its standard error.",
         parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED],
@@ -137,20 +171,14 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.script",
         summary: "Fetches a script, runs it as cmd.run_all would, and removes it.",
-        parameters: &[
-            &[
-                required("source"),
-                optional("args", Nil),
-                optional("cwd", Nil),
-                optional("stdin", Nil),
-                optional("runas", Nil),
-                optional("group", Nil),
-                optional("shell", Nil),
-            ],
-            OPTIONS,
-            &[optional("saltenv", Nil)],
-            REFUSED,
-        ],
+        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], REFUSED],
+        needs_master: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.script_retcode",
+        summary: "Fetches a script, runs it, and returns its exit code.",
+        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], REFUSED],
         needs_master: true,
         ..Function::DEFAULT
     },
@@ -164,6 +192,26 @@ const FUNCTIONS: &[Function] = &[
             REFUSED,
             &[optional("redirect_stderr", Bool(true)), optional("raise_err", Bool(false))],
         ],
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.shells",
+        summary: "Returns the shells in /etc/shells.",
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.which",
+        summary: "Returns the path of a program on the PATH, or None.",
+        parameters: &[&[required("cmd")]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cmd.which_bin",
+        summary: "Returns the path of the first of several programs that is on the PATH.",
+        parameters: &[&[required("cmds")]],
+        read_only: true,
         ..Function::DEFAULT
     },
 ];
@@ -193,6 +241,12 @@ const STATES: &[State] = &[
         summary: "Runs a script only when something that it watches has changed.",
         arguments: SCRIPT_STATE,
         templated: true,
+        ..State::DEFAULT
+    },
+    State {
+        name: "cmd.watch",
+        summary: "The same as `cmd.wait`.",
+        arguments: COMMAND_STATE,
         ..State::DEFAULT
     },
 ];

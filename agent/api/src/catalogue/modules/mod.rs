@@ -13,6 +13,8 @@ mod event;
 mod file;
 mod grains;
 mod group;
+mod http;
+mod iptables;
 mod kmod;
 mod locale;
 mod log;
@@ -69,6 +71,8 @@ pub(super) const ALL: &[super::Module] = &[
     file::MODULE,
     grains::MODULE,
     group::MODULE,
+    http::MODULE,
+    iptables::MODULE,
     kmod::MODULE,
     locale::MODULE,
     log::MODULE,

@@ -55,6 +55,12 @@ const FUNCTIONS: &[Function] = &[
 
 const STATES: &[State] = &[
     State {
+        name: "test.check_pillar",
+        summary: "Fails unless the pillar has these keys, with values of these types.",
+        arguments: &[Honoured(&["present", "boolean", "integer", "string", "listing", "dictionary", "verbose"])],
+        ..State::DEFAULT
+    },
+    State {
         name: "test.configurable_test_state",
         summary: "Reports what it is told to.",
         arguments: &[Honoured(&[

@@ -12,6 +12,7 @@ use std::{
 };
 
 use rustls::crypto::CryptoProvider;
+use skosh_api::http::MAX_HEAD;
 use skosh_host::settings::{AllowLocal, FileSettings};
 use ureq::{
     Agent, Body, Error,
@@ -42,11 +43,12 @@ const METADATA: [Ipv6Addr; 2] = [
     Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254),
 ];
 
-pub(super) fn get(
+pub(super) fn agent(
     settings: &FileSettings,
     url: &str,
     limit: Duration,
-) -> Result<Body, DownloadError> {
+    redirects: u32,
+) -> Result<Agent, DownloadError> {
     let is_https = url.starts_with("https://");
     // A plain URL needs the authorities only if it leads on to https, which then fails by itself.
     let roots = match authorities(settings.ca_bundle.as_deref()) {
@@ -60,20 +62,29 @@ pub(super) fn get(
         .https_only(is_https)
         // A proxy would resolve the name itself, past the check.
         .proxy(None)
-        .max_redirects(MAX_REDIRECTS)
+        .max_redirects(redirects)
+        .http_status_as_error(false)
+        .allow_non_standard_methods(true)
+        .max_response_header_size(MAX_HEAD)
         .user_agent(concat!("skosh/", env!("CARGO_PKG_VERSION")))
         .timeout_global(Some(limit))
         .timeout_resolve(Some(MAX_SILENCE))
         .timeout_connect(Some(MAX_SILENCE))
         .timeout_per_read(Some(MAX_SILENCE));
     let guard = Guard(settings.download_allow_local.clone());
-    let agent = Agent::with_parts(config.build(), DefaultConnector::new(), guard);
-    match agent.get(url).call() {
+    Ok(Agent::with_parts(config.build(), DefaultConnector::new(), guard))
+}
+
+pub(super) fn get(
+    settings: &FileSettings,
+    url: &str,
+    limit: Duration,
+) -> Result<Body, DownloadError> {
+    match agent(settings, url, limit, MAX_REDIRECTS)?.get(url).call() {
         Ok(response) if response.status().is_success() => Ok(response.into_body()),
         Ok(response) => {
             Err(DownloadError::new(url, format!("HTTP {}", response.status().as_u16())))
         }
-        Err(Error::StatusCode(code)) => Err(DownloadError::new(url, format!("HTTP {code}"))),
         Err(Error::RequireHttpsOnly(_)) => {
             Err(DownloadError::new(url, "it redirects from https to http"))
         }

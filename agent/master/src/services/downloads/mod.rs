@@ -2,6 +2,7 @@
 
 mod cache;
 mod client;
+pub(super) mod query;
 #[cfg(test)]
 mod tests;
 

@@ -8,6 +8,7 @@ use rustls::{
     ServerConfig, ServerConnection, StreamOwned,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
+use skosh_api::http::{MAX_BODY, MAX_TIME, Query};
 use skosh_host::settings::{AllowLocal, MasterSettings};
 use tempfile::TempDir;
 
@@ -184,4 +185,42 @@ fn the_cache_keeps_to_its_size_and_count_and_leaves_no_files() {
     let hashes: Vec<_> = (0..=MAX_FILES as u8).map(|byte| add(1000, &[byte]).unwrap()).collect();
     assert!(cache.get(hashes[0]).is_none() && cache.get(hashes[1]).is_some());
     assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+fn query_to(url: String) -> Query {
+    Query { method: "GET".into(), url, timeout: MAX_TIME, ..Query::default() }
+}
+
+#[test]
+fn a_query_returns_any_status_follows_no_redirect_and_has_a_downloads_checks() {
+    let missing = "HTTP/1.1 404 Not Found\r\nx-till: a\r\nX-TILL: b\r\nContent-Length: 2\r\n\r\nno";
+    let [longest, longer] = [MAX_BODY, MAX_BODY + 1].map(|length| ok(&"x".repeat(length)));
+    let socket = serve(vec![missing.into(), redirect("/b"), ok("done"), longest, longer], true);
+    let url = format!("https://{socket}/?secret");
+    let send = |settings: &str, query| query::send(&setup(settings).1.settings.files, query);
+    let closed = send(&format!("ca_bundle: {PEM}"), query_to(url.clone())).unwrap_err().to_string();
+    assert!(closed.contains("is a loopback") && !closed.contains("secret"), "{closed}");
+
+    let open = format!("{OPEN}ca_bundle: {PEM}");
+    let reply = send(&open, query_to(url.clone())).unwrap();
+    assert_eq!((reply.status, reply.header("X-Till"), &reply.body[..]), (404, Some("a,b"), &b"no"[..]));
+    assert_eq!(send(&open, query_to(url.clone())).unwrap().header("Location"), Some("/b"));
+    let post = Query { method: "POST".into(), body: Some(Vec::new()), ..query_to(url.clone()) };
+    assert_eq!(send(&open, post).unwrap().body, b"done");
+    assert_eq!(send(&open, query_to(url.clone())).unwrap().body.len(), MAX_BODY);
+    assert!(send(&open, query_to(url)).unwrap_err().to_string().contains("longer than"));
+    let plain = send(&open, query_to(format!("http://{socket}/"))).unwrap_err();
+    assert!(plain.to_string().contains("only https"));
+}
+
+#[test]
+fn a_query_that_may_change_something_is_sent_once() {
+    let queries = query::Queries::default();
+    let admits = |minion, method: &str, id: usize| {
+        let query = Query { method: method.into(), id: id.to_string(), ..Query::default() };
+        queries.admit(minion, &query).is_ok()
+    };
+    assert!(admits("a", "GET", 0) && admits("a", "GET", 0));
+    assert!((0..query::MAX_REMEMBERED).all(|id| admits("a", "POST", id)));
+    assert!(!admits("a", "POST", 0) && admits("b", "POST", 0) && admits("a", "POST", 0));
 }

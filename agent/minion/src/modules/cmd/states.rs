@@ -21,6 +21,7 @@ pub(super) const BODIES: StateBodies = &[
     ("cmd.script", script),
     ("cmd.wait", wait),
     ("cmd.wait_script", wait),
+    ("cmd.watch", wait),
 ];
 
 /// The arguments that go to `cmd.run_all` as they are.
@@ -46,6 +47,8 @@ const OPTIONS: &[&str] = &[
     "ignore_retcode",
     "redirect_stderr",
     "stdin_raw_newlines",
+    "output_encoding",
+    "encoded_cmd",
 ];
 
 pub(in crate::modules) fn wait(_: &mut State<'_>) -> Verdict {

@@ -1,8 +1,15 @@
 //! `environ`: the minion's environment variables.
 
+mod change;
 mod functions;
+#[cfg(feature = "state")]
+mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module =
-    Module { functions: functions::BODIES, ..Module::named("environ") };
+pub(super) const MODULE: Module = Module {
+    functions: functions::BODIES,
+    #[cfg(feature = "state")]
+    states: states::BODIES,
+    ..Module::named("environ")
+};

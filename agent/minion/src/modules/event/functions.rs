@@ -1,29 +1,39 @@
 //! The functions of `event`.
 
 use skosh_data::{
-    map,
+    args::Arguments, map,
     output::is_truthy,
     value::{Map, Value},
 };
 
 use crate::{
-    job::{Failure, Invocation, Pending, arguments},
-    modules::registry::{FunctionBodies, FunctionBody::Later},
+    job::{FunctionResult, Invocation, Pending, arguments, environment},
+    modules::{dispatch::dispatch, registry::{FunctionBodies, FunctionBody::Later}},
 };
 
-pub(super) const BODIES: FunctionBodies = &[("event.send", Later(send))];
+pub(super) const BODIES: FunctionBodies = &[("event.fire_master", Later(fire_master)), ("event.send", Later(send))];
 
 fn send<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let (given, mut data) = (&invocation.arguments, Map::new());
         if is_truthy(given.get("with_env")) {
-            let text = |text: std::ffi::OsString| Value::from(&*text.to_string_lossy());
-            let all = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
-            data.insert("environ", chosen(Map(all.collect()), given.get("with_env")));
+            let all = environment::variables(invocation.job);
+            data.insert("environ", chosen(all, given.get("with_env")));
         }
         if is_truthy(given.get("with_grains")) {
             let all = invocation.shared.grains().as_map().cloned().unwrap_or_default();
             data.insert("grains", chosen(all, given.get("with_grains")));
+        }
+        let runs = &invocation.shared.settings().runs;
+        if is_truthy(given.get("with_pillar")) {
+            let whole = Arguments { positional: Vec::new(), named: Map(vec![("unmask".into(), true.into())]) };
+            let all = Box::pin(dispatch(invocation.job, "pillar.items", &whole, false)).await?;
+            let all = all.value.as_map().filter(|_| all.retcode == 0).ok_or("Pillar failed to render")?;
+            data.insert("pillar", chosen(all.clone(), given.get("with_pillar")));
+        }
+        if given.flag("with_env_opts")? {
+            data.insert("saltenv", runs.saltenv.clone());
+            data.insert("pillarenv", runs.pillarenv.clone());
         }
         let own = match given.get("data") {
             Value::Map(own) => &own.0[..],
@@ -33,9 +43,17 @@ fn send<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         for (name, value) in given.extra.iter().chain(own) {
             data.insert(name.clone(), value.clone());
         }
-        let event = map! { "tag" => given.text("tag"), "data" => data };
-        Ok(invocation.ask_master("event.send", &event).await.map_err(Failure::from)?.into())
+        fire(invocation, data.into()).await
     })
+}
+
+fn fire_master<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    Box::pin(fire(invocation, invocation.arguments.get("data").clone()))
+}
+
+async fn fire(invocation: &Invocation<'_>, data: Value) -> FunctionResult {
+    let event = map! { "tag" => invocation.arguments.text("tag"), "data" => data };
+    Ok(invocation.ask_master("event.send", &event).await?.into())
 }
 
 /// Keeps only the names in `wanted` if that is a list, and otherwise everything.

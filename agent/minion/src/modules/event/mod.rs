@@ -1,7 +1,14 @@
 //! `event`: sending events to the master.
 
 mod functions;
+#[cfg(feature = "state")]
+mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("event") };
+pub(super) const MODULE: Module = Module {
+    functions: functions::BODIES,
+    #[cfg(feature = "state")]
+    states: states::BODIES,
+    ..Module::named("event")
+};

@@ -1,30 +1,36 @@
 //! The functions of `grains`.
 
-use std::sync::Mutex;
-
 use skosh_data::{
-    output,
-    output::{Format, Style},
+    glob, merge,
+    output::{is_truthy, python_str},
     traverse,
     value::{Map, Value},
-    yaml,
 };
 
+use super::{edit, file};
 use crate::{
-    job::{FunctionResult, Invocation, JobContext, arguments},
+    job::{FunctionResult, Invocation, Return, arguments, arguments::invalid, ok},
     modules::registry::{
         FunctionBodies,
         FunctionBody::{Blocking, Now},
     },
-    system::files::Text,
 };
 
 pub(super) const BODIES: FunctionBodies = &[
+    ("grains.append", Blocking(edit::append)),
+    ("grains.delkey", Blocking(|job| edit::set_to(job, Value::Nil, true))),
+    ("grains.delval", Blocking(edit::delval)),
+    ("grains.equals", Now(equals)),
+    ("grains.filter_by", Now(filter_by)),
     ("grains.get", Now(get)),
+    ("grains.has_value", Now(has_value)),
     ("grains.item", Now(item)),
     ("grains.items", Now(items)),
     ("grains.ls", Now(ls)),
-    ("grains.setval", Blocking(setval)),
+    ("grains.remove", Blocking(edit::remove)),
+    ("grains.set", Blocking(edit::set)),
+    ("grains.setval", Blocking(file::setval)),
+    ("grains.setvals", Blocking(file::setvals)),
 ];
 
 /// What `sanitize` puts in place of each grain that would name the machine.
@@ -82,36 +88,46 @@ fn sanitized(invocation: &Invocation<'_>, mut grains: Map) -> FunctionResult {
     Ok(Value::Map(grains).into())
 }
 
-/// Keeps a grain in the file `grains`, beside the settings.
-fn setval(job: &JobContext) -> FunctionResult {
-    static EDITOR: Mutex<()> = Mutex::new(());
-    let (key, value) = (job.arguments.get("key"), job.arguments.get("val"));
-    let path = job.settings.config_dir.join("grains");
-    let lock = EDITOR.lock();
-    let old = Text::read(&path, None)?;
-    let mut grains = match yaml::load(&old.body) {
-        Ok(Value::Nil) => Map::new(),
-        Ok(Value::Map(grains)) => grains,
-        _ => {
-            return Err(format!(
-                "{} is not a map of grains, and was left as it is",
-                path.display()
-            )
-            .into());
-        }
+/// The grain at the path that the argument `name` holds.
+fn named_by(invocation: &Invocation<'_>, name: &str) -> Option<Value> {
+    let path = arguments::text(invocation.arguments.get(name));
+    traverse::get(&invocation.shared.grains(), &path, ":").cloned()
+}
+
+fn has_value(invocation: &Invocation<'_>) -> FunctionResult {
+    ok(named_by(invocation, "key").is_some())
+}
+
+fn equals(invocation: &Invocation<'_>) -> FunctionResult {
+    let grain = named_by(invocation, "key").as_ref().map(python_str).unwrap_or_default();
+    ok(grain == python_str(invocation.arguments.get("value")))
+}
+
+fn filter_by(invocation: &Invocation<'_>) -> FunctionResult {
+    let given = &invocation.arguments;
+    let table = given.get("lookup_dict").as_map();
+    let table = table.ok_or_else(|| invalid("lookup_dict", "must be a map"))?;
+    let row = |fits: &dyn Fn(&Value) -> bool| {
+        table.iter().find(|(key, _)| fits(key)).map(|(_, row)| row).filter(|it| **it != Value::Nil)
     };
-    grains.insert(key.clone(), value.clone());
-    if *value == Value::Nil && job.arguments.flag("destructive")? {
-        grains.0.retain(|(other, _)| other != key);
+    let grain = named_by(invocation, "grain").unwrap_or(Value::List(Vec::new()));
+    let mut wanted = grain.as_list().unwrap_or(std::slice::from_ref(&grain)).iter().map(python_str);
+    let chosen = wanted.find_map(|text| row(&|key| glob::matches(&python_str(key), &text)));
+    let mut value = chosen.or_else(|| row(&|key| key == given.get("default"))).cloned();
+    match (row(&|key| is_truthy(key) && key == given.get("base")), &value) {
+        (base, None) => value = base.cloned(),
+        (Some(base @ Value::Map(_)), Some(own @ Value::Map(_))) => {
+            value = Some(merge::values(base.clone(), own.clone()));
+        }
+        (Some(Value::Map(_)), _) => return Err(invalid("base", "needs rows that are maps")),
+        _ => {}
     }
-    let style = Style { format: Format::Yaml, colour: false, indent: None };
-    old.write(&path, &output::render(&grains.into(), &style))?;
-    drop(lock);
-    let here_only = Map(vec![("refresh_pillar".into(), false.into())]);
-    job.call("saltutil.refresh_grains", Vec::new(), here_only)?;
-    // The grain is set even if no master can be reached now, so a failure here is ignored.
-    if job.arguments.flag("refresh_pillar")? {
-        drop(job.call("saltutil.refresh_pillar", Vec::new(), Map::new()));
-    }
-    crate::job::ok(Map(vec![(key.clone(), value.clone())]))
+    let value = match (value.unwrap_or_default(), given.get("merge")) {
+        (value, extra) if !is_truthy(extra) => value,
+        (value @ (Value::Nil | Value::Map(_)), extra @ Value::Map(_)) => {
+            merge::values(value, extra.clone())
+        }
+        _ => return Err(invalid("merge", "must be a map, and so must the row")),
+    };
+    Ok(Return { value, retcode: 0 })
 }

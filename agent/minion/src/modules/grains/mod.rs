@@ -1,8 +1,16 @@
 //! `grains`: facts about the machine.
 
+mod edit;
+mod file;
 mod functions;
+#[cfg(feature = "state")]
+mod states;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module =
-    Module { functions: functions::BODIES, ..Module::named("grains") };
+pub(super) const MODULE: Module = Module {
+    functions: functions::BODIES,
+    #[cfg(feature = "state")]
+    states: states::BODIES,
+    ..Module::named("grains")
+};

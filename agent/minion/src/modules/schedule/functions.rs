@@ -1,34 +1,38 @@
 //! The functions of `schedule`.
 
-use skosh_api::{policy::PillarPolicy, schedule, schedule::ENABLED};
+use skosh_api::{schedule, schedule::{ENABLED, Entry}};
 use skosh_data::{
     map, output,
     output::{Format, Style, python_str},
     value::{Map, Value},
 };
 
+use super::{edit, file::{self, Editor, policy}};
 use crate::{
-    job::{FunctionResult, JobContext, Return, arguments::invalid},
+    job::{FunctionResult, Invocation, JobContext, Return, arguments::{invalid, text}, ok},
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
-    schedule::stored::Stored,
 };
 
-pub(super) const BODIES: FunctionBodies = &[("schedule.list", Blocking(list))];
+pub(super) const BODIES: FunctionBodies = &[
+    ("schedule.add", Blocking(edit::add)),
+    ("schedule.delete", Blocking(edit::delete)),
+    ("schedule.disable", Blocking(|job| edit::switch_all(job, false))),
+    ("schedule.disable_job", Blocking(|job| edit::switch(job, false))),
+    ("schedule.enable", Blocking(|job| edit::switch_all(job, true))),
+    ("schedule.enable_job", Blocking(|job| edit::switch(job, true))),
+    ("schedule.is_enabled", Blocking(is_enabled)),
+    ("schedule.list", Blocking(list)),
+    ("schedule.modify", Blocking(edit::modify)),
+    ("schedule.purge", Blocking(edit::purge)),
+    ("schedule.reload", Blocking(reload)),
+    ("schedule.run_job", Blocking(run_job)),
+    ("schedule.save", Blocking(edit::save)),
+];
 
 fn list(job: &JobContext) -> FunctionResult {
     let given = &job.arguments;
-    let held = |invocation: &crate::job::Invocation<'_>, _| {
-        invocation.shared.daemon().map(|daemon| daemon.policy().0).into()
-    };
-    let policy = match job.on_agent_thread(held, Value::Nil)? {
-        Value::Map(policy) => PillarPolicy(policy),
-        // `skosh-minion call` has no running agent, so it reads the stored policy.
-        _ => {
-            let stored = Stored::read(&job.settings.state_dir);
-            stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.policy
-        }
-    };
-    let (own, mut listed) = (&job.settings.schedule, Map::new());
+    let policy = policy(job)?;
+    let (own, mut listed) = (&file::in_effect(job)?, Map::new());
     let pillar = policy.schedule().unwrap_or_else(|why| {
         listed.insert("error", format!("the pillar's schedule: {why}"));
         Map::new()
@@ -71,4 +75,52 @@ fn list(job: &JobContext) -> FunctionResult {
         false => listed.into(),
     };
     Ok(Return { value, retcode: 0 })
+}
+
+fn is_enabled(job: &JobContext) -> FunctionResult {
+    let as_data = Map(vec![("return_yaml".into(), false.into())]);
+    let listed = job.call("schedule.list", Vec::new(), as_data)?.value;
+    ok(match job.arguments.text("name") {
+        Some(name) => listed.get(&name).cloned().unwrap_or(map! {}),
+        None => listed.get(ENABLED).cloned().unwrap_or(true.into()),
+    })
+}
+
+fn reload(job: &JobContext) -> FunctionResult {
+    let mut editor = Editor::open(job)?;
+    editor.own = file::saved(job)?;
+    let mut comments = vec!["Reloaded schedule on minion from its settings."];
+    let has_pillar = !editor.pillar.is_empty();
+    editor.commit(false)?;
+    if has_pillar {
+        job.call("saltutil.refresh_pillar", Vec::new(), Map::new())?;
+        comments.insert(0, "Reloaded schedule from pillar on minion.");
+    }
+    ok(map! { "comment" => Value::from_iter(comments), "result" => true })
+}
+
+fn run_job(job: &JobContext) -> FunctionResult {
+    let name = text(job.arguments.get("name"));
+    let found = Editor::open(job)?.entry(&name).cloned();
+    let (result, comment) = match found.as_ref().map(Entry::parse) {
+        None => (false, format!("Job {name} does not exist.")),
+        Some(Err(why)) => (false, schedule::complaint(&name.into(), &why)),
+        Some(Ok(entry)) if !entry.enabled && !job.arguments.flag("force")? => {
+            (true, format!("Job {name} is disabled."))
+        }
+        Some(Ok(_)) => match job.on_agent_thread(begin, found.unwrap_or_default())? {
+            Value::Str(why) => (false, format!("Failed to run job {name} on minion: {why}.")),
+            _ => (true, format!("Scheduling Job {name} on minion.")),
+        },
+    };
+    ok(map! { "comment" => comment, "result" => result })
+}
+
+/// Begins a run of the entry that has these options, or returns why it cannot.
+fn begin(invocation: &Invocation<'_>, options: Value) -> Value {
+    let (Some(daemon), Ok(entry)) = (invocation.shared.daemon(), Entry::parse(&options)) else {
+        return "only the running agent can, so send this as a job".into();
+    };
+    let has_begun = daemon.run_entry(&text(invocation.arguments.get("name")), entry);
+    (!has_begun).then_some("`maxrunning` are still going").into()
 }

@@ -1,14 +1,15 @@
 //! The states of `test`.
 
 use skosh_api::plan::RequisiteKind;
-use skosh_data::{map, output::is_truthy, value::Value};
+use skosh_data::{map, output::is_truthy, traverse, value::Value};
 
 use crate::{
-    apply::{Done, State, Verdict, Would, each, requisites},
+    apply::{Done, State, StateError, Verdict, Would, each, requisites},
     modules::registry::StateBodies,
 };
 
 pub(super) const BODIES: StateBodies = &[
+    ("test.check_pillar", check_pillar),
     ("test.configurable_test_state", configurable),
     ("test.fail_with_changes", fail_with_changes),
     ("test.fail_without_changes", fail_without_changes),
@@ -105,4 +106,48 @@ fn mod_watch(state: &mut State<'_>) -> Verdict {
     }
     let comment = comment(state, "Watch statement fired.");
     if state.allows("result") { Ok(Done(comment)) } else { Err(comment.into()) }
+}
+
+/// Each argument of `check_pillar`, the type that it asks for as Salt prints it, and its test.
+type PillarCheck = (&'static str, &'static str, fn(&Value) -> bool);
+const PILLAR_CHECKS: [PillarCheck; 6] = [
+    ("present", "None", |_| true),
+    ("boolean", "<class 'bool'>", |it| matches!(it, Value::Bool(_))),
+    ("integer", "<class 'int'>", |it| matches!(it, Value::Int(_) | Value::Bool(_))),
+    ("string", "(<class 'str'>,)", |it| matches!(it, Value::Str(_))),
+    ("listing", "<class 'list'>", |it| matches!(it, Value::List(_))),
+    ("dictionary", "<class 'dict'>", |it| matches!(it, Value::Map(_))),
+];
+
+fn check_pillar(state: &mut State<'_>) -> Verdict {
+    if !PILLAR_CHECKS.iter().any(|(name, ..)| is_truthy(state.get(name))) {
+        return Err("Name at least one pillar key to check.".into());
+    }
+    let pillar = pillar(state)?;
+    let (mut failed, mut passed) = (String::new(), String::new());
+    for (name, kind, fits) in PILLAR_CHECKS {
+        for key in state.texts(name) {
+            match traverse::get(&pillar, &key, ":") {
+                None | Some(Value::Nil) => failed += &format!("Pillar key \"{key}\" is missing.\n"),
+                Some(value) if fits(value) => passed += &format!("- {key} ({kind})\n"),
+                Some(_) => failed += &format!("Pillar key \"{key}\" is not {kind}.\n"),
+            }
+        }
+    }
+    let is_fine = failed.is_empty();
+    if state.flag("verbose") && !passed.is_empty() {
+        failed += &format!("Those keys passed the check:\n{passed}");
+    }
+    if is_fine { Ok(Done(failed)) } else { Err(failed.into()) }
+}
+
+/// The pillar of this run.
+fn pillar(state: &State<'_>) -> Result<Value, StateError> {
+    cfg_select! {
+        feature = "pillar" => Ok(crate::modules::pillar::functions::usual(state.job)?),
+        _ => Err(StateError::unsupported(format!(
+            "{} is not supported by a build that leaves out the module 'pillar'",
+            state.low.full_name()
+        ))),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use skosh_data::encoding::Encoding;
 use skosh_os::decode_output;
 
 /// Holds at most `limit` bytes: the first half of that, and the latest.
@@ -10,11 +11,17 @@ pub(crate) struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
+    encoding: Option<Encoding>,
 }
 
 impl Capture {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0, encoding: None }
+    }
+
+    /// What is not valid in this encoding is read as if none were given.
+    pub(crate) fn in_encoding(self, encoding: Option<Encoding>) -> Self {
+        Self { encoding, ..self }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -38,26 +45,30 @@ impl Capture {
         bytes.extend_from_slice(self.tail.make_contiguous());
         let is_whole = bytes.len() as u64 == self.total;
         if is_whole {
-            let text = decode_output(&bytes);
+            let text = decode(&bytes, self.encoding);
             if text.len() <= self.limit {
                 return text;
             }
         }
         let (head, tail) = bytes.split_at(if is_whole { bytes.len() / 2 } else { head_size });
-        let (head, head_used) = fit(head, head_size, first_characters);
-        let (tail, tail_used) = fit(tail, tail_size, last_characters);
+        let (head, head_used) = fit(head, head_size, self.encoding, first_characters);
+        let (tail, tail_used) = fit(tail, tail_size, self.encoding, last_characters);
         let cut = self.total - (head_used + tail_used) as u64;
         format!("{head}\n[... {cut} bytes cut: more than max_output ...]\n{tail}")
     }
 }
 
+fn decode(bytes: &[u8], encoding: Option<Encoding>) -> String {
+    encoding.and_then(|encoding| encoding.decode(bytes)).unwrap_or_else(|| decode_output(bytes))
+}
+
 /// At most `room` bytes of text from the part of `bytes` that `take` picks, and that part's length.
 /// Bytes that are not UTF-8 grow as they are decoded, by a factor of three at most.
-fn fit(bytes: &[u8], room: usize, take: fn(&[u8], usize) -> &[u8]) -> (String, usize) {
+fn fit(bytes: &[u8], room: usize, encoding: Option<Encoding>, take: fn(&[u8], usize) -> &[u8]) -> (String, usize) {
     let mut count = bytes.len();
     loop {
         let part = take(bytes, count);
-        let text = decode_output(part);
+        let text = decode(part, encoding);
         match text.len().checked_sub(room) {
             None | Some(0) => return (text, part.len()),
             Some(excess) => {

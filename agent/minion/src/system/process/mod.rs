@@ -18,7 +18,7 @@ use smol::{
 
 use self::stream::Stream;
 use crate::job::{
-    Failure, running,
+    Failure, arguments, environment, running,
     running::RunningJob,
     workers::{Workers, within},
 };
@@ -106,11 +106,11 @@ pub(crate) async fn foreground(
     input: &[u8],
     max_output: usize,
 ) -> Result<CommandOutput, Failure> {
-    let mut watch = Watch::new(job, timeout);
+    let (mut watch, encoding) = (Watch::new(job, timeout), launch.encoding);
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
     job.set_pid(pid);
-    let [mut stdout, mut stderr] = [stdout, stderr].map(|pipe| Stream::new(pipe, max_output));
+    let [mut stdout, mut stderr] = [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding));
 
     // The command's exit ends the job, and not the end of its output: a child may hold that open.
     let traffic = async {
@@ -126,9 +126,12 @@ pub(crate) async fn foreground(
 /// The command, and where its exit code will come.
 async fn start(
     workers: &'static Workers,
-    launch: Launch,
+    mut launch: Launch,
     watch: &mut Watch<'_>,
 ) -> Result<(Started, Receiver<i32>), Failure> {
+    for (name, value) in environment::changes(watch.job).iter() {
+        launch.inherited.push((arguments::text(name), value.as_str().map(Into::into)));
+    }
     let (report_start, start) = channel::bounded(1);
     let (report_exit, exit) = channel::bounded(1);
     let work = move || match launch.spawn() {

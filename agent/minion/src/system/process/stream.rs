@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use skosh_data::encoding::Encoding;
 use skosh_os::Pipe;
 use smol::future::yield_now;
 
@@ -42,8 +43,8 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(pipe: Option<Pipe>, max_output: usize) -> Self {
-        Self { pipe, capture: Capture::new(max_output) }
+    pub(crate) fn new(pipe: Option<Pipe>, max_output: usize, encoding: Option<Encoding>) -> Self {
+        Self { pipe, capture: Capture::new(max_output).in_encoding(encoding) }
     }
 
     /// Reads until the stream ends. Nothing is lost if this is dropped sooner.

@@ -1,9 +1,11 @@
 //! The functions of `cmd`. This file reads Salt's arguments and shapes Salt's returns.
 
+mod code;
 #[cfg(unix)]
 mod login;
 #[cfg(windows)]
 mod powershell;
+mod programs;
 pub(super) mod script;
 
 #[cfg(test)]
@@ -15,7 +17,7 @@ mod tests_windows;
 
 use std::time::Duration;
 
-use skosh_data::{output::is_truthy, value::Value};
+use skosh_data::{encoding::Encoding, output::is_truthy, value::Value};
 use skosh_host::logger;
 use skosh_os::{Launch, Line, Output};
 
@@ -28,19 +30,29 @@ use crate::{
         FunctionBodies,
         FunctionBody::{Blocking, Later},
     },
-    system::process::{self, CommandOutput},
+    system::{self, process::{self, CommandOutput}},
 };
 
 pub(super) const BODIES: FunctionBodies = &[
+    ("cmd.exec_code", Blocking(|job| code::part(code::exec_code_all(job)?, "stdout"))),
+    ("cmd.exec_code_all", Blocking(code::exec_code_all)),
+    ("cmd.has_exec", Blocking(programs::has_exec)),
     #[cfg(windows)]
     ("cmd.powershell", Later(powershell::run)),
+    #[cfg(windows)]
+    ("cmd.powershell_all", Later(powershell::run_all)),
     ("cmd.retcode", Later(|invocation| run(invocation, |ran| ran.retcode.into()))),
     ("cmd.run", Later(stdout)),
     ("cmd.run_all", Later(|invocation| run(invocation, CommandOutput::into_map))),
+    ("cmd.run_bg", Blocking(code::run_bg)),
     ("cmd.run_stderr", Later(|invocation| run(invocation, |ran| ran.stderr.into()))),
     ("cmd.run_stdout", Later(stdout)),
     ("cmd.script", Blocking(script::script)),
+    ("cmd.script_retcode", Blocking(|job| code::part(script::script(job)?, "retcode"))),
     ("cmd.shell", Later(stdout)),
+    ("cmd.shells", Blocking(programs::shells)),
+    ("cmd.which", Blocking(programs::which)),
+    ("cmd.which_bin", Blocking(programs::which_bin)),
 ];
 
 /// The most characters of one stream that are copied to the log.
@@ -111,7 +123,14 @@ fn launch(arguments: &Bound) -> Result<Launch, Failure> {
         umask: arguments.text("umask").as_deref().map(umask).transpose()?,
         has_input: has_input && output != Output::Nowhere,
         output,
+        is_encoded: arguments.flag("encoded_cmd")?,
+        encoding: arguments.text("output_encoding").as_deref().map(encoding).transpose()?,
+        ..Launch::default()
     })
+}
+
+fn encoding(name: &str) -> Result<Encoding, system::Error> {
+    Ok(Encoding::named(name)?.0)
 }
 
 /// Reads `env`, which is a map, or a list of maps as state files write it. A bare name in the list

@@ -1,21 +1,23 @@
 //! `cmd.powershell`: a command's result as data, by way of JSON.
 
 use skosh_data::{json, value::Value};
-use skosh_os::Line;
+use skosh_os::{Launch, Line};
 
-use crate::job::{Invocation, Pending, arguments, arguments::invalid};
+use crate::{job::{Failure, Invocation, Pending, arguments, arguments::invalid}, system::process::CommandOutput};
 
 /// Windows 7 comes with PowerShell 2, which has no JSON. There the result is text, as in Salt.
 const PRELUDE: &str = "if ($PSVersionTable.PSVersion.Major -lt 3) { filter ConvertTo-Json { $_ } }";
 
-pub(super) fn run<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
-    Box::pin(async {
+fn launch(invocation: &Invocation<'_>) -> Result<Launch, Failure> {
         let mut launch = super::launch(&invocation.arguments)?;
         if !matches!(
             launch.shell.get_or_insert("powershell".into()).as_str(),
             "powershell" | "pwsh"
         ) {
             return Err(invalid("shell", "must be 'powershell' or 'pwsh'"));
+        }
+        if launch.is_encoded {
+            return Err(invalid("encoded_cmd", "is not supported here; use cmd.run").unsupported());
         }
         let depth = match invocation.arguments.get("depth") {
             Value::Nil => 2,
@@ -29,7 +31,29 @@ pub(super) fn run<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         };
         let body = format!("{} | ConvertTo-Json -Depth {depth}", command.trim_end());
         launch.line = Line::Text(format!("{PRELUDE}; try {{ {body} }} catch {{ Write-Error $_ }}"));
-        super::execute(invocation, launch, |ran| {
+    Ok(launch)
+}
+
+pub(super) fn run_all<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    Box::pin(async {
+        let forces_list = invocation.arguments.flag("force_list")?;
+        let mut ran = super::execute(invocation, launch(invocation)?, CommandOutput::into_map).await?;
+        if let Value::Map(fields) = &mut ran.value {
+            let printed = fields.remove("stdout").as_ref().map(arguments::text);
+            match printed.filter(|printed| !printed.is_empty()).map(parse) {
+                Some(list @ Value::List(_)) => fields.insert("result", list),
+                other if forces_list => fields.insert("result", Value::from_iter(other)),
+                Some(one) => fields.insert("result", one),
+                None => {}
+            }
+        }
+        Ok(ran)
+    })
+}
+
+pub(super) fn run<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    Box::pin(async {
+        super::execute(invocation, launch(invocation)?, |ran| {
             // A failure with no output returns its standard error, which is the only sign of the
             // cause.
             let is_mute = ran.stdout.is_empty() && ran.retcode != Some(0);

@@ -1,0 +1,114 @@
+//! The schedule that is in effect, and `minion.d/_schedule.conf`, where changes to it are saved.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use skosh_api::{policy::PillarPolicy, schedule::ENABLED};
+use skosh_data::{
+    map, output,
+    output::{Format, Style, is_equal},
+    value::{Map, Value},
+};
+use skosh_host::settings::{Document, MinionSettings};
+
+use crate::{
+    job::{Failure, Invocation, JobContext},
+    schedule::stored::Stored,
+    system::files::{self, Attributes, Draft, Place},
+};
+
+/// The longest text that jobs may make of the schedule.
+pub(in crate::modules) const MAX_SAVED: usize = 256 << 10;
+
+const FILE: &str = "_schedule.conf";
+const NO_AGENT: &str = " A running agent takes this up when it is reloaded.";
+const OVERRIDDEN: &str =
+    " Another settings file says otherwise, and wins when the settings are next read.";
+
+pub(super) fn policy(job: &JobContext) -> Result<PillarPolicy, Failure> {
+    let held = |invocation: &Invocation<'_>, _| {
+        invocation.shared.daemon().map(|daemon| daemon.policy().0).into()
+    };
+    match job.on_agent_thread(held, Value::Nil)? {
+        Value::Map(policy) => Ok(PillarPolicy(policy)),
+        // `skosh-minion call` has no running agent, so it reads the stored policy.
+        _ => {
+            let stored = Stored::read(&job.settings.state_dir);
+            Ok(stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.policy)
+        }
+    }
+}
+
+/// The entries of the settings, with the changes that jobs have made since this one began.
+pub(super) fn in_effect(job: &JobContext) -> Result<Map, Failure> {
+    let own = job.on_agent_thread(|it, _| it.shared.settings().schedule.clone().into(), Value::Nil)?;
+    Ok(own.as_map().cloned().unwrap_or_default())
+}
+
+/// The entries that the settings' files have now.
+pub(super) fn saved(job: &JobContext) -> Result<Map, Failure> {
+    let loaded = MinionSettings::load(&job.settings.config_dir);
+    Ok(loaded.map_err(|error| error.to_string())?.settings.schedule)
+}
+
+/// The schedule, which no other job can change until this is dropped.
+pub(super) struct Editor<'a> {
+    job: &'a JobContext,
+    /// The entries of the settings. Only these can be changed.
+    pub own: Map,
+    pub pillar: Map,
+    _lock: MutexGuard<'static, ()>,
+}
+
+impl<'a> Editor<'a> {
+    pub(super) fn open(job: &'a JobContext) -> Result<Self, Failure> {
+        static LOCK: Mutex<()> = Mutex::new(());
+        let _lock = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        let pillar = policy(job)?.schedule().unwrap_or_default();
+        Ok(Self { job, own: in_effect(job)?, pillar, _lock })
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Option<&Value> {
+        self.own.get(name).or(self.pillar.get(name)).filter(|_| name != ENABLED)
+    }
+
+    /// Puts `own` into effect, and returns what the user should be warned of.
+    pub(super) fn commit(self, persists: bool) -> Result<&'static str, Failure> {
+        let own = Value::from(self.own);
+        let text = as_text(&own)?;
+        let mut warning = "";
+        if persists {
+            write(self.job, &text)?;
+            if !saved(self.job).is_ok_and(|saved| is_equal(&saved.into(), &own)) {
+                warning = OVERRIDDEN;
+            }
+        }
+        let has_agent = self.job.on_agent_thread(put_into_effect, own)? == true.into();
+        Ok(if has_agent || !persists || !warning.is_empty() { warning } else { NO_AGENT })
+    }
+}
+
+/// The file's text, once it is known that a minion could start with it.
+fn as_text(entries: &Value) -> Result<String, Failure> {
+    let style = Style { format: Format::Yaml, ..Style::default() };
+    let text = output::render(&map! { "schedule" => entries.clone() }, &style);
+    if text.len() > MAX_SAVED {
+        return Err(format!("The schedule would be longer than {MAX_SAVED} bytes").into());
+    }
+    Document::from_text(FILE.as_ref(), &text).map_err(|error| error.to_string())?;
+    Ok(text)
+}
+
+fn write(job: &JobContext, text: &str) -> Result<(), Failure> {
+    let path = job.settings.config_dir.join("minion.d").join(FILE);
+    files::make_folders(files::parent(&path), &Attributes::default())?;
+    // An entry's arguments may hold secrets.
+    let private = Attributes::default().with_mode(cfg!(unix).then_some(0o600));
+    Ok(Draft::holding(&Place::behind(&path)?, text.as_bytes())?.commit(&private)?)
+}
+
+/// Returns whether there is a running agent.
+fn put_into_effect(invocation: &Invocation<'_>, entries: Value) -> Value {
+    let (shared, schedule) = (invocation.shared, entries.as_map().cloned().unwrap_or_default());
+    shared.set_settings(MinionSettings { schedule, ..(*shared.settings()).clone() });
+    shared.daemon().inspect(|daemon| daemon.rearrange_schedule()).is_some().into()
+}
