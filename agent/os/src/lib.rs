@@ -7,7 +7,7 @@
 //! |---|---|
 //! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes, [`words`] splits a line |
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
-//! | The machine | [`facts`] for grains, [`machine`] for functions, [`SerialPort`] |
+//! | The machine | [`facts`] for grains, [`machine`], [`processes`] and [`usage`] for functions, [`SerialPort`] |
 //! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
 //! | Only on Windows | `accounts`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
@@ -35,7 +35,7 @@ pub use os::{
     Pipe, SerialPort, Tree, controls, decode_output, exit_code, facts, files, host_name,
     is_out_of_handles, is_program, machine,
     process::{Watchdog, become_command, end_with_us, take_input},
-    user_name,
+    processes, usage, user_name,
 };
 
 #[cfg(unix)]
@@ -75,6 +75,43 @@ impl Interface {
     pub fn hardware_address(&self) -> String {
         self.hardware.chunks(1).map(hex::encode).collect::<Vec<_>>().join(":")
     }
+}
+
+/// A running process. Its times are in seconds, and its sizes in bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub name: String,
+    /// One of psutil's words, such as `sleeping`.
+    pub status: &'static str,
+    pub threads: u32,
+    /// When it began, counted from 1970.
+    pub began: f64,
+    pub user_time: f64,
+    pub system_time: f64,
+    pub resident: i64,
+    pub virtual_size: i64,
+}
+
+/// The bytes of a file system. `available` leaves out what is kept for root.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Space {
+    pub total: i64,
+    pub used: i64,
+    pub available: i64,
+    pub inodes: i64,
+    pub free_inodes: i64,
+}
+
+/// A mounted file system.
+pub struct Mount {
+    pub device: String,
+    pub point: String,
+    pub kind: String,
+    pub options: String,
+    /// Whether a disk holds it, and not memory or another machine.
+    pub is_physical: bool,
 }
 
 /// Gives `Some(body)` on Windows. Elsewhere it gives `None`, and the body is not compiled.

@@ -129,6 +129,10 @@ impl Daemon for Agent {
         self.scheduled.news.notify(usize::MAX);
     }
 
+    fn is_connected_to(&self, master: usize) -> bool {
+        self.core.borrow().report(Slot(master)).is_some_and(|it| it.state == State::Connected)
+    }
+
     fn rearrange_schedule(&self) {
         self.scheduled.is_stale.set(true);
         self.scheduled.news.notify(usize::MAX);

@@ -17,7 +17,6 @@ use skosh_api::{
 use skosh_core::{
     job::{JobNumber, Status, StoreId, Ticket},
     ledger::{Ledger, OwnJob},
-    minion::{Slot, State},
     wire::MAX_REQUEST,
 };
 use skosh_data::{
@@ -112,9 +111,8 @@ impl Agent {
             schedule.stored.policy = policy;
             schedule.arrange(&settings, now());
         }
+        let is_connected = (0..settings.masters.len()).any(|master| self.is_connected_to(master));
         let mut core = self.core.borrow_mut();
-        let is_connected = (0..settings.masters.len())
-            .any(|slot| core.report(Slot(slot)).is_some_and(|it| it.state == State::Connected));
         let (runs, deadline) = schedule.poll(now(), is_connected, self.noise);
         schedule.prune(&core.ledger().own_jobs().map(|job| job.number.epoch).collect::<Vec<_>>());
         drop(core);

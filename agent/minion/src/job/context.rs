@@ -159,3 +159,11 @@ pub(crate) fn plain_word<'a>(what: &str, word: &'a str) -> Result<&'a str, Failu
     }
     Ok(word)
 }
+
+/// A host's name or address, checked so that a tool can take it for nothing else.
+pub(crate) fn host_word(host: &str) -> Result<&str, Failure> {
+    if !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:%".contains(&byte)) {
+        return Err(format!("{} is not a valid host", skosh_data::text::quoted(host)).into());
+    }
+    plain_word("host", host)
+}

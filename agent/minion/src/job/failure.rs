@@ -1,6 +1,6 @@
 //! The ways in which a function can fail.
 
-use std::fmt;
+use std::{fmt, io};
 
 use skosh_data::value::Map;
 
@@ -68,6 +68,12 @@ impl From<String> for Failure {
 impl From<&str> for Failure {
     fn from(problem: &str) -> Self {
         Self::Execution(problem.into())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Execution(error.to_string())
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) trait Daemon {
     fn announce_grains(&self, grains: Map);
     fn policy(&self) -> PillarPolicy;
     fn set_policy(&self, policy: PillarPolicy);
+    /// Whether the master at this index of the settings has accepted the agent.
+    fn is_connected_to(&self, master: usize) -> bool;
     /// Has the schedule read again from the settings and the policy.
     fn rearrange_schedule(&self);
     /// Begins a run of an entry now. It returns false if `maxrunning` are still going.

@@ -27,6 +27,8 @@ mod cp;
 mod cron;
 #[cfg(feature = "disk")]
 mod disk;
+#[cfg(feature = "dnsutil")]
+mod dnsutil;
 #[cfg(feature = "environ")]
 mod environ;
 #[cfg(feature = "event")]
@@ -56,6 +58,8 @@ mod pillar;
 mod pkg;
 #[cfg(all(unix, feature = "pkgrepo"))]
 mod pkgrepo;
+#[cfg(feature = "ps")]
+mod ps;
 #[cfg(all(windows, feature = "reg"))]
 mod reg;
 mod saltutil;
@@ -110,6 +114,8 @@ const MODULES: &[registry::Module] = &[
     cron::MODULE,
     #[cfg(feature = "disk")]
     disk::MODULE,
+    #[cfg(feature = "dnsutil")]
+    dnsutil::MODULE,
     #[cfg(feature = "environ")]
     environ::MODULE,
     #[cfg(feature = "event")]
@@ -139,6 +145,8 @@ const MODULES: &[registry::Module] = &[
     pkg::MODULE,
     #[cfg(all(unix, feature = "pkgrepo"))]
     pkgrepo::MODULE,
+    #[cfg(feature = "ps")]
+    ps::MODULE,
     #[cfg(all(windows, feature = "reg"))]
     reg::MODULE,
     saltutil::MODULE,

@@ -3,6 +3,8 @@
 
 #[cfg(any(feature = "group", feature = "user"))]
 pub(crate) mod accounts;
+#[cfg(all(unix, feature = "ps"))]
+pub(crate) mod counters;
 mod error;
 pub(crate) mod files;
 pub mod grains;

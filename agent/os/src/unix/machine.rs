@@ -9,7 +9,7 @@ use skosh_data::{
 };
 
 pub use super::account::{Account, Group};
-use super::{check, pointer_text};
+use super::{check, pointer_text, usage::proc};
 use crate::Interface;
 
 fn local_time() -> libc::tm {
@@ -30,10 +30,6 @@ pub fn utc_offset() -> i64 {
 pub(super) fn zone_name() -> String {
     // SAFETY: the name is null or a string that the C library keeps.
     unsafe { super::pointer_text(local_time().tm_zone) }
-}
-
-fn proc(name: &str) -> io::Result<String> {
-    Ok(super::decode_output(&fs::read(format!("/proc/{name}"))?))
 }
 
 /// The time since the machine booted, in seconds.

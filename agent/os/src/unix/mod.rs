@@ -9,8 +9,10 @@ pub(super) mod folder;
 pub mod machine;
 mod pipe;
 pub(super) mod process;
+pub mod processes;
 mod serial;
 mod tree;
+pub mod usage;
 
 #[cfg(not(target_os = "macos"))]
 mod distribution;

@@ -9,14 +9,14 @@ use skosh_data::{
 use windows_sys::Win32::{
     Storage::FileSystem::{GetDiskFreeSpaceExW, GetDriveTypeW},
     System::{
-        SystemInformation::{GetTickCount64, GlobalMemoryStatusEx, MEMORYSTATUSEX},
+        SystemInformation::{GetTickCount64, MEMORYSTATUSEX},
         Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION},
         WindowsProgramming::DRIVE_FIXED,
     },
 };
 
 pub use super::{accounts::user, facts::adapters as interfaces};
-use super::{check, files::wide_path};
+use super::files::wide_path;
 
 /// How many seconds the local time is ahead of UTC.
 pub fn utc_offset() -> i64 {
@@ -36,10 +36,7 @@ pub fn uptime() -> io::Result<u64> {
 }
 
 pub fn memory() -> io::Result<Map> {
-    let mut status =
-        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
-    // SAFETY: the call fills `status`, which tells its own size.
-    check(unsafe { GlobalMemoryStatusEx(&mut status) })?;
+    let status = super::usage::memory_status()?;
     let MEMORYSTATUSEX { ullTotalPhys: total, ullAvailPhys: free, .. } = status;
     let swap = status.ullTotalPageFile.saturating_sub(total);
     let swap_free = status.ullAvailPageFile.saturating_sub(free).min(swap);

@@ -10,12 +10,14 @@ pub mod machine;
 pub mod own_service;
 mod pipe;
 pub(super) mod process;
+pub mod processes;
 pub mod registry;
 pub mod rights;
 mod serial;
 pub mod services;
 pub mod shortcut;
 mod tree;
+pub mod usage;
 
 use std::{
     io,

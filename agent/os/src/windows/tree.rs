@@ -18,8 +18,7 @@ use windows_sys::Win32::{
     Foundation::FILETIME,
     System::{
         Diagnostics::ToolHelp::{
-            CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW,
-            TH32CS_SNAPPROCESS, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
+            CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
         },
         JobObjects::{
             AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
@@ -174,19 +173,8 @@ fn resume(pid: u32) -> io::Result<()> {
 
 /// The pid of every process, and that of its parent.
 fn parents() -> io::Result<Vec<(u32, u32)>> {
-    let mut row =
-        PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
-    let mut rows = Vec::new();
-    // SAFETY: the handle is opened for us, and `row` states its size.
-    unsafe {
-        let table = own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0))?;
-        let mut more = Process32FirstW(table.as_raw_handle(), &mut row);
-        while more != 0 {
-            rows.push((row.th32ProcessID, row.th32ParentProcessID));
-            more = Process32NextW(table.as_raw_handle(), &mut row);
-        }
-    }
-    Ok(rows)
+    let rows = super::processes::table()?;
+    Ok(rows.iter().map(|row| (row.th32ProcessID, row.th32ParentProcessID)).collect())
 }
 
 #[cfg(test)]

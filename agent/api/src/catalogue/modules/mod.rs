@@ -8,6 +8,7 @@ mod config;
 mod cp;
 mod cron;
 mod disk;
+mod dnsutil;
 mod environ;
 mod event;
 mod file;
@@ -24,6 +25,7 @@ mod network;
 mod pillar;
 mod pkg;
 mod pkgrepo;
+mod ps;
 mod reg;
 mod saltutil;
 mod schedule;
@@ -66,6 +68,7 @@ pub(super) const ALL: &[super::Module] = &[
     cp::MODULE,
     cron::MODULE,
     disk::MODULE,
+    dnsutil::MODULE,
     environ::MODULE,
     event::MODULE,
     file::MODULE,
@@ -82,6 +85,7 @@ pub(super) const ALL: &[super::Module] = &[
     pillar::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
+    ps::MODULE,
     reg::MODULE,
     saltutil::MODULE,
     schedule::MODULE,

@@ -1,7 +1,11 @@
 //! `disk`: file systems.
 
+mod details;
 mod functions;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("disk") };
+pub(super) const MODULE: Module = Module {
+    functions: functions::BODIES,
+    ..Module::named("disk")
+};

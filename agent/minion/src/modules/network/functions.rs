@@ -6,23 +6,60 @@ use skosh_data::{
     map,
     value::{Map, Value},
 };
-use skosh_os::{Interface, machine};
+use skosh_os::{Interface, facts, machine};
 
+#[cfg(unix)]
+use super::{hostname, tables};
+use super::{addresses, probes};
 use crate::{
-    job::{FunctionResult, JobContext, arguments::invalid, ok},
+    job::{Failure, FunctionResult, JobContext, arguments::text, ok},
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
 };
 
-pub(super) const BODIES: FunctionBodies =
-    &[("network.interfaces", Blocking(interfaces)), ("network.ip_addrs", Blocking(ip_addrs))];
+pub(super) const BODIES: FunctionBodies = &[
+    #[cfg(unix)]
+    ("network.active_tcp", Blocking(tables::active_tcp)),
+    #[cfg(unix)]
+    ("network.arp", Blocking(tables::arp)),
+    ("network.connect", Blocking(probes::connect)),
+    #[cfg(unix)]
+    ("network.default_route", Blocking(|job| tables::routes(job, true))),
+    ("network.dig", Blocking(probes::dig)),
+    ("network.get_fqdn", Blocking(|_| ok(facts::full_name()?))),
+    ("network.get_hostname", Blocking(|_| ok(skosh_os::host_name()))),
+    #[cfg(unix)]
+    ("network.get_route", Blocking(tables::get_route)),
+    ("network.hw_addr", Blocking(hw_addr)),
+    ("network.hwaddr", Blocking(hw_addr)),
+    ("network.in_subnet", Blocking(addresses::in_subnet)),
+    ("network.interface", Blocking(|job| about(job, |it| it.get("inet")))),
+    ("network.interface_ip", Blocking(|job| about(job, |it| it.get("inet")?.as_list()?.first()?.get("address")))),
+    ("network.interfaces", Blocking(|_| ok(interfaces()?))),
+    ("network.ip_addrs", Blocking(|job| addresses::list(job, true))),
+    ("network.ip_addrs6", Blocking(|job| addresses::list(job, false))),
+    ("network.ip_networks", Blocking(|job| addresses::networks(job, "interface", true))),
+    ("network.ip_networks6", Blocking(|job| addresses::networks(job, "interface", false))),
+    ("network.ipaddrs", Blocking(|job| addresses::list(job, true))),
+    ("network.ipaddrs6", Blocking(|job| addresses::list(job, false))),
+    #[cfg(unix)]
+    ("network.mod_hostname", Blocking(hostname::change)),
+    ("network.netstat", Blocking(cfg_select! { unix => tables::netstat, _ => probes::netstat })),
+    ("network.ping", Blocking(probes::ping)),
+    #[cfg(unix)]
+    ("network.routes", Blocking(|job| tables::routes(job, false))),
+    ("network.subnets", Blocking(|job| addresses::networks(job, "interfaces", true))),
+    ("network.subnets6", Blocking(|job| addresses::networks(job, "interfaces", false))),
+    ("network.traceroute", Blocking(probes::traceroute)),
+    ("network.wol", Blocking(probes::wol)),
+];
 
 fn netmask(prefix: u32) -> u32 {
     u32::MAX.checked_shl(32 - prefix.min(32)).unwrap_or(0)
 }
 
-fn interfaces(_: &JobContext) -> FunctionResult {
+fn interfaces() -> Result<Map, Failure> {
     let mut all = Map::new();
-    for interface in machine::interfaces().map_err(|error| error.to_string())? {
+    for interface in machine::interfaces()? {
         let hardware = interface.hardware_address();
         let Interface { name, is_up, addresses, .. } = interface;
         let (mut inet, mut inet6) = (Vec::new(), Vec::new());
@@ -59,38 +96,19 @@ fn interfaces(_: &JobContext) -> FunctionResult {
         }
         all.insert(name, about);
     }
-    ok(all)
+    Ok(all)
 }
 
-fn ip_addrs(job: &JobContext) -> FunctionResult {
-    let given = &job.arguments;
-    let (names, with_loopback, kind) =
-        (given.list("interface"), given.flag("include_loopback")?, given.text("type"));
-    let network = given.text("cidr").map(|cidr| {
-        let (address, prefix) = cidr.split_once('/').unwrap_or((&cidr, "32"));
-        let network = address
-            .parse::<Ipv4Addr>()
-            .ok()
-            .zip(prefix.parse().ok().filter(|prefix| *prefix <= 32));
-        network.ok_or_else(|| invalid("cidr", "must be such as 10.0.0.0/8"))
-    });
-    let (network, prefix) = network.transpose()?.unwrap_or((Ipv4Addr::UNSPECIFIED, 0));
-    let mut found = Vec::new();
-    for Interface { name, addresses, .. } in
-        machine::interfaces().map_err(|error| error.to_string())?
-    {
-        let is_named = names.iter().any(|pattern| skosh_data::glob::matches(pattern, &name));
-        for (address, _) in addresses.into_iter().filter(|_| is_named || names.is_empty()) {
-            let IpAddr::V4(address) = address else { continue };
-            let is_private =
-                address.is_private() || address.is_loopback() || address.is_link_local();
-            let is_wanted = (with_loopback || is_named || !address.is_loopback())
-                && (address.to_bits() ^ network.to_bits()) & netmask(prefix) == 0
-                && kind.as_deref().is_none_or(|kind| (kind == "private") == is_private);
-            if let (true, Err(index)) = (is_wanted, found.binary_search(&address)) {
-                found.insert(index, address);
-            }
-        }
-    }
-    ok(found.iter().map(Ipv4Addr::to_string).collect::<Value>())
+fn hw_addr(job: &JobContext) -> FunctionResult {
+    about(job, |interface| interface.get("hwaddr"))
+}
+
+/// A part of the description of the interface that the job names.
+fn about(job: &JobContext, part: fn(&Value) -> Option<&Value>) -> FunctionResult {
+    let (name, all) = (text(job.arguments.get("iface")), interfaces()?);
+    let Some(interface) = all.get(&name) else {
+        let names = all.iter().map(|(name, _)| text(name)).collect::<Vec<_>>().join("\", \"");
+        return ok(format!("Interface \"{name}\" not in available interfaces: \"{names}\""));
+    };
+    ok(part(interface).cloned().unwrap_or("".into()))
 }
