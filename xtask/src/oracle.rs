@@ -8,17 +8,21 @@ use crate::{
 };
 
 /// The tools that the cases and Salt's states call.
-const PACKAGES: [&str; 14] = [
+const PACKAGES: [&str; 18] = [
     "bzip2",
     "cron",
     "dpkg-dev",
     "gnupg",
     "iproute2",
+    "iptables",
+    "iputils-ping",
     "locales",
+    "net-tools",
     "openssh-client",
     "openssl",
     "procps",
     "systemd",
+    "traceroute",
     "tzdata",
     "unzip",
     "xz-utils",

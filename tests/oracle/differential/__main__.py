@@ -97,6 +97,7 @@ def try_generator(judge, wanted, options):
             different.append(number)
             if len(different) <= options.show:
                 print(f"\n===== {name}:{number} --seed {options.seed}\n{difference}")
+    getattr(generator, "clean_up", lambda: None)()
     print(f"{name}: {summary(counts)}", *([f"{different!s:.300}"] if different else []), flush=True)
     return counts
 

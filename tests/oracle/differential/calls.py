@@ -1,6 +1,7 @@
 """Cases that compare what functions return, which the results of states do not show."""
 
 import json
+from typing import Any
 
 from oracle.differential.case import FOLDER
 
@@ -14,3 +15,24 @@ def returned(*calls: str) -> str:
     state = json.dumps({"save": {"file.managed": [{key: it} for key, it in save.items()]}})
     each_on_a_line = "{{ results | map('json') | list | tojson }}"
     return "\n".join([*lines, state.replace('"CONTENTS"', each_on_a_line)])
+
+
+def call(function: str, *positional: object, id: str = "", **named: object) -> dict:
+    """A `module.run` state, whose changes hold what the function returns."""
+    arguments = [*positional, *({key: value} for key, value in named.items())]
+    return {id or function.replace(".", "-"): {"module.run": [{function: arguments}]}}
+
+
+def words(result: dict) -> object:
+    """The changes and the comment. That of `module.run` only repeats its changes."""
+    is_call = isinstance(result["name"], list)
+    return result["changes"], None if is_call else result["comment"]
+
+
+def shape(value: Any) -> object:
+    """A value with each number or text replaced by its type, for figures that keep changing."""
+    if isinstance(value, dict):
+        return {key: shape(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return sorted({repr(shape(it)) for it in value})
+    return type(value).__name__

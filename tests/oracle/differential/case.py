@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import yaml
@@ -18,7 +19,7 @@ PILLAR = SHARED / "pillar"
 SLS = "case"
 
 
-def state(function, name, id=None, **arguments):
+def state(function, /, name, id=None, **arguments):
     """One state's declaration. Join several with `|`."""
     listed = [{key: value} for key, value in {"name": name, **arguments}.items()]
     return {id or function.replace(".", "-"): {function: listed}}
@@ -45,6 +46,8 @@ class Case:
     # More settings for Salt's minion.
     salt_settings: dict = field(default_factory=dict)
     runs: tuple = ("dry", "first", "second")
+    # What else must be equal in a state that has not failed, as a function of its result.
+    view: Callable[[dict], object] = lambda _result: None
 
     @property
     def sls(self):

@@ -96,6 +96,13 @@ def compare(case, salt_runs, skosh_runs):
         states = [
             key for key in salts | ours if _verdict(salts.get(key)) != _verdict(ours.get(key))
         ]
+        states += [
+            key
+            for key, result in salts.items()
+            if key not in states
+            and result["result"] is not False
+            and case.view(result) != case.view(ours[key])
+        ]
         is_same_form = isinstance(salt.returned, dict) == isinstance(skosh.returned, dict)
         paths = [
             path

@@ -6,10 +6,12 @@ import pickle
 import signal
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 
 import salt.config
 import salt.loader
 import salt.state
+import yaml
 
 from oracle import fleet
 from oracle.differential import snapshot
@@ -17,6 +19,8 @@ from oracle.differential.case import FOLDER, PILLAR, SLS, TREE, shell
 from oracle.sandbox import Machine
 
 MINION = "till"
+# Where Salt keeps the grains that a job has set.
+GRAINS = Path("/etc/salt/grains")
 ROOTS = {"file_roots": {"base": [str(TREE)]}, "pillar_roots": {"base": [str(PILLAR)]}}
 
 
@@ -120,6 +124,9 @@ class Salt:
             )
         # The loaders keep the pillar that they were made with.
         highstate = self._load(test) if case.pillar or case.salt_settings else self.warm[test]
+        if GRAINS.exists():
+            self.opts["grains"] |= yaml.safe_load(GRAINS.read_text())
+            highstate = self._load(test)
         highstate.push_active()
         high, errors = highstate.render_highstate({"base": [SLS]})
         return errors or highstate.state.call_high(high)

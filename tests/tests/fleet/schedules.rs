@@ -194,3 +194,26 @@ fn a_result_too_large_for_a_request_is_filed_as_cut() {
     assert_eq!(first_result(&master, "fits").as_str().unwrap().len(), 1_047_999);
     assert!(first_result(&master, "over").as_str().unwrap().contains("was cut"));
 }
+
+#[test]
+fn jobs_change_the_running_schedule_and_the_change_outlasts_a_restart() {
+    let master = Master::started("");
+    let mut minion = master.minion("till", "");
+    let comment =
+        |words: &[&str]| master.job(&[&["till"], words].concat())["till"]["comment"].take();
+    comment(&["schedule.add", "now", "function=test.echo", "job_args=[hi]", "days=1"]);
+    assert_eq!(first_result(&master, "now"), "hi");
+
+    comment(&["schedule.add", "off", "function=test.ping", "days=1", "enabled=False"]);
+    assert_eq!(comment(&["schedule.run_job", "off"]), "Job off is disabled.");
+    comment(&["schedule.run_job", "off", "force=True"]);
+    assert_eq!(first_result(&master, "off"), true);
+
+    assert_eq!(comment(&["schedule.delete", "now"]), "Deleted Job now from schedule.");
+    comment(&["schedule.add", "brief", "function=test.ping", "days=1", "persist=False"]);
+    minion.kill();
+    minion.start();
+    let listed = master.job(&["till", "schedule.list", "return_yaml=False"])["till"].take();
+    assert_eq!(listed.as_object().unwrap().keys().collect::<Vec<_>>(), ["off"]);
+    assert_eq!(master.job(&["till", "status.master", &master.address()])["till"], true);
+}

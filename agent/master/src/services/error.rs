@@ -87,7 +87,9 @@ pub(crate) enum Error {
     SourceChanged,
     #[error(transparent)]
     Download(#[from] DownloadError),
-    #[error("the link to the master was lost, and the query's outcome with it; it was not repeated")]
+    #[error(
+        "the link to the master was lost, and the query's outcome with it; it was not repeated"
+    )]
     QueryRepeated,
     #[error("the master cannot read its download: {0}")]
     DownloadUnreadable(io::Error),

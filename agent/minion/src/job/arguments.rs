@@ -148,16 +148,16 @@ impl Bound {
 
 /// Reads the argument `name` as a duration in seconds, or `None` for Python's `None`.
 pub(crate) fn seconds(name: &str, value: &Value) -> Result<Option<Duration>, Failure> {
-        let seconds = match value {
-            Value::Nil => return Ok(None),
-            Value::Float(seconds) => Some(*seconds),
-            other => integer(other).map(|seconds| seconds as f64),
-        };
-        // Anything longer than a century is cut to that, since the clock's type might not hold it.
-        let seconds = seconds.filter(|seconds| *seconds >= 0.0).map(|seconds| seconds.min(3e9));
-        let span = seconds.map(|seconds| Duration::from_millis((seconds * 1e3).ceil() as u64));
-        span.map(Some).ok_or_else(|| invalid(name, "must be a number of seconds, 0 or more"))
-    }
+    let seconds = match value {
+        Value::Nil => return Ok(None),
+        Value::Float(seconds) => Some(*seconds),
+        other => integer(other).map(|seconds| seconds as f64),
+    };
+    // Anything longer than a century is cut to that, since the clock's type might not hold it.
+    let seconds = seconds.filter(|seconds| *seconds >= 0.0).map(|seconds| seconds.min(3e9));
+    let span = seconds.map(|seconds| Duration::from_millis((seconds * 1e3).ceil() as u64));
+    span.map(Some).ok_or_else(|| invalid(name, "must be a number of seconds, 0 or more"))
+}
 
 pub(crate) fn invalid(name: &str, problem: &str) -> Failure {
     Failure::Invocation(format!("The argument '{name}' {problem}"))

@@ -45,7 +45,8 @@ impl JobContext {
         let variable = |name| variables.get(name).and_then(Value::as_str);
         let known = variable("PATHEXT").unwrap_or(".EXE").split(';').filter(|_| cfg!(windows));
         let mut endings: Vec<_> = known.collect();
-        if cfg!(unix) || endings.iter().any(|it| name.to_uppercase().ends_with(&it.to_uppercase())) {
+        if cfg!(unix) || endings.iter().any(|it| name.to_uppercase().ends_with(&it.to_uppercase()))
+        {
             endings = vec![""];
         }
         let mut folders: Vec<_> = env::split_paths(variable("PATH").unwrap_or_default()).collect();

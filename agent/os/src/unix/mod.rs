@@ -40,7 +40,11 @@ pub use self::linux::block_signals_for_a_test;
 #[cfg(target_os = "macos")]
 use self::macos as kernel;
 pub use self::{
-    command::{default_shell, is_program}, controls::controls, pipe::Pipe, serial::SerialPort, tree::Tree,
+    command::{default_shell, is_program},
+    controls::controls,
+    pipe::Pipe,
+    serial::SerialPort,
+    tree::Tree,
 };
 
 pub(super) const PATH_SEPARATOR: &str = ":";

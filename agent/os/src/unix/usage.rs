@@ -36,7 +36,10 @@ fn read_whole(path: &str) -> io::Result<Vec<u8>> {
 /// The number that follows a line's first word, such as `MemTotal:`.
 pub(super) fn figure(text: &str, name: &str) -> Option<i64> {
     let mut lines = text.lines().map(str::split_whitespace);
-    lines.find_map(|mut words| words.next().filter(|first| *first == name).and(words.next()))?.parse().ok()
+    lines
+        .find_map(|mut words| words.next().filter(|first| *first == name).and(words.next()))?
+        .parse()
+        .ok()
 }
 
 /// Turns a count of the kernel's clock ticks into seconds.
@@ -54,7 +57,8 @@ pub fn boot_time() -> io::Result<i64> {
 pub fn processor_times(of_each: bool) -> io::Result<Vec<Map>> {
     const KINDS: &str = "user nice system idle iowait irq softirq steal guest guest_nice";
     let stat = proc("stat")?;
-    let lines = stat.lines().filter(|it| it.starts_with("cpu") && it.starts_with("cpu ") != of_each);
+    let lines =
+        stat.lines().filter(|it| it.starts_with("cpu") && it.starts_with("cpu ") != of_each);
     let times = |line: &str| {
         let pairs = KINDS.split(' ').zip(line.split_whitespace().skip(1));
         Map(pairs.map(|(kind, ticks)| (kind.into(), seconds(ticks).into())).collect())
@@ -143,7 +147,9 @@ fn logins_in(records: &[u8]) -> Vec<Value> {
     let login = |record: &[u8]| {
         let number = |at: usize| record[at..].first_chunk().copied().map_or(0, u32::from_ne_bytes);
         let text = |at: usize, length| {
-            decode_output(record[at..][..length].split(|byte| *byte == 0).next().unwrap_or_default())
+            decode_output(
+                record[at..][..length].split(|byte| *byte == 0).next().unwrap_or_default(),
+            )
         };
         let host = text(76, 256);
         map! {
@@ -152,7 +158,11 @@ fn logins_in(records: &[u8]) -> Vec<Value> {
             "started" => f64::from(number(UTMP.1)), "pid" => number(4),
         }
     };
-    records.chunks_exact(UTMP.0).filter(|record| record.starts_with(&USER_PROCESS)).map(login).collect()
+    records
+        .chunks_exact(UTMP.0)
+        .filter(|record| record.starts_with(&USER_PROCESS))
+        .map(login)
+        .collect()
 }
 
 /// A time in the local zone, as C's `strftime` writes it. `None` if the format cannot be used.

@@ -77,7 +77,13 @@ fn describe(row: &PROCESSENTRY32W) -> Process {
     if let Ok(process) = opened.or_else(|_| open(pid, PROCESS_QUERY_LIMITED_INFORMATION)) {
         // SAFETY: the handle is open, and the times and the counters are ours to fill.
         unsafe {
-            GetProcessTimes(process.as_raw_handle(), &mut began, &mut ended, &mut kernel, &mut user);
+            GetProcessTimes(
+                process.as_raw_handle(),
+                &mut began,
+                &mut ended,
+                &mut kernel,
+                &mut user,
+            );
             let size = size_of_val(&memory) as u32;
             K32GetProcessMemoryInfo(process.as_raw_handle(), &mut memory, size);
         }
@@ -143,7 +149,8 @@ pub fn owner(pid: u32) -> Option<String> {
     unsafe {
         check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token)).ok()?;
         let (token, into) = (own(token).ok()?, buffer.as_mut_ptr().cast());
-        check(GetTokenInformation(token.as_raw_handle(), TokenUser, into, 256, &mut needed)).ok()?;
+        check(GetTokenInformation(token.as_raw_handle(), TokenUser, into, 256, &mut needed))
+            .ok()?;
         let id = into.cast::<TOKEN_USER>().read().User.Sid;
         let (name, domain) = (name.as_mut_ptr(), domain.as_mut_ptr());
         check(LookupAccountSidW(null(), id, name, &mut 256, domain, &mut 256, &mut kind)).ok()?;
@@ -159,7 +166,8 @@ pub fn signal(pid: u32, signal: i32) -> io::Result<bool> {
     match open(pid, PROCESS_TERMINATE) {
         Err(error) if error.raw_os_error() == Some(ERROR_INVALID_PARAMETER as i32) => Ok(false),
         // SAFETY: the handle is open.
-        opened => check(unsafe { TerminateProcess(opened?.as_raw_handle(), signal as u32) }).map(|()| true),
+        opened => check(unsafe { TerminateProcess(opened?.as_raw_handle(), signal as u32) })
+            .map(|()| true),
     }
 }
 
@@ -171,7 +179,8 @@ mod tests {
     #[test]
     fn a_process_is_described_and_ended() {
         let line = Line::of(&["cmd", "/c", "set", "/p", "till="]);
-        let launch = Launch { line, has_input: true, output: Output::Together, ..Launch::default() };
+        let launch =
+            Launch { line, has_input: true, output: Output::Together, ..Launch::default() };
         let (mut child, started) = launch.spawn().unwrap();
         let found = list().unwrap().into_iter().find(|it| it.pid == started.pid).unwrap();
         assert_eq!((&found.name.to_lowercase()[..], found.parent), ("cmd.exe", std::process::id()));

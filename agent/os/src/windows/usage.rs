@@ -76,7 +76,16 @@ pub fn mounts() -> io::Result<Vec<Mount>> {
         // SAFETY: `path` ends in a NUL, `kind` has the stated length, and the nulls are optional.
         let is_known = unsafe {
             GetDriveTypeW(root) == DRIVE_FIXED
-                && GetVolumeInformationW(root, null_mut(), 0, null_mut(), null_mut(), &mut flags, name, 32) != 0
+                && GetVolumeInformationW(
+                    root,
+                    null_mut(),
+                    0,
+                    null_mut(),
+                    null_mut(),
+                    &mut flags,
+                    name,
+                    32,
+                ) != 0
         };
         let options = if flags & READ_ONLY == 0 { "rw,fixed" } else { "ro,fixed" }.into();
         let (device, kind) = (point.clone(), wide_text(&kind));

@@ -268,9 +268,9 @@ a:
 b:
   module.run:
     - cmd.run:
-      - use_vt: True
-{{ salt['cmd.run'](dict(use_vt=True), use_vt=False) }}{{ lipsum() }}
-{{ salt['cmd.run']('x', use_vt=True) }}
+      - windows_codepage: True
+{{ salt['cmd.run'](dict(windows_codepage=True), windows_codepage=False) }}{{ lipsum() }}
+{{ salt['cmd.run']('x', windows_codepage=True) }}
 ";
     let expected = [
         "a.sls:4 the argument 'signature' of file.managed is not supported",
@@ -278,9 +278,9 @@ b:
         "a.sls:10 a source at ftp:// is not supported",
         "a.sls:11 the encoding 'big5' is not supported",
         "a.sls:12 the function 'nosuch.thing' is not supported",
-        "a.sls:15 the argument 'use_vt' of cmd.run is not supported",
+        "a.sls:15 the argument 'windows_codepage' of cmd.run is not supported",
         "a.sls:17 the function 'lipsum' is not supported",
-        "a.sls:18 the argument 'use_vt' of cmd.run is not supported",
+        "a.sls:18 the argument 'windows_codepage' of cmd.run is not supported",
     ];
     assert_eq!(located(&[("a.sls", sls), ("z.sls", "late: file.managed")], &[]), expected);
 }

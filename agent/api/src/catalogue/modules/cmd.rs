@@ -68,12 +68,17 @@ const STATE_OPTIONS: Arguments = Honoured(&[
     "output_encoding",
     "encoded_cmd",
 ]);
-const STATE_REFUSALS: Arguments =
-    Refused(&["root", "windows_codepage"]);
+const STATE_REFUSALS: Arguments = Refused(&["root", "windows_codepage"]);
 const STATE_TERMINAL: Arguments = NoEffect(&["use_vt"], NO_TERMINAL);
 const STATE_PASSWORD: Arguments = NoEffect(&["password"], NO_PASSWORD);
-const COMMAND_STATE: &[Arguments] =
-    &[STATE_OPTIONS, Honoured(&["bg"]), STATE_PASSWORD, STATE_TERMINAL, STATE_REFUSALS, Refused(&["template"])];
+const COMMAND_STATE: &[Arguments] = &[
+    STATE_OPTIONS,
+    Honoured(&["bg"]),
+    STATE_PASSWORD,
+    STATE_TERMINAL,
+    STATE_REFUSALS,
+    Refused(&["template"]),
+];
 const SCRIPT_STATE: &[Arguments] = &[
     Honoured(&["source", "args"]),
     STATE_OPTIONS,
@@ -83,20 +88,54 @@ const SCRIPT_STATE: &[Arguments] = &[
     Refused(&["bg"]),
 ];
 
-const SCRIPT: &[Parameter] = &[required("source"), optional("args", Nil), optional("cwd", Nil), optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)];
-const POWERSHELL: &[Parameter] = &[optional("depth", Nil), optional("encode_cmd", Bool(false)).no_effect("no shell stands between, so the command needs no protection")];
+const SCRIPT: &[Parameter] = &[
+    required("source"),
+    optional("args", Nil),
+    optional("cwd", Nil),
+    optional("stdin", Nil),
+    optional("runas", Nil),
+    optional("group", Nil),
+    optional("shell", Nil),
+];
+const POWERSHELL: &[Parameter] = &[
+    optional("depth", Nil),
+    optional("encode_cmd", Bool(false))
+        .no_effect("no shell stands between, so the command needs no protection"),
+];
 
 const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.exec_code",
         summary: "Runs code with an interpreter such as python3, and returns its standard output.",
-        parameters: &[&[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)], OPTIONS, &[optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], UNUSED_SALTENV, REFUSED],
+        parameters: &[
+            &[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)],
+            OPTIONS,
+            &[
+                optional("stdin", Nil),
+                optional("runas", Nil),
+                optional("group", Nil),
+                optional("shell", Nil),
+            ],
+            UNUSED_SALTENV,
+            REFUSED,
+        ],
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.exec_code_all",
         summary: "Runs code with an interpreter, and returns what cmd.run_all would.",
-        parameters: &[&[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)], OPTIONS, &[optional("stdin", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], UNUSED_SALTENV, REFUSED],
+        parameters: &[
+            &[required("lang"), required("code"), optional("cwd", Nil), optional("args", Nil)],
+            OPTIONS,
+            &[
+                optional("stdin", Nil),
+                optional("runas", Nil),
+                optional("group", Nil),
+                optional("shell", Nil),
+            ],
+            UNUSED_SALTENV,
+            REFUSED,
+        ],
         ..Function::DEFAULT
     },
     Function {
@@ -116,7 +155,14 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.powershell_all",
         summary: "As cmd.run_all, with the output of PowerShell as data in result. Windows only.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED, POWERSHELL, &[optional("force_list", Bool(false))]],
+        parameters: &[
+            COMMAND,
+            OPTIONS,
+            UNUSED_SALTENV,
+            REFUSED,
+            POWERSHELL,
+            &[optional("force_list", Bool(false))],
+        ],
         systems: Systems::Windows,
         ..Function::DEFAULT
     },
@@ -153,7 +199,18 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.run_bg",
         summary: "Starts a command in the background and returns its pid.",
-        parameters: &[&[required("cmd"), optional("cwd", Nil), optional("runas", Nil), optional("group", Nil), optional("shell", Nil)], OPTIONS, UNUSED_SALTENV, REFUSED],
+        parameters: &[
+            &[
+                required("cmd"),
+                optional("cwd", Nil),
+                optional("runas", Nil),
+                optional("group", Nil),
+                optional("shell", Nil),
+            ],
+            OPTIONS,
+            UNUSED_SALTENV,
+            REFUSED,
+        ],
         ..Function::DEFAULT
     },
     Function {

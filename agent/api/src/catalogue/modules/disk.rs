@@ -26,9 +26,9 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
-    name: "disk.usage",
-    summary: "Returns the size and use of each mounted file system.",
-    parameters: &[&[optional("args", Nil).refused()]],
-    ..Function::DEFAULT
-},
+        name: "disk.usage",
+        summary: "Returns the size and use of each mounted file system.",
+        parameters: &[&[optional("args", Nil).refused()]],
+        ..Function::DEFAULT
+    },
 ];

@@ -6,12 +6,12 @@ pub(super) const MODULE: Module = Module { name: "environ", functions: FUNCTIONS
 
 const FUNCTIONS: &[Function] = &[
     Function {
-    name: "environ.get",
-    summary: "Returns one of the minion's environment variables.",
-    parameters: &[&[required("key"), optional("default", Text(""))]],
-    read_only: true,
-    ..Function::DEFAULT
-},
+        name: "environ.get",
+        summary: "Returns one of the minion's environment variables.",
+        parameters: &[&[required("key"), optional("default", Text(""))]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
     Function {
         name: "environ.has_value",
         summary: "Returns whether a variable is set, and to this value if one is given.",
@@ -35,22 +35,31 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "environ.setenv",
         summary: "Sets variables for the rest of the job, or with update_minion for later jobs too.",
-        parameters: &[&[required("environ"), optional("false_unsets", Bool(false)), optional("clear_all", Bool(false)), optional("update_minion", Bool(false)), optional("permanent", Bool(false))]],
+        parameters: &[&[
+            required("environ"),
+            optional("false_unsets", Bool(false)),
+            optional("clear_all", Bool(false)),
+            optional("update_minion", Bool(false)),
+            optional("permanent", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
     Function {
         name: "environ.setval",
         summary: "Sets a variable for the rest of the job.",
-        parameters: &[&[required("key"), required("val"), optional("false_unsets", Bool(false)), optional("permanent", Bool(false))]],
+        parameters: &[&[
+            required("key"),
+            required("val"),
+            optional("false_unsets", Bool(false)),
+            optional("permanent", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
 ];
 
-const STATES: &[State] = &[
-    State {
-        name: "environ.setenv",
-        summary: "Sets variables for the rest of the run, or with `update_minion` for later jobs too.",
-        arguments: &[Honoured(&["value", "false_unsets", "clear_all", "update_minion", "permanent"])],
-        ..State::DEFAULT
-    },
-];
+const STATES: &[State] = &[State {
+    name: "environ.setenv",
+    summary: "Sets variables for the rest of the run, or with `update_minion` for later jobs too.",
+    arguments: &[Honoured(&["value", "false_unsets", "clear_all", "update_minion", "permanent"])],
+    ..State::DEFAULT
+}];

@@ -4,7 +4,11 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "event", functions: FUNCTIONS, states: STATES };
 
-const SENT: &[Arguments] = &[Honoured(&["data", "with_env", "with_grains", "with_pillar", "show_changed"]), Refused(&["preload"]), AnyOther];
+const SENT: &[Arguments] = &[
+    Honoured(&["data", "with_env", "with_grains", "with_pillar", "show_changed"]),
+    Refused(&["preload"]),
+    AnyOther,
+];
 
 const FUNCTIONS: &[Function] = &[
     Function {
@@ -15,21 +19,21 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
-    name: "event.send",
-    summary: "Puts an event on the master's stream, and on Salt's bus behind a bridge.",
-    parameters: &[&[
-        required("tag"),
-        optional("data", Nil),
-        optional("preload", Nil).refused(),
-        optional("with_env", Bool(false)),
-        optional("with_grains", Bool(false)),
-        optional("with_pillar", Bool(false)),
-        optional("with_env_opts", Bool(false)),
-        EXTRA,
-    ]],
-    needs_master: true,
-    ..Function::DEFAULT
-},
+        name: "event.send",
+        summary: "Puts an event on the master's stream, and on Salt's bus behind a bridge.",
+        parameters: &[&[
+            required("tag"),
+            optional("data", Nil),
+            optional("preload", Nil).refused(),
+            optional("with_env", Bool(false)),
+            optional("with_grains", Bool(false)),
+            optional("with_pillar", Bool(false)),
+            optional("with_env_opts", Bool(false)),
+            EXTRA,
+        ]],
+        needs_master: true,
+        ..Function::DEFAULT
+    },
 ];
 
 const STATES: &[State] = &[

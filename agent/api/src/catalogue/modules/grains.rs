@@ -8,7 +8,12 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "grains.append",
         summary: "Adds a value, or each of a list, to a grain that is a list.",
-        parameters: &[&[required("key"), required("val"), optional("convert", Bool(false)), optional("delimiter", Text(":"))]],
+        parameters: &[&[
+            required("key"),
+            required("val"),
+            optional("convert", Bool(false)),
+            optional("delimiter", Text(":")),
+        ]],
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -22,7 +27,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "grains.delval",
         summary: "Sets a grain to None, or removes it if destructive.",
-        parameters: &[&[required("key"), optional("destructive", Bool(false)), optional("force", Bool(false))]],
+        parameters: &[&[
+            required("key"),
+            optional("destructive", Bool(false)),
+            optional("force", Bool(false)),
+        ]],
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -37,7 +46,13 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "grains.filter_by",
         summary: "Returns the row of a table whose key matches a grain.",
-        parameters: &[&[required("lookup_dict"), optional("grain", Text("os_family")), optional("merge", Nil), optional("default", Text("default")), optional("base", Nil)]],
+        parameters: &[&[
+            required("lookup_dict"),
+            optional("grain", Text("os_family")),
+            optional("merge", Nil),
+            optional("default", Text("default")),
+            optional("base", Nil),
+        ]],
         read_only: true,
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
@@ -101,7 +116,13 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "grains.set",
         summary: "Sets a grain, or a value inside one. Replacing a list or a map needs force.",
-        parameters: &[&[required("key"), optional("val", Text("")), optional("force", Bool(false)), optional("destructive", Bool(false)), optional("delimiter", Text(":"))]],
+        parameters: &[&[
+            required("key"),
+            optional("val", Text("")),
+            optional("force", Bool(false)),
+            optional("destructive", Bool(false)),
+            optional("delimiter", Text(":")),
+        ]],
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -120,7 +141,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "grains.setvals",
         summary: "Sets several grains for good.",
-        parameters: &[&[required("grains"), optional("destructive", Bool(false)), optional("refresh_pillar", Bool(true))]],
+        parameters: &[&[
+            required("grains"),
+            optional("destructive", Bool(false)),
+            optional("refresh_pillar", Bool(true)),
+        ]],
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },

@@ -11,14 +11,27 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "iptables.append",
         summary: "Adds a rule at the end of a chain. Returns False if it is there already.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("rule", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("rule", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.build_rule",
         summary: "Returns the text of the rule that its named arguments describe.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("command", Nil), optional("position", Text("")), optional("full", Nil), optional("family", Text("ipv4")), EXTRA]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("command", Nil),
+            optional("position", Text("")),
+            optional("full", Nil),
+            optional("family", Text("ipv4")),
+            EXTRA,
+        ]],
         read_only: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
@@ -26,42 +39,69 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "iptables.check",
         summary: "Returns whether a chain has a rule.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("rule", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("rule", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.check_chain",
         summary: "Returns whether a chain exists.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.delete",
         summary: "Removes a rule, by its text or its position.",
-        parameters: &[&[required("table"), optional("chain", Nil), optional("position", Nil), optional("rule", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            required("table"),
+            optional("chain", Nil),
+            optional("position", Nil),
+            optional("rule", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.delete_chain",
         summary: "Removes an empty chain.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.flush",
         summary: "Removes all rules of a chain, or of a table.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Text("")), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Text("")),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.get_policy",
         summary: "Returns a chain's policy.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -75,7 +115,12 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "iptables.get_saved_policy",
         summary: "Returns a chain's saved policy.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("conf_file", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("conf_file", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -89,14 +134,24 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "iptables.insert",
         summary: "Adds a rule at a position, which counts from the end if it is negative.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("position", Nil), optional("rule", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("position", Nil),
+            optional("rule", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
     Function {
         name: "iptables.new_chain",
         summary: "Makes a chain.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -110,7 +165,12 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "iptables.set_policy",
         summary: "Sets a chain's policy.",
-        parameters: &[&[optional("table", Text("filter")), optional("chain", Nil), optional("policy", Nil), optional("family", Text("ipv4"))]],
+        parameters: &[&[
+            optional("table", Text("filter")),
+            optional("chain", Nil),
+            optional("policy", Nil),
+            optional("family", Text("ipv4")),
+        ]],
         systems: Systems::Unix,
         ..Function::DEFAULT
     },

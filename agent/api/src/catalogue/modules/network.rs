@@ -22,7 +22,14 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "network.connect",
         summary: "Tries a connection to a port, and says how it went.",
-        parameters: &[&[required("host"), optional("port", Nil), NAMED_ONLY, optional("proto", Text("tcp")), optional("timeout", Int(5)), optional("family", Nil)]],
+        parameters: &[&[
+            required("host"),
+            optional("port", Nil),
+            NAMED_ONLY,
+            optional("proto", Text("tcp")),
+            optional("timeout", Int(5)),
+            optional("family", Nil),
+        ]],
         ..Function::DEFAULT
     },
     Function {
@@ -113,35 +120,56 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "network.ip_addrs6",
         summary: "Returns the machine's IPv6 addresses.",
-        parameters: &[&[optional("interface", Nil), optional("include_loopback", Bool(false)), optional("cidr", Nil)]],
+        parameters: &[&[
+            optional("interface", Nil),
+            optional("include_loopback", Bool(false)),
+            optional("cidr", Nil),
+        ]],
         read_only: true,
         ..Function::DEFAULT
     },
     Function {
         name: "network.ip_networks",
         summary: "Returns the IPv4 networks that the machine is in.",
-        parameters: &[&[optional("interface", Nil), optional("include_loopback", Bool(false)), optional("verbose", Bool(false)).refused()]],
+        parameters: &[&[
+            optional("interface", Nil),
+            optional("include_loopback", Bool(false)),
+            optional("verbose", Bool(false)).refused(),
+        ]],
         read_only: true,
         ..Function::DEFAULT
     },
     Function {
         name: "network.ip_networks6",
         summary: "Returns the IPv6 networks that the machine is in.",
-        parameters: &[&[optional("interface", Nil), optional("include_loopback", Bool(false)), optional("verbose", Bool(false)).refused()]],
+        parameters: &[&[
+            optional("interface", Nil),
+            optional("include_loopback", Bool(false)),
+            optional("verbose", Bool(false)).refused(),
+        ]],
         read_only: true,
         ..Function::DEFAULT
     },
     Function {
         name: "network.ipaddrs",
         summary: "The same as network.ip_addrs.",
-        parameters: &[&[optional("interface", Nil), optional("include_loopback", Bool(false)), optional("cidr", Nil), optional("type", Nil)]],
+        parameters: &[&[
+            optional("interface", Nil),
+            optional("include_loopback", Bool(false)),
+            optional("cidr", Nil),
+            optional("type", Nil),
+        ]],
         read_only: true,
         ..Function::DEFAULT
     },
     Function {
         name: "network.ipaddrs6",
         summary: "The same as network.ip_addrs6.",
-        parameters: &[&[optional("interface", Nil), optional("include_loopback", Bool(false)), optional("cidr", Nil)]],
+        parameters: &[&[
+            optional("interface", Nil),
+            optional("include_loopback", Bool(false)),
+            optional("cidr", Nil),
+        ]],
         read_only: true,
         ..Function::DEFAULT
     },
@@ -160,7 +188,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "network.ping",
         summary: "Pings a host four times, and returns the output or whether it answered.",
-        parameters: &[&[required("host"), optional("timeout", Bool(false)), optional("return_boolean", Bool(false))]],
+        parameters: &[&[
+            required("host"),
+            optional("timeout", Bool(false)),
+            optional("return_boolean", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
     Function {
@@ -193,7 +225,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "network.wol",
         summary: "Sends a Wake-on-LAN packet.",
-        parameters: &[&[required("mac"), optional("bcast", Text("255.255.255.255")), optional("destport", Int(9))]],
+        parameters: &[&[
+            required("mac"),
+            optional("bcast", Text("255.255.255.255")),
+            optional("destport", Int(9)),
+        ]],
         ..Function::DEFAULT
     },
 ];

@@ -88,13 +88,23 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "ps.pgrep",
         summary: "Returns the ids of the processes whose name, or with full whose command line, holds the pattern.",
-        parameters: &[&[required("pattern"), optional("user", Nil), optional("full", Bool(false)), optional("pattern_is_regex", Bool(false))]],
+        parameters: &[&[
+            required("pattern"),
+            optional("user", Nil),
+            optional("full", Bool(false)),
+            optional("pattern_is_regex", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
     Function {
         name: "ps.pkill",
         summary: "Signals the processes that ps.pgrep would find.",
-        parameters: &[&[required("pattern"), optional("user", Nil), optional("signal", Int(15)), optional("full", Bool(false))]],
+        parameters: &[&[
+            required("pattern"),
+            optional("user", Nil),
+            optional("signal", Int(15)),
+            optional("full", Bool(false)),
+        ]],
         ..Function::DEFAULT
     },
     Function {

@@ -5,9 +5,40 @@ use super::prelude::*;
 pub(super) const MODULE: Module = Module { name: "schedule", functions: FUNCTIONS, states: STATES };
 
 /// The parameters of every function that changes the schedule.
-const EDIT: &[Parameter] = &[NAMED_ONLY, optional("test", Bool(false)), optional("persist", Bool(true)), optional("offline", Bool(false)).no_effect(NO_AGENT)];
+const EDIT: &[Parameter] = &[
+    NAMED_ONLY,
+    optional("test", Bool(false)),
+    optional("persist", Bool(true)),
+    optional("offline", Bool(false)).no_effect(NO_AGENT),
+];
 const NO_AGENT: &str = "with no running agent, the file is changed all the same";
-const ENTRY: &[Parameter] = &[optional("function", Nil), optional("seconds", Nil), optional("minutes", Nil), optional("hours", Nil), optional("days", Nil), optional("when", Nil), optional("once", Nil), optional("cron", Nil), optional("job_args", Nil), optional("job_kwargs", Nil), optional("splay", Nil), optional("maxrunning", Nil), optional("run_on_start", Nil), optional("enabled", Nil), optional("return_job", Nil), optional("metadata", Nil), optional("jid_include", Nil), optional("range", Nil).refused(), optional("after", Nil).refused(), optional("until", Nil).refused(), optional("skip_during_range", Nil).refused(), optional("once_fmt", Nil).refused(), optional("returner", Nil).refused(), optional("return_config", Nil).refused(), optional("return_kwargs", Nil).refused()];
+const ENTRY: &[Parameter] = &[
+    optional("function", Nil),
+    optional("seconds", Nil),
+    optional("minutes", Nil),
+    optional("hours", Nil),
+    optional("days", Nil),
+    optional("when", Nil),
+    optional("once", Nil),
+    optional("cron", Nil),
+    optional("job_args", Nil),
+    optional("job_kwargs", Nil),
+    optional("splay", Nil),
+    optional("maxrunning", Nil),
+    optional("run_on_start", Nil),
+    optional("enabled", Nil),
+    optional("return_job", Nil),
+    optional("metadata", Nil),
+    optional("jid_include", Nil),
+    optional("range", Nil).refused(),
+    optional("after", Nil).refused(),
+    optional("until", Nil).refused(),
+    optional("skip_during_range", Nil).refused(),
+    optional("once_fmt", Nil).refused(),
+    optional("returner", Nil).refused(),
+    optional("return_config", Nil).refused(),
+    optional("return_kwargs", Nil).refused(),
+];
 const OFFLINE: Arguments = NoEffect(&["offline"], NO_AGENT);
 const SAVING: Arguments = Honoured(&["persist"]);
 
@@ -56,18 +87,18 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
-    name: "schedule.list",
-    summary: "Returns the schedule from the settings and the pillar, with the fault of each wrong entry.",
-    parameters: &[&[
-        optional("show_all", Bool(false)),
-        optional("show_disabled", Bool(true)),
-        optional("where", Nil),
-        optional("return_yaml", Bool(true)),
-        optional("offline", Bool(false)).no_effect("with no running agent, the files are read"),
-    ]],
-    read_only: true,
-    ..Function::DEFAULT
-},
+        name: "schedule.list",
+        summary: "Returns the schedule from the settings and the pillar, with the fault of each wrong entry.",
+        parameters: &[&[
+            optional("show_all", Bool(false)),
+            optional("show_disabled", Bool(true)),
+            optional("where", Nil),
+            optional("return_yaml", Bool(true)),
+            optional("offline", Bool(false)).no_effect("with no running agent, the files are read"),
+        ]],
+        read_only: true,
+        ..Function::DEFAULT
+    },
     Function {
         name: "schedule.modify",
         summary: "Replaces an entry. Only its function is kept if it is not given.",
@@ -121,7 +152,39 @@ const STATES: &[State] = &[
     State {
         name: "schedule.present",
         summary: "Keeps an entry in the schedule.",
-        arguments: &[Honoured(&["function", "seconds", "minutes", "hours", "days", "when", "once", "cron", "job_args", "job_kwargs", "splay", "maxrunning", "run_on_start", "enabled", "return_job", "metadata", "jid_include"]), SAVING, OFFLINE, Refused(&["range", "after", "until", "skip_during_range", "once_fmt", "returner", "return_config", "return_kwargs"])],
+        arguments: &[
+            Honoured(&[
+                "function",
+                "seconds",
+                "minutes",
+                "hours",
+                "days",
+                "when",
+                "once",
+                "cron",
+                "job_args",
+                "job_kwargs",
+                "splay",
+                "maxrunning",
+                "run_on_start",
+                "enabled",
+                "return_job",
+                "metadata",
+                "jid_include",
+            ]),
+            SAVING,
+            OFFLINE,
+            Refused(&[
+                "range",
+                "after",
+                "until",
+                "skip_during_range",
+                "once_fmt",
+                "returner",
+                "return_config",
+                "return_kwargs",
+            ]),
+        ],
         ..State::DEFAULT
     },
 ];

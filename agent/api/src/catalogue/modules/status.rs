@@ -41,7 +41,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "status.diskusage",
         summary: "Returns the size and free bytes of these paths or types of file system. On Windows, of one path.",
-        parameters: &[&[REST, optional("path", Nil), optional("human_readable", Bool(false)).refused()]],
+        parameters: &[&[
+            REST,
+            optional("path", Nil),
+            optional("human_readable", Bool(false)).refused(),
+        ]],
         ..Function::DEFAULT
     },
     Function {
@@ -54,7 +58,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "status.master",
         summary: "Returns whether the agent is connected to the master of this name.",
-        parameters: &[&[optional("master", Nil), optional("connected", Bool(true)).no_effect("it only picks an event for the failover of a Salt minion")]],
+        parameters: &[&[
+            optional("master", Nil),
+            optional("connected", Bool(true))
+                .no_effect("it only picks an event for the failover of a Salt minion"),
+        ]],
         ..Function::DEFAULT
     },
     Function {

@@ -57,7 +57,15 @@ const STATES: &[State] = &[
     State {
         name: "test.check_pillar",
         summary: "Fails unless the pillar has these keys, with values of these types.",
-        arguments: &[Honoured(&["present", "boolean", "integer", "string", "listing", "dictionary", "verbose"])],
+        arguments: &[Honoured(&[
+            "present",
+            "boolean",
+            "integer",
+            "string",
+            "listing",
+            "dictionary",
+            "verbose",
+        ])],
         ..State::DEFAULT
     },
     State {

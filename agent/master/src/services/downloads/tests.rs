@@ -203,7 +203,10 @@ fn a_query_returns_any_status_follows_no_redirect_and_has_a_downloads_checks() {
 
     let open = format!("{OPEN}ca_bundle: {PEM}");
     let reply = send(&open, query_to(url.clone())).unwrap();
-    assert_eq!((reply.status, reply.header("X-Till"), &reply.body[..]), (404, Some("a,b"), &b"no"[..]));
+    assert_eq!(
+        (reply.status, reply.header("X-Till"), &reply.body[..]),
+        (404, Some("a,b"), &b"no"[..])
+    );
     assert_eq!(send(&open, query_to(url.clone())).unwrap().header("Location"), Some("/b"));
     let post = Query { method: "POST".into(), body: Some(Vec::new()), ..query_to(url.clone()) };
     assert_eq!(send(&open, post).unwrap().body, b"done");

@@ -20,7 +20,9 @@ pub(super) fn percent(job: &JobContext) -> FunctionResult {
 pub(super) fn inodeusage(_: &JobContext) -> FunctionResult {
     let mut all = Map::new();
     for (point, usage) in machine::disks()?.0 {
-        let Ok(space) = skosh_os::usage::space(point.as_str().unwrap_or_default()) else { continue };
+        let Ok(space) = skosh_os::usage::space(point.as_str().unwrap_or_default()) else {
+            continue;
+        };
         let (inodes, free) = (space.inodes as u64, space.free_inodes as u64);
         let used = inodes.saturating_sub(free);
         let share = (inodes > 0).then(|| format!("{}%", used.saturating_mul(100).div_ceil(inodes)));

@@ -5,7 +5,4 @@ mod functions;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module {
-    functions: functions::BODIES,
-    ..Module::named("disk")
-};
+pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("disk") };

@@ -32,10 +32,16 @@ fn look_up(job: &JobContext, record: &str) -> FunctionResult {
     let (host, server) = (text(job.arguments.get("host")), job.arguments.text("nameserver"));
     let host = host_word(&host)?;
     if let Some(dig) = job.which("dig")? {
-        let server = server.map(|server| host_word(&server).map(|it| format!("@{it}"))).transpose()?;
+        let server =
+            server.map(|server| host_word(&server).map(|it| format!("@{it}"))).transpose()?;
         let mut words = vec![&dig[..], "+short", "-q", host, "-t", record];
         words.extend(server.as_deref());
-        return ok(job.try_tool(&words)?.stdout.lines().filter(|it| is_address(it)).collect::<Value>());
+        return ok(job
+            .try_tool(&words)?
+            .stdout
+            .lines()
+            .filter(|it| is_address(it))
+            .collect::<Value>());
     } else if server.is_some() {
         return Err("This function requires dig, which is not currently available".into());
     }

@@ -4,7 +4,5 @@ mod functions;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module {
-    functions: functions::BODIES,
-    ..Module::named("dnsutil")
-};
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, ..Module::named("dnsutil") };

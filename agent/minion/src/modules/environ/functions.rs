@@ -64,7 +64,8 @@ fn setval(job: &JobContext) -> FunctionResult {
 
 fn setenv(job: &JobContext) -> FunctionResult {
     let given = &job.arguments;
-    let wanted = given.get("environ").as_map().ok_or_else(|| invalid("environ", "must be a map"))?;
+    let wanted =
+        given.get("environ").as_map().ok_or_else(|| invalid("environ", "must be a map"))?;
     let change = Change::new(job, wanted, given.flag("false_unsets")?, given.flag("clear_all")?)?;
     data(change::apply(job, change, given.flag("update_minion")?, given.get("permanent"))?)
 }

@@ -1,6 +1,6 @@
 //! `environ`: the minion's environment variables.
 
-mod change;
+pub(super) mod change;
 mod functions;
 #[cfg(feature = "state")]
 mod states;

@@ -1,17 +1,22 @@
 //! The functions of `event`.
 
 use skosh_data::{
-    args::Arguments, map,
+    args::Arguments,
+    map,
     output::is_truthy,
     value::{Map, Value},
 };
 
 use crate::{
     job::{FunctionResult, Invocation, Pending, arguments, environment},
-    modules::{dispatch::dispatch, registry::{FunctionBodies, FunctionBody::Later}},
+    modules::{
+        dispatch::dispatch,
+        registry::{FunctionBodies, FunctionBody::Later},
+    },
 };
 
-pub(super) const BODIES: FunctionBodies = &[("event.fire_master", Later(fire_master)), ("event.send", Later(send))];
+pub(super) const BODIES: FunctionBodies =
+    &[("event.fire_master", Later(fire_master)), ("event.send", Later(send))];
 
 fn send<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
@@ -26,9 +31,13 @@ fn send<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         }
         let runs = &invocation.shared.settings().runs;
         if is_truthy(given.get("with_pillar")) {
-            let whole = Arguments { positional: Vec::new(), named: Map(vec![("unmask".into(), true.into())]) };
+            let whole = Arguments {
+                positional: Vec::new(),
+                named: Map(vec![("unmask".into(), true.into())]),
+            };
             let all = Box::pin(dispatch(invocation.job, "pillar.items", &whole, false)).await?;
-            let all = all.value.as_map().filter(|_| all.retcode == 0).ok_or("Pillar failed to render")?;
+            let all =
+                all.value.as_map().filter(|_| all.retcode == 0).ok_or("Pillar failed to render")?;
             data.insert("pillar", chosen(all.clone(), given.get("with_pillar")));
         }
         if given.flag("with_env_opts")? {

@@ -80,9 +80,10 @@ impl<'a> Target<'a> {
             _ => None,
         };
         match obstacle.filter(|_| !self.force) {
-            Some(what) => {
-                Err(format!("The key '{}' exists {what} is a dict or a list. {USE_FORCE}", self.path))
-            }
+            Some(what) => Err(format!(
+                "The key '{}' exists {what} is a dict or a list. {USE_FORCE}",
+                self.path
+            )),
             None => self.grain_with(editor, value),
         }
     }

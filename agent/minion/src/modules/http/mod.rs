@@ -2,7 +2,7 @@
 
 mod functions;
 mod plain;
-mod request;
+pub(super) mod request;
 #[cfg(feature = "state")]
 mod states;
 mod url;

@@ -105,7 +105,8 @@ fn malformed() -> io::Error {
 
 fn read_head(reader: &mut dyn BufRead, room: &mut usize) -> io::Result<Reply> {
     let line = read_line(reader, room)?;
-    let (_, rest) = line.split_once(' ').filter(|_| line.starts_with("HTTP/1.")).ok_or_else(malformed)?;
+    let (_, rest) =
+        line.split_once(' ').filter(|_| line.starts_with("HTTP/1.")).ok_or_else(malformed)?;
     let (status, reason) = rest.split_once(' ').unwrap_or((rest, ""));
     let status = status.parse().map_err(|_| malformed())?;
     let mut reply = Reply { status, reason: reason.into(), ..Reply::default() };
@@ -172,7 +173,8 @@ mod tests {
         assert_eq!(body("content-length: 2\r\n\r\nabc"), Ok(2));
         assert_eq!(body("Transfer-Encoding: chunked\n\n2;x\r\nab\r\n1\r\nc\r\n0\r\n\r\n"), Ok(3));
         assert_eq!(body("\r\nabcd"), Ok(4));
-        for cut in ["Content-Length: 5\r\n\r\nabc", "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"] {
+        for cut in ["Content-Length: 5\r\n\r\nabc", "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"]
+        {
             assert!(body(cut).unwrap_err().contains("closed"));
         }
         assert!(body("Content-Length: x\r\n\r\n").unwrap_err().contains("not HTTP"));

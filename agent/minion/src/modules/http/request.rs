@@ -98,7 +98,8 @@ impl Request {
         let mut url = Url::parse(url)?;
         let parameters = url::form(fields(given, "params")?);
         if !parameters.is_empty() {
-            url.target += &format!("{}{parameters}", if url.target.contains('?') { '&' } else { '?' });
+            url.target +=
+                &format!("{}{parameters}", if url.target.contains('?') { '&' } else { '?' });
         }
         let method = given.text("method").filter(|method| is_token(method));
         let method = method.ok_or_else(|| invalid("method", "must be one word, such as POST"))?;
@@ -139,16 +140,20 @@ impl Request {
                        every https query. Use http, or the minion's address on the network";
             return Err(Failure::from(why).unsupported());
         }
-        let id = format!("{}-{}", skosh_host::clock::wall().0, COUNT.fetch_add(1, Ordering::Relaxed));
+        let id =
+            format!("{}-{}", skosh_host::clock::wall().0, COUNT.fetch_add(1, Ordering::Relaxed));
         let query = Query { id, url: self.url.origin() + &self.url.target, ..self.query.clone() };
         Ok(match job.ask_master(QUERY, query.into_value()) {
-            Ok(reply) => Reply::from_value(&reply).ok_or("the master's reply cannot be read".into()),
+            Ok(reply) => {
+                Reply::from_value(&reply).ok_or("the master's reply cannot be read".into())
+            }
             Err(failure) => Err(failure.to_string()),
         })
     }
 
     fn redirect(&mut self, status: u32, location: &str) -> Result<(), Failure> {
-        let (next, Query { method, headers, body, .. }) = (self.url.follow(location)?, &mut self.query);
+        let (next, Query { method, headers, body, .. }) =
+            (self.url.follow(location)?, &mut self.query);
         if next.origin() != self.url.origin() {
             ["Authorization", "Cookie", "Host"].iter().for_each(|name| remove(headers, name));
         }

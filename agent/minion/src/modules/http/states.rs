@@ -74,7 +74,11 @@ fn conclude(state: &State<'_>, passed: bool, comment: String) -> Verdict {
 }
 
 /// Sends the query once, and says whether the reply is as it should be.
-fn attempt(state: &State<'_>, function: &str, mut options: Map) -> Result<(bool, String), StateError> {
+fn attempt(
+    state: &State<'_>,
+    function: &str,
+    mut options: Map,
+) -> Result<(bool, String), StateError> {
     if !state.has("match") && !state.has("status") {
         return Err(" Either match text (match) or a status code (status) is required.".into());
     }
@@ -108,12 +112,16 @@ fn judge(state: &State<'_>, reply: &Value) -> Result<(bool, String), Error> {
         findings.push(match &kind("status_type")[..] {
             "string" => (status == wanted, format!("Status {wanted} was")),
             "pcre" => (fits(&wanted, &status)?, format!("Status pattern \"{wanted}\" was")),
-            "list" if state.texts("status").contains(&status) => (true, format!("Status {status} was")),
+            "list" if state.texts("status").contains(&status) => {
+                (true, format!("Status {status} was"))
+            }
             "list" => (false, format!("Statuses {} were", python_str(state.get("status")))),
             _ => return Err("The argument 'status_type' must be string, pcre or list".into()),
         });
     }
-    let sentence = |(found, what): &(bool, String)| format!("{what} {}found.", if *found { "" } else { "not " });
+    let sentence = |(found, what): &(bool, String)| {
+        format!("{what} {}found.", if *found { "" } else { "not " })
+    };
     let comment = findings.iter().map(sentence).collect::<Vec<_>>().join(" ");
     Ok((findings.iter().all(|(found, _)| *found), comment))
 }

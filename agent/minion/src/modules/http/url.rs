@@ -25,9 +25,8 @@ pub(super) struct Url {
 
 impl Url {
     pub(super) fn parse(url: &str) -> Result<Self, Failure> {
-        Self::split(url).ok_or_else(|| {
-            format!("{} is not an http or https URL", quoted(&redacted(url))).into()
-        })
+        Self::split(url)
+            .ok_or_else(|| format!("{} is not an http or https URL", quoted(&redacted(url))).into())
     }
 
     fn split(url: &str) -> Option<Self> {
@@ -76,10 +75,20 @@ impl Url {
             [b'/', b'/', ..] => if self.is_secure { "https:" } else { "http:" }.into(),
             [b'/', ..] => origin,
             [b'?', ..] => origin + path,
-            _ => origin + path.trim_end_matches(|letter| letter != '/'),
+            _ => return Self::parse(&(origin + &beside(path, location))),
         };
         Self::parse(&(base + location))
     }
+}
+
+/// The path that a relative one leads to from the folder of `path`.
+fn beside(path: &str, mut relative: &str) -> String {
+    let parent = |path| str::rsplit_once(path, '/').map_or("", |(parent, _)| parent);
+    let mut folder = parent(path);
+    while let Some((step @ ("." | ".."), rest)) = relative.split_once('/') {
+        (folder, relative) = (if step == ".." { parent(folder) } else { folder }, rest);
+    }
+    format!("{folder}/{relative}")
 }
 
 fn escape(text: &str, is_kept: fn(u8) -> bool) -> String {
@@ -114,6 +123,7 @@ mod tests {
         assert_eq!((&url.host[..], url.port, &url.target[..]), ("::1", 81, "/a/b%20c?d=/e"));
         for (location, whole) in [
             ("x", "http://[::1]:81/a/x"),
+            ("./../../x", "http://[::1]:81/x"),
             ("?y", "http://[::1]:81/a/b%20c?y"),
             ("/z?to=http://b", "http://[::1]:81/z?to=http://b"),
             ("//till", "http://till/"),

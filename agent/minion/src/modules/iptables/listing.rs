@@ -31,7 +31,11 @@ pub(super) fn rules<'a>(table: &'a str, chain: &str) -> Vec<&'a str> {
 /// The lines that count when two listings are compared: no comments, and no counters.
 pub(super) fn substance(listing: &str) -> Vec<&str> {
     let lines = listing.lines().filter(|line| line.starts_with(['*', ':', '-']));
-    lines.map(|line| line.rsplit_once(" [").filter(|_| line.starts_with(':')).map_or(line, |it| it.0)).collect()
+    lines
+        .map(|line| {
+            line.rsplit_once(" [").filter(|_| line.starts_with(':')).map_or(line, |it| it.0)
+        })
+        .collect()
 }
 
 pub(super) fn parse(listing: &str) -> Map {
@@ -40,7 +44,8 @@ pub(super) fn parse(listing: &str) -> Map {
         let mut chains = Map::new();
         for line in table.lines().filter_map(|line| line.strip_prefix(':')) {
             let mut words = line.split([' ', '[', ':', ']']).filter(|word| !word.is_empty());
-            let [chain, policy, packets, bytes] = [(); 4].map(|()| words.next().unwrap_or_default());
+            let [chain, policy, packets, bytes] =
+                [(); 4].map(|()| words.next().unwrap_or_default());
             let rules: Vec<_> = rules(table, chain).into_iter().map(parse_rule).collect();
             let mut by_comment = Map::new();
             for rule in &rules {
@@ -48,10 +53,13 @@ pub(super) fn parse(listing: &str) -> Map {
                     by_comment.insert(comment.clone(), rule.clone());
                 }
             }
-            chains.insert(chain, map! {
-                "policy" => policy, "packet count" => packets, "byte count" => bytes,
-                "rules" => rules, "rules_comment" => by_comment,
-            });
+            chains.insert(
+                chain,
+                map! {
+                    "policy" => policy, "packet count" => packets, "byte count" => bytes,
+                    "rules" => rules, "rules_comment" => by_comment,
+                },
+            );
         }
         tables.insert(table.lines().next().unwrap_or_default(), chains);
     }

@@ -107,7 +107,9 @@ impl Rule {
         self.take("dport", "--dport")?;
         self.take("sport", "--sport")?;
         for key in ["dports", "sports"] {
-            let Some(ports) = self.take_with(key, "multiport").as_ref().map(texts) else { continue };
+            let Some(ports) = self.take_with(key, "multiport").as_ref().map(texts) else {
+                continue;
+            };
             if !self.parts.iter().any(|part| negation(part).1.starts_with("-p ")) {
                 return Err(invalid(key, "needs a protocol"));
             }
@@ -191,7 +193,9 @@ mod tests {
     fn a_value_never_becomes_an_option_or_a_line() {
         let words = skosh_os::words::split(&rule(r#"comment: 'a" -j DROP \'"#).unwrap()).unwrap();
         assert_eq!(words, ["-m", "comment", "--comment", r#"a" -j DROP \"#]);
-        for wrong in ["source: 'a -j DROP'", "'a b': c", r#"comment: "a\nb""#, "dports: 1", "s: \"'\""] {
+        for wrong in
+            ["source: 'a -j DROP'", "'a b': c", r#"comment: "a\nb""#, "dports: 1", "s: \"'\""]
+        {
             assert!(rule(wrong).is_err(), "{wrong}");
         }
     }

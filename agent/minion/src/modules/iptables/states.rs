@@ -65,9 +65,13 @@ fn chain_present(state: &mut State<'_>) -> Verdict {
     let (tool, name) = (tool(state)?, word("name", &state.name.into())?);
     let Tool { table, family, .. } = &tool;
     if tool.policy(&name)?.is_some() {
-        return Ok(Done(format!("iptables {name} chain is already exist in {table} table for {family}")));
+        return Ok(Done(format!(
+            "iptables {name} chain is already exist in {table} table for {family}"
+        )));
     } else if state.test {
-        return Ok(Would(format!("iptables {name} chain in {table} table needs to be set for {family}")));
+        return Ok(Would(format!(
+            "iptables {name} chain in {table} table needs to be set for {family}"
+        )));
     }
     change(&tool, &["-N", &name], "", &format!("Failed to create {name} chain in {table} table"))?;
     changed(state, format!("iptables {name} chain in {table} table create success for {family}"))
@@ -77,10 +81,14 @@ fn chain_absent(state: &mut State<'_>) -> Verdict {
     let (tool, name) = (tool(state)?, word("name", &state.name.into())?);
     let Tool { table, family, .. } = &tool;
     let Some(policy) = tool.policy(&name)? else {
-        return Ok(Done(format!("iptables {name} chain is already absent in {table} table for {family}")));
+        return Ok(Done(format!(
+            "iptables {name} chain is already absent in {table} table for {family}"
+        )));
     };
     if state.test {
-        return Ok(Would(format!("iptables {name} chain in {table} table needs to be removed {family}")));
+        return Ok(Would(format!(
+            "iptables {name} chain in {table} table needs to be removed {family}"
+        )));
     }
     // A chain that cannot be removed must not be emptied first.
     let failed = format!("Failed to delete {name} chain in {table} table");
@@ -108,10 +116,12 @@ fn flush(state: &mut State<'_>) -> Verdict {
 }
 
 fn set_policy(state: &mut State<'_>) -> Verdict {
-    let (chain, policy) = (word("chain", state.get("chain"))?, word("policy", state.get("policy"))?);
+    let (chain, policy) =
+        (word("chain", state.get("chain"))?, word("policy", state.get("policy"))?);
     let tool = tool(state)?;
     let (Tool { table, family, .. }, file) = (&tool, save_file(&tool, state.get("save"))?);
-    let subject = format!("iptables default policy for chain {chain} on table {table} for {family}");
+    let subject =
+        format!("iptables default policy for chain {chain} on table {table} for {family}");
     if tool.policy(&chain)?.as_ref() == Some(&policy) {
         return Ok(Done(format!("{subject} already set to {policy}")));
     } else if state.test {
@@ -137,7 +147,8 @@ impl<'a> Rule<'a> {
     fn new(state: &State<'a>, verb: Verb, arguments: Map) -> Result<Self, Failure> {
         let get = |name| arguments.get(name).unwrap_or(&Value::Nil);
         let tool = Tool::new(state.job, get("table"), get("family"))?;
-        let has_position = verb == Verb::Insert || verb == Verb::Delete && *get("position") != Value::Nil;
+        let has_position =
+            verb == Verb::Insert || verb == Verb::Delete && *get("position") != Value::Nil;
         Ok(Self {
             verb,
             name: arguments.get("name").map_or(state.name.into(), text),
@@ -206,7 +217,8 @@ impl<'a> Rule<'a> {
             None => (String::new(), &self.text[..]),
         };
         let verb = if is_removal { "delete" } else { "set" };
-        let failed = format!("Failed to {verb} iptables rule for {name}.\nAttempted rule was {line}");
+        let failed =
+            format!("Failed to {verb} iptables rule for {name}.\nAttempted rule was {line}");
         change(tool, &[self.option(), chain, &position], text, &failed)?;
         Ok(match (&self.file, is_removal) {
             (Some(file), true) => format!("Deleted and saved {}", self.save(file)?),
@@ -236,7 +248,10 @@ fn keep_rules(state: &mut State<'_>, verb: Verb) -> Verdict {
         });
         if !is_in_order && !state.test {
             names.push(Value::from(rule.name));
-            state.change("locale", if has_list { names.clone().into() } else { Value::from(state.name) });
+            state.change(
+                "locale",
+                if has_list { names.clone().into() } else { Value::from(state.name) },
+            );
         }
     }
     Ok(if would_change { Would } else { Done }(comments.join("\n")))

@@ -8,9 +8,9 @@ use skosh_data::{
 };
 use skosh_os::{Interface, facts, machine};
 
+use super::{addresses, probes};
 #[cfg(unix)]
 use super::{hostname, tables};
-use super::{addresses, probes};
 use crate::{
     job::{Failure, FunctionResult, JobContext, arguments::text, ok},
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
@@ -33,7 +33,10 @@ pub(super) const BODIES: FunctionBodies = &[
     ("network.hwaddr", Blocking(hw_addr)),
     ("network.in_subnet", Blocking(addresses::in_subnet)),
     ("network.interface", Blocking(|job| about(job, |it| it.get("inet")))),
-    ("network.interface_ip", Blocking(|job| about(job, |it| it.get("inet")?.as_list()?.first()?.get("address")))),
+    (
+        "network.interface_ip",
+        Blocking(|job| about(job, |it| it.get("inet")?.as_list()?.first()?.get("address"))),
+    ),
     ("network.interfaces", Blocking(|_| ok(interfaces()?))),
     ("network.ip_addrs", Blocking(|job| addresses::list(job, true))),
     ("network.ip_addrs6", Blocking(|job| addresses::list(job, false))),

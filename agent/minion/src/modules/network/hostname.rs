@@ -25,7 +25,8 @@ fn is_valid(name: &str) -> bool {
 
 pub(super) fn change(job: &JobContext) -> FunctionResult {
     let new = job.arguments.text("hostname").filter(|name| is_valid(name));
-    let new = new.ok_or_else(|| invalid("hostname", "must be up to 64 letters, digits, '-' and '.'"))?;
+    let new =
+        new.ok_or_else(|| invalid("hostname", "must be up to 64 letters, digits, '-' and '.'"))?;
     let mut old = skosh_os::host_name();
     if Path::new("/run/systemd/system").is_dir() && job.which("hostnamectl")?.is_some() {
         job.tool(&["hostnamectl", "set-hostname", &new])?;
@@ -42,7 +43,9 @@ pub(super) fn change(job: &JobContext) -> FunctionResult {
         words[index] = &new;
         Some(words.join("\t"))
     })?;
-    edit("/etc/sysconfig/network", &|it| it.starts_with("HOSTNAME=").then(|| format!("HOSTNAME={new}")))?;
+    edit("/etc/sysconfig/network", &|it| {
+        it.starts_with("HOSTNAME=").then(|| format!("HOSTNAME={new}"))
+    })?;
     ok(true)
 }
 
@@ -50,7 +53,9 @@ pub(super) fn change(job: &JobContext) -> FunctionResult {
 fn edit(path: &str, replacement: &dyn Fn(&str) -> Option<String>) -> Result<()> {
     let path = Path::new(path);
     // On SUSE one of the paths is a folder.
-    let Some(text) = path.is_file().then(|| Text::read(path, None)).transpose()? else { return Ok(()) };
+    let Some(text) = path.is_file().then(|| Text::read(path, None)).transpose()? else {
+        return Ok(());
+    };
     let lines = text.body.split('\n').map(|line| replacement(line).unwrap_or_else(|| line.into()));
     let body = lines.collect::<Vec<_>>().join("\n");
     if body == text.body { Ok(()) } else { text.write(path, &body) }

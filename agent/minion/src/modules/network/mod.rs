@@ -10,7 +10,5 @@ mod tables;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module {
-    functions: functions::BODIES,
-    ..Module::named("network")
-};
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, ..Module::named("network") };

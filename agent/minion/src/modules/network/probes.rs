@@ -93,7 +93,8 @@ fn port(job: &JobContext, name: &str) -> Result<u16, Failure> {
 }
 
 fn udp_socket(peer: SocketAddr) -> io::Result<UdpSocket> {
-    let any = if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any =
+        if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     UdpSocket::bind(SocketAddr::new(any, 0))
 }
 
@@ -108,7 +109,8 @@ fn probe_udp(peer: SocketAddr, timeout: Duration) -> io::Result<()> {
 
 pub(super) fn connect(job: &JobContext) -> FunctionResult {
     let given = &job.arguments;
-    let report = |result: bool, comment: String| ok(map! { "result" => result, "comment" => comment });
+    let report =
+        |result: bool, comment: String| ok(map! { "result" => result, "comment" => comment });
     if let Some(name) = ["host", "port"].into_iter().find(|name| !is_truthy(given.get(name))) {
         return report(false, format!("Required argument, {name}, is missing."));
     }
@@ -149,7 +151,9 @@ mod tests {
     #[test]
     fn the_hops_of_both_systems_are_read() {
         let gate = map! { "count" => 1, "hostname" => "gate", "ip" => "10.0.0.1", "ms1" => 1.0, "ms2" => 2.5 };
-        for line in [" 1  gate (10.0.0.1)  1.0 ms *  2.5 ms", " 1  <1 ms  *  2.5 ms  gate [10.0.0.1]"] {
+        for line in
+            [" 1  gate (10.0.0.1)  1.0 ms *  2.5 ms", " 1  <1 ms  *  2.5 ms  gate [10.0.0.1]"]
+        {
             assert_eq!(Value::from(hop(line)), gate);
         }
         assert_eq!(Value::from(hop(" 2  * * *")), map! { "count" => 2, "hostname" => "*" });

@@ -41,7 +41,8 @@ fn hex_number(digits: &str) -> Option<u32> {
 
 /// Reads an address that is written as words of 32 bits, each in the machine's byte order.
 fn address(digits: &str) -> Option<IpAddr> {
-    let word = |index: usize| Some(hex_number(digits.get(index * 8..index * 8 + 8)?)?.to_ne_bytes());
+    let word =
+        |index: usize| Some(hex_number(digits.get(index * 8..index * 8 + 8)?)?.to_ne_bytes());
     if digits.len() == 8 {
         return Some(word(0)?.into());
     }
@@ -55,8 +56,15 @@ fn endpoint(text: &str) -> Option<(IpAddr, u32)> {
 
 /// The letters that `netstat` has for the flags of a route.
 fn flags(digits: &str) -> Option<String> {
-    const LETTERS: [(u32, char); 7] =
-        [(1, 'U'), (0x200, '!'), (2, 'G'), (4, 'H'), (0x10, 'D'), (0x4_0000, 'A'), (0x20_0000, 'n')];
+    const LETTERS: [(u32, char); 7] = [
+        (1, 'U'),
+        (0x200, '!'),
+        (2, 'G'),
+        (4, 'H'),
+        (0x10, 'D'),
+        (0x4_0000, 'A'),
+        (0x20_0000, 'n'),
+    ];
     let bits = hex_number(digits)?;
     Some(LETTERS.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| letter).collect())
 }
@@ -66,7 +74,9 @@ pub(super) fn routes(job: &JobContext, only_default: bool) -> FunctionResult {
     if let Some(family) = wanted.as_ref().filter(|it| !matches!(&it[..], "inet" | "inet6")) {
         return Err(format!("Invalid address family {family}").into());
     }
-    let mut add = |family: &str, [destination, gateway, netmask, flags]: [String; 4], device: &str| {
+    let mut add = |family: &str,
+                   [destination, gateway, netmask, flags]: [String; 4],
+                   device: &str| {
         let is_default = netmask == "0.0.0.0" || destination == "::/0";
         if wanted.as_ref().is_none_or(|wanted| wanted == family) && (is_default || !only_default) {
             all.push(map! {
@@ -85,7 +95,11 @@ pub(super) fn routes(job: &JobContext, only_default: bool) -> FunctionResult {
         let [destination, prefix, _, _, gateway, _, _, _, bits, device] = row else { return None };
         let read = |digits| u128::from_str_radix(digits, 16).ok().map(Ipv6Addr::from_bits);
         let destination = format!("{}/{}", read(destination)?, hex_number(prefix)?);
-        add("inet6", [destination, read(gateway)?.to_string(), String::new(), flags(bits)?], device);
+        add(
+            "inet6",
+            [destination, read(gateway)?.to_string(), String::new(), flags(bits)?],
+            device,
+        );
         Some(())
     })?;
     ok(all)
@@ -108,7 +122,8 @@ pub(super) fn arp(_: &JobContext) -> FunctionResult {
     let mut all = Map::new();
     each_row("arp", &mut |row| {
         let [address, _, bits, hardware, ..] = row else { return None };
-        (hex_number(bits.strip_prefix("0x")?)? & COMPLETE != 0).then(|| all.insert(*hardware, *address))
+        (hex_number(bits.strip_prefix("0x")?)? & COMPLETE != 0)
+            .then(|| all.insert(*hardware, *address))
     })?;
     ok(all)
 }
@@ -134,9 +149,12 @@ pub(super) fn active_tcp(_: &JobContext) -> FunctionResult {
 fn socket_owners() -> Result<Vec<(u64, String)>, Failure> {
     let mut owners = Vec::<(u64, String)>::new();
     for process in skosh_os::processes::list()? {
-        for entry in fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten() {
+        for entry in
+            fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten()
+        {
             let target = fs::read_link(entry.path()).unwrap_or_default();
-            let inode = target.to_str().and_then(|it| it.strip_prefix("socket:[")?.strip_suffix(']'));
+            let inode =
+                target.to_str().and_then(|it| it.strip_prefix("socket:[")?.strip_suffix(']'));
             if let Some(inode) = inode.and_then(|inode| inode.parse().ok())
                 && let Err(index) = owners.binary_search_by_key(&inode, |it| it.0)
             {
@@ -155,7 +173,9 @@ pub(super) fn netstat(_: &JobContext) -> FunctionResult {
     };
     for table in ["tcp", "tcp6", "udp", "udp6"] {
         each_row(table, &mut |row| {
-            let [_, local, remote, state, queues, _, _, user, _, inode, ..] = row else { return None };
+            let [_, local, remote, state, queues, _, _, user, _, inode, ..] = row else {
+                return None;
+            };
             let (sent, received) = queues.split_once(':')?;
             let owner = owners.binary_search_by_key(&inode.parse().ok()?, |it| it.0);
             let mut socket = map! {
@@ -165,7 +185,10 @@ pub(super) fn netstat(_: &JobContext) -> FunctionResult {
                 "program" => owner.map_or("-", |index| &owners[index].1),
             };
             if let (Value::Map(socket), true) = (&mut socket, table.starts_with("tcp")) {
-                socket.insert("state", STATES.split(' ').nth(hex_number(state)?.checked_sub(1)? as usize));
+                socket.insert(
+                    "state",
+                    STATES.split(' ').nth(hex_number(state)?.checked_sub(1)? as usize),
+                );
             }
             all.push(socket);
             Some(())

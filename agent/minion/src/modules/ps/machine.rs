@@ -5,20 +5,25 @@ use std::time::Duration;
 use skosh_data::value::{Map, Value};
 use skosh_os::{Mount, Space, facts, usage};
 
+use crate::job::{Failure, FunctionResult, JobContext, ok};
 #[cfg(unix)]
 use crate::system::counters::{self, Row};
-use crate::job::{Failure, FunctionResult, JobContext, ok};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A share in hundredths, to one decimal place.
 pub(super) fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { ((part / whole).clamp(0.0, 1.0) * 1000.0 + 0.5) as u32 as f64 / 10.0 } else { 0.0 }
+    if whole > 0.0 {
+        ((part / whole).clamp(0.0, 1.0) * 1000.0 + 0.5) as u32 as f64 / 10.0
+    } else {
+        0.0
+    }
 }
 
 /// Adds how much of the `total` is in use, which is all but the figure `unused`.
 pub(super) fn with_use(mut figures: Map, unused: &str) -> Map {
-    let [total, unused] = ["total", unused].map(|key| figures.get(key).and_then(Value::as_int).unwrap_or(0));
+    let [total, unused] =
+        ["total", unused].map(|key| figures.get(key).and_then(Value::as_int).unwrap_or(0));
     figures.insert("used", total - unused);
     figures.insert("percent", percent((total - unused) as f64, total as f64));
     figures
@@ -157,6 +162,7 @@ pub(super) fn disk_io_counters(job: &JobContext) -> FunctionResult {
         ("busy_time", 11, 1),
     ];
     // A partition's counts are a part of its disk's.
-    let is_disk = |name: &str| std::path::Path::new("/sys/block").join(name.replace('/', "!")).exists();
+    let is_disk =
+        |name: &str| std::path::Path::new("/sys/block").join(name.replace('/', "!")).exists();
     counted(counters::disks()?, job.arguments.text("device"), is_disk, COLUMNS)
 }

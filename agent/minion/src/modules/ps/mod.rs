@@ -6,7 +6,4 @@ pub(super) mod processes;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module {
-    functions: functions::BODIES,
-    ..Module::named("ps")
-};
+pub(super) const MODULE: Module = Module { functions: functions::BODIES, ..Module::named("ps") };

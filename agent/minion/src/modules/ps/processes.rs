@@ -25,7 +25,10 @@ fn number(job: &JobContext, name: &str) -> Result<u32, Failure> {
 }
 
 /// The numbers of the lines in which Python's `re.search` finds the pattern.
-pub(in crate::modules) fn matching(pattern: &str, lines: Vec<(u32, String)>) -> Result<Vec<u32>, Failure> {
+pub(in crate::modules) fn matching(
+    pattern: &str,
+    lines: Vec<(u32, String)>,
+) -> Result<Vec<u32>, Failure> {
     let failed = |error: regex::Error| Failure::Execution(error.to_string());
     let (pattern, mut found) = (Regex::new(pattern, Flags::default()).map_err(failed)?, Vec::new());
     for (key, line) in lines {
@@ -36,10 +39,13 @@ pub(in crate::modules) fn matching(pattern: &str, lines: Vec<(u32, String)>) -> 
 
 fn find(job: &JobContext, is_regex: bool) -> Result<Vec<u32>, Failure> {
     let (given, mut lines) = (&job.arguments, Vec::new());
-    let (pattern, user, is_full) = (text(given.get("pattern")), given.text("user"), given.flag("full")?);
+    let (pattern, user, is_full) =
+        (text(given.get("pattern")), given.text("user"), given.flag("full")?);
     for Process { pid, name, .. } in processes::list()? {
         let line = if is_full { processes::command_line(pid).join(" ") } else { name };
-        if (is_regex || line.contains(&pattern)) && (user.is_none() || user == processes::owner(pid)) {
+        if (is_regex || line.contains(&pattern))
+            && (user.is_none() || user == processes::owner(pid))
+        {
             lines.push((pid, line));
         }
     }
@@ -102,14 +108,16 @@ fn attribute(process: &Process, name: &str) -> Result<Value, Failure> {
             percent(resident as f64, total as f64).into()
         }
         _ => {
-            let why = format!("The attribute {} is not supported. These are: {ATTRIBUTES}", quoted(name));
+            let why =
+                format!("The attribute {} is not supported. These are: {ATTRIBUTES}", quoted(name));
             return Err(Failure::from(why).unsupported());
         }
     })
 }
 
 pub(super) fn proc_info(job: &JobContext) -> FunctionResult {
-    let (pid, mut names, mut about) = (number(job, "pid")?, job.arguments.list("attrs"), Map::new());
+    let (pid, mut names, mut about) =
+        (number(job, "pid")?, job.arguments.list("attrs"), Map::new());
     let process = processes::list()?.into_iter().find(|process| process.pid == pid);
     let process = process.ok_or_else(|| format!("process PID not found (pid={pid})"))?;
     if names.is_empty() {

@@ -117,7 +117,8 @@ pub(super) fn modify(job: &JobContext) -> FunctionResult {
     if is_equal(&old, &new) {
         return report(true, format!("Job {name} in correct state"), map! {});
     }
-    if let Some(why) = obstacle(&editor, &name).or_else(|| insert(&mut editor, &name, new.clone())) {
+    if let Some(why) = obstacle(&editor, &name).or_else(|| insert(&mut editor, &name, new.clone()))
+    {
         return refusal(why);
     }
     let changes = map! { &name[..] => map! { "old" => old, "new" => new } };

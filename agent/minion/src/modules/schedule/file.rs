@@ -33,14 +33,17 @@ pub(super) fn policy(job: &JobContext) -> Result<PillarPolicy, Failure> {
         // `skosh-minion call` has no running agent, so it reads the stored policy.
         _ => {
             let stored = Stored::read(&job.settings.state_dir);
-            Ok(stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.policy)
+            Ok(stored
+                .map_err(|error| format!("The stored schedule cannot be read: {error}"))?
+                .policy)
         }
     }
 }
 
 /// The entries of the settings, with the changes that jobs have made since this one began.
 pub(super) fn in_effect(job: &JobContext) -> Result<Map, Failure> {
-    let own = job.on_agent_thread(|it, _| it.shared.settings().schedule.clone().into(), Value::Nil)?;
+    let own =
+        job.on_agent_thread(|it, _| it.shared.settings().schedule.clone().into(), Value::Nil)?;
     Ok(own.as_map().cloned().unwrap_or_default())
 }
 

@@ -1,15 +1,25 @@
 //! The functions of `schedule`.
 
-use skosh_api::{schedule, schedule::{ENABLED, Entry}};
+use skosh_api::{
+    schedule,
+    schedule::{ENABLED, Entry},
+};
 use skosh_data::{
     map, output,
     output::{Format, Style, python_str},
     value::{Map, Value},
 };
 
-use super::{edit, file::{self, Editor, policy}};
+use super::{
+    edit,
+    file::{self, Editor, policy},
+};
 use crate::{
-    job::{FunctionResult, Invocation, JobContext, Return, arguments::{invalid, text}, ok},
+    job::{
+        FunctionResult, Invocation, JobContext, Return,
+        arguments::{invalid, text},
+        ok,
+    },
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
 };
 

@@ -1,7 +1,7 @@
 //! `schedule`: the jobs that a minion runs by itself.
 
 mod edit;
-mod file;
+pub(super) mod file;
 mod functions;
 #[cfg(feature = "state")]
 mod states;

@@ -29,7 +29,8 @@ fn change(state: &mut State<'_>, function: &str, mut arguments: Map, done: Strin
     if report.retcode != 0 {
         return Err(comment.into());
     }
-    state.changes = report.value.get("changes").and_then(Value::as_map).cloned().unwrap_or_default();
+    state.changes =
+        report.value.get("changes").and_then(Value::as_map).cloned().unwrap_or_default();
     if state.test || state.changes.is_empty() {
         return Ok(Done(comment));
     }
@@ -45,7 +46,8 @@ fn present(state: &mut State<'_>) -> Verdict {
         let done = format!("Modifying job {name} in schedule");
         return change(state, "schedule.modify", options, done);
     }
-    let done = change(state, "schedule.add", options, format!("Adding new job {name} to schedule"))?;
+    let done =
+        change(state, "schedule.add", options, format!("Adding new job {name} to schedule"))?;
     state.change(name, "added");
     Ok(done)
 }

@@ -8,6 +8,10 @@ mod contents;
 mod edits;
 mod folders;
 mod functions;
+#[cfg(target_os = "linux")]
+mod machine;
+mod own_settings;
+mod queries;
 mod requisites;
 mod runs;
 #[path = "../../../samples/states/runs.rs"]

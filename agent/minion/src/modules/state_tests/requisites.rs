@@ -89,8 +89,8 @@ fn a_function_in_a_condition_sees_the_pillar_of_the_run() {
 
 #[test]
 fn check_cmd_does_not_hide_a_refusal() {
-    let state = "module.run: [cmd.run: [x, {use_vt: true}], check_cmd: 'true']";
-    Pair::new("").fails(state, "use_vt");
+    let state = "module.run: [cmd.run: [x, {windows_codepage: true}], check_cmd: 'true']";
+    Pair::new("").fails(state, "windows_codepage");
 }
 
 #[test]

@@ -40,9 +40,9 @@ fn a_refusal_keeps_mod_watch_from_running_and_a_comment_that_only_sounds_like_on
     // A call of `mod_watch` takes a number of its own.
     for (state, arguments) in [
         ("test.nop", "provider: other"),
-        ("test.nop", "onlyif: [{fun: cmd.run, args: [x], use_vt: true}]"),
-        ("module.run", "cmd.run: [x, {use_vt: true}]"),
-        ("module.run", "name: cmd.run, cmd: x, use_vt: true"),
+        ("test.nop", "onlyif: [{fun: cmd.run, args: [x], windows_codepage: true}]"),
+        ("module.run", "cmd.run: [x, {windows_codepage: true}]"),
+        ("module.run", "name: cmd.run, cmd: x, windows_codepage: true"),
         // These two are refused by the function's body, and by the system layer below it.
         ("module.run", "cmd.script: [/bin/sh, {bg: true}]"),
         ("module.run", "pkg.install: [x, {version: '<>1'}]"),

@@ -16,7 +16,8 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// The addresses of the master that the job names. There are none if its name does not resolve.
 fn addresses(job: &JobContext) -> Vec<SocketAddr> {
     let port = job.settings.masters.first().map_or(DEFAULT_PORT, MasterAddress::port);
-    let named = job.arguments.text("master").and_then(|it| MasterAddress::from_text(&it, port).ok());
+    let named =
+        job.arguments.text("master").and_then(|it| MasterAddress::from_text(&it, port).ok());
     named.and_then(|master| master.resolve().ok()).unwrap_or_default()
 }
 
@@ -28,7 +29,8 @@ fn is_connected(job: &JobContext, addresses: &[SocketAddr]) -> Result<bool, Fail
     };
     let connected = job.on_agent_thread(connected, Value::Nil)?;
     let masters = job.settings.masters.iter().zip(connected.as_list().unwrap_or_default());
-    let mut theirs = masters.filter(|it| *it.1 == true.into()).flat_map(|it| it.0.resolve()).flatten();
+    let mut theirs =
+        masters.filter(|it| *it.1 == true.into()).flat_map(|it| it.0.resolve()).flatten();
     Ok(theirs.any(|address| addresses.contains(&address)))
 }
 

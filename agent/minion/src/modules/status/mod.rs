@@ -8,7 +8,5 @@ mod running;
 
 use super::registry::Module;
 
-pub(super) const MODULE: Module = Module {
-    functions: functions::BODIES,
-    ..Module::named("status")
-};
+pub(super) const MODULE: Module =
+    Module { functions: functions::BODIES, ..Module::named("status") };

@@ -157,7 +157,10 @@ fn an_argument_of_salts_that_is_not_honoured_fails_by_name() {
         minion.error(&["cmd.run", "echo a", "template=jinja"]),
         "ERROR executing 'cmd.run': The argument 'template' is not supported by Skosh"
     );
-    assert_eq!(minion.ok(&["cmd.run", "echo a", "use_vt=False", "template=None"]), "a".into());
+    assert_eq!(
+        minion.ok(&["cmd.run", "echo a", "windows_codepage=None", "template=None"]),
+        "a".into()
+    );
 }
 
 #[test]

@@ -64,7 +64,12 @@ fn decode(bytes: &[u8], encoding: Option<Encoding>) -> String {
 
 /// At most `room` bytes of text from the part of `bytes` that `take` picks, and that part's length.
 /// Bytes that are not UTF-8 grow as they are decoded, by a factor of three at most.
-fn fit(bytes: &[u8], room: usize, encoding: Option<Encoding>, take: fn(&[u8], usize) -> &[u8]) -> (String, usize) {
+fn fit(
+    bytes: &[u8],
+    room: usize,
+    encoding: Option<Encoding>,
+    take: fn(&[u8], usize) -> &[u8],
+) -> (String, usize) {
     let mut count = bytes.len();
     loop {
         let part = take(bytes, count);

@@ -110,7 +110,8 @@ pub(crate) async fn foreground(
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
     job.set_pid(pid);
-    let [mut stdout, mut stderr] = [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding));
+    let [mut stdout, mut stderr] =
+        [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding));
 
     // The command's exit ends the job, and not the end of its output: a child may hold that open.
     let traffic = async {

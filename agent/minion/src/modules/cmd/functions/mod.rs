@@ -30,7 +30,10 @@ use crate::{
         FunctionBodies,
         FunctionBody::{Blocking, Later},
     },
-    system::{self, process::{self, CommandOutput}},
+    system::{
+        self,
+        process::{self, CommandOutput},
+    },
 };
 
 pub(super) const BODIES: FunctionBodies = &[

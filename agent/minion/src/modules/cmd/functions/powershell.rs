@@ -3,41 +3,40 @@
 use skosh_data::{json, value::Value};
 use skosh_os::{Launch, Line};
 
-use crate::{job::{Failure, Invocation, Pending, arguments, arguments::invalid}, system::process::CommandOutput};
+use crate::{
+    job::{Failure, Invocation, Pending, arguments, arguments::invalid},
+    system::process::CommandOutput,
+};
 
 /// Windows 7 comes with PowerShell 2, which has no JSON. There the result is text, as in Salt.
 const PRELUDE: &str = "if ($PSVersionTable.PSVersion.Major -lt 3) { filter ConvertTo-Json { $_ } }";
 
 fn launch(invocation: &Invocation<'_>) -> Result<Launch, Failure> {
-        let mut launch = super::launch(&invocation.arguments)?;
-        if !matches!(
-            launch.shell.get_or_insert("powershell".into()).as_str(),
-            "powershell" | "pwsh"
-        ) {
-            return Err(invalid("shell", "must be 'powershell' or 'pwsh'"));
-        }
-        if launch.is_encoded {
-            return Err(invalid("encoded_cmd", "is not supported here; use cmd.run").unsupported());
-        }
-        let depth = match invocation.arguments.get("depth") {
-            Value::Nil => 2,
-            depth => {
-                arguments::integer(depth).ok_or_else(|| invalid("depth", "must be a number"))?
-            }
-        };
-        let command = match launch.line {
-            Line::Text(text) => text,
-            Line::Words(words) => words.join(" "),
-        };
-        let body = format!("{} | ConvertTo-Json -Depth {depth}", command.trim_end());
-        launch.line = Line::Text(format!("{PRELUDE}; try {{ {body} }} catch {{ Write-Error $_ }}"));
+    let mut launch = super::launch(&invocation.arguments)?;
+    if !matches!(launch.shell.get_or_insert("powershell".into()).as_str(), "powershell" | "pwsh") {
+        return Err(invalid("shell", "must be 'powershell' or 'pwsh'"));
+    }
+    if launch.is_encoded {
+        return Err(invalid("encoded_cmd", "is not supported here; use cmd.run").unsupported());
+    }
+    let depth = match invocation.arguments.get("depth") {
+        Value::Nil => 2,
+        depth => arguments::integer(depth).ok_or_else(|| invalid("depth", "must be a number"))?,
+    };
+    let command = match launch.line {
+        Line::Text(text) => text,
+        Line::Words(words) => words.join(" "),
+    };
+    let body = format!("{} | ConvertTo-Json -Depth {depth}", command.trim_end());
+    launch.line = Line::Text(format!("{PRELUDE}; try {{ {body} }} catch {{ Write-Error $_ }}"));
     Ok(launch)
 }
 
 pub(super) fn run_all<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {
         let forces_list = invocation.arguments.flag("force_list")?;
-        let mut ran = super::execute(invocation, launch(invocation)?, CommandOutput::into_map).await?;
+        let mut ran =
+            super::execute(invocation, launch(invocation)?, CommandOutput::into_map).await?;
         if let Value::Map(fields) = &mut ran.value {
             let printed = fields.remove("stdout").as_ref().map(arguments::text);
             match printed.filter(|printed| !printed.is_empty()).map(parse) {
