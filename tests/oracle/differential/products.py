@@ -83,7 +83,9 @@ class Salt:
     def __init__(self):
         own = {"id": MINION, "file_client": "local", "fileserver_list_cache_time": 0}
         # Salt takes systemd if it is installed, whether or not it is running.
-        own |= {"disable_modules": ["systemd_service"], "enable_fqdns_grains": False}
+        # It loses `timezone` if it tries that of another system first.
+        disabled = ["systemd_service", "mac_timezone", "win_timezone"]
+        own |= {"disable_modules": disabled, "enable_fqdns_grains": False}
         dropped = os.environ["SKOSH_TEST_DROPPED"]
         own |= {"module_dirs": [f"{dropped}/modules"], "states_dirs": [f"{dropped}/states"]}
         self.opts = dict(salt.config.apply_minion_config(own | ROOTS, minion_id=MINION).items())

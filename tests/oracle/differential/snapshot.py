@@ -15,6 +15,7 @@ IGNORED = re.compile(
       | /var/log | /var/cache | /var/backups | /tmp | /var/tmp | /root/\.cache
       | /var/lib/apt/(lists|periodic) | /var/lib/dpkg/(\w+-old|lock.*|updates|triggers/Lock)
       | /etc/(passwd|group|g?shadow|sub[ug]id)- | /etc/\.pwd\.lock
+      | /etc/(locale\.gen|default/locale)\.bak
     )(/|$)""",
     re.VERBOSE,
 )

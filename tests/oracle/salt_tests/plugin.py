@@ -100,7 +100,7 @@ class Plugin:
         minion = salt_factories.salt_minion_daemon("", overrides={"file_roots": roots})
         modules = functional.Loaders(minion.config).modules
 
-        def run_function(_self, function, arg=(), **named):
+        def run_function(_self, function, arg=(), timeout=None, **named):
             returned = modules[function](*arg, **named)
             return getattr(returned, "raw", returned)
 

@@ -9,9 +9,10 @@ from oracle.differential.choices import some
 COUNT = 14
 ZONES = ["Europe/Berlin", "Etc/UTC", "America/Argentina/Salta"]
 # Real locales take seconds to compile. These two note which are wanted, and list those.
+# The first also drops the blank line that Salt leaves after its own.
 LOCALE_TOOLS = r"""cd /usr/local/bin; touch /case/made
 echo "#!/bin/sh
-grep -v '^#' /etc/locale.gen | grep . > /case/made" > locale-gen
+sed -i '/^$/d' /etc/locale.gen; grep -v '^#' /etc/locale.gen > /case/made" > locale-gen
 echo "#!/bin/sh
 echo C.utf8; sed 's/ .*//; s/UTF-8/utf8/' /case/made" > locale
 chmod 755 locale locale-gen
@@ -39,10 +40,8 @@ def case(random: Random) -> Case:
     zone = random.choice(ZONES)
     before = f"""rm -f /usr/bin/timedatectl; printf '0.0 0 0.0\\n0\\nUTC\\n' > /etc/adjtime
     ln -sf /usr/share/zoneinfo/{zone} /etc/localtime; echo {zone} > /etc/timezone\n{LOCALE_TOOLS}"""
-    settings = ["", "LANG=C.UTF-8\n", 'LANG="en_GB.UTF-8"\nLC_TIME=C\n']
+    settings = ["# A note\n", "LANG=C.UTF-8\n", 'LANG="en_GB.UTF-8"\nLC_TIME=C\n']
     before += f"printf %s '{random.choice(settings)}' > /etc/default/locale"
-    # Salt's edits leave backups, which go nowhere here.
-    before += "\nfor it in locale.gen default/locale; do ln -sf /dev/null /etc/$it.bak; done"
     kind = random.choice(["zone", "zone", "present", "present", "system", "system", "calls"])
     if kind == "calls":
         return Case(returned(*CALLS), before, runs=("first",))
@@ -52,6 +51,4 @@ def case(random: Random) -> Case:
         )
     if kind == "system":
         return Case(state("locale.system", random.choice(["C.UTF-8", "en_GB.UTF-8"])), before)
-    # Salt leaves a blank line after the one that it writes.
-    tidy = state("cmd.run", "sed -i '/^$/d' /etc/locale.gen")
-    return Case(state("locale.present", random.choice([*LOCALES, "xx_XX.UTF-8"])) | tidy, before)
+    return Case(state("locale.present", random.choice([*LOCALES, "xx_XX.UTF-8"])), before)
