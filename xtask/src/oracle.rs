@@ -8,10 +8,11 @@ use crate::{
 };
 
 /// The tools that the cases and Salt's states call.
-const PACKAGES: [&str; 18] = [
+const PACKAGES: [&str; 20] = [
     "bzip2",
     "cron",
     "dpkg-dev",
+    "e2fsprogs",
     "gnupg",
     "iproute2",
     "iptables",
@@ -20,6 +21,7 @@ const PACKAGES: [&str; 18] = [
     "net-tools",
     "openssh-client",
     "openssl",
+    "patch",
     "procps",
     "systemd",
     "traceroute",

@@ -19,6 +19,10 @@ use crate::{plan::Hash, requests::Compile};
 /// The most bytes that the templates which one state takes from the minion's disk may have in all.
 pub const MAX_LOCAL_TEMPLATES: usize = 512 << 10;
 
+/// The key in [`Render::files`] for what `file.accumulated` has gathered for the state. It is a packed
+/// map from each file's name to a map from each accumulator's name to its list.
+pub const ACCUMULATORS: &str = "accumulators";
+
 const ANSWERS: &str = "answers";
 
 /// Asks the master to finish a deferred state. It names the state, and holds none of its arguments.

@@ -53,3 +53,24 @@ pub(crate) fn entry_name(name: &OsStr) -> io::Result<&OsStr> {
     let problem = format!("'{}' cannot be the name of an entry in a folder", name.display());
     Err(io::Error::new(ErrorKind::InvalidInput, problem))
 }
+
+/// What tells one file from another, whichever of its names it is reached by.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    /// Its file system, and its number there.
+    pub file: (u64, u64),
+    /// How many hard links it has.
+    pub names: u64,
+}
+
+/// One entry of a file's access list on Windows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AccessEntry {
+    /// The account, such as `S-1-5-18`.
+    pub sid: String,
+    pub denies: bool,
+    /// Windows's flags for what inherits the entry.
+    pub flags: u32,
+    /// The rights that it grants or denies.
+    pub mask: u32,
+}

@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use crate::{
-    entry::{ITSELF, Kind, Special, Status},
+    entry::{AccessEntry, ITSELF, Identity, Kind, Special, Status},
     os::folder::Folder,
 };
 

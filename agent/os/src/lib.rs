@@ -47,7 +47,9 @@ pub use self::unix::{default_shell, process::is_root};
 #[cfg(windows)]
 use self::windows as os;
 #[cfg(windows)]
-pub use self::windows::{NativeView, accounts, own_service, registry, rights, services, shortcut};
+pub use self::windows::{
+    NativeView, access, accounts, own_service, registry, rights, services, shortcut,
+};
 pub use self::{
     error::Error,
     launch::{Launch, Line, Output, Signal, Started},

@@ -92,12 +92,14 @@ class Plugin:
         from tests.support.case import ModuleCase
         from tests.support.runtests import RUNTIME_VARS
 
-        os.makedirs(RUNTIME_VARS.TMP_STATE_TREE, exist_ok=True)
+        for folder in [RUNTIME_VARS.TMP, RUNTIME_VARS.TMP_STATE_TREE]:
+            os.makedirs(folder, exist_ok=True)
         roots = {
             "base": [RUNTIME_VARS.TMP_STATE_TREE, RUNTIME_VARS.BASE_FILES],
             "prod": [RUNTIME_VARS.PROD_FILES],
         }
-        minion = salt_factories.salt_minion_daemon("", overrides={"file_roots": roots})
+        overrides = {"file_roots": roots, "hosts.file": os.path.join(RUNTIME_VARS.TMP, "hosts")}
+        minion = salt_factories.salt_minion_daemon("", overrides=overrides)
         modules = functional.Loaders(minion.config).modules
 
         def run_function(_self, function, arg=(), timeout=None, **named):

@@ -79,17 +79,14 @@ fn failhard_on_a_minion_ends_its_run() {
 #[test]
 fn a_setting_that_is_not_supported_fails_what_it_touches_and_is_reported() {
     let mut master = Master::started("");
-    let till = master.minion("till", "backup_mode: minion\npillar_raise_on_missing: False");
+    let till = master.minion("till", "providers: {file: other}\npillar_raise_on_missing: False");
     let file = till.path("file");
     master.write("srv/salt/app.sls", &format!("{}: file.managed\nother: test.nop", file.display()));
     let run = master.skosh(&["till", "state.apply", "app"]).stdout;
-    assert!(
-        run.contains("`backup_mode` is not supported") && run.contains("Succeeded: 1"),
-        "{run}"
-    );
+    assert!(run.contains("`providers` is not supported") && run.contains("Succeeded: 1"), "{run}");
     assert!(!file.exists());
     let doctor = till.verb(&["doctor"]);
-    assert!(!doctor.status.success() && doctor.stdout.contains("`backup_mode`"), "{doctor:?}");
+    assert!(!doctor.status.success() && doctor.stdout.contains("`providers`"), "{doctor:?}");
 
     for (setting, words) in [
         ("ext_pillar: [cmd_yaml: x]", &["pillar.get", "a"][..]),
@@ -106,7 +103,7 @@ fn a_setting_that_is_not_supported_fails_what_it_touches_and_is_reported() {
         assert_eq!(master.job(&["till", "cmd.run", "echo on"]), json!({"till": "on"}));
         let why = master.runner(&["manage.why"]).stdout;
         assert!(
-            why.contains("minion: backup_mode.") && why.contains(&format!("master: {name}.")),
+            why.contains("minion: providers.") && why.contains(&format!("master: {name}.")),
             "{why}"
         );
     }

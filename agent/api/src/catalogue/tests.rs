@@ -49,9 +49,10 @@ fn a_refused_argument_passes_when_it_asks_for_nothing() {
         let values = [Value::Nil, false.into(), true.into()];
         values.map(|value| managed.argument(name).unwrap().refuses(name, &value))
     };
-    assert_eq!(refuses("backup"), [false, false, true]);
+    assert_eq!(refuses("selinux"), [false, false, true]);
     assert_eq!(refuses("verify_ssl"), [false, true, false]);
-    assert_eq!(refuses("win_owner"), [false, false, cfg!(windows)]);
+    let of_link = CATALOGUE.state("file.symlink").unwrap().argument("win_owner").unwrap();
+    assert_eq!(of_link.refuses("win_owner", &true.into()), cfg!(windows));
     assert_eq!(refuses("makedirs"), [false; 3]);
 }
 

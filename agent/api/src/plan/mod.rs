@@ -54,6 +54,9 @@ pub struct LowState {
     ///
     /// - `contents_pillar` and `contents_grains` have become `contents`, and a templated
     ///   `contents` is rendered. The sources of `file.append` and `file.prepend` have become `text`.
+    /// - The `sources` of `file.blockreplace`, the `dataset` of `file.serialize` and the
+    ///   `encoded_data` of `file.decode` are the bytes to write.
+    /// - `file.accumulated` keeps its `require_in` and `watch_in`.
     /// - A `cmd.script` always has a `source`.
     /// - A `source` list has lost the `salt://` entries that do not exist, and all after the first
     ///   that does. One entry left is plain text. Look each up with [`LowState::file`]: one that is

@@ -48,7 +48,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         Honoured,
         "test saltenv environment pillarenv pillarenv_from_saltenv failhard state_queue \
          pillar_merge_lists pillar_mask_output allow_undefined master_tops_first autosign_grains \
-         grains_deep_merge pillar_source_merging_strategy",
+         grains_deep_merge pillar_source_merging_strategy backup_mode hosts.file",
     ),
     (
         Minion,
@@ -70,7 +70,6 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         "disabled_requisites snapper_states state_data grains_dirs metadata_server_grains \
          use_yamlloader_old",
     ),
-    (Minion, Fails("file.managed file.recurse"), "backup_mode"),
     (Minion, Fails("pkg.*"), "yum_provider"),
     (Minion, Fails(ITS_KEYS), "providers"),
     (

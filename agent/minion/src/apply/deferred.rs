@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use skosh_api::{
     plan::{Hash, LowState, Plan},
-    render::{Answer, MAX_LOCAL_TEMPLATES, Question, Render},
+    render::{ACCUMULATORS, Answer, MAX_LOCAL_TEMPLATES, Question, Render},
     requests::{Compiled, RENDER},
 };
 use skosh_data::value::{Map, Value};
@@ -150,9 +150,19 @@ fn is_local(source: &str) -> bool {
     !source.contains("://") || source.starts_with("file://")
 }
 
-/// The state's files on this machine that the master may need: templates, and a list of hashes.
+/// What the master may need from this machine for the state: its accumulators, its templates, a list
+/// of hashes, and the file that its data is merged into.
 fn local_files(state: &State<'_>) -> Result<Map, StateError> {
     let (mut files, mut room) = (Map::new(), MAX_LOCAL_TEMPLATES);
+    let too_long = |what: &str| {
+        format!(
+            "{what} is too long: what a state sends to be rendered may take {MAX_LOCAL_TEMPLATES} bytes"
+        )
+    };
+    if let Some(packed) = state.run.accumulators.packed(state.name) {
+        room = room.checked_sub(packed.len()).ok_or_else(|| too_long("The accumulated text"))?;
+        files.insert(ACCUMULATORS, Value::Bytes(packed));
+    }
     let mut send = |source: String| {
         let found = if is_local(&source) { Content::find(state.job, &source, "")? } else { None };
         let Some(Content::Local(path)) = found else { return Ok(false) };
@@ -160,16 +170,18 @@ fn local_files(state: &State<'_>) -> Result<Map, StateError> {
         File::open(&path)
             .and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes))
             .at(&path)?;
-        room = room.checked_sub(bytes.len()).ok_or_else(|| {
-            format!("The file {source} is too long: a state's templates and hashes on the minion may take {MAX_LOCAL_TEMPLATES} bytes")
-        })?;
+        room =
+            room.checked_sub(bytes.len()).ok_or_else(|| too_long(&format!("The file {source}")))?;
         files.insert(source, Value::Bytes(bytes));
         Ok::<_, StateError>(true)
     };
     if let Some(list) = state.text("source_hash").filter(|hash| hash.contains(['/', '\\'])) {
         send(list)?;
     }
-    let is_appended = adds_text(state.low);
+    if state.flag("merge_if_exists") {
+        send(state.name.into())?;
+    }
+    let is_appended = adds_text(state.low) || state.low.function == "blockreplace";
     let entries = each(state.get("source")).iter().chain(each(state.get("sources")));
     for entry in entries.filter(|_| state.flag("template") || is_appended) {
         let source = text(entry.as_map().and_then(|it| it.iter().next()).map_or(entry, |it| &it.0));

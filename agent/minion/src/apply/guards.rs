@@ -118,11 +118,13 @@ fn run(state: &State<'_>, command: &Value, mut options: Map) -> Result<bool, Fai
 }
 
 /// Replaces the verdict with that of `check_cmd`, unless that would hide a refusal. For
-/// `file.managed`, `check_cmd` tests the new file instead, which that state does itself.
+/// `file.managed` and `file.serialize`, `check_cmd` tests the new file instead, which they do
+/// themselves.
 pub(super) fn review(state: &State<'_>, verdict: Verdict, was_skipped: bool) -> Verdict {
     let commands = each(state.get("check_cmd"));
     let is_refused = verdict.as_ref().is_err_and(StateError::is_unsupported);
-    if commands.is_empty() || is_refused || state.low.full_name() == "file.managed" {
+    let tests_file = ["file.managed", "file.serialize"].contains(&&*state.low.full_name());
+    if commands.is_empty() || is_refused || tests_file {
         return verdict;
     }
     let mut checked = Ok(Done("check_cmd determined the state succeeded".into()));

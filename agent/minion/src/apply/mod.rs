@@ -5,6 +5,7 @@
 //! and `slots` fill in what had to wait for its turn. The body is given a [`State`], and `result`
 //! shapes what it returns.
 
+mod accumulators;
 mod call;
 mod deferred;
 mod error;

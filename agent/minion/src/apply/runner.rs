@@ -12,6 +12,7 @@ use skosh_data::{
 
 use super::{
     Lookup,
+    accumulators::Accumulators,
     call::Call,
     deferred::Reloads,
     requisites::{self, Decision},
@@ -35,6 +36,7 @@ pub(crate) struct StateRun<'a> {
     /// Salt counts every call, so a retry or a `mod_watch` leaves a gap in the results' numbers.
     calls: u32,
     pub(super) reloads: Reloads,
+    pub accumulators: Accumulators,
     /// Whether the lists of packages have been fetched since a repository last changed.
     #[cfg(feature = "pkg")]
     pub is_refreshed: std::cell::Cell<bool>,
@@ -57,6 +59,7 @@ pub(crate) fn apply(
         results: Vec::new(),
         calls: 0,
         reloads: Reloads::default(),
+        accumulators: Accumulators::default(),
         #[cfg(feature = "pkg")]
         is_refreshed: false.into(),
     };

@@ -37,8 +37,14 @@ mod file;
 mod grains;
 #[cfg(feature = "group")]
 mod group;
+#[cfg(feature = "host")]
+mod host;
+#[cfg(feature = "hosts")]
+mod hosts;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "ini")]
+mod ini;
 #[cfg(all(unix, feature = "iptables"))]
 mod iptables;
 #[cfg(all(unix, feature = "kmod"))]
@@ -124,6 +130,12 @@ const MODULES: &[registry::Module] = &[
     grains::MODULE,
     #[cfg(feature = "group")]
     group::MODULE,
+    #[cfg(feature = "host")]
+    host::MODULE,
+    #[cfg(feature = "hosts")]
+    hosts::MODULE,
+    #[cfg(feature = "ini")]
+    ini::MODULE,
     #[cfg(feature = "http")]
     http::MODULE,
     #[cfg(all(unix, feature = "iptables"))]

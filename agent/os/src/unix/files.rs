@@ -6,7 +6,7 @@ use std::{
     io,
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::Path,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use rustix::{io::Errno, process::geteuid};
@@ -17,6 +17,7 @@ use super::{
     account::{Account, Group},
     folder::Folder,
 };
+use crate::entry::Identity;
 
 /// How many times, 10 ms apart, to check that a new program has no writer left.
 const WRITER_CHECKS: u32 = 1000;
@@ -76,17 +77,44 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
+/// The mode with the bits of the file's type.
+pub fn whole_mode(metadata: &Metadata) -> u32 {
+    metadata.mode()
+}
+
+/// A link is not followed.
+pub fn identity(path: &Path) -> io::Result<Identity> {
+    path.symlink_metadata().map(|it| Identity { file: (it.dev(), it.ino()), names: it.nlink() })
+}
+
+/// Whether the agent may read (4), write (2) or run (1) a file. With none of them, whether it exists.
+pub fn may_access(path: &Path, bits: u8) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::from_bits_truncate(bits.into())).is_ok()
+}
+
+/// When the file was last read, last written, and last changed in any way, in seconds since 1970.
+pub fn times(it: &Metadata) -> [f64; 3] {
+    [(it.atime(), it.atime_nsec()), (it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec())]
+        .map(|(whole, nanos)| whole as f64 + nanos as f64 / 1e9)
+}
+
+/// A link is followed.
+pub fn set_times(path: &Path, read: SystemTime, written: SystemTime) -> io::Result<()> {
+    let [last_access, last_modification] = [read, written].map(super::folder::timespec);
+    let times = rustix::fs::Timestamps { last_access, last_modification };
+    Ok(rustix::fs::utimensat(rustix::fs::CWD, path, &times, rustix::fs::AtFlags::empty())?)
+}
+
 /// The part of `file.stats` that only this system can tell.
 pub fn describe(metadata: &Metadata, stats: &mut Map) {
-    let seconds = |whole: i64, nanos: i64| whole as f64 + nanos as f64 / 1e9;
     stats.insert("inode", metadata.ino() as i64);
     stats.insert("uid", metadata.uid());
     stats.insert("gid", metadata.gid());
     stats.insert("group", group_name(metadata.gid()));
     stats.insert("user", user_name(metadata.uid()));
-    stats.insert("atime", seconds(metadata.atime(), metadata.atime_nsec()));
-    stats.insert("mtime", seconds(metadata.mtime(), metadata.mtime_nsec()));
-    stats.insert("ctime", seconds(metadata.ctime(), metadata.ctime_nsec()));
+    for (name, time) in ["atime", "mtime", "ctime"].into_iter().zip(times(metadata)) {
+        stats.insert(name, time);
+    }
     let kind = metadata.file_type();
     let special = [
         (kind.is_char_device(), "char"),

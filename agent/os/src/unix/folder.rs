@@ -198,8 +198,7 @@ impl Folder {
 
     /// Sets the times at which the entry was last changed and last read.
     pub fn set_modified(&self, name: impl AsRef<OsStr>, time: SystemTime) -> io::Result<()> {
-        let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let time = Timespec { tv_sec: since.as_secs() as _, tv_nsec: since.subsec_nanos() as _ };
+        let time = timespec(time);
         let times = Timestamps { last_access: time, last_modification: time };
         let name = entry_name(name.as_ref())?;
         Ok(fs::utimensat(&self.descriptor, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
@@ -270,4 +269,9 @@ impl Folder {
 
 fn permissions(mode: u32) -> Mode {
     Mode::from_raw_mode(mode as _)
+}
+
+pub(super) fn timespec(time: SystemTime) -> Timespec {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Timespec { tv_sec: since.as_secs() as _, tv_nsec: since.subsec_nanos() as _ }
 }

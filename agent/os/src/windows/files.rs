@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File, Metadata, OpenOptions},
+    fs::{self, File, FileTimes, Metadata, OpenOptions},
     io,
     os::windows::{
         ffi::OsStrExt,
@@ -16,11 +16,13 @@ use std::{
 
 use skosh_data::value::Map;
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_SHARE_DELETE, FILE_SHARE_READ, GetFileInformationByHandle,
+    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_WRITE_ATTRIBUTES, GetFileInformationByHandle,
     REPLACEFILE_IGNORE_MERGE_ERRORS, ReplaceFileW,
 };
 
 use super::folder::Folder;
+use crate::entry::Identity;
 
 pub fn user_id(_: &str) -> Option<u32> {
     None
@@ -77,14 +79,46 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
+/// The mode with the bits that Unix has for the file's type.
+pub fn whole_mode(metadata: &Metadata) -> u32 {
+    let kind = if metadata.is_dir() { 0o040_000 } else { 0o100_000 };
+    mode(metadata) | if metadata.is_symlink() { 0o120_000 } else { kind }
+}
+
+/// A link is not followed.
+pub fn identity(path: &Path) -> io::Result<Identity> {
+    let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
+    let it = information(&OpenOptions::new().access_mode(0).custom_flags(flags).open(path)?)?;
+    let number = u64::from(it.nFileIndexHigh) << 32 | u64::from(it.nFileIndexLow);
+    Ok(Identity { file: (it.dwVolumeSerialNumber.into(), number), names: it.nNumberOfLinks.into() })
+}
+
+/// As in Python, only the attribute that makes a file read-only denies anything, and only writing (2).
+pub fn may_access(path: &Path, bits: u8) -> bool {
+    path.metadata().is_ok_and(|it| bits & 2 == 0 || it.is_dir() || !it.permissions().readonly())
+}
+
+/// When the file was last read, last written, and made, in seconds since 1970.
+pub fn times(metadata: &Metadata) -> [f64; 3] {
+    [metadata.accessed(), metadata.modified(), metadata.created()].map(|time| {
+        let since = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        since.unwrap_or_default().as_secs_f64()
+    })
+}
+
+/// A link is followed.
+pub fn set_times(path: &Path, read: SystemTime, written: SystemTime) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    options.access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+    options.open(path)?.set_times(FileTimes::new().set_accessed(read).set_modified(written))
+}
+
 /// The part of `file.stats` that only this system can tell.
 pub fn describe(metadata: &Metadata, stats: &mut Map) {
-    let seconds = |time: io::Result<SystemTime>| {
-        Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
-    };
-    stats.insert("atime", seconds(metadata.accessed()));
-    stats.insert("mtime", seconds(metadata.modified()));
-    stats.insert("ctime", seconds(metadata.created()));
+    let [read, written, made] = times(metadata);
+    stats.insert("atime", read);
+    stats.insert("mtime", written);
+    stats.insert("ctime", made);
 }
 
 /// Opens a file that no other job is writing. What an earlier run left there is kept.
@@ -100,10 +134,14 @@ pub fn open_draft(folder: &Folder, name: &OsStr) -> io::Result<File> {
 
 /// Whether a file has more than one hard link.
 pub fn has_other_names(file: &File) -> io::Result<bool> {
+    Ok(information(file)?.nNumberOfLinks > 1)
+}
+
+fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
     let mut about = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `about` is the structure that the call fills.
     super::check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut about) })?;
-    Ok(about.nNumberOfLinks > 1)
+    Ok(about)
 }
 
 /// This does nothing, because [`install`] carries the access list over.

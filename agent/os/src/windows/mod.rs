@@ -1,5 +1,6 @@
 //! Windows, from 7 SP1 and Server 2008 R2 up. Every call made here exists on those.
 
+pub mod access;
 pub mod accounts;
 mod command;
 mod controls;

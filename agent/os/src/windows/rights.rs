@@ -41,11 +41,11 @@ const WRITING: u32 = GENERIC_ALL
     | DELETE
     | WRITE_DAC
     | WRITE_OWNER;
-const ALLOWS: u8 = 0;
-const DENIES: u8 = 1;
+pub(super) const ALLOWS: u8 = 0;
+pub(super) const DENIES: u8 = 1;
 
 /// Memory that the system allocated for us.
-struct Local(*mut c_void);
+pub(super) struct Local(pub(super) *mut c_void);
 
 impl Drop for Local {
     fn drop(&mut self) {

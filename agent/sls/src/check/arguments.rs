@@ -23,7 +23,7 @@ const ONLY_APT: [&str; 6] =
 const NOT_ON_WINDOWS: [(&str, &[&str]); 3] = [
     ("archive", &["user"]),
     ("cmd", &["runas", "group", "umask"]),
-    ("file", &["user", "mode", "dir_mode", "file_mode"]),
+    ("file", &["user", "mode", "dir_mode", "file_mode", "attrs"]),
 ];
 
 impl Checker<'_> {
@@ -117,7 +117,10 @@ impl Checker<'_> {
         let is_listed = |(module, names): &(&str, &[&str])| {
             state.split('.').next() == Some(module) && names.contains(&&*argument.name)
         };
+        // These take `user` for `win_owner`.
+        let has_owner = ["file.directory", "file.managed", "file.serialize"].contains(&state);
         self.subject.system.is_some_and(|system| system.is_windows())
+            && !(has_owner && argument.name == "user")
             && argument.value.as_ref().is_some_and(is_truthy)
             && NOT_ON_WINDOWS.iter().any(is_listed)
     }

@@ -28,6 +28,7 @@ use std::{
     sync::{Arc, OnceLock, atomic::AtomicUsize},
 };
 
+pub(crate) use dump::document;
 use error::{Error, Place, Result};
 use filters::Environment;
 pub(crate) use filters::hex_digest;

@@ -40,7 +40,11 @@ pub(crate) fn order(
             }
             None => std::mem::take(declared),
         };
-        let is_used_up = |key: &str| key == "order" || requisites::is_requisite(key);
+        // An accumulator is for the states that these name.
+        let accumulates = low.full_name() == "file.accumulated";
+        let is_kept = |key: &str| accumulates && ["require_in", "watch_in"].contains(&key);
+        let is_used_up =
+            |key: &str| key == "order" || requisites::is_requisite(key) && !is_kept(key);
         low.arguments.0.retain(|(key, _)| !key.as_str().is_some_and(is_used_up));
         let awaited = node.awaits.iter().map(|&(index, kind)| Requisite { kind, index, turn: 0 });
         low.requisites.extend(awaited);

@@ -19,7 +19,12 @@ use crate::error::{Error, invalid};
 /// How much of a file Salt examines to tell whether it is binary.
 pub(super) const SAMPLE_LEN: usize = 2048;
 
-fn argument<'a>(low: &'a LowState, name: &str) -> &'a Value {
+/// Whether the state's sources are templates by default, whose text goes into a file that exists.
+pub(super) fn takes_text(state: &str) -> bool {
+    ["file.append", "file.blockreplace", "file.prepend"].contains(&state)
+}
+
+pub(super) fn argument<'a>(low: &'a LowState, name: &str) -> &'a Value {
     low.arguments.get(name).unwrap_or(&Value::Nil)
 }
 
@@ -113,7 +118,8 @@ impl Sources<'_> {
             .map_err(|error| invalid!("{error}"))
     }
 
-    /// The sources of `file.append` become its `text`.
+    /// The sources of `file.append` become its `text`. Those of `file.blockreplace` become bytes in
+    /// its `sources`.
     pub(super) fn text(&mut self, low: &mut LowState, variables: &Variables) -> Result<(), Error> {
         let (env, mut texts) = (env_of(low), Vec::new());
         let [one, many, hash, hashes] = ["source", "sources", "source_hash", "source_hashes"]
@@ -134,7 +140,9 @@ impl Sources<'_> {
             }
             texts.push(text);
         }
-        if !texts.is_empty() {
+        if low.function == "blockreplace" {
+            low.arguments.insert("sources", Value::Bytes(texts.concat().into()));
+        } else if !texts.is_empty() {
             low.arguments.insert("text", Value::from_iter(texts));
         }
         Ok(())
@@ -163,7 +171,7 @@ impl Sources<'_> {
         encoded.map(Some).map_err(|error| invalid!("{error}"))
     }
 
-    fn with_line_ends(&self, text: String) -> String {
+    pub(super) fn with_line_ends(&self, text: String) -> String {
         match self.jinja.globals.is_windows() {
             true => text.replace("\r\n", "\n").replace('\n', "\r\n"),
             false => text,
@@ -189,7 +197,7 @@ pub(super) fn argument_variables(low: &LowState) -> Map {
     let is_inline = ["contents", "contents_pillar", "contents_grains"]
         .iter()
         .any(|way| *argument(low, way) != Value::Nil);
-    if is_inline || ["file.append", "file.prepend"].contains(&&*low.full_name()) {
+    if is_inline || takes_text(&low.full_name()) {
         return Map::new();
     }
     let mut variables = Map::new();

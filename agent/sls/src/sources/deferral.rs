@@ -14,7 +14,9 @@ use skosh_api::{
 };
 use skosh_data::output::is_truthy;
 
-use super::{Sources, each, remove_template_arguments};
+use super::{
+    Sources, accumulators::Filenames, contents::takes_text, each, remove_template_arguments,
+};
 use crate::{Deferred, error::Error};
 
 impl Sources<'_> {
@@ -23,11 +25,14 @@ impl Sources<'_> {
         // This comes first, since a template that is given up half way may have changed the data.
         let [grains, pillar] = self.jinja.globals.data();
         let (mut deferred, mut has_data_changed) = (HashMap::new(), false);
+        let mut accumulated = Filenames::default();
         for low in plan {
             note_slots(low);
+            accumulated.note(low);
             let mut resolved = low.clone();
             let must_wait = low.error.is_none()
                 && (has_data_changed && reads_data(low)
+                    || accumulated.feed(low)
                     || self.try_resolve(&mut resolved).is_err_and(|error| {
                         resolved.error = Some(error.to_string());
                         !matches!(error, Error::Limit(_))
@@ -65,7 +70,8 @@ fn changes_data(low: &LowState) -> bool {
 fn reads_data(low: &LowState) -> bool {
     let has = |argument| !each(low.arguments.get(argument)).is_empty();
     match low.full_name().as_str() {
-        "file.append" | "file.prepend" => has("source") || has("sources"),
+        "file.serialize" | "file.decode" => true,
+        state if takes_text(state) => has("source") || has("sources"),
         state => {
             CATALOGUE.is_templated(state)
                 && (is_on(low, "template") || has("contents_pillar") || has("contents_grains"))
@@ -82,7 +88,7 @@ fn note_slots(low: &mut LowState) {
     }
     if reads_data(low) {
         let problem = "A slot is not supported by Skosh in a state with a template, contents_pillar \
-            or contents_grains";
+            or contents_grains, or whose data the master serializes or decodes";
         low.error = Some(problem.into());
     }
     low.has_slots = true;

@@ -140,7 +140,9 @@ impl Sources<'_> {
         let mut variables = variables.clone();
         if let Some(variables) = &mut variables {
             let folder = low.name.trim_end_matches('/');
-            variables.insert("name", format!("{folder}/{}", listed::shown(&path)));
+            let name = format!("{folder}/{}", listed::shown(&path));
+            self.add_accumulator(variables, &name);
+            variables.insert("name", name);
             variables.insert("source", format!("{}?saltenv={env}", listed::shown(&url)));
             if variables.get("mode").and_then(Value::as_str) == Some("keep") {
                 variables.insert("mode", Value::Nil);

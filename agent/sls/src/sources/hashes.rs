@@ -22,7 +22,10 @@ impl Sources<'_> {
         let Some(Value::Str(hash)) = low.arguments.get("source_hash").cloned() else {
             return Ok(());
         };
-        let source = each(low.arguments.get("source")).first().map(python_str).unwrap_or_default();
+        let source = match low.full_name().as_str() {
+            "file.cached" => low.name.clone(),
+            _ => each(low.arguments.get("source")).first().map(python_str).unwrap_or_default(),
+        };
         // Salt does not look at the hash of a file that comes from the master, or has no source.
         let is_unused = source.is_empty() || source.starts_with("salt://");
         if is_unused && low.full_name() == "file.managed" {

@@ -1,9 +1,12 @@
 //! Resolves on the master everything that a state takes from files, templates, pillar and grains.
 
+mod accumulators;
+mod configparser;
 mod contents;
 mod deferral;
 mod directory;
 mod hashes;
+mod serialize;
 
 use std::collections::HashMap;
 
@@ -88,12 +91,19 @@ impl<'a> Sources<'a> {
 
     fn try_resolve(&mut self, low: &mut LowState) -> Result<(), Error> {
         let state = &*low.full_name();
-        let appends = ["file.append", "file.prepend"].contains(&state);
-        let variables = if CATALOGUE.is_templated(state) { variables(low, appends)? } else { None };
+        let appends = contents::takes_text(state);
+        let mut variables =
+            if CATALOGUE.is_templated(state) { variables(low, appends)? } else { None };
         match state {
             "file.recurse" => return self.directory(low, &variables),
             _ if appends => return self.text(low, &variables),
-            "file.managed" => self.inline_contents(low, &variables)?,
+            "file.serialize" => return self.serialize(low),
+            "file.decode" => return self.decode(low),
+            "file.cached" => return self.source_hash(low),
+            "file.managed" => {
+                self.inline_contents(low, &variables)?;
+                variables.iter_mut().for_each(|it| self.add_accumulator(it, &low.name));
+            }
             "cron.file" => low.arguments.insert("source", &*low.name),
             "cmd.script" | "cmd.wait_script" if low.arguments.get("source").is_none() => {
                 low.arguments.insert("source", low.name.split_whitespace().next());

@@ -172,10 +172,10 @@ c: nosuch.one
 d: nosuch.two
 {% endif %}
 e:
-  file.directory: [win_owner: a]
+  file.symlink: [win_owner: a]
 ";
     let unknown = |line, name| format!("{line} error: the state 'nosuch.{name}' is not supported");
-    let owner = "12 error: the argument 'win_owner' of file.directory is not supported";
+    let owner = "12 error: the argument 'win_owner' of file.symlink is not supported";
     assert_eq!(findings(sls, None), [&unknown(7, "one"), &unknown(9, "two"), owner]);
     let on_ubuntu = ["5 error: the state 'reg.present' is not supported on Ubuntu"];
     assert_eq!(findings(sls, Some("ubuntu")), on_ubuntu);

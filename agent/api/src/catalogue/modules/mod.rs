@@ -14,7 +14,10 @@ mod event;
 mod file;
 mod grains;
 mod group;
+mod host;
+mod hosts;
 mod http;
+mod ini;
 mod iptables;
 mod kmod;
 mod locale;
@@ -74,6 +77,9 @@ pub(super) const ALL: &[super::Module] = &[
     file::MODULE,
     grains::MODULE,
     group::MODULE,
+    host::MODULE,
+    hosts::MODULE,
+    ini::MODULE,
     http::MODULE,
     iptables::MODULE,
     kmod::MODULE,

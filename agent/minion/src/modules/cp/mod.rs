@@ -1,5 +1,6 @@
 //! `cp`: copying files to and from the master. Memory use does not grow with a file's size.
 
+pub(super) mod cache;
 pub(super) mod functions;
 
 use super::registry::Module;

@@ -5,9 +5,11 @@
 mod archives;
 mod bounds;
 mod contents;
+mod copies;
 mod edits;
 mod folders;
 mod functions;
+mod lines;
 #[cfg(target_os = "linux")]
 mod machine;
 mod own_settings;

@@ -11,7 +11,10 @@ fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
     let pair = Pair::new("");
     pair.fails("git.latest: []", "'git.latest' is not supported by Skosh");
     pair.fails("reg.present: []", "'reg.present' is not supported by Skosh on this system");
-    pair.fails("file.managed: [name: '@/a', attrs: i]", "'attrs' of file.managed is not supported");
+    pair.fails(
+        "file.managed: [name: '@/a', signature: s]",
+        "'signature' of file.managed is not supported",
+    );
     pair.fails("file.managed: [name: '@/a', verify_ssl: false]", "'verify_ssl'");
     pair.fails("test.nop: [provider: other]", "'provider'");
     pair.fails(

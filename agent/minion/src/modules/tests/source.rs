@@ -222,7 +222,10 @@ impl Source {
             _ if item.file == file => true,
             _ => {
                 let module = there.path.iter().rfind(|part| *part != "mod").unwrap();
-                here.imports.contains(&item.name) && here.imports.contains(module)
+                let is_parent = there.path.ends_with(&["mod".into()])
+                    && here.path.starts_with(&there.path[..there.path.len() - 1])
+                    && here.path.len() == there.path.len();
+                here.imports.contains(&item.name) && (is_parent || here.imports.contains(module))
             }
         }
     }

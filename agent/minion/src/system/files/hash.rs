@@ -71,7 +71,6 @@ fn finish(mut hasher: Box<dyn DynDigest>) -> Result<Vec<u8>> {
 }
 
 /// The digest of some bytes, by one of Salt's names for an algorithm.
-#[cfg(all(unix, any(feature = "cron", feature = "group", feature = "user")))]
 pub(crate) fn digest(kind: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut hasher = hasher(kind)?;
     hasher.update(bytes);
@@ -91,7 +90,7 @@ pub(crate) fn of_start(job: &JobContext, file: &File, path: &Path, size: u64) ->
 /// A `source_hash`.
 #[derive(Clone)]
 pub(crate) struct Checksum {
-    kind: &'static str,
+    pub kind: &'static str,
     pub hex: String,
 }
 

@@ -7,6 +7,7 @@ mod fetch;
 pub(crate) mod hash;
 mod place;
 pub(crate) mod resumable;
+mod store;
 mod text;
 mod transfer;
 mod walk;
@@ -29,6 +30,7 @@ pub(crate) use self::{
     draft::{Draft, Scratch, Temporary},
     fetch::{Content, is_web, redacted},
     place::Place,
+    store::Store,
     text::{Encoding, Text},
     transfer::{Copier, Entry, link_over, move_over, rename_over},
     walk::Walk,

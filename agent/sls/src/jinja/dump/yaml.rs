@@ -12,7 +12,7 @@ use super::yaml_emitter::{Collection, Emitter, Node, escape};
 use crate::jinja::{
     budget,
     error::{Result, fail},
-    python::{Class, Dict, Value, compare, print},
+    python::{Arguments, Class, Dict, Value, compare, number, print},
 };
 
 /// What happens to characters beyond ASCII.
@@ -48,6 +48,27 @@ impl Default for Yaml {
 }
 
 impl Yaml {
+    /// Reads the options of PyYAML's `dump`, which passes over an indent or width that it cannot use.
+    pub(crate) fn with_options(options: Arguments) -> Result<Self> {
+        let [flow, indent, width, unicode, sorts] = options.bind([
+            "default_flow_style",
+            "indent",
+            "width",
+            "allow_unicode",
+            "sort_keys",
+        ])?;
+        let indent = indent.optional_int()?.filter(|indent| (2..10).contains(indent)).unwrap_or(2);
+        let width =
+            width.optional_int()?.filter(|width| !(0..=indent * 2).contains(width)).unwrap_or(80);
+        Ok(Self {
+            is_flow: flow.given().map(Value::is_true).transpose()?,
+            unicode: if unicode.flag(false)? { Unicode::Kept } else { Unicode::Escaped },
+            sorting: if sorts.flag(true)? { Sorting::All } else { Sorting::None },
+            indent: number::count(indent),
+            width: width.try_into().unwrap_or(usize::MAX),
+        })
+    }
+
     /// The result has no line break at its end.
     pub(crate) fn dump(&self, value: &Value) -> Result<String> {
         let mut builder = Builder { options: self, seen: HashSet::new(), anchors: HashMap::new() };

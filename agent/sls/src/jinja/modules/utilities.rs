@@ -2,10 +2,7 @@
 
 use super::{Context, Function, nested};
 use crate::jinja::{
-    dump::{
-        json::Json,
-        yaml::{Sorting, Unicode, Yaml},
-    },
+    dump::{json::Json, yaml::Yaml},
     error::{Result, error, fail},
     filters::{self, Wrapper},
     python::{
@@ -130,25 +127,9 @@ fn serialize(_: &Context, mut options: Arguments) -> Result<Value> {
     let (format, value) = (required("serializer")?, required("obj")?);
     match format.expect_str()? {
         "json" => Json::with_options(options, false)?.dump(&value).map(Value::from),
-        "yaml" => yaml_options(options)?.dump(&value).map(Value::from),
+        "yaml" => Yaml::with_options(options)?.dump(&value).map(Value::from),
         other => fail!("the serializer '{other}' is not supported"),
     }
-}
-
-/// Reads the options of PyYAML's `dump`, which passes over an indent or width that it cannot use.
-fn yaml_options(options: Arguments) -> Result<Yaml> {
-    let [flow, indent, width, unicode, sorts] =
-        options.bind(["default_flow_style", "indent", "width", "allow_unicode", "sort_keys"])?;
-    let indent = indent.optional_int()?.filter(|indent| (2..10).contains(indent)).unwrap_or(2);
-    let width =
-        width.optional_int()?.filter(|width| !(0..=indent * 2).contains(width)).unwrap_or(80);
-    Ok(Yaml {
-        is_flow: flow.given().map(Value::is_true).transpose()?,
-        unicode: if unicode.flag(false)? { Unicode::Kept } else { Unicode::Escaped },
-        sorting: if sorts.flag(true)? { Sorting::All } else { Sorting::None },
-        indent: number::count(indent),
-        width: width.try_into().unwrap_or(usize::MAX),
-    })
 }
 
 /// These are Salt's words, so that a file that Salt wrote does not change.

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf, is_separator};
 
 use skosh_os::folder::{Kind, Status};
 
-use super::{check_apart, given_name, named_path, real_place};
+use super::{given_name, named_path};
 use crate::{
     apply::{Done, State, Verdict, Would},
+    modules::file::paths::{check_apart, real_place, with_variables},
     system::{
         Result,
         files::{self, At, Attributes, Content, Copier, Entry, shown},
@@ -104,46 +105,4 @@ fn make_folder_for(state: &State<'_>, destination: &Path, attributes: &Attribute
         return Err(format!("The target directory {} is not present", folder.display()).into());
     }
     files::make_folders(folder, attributes)
-}
-
-/// Fills in `$NAME` and `${NAME}`, and `%NAME%` on Windows, from the agent's environment. One that
-/// is not set stays as it is.
-fn with_variables(mut text: &str) -> String {
-    let mut filled = String::new();
-    while let Some(start) = text.find(|letter| letter == '$' || cfg!(windows) && letter == '%') {
-        filled += &text[..start];
-        text = &text[start..];
-        let (name, length) = variable_at(text).unwrap_or(("", 1));
-        let value = Some(name).filter(|name| !name.is_empty()).and_then(std::env::var_os);
-        filled += &value.map_or_else(|| text[..length].into(), |value| shown(value.as_ref()));
-        text = &text[length..];
-    }
-    filled + text
-}
-
-/// The name of the variable that the text starts with, and its length there.
-fn variable_at(text: &str) -> Option<(&str, usize)> {
-    for (opening, closing) in [("${", '}'), ("%", '%')] {
-        if let Some(rest) = text.strip_prefix(opening) {
-            let (name, _) = rest.split_once(closing)?;
-            return Some((name, opening.len() + name.len() + 1));
-        }
-    }
-    let ends_name = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
-    let name = text.strip_prefix('$')?.split(ends_name).next()?;
-    Some((name, name.len() + 1))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn variables_that_are_set_are_filled_in() {
-        let path = std::env::var("PATH").unwrap();
-        assert_eq!(with_variables("/$PATH/${PATH}x"), format!("/{path}/{path}x"));
-        for kept in ["$PATHx_", "${PATH", "a$", "$$", "${}", "$é", "${a=b}"] {
-            assert_eq!(with_variables(kept), kept);
-        }
-    }
 }

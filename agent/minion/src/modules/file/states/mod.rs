@@ -1,14 +1,21 @@
 //! The states of `file`. This file has the smallest, and what those that move things share.
 
+mod cached;
 mod clean;
 mod copy;
 mod directory;
 mod edit;
+mod hardlink;
 mod managed;
+mod patch;
 mod recurse;
+mod rights;
+mod serialize;
 #[cfg(windows)]
 mod shortcut;
 mod symlink;
+pub(crate) mod tidied;
+mod touch;
 
 use std::{
     io::ErrorKind,
@@ -17,8 +24,9 @@ use std::{
 
 use skosh_data::{output::is_truthy, value::Value};
 
+use super::paths::check_apart;
 use crate::{
-    apply::{Done, State, Verdict, Would},
+    apply::{Done, State, StateError, Verdict, Would},
     modules::registry::StateBodies,
     system::{
         Result, files,
@@ -28,19 +36,34 @@ use crate::{
 
 pub(super) const BODIES: StateBodies = &[
     ("file.absent", absent),
+    ("file.accumulated", edit::accumulated),
     ("file.append", edit::append),
+    ("file.blockreplace", edit::blockreplace),
+    ("file.cached", cached::cached),
+    ("file.comment", edit::comment),
     ("file.copy", copy::copy),
-    ("file.directory", directory::directory),
+    ("file.decode", serialize::decode),
+    ("file.directory", |state| rights::after(state, directory::directory)),
     ("file.exists", exists),
-    ("file.managed", managed::managed),
+    ("file.hardlink", hardlink::hardlink),
+    ("file.keyvalue", edit::keyvalue),
+    ("file.line", edit::line),
+    ("file.managed", |state| rights::after(state, managed::managed)),
     ("file.missing", missing),
+    ("file.not_cached", cached::not_cached),
+    ("file.patch", patch::patch),
     ("file.prepend", edit::prepend),
-    ("file.recurse", recurse::recurse),
+    ("file.pruned", tidied::pruned),
+    ("file.recurse", |state| rights::after(state, recurse::recurse)),
     ("file.rename", copy::rename),
     ("file.replace", edit::replace),
+    ("file.serialize", |state| rights::after(state, serialize::serialize)),
     #[cfg(windows)]
     ("file.shortcut", shortcut::shortcut),
     ("file.symlink", symlink::symlink),
+    ("file.tidied", tidied::tidied),
+    ("file.touch", touch::touch),
+    ("file.uncomment", edit::uncomment),
 ];
 
 fn absent(state: &mut State<'_>) -> Verdict {
@@ -100,7 +123,19 @@ fn user<'a>(state: &State<'a>) -> &'a Value {
 }
 
 fn owner(state: &State<'_>) -> Result<Attributes> {
+    // On Windows `rights` gives these their owner.
+    if cfg!(windows) && ["directory", "managed", "serialize"].contains(&&*state.low.function) {
+        return Ok(Attributes::default());
+    }
     Attributes::new(user(state), state.get("group"), state.test)
+}
+
+/// For a state whose arguments are still as they were written, where a master should have resolved them.
+fn needs_newer_master(state: &State<'_>) -> StateError {
+    let name = state.low.full_name();
+    StateError::unsupported(format!(
+        "This use of {name} is not supported by this master: update it"
+    ))
 }
 
 /// Where `backupname` leads, if it is free or may be replaced.
@@ -116,24 +151,4 @@ fn backup_path(state: &State<'_>, path: &Path, backup: &str) -> Result<PathBuf> 
 /// Moves what is in the way to `backupname`.
 fn back_up(state: &State<'_>, path: &Path, backup: &str) -> Result<()> {
     files::move_over(path, &backup_path(state, path, backup)?)
-}
-
-/// The path with the links above it resolved, as far as those folders exist.
-fn real_place(path: &Path) -> PathBuf {
-    let resolve =
-        |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
-    files::normalised(&path.ancestors().skip(1).find_map(resolve).unwrap_or_else(|| path.into()))
-}
-
-/// Fails if one path is the other or is inside it, so that a copy or a move would destroy its source.
-fn check_apart(source: &Path, destination: &Path) -> Result<()> {
-    let (from, to) = (real_place(source), real_place(destination));
-    let (source, destination) = (source.display(), destination.display());
-    if from == to {
-        Err(format!("\"{source}\" and \"{destination}\" are the same file").into())
-    } else if from.starts_with(&to) || to.starts_with(&from) {
-        Err(format!("One of \"{source}\" and \"{destination}\" is inside the other").into())
-    } else {
-        Ok(())
-    }
 }

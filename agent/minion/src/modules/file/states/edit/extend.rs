@@ -5,9 +5,10 @@ use std::path::Path;
 use skosh_api::contents;
 use skosh_data::{text::split_lines, value::Value};
 
-use super::{add, presence};
+use super::presence;
 use crate::{
     apply::{Done, State, Verdict, Would, each},
+    modules::file::edit::add,
     system::{
         Error, files,
         files::{Attributes, Place, Text, diff},

@@ -1,21 +1,15 @@
-//! `file.replace`, `file.append` and `file.prepend`. An edit follows links, and keeps the file's
-//! encoding and line ends.
+//! The states that edit a text file. An edit follows links, and keeps the file's encoding and line
+//! ends. Those that are also functions do their work in `file::edit`.
 
+mod comments;
 mod extend;
+mod keyvalue;
+mod lines;
 mod presence;
-mod replace;
 
 pub(super) use self::{
+    comments::{comment, uncomment},
     extend::{append, prepend},
-    replace::replace,
+    keyvalue::keyvalue,
+    lines::{accumulated, blockreplace, line, replace},
 };
-
-/// `body` with `lines` before it, or after it and on lines of their own.
-fn add(body: &str, lines: &[&str], line_end: &str, in_front: bool) -> String {
-    let added = lines.join(line_end) + line_end;
-    match in_front {
-        true => added + body,
-        false if body.is_empty() || body.ends_with('\n') => [body, &added].concat(),
-        false => [body, line_end, &added].concat(),
-    }
-}

@@ -23,7 +23,7 @@ pub(super) fn run(
     wanted: &Wanted<'_>,
     attributes: &Attributes,
 ) -> Result<Option<Temporary>, Error> {
-    if !state.flag("check_cmd") || state.low.function != "managed" {
+    if !state.flag("check_cmd") || state.low.function == "recurse" {
         return Ok(None);
     }
     let (folder, suffix) = (state.text("tmp_dir"), state.text("tmp_ext").unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use skosh_data::value::Map;
+use skosh_data::value::{Map, Value};
 use skosh_os::{
     files as os,
     folder::{Kind, Status},
@@ -11,6 +11,7 @@ use skosh_os::{
 use super::check;
 use crate::{
     apply::State,
+    modules::file::backups::Backups,
     system::{
         Error, files,
         files::{At, Attributes, Content, Draft, Encoding, Place, diff, hash::Checksum, shown},
@@ -85,9 +86,20 @@ fn update(state: &State<'_>, place: &Place, mut wanted: Wanted<'_>) -> Result<Ma
         check::run(state, &content, &wanted, &attributes)?;
         place.apply(&wanted.attributes)?;
     } else {
-        checked_draft(state, place, &content, &wanted, &attributes)?.commit(&attributes)?;
+        let draft = checked_draft(state, place, &content, &wanted, &attributes)?;
+        if found.kind == Kind::File && backs_up(state) {
+            Backups::of(state.job, &place.path).add(state.job, place)?;
+        }
+        draft.commit(&attributes)?;
     }
     Ok(changes)
+}
+
+/// Salt has no backups on the master, and takes any other word for none.
+fn backs_up(state: &State<'_>) -> bool {
+    let usual = state.job.settings.written.get("backup_mode");
+    let mode = if state.flag("backup") { Some(state.get("backup")) } else { usual };
+    matches!(mode.and_then(Value::as_str), Some("minion" | "both"))
 }
 
 /// The file that replaces a link takes the owner and mode of the link's target, as in Salt. The

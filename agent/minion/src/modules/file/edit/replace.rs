@@ -1,4 +1,4 @@
-//! `file.replace`.
+//! `file.replace` and `file.search`.
 
 use std::path::Path;
 
@@ -6,66 +6,73 @@ use skosh_data::{
     regex::{self, Flags, Regex, Subject},
     value::Value,
 };
-use skosh_os::{files as os, folder::Kind};
+use skosh_os::folder::Kind;
 
-use super::add;
+use super::{BackupOwner, Target, add, backup_suffix};
 use crate::{
-    apply::{Done, State, Verdict, Would, each},
+    apply::each,
     job::arguments::{integer, text},
+    modules::file::given::Given,
     system::{
-        Error,
-        files::{At, Attributes, Draft, Encoding, Place, Text, diff},
+        Error, files,
+        files::{At, Encoding, Place, Text},
     },
 };
 
-const NO_CHANGES: &str = "No changes needed to be made";
-
-pub(crate) fn replace(state: &mut State<'_>) -> Verdict {
-    let (path, edit) = (state.path()?, Edit::given(state)?);
-    if !path.exists() && state.flag("ignore_if_missing") {
-        return Ok(Done(NO_CHANGES.into()));
-    } else if !path.exists() {
-        return Err(format!("{}: file not found", state.name).into());
-    }
-    let place = Place::behind(&path)?;
-    let mut old = read(state, &place)?;
+/// Returns what [`Target::save`] does, or false for a missing file that may be missing.
+pub(crate) fn replace(given: &Given<'_>) -> Result<Value, Error> {
+    let edit = Edit::of(given)?;
+    let Some(mut target) = open(given)? else { return Ok(false.into()) };
+    let old = &mut target.old;
     // If the pattern or the replacement mentions `\r`, the edit sees the file's real line ends.
     let line_end = if old.is_crlf && edit.mentions_return { "\r\n" } else { "\n" };
     if edit.mentions_return {
         (old.body, old.is_crlf) = (old.with_line_ends(&old.body), false);
     }
 
-    let (mut new, was_found) = edit.apply(&old, state.has("encoding"))?;
+    let (mut new, was_found) = edit.apply(old, given.flag("encoding"))?;
     if let Some(addition) = edit.addition.as_ref().filter(|_| !was_found) {
         new = add(&new, &[&addition.text], line_end, addition.is_in_front);
     }
-    if new == old.body {
-        return Ok(Done(NO_CHANGES.into()));
-    }
-    let encoded = old.encode(&new)?;
-    if !state.test {
-        if let Some(suffix) = backup_suffix(state) {
-            keep_copy(state, &place, &suffix)?;
-            link_to_copy(&path, &suffix)?;
-        }
-        place.rewrite(&encoded)?;
-    }
-    let diff = || diff::of_texts(&old.with_line_ends(&old.body), &old.with_line_ends(&new)).into();
-    state.change("diff", if state.allows("show_changes") { diff() } else { Value::Bool(true) });
-    Ok(match state.test {
-        true => Would("Changes would have been made".into()),
-        false => Done("Changes were made".into()),
+    target.save(given, &new, &|| {
+        let Some(suffix) = backup_suffix(given) else { return Ok(()) };
+        target.copy_to(given, &target.place.with_suffix(&suffix), BackupOwner::Agent)?;
+        link_to_copy(&target.path, &suffix)
     })
 }
 
-fn read(state: &State<'_>, place: &Place) -> Result<Text, Error> {
-    let named = state.text("encoding").as_deref().map(Encoding::named).transpose()?;
-    let (encoding, writes_mark) = named.unzip();
-    let mut text = Text::decode(&place.read()?, encoding, &place.path)?;
-    if writes_mark == Some(true) {
-        text.add_mark();
+/// Whether the pattern is in the file, with these flags besides those that are given.
+pub(crate) fn search(given: &Given<'_>, more: Flags) -> Result<bool, Error> {
+    let (pattern, flags) = (required(given, "pattern")?, flags(given)? | more);
+    let Some(Target { old, .. }) = open(given)? else { return Ok(false) };
+    let body = if has_return(&pattern) { old.with_line_ends(&old.body) } else { old.body };
+    Ok(match given.flag("encoding") {
+        true => Regex::new(&pattern, flags)?.search(&body)?.is_some(),
+        false => Regex::for_bytes(&pattern, flags)?.search(body.as_bytes())?.is_some(),
+    })
+}
+
+fn open(given: &Given<'_>) -> Result<Option<Target>, Error> {
+    if !files::absolute(&given.name)?.exists() && given.flag("ignore_if_missing") {
+        return Ok(None);
     }
-    Ok(text)
+    let named = given.text("encoding").as_deref().map(Encoding::named).transpose()?;
+    let (encoding, writes_mark) = named.unzip();
+    let mut target = Target::open(given, encoding)?;
+    if writes_mark == Some(true) {
+        target.old.add_mark();
+    }
+    Ok(Some(target))
+}
+
+fn required(given: &Given<'_>, name: &str) -> Result<String, Error> {
+    Ok(given
+        .text(name)
+        .ok_or_else(|| format!("Missing parameter {name} for state file.replace"))?)
+}
+
+fn has_return(text: &str) -> bool {
+    text.contains('\r') || text.replace(r"\\", "").contains(r"\r")
 }
 
 struct Edit {
@@ -85,29 +92,28 @@ struct Addition {
 }
 
 impl Edit {
-    fn given(state: &State<'_>) -> Result<Self, Error> {
-        let (pattern, replacement) = (state.required("pattern")?, state.required("repl")?);
-        let template = match state.flag("backslash_literal") {
+    fn of(given: &Given<'_>) -> Result<Self, Error> {
+        let (pattern, replacement) = (required(given, "pattern")?, required(given, "repl")?);
+        let template = match given.flag("backslash_literal") {
             true => replacement.replace('\\', r"\\"),
             false => replacement.clone(),
         };
-        let addition = match (state.flag("append_if_not_found"), state.flag("prepend_if_not_found"))
+        let addition = match (given.flag("append_if_not_found"), given.flag("prepend_if_not_found"))
         {
             (true, true) => {
                 return Err("Only one of append and prepend_if_not_found is permitted".into());
             }
             (false, false) => None,
             (_, is_in_front) => {
-                let text = state.text("not_found_content").unwrap_or(replacement);
+                let text = given.text("not_found_content").unwrap_or(replacement);
                 Some(Addition { text, is_in_front })
             }
         };
-        let has_return =
-            |text: &str| text.contains('\r') || text.replace(r"\\", "").contains(r"\r");
+        let count = given.text("count").map_or(Ok(0), |count| count.trim().parse());
         Ok(Self {
             mentions_return: has_return(&pattern) || has_return(&template),
-            flags: if state.has("flags") { flags(state.get("flags"))? } else { Flags::MULTILINE },
-            count: state.count("count")?.unwrap_or(0) as usize,
+            flags: flags(given)?,
+            count: count.map_err(|_| "The argument 'count' must be a whole number, 0 or more")?,
             pattern,
             template,
             addition,
@@ -142,34 +148,15 @@ impl Edit {
 }
 
 /// Reads a number, a name or a list of either.
-fn flags(given: &Value) -> Result<Flags, Error> {
-    each(given).iter().try_fold(Flags::NONE, |all, item| {
+fn flags(given: &Given<'_>) -> Result<Flags, Error> {
+    if *given.get("flags") == Value::Nil {
+        return Ok(Flags::MULTILINE);
+    }
+    each(given.get("flags")).iter().try_fold(Flags::NONE, |all, item| {
         let word = text(item);
         let flag = integer(item).map_or_else(|| Flags::named(&word), Flags::from_number);
         Ok(all | flag.ok_or_else(|| format!("Invalid re flag given: {word}"))?)
     })
-}
-
-fn backup_suffix(state: &State<'_>) -> Option<String> {
-    match state.low.arguments.get("backup") {
-        None | Some(Value::Bool(true)) => Some(".bak".into()),
-        Some(suffix) => state.flag("backup").then(|| text(suffix)),
-    }
-}
-
-/// The copy belongs to the agent, as in Salt. It has the file's time and mode, without the set-id
-/// bits if that is a change of hands.
-fn keep_copy(state: &State<'_>, place: &Place, suffix: &str) -> Result<(), Error> {
-    let (old, copy) = (place.entry().status()?, place.with_suffix(suffix));
-    let mut attributes = Attributes::default();
-    let uid = *attributes.uid.insert(os::own_user_id());
-    attributes.gid = os::primary_group(uid);
-    let is_same_owner = (uid, attributes.gid) == (old.uid, Some(old.gid));
-    attributes.mode = Some(if is_same_owner { old.mode } else { old.mode & 0o777 });
-    Draft::copying(state.job, &copy, &place.open()?)?.commit(&attributes)?;
-    // Some file systems keep no times, and the copy is good without them.
-    drop(copy.entry().folder.set_modified(copy.entry().name, old.modified));
-    Ok(())
 }
 
 /// If `path` is a link, this makes a link beside it that leads to its target's backup.

@@ -1,4 +1,8 @@
-//! The functions of `cp`.
+//! The functions of `cp`. This file has those that copy one file or folder, and what all share.
+
+mod caching;
+mod composed;
+mod looks;
 
 use std::{
     fs::File,
@@ -23,10 +27,24 @@ use crate::{
 };
 
 pub(super) const BODIES: FunctionBodies = &[
+    #[cfg(feature = "state")]
+    ("cp.cache_dir", Blocking(caching::cache_dir)),
+    ("cp.cache_file", Blocking(caching::cache_file)),
+    ("cp.cache_files", Blocking(caching::cache_files)),
     ("cp.get_dir", Blocking(get_dir)),
     ("cp.get_file", Blocking(get_file)),
+    ("cp.get_file_str", Blocking(looks::get_file_str)),
+    #[cfg(feature = "state")]
+    ("cp.get_template", Blocking(composed::get_template)),
     ("cp.get_url", Blocking(get_url)),
+    ("cp.hash_file", Blocking(looks::hash_file)),
+    ("cp.is_cached", Blocking(caching::is_cached)),
+    ("cp.list_master", Blocking(looks::list_master)),
+    ("cp.list_master_dirs", Blocking(looks::list_master_dirs)),
+    ("cp.list_states", Blocking(looks::list_states)),
     ("cp.push", Blocking(push)),
+    ("cp.push_dir", Blocking(composed::push_dir)),
+    ("cp.stat_file", Blocking(looks::stat_file)),
 ];
 
 /// How often a push may make no progress before it fails. Once is usual, after a lost connection.
@@ -95,13 +113,21 @@ fn get_file(job: &JobContext) -> FunctionResult {
     ok(get(job)?.as_deref().map(shown).unwrap_or_default())
 }
 
+fn read_text(job: &JobContext) -> Result<Option<String>, Error> {
+    let content = find(job, &job.arguments.text("path").unwrap_or_default())?;
+    let bytes = content.map(|content| content.read(job)).transpose()?;
+    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// The paths below a folder on the master.
+fn list(job: &JobContext, url: String) -> Result<Vec<String>, Failure> {
+    let listing = job.ask_master(FILE_LIST, Source { url, env: env(job) }.into_value())?;
+    Ok(listing.as_list().unwrap_or_default().iter().map(text).collect())
+}
+
 fn get_url(job: &JobContext) -> FunctionResult {
     let found = match job.arguments.get("dest") {
-        Value::Nil => {
-            let content = find(job, &job.arguments.text("path").unwrap_or_default())?;
-            let bytes = content.map(|content| content.read(job)).transpose()?;
-            bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        }
+        Value::Nil => read_text(job)?,
         _ => get(job)?.as_deref().map(shown),
     };
     ok(found.map_or(Value::Bool(false), Value::Str))
@@ -117,10 +143,8 @@ fn get_dir(job: &JobContext) -> FunctionResult {
     if !folder.is_empty() {
         root = files::below(&root, base_name(folder))?;
     }
-    let listing =
-        job.ask_master(FILE_LIST, Source { url: url.clone(), env: env(job) }.into_value())?;
     let mut made = Vec::new();
-    for relative in listing.as_list().unwrap_or_default().iter().map(text) {
+    for relative in list(job, url.clone())? {
         let destination = files::below(&root, &relative)?;
         if relative.ends_with('/') {
             files::make_folders(&destination, &Attributes::default())?;
