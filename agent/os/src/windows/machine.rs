@@ -2,10 +2,7 @@
 
 use std::{io, ptr::null_mut};
 
-use skosh_data::{
-    map,
-    value::{Map, Value},
-};
+use skosh_data::{map, value::Map};
 use windows_sys::Win32::{
     Storage::FileSystem::{GetDiskFreeSpaceExW, GetDriveTypeW},
     System::{

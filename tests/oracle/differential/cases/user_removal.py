@@ -8,6 +8,8 @@ from oracle.differential.choices import some
 
 COUNT = 12
 AFTERWARDS = ["", "", "gpasswd -a bin ann || true", "touch /var/mail/ann; chown ann /var/mail/ann"]
+# A process of the user's, which has taken the user's id before the script ends.
+AFTERWARDS.append("setpriv --reuid ann sh -c 'sleep 600 > /dev/null 2>&1 &'")
 
 
 def case(random: Random) -> Case:

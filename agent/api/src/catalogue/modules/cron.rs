@@ -153,7 +153,6 @@ const STATES: &[State] = &[
         ],
         templated: true,
         systems: Systems::Unix,
-        ..State::DEFAULT
     },
     State {
         name: "cron.present",

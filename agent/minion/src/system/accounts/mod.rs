@@ -48,6 +48,7 @@ pub(crate) struct Group {
     pub members: Vec<String>,
 }
 
+#[cfg_attr(windows, expect(dead_code, reason = "a group has no number on Windows"))]
 pub(crate) enum GroupChange {
     Add { gid: Option<u32>, may_share: bool, is_system: bool },
     Remove,

@@ -211,8 +211,8 @@ pub fn remove_user(name: &str) -> Result<()> {
 
 pub fn update_user(name: &str, update: &Update) -> Result<()> {
     let name = wide(name)?;
-    // SAFETY: `name` ends in a NUL, and each use below passes what its level asks for.
     let set = |level, data| {
+        // SAFETY: `name` ends in a NUL, and each use below passes what its level asks for.
         check(unsafe { NetUserSetInfo(null(), name.as_ptr(), level, data, null_mut()) })
     };
     let set_number = |level, number: u32| set(level, (&raw const number).cast());

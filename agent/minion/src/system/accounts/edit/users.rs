@@ -35,6 +35,17 @@ fn ids(user: &Row) -> Result<Ids> {
     ids.ok_or_else(|| format!("The ids of {} are not numbers", user.name()).into())
 }
 
+/// As shadow-utils does, this keeps a process from outliving the name, id or home of its user.
+fn check_idle(name: &str, uid: u32) -> Result<()> {
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
+        if let Some(pid) = pid.filter(|_| home::is_owned(&entry.path(), uid)) {
+            return Err(format!("The user {name} is currently used by process {pid}").into());
+        }
+    }
+    Ok(())
+}
+
 fn add(job: &JobContext, mut tables: Tables, name: &str, user: &NewUser) -> Result<()> {
     let defaults = Defaults::read();
     let setting = |key, default| defaults.get(key).unwrap_or(default);
@@ -166,6 +177,13 @@ pub(in crate::system::accounts) fn change_user(
     }
     let user = tables.passwd.entry(name)?;
     let (home, old) = (PathBuf::from(user.get(HOME)), ids(user)?);
+    if let UserChange::Remove { is_forced: false, .. }
+    | UserChange::Name(_)
+    | UserChange::Uid { .. }
+    | UserChange::Home { .. } = change
+    {
+        check_idle(name, old.0)?;
+    }
     let mut new = old;
     match change {
         UserChange::Remove { with_home, .. } => return remove(tables, name, *with_home),
