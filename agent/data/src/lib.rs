@@ -11,7 +11,8 @@
 //! - [`output`] prints values as Salt's outputters and Python do.
 //! - [`args`] types the words of a command line, [`traverse`] follows a path such as `a:b:0`, and
 //!   [`merge`] lays one map over another.
-//! - [`os_family`] knows which of Salt's families each operating system belongs to.
+//! - [`os_family`] knows which of Salt's families each operating system belongs to, and
+//!   [`version`] how each package manager orders versions.
 
 pub mod args;
 pub mod calendar;
@@ -32,4 +33,5 @@ pub mod text;
 pub mod traverse;
 pub mod units;
 pub mod value;
+pub mod version;
 pub mod yaml;

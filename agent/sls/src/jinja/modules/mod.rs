@@ -6,6 +6,7 @@ mod lookups;
 mod matching;
 pub(crate) mod nested;
 mod utilities;
+mod versions;
 
 use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 
@@ -40,7 +41,9 @@ struct Context<'a> {
 type Function = fn(&Context, Arguments) -> Result<Value>;
 
 fn local(name: &str) -> Option<Function> {
-    [lookups::find, utilities::find, files::find, matching::find].iter().find_map(|find| find(name))
+    [lookups::find, utilities::find, files::find, matching::find, versions::find]
+        .iter()
+        .find_map(|find| find(name))
 }
 
 pub(crate) fn runs_on_master(name: &str) -> bool {
