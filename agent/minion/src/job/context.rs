@@ -113,14 +113,14 @@ impl JobContext {
         env: &[(&str, &str)],
         input: &[u8],
     ) -> Result<ToolOutput, Failure> {
-        let launch = Launch {
-            line,
-            env: env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
-            reset_locale: true,
-            has_input: !input.is_empty(),
-            output: Output::Apart,
-            ..Launch::default()
-        };
+        let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        self.launch_as(Launch { line, env, ..Launch::default() }, input)
+    }
+
+    /// As [`launch`](Self::launch), for a tool that needs a user or a folder of its own.
+    pub(crate) fn launch_as(&self, launch: Launch, input: &[u8]) -> Result<ToolOutput, Failure> {
+        let has_input = !input.is_empty();
+        let launch = Launch { reset_locale: true, has_input, output: Output::Apart, ..launch };
         let name = launch.name().to_owned();
         let Return { value, .. } = self.send(HostCall::Run(launch.into(), input.into()))?;
         let text = |key| value.get(key).map(arguments::text).unwrap_or_default();

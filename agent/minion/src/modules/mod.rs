@@ -12,6 +12,8 @@ mod accounts;
 mod blocking;
 mod custom;
 mod dispatch;
+#[cfg(any(feature = "git", feature = "pip", feature = "pkgrepo"))]
+mod program;
 mod registry;
 
 mod agent;
@@ -34,6 +36,8 @@ mod environ;
 #[cfg(feature = "event")]
 mod event;
 mod file;
+#[cfg(feature = "git")]
+mod git;
 mod grains;
 #[cfg(feature = "group")]
 mod group;
@@ -60,6 +64,8 @@ mod mount;
 mod network;
 #[cfg(feature = "pillar")]
 mod pillar;
+#[cfg(feature = "pip")]
+mod pip;
 #[cfg(feature = "pkg")]
 mod pkg;
 #[cfg(all(unix, feature = "pkgrepo"))]
@@ -95,6 +101,8 @@ mod test;
 mod timezone;
 #[cfg(feature = "user")]
 mod user;
+#[cfg(feature = "virtualenv")]
+mod virtualenv;
 
 #[cfg(test)]
 #[cfg(all(unix, feature = "default"))]
@@ -127,6 +135,8 @@ const MODULES: &[registry::Module] = &[
     #[cfg(feature = "event")]
     event::MODULE,
     file::MODULE,
+    #[cfg(feature = "git")]
+    git::MODULE,
     grains::MODULE,
     #[cfg(feature = "group")]
     group::MODULE,
@@ -153,6 +163,8 @@ const MODULES: &[registry::Module] = &[
     network::MODULE,
     #[cfg(feature = "pillar")]
     pillar::MODULE,
+    #[cfg(feature = "pip")]
+    pip::MODULE,
     #[cfg(feature = "pkg")]
     pkg::MODULE,
     #[cfg(all(unix, feature = "pkgrepo"))]
@@ -188,4 +200,6 @@ const MODULES: &[registry::Module] = &[
     timezone::MODULE,
     #[cfg(feature = "user")]
     user::MODULE,
+    #[cfg(feature = "virtualenv")]
+    virtualenv::MODULE,
 ];

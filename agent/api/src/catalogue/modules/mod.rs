@@ -12,6 +12,7 @@ mod dnsutil;
 mod environ;
 mod event;
 mod file;
+mod git;
 mod grains;
 mod group;
 mod host;
@@ -26,6 +27,7 @@ mod module;
 mod mount;
 mod network;
 mod pillar;
+mod pip;
 mod pkg;
 mod pkgrepo;
 mod ps;
@@ -45,6 +47,7 @@ mod system;
 mod test;
 mod timezone;
 mod user;
+mod virtualenv;
 
 /// The words that entries are written in.
 mod prelude {
@@ -75,6 +78,7 @@ pub(super) const ALL: &[super::Module] = &[
     environ::MODULE,
     event::MODULE,
     file::MODULE,
+    git::MODULE,
     grains::MODULE,
     group::MODULE,
     host::MODULE,
@@ -89,6 +93,7 @@ pub(super) const ALL: &[super::Module] = &[
     mount::MODULE,
     network::MODULE,
     pillar::MODULE,
+    pip::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
     ps::MODULE,
@@ -108,4 +113,5 @@ pub(super) const ALL: &[super::Module] = &[
     test::MODULE,
     timezone::MODULE,
     user::MODULE,
+    virtualenv::MODULE,
 ];

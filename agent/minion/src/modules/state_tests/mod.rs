@@ -13,6 +13,7 @@ mod lines;
 #[cfg(target_os = "linux")]
 mod machine;
 mod own_settings;
+mod programs;
 mod queries;
 mod requisites;
 mod runs;

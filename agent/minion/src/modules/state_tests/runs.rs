@@ -9,7 +9,7 @@ use crate::{apply::MAX_ATTEMPTS, testing::until};
 #[test]
 fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
     let pair = Pair::new("");
-    pair.fails("git.latest: []", "'git.latest' is not supported by Skosh");
+    pair.fails("svn.latest: []", "'svn.latest' is not supported by Skosh");
     pair.fails("reg.present: []", "'reg.present' is not supported by Skosh on this system");
     pair.fails(
         "file.managed: [name: '@/a', signature: s]",

@@ -1,0 +1,15 @@
+//! `virtualenv`: Python's virtual environments.
+
+mod create;
+mod functions;
+#[cfg(feature = "state")]
+mod states;
+
+use super::registry::Module;
+
+pub(super) const MODULE: Module = Module {
+    functions: functions::BODIES,
+    #[cfg(feature = "state")]
+    states: states::BODIES,
+    ..Module::named("virtualenv")
+};
