@@ -13,3 +13,4 @@ pub mod release;
 pub mod render;
 pub mod requests;
 pub mod schedule;
+pub mod winrepo;

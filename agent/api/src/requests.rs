@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `state.compile` | [`Compile`] | [`Compiled`] |
 //! | `state.render` | [`Render`](crate::render::Render) | [`Compiled`] |
+//! | `winrepo` | [`Request`](crate::winrepo::Request) | [`Reply`](crate::winrepo::Reply), or [`Compiled::Errors`] |
 //! | `pillar` | [`Pillar`] | the minion's pillar, a map |
 //! | `file.stat` | [`Source`] | [`Found`] |
 //! | `file.list` | [`Source`], a `salt://` folder | the paths below it, with `/`; an empty folder ends in `/` |
@@ -40,7 +41,8 @@ pub const JOB: &str = "job";
 
 /// Whether the answer to a request depends on which Salt master sent the job that asks.
 pub fn names_job(request: &str) -> bool {
-    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ].contains(&request)
+    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::winrepo::REQUEST]
+        .contains(&request)
 }
 
 /// The most bytes of a file that travel in one request or reply.

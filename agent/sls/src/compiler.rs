@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use skosh_api::plan::{LowState, Plan};
+use skosh_api::{
+    plan::{LowState, Plan},
+    winrepo::{Reply, Subject},
+};
 use skosh_data::{
     merge::{self, Strategy},
     value::{Map, Value},
@@ -19,6 +22,7 @@ use crate::{
     sources::Sources,
     top::{self, Matches},
     tree::Tree,
+    winrepo,
 };
 
 /// The arguments of a `state.*` job that bear on compiling.
@@ -161,6 +165,14 @@ impl Compiler {
             ..Declaration::default()
         };
         self.plan(High { ids: [(name.to_owned(), declaration)].into(), ..High::default() })
+    }
+
+    /// The definitions of Windows' packages that a minion has asked about.
+    pub fn winrepo(mut self, subject: &Subject) -> Result<Reply, Errors> {
+        self.gate.close_to_packages();
+        let env = self.env();
+        winrepo::answer(&mut self.tree, &mut self.jinja, &env, subject)
+            .map_err(|error| vec![error.to_string()])
     }
 
     /// Fails for each name that is in the grain `state_runs_disabled`, itself or as `FOLDER.*`.

@@ -33,6 +33,7 @@ mod rules;
 mod sources;
 mod top;
 mod tree;
+mod winrepo;
 
 use std::{collections::HashMap, sync::Arc};
 

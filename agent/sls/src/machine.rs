@@ -14,15 +14,21 @@ use crate::{CallbackError, Machine, error::invalid};
 pub(crate) struct Gate {
     machine: Arc<dyn Machine>,
     is_closed: AtomicBool,
+    is_closed_to_packages: AtomicBool,
 }
 
 impl Gate {
     pub(crate) fn new(machine: Arc<dyn Machine>) -> Arc<Self> {
-        Arc::new(Self { machine, is_closed: false.into() })
+        Arc::new(Self { machine, is_closed: false.into(), is_closed_to_packages: false.into() })
     }
 
     pub(crate) fn close(&self) {
         self.is_closed.store(true, Relaxed);
+    }
+
+    /// A definition of a package may not call `pkg`, which would ask for the definitions again.
+    pub(crate) fn close_to_packages(&self) {
+        self.is_closed_to_packages.store(true, Relaxed);
     }
 }
 
@@ -30,6 +36,8 @@ impl Machine for Gate {
     fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
         if self.is_closed.load(Relaxed) {
             return Err(invalid!("this call must wait for its state's turn").into());
+        } else if function.starts_with("pkg.") && self.is_closed_to_packages.load(Relaxed) {
+            return Err(invalid!("this is not supported in the definition of a package").into());
         }
         self.machine.call(function, arguments)
     }

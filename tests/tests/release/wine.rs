@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use skosh_tests::{
     fleet::Master,
     process::{Finished, Process, wait_for},
@@ -16,6 +16,22 @@ use tempfile::TempDir;
 use crate::{Unpacked, given, ok};
 
 const INSTALLED: &str = "Program Files/Skosh/skosh-minion.exe";
+
+const DEFINITIONS: &str = r"
+till:
+{% for version in ['1.9', '1.10'] %}
+  '{{ version }}':
+    full_name: Till ({{ 64 if salt['environ.get']('ProgramFiles(x86)') else 32 }}-bit)
+    installer: salt://till/setup.exe
+    install_flags: {{ version }} /S
+    cache_dir: true
+    uninstaller: '%SystemRoot%/remove till.exe'
+    uninstall_flags: /remove
+{% endfor %}
+failing: {'1': {full_name: Failing, installer: 'salt://till/setup.exe', install_flags: /fail}}
+tampered: {'1': {full_name: Tampered, installer: 'salt://till/setup.exe', source_hash: md5={{ 'a' * 32 }} }}
+packed: {'1': {full_name: Packed, installer: 'C:/a.msi', msiexec: 'C:\windows\remove till.exe'}}
+";
 
 /// A Windows 7 of its own, which ends when this is dropped.
 pub struct Wine {
@@ -154,6 +170,53 @@ C:\till.lnk: file.absent",
         assert!(!is_spooling() && !lane().contains("0x7") && !self.wine.path("Till").exists());
     }
 
+    /// Installs, upgrades and removes a package by its name in winrepo.
+    fn manage_packages(&self) {
+        self.master.write("srv/salt/win/repo-ng/till.sls", DEFINITIONS);
+        self.master.write("srv/salt/till/data/prices.txt", "1");
+        let mut compile = Command::new("x86_64-w64-mingw32-gcc");
+        compile.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/release/installer.c"));
+        ok(Process::run(compile.arg("-o").arg(self.master.path("srv/salt/till/setup.exe"))));
+        let single = |words: &[&str]| {
+            let returned = self.job(&[&["state.single"], words].concat());
+            returned.as_object().and_then(|it| it.values().next()).unwrap_or(&returned).clone()
+        };
+        let changes = |words: &[&str]| {
+            let result = single(words);
+            assert_eq!(result["result"], true, "{result}");
+            result["changes"].clone()
+        };
+        let moved = |old, new| json!({"till": {"old": old, "new": new}});
+        let log = || fs::read_to_string(self.wine.path("installer.log")).unwrap_or_default();
+
+        assert_eq!(self.job(&["pkg.refresh_db"]), json!({"total": 1, "success": 1, "failed": 0}));
+        assert_eq!(self.job(&["pkg.list_available", "till"]), json!(["1.9", "1.10"]));
+        assert_eq!(single(&["pkg.installed", "till", "test=True"])["changes"], moved("", "1.10"));
+        assert_eq!(log(), "");
+        assert_eq!(changes(&["pkg.installed", "till", "version='1.9'"]), moved("", "1.9"));
+        assert_eq!(changes(&["pkg.installed", "till"]), json!({}));
+        assert_eq!(self.job(&["pkg.list_pkgs"])["till"], "1.9");
+        assert_eq!(self.job(&["pkg.list_upgrades"]), json!({"till": "1.10"}));
+        assert_eq!(
+            changes(&["pkg.latest", "till", "extra_install_flags=/x"]),
+            moved("1.9", "1.10")
+        );
+        assert!(log().trim_end().ends_with(r#"setup.exe" 1.10 /S /x"#), "{}", log());
+        for (name, reason) in [
+            ("failing", "code 7"),
+            ("tampered", "checksum"),
+            ("unknown", "Unable to locate package unknown"),
+            ("packed", "code 8"),
+        ] {
+            let result = single(&["pkg.installed", name]);
+            assert!(result["result"] == false && result.to_string().contains(reason), "{result}");
+        }
+        assert!(log().trim_end().ends_with(r#"/I "C:\a.msi" ALLUSERS=1"#), "{}", log());
+        assert_eq!(changes(&["pkg.removed", "till"]), moved("1.10", ""));
+        assert_eq!(self.job(&["pkg.install", "till"]), moved("", "1.10"));
+        assert_eq!(self.job(&["pkg.remove", "till"]), moved("1.10", ""));
+    }
+
     fn restart_with(&self, settings: &str) {
         ok(self.service(&["stop"]));
         self.master.wait_for_row("till", "cause", "stopped cleanly");
@@ -210,6 +273,7 @@ fn the_service_installs_answers_updates_and_uninstalls() {
     assert!(it.service(&["install"]).stderr.contains("stop it first"));
     it.run_commands();
     it.apply_states();
+    it.manage_packages();
     it.take_updates();
     it.refuse_an_open_folder();
 

@@ -48,7 +48,8 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         Honoured,
         "test saltenv environment pillarenv pillarenv_from_saltenv failhard state_queue \
          pillar_merge_lists pillar_mask_output allow_undefined master_tops_first autosign_grains \
-         grains_deep_merge pillar_source_merging_strategy backup_mode hosts.file",
+         grains_deep_merge pillar_source_merging_strategy backup_mode hosts.file \
+         winrepo_source_dir",
     ),
     (
         Minion,

@@ -23,6 +23,7 @@ mod runs;
 mod salt;
 mod setup;
 mod updates;
+mod winrepo;
 
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 

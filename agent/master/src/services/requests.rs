@@ -5,7 +5,9 @@ use std::{pin::Pin, rc::Rc};
 use skosh_api::{http, release, requests};
 use skosh_data::value::Value;
 
-use super::{Error, Services, compile, downloads, events, files, pillar, push, render, updates};
+use super::{
+    Error, Services, compile, downloads, events, files, pillar, push, render, updates, winrepo,
+};
 use crate::hub::MinionRequest;
 
 /// A handler runs on the master's one thread, so work that blocks belongs in a pool. The same
@@ -16,6 +18,7 @@ type Handler =
 const HANDLERS: &[(&str, Handler)] = &[
     (requests::COMPILE, |services, asked| Box::pin(compile::compile(services, asked))),
     (requests::RENDER, |services, asked| Box::pin(render::render(services, asked))),
+    (skosh_api::winrepo::REQUEST, |services, asked| Box::pin(winrepo::winrepo(services, asked))),
     (requests::FILE_LIST, |services, asked| Box::pin(files::list(services, asked))),
     (requests::FILE_PUSH, |services, asked| Box::pin(push::push(services, asked))),
     (requests::FILE_READ, |services, asked| Box::pin(files::read(services, asked))),

@@ -12,13 +12,16 @@ use super::{
     outline::COMPUTED,
     states::{Argument, Declaration},
 };
-use crate::{render::entry, requisites, tree};
+use crate::{requisites, tree};
 
 /// The families of systems whose package manager the minion can drive.
-const WITH_PACKAGES: [&str; 5] = ["Alpine", "Debian", "OpenWrt", "RedHat", "Windows"];
+const WITH_PACKAGES: [&str; 6] = ["Alpine", "Debian", "OpenWrt", "RedHat", "Suse", "Windows"];
+/// Those among them where it can also hold packages and manage repositories.
+const WITH_REPOSITORIES: [&str; 3] = ["Debian", "RedHat", "Suse"];
 const SCHEMES: [&str; 4] = ["salt", "http", "https", "file"];
-const ONLY_APT: [&str; 6] =
-    ["hold", "fromrepo", "skip_verify", "only_upgrade", "force_conf_new", "allow_updates"];
+/// The minion refuses these with opkg and apk, and the first on Windows too.
+const NOT_FOR_SMALL_MANAGERS: [&str; 7] =
+    ["hold", "fromrepo", "repo", "skip_verify", "only_upgrade", "force_conf_new", "reinstall"];
 /// The minion refuses these on Windows, by module. Salt refuses `mode` there too.
 const NOT_ON_WINDOWS: [(&str, &[&str]); 3] = [
     ("archive", &["user"]),
@@ -178,21 +181,21 @@ impl Checker<'_> {
     fn packages(&mut self, declaration: &Declaration) {
         let Declaration { line, state, .. } = declaration;
         let family = self.subject.system.map(|system| &*system.family);
-        let has = |name| declaration.argument(name).is_some();
         let lack = match (state.split_once('.'), family) {
+            (_, Some(family)) if WITH_REPOSITORIES.contains(&family) => return,
             (Some(("pkg", _)), Some(family)) if !WITH_PACKAGES.contains(&family) => {
                 format!("the package manager of {family}")
             }
-            (Some(("pkg", "installed" | "latest")), Some("Windows")) if !has("sources") => {
-                "a package by name on Windows".into()
+            (Some(("pkg", "held" | "unheld")), Some(family)) => format!("a hold on {family}"),
+            (Some(("pkg", _)), Some(family)) => {
+                let refused = &NOT_FOR_SMALL_MANAGERS
+                    [..if family == "Windows" { 1 } else { NOT_FOR_SMALL_MANAGERS.len() }];
+                let asks = |it: &&Argument| it.value.as_ref().is_some_and(is_truthy);
+                let mut asking = declaration.arguments.iter().filter(asks);
+                let Some(argument) = asking.find(|it| refused.contains(&&*it.name)) else { return };
+                format!("the argument '{}' on {family}", argument.name)
             }
-            (Some(("pkg", _)), Some(family)) if family != "Debian" => {
-                let Some(what) = needs_apt(declaration) else { return };
-                format!("{what} on {family}")
-            }
-            (Some(("pkgrepo", _)), Some(family)) if family != "Debian" => {
-                format!("a package repository on {family}")
-            }
+            (Some(("pkgrepo", _)), Some(family)) => format!("a package repository on {family}"),
             _ => return,
         };
         self.error(*line, format!("{lack} is not supported"));
@@ -203,17 +206,4 @@ impl Checker<'_> {
 fn keys_set(maps: &[Value]) -> Vec<&str> {
     let entries = maps.iter().filter_map(Value::as_map).flat_map(|map| map.iter());
     entries.filter(|(_, value)| is_truthy(value)).filter_map(|(key, _)| key.as_str()).collect()
-}
-
-/// What a package's state asks for that the minion can do only with apt.
-fn needs_apt(declaration: &Declaration) -> Option<String> {
-    let listed = declaration.argument("pkgs").map(Argument::each).unwrap_or_default();
-    let listed = listed.iter().filter_map(|item| entry(item)?.1.as_str());
-    let mut versions = listed.chain(declaration.argument("version").and_then(Argument::text));
-    if versions.any(|version| version.starts_with(['<', '>', '!'])) {
-        return Some("a range of versions".into());
-    }
-    let asks = |it: &&Argument| it.value.as_ref().is_some_and(is_truthy);
-    let mut asking = declaration.arguments.iter().filter(asks);
-    asking.find(|it| ONLY_APT.contains(&&*it.name)).map(|it| format!("the argument '{}'", it.name))
 }

@@ -35,11 +35,11 @@ const STATES: &str = "\
 {%- set hosts = salt['mine.get']('*', 'ip') %}
 {% if salt.cmd.run('true') is odder %}
 {{ id }}:
-  git.latest:
+  svn.latest:
     - name: x
 {%- else %}
 b:
-  git:
+  svn:
   - latest
 {% endif %}
 /c:
@@ -57,7 +57,7 @@ b:
 e:
   module.run:
     - ps.top: []
-f: pip.installed
+f: npm.installed
 ";
 
 type Files<'a> = &'a [(&'a str, &'a str)];
@@ -91,17 +91,17 @@ fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
 _states/own.py:1: error: Python modules do not run: put a program in modules.d
 a.sls:1: error: the function 'mine.get' is not supported
 a.sls:2: error: the test 'odder' is not supported
-a.sls:4: error: the state 'git.latest' is not supported
-a.sls:8: error: the state 'git.latest' is not supported
+a.sls:4: error: the state 'svn.latest' is not supported
+a.sls:8: error: the state 'svn.latest' is not supported
 a.sls:21: error: the argument 'selinux' of file.managed is not supported
 a.sls:22: warning: file.managed has no argument 'requires'
 a.sls:25: error: the function 'ps.top' is not supported
-a.sls:26: error: the state 'pip.installed' is not supported
+a.sls:26: error: the state 'npm.installed' is not supported
 b.sls:1: error: the renderer 'py' is not supported
 c.conf:2: error: the filter 'nosuch' is not supported
 m.jinja:2: error: syntax error: unknown statement endif
 
-    2 times: the state 'git.latest' is not supported
+    2 times: the state 'svn.latest' is not supported
 Give os= or os_family= to see also what one system lacks.
 Files: 5. States that can run: 1 of 6. Errors: 11. Warnings: 1.
 ";
@@ -161,7 +161,7 @@ nosuch.other: module.run
 #[test]
 fn a_chosen_system_is_checked_for_what_it_lacks_in_the_branches_that_it_takes() {
     let sls = "\
-vim: pkg.installed
+vim: {pkg.installed: [hold: true]}
 {% if grains['os_family'] == 'Windows' and pillar.x %}
 a: cron.present
 {% elif salt['grains.get']('os') | lower in ['ubuntu', 'fedora'] %}
@@ -179,10 +179,10 @@ e:
     assert_eq!(findings(sls, None), [&unknown(7, "one"), &unknown(9, "two"), owner]);
     let on_ubuntu = ["5 error: the state 'reg.present' is not supported on Ubuntu"];
     assert_eq!(findings(sls, Some("ubuntu")), on_ubuntu);
-    let no_manager = "1 error: the package manager of Suse is not supported";
-    assert_eq!(findings(sls, Some("SUSE")), [no_manager, &unknown(9, "two")]);
+    let no_manager = "1 error: the package manager of Arch is not supported";
+    assert_eq!(findings(sls, Some("Manjaro")), [no_manager, &unknown(9, "two")]);
     let on_windows = [
-        "1 error: a package by name on Windows is not supported",
+        "1 error: the argument 'hold' on Windows is not supported",
         "3 error: the state 'cron.present' is not supported on Windows",
         &unknown(7, "one"),
         owner,

@@ -12,6 +12,7 @@ mod rules;
 mod sample;
 mod sources;
 mod templates;
+mod winrepo;
 
 use std::sync::Arc;
 

@@ -4,21 +4,38 @@ use std::time::Duration;
 
 use skosh_data::{output::is_truthy, value::Value};
 
+#[cfg(unix)]
+use crate::{
+    job::JobContext,
+    system::{
+        Error, files,
+        packages::{Command, queries},
+    },
+};
 use crate::{
     job::arguments::{integer, text},
     system::{
         Result,
-        packages::{Inventory, Manager, Options, Wanted},
+        packages::{Inventory, Kind, Manager, Options, Wanted},
     },
 };
 
 /// Gives an argument by its name, or `Nil`.
 pub(super) type Getter<'a, 'b> = &'b dyn Fn(&str) -> &'a Value;
 
-const ONLY_FOR_APT: [&str; 6] =
-    ["fromrepo", "skip_verify", "only_upgrade", "force_conf_new", "allow_updates", "hold"];
+/// These are refused with opkg and apk. Another manager that has no use for one passes over it, as
+/// in Salt, since a formula gives the same arguments on every system.
+const NOT_FOR_SMALL_MANAGERS: [&str; 7] = [
+    "fromrepo",
+    "repo",
+    "skip_verify",
+    "only_upgrade",
+    "force_conf_new",
+    "reinstall",
+    "downloadonly",
+];
 
-fn given(value: &Value) -> Option<String> {
+pub(super) fn given(value: &Value) -> Option<String> {
     (*value != Value::Nil).then(|| text(value))
 }
 
@@ -76,25 +93,122 @@ pub(super) fn use_listed_names(wanted: &mut [Wanted], inventory: &Inventory) {
     }
 }
 
+/// Salt's zypper can lock one version of a package. Its other managers pass over the version.
+#[cfg(unix)]
+pub(super) fn refuse_held_versions(manager: &dyn Manager, wanted: &[Wanted]) -> Result<()> {
+    let has_version = wanted.iter().any(|package| package.requirement.is_some());
+    if has_version && manager.kind() == Kind::Zypper {
+        Err(manager.lacks("A hold with a version"))
+    } else {
+        Ok(())
+    }
+}
+
+/// A quoted 'False' counts as false, as it does in other states.
+fn is_true(value: &Value) -> bool {
+    is_truthy(value) && !text(value).eq_ignore_ascii_case("false")
+}
+
+/// The options that only one manager has.
+fn own_words(kind: Kind, get: Getter<'_, '_>, has_release: bool) -> Vec<String> {
+    let mut words = Vec::new();
+    if kind == Kind::Apt {
+        let flags = [("force_yes", "--force-yes"), ("allow_downgrades", "--allow-downgrades")];
+        words.extend(
+            flags.iter().filter(|(name, _)| is_true(get(name))).map(|(_, it)| it.to_string()),
+        );
+    } else if kind == Kind::Dnf {
+        // `fromrepo` overrules the first two.
+        let names = ["disablerepo", "enablerepo", "disableexcludes", "setopt"];
+        for name in names.into_iter().skip(if has_release { 2 } else { 0 }) {
+            let values = match get(name) {
+                Value::List(values) => values.iter().map(text).collect(),
+                value if is_truthy(value) => {
+                    text(value).split(',').map(|it| it.trim().into()).collect()
+                }
+                _ => Vec::<String>::new(),
+            };
+            words.extend(values.iter().map(|value| format!("--{name}={value}")));
+        }
+    }
+    words
+}
+
 pub(super) fn options(manager: &dyn Manager, get: Getter<'_, '_>) -> Result<Options> {
-    // A quoted 'False' counts as false, as it does in other states.
-    let is_on = |name| is_truthy(get(name)) && !text(get(name)).eq_ignore_ascii_case("false");
-    if let Some(name) = ONLY_FOR_APT.into_iter().find(|name| is_on(name) && !manager.is_apt()) {
+    let (is_on, kind) = (|name| is_true(get(name)), manager.kind());
+    let refused: &[&str] = match kind {
+        Kind::Opkg | Kind::Apk => &NOT_FOR_SMALL_MANAGERS,
+        Kind::Windows => &["downloadonly"],
+        _ => &[],
+    };
+    if let Some(name) = refused.iter().find(|name| is_on(name)) {
         return Err(manager.lacks(&format!("The argument '{name}'")));
     }
     let lifetime = integer(get("cache_valid_time")).and_then(|seconds| seconds.try_into().ok());
-    let recommends = "install_recommends";
+    let recommends = given(get("install_recommends")).map(|_| is_on("install_recommends"));
+    let release =
+        ["fromrepo", "repo"].into_iter().find_map(|it| given(get(it)).filter(|it| !it.is_empty()));
     Ok(Options {
         upgrades: false,
         only_upgrades: is_on("only_upgrade"),
-        takes_recommended: given(get(recommends)).map(|_| is_on(recommends)),
-        release: given(get("fromrepo")).filter(|release| !release.is_empty()),
+        takes_recommended: if kind == Kind::Zypper && is_on("no_recommends") {
+            Some(false)
+        } else {
+            recommends
+        },
+        words: own_words(kind, get, release.is_some()),
+        release,
         skips_verification: is_on("skip_verify"),
         takes_new_settings: is_on("force_conf_new"),
         lists_lifetime: Duration::from_secs(lifetime.unwrap_or(0)),
         environment: environment(get("env")),
         flags: given(get("install_flags")),
+        extra_flags: given(get("extra_install_flags")),
+        reinstalls: is_on("reinstall"),
+        only_downloads: is_on("downloadonly") || is_on("download_only"),
+        updates_holds: is_on("update_holds"),
+        needs_every_list: false,
     })
+}
+
+/// Gives debconf the answers in the file that `debconf` names.
+#[cfg(unix)]
+pub(super) fn preseed(
+    job: &JobContext,
+    manager: &dyn Manager,
+    get: Getter<'_, '_>,
+    env: &str,
+) -> Result<()> {
+    let Some(url) =
+        given(get("debconf")).filter(|_| is_true(get("debconf")) && manager.kind() == Kind::Apt)
+    else {
+        return Ok(());
+    };
+    let content = files::Content::find(job, &url, env)?;
+    let answers =
+        content.ok_or_else(|| Error::source_not_found(files::redacted(&url)))?.read(job)?;
+    let answers =
+        String::from_utf8_lossy(&answers).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    Command::new(&["debconf-set-selections"]).input(&answers).run(job)
+}
+
+/// With `resolve_capabilities`, replaces each of zypper's capabilities with the package that has it.
+#[cfg(unix)]
+pub(super) fn use_providers(
+    job: &JobContext,
+    manager: &dyn Manager,
+    wanted: &mut [Wanted],
+    get: Getter<'_, '_>,
+) -> Result<()> {
+    if manager.kind() == Kind::Zypper && is_true(get("resolve_capabilities")) {
+        for package in wanted.iter_mut().filter(|package| package.source.is_none()) {
+            if let Some(provider) = queries::provider(job, &package.name, &options(manager, get)?)?
+            {
+                package.name = provider;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The variables are a map, or a list of maps.

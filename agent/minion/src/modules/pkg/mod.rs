@@ -2,6 +2,8 @@
 
 mod arguments;
 mod functions;
+mod holds;
+mod manager;
 #[cfg(feature = "state")]
 mod states;
 

@@ -15,6 +15,10 @@ pub(super) struct Source {
     pub comment: String,
 }
 
+/// The fields of a `.sources` file, and the options of a line that say the same.
+const FIELDS: [(&str, &str); 3] =
+    [("Architectures", "arch"), ("Signed-By", "signed-by"), ("Trusted", "trusted")];
+
 fn sorted(words: &[String]) -> Vec<&String> {
     let mut words = Vec::from_iter(words);
     words.sort_unstable();
@@ -64,9 +68,7 @@ impl Source {
             let is_disabled =
                 field("Enabled").iter().any(|word| ["no", "false"].contains(&&**word));
             let mut shared = Self { is_disabled, comps: field("Components"), ..Self::default() };
-            for (name, option) in
-                [("Architectures", "arch"), ("Signed-By", "signed-by"), ("Trusted", "trusted")]
-            {
+            for (name, option) in FIELDS {
                 shared.set_option(option, &field(name).join(","));
             }
             for kind in field("Types") {
@@ -104,6 +106,26 @@ impl Source {
         (&self.kind, &self.dist) == (&wanted.kind, &wanted.dist)
             && self.uri.trim_end_matches('/') == wanted.uri.trim_end_matches('/')
             && (self.comps.is_empty() || self.comps.iter().any(|it| wanted.comps.contains(it)))
+    }
+
+    /// Whether `self` is an entry for an address and a distribution that `wanted` names with no
+    /// component.
+    pub(super) fn is_for_any_of(&self, wanted: &Self) -> bool {
+        wanted.comps.is_empty() && Self { comps: Vec::new(), ..self.clone() }.is_entry_for(wanted)
+    }
+
+    /// The source as a paragraph of a `.sources` file. `None` if it has an option that is not among
+    /// those that are read from there.
+    pub(super) fn paragraph(&self) -> Option<String> {
+        let mut text = format!("Types: {}\nURIs: {}\nSuites: {}\n", self.kind, self.uri, self.dist);
+        if !self.comps.is_empty() {
+            text += &format!("Components: {}\n", self.comps.join(" "));
+        }
+        for (option, value) in self.options.iter().filter_map(|option| option.split_once('=')) {
+            let (name, _) = FIELDS.iter().find(|(_, other)| *other == option)?;
+            text += &format!("{name}: {}\n", value.replace(',', " "));
+        }
+        Some(if self.is_disabled { text + "Enabled: no\n" } else { text })
     }
 
     /// Whether the two say the same, in whatever order and with whatever comment.

@@ -18,6 +18,8 @@ struct File {
     path: PathBuf,
     lines: Vec<Line>,
     is_edited: bool,
+    /// This is false for a `.sources` file that has more in it than would be written back.
+    is_editable: bool,
 }
 
 enum Line {
@@ -70,7 +72,19 @@ impl File {
                 .collect(),
             false => bytes.split_inclusive(|byte| *byte == b'\n').map(Line::parse).collect(),
         };
-        Ok(Self { path, lines, is_edited: false })
+        let mut file = Self { path, lines, is_edited: false, is_editable: true };
+        if has_paragraphs(&file.path) {
+            let lines = |bytes: &[u8]| {
+                let text = String::from_utf8_lossy(bytes);
+                let mut lines: Vec<String> =
+                    text.lines().map(|line| line.trim_end().into()).collect();
+                lines.retain(|line| !line.is_empty());
+                lines.sort_unstable();
+                lines
+            };
+            file.is_editable = lines(&bytes) == lines(&file.bytes());
+        }
+        Ok(file)
     }
 
     /// As in Salt, every source in the file gets the standard spacing.
@@ -78,6 +92,9 @@ impl File {
         let mut bytes = Vec::new();
         for line in &self.lines {
             match line {
+                Line::Source(source, _) if has_paragraphs(&self.path) => {
+                    bytes.extend(source.paragraph().unwrap_or_default().as_bytes());
+                }
                 Line::Source(source, _) => bytes.extend(source.to_string().as_bytes()),
                 Line::Other(other) => bytes.extend(other),
             }
@@ -104,19 +121,23 @@ impl SourceFiles {
         Ok(Self(paths.into_iter().map(File::read).collect::<Result<_>>()?))
     }
 
-    /// The first source that passes the test.
-    pub(super) fn find(&self, is_it: &dyn Fn(&Source) -> bool) -> Option<Entry> {
-        self.0.iter().find_map(|File { path, lines, .. }| {
-            lines.iter().enumerate().find_map(|(index, line)| match line {
-                Line::Source(source, text) if is_it(source) => Some(Entry {
+    pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.0.iter().flat_map(|File { path, lines, .. }| {
+            lines.iter().enumerate().filter_map(|(index, line)| match line {
+                Line::Source(source, text) => Some(Entry {
                     source: source.clone(),
                     text: text.clone(),
                     path: path.clone(),
                     index,
                 }),
-                _ => None,
+                Line::Other(_) => None,
             })
         })
+    }
+
+    /// The first source that passes the test.
+    pub(super) fn find(&self, is_it: &dyn Fn(&Source) -> bool) -> Option<Entry> {
+        self.entries().find(|entry| is_it(&entry.source))
     }
 
     /// Whether apt reads any line of this file but that of `entry`.
@@ -127,13 +148,13 @@ impl SourceFiles {
     }
 
     fn edit(&mut self, path: &Path) -> Result<&mut Vec<Line>> {
-        match self.0.iter_mut().find(|file| file.path == path && !has_paragraphs(path)) {
+        match self.0.iter_mut().find(|file| file.path == path && file.is_editable) {
             Some(file) => {
                 file.is_edited = true;
                 Ok(&mut file.lines)
             }
             None => Err(Error::unsupported(format!(
-                "Editing {} is not supported by Skosh: use file.managed for a .sources file",
+                "Editing {} is not supported by Skosh: use file.managed for a .sources file that has comments, lists or other fields",
                 path.display()
             ))),
         }
@@ -143,11 +164,20 @@ impl SourceFiles {
         self.edit(path).map(Vec::clear)
     }
 
+    pub(super) fn remove(&mut self, entry: &Entry) -> Result<()> {
+        self.edit(&entry.path).map(|lines| drop(lines.remove(entry.index)))
+    }
+
     /// Puts `source` in the file at `path`, in place of `old`.
     pub(super) fn set(&mut self, old: Option<&Entry>, source: Source, path: &Path) -> Result<()> {
+        if has_paragraphs(path) && (source.paragraph().is_none() || !source.comment.is_empty()) {
+            let problem = "A comment, or an option besides arch, signed-by and trusted, is not \
+                           supported by Skosh in a .sources file";
+            return Err(Error::unsupported(problem.into()));
+        }
         let mut index = self.edit(path)?.len();
         if let Some(old) = old {
-            self.edit(&old.path)?.remove(old.index);
+            self.remove(old)?;
             let place = |path: &Path| self.0.iter().position(|file| file.path == path);
             // A source that moves to another file keeps its place in the order of all sources.
             match place(&old.path).cmp(&place(path)) {

@@ -2,13 +2,13 @@
 
 use skosh_data::value::Value;
 
-use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted, command::Command};
+use super::{Inventory, Kind, Manager, Offer, Options, PackageFile, Wanted, command::Command};
 use crate::{job::JobContext, system::Result};
 
 pub(super) struct Apk;
 
 /// Splits `name-1.2-r3`. The name may have dashes too, and the release may be missing.
-fn split(package: &str) -> Option<(&str, &str)> {
+pub(super) fn split(package: &str) -> Option<(&str, &str)> {
     let is_number = |text: &str| text.parse::<u32>().is_ok();
     let release = package.rsplit_once("-r").filter(|(_, number)| is_number(number));
     let dash = release.map_or(package, |(before, _)| before).rfind('-')?;
@@ -18,6 +18,10 @@ fn split(package: &str) -> Option<(&str, &str)> {
 impl Manager for Apk {
     fn name(&self) -> &'static str {
         "apk"
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Apk
     }
 
     fn inventory(&self, job: &JobContext) -> Result<Inventory> {
@@ -64,8 +68,17 @@ impl Manager for Apk {
         command.environment(options).files(job, files)?.run(job)
     }
 
-    fn remove(&self, job: &JobContext, names: &[String], purges: bool) -> Result<()> {
-        Command::new(&["apk", "del"]).flag("--purge", purges).words(names).run(job)
+    fn versions(&self, job: &JobContext, name: &str, _: &Options) -> Result<Vec<String>> {
+        let listing = job.tool(&["apk", "search", "--all", "--exact", name])?;
+        let own = listing.lines().filter_map(split).filter(|(other, _)| *other == name);
+        Ok(own.map(|(_, version)| version.into()).collect())
+    }
+
+    fn remove(&self, job: &JobContext, packages: &[Wanted], purges: bool) -> Result<()> {
+        Command::new(&["apk", "del"])
+            .flag("--purge", purges)
+            .words(packages.iter().map(|it| &it.name))
+            .run(job)
     }
 }
 

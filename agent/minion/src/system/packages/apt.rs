@@ -1,10 +1,13 @@
 //! Debian's apt and dpkg.
 
-use std::{cmp::Ordering, fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink};
 
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    value::{Map, Value},
+    version::Order,
+};
 
-use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted, command::Command};
+use super::{Inventory, Kind, Manager, Offer, Options, PackageFile, Wanted, command::Command};
 use crate::{
     job::JobContext,
     system::{
@@ -20,7 +23,8 @@ pub(super) struct Apt;
 
 /// Sorts dpkg's packages into Salt's lists, by what is selected for each and how far it has come.
 fn parse_inventory(listing: &str, native: &str) -> Inventory {
-    let mut inventory = Inventory { architecture: Some(native.into()), ..Inventory::default() };
+    let native_endings = [native, "all", "any"].map(|it| format!(":{it}")).into();
+    let mut inventory = Inventory { native_endings, ..Inventory::default() };
     for line in listing.lines() {
         let fields: Vec<_> = line.split_whitespace().collect();
         let [selection, _, status, name, version, architecture] = fields[..] else { continue };
@@ -66,11 +70,7 @@ fn parse_update(report: &str) -> Map {
     lists
 }
 
-fn holds(job: &JobContext, left: &str, relation: &str, right: &str) -> Result<bool> {
-    Ok(job.try_tool(&["dpkg", "--compare-versions", left, relation, right])?.code == 0)
-}
-
-fn install_command(options: &Options) -> Command<'_> {
+pub(super) fn install_command(options: &Options) -> Command<'_> {
     let settings: &[&str] = match options.takes_new_settings {
         true => &["-o", "DPkg::Options::=--force-confnew"],
         false => {
@@ -84,11 +84,18 @@ fn install_command(options: &Options) -> Command<'_> {
         .flag("--no-install-recommends", options.takes_recommended == Some(false))
         .flag("--only-upgrade", options.only_upgrades)
         .flag("--allow-unauthenticated", options.skips_verification)
+        .flag("--reinstall", options.reinstalls)
+        .flag("--download-only", options.only_downloads)
+        .words(&options.words)
 }
 
 impl Manager for Apt {
     fn name(&self) -> &'static str {
         "apt-get"
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Apt
     }
 
     fn inventory(&self, job: &JobContext) -> Result<Inventory> {
@@ -102,7 +109,13 @@ impl Manager for Apt {
         if age.is_some_and(|age| age < options.lists_lifetime) {
             return Ok(Map::new().into());
         }
-        Ok(parse_update(&Command::new(&["apt-get", "-q", "update"]).output(job)?).into())
+        let report = Command::new(&["apt-get", "-q", "update"]).output(job)?;
+        let failed = report.lines().filter_map(|line| line.strip_prefix("Err")?.split_once(' '));
+        let failed: Vec<_> = failed.map(|(_, list)| list).collect();
+        if options.needs_every_list && !failed.is_empty() {
+            return Err(format!("Error getting repos: {}", failed.join(", ")).into());
+        }
+        Ok(parse_update(&report).into())
     }
 
     fn offer(
@@ -117,7 +130,9 @@ impl Manager for Apt {
         words.extend(release.as_deref());
         let policy = job.tool(&words)?;
         Ok(match parse_candidate(&policy, name).filter(|candidate| *candidate != installed) {
-            Some(candidate) if installed.is_empty() || holds(job, installed, "lt", candidate)? => {
+            Some(candidate)
+                if installed.is_empty() || Order::Debian.compare(installed, candidate).is_lt() =>
+            {
                 Offer::Version(candidate.into())
             }
             _ => Offer::Nothing,
@@ -153,35 +168,18 @@ impl Manager for Apt {
         install_command(options).words(["--allow-downgrades", "install"]).words(paths).run(job)
     }
 
-    fn remove(&self, job: &JobContext, names: &[String], purges: bool) -> Result<()> {
+    fn remove(&self, job: &JobContext, packages: &[Wanted], purges: bool) -> Result<()> {
         let verb = if purges { "purge" } else { "remove" };
-        Command::new(&["apt-get", "-q", "-y", verb]).words(names).run(job)
-    }
-
-    fn is_apt(&self) -> bool {
-        true
+        Command::new(&["apt-get", "-q", "-y", verb])
+            .words(packages.iter().map(|it| &it.name))
+            .run(job)
     }
 
     fn file_query(&self) -> Option<&'static [&'static str]> {
         Some(&["dpkg-deb", "--showformat=${Version}", "--show"])
     }
 
-    fn is_version(&self, job: &JobContext, installed: &str, wanted: &str) -> Result<bool> {
-        Ok(installed == wanted || holds(job, installed, "eq", wanted)?)
-    }
-
-    fn compare(&self, job: &JobContext, left: &str, right: &str) -> Result<Ordering> {
-        for (relation, ordering) in
-            [("lt", Ordering::Less), ("eq", Ordering::Equal), ("gt", Ordering::Greater)]
-        {
-            if holds(job, left, relation, right)? {
-                return Ok(ordering);
-            }
-        }
-        Err(format!("dpkg cannot compare the versions '{left}' and '{right}'").into())
-    }
-
-    fn versions(&self, job: &JobContext, name: &str) -> Result<Vec<String>> {
+    fn versions(&self, job: &JobContext, name: &str, _: &Options) -> Result<Vec<String>> {
         let records = job.try_tool(&["apt-cache", "show", name])?.stdout;
         let versions = records.lines().filter_map(|line| line.strip_prefix("Version: "));
         Ok(versions.map(Into::into).collect())

@@ -14,14 +14,15 @@ use crate::{
 const MAX_LOCK_WAIT: Duration = Duration::from_secs(30 * 60);
 const LOCK_PAUSE: Duration = Duration::from_secs(2);
 
-/// How apt, dpkg (in two ways), opkg and apk say that another process has the lock. dnf waits by
+/// How apt, dpkg (in two ways), opkg, apk and zypper say that another process has the lock. dnf waits by
 /// itself.
-const BUSY: [&[&str]; 5] = [
+const BUSY: [&[&str]; 6] = [
     &["E: Could not get lock"],
     &["dpkg: error:", "locked by another process"],
     &["dpkg: error:", "lock is locked"],
     &["Could not lock", "Resource temporarily unavailable"],
     &["Unable to lock database", "tempora"],
+    &["System management is locked"],
 ];
 
 const UNATTENDED: [(&str, &str); 4] = [
@@ -32,19 +33,22 @@ const UNATTENDED: [(&str, &str); 4] = [
 ];
 
 /// A command that changes packages or their lists.
-pub(super) struct Command<'a> {
+pub(crate) struct Command<'a> {
     words: Vec<String>,
     environment: Vec<(&'a str, &'a str)>,
     input: &'a str,
+    /// The exit codes besides 0 that mean success.
+    successes: &'static [i32],
 }
 
 impl<'a> Command<'a> {
     /// The program and its first arguments.
-    pub(super) fn new(words: &[&str]) -> Self {
-        Self { words: Vec::new(), environment: UNATTENDED.into(), input: "" }.words(words)
+    pub(crate) fn new(words: &[&str]) -> Self {
+        Self { words: Vec::new(), environment: UNATTENDED.into(), input: "", successes: &[] }
+            .words(words)
     }
 
-    pub(super) fn words(mut self, words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub(crate) fn words(mut self, words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.words.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
         self
     }
@@ -63,11 +67,15 @@ impl<'a> Command<'a> {
         self
     }
 
-    pub(super) fn input(self, input: &'a str) -> Self {
+    pub(crate) fn input(self, input: &'a str) -> Self {
         Self { input, ..self }
     }
 
-    pub(super) fn run(self, job: &JobContext) -> Result<()> {
+    pub(super) fn succeeding(self, successes: &'static [i32]) -> Self {
+        Self { successes, ..self }
+    }
+
+    pub(crate) fn run(self, job: &JobContext) -> Result<()> {
         self.output(job).map(drop)
     }
 
@@ -75,6 +83,9 @@ impl<'a> Command<'a> {
         let line = || Line::Words(self.words.clone());
         let attempt = || Ok(job.launch(line(), &self.environment, self.input.as_bytes())?);
         let printed = once_unlocked(attempt, || Ok(job.sleep(LOCK_PAUSE)?))?;
+        if self.successes.contains(&printed.code) {
+            return Ok(printed.stdout);
+        }
         Ok(printed.success(self.words.first().map_or("", String::as_str))?)
     }
 }

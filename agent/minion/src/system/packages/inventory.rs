@@ -7,11 +7,13 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+use super::{Options, Wanted};
+
 /// Names with versions. Several versions of one package have commas between them.
 #[derive(Default)]
 pub(crate) struct Versions(BTreeMap<String, String>);
 
-/// The packages of the machine. Only apt fills in more than `installed`.
+/// The packages of the machine. Only apt fills in more than `installed` and `held`.
 #[derive(Default)]
 pub(crate) struct Inventory {
     pub installed: Versions,
@@ -22,17 +24,34 @@ pub(crate) struct Inventory {
     pub half_installed: Vec<String>,
     /// These are among `installed`, and dpkg is set to purge them.
     pub marked_for_purge: Vec<String>,
-    pub(super) architecture: Option<String>,
+    /// The endings that a name may have and is not listed with, such as `:amd64` on such a machine.
+    pub(super) native_endings: Vec<String>,
 }
 
 impl Inventory {
-    /// The name under which a package is listed, which has no `:amd64` on such a machine.
+    /// The name under which a package is listed.
     pub(crate) fn listed_name<'a>(&self, name: &'a str) -> &'a str {
-        match (name.rsplit_once(':'), self.architecture.as_deref()) {
-            (Some((bare, suffix)), Some(native)) if [native, "all", "any"].contains(&suffix) => {
-                bare
+        self.native_endings.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
+    }
+
+    /// The changes of a removal. Those of a purge with apt come in two parts.
+    pub(crate) fn removals_since(&self, before: &Self, is_purge: bool) -> Map {
+        let (installed, mut parts) = (self.installed.changes_since(&before.installed), Map::new());
+        if !is_purge {
+            return installed;
+        }
+        parts.insert("removed", self.leftovers.changes_since(&before.leftovers));
+        parts.insert("installed", installed);
+        parts
+    }
+
+    /// As in Salt, a package that was installed again counts as changed.
+    pub(crate) fn add_reinstalled(&self, wanted: &[Wanted], options: &Options, changes: &mut Map) {
+        for Wanted { name, .. } in wanted.iter().filter(|_| options.reinstalls) {
+            let version = self.installed.get(name);
+            if !version.is_empty() && changes.get(name).is_none() {
+                changes.insert(name.as_str(), change(version, version));
             }
-            _ => name,
         }
     }
 }

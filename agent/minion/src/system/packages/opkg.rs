@@ -2,7 +2,7 @@
 
 use skosh_data::value::Value;
 
-use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted, command::Command};
+use super::{Inventory, Kind, Manager, Offer, Options, PackageFile, Wanted, command::Command};
 use crate::{job::JobContext, system::Result};
 
 pub(super) struct Opkg;
@@ -10,6 +10,10 @@ pub(super) struct Opkg;
 impl Manager for Opkg {
     fn name(&self) -> &'static str {
         "opkg"
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Opkg
     }
 
     fn inventory(&self, job: &JobContext) -> Result<Inventory> {
@@ -60,7 +64,13 @@ impl Manager for Opkg {
         command.environment(options).files(job, files)?.run(job)
     }
 
-    fn remove(&self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
-        Command::new(&["opkg", "remove"]).words(names).run(job)
+    fn versions(&self, job: &JobContext, name: &str, _: &Options) -> Result<Vec<String>> {
+        let listing = job.tool(&["opkg", "list", name])?;
+        let own = listing.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(" - "));
+        Ok(own.filter_map(|rest| rest.split(' ').next()).map(Into::into).collect())
+    }
+
+    fn remove(&self, job: &JobContext, packages: &[Wanted], _: bool) -> Result<()> {
+        Command::new(&["opkg", "remove"]).words(packages.iter().map(|it| &it.name)).run(job)
     }
 }

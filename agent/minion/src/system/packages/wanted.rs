@@ -2,9 +2,12 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use skosh_data::glob;
+use skosh_data::{
+    glob,
+    version::{Order, without_epoch},
+};
 
-use super::Manager;
+use super::{Kind, Manager, Options};
 use crate::{
     job::{JobContext, plain_word},
     system::{Error, Result},
@@ -16,6 +19,8 @@ pub(crate) struct Wanted {
     pub requirement: Option<Requirement>,
     /// The path or URL of its file.
     pub source: Option<String>,
+    /// It is installed even if it is there already.
+    pub is_forced: bool,
 }
 
 /// Salt's `version`, such as `1.2-3`, `1.*` or `>=1.2,<2`.
@@ -59,7 +64,7 @@ impl Wanted {
         }
         let version = version.map(str::trim).filter(|version| !version.is_empty());
         let requirement = version.map(Requirement::parse).transpose()?;
-        Ok(Self { name: name.into(), requirement, source: None })
+        Ok(Self { name: name.into(), requirement, source: None, is_forced: false })
     }
 
     /// `name`, `name=version` or `name>=version`.
@@ -76,30 +81,46 @@ impl Wanted {
     /// Whether one of these versions, which have commas between them, will do.
     pub(crate) fn accepts(
         &self,
-        job: &JobContext,
         manager: &dyn Manager,
         versions: &str,
         tolerance: Tolerance,
-    ) -> Result<bool> {
-        let Some(requirement) = &self.requirement else { return Ok(!versions.is_empty()) };
-        for version in versions.split_terminator(',') {
-            if requirement.accepts(job, manager, version, tolerance)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    ) -> bool {
+        let Some(requirement) = &self.requirement else { return !versions.is_empty() };
+        let order = manager.kind().order();
+        versions.split_terminator(',').any(|version| requirement.accepts(order, version, tolerance))
+    }
+
+    /// What must be removed of the installed `versions`: the package, or only some of its versions.
+    pub(crate) fn among(
+        &self,
+        manager: &dyn Manager,
+        versions: &str,
+        tolerance: Tolerance,
+    ) -> Result<Vec<Self>> {
+        let is_partial = self.requirement.is_some() && versions.contains(',');
+        let accepted =
+            versions.split_terminator(',').filter(|it| self.accepts(manager, it, tolerance));
+        let each = accepted.map(|version| Self::new(&self.name, is_partial.then_some(version)));
+        each.take(if is_partial { usize::MAX } else { 1 }).collect()
     }
 
     /// The same package, with a range replaced by the newest version in it that can be had.
-    pub(super) fn pinned(&self, job: &JobContext, manager: &dyn Manager) -> Result<Self> {
-        if self.requirement.as_ref().is_none_or(|requirement| requirement.exact().is_some()) {
+    pub(super) fn pinned(
+        &self,
+        job: &JobContext,
+        manager: &dyn Manager,
+        options: &Options,
+    ) -> Result<Self> {
+        let reads_wildcards = !matches!(manager.kind(), Kind::Zypper | Kind::Windows);
+        let is_usable = |version: &str| reads_wildcards || !version.contains('*');
+        if self.requirement.as_ref().is_none_or(|it| it.exact().is_some_and(is_usable)) {
             return Ok(self.clone());
         }
-        let available = manager.versions(job, &self.name)?;
-        for version in &available {
-            if self.accepts(job, manager, version, Tolerance::default())? {
-                return Self::new(&self.name, Some(version));
-            }
+        let available = manager.versions(job, &self.name, options)?;
+        let accepted =
+            available.iter().filter(|it| self.accepts(manager, it, Tolerance::default()));
+        if let Some(newest) = accepted.max_by(|a, b| manager.kind().order().compare(a, b)) {
+            return Self::new(&self.name, Some(newest));
         }
         let (label, available) = (self.label(), available.join(", "));
         Err(format!("No version matching '{label}' could be found (available: {available})").into())
@@ -125,32 +146,22 @@ impl Requirement {
         }
     }
 
-    fn accepts(
-        &self,
-        job: &JobContext,
-        manager: &dyn Manager,
-        version: &str,
-        tolerance: Tolerance,
-    ) -> Result<bool> {
+    fn accepts(&self, order: Order, version: &str, tolerance: Tolerance) -> bool {
         let is_floor = tolerance.allows_updates && self.exact().is_some();
-        for condition in &self.conditions {
+        self.conditions.iter().all(|condition| {
             let accepted = if is_floor { &[Greater, Equal] } else { condition.accepted };
             let is_bound = accepted.contains(&Less) != accepted.contains(&Greater);
             let ignores_epoch =
                 tolerance.ignores_epoch.unwrap_or(!is_bound && !condition.version.contains(':'));
-            let [left, right] = [version, &condition.version].map(|version| {
-                version.split_once(':').filter(|_| ignores_epoch).map_or(version, |(_, bare)| bare)
-            });
-            let holds = match accepted {
+            let [left, right] = [version, &condition.version]
+                .map(|version| if ignores_epoch { without_epoch(version) } else { version });
+            match accepted {
                 [Equal] if glob::matches(&condition.version, version) => true,
-                [Equal] => manager.is_version(job, left, right)?,
-                _ => accepted.contains(&manager.compare(job, left, right)?),
-            };
-            if !holds {
-                return Ok(false);
+                // rpm would pass over the wildcard, and take `1.*` for `1`.
+                [Equal] if right.contains('*') => false,
+                _ => accepted.contains(&order.compare(left, right)),
             }
-        }
-        Ok(true)
+        })
     }
 }
 
@@ -160,7 +171,9 @@ impl Condition {
         let signed =
             SIGNS.iter().find_map(|(sign, accepted)| Some((*accepted, text.strip_prefix(sign)?)));
         let (accepted, version) = signed.unwrap_or((&[Equal], text));
-        let is_valid = !version.is_empty() && !version.contains(['<', '>', '=']);
+        let is_valid = !version.is_empty()
+            && !version.contains(['<', '>', '='])
+            && !version.contains(char::is_control);
         is_valid.then(|| Self { accepted, version: version.trim().into() })
     }
 }

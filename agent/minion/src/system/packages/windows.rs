@@ -1,9 +1,16 @@
-//! Windows' list of installed programs, and installers. There are no repositories.
+//! Windows' list of installed programs, its installers, and the packages that the master defines.
 
-use skosh_data::value::Value;
-use skosh_os::{Line, registry::KeyPath};
+use std::time::Duration;
 
-use super::{Inventory, Manager, Offer, Options, PackageFile, Wanted};
+use skosh_api::winrepo::{Reply, Subject};
+use skosh_data::{
+    map,
+    value::{Map, Value},
+    version::compare_on_windows,
+};
+use skosh_os::{Launch, Line, registry::KeyPath};
+
+use super::{Inventory, Kind, Manager, Offer, Options, PackageFile, Wanted, winrepo::Definition};
 use crate::{
     job::{JobContext, arguments::text},
     system::{Error, Result, process::quoted},
@@ -12,10 +19,25 @@ use crate::{
 const UNINSTALL: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall";
 /// An installer's codes for success. The last two add that a reboot is due, or has begun.
 const SUCCESS: [i32; 3] = [0, 3010, 1641];
-const NO_REPOSITORY: &str =
-    "A package repository is not supported by Skosh on Windows: use 'sources'";
+/// The version of a program that tells none.
+const NO_VERSION: &str = "Not Found";
+/// The version in a definition whose installer is always the newest.
+const LATEST: &str = "latest";
+/// Many an uninstaller starts a copy of itself and exits, so its work is awaited this many times.
+const REMOVAL_CHECKS: u32 = 10;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) struct Installers;
+/// Asks the master's winrepo, in an environment.
+pub(crate) type Ask = fn(&JobContext, &str, Subject) -> Result<Reply>;
+
+pub(crate) struct Installers {
+    /// What the master has said of the packages that this job is about.
+    pub known: Reply,
+    pub env: String,
+    pub ask: Ask,
+    /// More flags for an uninstaller, for after those of its definition.
+    pub removal_flags: Option<String>,
+}
 
 struct Program {
     name: String,
@@ -38,7 +60,7 @@ fn programs() -> Vec<Program> {
             let Some(name) = get("DisplayName").filter(|_| !is_part) else { continue };
             let by_msi = get("WindowsInstaller").filter(|it| it == "1");
             let by_msi = by_msi.map(|_| format!("msiexec.exe /x {id} /qn /norestart"));
-            let version = get("DisplayVersion").unwrap_or_else(|| "Not Found".into());
+            let version = get("DisplayVersion").unwrap_or_else(|| NO_VERSION.into());
             programs.push(Program {
                 name,
                 version,
@@ -49,13 +71,80 @@ fn programs() -> Vec<Program> {
     programs
 }
 
-/// Installers read their command line in their own ways, so it goes as text, with no shell.
+/// The names under which Windows lists its programs.
+pub(crate) fn listed_names() -> Vec<Value> {
+    programs().into_iter().map(|program| program.name.into()).collect()
+}
+
 fn run(job: &JobContext, line: String) -> Result<()> {
-    let printed = job.launch(Line::Text(line), &[], &[])?;
+    run_in(job, line, None)
+}
+
+/// Installers read their command line in their own ways, so it goes as text, with no shell.
+pub(super) fn run_in(job: &JobContext, line: String, cwd: Option<String>) -> Result<()> {
+    let printed =
+        job.launch_as(Launch { line: Line::Text(line), cwd, ..Launch::default() }, &[])?;
     if SUCCESS.contains(&printed.code) {
         Ok(())
     } else {
         Ok(printed.success("The installer").map(drop)?)
+    }
+}
+
+impl Installers {
+    /// The name that Windows lists for each version of a package, the oldest first.
+    fn defined(&self, name: &str) -> Option<&Map> {
+        self.known.packages.get(name)?.as_map()
+    }
+
+    /// The name and the version of a program, in the terms of its package if it has one.
+    fn identify(&self, program: &Program) -> (String, String) {
+        let listed = Value::from(program.name.as_str());
+        let found = self.known.packages.iter().rev().find_map(|(name, versions)| {
+            Some((name, &versions.as_map()?.iter().rfind(|(_, it)| *it == listed)?.0))
+        });
+        match found {
+            Some((name, version)) if program.version == NO_VERSION => (text(name), text(version)),
+            Some((name, _)) => (text(name), program.version.clone()),
+            None => (program.name.clone(), program.version.clone()),
+        }
+    }
+
+    fn definition<'a>(
+        &'a self,
+        job: &'a JobContext,
+        name: &str,
+        version: &str,
+    ) -> Result<Definition<'a>> {
+        let subject = Subject::Definition { name: name.into(), version: version.into() };
+        let reply = (self.ask)(job, &self.env, subject)?;
+        let fields = reply.packages.get(name).and_then(|versions| versions.get(version)).cloned();
+        let missing = || format!("The package {name} has no definition of version {version}");
+        Ok(Definition { job, env: &self.env, fields: fields.ok_or_else(missing)? })
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        match &self.known.errors {
+            errors if errors.is_empty() => format!("Unable to locate package {name}").into(),
+            errors => {
+                let errors = text(&errors.clone().into());
+                format!("Unable to locate package {name}. These files have errors: {errors}").into()
+            }
+        }
+    }
+
+    /// Uses the package's definition if it has one for this version, and else what Windows has noted.
+    fn uninstall(&self, job: &JobContext, program: &Program) -> Result<()> {
+        let (name, version) = self.identify(program);
+        let is_defined =
+            |version: &&str| self.defined(&name).is_some_and(|it| it.get(version).is_some());
+        match ([&version, LATEST].into_iter().find(is_defined), &program.uninstall) {
+            (Some(version), _) => {
+                self.definition(job, &name, version)?.remove(self.removal_flags.as_deref())
+            }
+            (None, Some(line)) => run(job, line.clone()),
+            (None, None) => Err(format!("{name} has no silent uninstaller").into()),
+        }
     }
 }
 
@@ -64,24 +153,79 @@ impl Manager for Installers {
         "Windows' installers"
     }
 
+    fn kind(&self) -> Kind {
+        Kind::Windows
+    }
+
     fn inventory(&self, _: &JobContext) -> Result<Inventory> {
         let mut inventory = Inventory::default();
-        for program in programs() {
-            inventory.installed.add(&program.name, &program.version);
+        for (name, version) in programs().iter().map(|program| self.identify(program)) {
+            inventory.installed.add(&name, &version);
         }
         Ok(inventory)
     }
 
-    fn refresh(&self, _: &JobContext, _: &Options) -> Result<Value> {
-        Ok(true.into())
+    /// There is nothing to fetch, since the master renders for each job. This tells how that went.
+    fn refresh(&self, _: &JobContext, options: &Options) -> Result<Value> {
+        let Reply { total, errors, .. } = &self.known;
+        let failed = errors.len() as u32;
+        let mut counts = map! { "total" => *total, "success" => total.saturating_sub(failed), "failed" => failed };
+        if let (Value::Map(counts), 1..) = (&mut counts, failed) {
+            counts.insert("failed_list", errors.clone());
+        }
+        if failed > 0 && options.needs_every_list {
+            return Err(
+                format!("Error occurred while generating repo db: {}", text(&counts)).into()
+            );
+        }
+        // A master with no winrepo gives the answer of the releases that had none.
+        Ok(if *total == 0 { true.into() } else { counts })
     }
 
-    fn offer(&self, _: &JobContext, _: &str, _: &str, _: &Options) -> Result<Offer> {
-        Err(Error::unsupported(NO_REPOSITORY.into()))
+    fn offer(
+        &self,
+        job: &JobContext,
+        name: &str,
+        installed: &str,
+        options: &Options,
+    ) -> Result<Offer> {
+        let is_newer = |newest: &String| {
+            installed.split_terminator(',').all(|it| compare_on_windows(newest, it).is_gt())
+        };
+        Ok(match self.versions(job, name, options)?.pop().filter(is_newer) {
+            Some(newest) if newest == LATEST => Offer::Unknown,
+            newest => newest.map_or(Offer::Nothing, Offer::Version),
+        })
     }
 
-    fn install(&self, _: &JobContext, _: &[Wanted], _: &Options) -> Result<()> {
-        Err(Error::unsupported(NO_REPOSITORY.into()))
+    fn versions(&self, _: &JobContext, name: &str, _: &Options) -> Result<Vec<String>> {
+        Ok(self
+            .defined(name)
+            .into_iter()
+            .flat_map(Map::iter)
+            .map(|(version, _)| text(version))
+            .collect())
+    }
+
+    fn install(&self, job: &JobContext, wanted: &[Wanted], options: &Options) -> Result<()> {
+        let (before, mut definitions) = (self.inventory(job)?.installed, Vec::new());
+        for package @ Wanted { name, .. } in wanted {
+            let newest =
+                self.versions(job, name, options)?.pop().ok_or_else(|| self.unknown(name))?;
+            let version = match package.requirement.as_ref().and_then(|it| it.exact()) {
+                Some(version) if version != LATEST => version,
+                None if !before.get(name).is_empty() && !options.upgrades && !package.is_forced => {
+                    continue;
+                }
+                _ => &newest,
+            };
+            if package.is_forced || !before.get(name).split(',').any(|it| it == version) {
+                definitions.push(self.definition(job, name, version)?);
+            }
+        }
+        // As in Salt, the extra flags are dropped if there are several installers.
+        let extra_flags = options.extra_flags.as_deref().filter(|_| wanted.len() == 1);
+        definitions.iter().try_for_each(|definition| definition.install(extra_flags))
     }
 
     fn install_files(
@@ -107,13 +251,22 @@ impl Manager for Installers {
         })
     }
 
-    fn remove(&self, job: &JobContext, names: &[String], _: bool) -> Result<()> {
-        for Program { name, uninstall, .. } in
-            programs().into_iter().filter(|it| names.contains(&it.name))
-        {
+    fn remove(&self, job: &JobContext, packages: &[Wanted], _: bool) -> Result<()> {
+        let is_wanted = |program: &Program| {
+            let (name, version) = self.identify(program);
+            packages
+                .iter()
+                .any(|it| it.name == name && it.accepts(self, &version, Default::default()))
+        };
+        for program in programs().into_iter().filter(is_wanted) {
+            let is_same =
+                |it: &Program| (&it.name, &it.uninstall) == (&program.name, &program.uninstall);
             // A 32-bit program is listed in both views of a 32-bit Windows.
-            if programs().iter().any(|it| it.name == name && it.uninstall == uninstall) {
-                run(job, uninstall.ok_or_else(|| format!("{name} has no silent uninstaller"))?)?;
+            if programs().iter().any(is_same) {
+                self.uninstall(job, &program)?;
+            }
+            for _ in (0..REMOVAL_CHECKS).take_while(|_| programs().iter().any(is_same)) {
+                job.sleep(REMOVAL_PAUSE)?;
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use skosh_data::value::Map;
 use super::{NOTHING_ASKED, Request, has_empty_list};
 use crate::{
     apply::{Done, State, Verdict, Would},
-    modules::pkg::arguments,
+    modules::pkg::{arguments, holds},
     system::{
         Error, files, packages,
         packages::{
@@ -34,9 +34,12 @@ pub(super) fn installed(state: &mut State<'_>) -> Verdict {
         return Ok(Done(NOTHING_ASKED.into()));
     }
     let mut request = Request::read(state)?;
-    let options = arguments::options(request.manager, &|name| state.get(name))?;
+    let options = arguments::options(&*request.manager, &|name| state.get(name))?;
     let is_refreshed = resolve_latest(state, &mut request, &options)?;
-    let plan = plan(state, &request)?;
+    if state.flag("hold") && !request.manager.kind().has_holds() {
+        return Err(request.manager.lacks("The argument 'hold'").into());
+    }
+    let plan = plan(state, &request, &options)?;
 
     if plan.targets.is_empty() && plan.to_unpurge.is_empty() {
         let is_pinned = request.wanted.iter().any(|package| package.requirement.is_some());
@@ -50,6 +53,7 @@ pub(super) fn installed(state: &mut State<'_>) -> Verdict {
 
     let outcome = install(state, &request, &plan, &options, is_refreshed);
     let after = request.conclude_install(state, outcome)?;
+    request.before.add_reinstalled(&plan.targets, &options, &mut state.changes);
     let failed = failures(state, &request, &plan, &after)?;
     if !failed.is_empty() {
         let failed = labels(&failed);
@@ -87,26 +91,31 @@ fn resolve_latest(
     if !request.wanted.iter().any(is_latest) {
         return Ok(false);
     }
-    super::refresh(state, request.manager, options)?;
+    super::refresh(state, &*request.manager, options)?;
     for package in request.wanted.iter_mut().filter(|package| is_latest(package)) {
         let installed = request.before.installed.get(&package.name);
         let offer = request.manager.offer(state.job, &package.name, installed, options)?;
         let version = match &offer {
             Offer::Version(version) => Some(version.as_str()),
-            Offer::Nothing | Offer::Unknown => installed.rsplit(',').next(),
+            Offer::Nothing => installed.rsplit(',').next(),
+            Offer::Unknown => None,
         };
-        *package = Wanted::new(&package.name, version)?;
+        *package =
+            Wanted { is_forced: offer == Offer::Unknown, ..Wanted::new(&package.name, version)? };
     }
     Ok(true)
 }
 
-fn plan(state: &State<'_>, request: &Request) -> Result<Plan, Error> {
+fn plan(state: &State<'_>, request: &Request, options: &Options) -> Result<Plan, Error> {
     let Request { manager, wanted, before } = request;
     let mut plan = Plan::default();
     for package in wanted {
         let is_whole = !before.half_installed.contains(&package.name);
         let versions = if is_whole { before.installed.get(&package.name) } else { "" };
-        let mut is_met = package.accepts(state.job, *manager, versions, tolerance(state))?;
+        let package =
+            &Wanted { is_forced: package.is_forced || options.reinstalls, ..package.clone() };
+        let mut is_met =
+            !package.is_forced && package.accepts(&**manager, versions, tolerance(state));
         if let Some(source) = package.source.as_ref().filter(|_| is_met || !state.test) {
             match state.find(source)?.map(|content| PackageFile::new(source, content)) {
                 Some(file) => {
@@ -135,19 +144,12 @@ fn has_file(
     file: &PackageFile,
     versions: &str,
 ) -> Result<Option<bool>, Error> {
-    let Some(version) = file.version(state.job, request.manager, &package.name)? else {
+    let Some(version) = file.version(state.job, &*request.manager, &package.name)? else {
         return Ok(None);
     };
     let tolerance = Tolerance { allows_updates: false, ..tolerance(state) };
-    let accepts = || {
-        Wanted::new(&package.name, Some(&version))?.accepts(
-            state.job,
-            request.manager,
-            versions,
-            tolerance,
-        )
-    };
-    Ok(Some(version == versions || accepts()?))
+    let accepts = |wanted: Wanted| wanted.accepts(&*request.manager, versions, tolerance);
+    Ok(Some(version == versions || accepts(Wanted::new(&package.name, Some(&version))?)))
 }
 
 fn forecast(state: &mut State<'_>, request: &Request, plan: &Plan, options: &Options) -> Verdict {
@@ -186,7 +188,9 @@ fn install(
     options: &Options,
     is_refreshed: bool,
 ) -> Result<(), Error> {
-    let (job, manager) = (state.job, request.manager);
+    let (job, manager) = (state.job, &*request.manager);
+    #[cfg(unix)]
+    arguments::preseed(job, manager, &|name| state.get(name), &state.env())?;
     if !plan.files.is_empty() {
         // A router that is given files is often offline, and there a refresh would fail.
         if manager.file_query().is_some() {
@@ -214,7 +218,7 @@ fn failures(
     for (index, package) in plan.targets.iter().enumerate() {
         let versions = after.installed.get(&package.name);
         let mut is_met = !after.half_installed.contains(&package.name)
-            && package.accepts(state.job, request.manager, versions, tolerance(state))?;
+            && package.accepts(&*request.manager, versions, tolerance(state));
         match plan.files.get(index).filter(|_| is_met) {
             Some(file) if request.manager.file_query().is_some() => {
                 is_met = has_file(state, request, package, file, versions)? == Some(true);
@@ -266,28 +270,19 @@ fn keep_holds(
     lines: &mut Vec<String>,
 ) -> Result<bool, Error> {
     // To Salt, `hold` with no value lifts a hold.
-    if state.low.arguments.get("hold").is_none() || !request.manager.is_apt() {
+    if state.low.arguments.get("hold").is_none() || !request.manager.kind().has_holds() {
         return Ok(false);
     }
-    let holds = state.flag("hold");
-    let (not, now_or_no_longer, old, new) = if holds {
-        ("", "now", "install", "hold")
-    } else {
-        ("not ", "no longer", "hold", "install")
-    };
     let mut is_pending = false;
     for Wanted { name, .. } in &request.wanted {
-        if now.held.contains(name) == holds {
-            lines.push(format!("Package {name} is already set {not}to be held."));
-        } else if state.test {
-            is_pending = true;
-            lines.push(format!("Package {name} is set {not}to be held."));
-        } else {
-            request.manager.set_held(state.job, name, holds)?;
-            lines.push(format!("Package {name} is {now_or_no_longer} being held."));
-            if state.changes.get(name).is_none() {
-                state.change(name, change(old, new));
-            }
+        let outcome =
+            holds::set(state.job, &*request.manager, now, name, state.flag("hold"), state.test)?;
+        lines.push(outcome.comment);
+        is_pending |= state.test && outcome.change.is_some();
+        if let Some(change) =
+            outcome.change.filter(|_| !state.test && state.changes.get(name).is_none())
+        {
+            state.change(name, change);
         }
     }
     Ok(is_pending)

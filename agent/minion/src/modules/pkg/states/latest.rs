@@ -21,8 +21,8 @@ pub(super) fn latest(state: &mut State<'_>) -> Verdict {
     request.wanted.iter_mut().for_each(|package| package.requirement = None);
     let Request { manager, wanted, before } = &request;
     let options =
-        Options { upgrades: true, ..arguments::options(*manager, &|name| state.get(name))? };
-    super::refresh(state, *manager, &options)?;
+        Options { upgrades: true, ..arguments::options(&**manager, &|name| state.get(name))? };
+    super::refresh(state, &**manager, &options)?;
 
     let (mut targets, mut offers, mut current) = (Vec::new(), Vec::new(), Vec::new());
     for package @ Wanted { name, .. } in wanted {
@@ -58,7 +58,9 @@ pub(super) fn latest(state: &mut State<'_>) -> Verdict {
         )));
     }
 
-    let outcome = packages::install(state.job, *manager, before, &targets, &options);
+    #[cfg(unix)]
+    arguments::preseed(state.job, &**manager, &|name| state.get(name), &state.env())?;
+    let outcome = packages::install(state.job, &**manager, before, &targets, &options);
     let after = request.conclude_install(state, outcome)?;
     offers.retain(|(name, offer)| match offer {
         Offer::Version(version) => !after.installed.get(name).split(',').any(|it| it == version),

@@ -1,37 +1,47 @@
 //! The states of `pkg`.
 
+#[cfg(unix)]
+mod held;
 mod installed;
 mod latest;
 mod removed;
+#[cfg(unix)]
+mod uptodate;
 
 use self::{
     installed::installed,
     latest::latest,
     removed::{purged, removed},
 };
-use super::arguments;
+use super::{arguments, manager};
 use crate::{
     apply::{State, Verdict},
     modules::registry::StateBodies,
     system::{
-        Error, packages,
+        Error,
         packages::{Inventory, Manager, Options, Wanted},
     },
 };
 
 pub(super) const BODIES: StateBodies = &[
+    #[cfg(unix)]
+    ("pkg.held", held::held),
     ("pkg.installed", installed),
     ("pkg.latest", latest),
     ("pkg.mod_watch", mod_watch),
     ("pkg.purged", purged),
     ("pkg.removed", removed),
+    #[cfg(unix)]
+    ("pkg.unheld", held::unheld),
+    #[cfg(unix)]
+    ("pkg.uptodate", uptodate::uptodate),
 ];
 
 const NOTHING_ASKED: &str = "No packages to install provided";
 
 /// What every state of `pkg` starts from.
 struct Request {
-    manager: &'static dyn Manager,
+    manager: Box<dyn Manager>,
     wanted: Vec<Wanted>,
     before: Inventory,
 }
@@ -39,7 +49,11 @@ struct Request {
 impl Request {
     fn read(state: &State<'_>) -> Result<Self, Error> {
         let mut wanted = arguments::wanted(&[state.name], &|name| state.get(name))?;
-        let manager = packages::manager()?;
+        let env = state.env().into();
+        let get = |name: &str| if name == "saltenv" { &env } else { state.get(name) };
+        let manager = manager::find(state.job, Some(&wanted), &get)?;
+        #[cfg(unix)]
+        arguments::use_providers(state.job, &*manager, &mut wanted, &get)?;
         let before = manager.inventory(state.job)?;
         arguments::use_listed_names(&mut wanted, &before);
         Ok(Self { manager, wanted, before })

@@ -5,7 +5,7 @@ use crate::{
     apply::{Done, State, Verdict, Would},
     system::{
         Error,
-        packages::{Inventory, Tolerance, change},
+        packages::{Inventory, Tolerance, Wanted, change},
     },
 };
 
@@ -17,43 +17,54 @@ pub(super) fn purged(state: &mut State<'_>) -> Verdict {
     uninstall(state, true)
 }
 
-/// The names of the packages that have yet to go, in order. A glob among them is not expanded.
+/// The packages that have yet to go. A glob among them is not expanded.
 fn remaining(
     state: &State<'_>,
     request: &Request,
     inventory: &Inventory,
     purges: bool,
-) -> Result<Vec<String>, Error> {
+) -> Result<Vec<Wanted>, Error> {
     let tolerance =
         Tolerance { ignores_epoch: state.choice("ignore_epoch"), ..Tolerance::default() };
-    let mut names = Vec::new();
-    for package in &request.wanted {
-        let has_leftovers = purges && !inventory.leftovers.get(&package.name).is_empty();
-        let versions = inventory.installed.get(&package.name);
-        if has_leftovers || package.accepts(state.job, request.manager, versions, tolerance)? {
-            names.push(package.name.clone());
+    let mut packages = Vec::new();
+    for package @ Wanted { name, .. } in &request.wanted {
+        match purges && !inventory.leftovers.get(name).is_empty() {
+            true => packages.push(Wanted::new(name, None)?),
+            false => packages.extend(package.among(
+                &*request.manager,
+                inventory.installed.get(name),
+                tolerance,
+            )?),
         }
     }
+    Ok(packages)
+}
+
+fn sorted_names(packages: &[Wanted]) -> Vec<String> {
+    let mut names: Vec<_> = packages.iter().map(|package| package.name.clone()).collect();
     names.sort_unstable();
-    Ok(names)
+    names.dedup();
+    names
 }
 
 /// What the globs among the wanted names stand for. In Salt a glob never makes a state act, but it
 /// does count once another name has.
-fn globbed(request: &Request, purges: bool) -> Vec<String> {
+fn globbed(request: &Request, purges: bool) -> Result<Vec<Wanted>, Error> {
     let Inventory { installed, leftovers, .. } = &request.before;
-    let mut names = Vec::new();
+    let mut packages = Vec::new();
     for glob in request.wanted.iter().map(|it| &it.name).filter(|name| name.contains('*')) {
-        let found = installed.named(glob).chain(leftovers.named(glob).filter(|_| purges));
-        names.extend(found.map(|(name, _)| name.to_owned()));
+        for (name, _) in installed.named(glob).chain(leftovers.named(glob).filter(|_| purges)) {
+            packages.push(Wanted::new(name, None)?);
+        }
     }
-    names
+    Ok(packages)
 }
 
 fn uninstall(state: &mut State<'_>, purges: bool) -> Verdict {
     let (request, verb) = (Request::read(state)?, if purges { "purge" } else { "remove" });
     let Request { manager, wanted, before } = &request;
-    let targets = remaining(state, &request, before, purges)?;
+    let mut packages = remaining(state, &request, before, purges)?;
+    let targets = sorted_names(&packages);
     let names = targets.join(", ");
     if targets.is_empty() {
         let has_other_version = wanted.iter().any(|it| !before.installed.get(&it.name).is_empty());
@@ -69,26 +80,19 @@ fn uninstall(state: &mut State<'_>, purges: bool) -> Verdict {
         return Ok(Would(format!("The following packages will be {verb}d: {names}.")));
     }
 
-    let outcome =
-        manager.remove(state.job, &[&targets[..], &globbed(&request, purges)].concat(), purges);
+    packages.extend(globbed(&request, purges)?);
+    let outcome = manager.remove(state.job, &packages, purges);
     let after = manager.inventory(state.job)?;
-    let installed = after.installed.changes_since(&before.installed);
-    if purges {
-        state.change("removed", after.leftovers.changes_since(&before.leftovers));
-        state.change("installed", installed);
-    } else {
-        state.changes = installed;
-    }
+    state.changes = after.removals_since(before, purges);
     outcome.map_err(|problem| {
         format!("An error was encountered while removing package(s): {problem}")
     })?;
-    let left = remaining(state, &request, &after, purges)?.join(", ");
+    let left = sorted_names(&remaining(state, &request, &after, purges)?).join(", ");
     if !left.is_empty() {
         return Err(format!("The following packages failed to {verb}: {left}.").into());
     }
-    let mut absent: Vec<_> = wanted.iter().map(|package| package.name.clone()).collect();
+    let mut absent = sorted_names(wanted);
     absent.retain(|name| !targets.contains(name));
-    absent.sort_unstable();
     Ok(Done(match absent.join(", ") {
         absent if absent.is_empty() => format!("All targeted packages were {verb}d."),
         absent => format!(
