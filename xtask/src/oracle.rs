@@ -30,6 +30,8 @@ const PACKAGES: [&str; 20] = [
     "xz-utils",
     "zip",
 ];
+/// The programs that install software from the cases' own repositories.
+const INSTALLERS: [&str; 6] = ["createrepo-c", "dnf", "git", "rpm", "virtualenv", "zypper"];
 
 /// The first word names the suite, which takes the others as its own options.
 pub fn run(words: &[String]) -> Result<()> {
@@ -52,6 +54,7 @@ fn run_module(module: &str, options: &[&str]) -> Result<()> {
     let isolated = command("unshare").args(["--mount", "--net", "true"]).read();
     isolated.context(Unavailable("it takes root on Linux, to make namespaces".into()))?;
     debian::require(&PACKAGES)?;
+    debian::require(&INSTALLERS)?;
     let mut python = oracle::python()?;
     python.env("SKOSH_TEST_DROPPED", oracle::dropped_modules()?);
     if std::env::var_os("SKOSH_TEST_PROGRAMS").is_none() {

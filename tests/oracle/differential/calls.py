@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from oracle.differential.case import FOLDER
+from oracle.differential.case import FOLDER, Case
 
 
 def returned(*calls: str) -> str:
@@ -15,6 +15,17 @@ def returned(*calls: str) -> str:
     state = json.dumps({"save": {"file.managed": [{key: it} for key, it in save.items()]}})
     each_on_a_line = "{{ results | map('json') | list | tojson }}"
     return "\n".join([*lines, state.replace('"CONTENTS"', each_on_a_line)])
+
+
+def written(function: str, *positional: object, **named: object) -> str:
+    """A call as `returned` takes it."""
+    words = [repr(it) for it in positional] + [f"{key}={it!r}" for key, it in named.items()]
+    return f"{function}({', '.join(words)})"
+
+
+def once(calls: list[str], before: str = "", **more: Any) -> Case:
+    """A case that makes the calls once, in order."""
+    return Case(returned(*calls), before, runs=("first",), **more)
 
 
 def call(function: str, *positional: object, id: str = "", **named: object) -> dict:

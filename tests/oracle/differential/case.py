@@ -45,6 +45,8 @@ class Case:
     arguments: dict = field(default_factory=dict)
     # More settings for Salt's minion.
     salt_settings: dict = field(default_factory=dict)
+    # Grains that make Salt take the machine for another system.
+    grains: dict = field(default_factory=dict)
     runs: tuple = ("dry", "first", "second")
     # What else must be equal in a state that has not failed, as a function of its result.
     view: Callable[[dict], object] = lambda _result: None

@@ -57,6 +57,7 @@ def start(product, case):
             before = after
         return runs
 
+    product.expect(case)
     return Machine(work, fill_lower)
 
 
@@ -68,9 +69,12 @@ class Skosh:
         self.master.wait_for_key(MINION)
         minion.stop()
 
+    def expect(self, case):
+        """Skosh has nothing to load."""
+
     def boot(self, case):
         shell(case.before_skosh, FOLDER)
-        fleet.Minion(MINION)
+        fleet.Minion(MINION, grains=case.grains)
 
     def apply(self, case, test):
         words = fleet.arguments(SLS, test=test, **case.arguments)
@@ -89,8 +93,15 @@ class Salt:
         dropped = os.environ["SKOSH_TEST_DROPPED"]
         own |= {"module_dirs": [f"{dropped}/modules"], "states_dirs": [f"{dropped}/states"]}
         self.opts = dict(salt.config.apply_minion_config(own | ROOTS, minion_id=MINION).items())
-        self.opts["grains"] = salt.loader.grains(self.opts)
-        self.warm = {test: self._load(test) for test in [True, False]}
+        self.grains, self.loaded = salt.loader.grains(self.opts), {}
+
+    def expect(self, case):
+        """Loads the modules for the case's grains, unless an earlier case had the same."""
+        self.opts["grains"], key = self.grains | case.grains, repr(case.grains)
+        if key in self.loaded:
+            self.warm = self.loaded[key]
+            return
+        self.loaded[key] = self.warm = {test: self._load(test) for test in [True, False]}
         for highstate in self.warm.values():
             loaders = highstate.state.functions, highstate.state.states, highstate.state.rend
             for loader in loaders:

@@ -14,6 +14,8 @@ IGNORED = re.compile(
         {Minion.FOLDER} | /etc/salt
       | /var/log | /var/cache | /var/backups | /tmp | /var/tmp | /root/\.cache
       | /var/lib/apt/(lists|periodic) | /var/lib/dpkg/(\w+-old|lock.*|updates|triggers/Lock)
+      | /var/lib/(dnf|rpm|zypp) | /root/\.(rpmdb|gnupg) | .*/__pycache__ | .*\.dist-info/RECORD
+      | .*\.git(/modules/\w+)?/(index|logs|objects|(FETCH|ORIG)_HEAD|AUTO_MERGE)
       | /etc/(passwd|group|g?shadow|sub[ug]id)- | /etc/\.pwd\.lock
       | /etc/(locale\.gen|default/locale)\.bak
     )(/|$)""",

@@ -6,6 +6,7 @@ import types
 
 import pytest
 import salt.config
+import salt.exceptions
 import salt.loader
 from saltfactories.utils import functional
 
@@ -103,7 +104,13 @@ class Plugin:
         modules = functional.Loaders(minion.config).modules
 
         def run_function(_self, function, arg=(), timeout=None, **named):
-            returned = modules[function](*arg, **named)
+            """As in Salt, `timeout` is the client's, and a job returns an error as text."""
+            try:
+                returned = modules[function](*arg, **named)
+            except salt.exceptions.SaltInvocationError as error:
+                return f"ERROR executing '{function}': {error}"
+            except salt.exceptions.CommandExecutionError as error:
+                return f"ERROR: {error}"
             return getattr(returned, "raw", returned)
 
         ModuleCase.run_function = run_function

@@ -17,7 +17,9 @@ def case(random: Random) -> Case:
         several = {name: random.choice(VALUES[:-1]) for name in random.sample(NAMES, 2)}
         value = random.choice([*VALUES, several, several])
         unsets = some(random, 0.5, false_unsets=[True])
-        states |= state("environ.setenv", random.choice(NAMES), f"set{number}", value=value, **unsets)
+        states |= state(
+            "environ.setenv", random.choice(NAMES), f"set{number}", value=value, **unsets
+        )
     states |= call("environ.item", keys=NAMES, default="none")
     states |= call("environ.has_value", "TILL", **some(random, 0.5, value=["one"]))
     listing = f"env | grep -A1 --no-group-separator '^TILL=two' | sort > {FOLDER}/two"

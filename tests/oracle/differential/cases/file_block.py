@@ -34,7 +34,9 @@ def case(random: Random) -> Case:
     files = {"part": "{{ 1 + 1 }} {{ word }}\n", "all": TEMPLATE}
     if states and random.random() < 0.4:
         options = {"source": "salt://all", "template": "jinja", "defaults": {"accumulator": None}}
-        return Case(states | state("file.managed", path, id="it", **options), files=files, **machine)
+        return Case(
+            states | state("file.managed", path, id="it", **options), files=files, **machine
+        )
     options = arguments(random, 0.8, content=["new", "a\nb\n", "größe\r\nb", ""])
     options |= arguments(
         random, 0.2, append_newline=[True, False], backup=[False, ".old"], show_changes=[False]
@@ -51,7 +53,9 @@ def case(random: Random) -> Case:
     if random.random() < 0.25:
         options |= {"sources": ["salt://part"] * 2, "context": {"word": "w"}}
     options |= {"marker_start": "# BEGIN", "marker_end": "# END"}
-    return Case(states | state("file.blockreplace", path, id="it", **options), files=files, **machine)
+    return Case(
+        states | state("file.blockreplace", path, id="it", **options), files=files, **machine
+    )
 
 
 KNOWN = {

@@ -28,7 +28,9 @@ def line(random: Random) -> dict:
 
 
 def case(random: Random) -> Case:
-    text = "\n".join(random.sample(LINES, k=random.choice([0, 3, 6, 8, 8]))) + random.choice(["", "\n", "\n"])
+    text = "\n".join(random.sample(LINES, k=random.choice([0, 3, 6, 8, 8]))) + random.choice(
+        ["", "\n", "\n"]
+    )
     path, machine = existing(random, text)
     function = random.choice(["line"] * 3 + ["comment", "uncomment"])
     if function == "line":

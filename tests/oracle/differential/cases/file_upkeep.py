@@ -78,7 +78,9 @@ def attributes(random: Random) -> Case:
 
 
 def case(random: Random) -> Case:
-    return random.choice([touch, hardlink, tidied, tidied, pruned, patch, cached, attributes])(random)
+    return random.choice([touch, hardlink, tidied, tidied, pruned, patch, cached, attributes])(
+        random
+    )
 
 
 KNOWN = {

@@ -43,7 +43,11 @@ def _state(random: Random, family: str) -> dict:
             ("rule", "delete", rule),
             ("rule", "delete", {"chain": chain, "position": 1}),
             ("rule", "flush", some(random, 0.6, chain=[chain])),
-            ("rule", "set_policy", {"chain": "FORWARD", "policy": random.choice(["DROP", "ACCEPT"])} | save),
+            (
+                "rule",
+                "set_policy",
+                {"chain": "FORWARD", "policy": random.choice(["DROP", "ACCEPT"])} | save,
+            ),
             (random.choice(["shop", "new"]), "chain_present", some(random, 0.3, table=["nat"])),
             (random.choice(["shop", "new"]), "chain_absent", {}),
         ]
