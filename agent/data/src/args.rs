@@ -45,9 +45,17 @@ impl Arguments {
 
 /// A word of the form `name=value` is a named argument; the last of one name wins.
 pub fn parse(words: &[String]) -> Arguments {
+    parse_except(words, "")
+}
+
+/// As [`parse`], but the arguments that `untyped` names, with commas between, stay text.
+pub fn parse_except(words: &[String], untyped: &str) -> Arguments {
     let mut arguments = Arguments::default();
     for word in words {
         match split_named(word) {
+            Some((name, value)) if untyped.split(',').any(|other| other.trim() == name) => {
+                arguments.named.insert(name, value);
+            }
             Some((name, value)) => arguments.named.insert(name, typed(value)),
             None => arguments.positional.push(typed(word)),
         }

@@ -220,6 +220,7 @@ impl Job {
             jid: None,
             lifetime_ms: self.lifetime_secs * 1000,
             timeout_ms: None,
+            metadata: None,
             is_from_template: false,
         }
     }

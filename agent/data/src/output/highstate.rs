@@ -1,6 +1,9 @@
 //! The report of a state run. `None` means data of another shape, which Salt prints as `nested`.
 
-use super::{Colour, Painter, is_truthy, nested, paragraph, pretty, python_str, spaces};
+use super::{
+    Colour, Painter, StateView, is_truthy, nested, paragraph, pretty, python_str, spaces,
+    state_view::Detail,
+};
 use crate::{
     python,
     text::printable,
@@ -13,7 +16,7 @@ const MARGIN: usize = 14;
 const UNORDERED: &str = "The State execution failed to record the order in which all states were \
     executed. The state return missing data is:";
 
-pub(super) fn render(value: &Value, painter: Painter) -> Option<String> {
+pub(super) fn render(value: &Value, painter: Painter, view: &StateView) -> Option<String> {
     // A runner wraps the minions' results in a `return` key.
     let value = value.get("return").unwrap_or(value);
     let hosts = match value.get("data").unwrap_or(value) {
@@ -24,7 +27,7 @@ pub(super) fn render(value: &Value, painter: Painter) -> Option<String> {
     };
     let mut reports = Vec::new();
     for (host, result) in hosts.iter() {
-        reports.push(Report::of(host.as_str()?, result, painter)?);
+        reports.push(Report::of(host.as_str()?, result, painter, view)?);
     }
     Some(reports.join("\n"))
 }
@@ -41,18 +44,20 @@ struct Tally {
     parallel_millis: f64,
 }
 
-struct Report {
+struct Report<'a> {
     painter: Painter,
+    view: &'a StateView,
     lines: Vec<String>,
     host_colour: Colour,
     tally: Tally,
 }
 
-impl Report {
-    fn of(host: &str, result: &Value, painter: Painter) -> Option<String> {
+impl<'a> Report<'a> {
+    fn of(host: &str, result: &Value, painter: Painter, view: &'a StateView) -> Option<String> {
         let host = printable(host);
         let mut report = Self {
             painter,
+            view,
             lines: Vec::new(),
             host_colour: Colour::Green,
             tally: Tally::default(),
@@ -98,11 +103,46 @@ impl Report {
 
     fn state(&mut self, key: &str, state: &Value) -> Option<()> {
         let parts: Vec<_> = key.split("_|-").map(paragraph).collect();
-        let [module, id, name, function, ..] = &parts[..] else { return None };
-        let (result, changes) = (state.get("result")?, state.get("changes")?);
-        let colour = self.count(result, is_truthy(changes), state.get("warnings").is_some())?;
+        let [module, id, name, .., function] = &parts[..] else { return None };
+        let (result, changed) = (state.get("result")?, is_truthy(state.get("changes")?));
+        let (outcome, colour) = self.count(result, changed)?;
         self.count_time(state);
+        let name = if self.view.names_by_id { id } else { name };
+        match self.view.detail(outcome, &python_str(result)) {
+            Detail::Hidden => Some(()),
+            Detail::Terse => self.terse([module, name, function, outcome], state, colour),
+            Detail::Full => self.full([module, id, name, function], state, colour),
+        }
+    }
 
+    fn terse(&mut self, words: [&str; 4], state: &Value, colour: Colour) -> Option<()> {
+        let [module, name, function, outcome] = words;
+        let detail = |key| paragraph(&state.get(key).map(python_str).unwrap_or_default());
+        let (start, duration) = (detail("start_time"), detail("duration"));
+        let is_timed = !self.view.hides_times && state.get("start_time").is_some();
+        let mut line = String::new();
+        if let Some(warnings) = state.get("warnings") {
+            line =
+                self.painter.paint(Colour::LightRed, &format!("Warnings:\n{}", joined(warnings)?));
+            line.extend(self.view.is_tabular.then_some('\n'));
+        }
+        let text = if self.view.is_tabular {
+            let times =
+                if is_timed { format!("{start} [{duration:>7} ms] ") } else { String::new() };
+            format!("{times}{module:>10}.{function:<10} {outcome:7}   Name: {name}")
+        } else {
+            line.push(' ');
+            let times = format!(" - Started: {start} - Duration: {duration} ms");
+            let times = if is_timed { &times[..] } else { "" };
+            format!(" Name: {name} - Function: {module}.{function} - Result: {outcome}{times}")
+        };
+        self.lines.push(line + &self.painter.paint(colour, &text));
+        Some(())
+    }
+
+    fn full(&mut self, words: [&str; 4], state: &Value, colour: Colour) -> Option<()> {
+        let [module, id, name, function] = words;
+        let (result, changes) = (state.get("result")?, state.get("changes")?);
         let detail = |key| paragraph(&state.get(key).map(python_str).unwrap_or_default());
         self.line(0, colour, "----------");
         self.line(4, colour, &format!("      ID: {id}"));
@@ -112,7 +152,7 @@ impl Report {
         }
         self.line(4, colour, &format!("  Result: {}", python_str(result)));
         self.line(4, colour, &format!(" Comment: {}", comment(state)?));
-        if state.get("start_time").is_some() {
+        if !self.view.hides_times && state.get("start_time").is_some() {
             let duration = detail("duration");
             let unit = if duration.is_empty() { "" } else { " ms" };
             self.line(4, colour, &format!(" Started: {}", detail("start_time")));
@@ -127,29 +167,28 @@ impl Report {
         };
         self.line(0, colour, &format!("     Changes:   {changes}"));
         if let Some(warnings) = state.get("warnings") {
-            let warnings: Vec<_> = warnings.as_list()?.iter().map(python_str).collect();
-            let text = pretty::fill(&paragraph(&warnings.join("\n")), MARGIN);
+            self.tally.warned += 1;
+            let text = pretty::fill(&joined(warnings)?, MARGIN);
             self.line(3, Colour::LightRed, &format!(" Warnings: {text}"));
         }
         Some(())
     }
 
-    /// Adds a state to the tally, and gives its colour.
-    fn count(&mut self, result: &Value, changed: bool, warned: bool) -> Option<Colour> {
-        let (count, colour) = match result {
-            Value::Bool(true) if changed => (&mut self.tally.succeeded, Colour::Cyan),
-            Value::Bool(true) => (&mut self.tally.succeeded, Colour::Green),
-            Value::Bool(false) => (&mut self.tally.failed, Colour::Red),
-            Value::Nil => (&mut self.tally.not_run, Colour::LightYellow),
+    /// Adds a state to the tally, and gives Salt's word and colour for it.
+    fn count(&mut self, result: &Value, changed: bool) -> Option<(&'static str, Colour)> {
+        let (count, outcome, colour) = match result {
+            Value::Bool(true) if changed => (&mut self.tally.succeeded, "Changed", Colour::Cyan),
+            Value::Bool(true) => (&mut self.tally.succeeded, "Clean", Colour::Green),
+            Value::Bool(false) => (&mut self.tally.failed, "Failed", Colour::Red),
+            Value::Nil => (&mut self.tally.not_run, "Differs", Colour::LightYellow),
             _ => return None,
         };
         *count += 1;
         self.tally.changed += usize::from(changed);
-        self.tally.warned += usize::from(warned);
         if *result != Value::Bool(true) {
             self.host_colour = colour;
         }
-        Some(colour)
+        Some((outcome, colour))
     }
 
     fn count_time(&mut self, state: &Value) {
@@ -185,13 +224,27 @@ impl Report {
             line.extend([" (", &remarks.join(", "), ")"]);
         }
         self.lines.push(line);
-        self.line(0, if failed > 0 { Colour::Red } else { Colour::Cyan }, &row("Failed", failed));
+        let failure_colour = if failed > 0 { Colour::Red } else { Colour::Cyan };
+        self.line(0, failure_colour, &row("Failed", failed));
+        let total = succeeded + not_run + failed;
+        if self.view.shows_shares && total > 0 {
+            for (label, count, colour) in [
+                ("Success %", total - failed, Colour::Green),
+                ("Failure %", failed, failure_colour),
+            ] {
+                let share = format!("{:.2}", count as f64 / total as f64 * 100.0);
+                let share = share.strip_suffix('0').unwrap_or(&share);
+                self.line(0, colour, &format!("{label}: {share:>0$}", width - label.len() - 2));
+            }
+        }
         if warned > 0 {
             self.line(0, Colour::LightRed, &row("Warnings", warned));
         }
 
-        let total = succeeded + not_run + failed;
         self.line(0, Colour::Cyan, &format!("{rule}\nTotal states run: {total:>0$}", width - 7));
+        if self.view.hides_times {
+            return;
+        }
         let millis = millis + parallel_millis;
         let (time, unit) = if millis > 999.0 { (millis / 1000.0, "s") } else { (millis, "ms") };
         self.line(0, Colour::Cyan, &format!("Total run time: {time:>0$.3} {unit}", width - 5));
@@ -200,6 +253,11 @@ impl Report {
     fn line(&mut self, indent: usize, colour: Colour, text: &str) {
         self.lines.push(spaces(indent) + &self.painter.paint(colour, text));
     }
+}
+
+fn joined(warnings: &Value) -> Option<String> {
+    let warnings: Vec<_> = warnings.as_list()?.iter().map(python_str).collect();
+    Some(paragraph(&warnings.join("\n")))
 }
 
 fn comment(state: &Value) -> Option<String> {

@@ -4,17 +4,19 @@
 mod highstate;
 mod nested;
 mod pretty;
+mod state_view;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
 use std::str::FromStr;
 
+pub use self::state_view::{BadView, StateView};
 pub use crate::python::{is_equal, is_truthy, python_repr, python_str};
 use crate::{
     json, python,
     text::{printable, printable_keeping, quoted},
-    value::Value,
+    value::{Map, Value},
 };
 
 /// The widest indentation that JSON is given, however much is asked for.
@@ -28,10 +30,18 @@ pub enum Format {
     Yaml,
     Txt,
     Highstate,
+    Quiet,
+    Raw,
+    Pprint,
+    NewlineValuesOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} is not an output format; use nested, json, yaml, txt or highstate", quoted(.0))]
+#[error(
+    "{} is not an output format; use nested, json, yaml, txt, highstate, quiet, raw, pprint or \
+     newline_values_only, or on a master table or csv",
+    quoted(.0)
+)]
 pub struct UnknownFormat(String);
 
 impl FromStr for Format {
@@ -44,6 +54,10 @@ impl FromStr for Format {
             "yaml" => Self::Yaml,
             "txt" | "text" => Self::Txt,
             "highstate" => Self::Highstate,
+            "quiet" => Self::Quiet,
+            "raw" => Self::Raw,
+            "pprint" => Self::Pprint,
+            "newline_values_only" => Self::NewlineValuesOnly,
             _ => Err(UnknownFormat(name.into()))?,
         })
     }
@@ -53,21 +67,17 @@ impl FromStr for Format {
 pub struct Style {
     pub format: Format,
     pub colour: bool,
-    /// Salt's `--out-indent`, for JSON and YAML. A negative one gives their compact forms.
+    /// Salt's `--out-indent`, for JSON, YAML and `pprint`. A negative one gives a compact form.
     pub indent: Option<i32>,
 }
 
 /// What Salt prints for `value`: whole lines, or nothing.
 pub fn render(value: &Value, style: &Style) -> String {
-    render_as(value, style, false)
+    render_return(value, style, &StateView::default(), false)
 }
 
-/// As [`render`], in Salt's colours for a job that failed.
-pub fn render_failure(value: &Value, style: &Style) -> String {
-    render_as(value, style, true)
-}
-
-fn render_as(value: &Value, style: &Style, failed: bool) -> String {
+/// As [`render`], for what a job returned. Salt has other colours for one that `failed`.
+pub fn render_return(value: &Value, style: &Style, view: &StateView, failed: bool) -> String {
     let painter = Painter(style.colour);
     let nested = || nested::render(value, 0, painter, failed);
     let mut text = match style.format {
@@ -75,7 +85,13 @@ fn render_as(value: &Value, style: &Style, failed: bool) -> String {
         Format::Json => render_json(value, style.indent),
         Format::Yaml => yaml::render(value, style.indent),
         Format::Txt => txt(value),
-        Format::Highstate => highstate::render(value, painter).unwrap_or_else(nested),
+        Format::Highstate => highstate::render(value, painter, view).unwrap_or_else(nested),
+        Format::Quiet => String::new(),
+        Format::Raw => paragraph(&python_str(value)),
+        Format::Pprint => {
+            pretty::indented(value, style.indent.unwrap_or(1).clamp(1, MAX_INDENT as i32) as usize)
+        }
+        Format::NewlineValuesOnly => value.as_map().map_or_else(nested, values_only),
     };
     text.truncate(text.trim_end().len());
     if !text.is_empty() {
@@ -106,8 +122,19 @@ fn txt(value: &Value) -> String {
     out
 }
 
+/// Each value on a line of its own, or each of its items if it is a list.
+fn values_only(map: &Map) -> String {
+    let mut out = String::new();
+    for (_, value) in map.iter() {
+        for item in value.as_list().unwrap_or(std::slice::from_ref(value)) {
+            out.extend([&paragraph(&python_str(item)), "\n"]);
+        }
+    }
+    out
+}
+
 /// Makes text safe for a terminal, but keeps its tabs and line ends.
-fn paragraph(text: &str) -> String {
+pub fn paragraph(text: &str) -> String {
     printable_keeping(&text.replace("\r\n", "\n"), &['\t', '\n']).into_owned()
 }
 

@@ -7,32 +7,38 @@ const WIDTH: usize = 80;
 
 /// Python's `pprint.pformat`: the value on one line if it fits, or else one item on each line.
 pub(super) fn format(value: &Value) -> String {
-    layout(value, 0, 0)
+    indented(value, 1)
+}
+
+/// As [`format`], with `step` columns for each level.
+pub(super) fn indented(value: &Value, step: usize) -> String {
+    layout(value, 0, 0, step)
 }
 
 /// `reserved` is the room that closing brackets and a comma will need.
-fn layout(value: &Value, column: usize, reserved: usize) -> String {
+fn layout(value: &Value, column: usize, reserved: usize, step: usize) -> String {
     let flat = python::repr(value, true);
     if column + width(&flat) + reserved <= WIDTH {
         return flat;
     }
     let room = |index: usize, len: usize| if index + 1 == len { reserved + 1 } else { 1 };
-    let separator = format!(",\n{}", spaces(column + 1));
+    let (lead, separator) = (spaces(step - 1), format!(",\n{}", spaces(column + step)));
     let mut parts = Vec::new();
     match value {
         Value::List(items) => {
             for (index, item) in items.iter().enumerate() {
-                parts.push(layout(item, column + 1, room(index, items.len())));
+                parts.push(layout(item, column + step, room(index, items.len()), step));
             }
-            format!("[{}]", parts.join(&separator))
+            format!("[{lead}{}]", parts.join(&separator))
         }
         Value::Map(map) => {
             for (index, (key, item)) in python::sorted(map).into_iter().enumerate() {
                 let key = python::repr(key, true);
-                let item = layout(item, column + width(&key) + 3, room(index, map.len()));
+                let item =
+                    layout(item, column + step + width(&key) + 2, room(index, map.len()), step);
                 parts.push(format!("{key}: {item}"));
             }
-            format!("{{{}}}", parts.join(&separator))
+            format!("{{{lead}{}}}", parts.join(&separator))
         }
         Value::Str(text) if !text.is_empty() => long_text(text, column, reserved),
         _ => flat,

@@ -5,8 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::{map, seeded, text::is_unsafe, value::Map, yaml::load};
 
-const FORMATS: [Format; 5] =
-    [Format::Nested, Format::Json, Format::Yaml, Format::Txt, Format::Highstate];
+const FORMATS: &str = "nested json yaml txt highstate raw pprint newline_values_only";
 
 fn plain(format: Format) -> Style {
     Style { format, ..Style::default() }
@@ -42,7 +41,8 @@ fn highstate_leaves_other_shapes_to_nested() {
 fn a_failure_has_red_keys() {
     let (value, style) = (map! { "m" => false }, Style { colour: true, ..Style::default() });
     assert_eq!(render(&value, &style), "\x1b[0;36mm\x1b[0;0m:\n    \x1b[0;1;33mFalse\x1b[0;0m\n");
-    assert_eq!(render_failure(&value, &style), render(&value, &style).replace("36m", "31m"));
+    let failure = render_return(&value, &style, &StateView::default(), true);
+    assert_eq!(failure, render(&value, &style).replace("36m", "31m"));
 }
 
 #[test]
@@ -62,8 +62,23 @@ fn binary_data_and_control_characters_are_shown() {
 
 #[test]
 fn an_unknown_format_is_named_with_the_choices() {
-    let message = "'xml' is not an output format; use nested, json, yaml, txt or highstate";
-    assert_eq!("xml".parse::<Format>().unwrap_err().to_string(), message);
+    let message = "xml".parse::<Format>().unwrap_err().to_string();
+    assert!(message.starts_with("'xml' is not an output format; use nested, json, "), "{message}");
+}
+
+#[test]
+fn values_only_has_a_line_for_each_value_or_item_and_quiet_has_none() {
+    let value = load("{a: [1, [x]], b: {c: d}, e: text}").unwrap();
+    assert_eq!(render(&value, &plain(Format::NewlineValuesOnly)), "1\n['x']\n{'c': 'd'}\ntext\n");
+    assert_eq!(render(&value, &plain(Format::Quiet)), "");
+}
+
+#[test]
+fn a_wrong_setting_for_the_report_of_states_is_named() {
+    let error =
+        |text| StateView::read(load(text).unwrap().as_map().unwrap()).unwrap_err().to_string();
+    assert!(error("state_output: short").starts_with("'short' is not a state output"));
+    assert!(error("state_tabular: '{0}{1}'").contains("'{0}{1}' is not supported"));
 }
 
 proptest! {
@@ -80,8 +95,10 @@ proptest! {
         let states = map! { [text; 4].join("_|-") => state };
         let hosts = map! { text => states, "errors" => list.clone(), "text" => text };
         for value in [text.into(), list, map, hosts] {
-            for format in FORMATS {
-                let printed = render(&value, &plain(format));
+            let terse = StateView::read(&Map(vec![("state_output".into(), "terse".into())])).unwrap();
+            let in_brief = render_return(&value, &plain(Format::Highstate), &terse, false);
+            let formats = FORMATS.split(' ').map(|format| render(&value, &plain(format.parse().unwrap())));
+            for printed in formats.chain([in_brief]) {
                 prop_assert!(!printed.contains(|c| is_unsafe(c) && c != '\n' && c != '\t'));
             }
         }

@@ -39,6 +39,8 @@ enum Class {
 const ITS_KEYS: &str = "KEY.*";
 const FILES: &str = "state.* cp.get_*";
 const PILLAR: &str = "state.* pillar.*";
+const STATE_REPORTS: &str = "state_output state_verbose state_output_diff state_output_profile \
+    state_output_pct state_output_terse state_output_exclude state_tabular";
 
 /// A name may be followed by `=` and the one value that asks for nothing. Otherwise any empty or
 /// false value does.
@@ -51,6 +53,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
          grains_deep_merge pillar_source_merging_strategy backup_mode hosts.file \
          winrepo_source_dir",
     ),
+    (Minion, Honoured, STATE_REPORTS),
     (
         Minion,
         MasterDecides,
@@ -83,7 +86,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         Lacking,
         "beacons engines mine_functions return returner cache_jobs state_events start_event_grains \
          grains_refresh_every grains_refresh_pre_exec module_dirs states_dirs render_dirs \
-         returner_dirs utils_dirs proxy_host",
+         returner_dirs utils_dirs proxy_host state_compress_ids",
     ),
     (
         Master,
@@ -94,6 +97,8 @@ const TABLE: &[(Daemon, Class, &str)] = &[
          pillar_source_merging_strategy pillar_includes_override_sls decrypt_pillar \
          decrypt_pillar_default decrypt_pillar_delimiter decrypt_pillar_renderers gpg_keydir",
     ),
+    (Master, Honoured, STATE_REPORTS),
+    (Master, Honoured, "batch_safe_limit batch_safe_size cli_summary show_jid show_timeout"),
     (Master, Fails(PILLAR), "ext_pillar pillar_opts pillar_raise_on_missing use_yamlloader_old"),
     (
         Master,
@@ -107,7 +112,8 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         Lacking,
         "reactor engines schedule event_return ext_job_cache master_job_cache=local_cache \
          state_events presence_events peer peer_run autosign_file autosign_grains_dir open_mode \
-         order_masters syndic_master rest_cherrypy rest_tornado module_dirs runner_dirs",
+         order_masters syndic_master rest_cherrypy rest_tornado module_dirs runner_dirs \
+         state_compress_ids",
     ),
 ];
 

@@ -18,7 +18,7 @@ use skosh_sls::{
     check::{Finding, Severity, Subject, System, check},
 };
 
-use super::{ConfigFlag, Error, OutputFlags, print};
+use super::{ConfigFlag, Error, Printer};
 use crate::{
     runners::Arguments,
     target::{Kind, Target},
@@ -40,7 +40,7 @@ struct Trees {
 pub(super) fn run(
     arguments: &Arguments,
     config: &ConfigFlag,
-    output: &OutputFlags,
+    output: &Printer,
 ) -> Result<ExitCode, Error> {
     let text = |name| arguments.iter().find(|(given, _)| given == name).map(|(_, text)| &text[..]);
     let env = text("saltenv").unwrap_or("base");
@@ -88,9 +88,9 @@ pub(super) fn run(
         severity: Severity::Error,
         message: setting.to_string(),
     }));
-    match output.out {
+    match output.outputter {
         Some(_) => output.print(&report.to_value()),
-        None => print(&report.to_string()),
+        None => output.write(&report.to_string()),
     }
     Ok(u8::from(report.count(Severity::Error) > 0).into())
 }

@@ -11,7 +11,9 @@ use skosh_host::settings::MasterSettings;
 
 use super::Error;
 use crate::{
-    control::{self, KeyRow, MAX_REPLY, MAX_REQUEST, Reply, Request, Targeting},
+    control::{
+        self, Answer, KeyRow, MAX_REPLY, MAX_REQUEST, Publication, Reply, Request, Targeting,
+    },
     socket_path,
 };
 
@@ -34,6 +36,7 @@ impl Client {
         let connected = socket_path::with(&settings.state_dir, |path| UnixStream::connect(path));
         let configured = connected.and_then(|stream| Self::over(stream, PATIENCE));
         let path = socket_path::of(&settings.state_dir);
+        super::debug(&format!("the master's socket is {}", path.display()));
         configured.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::NotRunning(path),
             io::ErrorKind::PermissionDenied => Error::NotPermitted(path),
@@ -68,7 +71,7 @@ impl Client {
             match reply {
                 Some(Reply::Failed(why)) => return Err(Error::Refused(why)),
                 Some(Reply::Warning(text)) => {
-                    super::remark(&format!("warning: {text}"));
+                    super::warn(&text);
                     continue;
                 }
                 Some(reply) => return Ok(Some(reply)),
@@ -122,6 +125,26 @@ impl Client {
             Reply::Keys(keys) => Ok(keys),
             _ => Err(Error::UnexpectedReply),
         }
+    }
+
+    /// Gives a job, and returns its id and its minions. There is no job if none matched.
+    pub(super) fn publish(&mut self, job: Publication) -> Result<(String, Vec<String>), Error> {
+        let function = job.function.clone();
+        let Reply::Published { jid, minions } = self.ask(&Request::Publish(job))? else {
+            return Err(Error::UnexpectedReply);
+        };
+        super::debug(&format!("job {jid} ({function}) is for {}", super::python_list(&minions)));
+        Ok((jid, minions))
+    }
+
+    /// Gives a job, and waits for the answer of each of its minions.
+    pub(super) fn gather(&mut self, job: Publication) -> Result<Vec<(String, Answer)>, Error> {
+        let (_, minions) = self.publish(job)?;
+        let next = |_| match self.wait()? {
+            Reply::Answer { minion, answer, .. } => Ok((minion, answer)),
+            _ => Err(Error::UnexpectedReply),
+        };
+        minions.iter().map(next).collect()
     }
 
     pub(super) fn rotation(

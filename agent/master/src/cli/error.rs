@@ -23,6 +23,10 @@ pub(super) enum Error {
     Check(#[from] skosh_sls::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    View(#[from] skosh_data::output::BadView),
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Unwritable(PathBuf, io::Error),
 
     #[error(
         "skosh-master is not running: nothing answers at {}. Start it, or name its settings with -c DIR",

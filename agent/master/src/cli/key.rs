@@ -9,8 +9,11 @@ use skosh_data::{
     text::quoted,
     value::{Map, Value},
 };
+use skosh_host::logger::parse_level;
 
-use super::{ConfigFlag, Error, OutputFlags, client::Client, expect, print, remark};
+use super::{
+    ConfigFlag, Error, OutputFlags, Printer, VersionsFlag, client::Client, expect, print, remark,
+};
 use crate::control::{KeyChange, KeyRow, KeyState, Request, Rotation, RotationStep};
 
 /// In the order in which Salt prints them: the state, its name in data, its heading and its colour.
@@ -42,6 +45,14 @@ struct Flags {
     /// Accept or reject denied keys too, in place of the key that holds their id
     #[arg(long)]
     include_denied: bool,
+    /// The same as --include-rejected with --include-accepted
+    #[arg(long)]
+    include_all: bool,
+    /// What to say on standard error
+    #[arg(long, value_name = "LEVEL", value_parser = parse_level, default_value = "warning")]
+    log_level: log::LevelFilter,
+    #[command(flatten)]
+    _versions: VersionsFlag,
     /// Retire the master's old key even if that shuts some minions out
     #[arg(long, requires = "retire_master_key")]
     force: bool,
@@ -79,6 +90,12 @@ struct Action {
     /// Delete all keys
     #[arg(short = 'D', long)]
     delete_all: bool,
+    /// Print the public keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    print: Option<String>,
+    /// Print all minions' public keys
+    #[arg(short = 'P', long)]
+    print_all: bool,
     /// Print the fingerprints of the keys that match
     #[arg(short, long, value_name = "GLOB")]
     finger: Option<String>,
@@ -100,19 +117,21 @@ struct Action {
 }
 
 pub fn main() -> ExitCode {
-    super::exit("skosh-key", run(&Flags::parse()))
+    super::salt_flags::main(run)
 }
 
 fn run(flags: &Flags) -> Result<ExitCode, Error> {
+    log::set_max_level(flags.log_level);
     let mut client = Client::connect(&flags.config.locate()?)?;
+    let printer = &flags.output.printer(&Map::new())?;
     let mut keys = client.keys(None)?;
     let action = &flags.action;
     if action.rotate_master_key {
-        return rotate(flags, &mut client, RotationStep::Begin);
+        return rotate(flags, printer, &mut client, RotationStep::Begin);
     } else if action.retire_master_key {
-        return rotate(flags, &mut client, RotationStep::Retire { force: flags.force });
+        return rotate(flags, printer, &mut client, RotationStep::Retire { force: flags.force });
     } else if action.list.as_ref().is_some_and(|kind| kind.eq_ignore_ascii_case("stale")) {
-        return rotate(flags, &mut client, RotationStep::Show);
+        return rotate(flags, printer, &mut client, RotationStep::Show);
     }
     let lists_expected =
         action.list.as_ref().is_some_and(|kind| kind.to_lowercase().starts_with("exp"));
@@ -124,10 +143,10 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
         };
         if lists_expected || !flags.quiet {
             let lines = waiting.iter().map(|(id, fingerprint)| format!("{id}:  {fingerprint}"));
-            print_section(flags, "Expected Keys:", "33", lines.collect());
+            print_section(printer, "Expected Keys:", "33", lines.collect());
             let pairs = waiting.iter().map(|(id, it)| (id[..].into(), it.to_string().into()));
-            if flags.output.out.is_some() {
-                flags.output.print(&map! { "minions_expected" => Map(pairs.collect()) });
+            if printer.outputter.is_some() {
+                printer.print(&map! { "minions_expected" => Map(pairs.collect()) });
             }
         }
         return Ok(ExitCode::SUCCESS);
@@ -140,7 +159,7 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
     if let Some((change, pattern, _)) =
         changes.into_iter().find(|(_, pattern, all)| pattern.is_some() || *all)
     {
-        return change_keys(flags, &mut client, change, pattern.as_deref(), keys);
+        return change_keys(flags, printer, &mut client, change, pattern.as_deref(), keys);
     }
     if action.finger.is_some() || action.finger_all {
         let pattern = action.finger.as_deref().unwrap_or("*");
@@ -148,10 +167,17 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
         let mut master = own_keys(&client.rotation(RotationStep::Show)?);
         master.retain(|&(name, _)| action.finger_all || pattern == name);
         if keys.is_empty() && master.is_empty() {
-            let pattern = quoted(pattern);
-            return Err(Error::Usage(format!("the key glob {pattern} does not match any keys")));
+            return Err(no_match(pattern));
         }
-        show_fingerprints(flags, master, &keys);
+        show_keys(printer, master, &keys, |key| PublicKey(key).fingerprint().to_string());
+        return Ok(ExitCode::SUCCESS);
+    }
+    if action.print.is_some() || action.print_all {
+        keys.retain(|key| matches(action.print.as_deref().unwrap_or("*"), &key.id));
+        if let Some(pattern) = action.print.as_deref().filter(|_| keys.is_empty()) {
+            return Err(no_match(pattern));
+        }
+        show_keys(printer, Vec::new(), &keys, hex::encode);
         return Ok(ExitCode::SUCCESS);
     }
     let wanted = match action.list.as_deref().unwrap_or("all").to_lowercase() {
@@ -167,8 +193,12 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
             )));
         }
     };
-    show(flags, &keys, &|state| wanted.is_none_or(|wanted| wanted == state));
+    show(printer, &keys, &|state| wanted.is_none_or(|wanted| wanted == state));
     Ok(ExitCode::SUCCESS)
+}
+
+fn no_match(pattern: &str) -> Error {
+    Error::Usage(format!("the key glob {} does not match any keys", quoted(pattern)))
 }
 
 /// The fingerprints of the master's keys, by the names that `-F` gives them.
@@ -177,7 +207,12 @@ fn own_keys(rotation: &Rotation) -> Vec<(&'static str, Fingerprint)> {
     keys.into_iter().filter_map(|(name, key)| Some((name, Fingerprint(key?)))).collect()
 }
 
-fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<ExitCode, Error> {
+fn rotate(
+    flags: &Flags,
+    printer: &Printer,
+    client: &mut Client,
+    step: RotationStep,
+) -> Result<ExitCode, Error> {
     let rotation = client.rotation(step)?;
     let own = own_keys(&rotation);
     if step != RotationStep::Show {
@@ -185,17 +220,17 @@ fn rotate(flags: &Flags, client: &mut Client, step: RotationStep) -> Result<Exit
             return Ok(ExitCode::SUCCESS);
         }
         let lines = own.iter().map(|(name, fingerprint)| format!("{name}:  {fingerprint}"));
-        print_section(flags, "Local Keys:", "35", lines.collect());
+        print_section(printer, "Local Keys:", "35", lines.collect());
     }
     // When a rotation has just begun, no minion has had time to learn the new key.
     if step != RotationStep::Begin {
-        print_section(flags, "Stale Keys:", "33", rotation.stale.clone());
+        print_section(printer, "Stale Keys:", "33", rotation.stale.clone());
     }
-    if flags.output.out.is_some() {
+    if printer.outputter.is_some() {
         let local =
             Map(own.iter().map(|(name, it)| ((*name).into(), it.to_string().into())).collect());
         let stale: Value = rotation.stale.into_iter().collect();
-        flags.output.print(&map! { "local" => local, "minions_stale" => stale });
+        printer.print(&map! { "local" => local, "minions_stale" => stale });
     }
     if step == RotationStep::Begin {
         remark(
@@ -214,6 +249,7 @@ fn matches(pattern: &str, id: &str) -> bool {
 
 fn change_keys(
     flags: &Flags,
+    printer: &Printer,
     client: &mut Client,
     change: KeyChange,
     pattern: Option<&str>,
@@ -229,8 +265,12 @@ fn change_keys(
         keys.into_iter().partition(|key| match (change, key.state) {
             (KeyChange::Delete, _) | (_, KeyState::Pending) => true,
             (_, KeyState::Denied) => flags.include_denied,
-            (KeyChange::Accept, state) => flags.include_rejected && state == KeyState::Rejected,
-            (KeyChange::Reject, state) => flags.include_accepted && state == KeyState::Accepted,
+            (KeyChange::Accept, state) => {
+                (flags.include_rejected || flags.include_all) && state == KeyState::Rejected
+            }
+            (KeyChange::Reject, state) => {
+                (flags.include_accepted || flags.include_all) && state == KeyState::Accepted
+            }
         });
     if keys.is_empty() {
         remark(&format!(
@@ -250,10 +290,10 @@ fn change_keys(
     }
 
     let present = |state| keys.iter().any(|key| key.state == state);
-    let talkative = !flags.quiet && !flags.output.is_structured();
+    let talkative = !flags.quiet && !printer.is_structured();
     if !flags.yes || talkative {
         print(&format!("The following keys are going to be {done}:\n"));
-        show(flags, &keys, &present);
+        show(printer, &keys, &present);
     }
     if !flags.yes && !confirm(change != KeyChange::Delete)? {
         return Ok(ExitCode::FAILURE);
@@ -272,7 +312,7 @@ fn change_keys(
                 .collect::<String>(),
         );
     } else if !flags.quiet {
-        flags.output.print(&map! { done => keys.iter().map(|key| &key.id[..]).collect::<Value>() });
+        printer.print(&map! { done => keys.iter().map(|key| &key.id[..]).collect::<Value>() });
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -287,20 +327,27 @@ fn confirm(default: bool) -> Result<bool, Error> {
     }
 }
 
-fn show(flags: &Flags, keys: &[KeyRow], wanted: &dyn Fn(KeyState) -> bool) {
+fn show(printer: &Printer, keys: &[KeyRow], wanted: &dyn Fn(KeyState) -> bool) {
     let mut data = Map::new();
     for (state, name, heading, colour) in SECTIONS.into_iter().filter(|&(state, ..)| wanted(state))
     {
         let ids = || keys.iter().filter(|key| key.state == state).map(|key| key.id.clone());
         data.insert(name, ids().collect::<Value>());
-        print_section(flags, heading, colour, ids().collect());
+        print_section(printer, heading, colour, ids().collect());
     }
-    if flags.output.out.is_some() {
-        flags.output.print(&data.into());
+    if printer.outputter.is_some() {
+        printer.print(&data.into());
     }
 }
 
-fn show_fingerprints(flags: &Flags, master: Vec<(&str, Fingerprint)>, keys: &[KeyRow]) {
+/// Prints the master's fingerprints, and what `shown` makes of each minion's key.
+fn show_keys(
+    printer: &Printer,
+    master: Vec<(&str, Fingerprint)>,
+    keys: &[KeyRow],
+    shown: fn([u8; 32]) -> String,
+) {
+    let master: Vec<_> = master.into_iter().map(|(name, it)| (name, it.to_string())).collect();
     let local = ("local", "Local Keys:", "35", master);
     let minions = SECTIONS.map(|(state, name, heading, colour)| {
         (
@@ -309,7 +356,7 @@ fn show_fingerprints(flags: &Flags, master: Vec<(&str, Fingerprint)>, keys: &[Ke
             colour,
             keys.iter()
                 .filter(|key| key.state == state)
-                .map(|key| (&key.id[..], PublicKey(key.key).fingerprint()))
+                .map(|key| (&key.id[..], shown(key.key)))
                 .collect(),
         )
     });
@@ -317,29 +364,24 @@ fn show_fingerprints(flags: &Flags, master: Vec<(&str, Fingerprint)>, keys: &[Ke
     for (name, heading, colour, keys) in
         [local].into_iter().chain(minions).filter(|(.., keys)| !keys.is_empty())
     {
-        let fingerprints = || keys.iter().map(|&(id, key)| (id, key.to_string()));
         data.insert(
             name,
-            Map(fingerprints().map(|(id, fingerprint)| (id.into(), fingerprint.into())).collect()),
+            Map(keys.iter().map(|(id, key)| ((*id).into(), key[..].into())).collect()),
         );
-        print_section(
-            flags,
-            heading,
-            colour,
-            fingerprints().map(|(id, fingerprint)| format!("{id}:  {fingerprint}")).collect(),
-        );
+        let lines = keys.iter().map(|(id, key)| format!("{id}:  {key}"));
+        print_section(printer, heading, colour, lines.collect());
     }
-    if flags.output.out.is_some() {
-        flags.output.print(&data.into());
+    if printer.outputter.is_some() {
+        printer.print(&data.into());
     }
 }
 
 /// Prints in Salt's own layout for keys, unless `--out` asks for another.
-fn print_section(flags: &Flags, heading: &str, colour: &str, lines: Vec<String>) {
-    if flags.output.out.is_some() {
+fn print_section(printer: &Printer, heading: &str, colour: &str, lines: Vec<String>) {
+    if printer.outputter.is_some() {
         return;
     }
-    let coloured = flags.output.style().colour;
+    let coloured = printer.style.colour;
     let paint = |weight, line: &str| {
         if coloured {
             format!("\x1b[{weight};{colour}m{line}\x1b[0;0m\n")
@@ -347,7 +389,7 @@ fn print_section(flags: &Flags, heading: &str, colour: &str, lines: Vec<String>)
             format!("{line}\n")
         }
     };
-    print(
+    printer.write(
         &(paint("0;1", heading) + &lines.iter().map(|line| paint("0", line)).collect::<String>()),
     );
 }

@@ -7,8 +7,11 @@ mod expect;
 pub mod job;
 pub mod key;
 pub mod master;
+mod output;
 mod progress;
 pub mod runner;
+mod salt_flags;
+mod targets;
 mod why;
 
 use std::{
@@ -17,18 +20,17 @@ use std::{
     process::ExitCode,
 };
 
-use skosh_api::catalogue::CATALOGUE;
-use skosh_data::{
-    output,
-    output::{Format, Style},
-    value::Value,
-};
+use skosh_data::output::python_str;
 use skosh_host::{
     settings,
     settings::{Loaded, MasterSettings},
 };
 
-use self::error::Error;
+use self::{
+    error::Error,
+    output::{OutputFlags, Printer},
+    salt_flags::{LogFlag, VersionsFlag},
+};
 
 #[derive(clap::Args)]
 struct ConfigFlag {
@@ -48,45 +50,6 @@ impl ConfigFlag {
     }
 }
 
-#[derive(clap::Args)]
-struct OutputFlags {
-    /// How to print: nested, json, yaml, txt or highstate
-    #[arg(long, alias = "output", value_name = "FORMAT")]
-    out: Option<Format>,
-    /// Spaces for each level; -1 prints JSON on one line
-    #[arg(long, alias = "output-indent", value_name = "N", allow_negative_numbers = true)]
-    out_indent: Option<i32>,
-    /// No colour, even on a terminal
-    #[arg(long, alias = "no-colour")]
-    no_color: bool,
-    /// Colour, even in a pipe
-    #[arg(long, alias = "force-colour", conflicts_with = "no_color")]
-    force_color: bool,
-}
-
-impl OutputFlags {
-    fn style(&self) -> Style {
-        let mut style = skosh_host::terminal::style(self.out.unwrap_or_default());
-        style.colour = self.force_color || (style.colour && !self.no_color);
-        style.indent = self.out_indent;
-        style
-    }
-
-    /// The style for what a minion's function returned.
-    fn style_of(&self, function: &str) -> Style {
-        Style { format: self.out.unwrap_or(CATALOGUE.outputter(function)), ..self.style() }
-    }
-
-    fn print(&self, value: &Value) {
-        print(&output::render(value, &self.style()));
-    }
-
-    /// Whether standard output is for a program, and so must hold nothing but the data.
-    fn is_structured(&self) -> bool {
-        matches!(self.out, Some(Format::Json | Format::Yaml))
-    }
-}
-
 /// Prints to standard output. Ends the command if the reader has gone, as in `skosh ... | head`.
 fn print(text: &str) {
     let mut stdout = io::stdout().lock();
@@ -103,6 +66,19 @@ fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+fn warn(line: &str) {
+    if log::max_level() >= log::Level::Warn {
+        remark(&format!("warning: {line}"));
+    }
+}
+
+/// Prints a line for `-l debug`.
+fn debug(line: &str) {
+    if log::max_level() >= log::Level::Debug {
+        remark(&format!("debug: {line}"));
+    }
+}
+
 fn exit(program: &str, outcome: Result<ExitCode, Error>) -> ExitCode {
     outcome.unwrap_or_else(|why| {
         remark(&format!("{program}: {why}"));
@@ -112,5 +88,5 @@ fn exit(program: &str, outcome: Result<ExitCode, Error>) -> ExitCode {
 
 /// Ids in Python's list syntax, as Salt's messages have it.
 fn python_list<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
-    output::python_str(&ids.into_iter().map(String::as_str).collect())
+    python_str(&ids.into_iter().map(String::as_str).collect())
 }

@@ -38,6 +38,13 @@ impl Progress {
         }
     }
 
+    /// For `--progress`: where there is no terminal, a line is printed for each answer.
+    pub(super) fn report(&mut self, answered: usize, total: usize) {
+        if !self.enabled {
+            let _ = writeln!(io::stderr(), "{answered} of {total} returned");
+        }
+    }
+
     /// Call before printing anything else.
     pub(super) fn wipe(&mut self) {
         if std::mem::take(&mut self.shown) {

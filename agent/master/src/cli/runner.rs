@@ -10,12 +10,13 @@ use skosh_data::{
     output::{self, Format, Style},
     text::nearest,
     units::parse_duration,
+    value::Map,
 };
 
 use super::{
-    ConfigFlag, Error, OutputFlags, check,
+    ConfigFlag, Error, LogFlag, OutputFlags, Printer, VersionsFlag, check,
     client::{self, Client},
-    print, remark, why,
+    remark, why,
 };
 use crate::{
     control::{EventView, Reply, Request, RunnerCall, pieces::Assembly},
@@ -24,9 +25,10 @@ use crate::{
 
 /// Run a function on the master, as `salt-run` does.
 #[derive(Parser)]
-#[command(name = "skosh-run", version, allow_negative_numbers = true, after_help = list_runners(), arg_required_else_help = true)]
+#[command(name = "skosh-run", version, allow_negative_numbers = true, after_help = format!("Functions:{}", list_runners("")), arg_required_else_help = true)]
 struct Flags {
-    function: String,
+    #[arg(required_unless_present_any = ["doc", "versions_report"])]
+    function: Option<String>,
     /// VALUE or NAME=VALUE
     arguments: Vec<String>,
     #[command(flatten)]
@@ -34,33 +36,48 @@ struct Flags {
     /// Seconds to wait for a minion that shows no sign of life [default: 5]
     #[arg(short, long, value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// Print the help of FUNCTION, of a module or of all
+    #[arg(short, long, alias = "documentation")]
+    doc: bool,
+    #[command(flatten)]
+    log: LogFlag,
+    #[command(flatten)]
+    _versions: VersionsFlag,
     #[command(flatten)]
     output: OutputFlags,
 }
 
-fn list_runners() -> String {
+/// The help of the runners whose names start with `prefix`.
+fn list_runners(prefix: &str) -> String {
     let line = |runner: &Runner| format!("\n  {}\n          {}", runner.usage(), runner.help);
-    format!("Functions:{}", RUNNERS.iter().map(line).collect::<String>())
+    RUNNERS.iter().filter(|runner| runner.name.starts_with(prefix)).map(line).collect()
 }
 
 pub fn main() -> ExitCode {
-    super::exit("skosh-run", run(&Flags::parse()))
+    super::salt_flags::main(run)
 }
 
 fn run(flags: &Flags) -> Result<ExitCode, Error> {
-    let arguments = bind(&flags.function, &flags.arguments)?;
-    if flags.function == STATE_CHECK {
-        return check::run(&arguments, &flags.config, &flags.output);
+    flags.log.apply();
+    let function = flags.function.as_deref().unwrap_or_default();
+    if let Some(help) = flags.doc.then(|| list_runners(function)).filter(|it| !it.is_empty()) {
+        super::print(&format!("{}\n", help.trim_start_matches('\n')));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let arguments = bind(function, &flags.arguments)?;
+    if function == STATE_CHECK {
+        return check::run(&arguments, &flags.config, &flags.output.printer(&Map::new())?);
     }
     let settings = flags.config.locate()?;
-    let mut client = Client::connect(&settings)?;
+    let (mut client, printer) =
+        (Client::connect(&settings)?, flags.output.printer(&settings.written)?);
     client.ask(&Request::Run(RunnerCall {
-        function: flags.function.clone(),
+        function: function.into(),
         arguments,
         user: client::user(),
         timeout_ms: flags.timeout.unwrap_or(settings.timeout).as_millis(),
     }))?;
-    print_output(&mut client, &flags.output).map(|()| ExitCode::SUCCESS)
+    print_output(&mut client, &printer).map(|()| ExitCode::SUCCESS)
 }
 
 /// The master binds the arguments too. Doing it here first reports a slip even with no master.
@@ -79,7 +96,7 @@ fn bind(function: &str, words: &[String]) -> Result<Arguments, Error> {
     runner.bind(given).map_err(with_usage)
 }
 
-fn print_output(client: &mut Client, flags: &OutputFlags) -> Result<(), Error> {
+fn print_output(client: &mut Client, printer: &Printer) -> Result<(), Error> {
     let mut assembly = Assembly::default();
     let last = loop {
         match client.receive()? {
@@ -91,18 +108,19 @@ fn print_output(client: &mut Client, flags: &OutputFlags) -> Result<(), Error> {
     match last {
         Reply::Returned { returned_by, notes } => {
             notes.iter().for_each(|note| remark(note));
-            let style = returned_by.map_or_else(|| flags.style(), |name| flags.style_of(&name));
-            print(&output::render(&assembly.finish(), &style));
+            printer.print_return(&returned_by.unwrap_or_default(), &assembly.finish(), false);
         }
-        Reply::Keys(keys) if flags.out.is_some() => flags.print(&runners::describe_keys(&keys)),
-        Reply::Keys(mut keys) => print(&why::table(&mut keys, skosh_host::clock::wall())),
-        Reply::Subscribed(view) => print_events(client, view)?,
+        Reply::Keys(keys) if printer.outputter.is_some() => {
+            printer.print(&runners::describe_keys(&keys))
+        }
+        Reply::Keys(mut keys) => printer.write(&why::table(&mut keys, skosh_host::clock::wall())),
+        Reply::Subscribed(view) => print_events(client, view, printer)?,
         _ => return Err(Error::UnexpectedReply),
     }
     Ok(())
 }
 
-fn print_events(client: &mut Client, view: EventView) -> Result<(), Error> {
+fn print_events(client: &mut Client, view: EventView, printer: &Printer) -> Result<(), Error> {
     let indent = Some(if view.pretty { 4 } else { -1 });
     let (style, mut left) = (Style { format: Format::Json, colour: false, indent }, view.count);
     // The first reply only acknowledges the subscription.
@@ -110,7 +128,7 @@ fn print_events(client: &mut Client, view: EventView) -> Result<(), Error> {
     while left != 0 {
         let Reply::Event { tag, data } = client.wait()? else { return Err(Error::UnexpectedReply) };
         if !view.quiet {
-            print(&format!("{tag}\t{}", output::render(&data.value(), &style)));
+            printer.write(&format!("{tag}\t{}", output::render(&data.value(), &style)));
         }
         left = left.saturating_sub(1);
     }
@@ -131,7 +149,8 @@ mod tests {
         let start = time::Instant::now();
         let command = thread::spawn(move || {
             let flags = Flags::parse_from(["skosh-run", "manage.up"]);
-            let printed = print_output(&mut Client::over(ours, PATIENCE).unwrap(), &flags.output);
+            let printer = flags.output.printer(&Map::new()).unwrap();
+            let printed = print_output(&mut Client::over(ours, PATIENCE).unwrap(), &printer);
             assert!(matches!(printed, Err(Error::NoAnswer)));
         });
         let mut working = Vec::new();

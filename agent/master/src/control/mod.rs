@@ -16,7 +16,7 @@ use skosh_data::{args::Arguments, value::Value};
 
 use self::pieces::Piece;
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 /// The largest request. It bounds the arguments of a job, and a list of targets.
 pub const MAX_REQUEST: usize = 8 << 20;
 /// The largest reply, and the most that the master holds for an operator who does not read.
@@ -150,6 +150,8 @@ pub struct Publication {
     pub lifetime_ms: u64,
     /// How long to wait for a sign of life from each minion. With `None` the job is not followed.
     pub timeout_ms: Option<u64>,
+    /// What `--metadata` gave. It is kept in the history, and minions are not sent it.
+    pub metadata: Option<Packed>,
     /// Whether a template makes this call for a state run that waits for it. That exempts the job
     /// from blackout and from the minion's job limit. It is not encoded, so no socket can set it.
     #[serde(skip)]
@@ -173,6 +175,7 @@ impl Publication {
             jid: None,
             lifetime_ms: timeout.as_millis(),
             timeout_ms: Some(timeout.as_millis()),
+            metadata: None,
             is_from_template: false,
         }
     }

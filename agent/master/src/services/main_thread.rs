@@ -108,6 +108,7 @@ impl MainThread {
             jid: None,
             lifetime_ms: ABSENCE_MS,
             timeout_ms: Some(SILENCE_MS),
+            metadata: None,
             is_from_template: true,
         };
         let answer = self.run(async move |services| {

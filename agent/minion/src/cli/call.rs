@@ -10,7 +10,12 @@ use skosh_api::{
     call::Call,
     catalogue::{CATALOGUE, GrainsNeeded},
 };
-use skosh_data::{args, map, output, output::Style, text, value::Map};
+use skosh_data::{
+    args, map, output,
+    output::{StateView, Style},
+    text,
+    value::Map,
+};
 use skosh_host::settings::MinionSettings;
 use skosh_os::Signal;
 use smol::{future::FutureExt, stream::StreamExt};
@@ -25,12 +30,15 @@ use crate::{
 /// Salt's exit code for a function that does not exist.
 const UNAVAILABLE: u8 = 255;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// Whether to exit with the function's own return code.
     pub retcode_passthrough: bool,
     /// Whether to fail every request, and reach no master.
     pub is_local: bool,
+    /// The named arguments that stay text, with commas between.
+    pub untyped: String,
+    pub view: StateView,
 }
 
 /// Blocks until the function has run, and prints its result under the key `local`.
@@ -40,10 +48,10 @@ pub fn run(
     fun: &str,
     words: &[String],
     style: &Style,
-    options: Options,
+    options: &Options,
 ) -> ExitCode {
-    let outcome = smol::block_on(call(settings, &id, fun, words, options.is_local));
-    let report = Report::new(fun, outcome, style, options.retcode_passthrough);
+    let outcome = smol::block_on(call(settings, &id, fun, words, options));
+    let report = Report::new(fun, outcome, style, options);
     report.deliver(&mut io::stdout(), &mut io::stderr()).into()
 }
 
@@ -52,7 +60,7 @@ async fn call(
     id: &str,
     fun: &str,
     words: &[String],
-    is_local: bool,
+    options: &Options,
 ) -> Result<Return, Failure> {
     // Only a function that shows the host's full name is worth a wait for the resolver.
     let grains = if CATALOGUE.function_or_default(fun).grains == GrainsNeeded::All {
@@ -64,7 +72,8 @@ async fn call(
     shared.set_id(id);
     shared.set_grains(grains);
 
-    let mut call = Call { arguments: args::parse(words), context: Map::new() };
+    let mut call =
+        Call { arguments: args::parse_except(words, &options.untyped), context: Map::new() };
     call.context.insert("tgt", "salt-call");
     let jid = skosh_host::clock::wall().jid();
     let job = Job { jid: jid.clone(), fun: fun.into(), call, master: None };
@@ -76,7 +85,7 @@ async fn call(
         pending().await
     };
     let calls = async {
-        match is_local {
+        match options.is_local {
             true => shared.requests.refuse_all().await,
             false => one_shot::serve_requests(&settings, id, &shared.requests).await,
         }
@@ -102,13 +111,13 @@ struct Report {
 }
 
 impl Report {
-    fn new(fun: &str, outcome: Result<Return, Failure>, style: &Style, passthrough: bool) -> Self {
+    fn new(fun: &str, outcome: Result<Return, Failure>, style: &Style, options: &Options) -> Self {
         let complaint = |stderr, code| Self { stdout: String::new(), stderr, code };
         let name = text::printable(fun);
         let Return { value, retcode } = match outcome {
             Ok(result) => result,
             Err(Failure::Unsupported(inner)) => {
-                return Self::new(fun, Err(*inner), style, passthrough);
+                return Self::new(fun, Err(*inner), style, options);
             }
             Err(Failure::Unavailable(similar)) if similar.is_empty() => {
                 return complaint(format!("'{name}' is not available.\n"), UNAVAILABLE);
@@ -123,14 +132,15 @@ impl Report {
                 return complaint(format!("Error running '{name}': {problem}\n"), 1);
             }
         };
-        let render = if retcode == 0 { output::render } else { output::render_failure };
         let code = match retcode {
             0 => 0,
             // Only the low byte fits, and a failure must not come out as a success.
-            _ if passthrough => (retcode as u8).max(1),
+            _ if options.retcode_passthrough => (retcode as u8).max(1),
             _ => 1,
         };
-        Self { stdout: render(&map! { "local" => value }, style), stderr: String::new(), code }
+        let stdout =
+            output::render_return(&map! { "local" => value }, style, &options.view, retcode != 0);
+        Self { stdout, stderr: String::new(), code }
     }
 
     /// A reader that has left, as `head` does, is no failure. A full disk is.

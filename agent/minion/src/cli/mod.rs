@@ -18,8 +18,10 @@ use std::{
 use lexopt::prelude::*;
 use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{
-    output::{Format, Style},
+    args, merge,
+    output::{Format, StateView, Style},
     text::{nearest, quoted},
+    value::Map,
 };
 use skosh_host::{
     logger, settings,
@@ -38,6 +40,11 @@ Commands:
   call FUNCTION [ARG...]  Run a function here, as salt-call does
       --retcode-passthrough  Exit with the function's own return code
       --local                Reach no master, and fail if the function needs one
+      -g, --grains           Print the grains
+      -d, --doc              Print the help of a function, of a module or of all
+      --no-parse NAMES       Leave these named arguments as text
+      --state-output MODE    full, terse, mixed, changes or filter; or one of them with _id
+      --state-verbose BOOL   With False, leave out the states that changed nothing
   status                  How things stand with each master; exit 0 only if connected
   doctor                  Check each step from the settings to the key, and name the first fault
   log                     Print the log
@@ -62,15 +69,22 @@ Commands:
 Options:
   -c, --config-dir DIR    The folder of the settings [default: $SKOSH_CONFIG_DIR, or the system's]
   -l, --log-level LEVEL   quiet, error, warning, info, debug or trace
-      --out FORMAT        For call and status: nested, json, yaml, txt or highstate
+      --out FORMAT        For call and status: nested, json, yaml, txt, highstate, quiet, raw,
+                          pprint or newline_values_only
       --out-indent N      Spaces for each level; -1 prints JSON on one line
       --no-color          No colour, even on a terminal
+      --force-color       Colour, even in a pipe
   -h, --help              Print this help
   -V, --version           Print the version
 ";
 
 const COMMANDS: [&str; 8] =
     ["call", "status", "doctor", "log", "relay", "import", "reset-identity", "service"];
+/// The flags of `salt-call` that `call` does not have.
+const LACKING_FLAGS: &str = "args-stdin cachedir executor-opts file-root hard-crash id log-file \
+    log-file-level master metadata module-dirs module-executors no-return-event out-file \
+    out-file-append pillar-root priv refresh-grains-cache return saltfile set-metadata skip-grains \
+    states-dir timeout versions-report m t";
 /// The exit code for a command line that makes no sense, as clap's and Salt's.
 const USAGE: u8 = 2;
 
@@ -80,7 +94,11 @@ struct Flags {
     level: Option<log::LevelFilter>,
     format: Option<Format>,
     indent: Option<i32>,
-    no_colour: bool,
+    colour: Option<bool>,
+    /// The settings for the report of a state run that flags replace.
+    state_report: Map,
+    /// The function that `-g` or `-d` stands for.
+    implied: Option<&'static str>,
     call: call::Options,
     lines: Option<usize>,
     follow: bool,
@@ -107,6 +125,18 @@ pub fn main() -> ExitCode {
 /// Unlike lexopt's own errors, this does not repeat the value, which `error` names already.
 fn custom(error: impl std::error::Error + Send + Sync + 'static) -> lexopt::Error {
     lexopt::Error::Custom(error.into())
+}
+
+/// Tells a flag of `salt-call` from a misspelt one.
+fn refusal(argument: lexopt::Arg<'_>) -> lexopt::Error {
+    match argument.unexpected() {
+        lexopt::Error::UnexpectedOption(flag)
+            if LACKING_FLAGS.split(' ').any(|name| name == flag.trim_start_matches('-')) =>
+        {
+            format!("Salt's flag {flag} is not supported").into()
+        }
+        error => error,
+    }
 }
 
 impl Flags {
@@ -140,13 +170,31 @@ impl Flags {
                 (Long("out-indent" | "output-indent"), _) => {
                     flags.indent = Some(parser.value()?.parse()?)
                 }
-                (Long("no-color" | "no-colour"), _) => flags.no_colour = true,
+                (Long("no-color" | "no-colour"), _) => flags.colour = Some(false),
+                (Long("force-color" | "force-colour"), _) => flags.colour = Some(true),
                 (Short('h') | Long("help"), _) => flags.text = Some(HELP.into()),
                 (Short('V') | Long("version"), _) => {
                     flags.text = Some(format!("skosh-minion {}\n", build_info::version()))
                 }
                 (Long("retcode-passthrough"), "call") => flags.call.retcode_passthrough = true,
                 (Long("local"), "call") => flags.call.is_local = true,
+                (Short('g') | Long("grains"), "call") => flags.implied = Some("grains.items"),
+                (Short('d') | Long("doc"), "call") => flags.implied = Some("sys.doc"),
+                (Long("no-parse"), "call") => flags.call.untyped = parser.value()?.string()?,
+                (Long("output-diff"), "call") => {
+                    flags.state_report.insert("state_output_diff", true)
+                }
+                (
+                    Long(
+                        name
+                        @ ("state-output" | "state_output" | "state-verbose" | "state_verbose"),
+                    ),
+                    "call",
+                ) => {
+                    let name = name.replace('-', "_");
+                    flags.state_report.insert(name, args::typed(&parser.value()?.string()?));
+                    StateView::read(&flags.state_report).map_err(custom)?;
+                }
                 (Short('n') | Long("lines"), "log") => flags.lines = Some(parser.value()?.parse()?),
                 (Short('f') | Long("follow"), "log") => flags.follow = true,
                 (Long("master"), "import") => flags.master = Some(parser.value()?.string()?),
@@ -155,8 +203,12 @@ impl Flags {
                     flags.service.take(&name, &mut parser)?;
                 }
                 (Value(word), _) => flags.words.push(word.string()?),
+                (argument, "call") => return Err(refusal(argument)),
                 (argument, _) => return Err(argument.unexpected()),
             }
+        }
+        if let Some(function) = flags.implied {
+            flags.words.insert(1, function.into());
         }
         if flags.text.is_none() {
             flags.check_words()?;
@@ -242,11 +294,18 @@ impl Flags {
         let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
         let format = self.format.unwrap_or(CATALOGUE.outputter(function));
         let style = Style { format, ..self.style() };
-        Ok(call::run(settings, id, function, words, &style, self.call))
+        let mut report = settings.written.clone();
+        merge::maps(&mut report, self.state_report.clone());
+        let view = StateView::read(&report).unwrap_or_else(|why| {
+            let _ = writeln!(io::stderr(), "warning: {why}");
+            StateView::read(&self.state_report).unwrap_or_default()
+        });
+        let options = call::Options { view, ..self.call.clone() };
+        Ok(call::run(settings, id, function, words, &style, &options))
     }
 
     fn style(&self) -> Style {
         let style = skosh_host::terminal::style(self.format.unwrap_or_default());
-        Style { colour: style.colour && !self.no_colour, indent: self.indent, ..style }
+        Style { colour: self.colour.unwrap_or(style.colour), indent: self.indent, ..style }
     }
 }

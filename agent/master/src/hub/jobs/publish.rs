@@ -93,8 +93,9 @@ impl Jobs {
         let Ok(Value::List(arguments)) = Value::decode(&publication.arguments.0) else {
             return Err(Error::ArgumentsTooDeep);
         };
-        let details =
+        let mut details =
             describe(publication, publication.target.expression.value(), &publication.user);
+        publication.metadata.iter().for_each(|it| details.insert("metadata", it.value()));
         let context = context(publication);
         // The store keeps the flag only as the name in the context, so a job with none has no flag.
         let is_from_template = publication.is_from_template && !context.is_empty();

@@ -183,6 +183,7 @@ impl Command {
             jid: None,
             lifetime_ms: self.lifetime.as_millis(),
             timeout_ms: None,
+            metadata: None,
             is_from_template: false,
         };
         (publication, (local_jid(&self.jid), Some(origin)))

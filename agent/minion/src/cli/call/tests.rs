@@ -6,9 +6,10 @@ use crate::testing::settings;
 fn report(words: &[&str], passthrough: bool) -> Report {
     let (_dir, settings) = settings("");
     let arguments: Vec<String> = words[1..].iter().map(|&word| word.into()).collect();
-    let outcome = smol::block_on(call(settings, "till7", words[0], &arguments, false));
+    let options = Options { retcode_passthrough: passthrough, ..Options::default() };
+    let outcome = smol::block_on(call(settings, "till7", words[0], &arguments, &options));
     let style = Style { format: Format::Json, colour: false, indent: Some(-1) };
-    Report::new(words[0], outcome, &style, passthrough)
+    Report::new(words[0], outcome, &style, &options)
 }
 
 fn printed(stdout: &str, stderr: &str, code: u8) -> Report {
