@@ -7,6 +7,7 @@ pub mod config;
 pub mod contents;
 pub mod http;
 pub mod listed;
+pub mod mine;
 pub mod plan;
 pub mod policy;
 pub mod release;

@@ -1,11 +1,13 @@
-//! The pillar policy: the schedule and the blackout in a minion's pillar. The minion keeps them, so
-//! they apply while no master is connected.
+//! The pillar policy: the schedule and the blackout in a minion's pillar, and whether it has
+//! functions for the mine. The minion keeps these, so they apply while no master is connected.
 
 use skosh_core::wire::Digest;
 use skosh_data::{
     output::is_truthy,
     value::{Map, Value},
 };
+
+use crate::mine;
 
 /// The most that a pillar's schedule may take, as MessagePack.
 pub const MAX_POLICY: usize = 64 << 10;
@@ -60,7 +62,16 @@ impl PillarPolicy {
                 None => {}
             }
         }
+        // The functions themselves are fetched for each update, so that none is kept on the disk.
+        if pillar.get(mine::FUNCTIONS).is_some_and(is_truthy) {
+            policy.insert(mine::FUNCTIONS, true);
+        }
         Self(policy)
+    }
+
+    /// Whether the pillar gives `mine.update` anything to send.
+    pub fn feeds_mine(&self) -> bool {
+        self.0.get(mine::FUNCTIONS).is_some()
     }
 
     pub fn digest(&self) -> Digest {
@@ -75,6 +86,7 @@ impl PillarPolicy {
     /// Keeps only what [`blocks`](Self::blocks) needs. `None` unless there is a blackout.
     pub fn into_blackout(mut self) -> Option<Self> {
         self.0.remove(SCHEDULE);
+        self.0.remove(mine::FUNCTIONS);
         (!self.0.is_empty()).then_some(self)
     }
 

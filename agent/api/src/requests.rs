@@ -13,6 +13,8 @@
 //! | `pillar.orders`, `pillar.refresh` | empty | the [`PillarPolicy`](crate::policy::PillarPolicy), or nil if the pillar does not render |
 //! | `schedule.return` | `jid`, `status`, `retcode`, `return` (packed), `schedule`, `fun`, `fun_args`, `metadata` | true, once it is on disk |
 //!
+//! The requests of [the mine](crate::mine) have a file of their own.
+//!
 //! Each body is a map. A reader ignores keys that it does not know, since a later release may add
 //! some. Any request may arrive twice, because one that a lost connection left unanswered is
 //! retried. A body that a job sends also has that job's id under [`JOB`], if it [names its job](names_job).
@@ -41,7 +43,7 @@ pub const JOB: &str = "job";
 
 /// Whether the answer to a request depends on which Salt master sent the job that asks.
 pub fn names_job(request: &str) -> bool {
-    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::winrepo::REQUEST]
+    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::mine::GET, crate::winrepo::REQUEST]
         .contains(&request)
 }
 

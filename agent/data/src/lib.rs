@@ -8,7 +8,7 @@
 //! - [`glob`] matches shell patterns, `regex` has Python's regular expressions, `path_filter`
 //!   chooses paths by either, and [`calendar`] has dates and cron lines.
 //! - [`yaml`] and [`json`] read values from text, within bounds on depth and size.
-//! - [`output`] prints values as Salt's outputters and Python do.
+//! - [`output`] prints values as Salt's outputters and Python do, and [`diff`] compares texts.
 //! - [`args`] types the words of a command line, [`traverse`] follows a path such as `a:b:0`, and
 //!   [`merge`] lays one map over another.
 //! - [`os_family`] knows which of Salt's families each operating system belongs to, and
@@ -16,6 +16,7 @@
 
 pub mod args;
 pub mod calendar;
+pub mod diff;
 pub mod encoding;
 pub mod glob;
 pub mod json;

@@ -38,6 +38,7 @@ mod files;
 mod identity;
 mod job;
 mod master;
+mod mine;
 mod pool;
 mod public_key;
 mod seal;

@@ -1,7 +1,8 @@
 //! Compiles Salt's top files, pillar and states into a flat plan. This crate has no stable API.
 //!
-//! Every call blocks, and reaches the world only through [`Files`], [`Matcher`], [`Machine`] and
-//! [`Keyring`]. Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs these steps:
+//! Every call blocks, and reaches the world only through [`Files`], [`Matcher`], [`Machine`],
+//! [`Mine`] and [`Keyring`]. Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs
+//! these steps:
 //!
 //! | Module | What it does |
 //! |---|---|
@@ -41,7 +42,7 @@ pub use compiler::{Compiler, Options};
 pub use error::{CallbackError, Error, Limit};
 pub use jinja::{JinjaOptions, JinjaSettings};
 pub use machine::Replay;
-pub use pillar::render_pillar;
+pub use pillar::{pillar_top, render_pillar};
 pub use roots::Roots;
 pub use rules::{BadSetting, Rules};
 use skosh_api::plan::{Hash, LowState, Plan};
@@ -138,6 +139,11 @@ pub trait Machine: Send + Sync {
     fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError>;
 }
 
+/// The master's mine, as the minion of a compilation may read it.
+pub trait Mine: Send + Sync {
+    fn get(&self, query: skosh_api::mine::Query) -> Result<Value, CallbackError>;
+}
+
 /// The keys that open the secrets in pillar.
 pub trait Keyring: Send + Sync {
     /// The plain text of one PGP message.
@@ -162,12 +168,14 @@ pub struct Site {
     pub rules: Arc<Rules>,
     /// Only a tree of pillar has one, since any minion may ask for any file of states.
     pub keyring: Option<Arc<dyn Keyring>>,
+    /// Without one, `mine.get` is asked of the minion like any other function.
+    pub mine: Option<Arc<dyn Mine>>,
 }
 
 impl Site {
     /// A site with Salt's default settings.
     pub fn new(files: Arc<dyn Files>, matcher: Arc<dyn Matcher>, minion: Minion) -> Self {
-        Self { files, matcher, minion, rules: Arc::default(), keyring: None }
+        Self { files, matcher, minion, rules: Arc::default(), keyring: None, mine: None }
     }
 }
 

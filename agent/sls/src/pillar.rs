@@ -26,21 +26,10 @@ use crate::{
 ///
 /// The errors can quote pillar, so a minion may be shown only [`Error::redacted`].
 pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>> {
-    let rules = &site.rules.pillar;
-    let default = if rules.pillarenv_from_saltenv { &options.saltenv } else { &rules.pillarenv };
-    let pillarenv = options.pillarenv.clone().or(default.clone());
-    let options = Options { pillarenv, ..options.clone() };
+    let (rules, (mut renderer, options)) = (&site.rules.pillar, Renderer::new(site, options));
     // A minion must not have the master decrypt a message that it has come by elsewhere.
     decrypt(&mut options.pillar.clone(), &rules.decrypt, None).map_err(|error| vec![error])?;
 
-    let opts = options.opts(&site.minion);
-    let mut renderer = Renderer {
-        tree: Tree::new(site.files.clone()),
-        jinja: Jinja::new(site.clone(), Map::new().into(), opts, None, options.jinja.clone()),
-        rules: site.rules.clone(),
-        optional: HashSet::new(),
-        done: HashMap::new(),
-    };
     // As in Salt, the override is merged both first and last, so its list items come first.
     let (mut pillar, mut errors) = (options.pillar.clone(), Vec::new());
     let matches = renderer.matches(&options).map_err(|error| vec![Error::PillarTop(error.into())]);
@@ -56,6 +45,22 @@ pub fn render_pillar(site: &Site, options: &Options) -> Result<Value, Vec<Error>
     renderer.merge(&mut pillar, options.pillar);
     decrypt(&mut pillar, &rules.decrypt, site.keyring.as_deref()).map_err(|error| vec![error])?;
     Ok(pillar.into())
+}
+
+/// The top files of pillar, rendered for one minion and joined, with every target in them.
+pub fn pillar_top(site: &Site, options: &Options) -> Result<Value, Error> {
+    let (mut renderer, options) = Renderer::new(site, options);
+    let mut shown = Map::new();
+    for (env, mut targets) in renderer.top(&options)? {
+        targets.sort_by_key(|_, items| order(items));
+        let entries = targets.into_iter().map(|(target, items)| {
+            let matchers = items.iter().filter(|item| item.get("match").is_some()).cloned();
+            let names: IndexSet<_> = items.iter().filter_map(Value::as_str).collect();
+            (target.into(), matchers.chain(names.into_iter().map(Value::from)).collect())
+        });
+        shown.insert(env, Map(entries.collect()));
+    }
+    Ok(shown.into())
 }
 
 /// Applies `decrypt_pillar`. A path that leads nowhere is passed over.
@@ -97,6 +102,24 @@ struct Renderer {
 }
 
 impl Renderer {
+    /// The options come back with their `pillarenv` settled.
+    fn new(site: &Site, options: &Options) -> (Self, Options) {
+        let rules = &site.rules.pillar;
+        let default =
+            if rules.pillarenv_from_saltenv { &options.saltenv } else { &rules.pillarenv };
+        let pillarenv = options.pillarenv.clone().or(default.clone());
+        let options = Options { pillarenv, ..options.clone() };
+        let opts = options.opts(&site.minion);
+        let renderer = Self {
+            tree: Tree::new(site.files.clone()),
+            jinja: Jinja::new(site.clone(), Map::new().into(), opts, None, options.jinja.clone()),
+            rules: site.rules.clone(),
+            optional: HashSet::new(),
+            done: HashMap::new(),
+        };
+        (renderer, options)
+    }
+
     fn merge(&self, under: &mut Map, over: Map) {
         merge::entries(&mut under.0, over.0, self.rules.pillar.strategy);
     }

@@ -69,6 +69,8 @@ pub struct MinionSettings {
     /// The schedule as it was written. Its invalid entries have already been warned about.
     pub schedule: Map,
     pub startup_states: Option<Entry>,
+    /// When `mine.update` runs, if there are `mine_functions` here or in the pillar.
+    pub mine_updates: Option<Entry>,
     pub runs: RunSettings,
     /// Every setting as it was written, for `config.get` and `opts`.
     pub written: Map,
@@ -146,6 +148,7 @@ impl MinionSettings {
             relay_ports: relay_ports(&mut from)?,
             schedule: super::schedule::schedule(&mut from),
             startup_states: super::schedule::startup_states(&mut from),
+            mine_updates: super::schedule::mine_updates(&mut from),
             runs: RunSettings::read(&mut from)?,
             written: from.written.clone(),
             unsupported: Vec::new(),

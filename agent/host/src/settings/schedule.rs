@@ -1,8 +1,9 @@
-//! `schedule` and `startup_states`. A mistake in either draws a warning, and never keeps a minion
-//! from its master.
+//! `schedule`, `startup_states` and `mine_interval`. A mistake in one draws a warning, and never
+//! keeps a minion from its master.
 
 use skosh_api::{schedule, schedule::Entry};
 use skosh_data::{
+    map,
     text::quoted,
     value::{Map, Value},
     yaml::Node,
@@ -43,4 +44,22 @@ pub(super) fn startup_states(from: &mut Loader) -> Option<Entry> {
     };
     from.document.warn(node.line, format!("startup_states: {why}; no states run at the start"));
     None
+}
+
+/// The entry that runs `mine.update`, unless `mine_enabled` is off.
+pub(super) fn mine_updates(from: &mut Loader) -> Option<Entry> {
+    const DEFAULT_MINUTES: i64 = 60;
+    let mut flag = |key| from.take(key).map(|node| read::flag(&node) != Ok(false));
+    let (is_enabled, return_job) = (flag("mine_enabled"), flag("mine_return_job"));
+    let entry = |minutes: Value| {
+        let return_job = return_job.unwrap_or(false);
+        Entry::parse(
+            &map! { "function" => "mine.update", "minutes" => minutes, "return_job" => return_job },
+        )
+    };
+    let written = from.take("mine_interval").and_then(|node| {
+        let warn = |why| format!("mine_interval: {why}; it is taken as {DEFAULT_MINUTES}");
+        entry(node.to_value()).map_err(|why| from.document.warn(node.line, warn(why))).ok()
+    });
+    written.or_else(|| entry(DEFAULT_MINUTES.into()).ok()).filter(|_| is_enabled != Some(false))
 }

@@ -25,7 +25,11 @@ use self::{
     salt_minion::{Cache, Fault, SaltMinion},
     upstream::Upstream,
 };
-use crate::{driver::Driver, hub::SaltMaster, store::KeyName};
+use crate::{
+    driver::Driver,
+    hub::{MineChange, SaltMaster},
+    store::KeyName,
+};
 
 pub(crate) struct Bridge {
     driver: Rc<Driver>,
@@ -111,6 +115,18 @@ impl Bridge {
     ) -> Result<(), Error> {
         let send = async |minion: &SaltMinion| {
             Ok(minion.session().await?.send_event(tag, data.clone()).await?)
+        };
+        self.with_each(id, send).await
+    }
+
+    /// Changes the device's entries in the mine of every Salt master.
+    pub(crate) async fn change_mine(&self, id: &Rc<str>, change: &MineChange) -> Result<(), Error> {
+        let send = async |minion: &SaltMinion| {
+            let salt = minion.session().await?;
+            Ok(match change {
+                MineChange::Send { entries, clear } => salt.mine_send(entries, *clear).await,
+                MineChange::Delete(name) => salt.mine_delete(name).await,
+            }?)
         };
         self.with_each(id, send).await
     }

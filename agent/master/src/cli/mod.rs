@@ -11,6 +11,7 @@ mod output;
 mod progress;
 pub mod runner;
 mod salt_flags;
+mod survey;
 mod targets;
 mod why;
 

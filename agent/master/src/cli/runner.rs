@@ -77,7 +77,7 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
         user: client::user(),
         timeout_ms: flags.timeout.unwrap_or(settings.timeout).as_millis(),
     }))?;
-    print_output(&mut client, &printer).map(|()| ExitCode::SUCCESS)
+    print_output(&mut client, function, &printer).map(|()| ExitCode::SUCCESS)
 }
 
 /// The master binds the arguments too. Doing it here first reports a slip even with no master.
@@ -96,7 +96,7 @@ fn bind(function: &str, words: &[String]) -> Result<Arguments, Error> {
     runner.bind(given).map_err(with_usage)
 }
 
-fn print_output(client: &mut Client, printer: &Printer) -> Result<(), Error> {
+fn print_output(client: &mut Client, function: &str, printer: &Printer) -> Result<(), Error> {
     let mut assembly = Assembly::default();
     let last = loop {
         match client.receive()? {
@@ -108,7 +108,11 @@ fn print_output(client: &mut Client, printer: &Printer) -> Result<(), Error> {
     match last {
         Reply::Returned { returned_by, notes } => {
             notes.iter().for_each(|note| remark(note));
-            printer.print_return(&returned_by.unwrap_or_default(), &assembly.finish(), false);
+            let value = assembly.finish();
+            if function == runners::SURVEY_DIFF && !printer.is_structured() {
+                printer.write(&super::survey::report(value.as_list().unwrap_or_default()));
+            }
+            printer.print_return(&returned_by.unwrap_or_default(), &value, false);
         }
         Reply::Keys(keys) if printer.outputter.is_some() => {
             printer.print(&runners::describe_keys(&keys))
@@ -150,7 +154,8 @@ mod tests {
         let command = thread::spawn(move || {
             let flags = Flags::parse_from(["skosh-run", "manage.up"]);
             let printer = flags.output.printer(&Map::new()).unwrap();
-            let printed = print_output(&mut Client::over(ours, PATIENCE).unwrap(), &printer);
+            let printed =
+                print_output(&mut Client::over(ours, PATIENCE).unwrap(), "manage.up", &printer);
             assert!(matches!(printed, Err(Error::NoAnswer)));
         });
         let mut working = Vec::new();

@@ -73,9 +73,10 @@ fn start(settings: &MasterSettings) -> Result<(Server, Vec<Task<()>>), Error> {
 
     let (driver, executor) = (Rc::new(Driver::new(hub)), Rc::new(LocalExecutor::new()));
     let bridge = settings.salt.is_on().then(|| Bridge::start(&settings.salt, &driver, &executor));
+    let services = Rc::new(Services::new(settings, driver.clone(), bridge.transpose()?));
     let server = Server {
-        services: Rc::new(Services::new(settings, driver.clone(), bridge.transpose()?)),
-        socket: Rc::new(Socket::new(driver.clone())),
+        socket: Rc::new(Socket::new(driver.clone(), services.clone())),
+        services,
         driver,
         executor: executor.clone(),
     };

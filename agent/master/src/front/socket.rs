@@ -23,6 +23,7 @@ use crate::{
     driver::{self, Driver},
     hub::Peer,
     runners::{self, Output},
+    services::Services,
 };
 
 /// How often a command hears that its runner is still at work. It gives up on a master that is
@@ -31,14 +32,15 @@ const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Socket {
     driver: Rc<Driver>,
+    services: Rc<Services>,
     keep_alive: Duration,
     /// The way to each connection's task.
     connections: RefCell<HashMap<Peer, Sender<RunnerCall>>>,
 }
 
 impl Socket {
-    pub(crate) fn new(driver: Rc<Driver>) -> Self {
-        Self { driver, keep_alive: KEEP_ALIVE, connections: RefCell::default() }
+    pub(crate) fn new(driver: Rc<Driver>, services: Rc<Services>) -> Self {
+        Self { driver, services, keep_alive: KEEP_ALIVE, connections: RefCell::default() }
     }
 
     pub(crate) async fn accept(
@@ -92,17 +94,21 @@ impl Socket {
                 self.reply(peer, &reply).await;
             }
         };
-        let last = match future::zip(runners::run(&self.driver, call, reader), forward).await.0 {
-            Ok(Output::Value { returned_by, notes }) => Reply::Returned { returned_by, notes },
-            Ok(Output::Keys(rows)) => Reply::Keys(rows),
-            Ok(Output::Events { tags, view }) => {
-                return self.driver.with_hub(|hub, now| {
-                    hub.reply(peer, &Reply::Subscribed(view));
-                    hub.handle_request(peer, Request::Listen { tags }, now);
-                });
-            }
-            Err(error) => Reply::Failed(error.to_string()),
-        };
+        let last =
+            match future::zip(runners::run(&self.driver, &self.services, call, reader), forward)
+                .await
+                .0
+            {
+                Ok(Output::Value { returned_by, notes }) => Reply::Returned { returned_by, notes },
+                Ok(Output::Keys(rows)) => Reply::Keys(rows),
+                Ok(Output::Events { tags, view }) => {
+                    return self.driver.with_hub(|hub, now| {
+                        hub.reply(peer, &Reply::Subscribed(view));
+                        hub.handle_request(peer, Request::Listen { tags }, now);
+                    });
+                }
+                Err(error) => Reply::Failed(error.to_string()),
+            };
         self.reply(peer, &last).await;
     }
 
@@ -160,7 +166,11 @@ mod tests {
                 job_cache_size: 1 << 30,
             };
             let hub = Hub::new(SecretKey::from_bytes([1; 32]), store, policy, now).unwrap();
-            let socket = Rc::new(Socket::new(Rc::new(Driver::new(hub))));
+            let (driver, folder) = (Rc::new(Driver::new(hub)), tempfile::tempdir().unwrap());
+            let settings =
+                skosh_host::settings::MasterSettings::load(folder.path()).unwrap().settings;
+            let services = Rc::new(Services::new(&settings, driver.clone(), None));
+            let socket = Rc::new(Socket::new(driver, services));
             Self { socket, executor: LocalExecutor::new() }
         }
 

@@ -3,7 +3,7 @@
 use skosh_core::job::{MAX_FUNCTION_LEN, MAX_JID_LEN};
 use skosh_data::text::quoted;
 
-use super::{KeyStorageError, MAX_KEYS, MAX_OPERATORS};
+use super::{KeyStorageError, MAX_KEYS, MAX_MINE_BYTES, MAX_MINE_ENTRIES, MAX_OPERATORS};
 use crate::{control::FrameError, store, target};
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +64,11 @@ pub enum Error {
     MalformedReport,
     #[error("its job id is taken")]
     NoFreeJid,
+    #[error(
+        "a minion can keep {MAX_MINE_ENTRIES} entries and {} KiB in the mine, so nothing was stored; see mine.delete",
+        MAX_MINE_BYTES >> 10
+    )]
+    MineFull,
 
     #[error("there is no such master")]
     NoSuchSaltMaster,

@@ -20,6 +20,7 @@
 //! | `keys` | Minions' keys and grains, expected keys, and the master's own key |
 //! | `links` | Minions' connections, their requests, and which connection holds each key |
 //! | `jobs` | Unfinished jobs, and each one's progress on each minion |
+//! | `mine` | Nothing in memory: it bounds what each minion keeps in the store |
 //! | `policies` | What each minion's pillar says about blackout and schedules |
 //! | `salt` | What each Salt master has said of each key, and which jobs came from Salt |
 //! | `subscribers` | Operators' connections, and the results and events that they wait for |
@@ -30,6 +31,7 @@ mod error;
 mod jobs;
 mod keys;
 mod links;
+mod mine;
 mod policies;
 mod salt;
 mod send_buffer;
@@ -52,6 +54,7 @@ pub use self::{
     links::{
         LinkStats, MAX_CALLERS, MAX_HANDSHAKES, MAX_REQUESTS, MAX_UNREAD, MinionRequest, RequestId,
     },
+    mine::{MAX_MINE_BYTES, MAX_MINE_ENTRIES, MineChange},
     salt::{
         Command, DROP_PATIENCE, KeySnapshot, PendingReturn, Return, SALT_JOB_LIFETIME,
         STAND_IN_AFTER, SaltMaster,

@@ -2,11 +2,15 @@
 
 use std::rc::Rc;
 
+use skosh_api::bind::REST;
 use skosh_core::time::Duration;
-use skosh_data::{args::Arguments, value::Value};
+use skosh_data::{
+    args::{self, Arguments},
+    value::Value,
+};
 use smol::channel::Sender;
 
-use super::Error;
+use super::{Error, Runner};
 use crate::{
     control::{
         Answer, KeyRow, Packed, Publication, Reply, Request, RunnerCall, Targeting,
@@ -14,6 +18,7 @@ use crate::{
     },
     driver::{Client, Driver},
     hub::Hub,
+    services::Services,
 };
 
 /// A runner that holds this many bytes of its value reads no more until its reader has taken them.
@@ -21,6 +26,8 @@ const MAX_RUNNER_BATCH: usize = 64 << 10;
 
 pub(super) struct Context {
     pub client: Client,
+    pub services: Rc<Services>,
+    runner: &'static Runner,
     driver: Rc<Driver>,
     call: RunnerCall,
     reader: Sender<Vec<Piece>>,
@@ -48,9 +55,15 @@ impl Survey {
 }
 
 impl Context {
-    pub(super) fn new(driver: &Rc<Driver>, call: RunnerCall, reader: Sender<Vec<Piece>>) -> Self {
-        let client = Client::new(driver, Hub::add_runner);
-        Self { client, driver: driver.clone(), call, reader, batch: Vec::new(), batch_bytes: 0 }
+    pub(super) fn new(
+        (driver, services): (&Rc<Driver>, &Rc<Services>),
+        runner: &'static Runner,
+        call: RunnerCall,
+        reader: Sender<Vec<Piece>>,
+    ) -> Self {
+        let (client, driver, services) =
+            (Client::new(driver, Hub::add_runner), driver.clone(), services.clone());
+        Self { client, services, runner, driver, call, reader, batch: Vec::new(), batch_bytes: 0 }
     }
 
     /// Gives a piece of the runner's value. It waits while the reader is behind.
@@ -69,6 +82,7 @@ impl Context {
         self.batch_bytes += self.batch[start..].iter().map(Piece::size).sum::<usize>();
         if self.batch_bytes >= MAX_RUNNER_BATCH {
             self.send_batch().await;
+            smol::future::yield_now().await;
         }
     }
 
@@ -86,6 +100,37 @@ impl Context {
 
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.call.arguments.iter().find(|(given, _)| given == name).map(|(_, text)| &text[..])
+    }
+
+    /// The arguments that the runner does not name, typed as those of a job are.
+    pub(super) fn others(&self) -> Arguments {
+        let mut others = Arguments::default();
+        for (name, text) in &self.call.arguments {
+            if name == REST.name {
+                others.positional.push(args::typed(text));
+            } else if self.runner.parameters.iter().all(|parameter| parameter.name != name) {
+                others.named.insert(&name[..], args::typed(text));
+            }
+        }
+        others
+    }
+
+    /// The items of an argument such as `a,b` or `[a, b]`. They stay text, since they are ids.
+    pub(super) fn list(&self, name: &str) -> Option<Vec<&str>> {
+        let items = self.text(name)?.trim_matches(['[', ']']).split(',');
+        Some(
+            items
+                .map(|item| item.trim_matches([' ', '\'', '"']))
+                .filter(|it| !it.is_empty())
+                .collect(),
+        )
+    }
+
+    /// The arguments `tgt` and `tgt_type`.
+    pub(super) fn target(&self, default_kind: &str) -> Targeting {
+        let kind = self.text("tgt_type").unwrap_or(default_kind);
+        let listed = self.list("tgt").filter(|_| kind == "list").map(Value::from_iter);
+        Targeting::new(kind, &listed.unwrap_or(self.text("tgt").unwrap_or("*").into()))
     }
 
     pub(super) fn flag(&self, name: &'static str, default: bool) -> Result<bool, Error> {
@@ -116,11 +161,12 @@ impl Context {
         &self,
         target: Targeting,
         function: &str,
+        arguments: &Arguments,
         timeout: Duration,
     ) -> Result<Survey, Error> {
         let (mut client, user) =
             (Client::new(&self.driver, Hub::add_runner), self.call.user.clone());
-        let publication = Publication::new(target, function, &Arguments::default(), user, timeout);
+        let publication = Publication::new(target, function, arguments, user, timeout);
         match client.ask(Request::Publish(Publication { lifetime_ms: 0, ..publication })).await? {
             Reply::Published { minions, .. } => Ok(Survey { client, left: minions.len() }),
             _ => Err(Error::UnexpectedReply),

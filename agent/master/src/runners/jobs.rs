@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skosh_data::{
+    args::{self, Arguments},
     calendar::{Civil, WallTime},
     glob, map,
     output::python_str,
@@ -12,6 +13,7 @@ use skosh_data::{
 use super::{
     Context, Error, Output,
     context::{entry, item},
+    times::{self, MONTHS},
 };
 use crate::control::{Answer, FIND_JOB, JobRow, Reply, Request, Targeting, pieces::Step};
 
@@ -75,8 +77,6 @@ impl Lookup {
 
 /// A job as Salt describes one, without its results.
 fn instance(job: &JobRow) -> Map {
-    const MONTHS: [&str; 12] =
-        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
     let details = job.details.value();
     let detail = |name, default: &str| details.get(name).cloned().unwrap_or(default.into());
     let Civil { year, month, day, hour, minute, second, micros } = WallTime(job.created).utc();
@@ -143,6 +143,13 @@ fn search(call: &Context, names: [&str; 2]) -> impl Fn(&JobRow) -> bool + use<> 
     }
 }
 
+/// As in Salt, one equal entry is enough.
+fn shares_metadata(job: &JobRow, wanted: &Map) -> bool {
+    let details = job.details.value();
+    let own = details.get("metadata").and_then(Value::as_map);
+    own.is_some_and(|own| own.iter().any(|pair| wanted.0.contains(pair)))
+}
+
 pub(super) async fn lookup_jid(call: &mut Context) -> Result<Output, Error> {
     let (returned, missing) = (call.flag("returned", true)?, call.flag("missing", false)?);
     let mut lookup = Lookup::named_in(call).await?;
@@ -191,7 +198,24 @@ pub(super) async fn exit_success(call: &mut Context) -> Result<Output, Error> {
 }
 
 pub(super) async fn list_jobs(call: &mut Context) -> Result<Output, Error> {
-    let wanted = search(call, ["search_function", "search_target"]);
+    let by_name = search(call, ["search_function", "search_target"]);
+    let time = |name| {
+        let read = |text: &str| {
+            times::parse(text, skosh_host::clock::wall()).ok_or(Error::NotATime(name, text.into()))
+        };
+        call.text(name).map(read).transpose().map(|time| time.map(|time| time.0))
+    };
+    let period = time("start_time")?.unwrap_or(0)..=time("end_time")?.unwrap_or(u64::MAX);
+    let metadata = match call.text("search_metadata").map(args::typed) {
+        None => None,
+        Some(Value::Map(pairs)) => Some(pairs),
+        Some(_) => return Err(Error::NotAMap("search_metadata")),
+    };
+    let wanted = |job: &JobRow| {
+        period.contains(&job.created)
+            && by_name(job)
+            && metadata.iter().all(|it| shares_metadata(job, it))
+    };
     let mut history = History::default();
     while let Some(job) = history.find(call, &wanted).await? {
         call.put(entry(&[], job.id, &job.jid), instance(&job)).await;
@@ -258,7 +282,8 @@ impl ActiveJobs {
 /// Asks the minions, as Salt does, since only they know what is really running.
 pub(super) async fn active(call: &mut Context) -> Result<Output, Error> {
     let everyone = Targeting::new("glob", &"*".into());
-    let mut survey = call.survey(everyone, "saltutil.running", call.timeout()).await?;
+    let mut survey =
+        call.survey(everyone, "saltutil.running", &Arguments::default(), call.timeout()).await?;
     let mut active = ActiveJobs::default();
     while let Some((id, answer)) = survey.next().await? {
         for (number, job) in (0..).zip(answer.value().as_list().unwrap_or_default()) {

@@ -6,20 +6,28 @@
 //! one, drop its future.
 
 mod context;
+mod data;
 mod jobs;
 mod manage;
+mod survey;
+mod table;
+mod times;
 
 use std::{pin::Pin, rc::Rc};
 
-use skosh_api::bind::{self, Given, Kind, Literal, Parameter, Repeats, required};
+use skosh_api::bind::{self, Given, Kind, Parameter, REST, Repeats};
 use skosh_data::{text::quoted, units::BadAmount};
 use smol::channel::Sender;
 
 use self::context::Context;
-pub(crate) use self::manage::{describe_keys, key_state};
+pub(crate) use self::{
+    manage::{describe_keys, key_state},
+    table::RUNNERS,
+};
 use crate::{
     control::{EventView, KeyRow, RunnerCall, pieces::Piece},
     driver::{ClientError, Driver},
+    services::{self, Services},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +44,14 @@ pub(crate) enum Error {
     NotAFlag(&'static str, String),
     #[error("`{}` is a whole number, not {}", .0, quoted(.1))]
     NotANumber(&'static str, String),
+    #[error("`{}` is a time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
+    NotATime(&'static str, String),
+    #[error("`{0}` is a map, such as '{{ticket: 7}}'")]
+    NotAMap(&'static str),
+    #[error("the results differ in over {} MiB; narrow the target", survey::MAX_SURVEY_BYTES >> 20)]
+    SurveyTooLarge,
+    #[error(transparent)]
+    Services(#[from] services::Error),
     #[error(transparent)]
     NotADuration(#[from] BadAmount),
     #[error(transparent)]
@@ -64,6 +80,7 @@ impl Output {
 }
 
 /// Each given parameter's text. It is kept as typed, since an id or a jid can look like a number.
+/// Each further positional argument has the name of [`REST`].
 pub(crate) type Arguments = Vec<(String, String)>;
 
 type Start = fn(&mut Context) -> Pin<Box<dyn Future<Output = Result<Output, Error>> + '_>>;
@@ -78,117 +95,8 @@ pub(crate) struct Runner {
 
 /// The one runner that the command runs itself: it reads the caller's files, and needs no master.
 pub(crate) const STATE_CHECK: &str = "state.check";
-
-const fn optional(name: &'static str) -> Parameter {
-    bind::optional(name, Literal::Nil)
-}
-
-const JID: &[Parameter] = &[required("jid")];
-const SURVEY: &[Parameter] = &[optional("tgt"), optional("tgt_type"), optional("timeout")];
-
-pub(crate) const RUNNERS: &[Runner] = &[
-    Runner {
-        name: "jobs.active",
-        parameters: &[],
-        help: "The jobs that minions are running now",
-        start: Some(|call| Box::pin(jobs::active(call))),
-    },
-    Runner {
-        name: "jobs.exit_success",
-        parameters: JID,
-        help: "Whether each minion finished a job with success",
-        start: Some(|call| Box::pin(jobs::exit_success(call))),
-    },
-    Runner {
-        name: "jobs.last_run",
-        parameters: &[optional("function"), optional("target")],
-        help: "The latest job, with its results",
-        start: Some(|call| Box::pin(jobs::last_run(call))),
-    },
-    Runner {
-        name: "jobs.list_job",
-        parameters: JID,
-        help: "A job, its minions and its results",
-        start: Some(|call| Box::pin(jobs::list_job(call))),
-    },
-    Runner {
-        name: "jobs.list_jobs",
-        parameters: &[optional("search_function"), optional("search_target")],
-        help: "The jobs in the history",
-        start: Some(|call| Box::pin(jobs::list_jobs(call))),
-    },
-    Runner {
-        name: "jobs.list_jobs_filter",
-        parameters: &[required("count"), optional("filter_find_job")],
-        help: "The latest jobs",
-        start: Some(|call| Box::pin(jobs::list_jobs_filter(call))),
-    },
-    Runner {
-        name: "jobs.lookup_jid",
-        parameters: &[required("jid"), optional("returned"), optional("missing")],
-        help: "What each minion returned for a job",
-        start: Some(|call| Box::pin(jobs::lookup_jid(call))),
-    },
-    Runner {
-        name: "jobs.print_job",
-        parameters: JID,
-        help: "A job and its results, under its id",
-        start: Some(|call| Box::pin(jobs::print_job(call))),
-    },
-    Runner {
-        name: "manage.down",
-        parameters: SURVEY,
-        help: "The minions that do not answer",
-        start: Some(|call| Box::pin(manage::down(call))),
-    },
-    Runner {
-        name: "manage.status",
-        parameters: SURVEY,
-        help: "Which minions answer and which do not",
-        start: Some(|call| Box::pin(manage::status(call))),
-    },
-    Runner {
-        name: "manage.up",
-        parameters: SURVEY,
-        help: "The minions that answer",
-        start: Some(|call| Box::pin(manage::up(call))),
-    },
-    Runner {
-        name: "manage.versions",
-        parameters: &[],
-        help: "The minions' versions beside the master's",
-        start: Some(|call| Box::pin(manage::versions(call))),
-    },
-    Runner {
-        name: "manage.why",
-        parameters: &[optional("tgt"), optional("tgt_type")],
-        help: "Each minion's state, and the cause of any trouble",
-        start: Some(|call| Box::pin(manage::why(call))),
-    },
-    Runner {
-        name: STATE_CHECK,
-        parameters: &[
-            optional("dir"),
-            optional("saltenv"),
-            optional("pillar_dir"),
-            optional("os"),
-            optional("os_family"),
-        ],
-        help: "What in a tree of states or its pillar would not work here, by file and line",
-        start: None,
-    },
-    Runner {
-        name: "state.event",
-        parameters: &[
-            optional("tagmatch"),
-            optional("count"),
-            optional("quiet"),
-            optional("pretty"),
-        ],
-        help: "Prints events as they happen",
-        start: Some(|call| Box::pin(std::future::ready(events(call)))),
-    },
-];
+/// The runner whose value the command also prints as differences.
+pub(crate) const SURVEY_DIFF: &str = "survey.diff";
 
 impl Runner {
     pub(crate) fn named(name: &str) -> Result<&'static Self, Error> {
@@ -199,6 +107,8 @@ impl Runner {
     pub(crate) fn usage(&self) -> String {
         let show = |parameter: &Parameter| match parameter.kind {
             Kind::Required => format!(" {}", parameter.name.to_uppercase()),
+            Kind::Rest => " [ARGUMENT...]".into(),
+            Kind::Extra => " [NAME=VALUE...]".into(),
             _ => format!(" [{}=]", parameter.name),
         };
         format!("{}{}", self.name, self.parameters.iter().map(show).collect::<String>())
@@ -217,9 +127,12 @@ impl Runner {
             }
             bind::Error::Missing(name) => Error::MissingArgument(self.name, name),
         })?;
-        let slots = binding.slots.into_iter();
+        let slots = binding.slots.into_iter().filter_map(|it| Some((it.parameter.name, it.value?)));
+        let rest = binding.rest.into_iter().map(|text| (REST.name, text));
         Ok(slots
-            .filter_map(|slot| Some((slot.parameter.name.into(), slot.value?.into())))
+            .chain(rest)
+            .chain(binding.extra)
+            .map(|(name, it)| (name.into(), it.into()))
             .collect())
     }
 }
@@ -227,14 +140,18 @@ impl Runner {
 /// The runner waits whenever `reader` is full, and closes it at its end.
 pub(crate) async fn run(
     driver: &Rc<Driver>,
+    services: &Rc<Services>,
     mut call: RunnerCall,
     reader: Sender<Vec<Piece>>,
 ) -> Result<Output, Error> {
     let runner = Runner::named(&call.function)?;
     let start = runner.start.ok_or_else(|| Error::NotAvailable(runner.name.into()))?;
-    let given = call.arguments.iter().map(|(name, text)| Given::Named(&name[..], &text[..]));
-    call.arguments = runner.bind(given)?;
-    let mut context = Context::new(driver, call, reader);
+    let is_rest = |(name, _): &_| name == REST.name && runner.parameters.contains(&REST);
+    let (rest, named): (Arguments, Arguments) = call.arguments.into_iter().partition(is_rest);
+    call.arguments =
+        runner.bind(named.iter().map(|(name, it)| Given::Named(&name[..], &it[..])))?;
+    call.arguments.extend(rest);
+    let mut context = Context::new((driver, services), runner, call, reader);
     let output = start(&mut context).await?;
     context.send_batch().await;
     Ok(output)

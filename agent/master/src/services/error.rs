@@ -9,7 +9,7 @@ use skosh_data::{
 use skosh_host::settings::Unsupported;
 use skosh_sls::{BadSetting, CallbackError, MAX_TEXT};
 
-use super::main_thread::PATIENCE;
+use super::{main_thread::PATIENCE, mine::MAX_MINE_ANSWER};
 use crate::{bridge, driver::ClientError, hub};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +30,8 @@ pub(crate) enum Error {
     Bridge(#[from] bridge::Error),
     #[error("this master is no bridge")]
     NoBridge,
+    #[error("this master is a bridge, so the {0} is Salt's; ask `salt-run` there")]
+    AtSalt(&'static str),
     #[error("On Salt's master, {0}")]
     SaltSetting(BadSetting),
     #[error("On the master, {0}")]
@@ -74,6 +76,13 @@ pub(crate) enum Error {
         "the master no longer holds this run, and cannot compile the same state again; run this again"
     )]
     RunForgotten,
+
+    #[error("the master's setting `mine_get` is wrong: {0}")]
+    MineRules(skosh_data::regex::Error),
+    #[error("the mine has over {} MiB for this target; narrow it", MAX_MINE_ANSWER >> 20)]
+    MineAnswerTooLarge,
+    #[error("a target that reads pillar is not supported while a pillar is rendered")]
+    PillarTargetInPillar,
 
     #[error("the master cannot read {}: {}", quoted(.0), .1)]
     FileUnreadable(String, io::Error),

@@ -4,10 +4,15 @@ use std::{rc::Rc, sync::Arc};
 
 use skosh_api::requests::Compile;
 use skosh_data::{output::is_truthy, value::Value};
-use skosh_sls::{Compiler, JinjaSettings, Minion, Options, Rules};
+use skosh_sls::{Compiler, JinjaSettings, Minion, Options, Rules, Site};
 
 use super::{
-    Error, Services, Setup, calls::Calls, files::FileServer, main_thread::MainThread, pillar, salt,
+    Error, Services, Setup,
+    calls::Calls,
+    files::FileServer,
+    main_thread::MainThread,
+    mine::{Reader, TemplateMine},
+    pillar, salt,
     setup::TreeSettings,
 };
 use crate::hub::{MinionRequest, SaltMaster};
@@ -86,7 +91,11 @@ impl Inputs {
         let id = self.minion.id.clone();
         MainThread::work(services, &services.compilers, &id, move |main_thread| {
             let files = FileServer::new(&self.setup, &main_thread, self.salt_master);
-            let site = self.tree.site(Arc::new(files), self.minion);
+            let id = Some(self.minion.id.clone());
+            let reader = Reader { id, salt_master: self.salt_master, is_for_pillar: false };
+            let mine = TemplateMine { main_thread: main_thread.clone(), reader };
+            let site =
+                Site { mine: Some(Arc::new(mine)), ..self.tree.site(Arc::new(files), self.minion) };
             Ok(work(Compiler::new(site, self.pillar, calls.machine(main_thread), self.options)))
         })
         .await

@@ -1,4 +1,4 @@
-//! What minions ask of their master: plans, pillar, files, downloads, updates and events.
+//! What minions ask of their master: plans, pillar, files, downloads, updates, events and the mine.
 //!
 //! The handlers run on the master's one thread, and give all that blocks to a [`Pool`]. Each kind
 //! of work has its own, so that a compilation which waits for its minion holds up no file or
@@ -13,7 +13,9 @@ mod events;
 mod files;
 mod gpg;
 mod inputs;
+mod inspect;
 mod main_thread;
+mod mine;
 mod pillar;
 mod pool;
 mod push;
@@ -35,7 +37,6 @@ use smol::lock::Semaphore;
 use self::{
     contents::Contents,
     downloads::{Downloads, query::Queries},
-    error::Error,
     pool::Pool,
     runs::Runs,
     salt::{Pieces, Sizes},
@@ -43,6 +44,7 @@ use self::{
     updates::Updates,
 };
 pub(crate) use self::{
+    error::Error,
     pillar::{match_pillars, review},
     requests::serve,
 };
@@ -50,6 +52,7 @@ use crate::{
     bridge::Bridge,
     driver::Driver,
     hub::{MinionRequest, SaltMaster},
+    store::{self, Store},
 };
 
 /// How many compilations run at once. Most of them wait, for a minion or for Salt.
@@ -117,6 +120,10 @@ impl Services {
     /// The Salt master that a request is served from, if this is a bridge.
     fn salt_master(&self, asked: &MinionRequest) -> Option<SaltMaster> {
         self.bridge()?.choose(&asked.minion, asked.sender)
+    }
+
+    fn read_store<T>(&self, read: impl FnOnce(&Store) -> store::Result<T>) -> Result<T, Error> {
+        self.driver.read_hub(|hub| read(hub.store())).map_err(|error| Error::Hub(error.into()))
     }
 
     fn setup(&self) -> Arc<Setup> {

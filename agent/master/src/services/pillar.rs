@@ -1,6 +1,6 @@
 //! A minion's pillar, rendered anew each time that it is needed, and the targets that read it.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use skosh_api::{
     config::Announced,
@@ -14,14 +14,21 @@ use skosh_data::{
 };
 use skosh_sls::{Minion, Options, Site};
 
-use super::{Error, Services, Setup, salt};
+use super::{
+    Error, Services, Setup,
+    main_thread::MainThread,
+    mine::{Reader, TemplateMine},
+    salt,
+};
 use crate::{
     hub::{MinionRequest, PillarMatches, PillarQuery, SaltMaster},
     store::KeyName,
 };
 
 /// A setting that would change this function's result would change any pillar.
-const READS_PILLAR: &str = "pillar.items";
+pub(super) const READS_PILLAR: &str = "pillar.items";
+/// Whose work it is when a runner has a pillar rendered. No id holds a space.
+pub(super) const OPERATOR: &str = "an operator";
 
 pub(super) async fn pillar(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     services.setup().check_support(READS_PILLAR)?;
@@ -70,6 +77,15 @@ pub(crate) async fn review(services: Rc<Services>, name: KeyName) {
 /// The minion's pillar from `pillar_roots`, with no overrides. Every connection asks for it, so a
 /// master with no pillar answers without starting a thread.
 async fn usual(services: &Rc<Services>, id: &Rc<str>) -> Result<Value, Error> {
+    usual_for(services, id, id).await
+}
+
+/// As [`usual`], where the work counts against the share of `owner`.
+pub(super) async fn usual_for(
+    services: &Rc<Services>,
+    id: &Rc<str>,
+    owner: &str,
+) -> Result<Value, Error> {
     let setup = services.setup();
     let top_file = setup.tree_settings()?.rules.state_top();
     let mut roots = setup.settings.files.pillar_roots.iter().flat_map(|(_, roots)| roots);
@@ -78,7 +94,7 @@ async fn usual(services: &Rc<Services>, id: &Rc<str>) -> Result<Value, Error> {
     }
     let minion = minion(services, id, Map::new())?;
     let options = usual_options(&minion);
-    of(services, None, minion, options).await
+    render(services, owner, minion, options).await
 }
 
 /// The environments in the minion's own settings.
@@ -112,15 +128,25 @@ pub(super) async fn of(
     if services.bridge().is_some() {
         return salt::pillar(services, salt_master, minion, options).await;
     }
-    let (setup, id) = (services.setup(), minion.id.clone());
-    services.pillars.run(&id, move || setup.pillar(minion, options)).await
+    render(services, &minion.id.clone(), minion, options).await
+}
+
+pub(super) async fn render(
+    services: &Rc<Services>,
+    owner: &str,
+    minion: Minion,
+    options: Options,
+) -> Result<Value, Error> {
+    let setup = services.setup();
+    let work = move |main_thread| setup.pillar(minion, options, &main_thread);
+    MainThread::work(services, &services.pillars, owner, work).await
 }
 
 /// Finds the minions that an operator's pillar target matches.
 pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
     let PillarQuery { peer, target, minions } = query;
     let setup = services.setup();
-    let work = move || {
+    let work = move |main_thread| {
         setup.check_support(READS_PILLAR)?;
         let mut found = PillarMatches::default();
         for (id, grains, from_salt) in minions {
@@ -130,7 +156,7 @@ pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
             let pillar = match from_salt {
                 Some(pillar) => pillar.value(),
                 None if setup.settings.salt.is_on() => continue,
-                None => setup.pillar(minion, options)?,
+                None => setup.pillar(minion, options, &main_thread)?,
             };
             // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
             if pillar.get(PILLAR_ERRORS).is_some() {
@@ -142,18 +168,35 @@ pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
         Ok(found)
     };
     // This owner cannot be taken for a minion, since no id holds a space.
-    let found = services.pillars.run(&format!("operator {peer:?}"), work).await;
+    let found =
+        MainThread::work(&services, &services.pillars, &format!("operator {peer:?}"), work).await;
     services.driver.with_hub(|hub, now| hub.handle_pillar_matches(peer, found, now));
 }
 
 impl Setup {
     /// As in Salt, the `opts` of pillar's templates are the master's settings.
-    fn pillar(&self, minion: Minion, options: Options) -> Result<Value, Error> {
+    pub(super) fn pillar_site(
+        &self,
+        minion: Minion,
+        options: Options,
+        main_thread: &MainThread,
+    ) -> Result<(Site, Options), Error> {
         let tree = self.tree_settings()?;
+        let reader = Reader { id: Some(minion.id.clone()), salt_master: None, is_for_pillar: true };
+        let mine = Arc::new(TemplateMine { main_thread: main_thread.clone(), reader });
         let minion = Minion { config: self.settings.written.clone(), ..minion };
         let site = tree.site(self.pillar_roots.clone(), minion);
-        let site = Site { keyring: Some(self.keyring.clone()), ..site };
-        let options = Options { jinja: tree.jinja.clone(), ..options };
+        let site = Site { keyring: Some(self.keyring.clone()), mine: Some(mine), ..site };
+        Ok((site, Options { jinja: tree.jinja.clone(), ..options }))
+    }
+
+    fn pillar(
+        &self,
+        minion: Minion,
+        options: Options,
+        main_thread: &MainThread,
+    ) -> Result<Value, Error> {
+        let (site, options) = self.pillar_site(minion, options, main_thread)?;
         Ok(skosh_sls::render_pillar(&site, &options).unwrap_or_else(|errors| {
             for error in &errors {
                 log::error!(

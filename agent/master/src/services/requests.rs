@@ -6,7 +6,7 @@ use skosh_api::{http, release, requests};
 use skosh_data::value::Value;
 
 use super::{
-    Error, Services, compile, downloads, events, files, pillar, push, render, updates, winrepo,
+    Error, Services, compile, downloads, events, files, mine, pillar, push, render, updates, winrepo,
 };
 use crate::hub::MinionRequest;
 
@@ -32,6 +32,9 @@ const HANDLERS: &[(&str, Handler)] = &[
     }),
     ("event.send", |services, asked| Box::pin(events::send(services, asked))),
     (http::QUERY, |services, asked| Box::pin(downloads::query::query(services, asked))),
+    (skosh_api::mine::SEND, |services, asked| Box::pin(mine::send(services, asked))),
+    (skosh_api::mine::DELETE, |services, asked| Box::pin(mine::delete(services, asked))),
+    (skosh_api::mine::GET, |services, asked| Box::pin(mine::get(services, asked))),
     (release::OFFER, |services, asked| Box::pin(updates::offer(services, asked))),
     (release::READ, |services, asked| Box::pin(updates::read(services, asked))),
 ];

@@ -1,5 +1,5 @@
-//! The master's SQLite store: keys, grains, presence and jobs. The numbered files in `migrations`
-//! are its format. A released one is never edited: a change is a new file.
+//! The master's SQLite store: keys, grains, presence, jobs and the mine. The numbered files in
+//! `migrations` are its format. A released one is never edited: a change is a new file.
 //!
 //! Writes gather in one transaction until [`Store::commit`]. They return nothing: the first that
 //! fails dooms the transaction, the rest are skipped, and the commit reports it. So callers have
@@ -8,6 +8,7 @@
 mod history;
 mod jobs;
 mod keys;
+mod mine;
 mod salt;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/002_expected.sql"),
     include_str!("migrations/003_pins.sql"),
     include_str!("migrations/004_blackouts.sql"),
+    include_str!("migrations/005_mine.sql"),
 ];
 /// "SKSH", so that another program's database is never taken for ours.
 const APPLICATION_ID: i32 = 0x534b_5348;

@@ -44,6 +44,21 @@ fn the_checked_in_sample_opens_whole() {
 }
 
 #[test]
+fn an_old_store_gains_a_mine_that_outlasts_a_restart() {
+    let mut store = sample();
+    assert_eq!(store.mine_sizes("0777").unwrap(), []);
+    store.save_mine_entry("0777", "ip", b"\xa1a");
+    store.save_mine_entry("0777", "ip", b"\xa2ab");
+    store.save_mine_entry("other", "ip", b"\xc3");
+    store.commit().unwrap();
+    let mut store = Store::new(store.into_database(), FRESH).unwrap();
+    assert_eq!(store.mine_sizes("0777").unwrap(), [("ip".into(), 3)]);
+    assert_eq!(store.mine_entry("0777", "ip").unwrap().unwrap(), b"\xa2ab");
+    store.delete_mine("0777");
+    assert_eq!(store.mine_senders("ip").unwrap(), ["other"]);
+}
+
+#[test]
 fn another_programs_database_or_a_later_version_is_refused() {
     assert!(matches!(from_sql("CREATE TABLE tills (id)"), Err(Error::Foreign)));
     assert!(matches!(

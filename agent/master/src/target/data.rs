@@ -69,6 +69,10 @@ impl Query {
         Ok(Self { text: text.into(), delimiter: delimiter.into(), comparison, regexes })
     }
 
+    pub(super) fn make_exact(&mut self) {
+        self.comparison = Comparison::Exact;
+    }
+
     pub(super) fn matches(&self, data: &Value) -> bool {
         self.search(data, &self.text, &self.delimiter)
     }

@@ -199,6 +199,13 @@ impl Target {
         Ok((target, parser.into_mistakes().into_iter().map(error).collect()))
     }
 
+    /// Has every pillar matcher compare whole values, as Salt does for a minion that reads the
+    /// mine. With patterns it could spell out another minion's secrets.
+    pub fn with_exact_pillar(mut self) -> Self {
+        self.rule.make_pillar_exact();
+        self
+    }
+
     /// `grains` and `pillar` may be [`Value::Nil`] unless they are needed.
     pub fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
         self.rule.matches(id, grains, pillar)
@@ -220,6 +227,17 @@ impl Target {
 
 impl Rule {
     const NOBODY: Self = Self::Any(Vec::new());
+
+    fn make_pillar_exact(&mut self) {
+        match self {
+            Self::Pillar(query) => query.make_exact(),
+            Self::Not(rule) => rule.make_pillar_exact(),
+            Self::All(rules) | Self::Any(rules) => {
+                rules.iter_mut().for_each(Self::make_pillar_exact)
+            }
+            _ => {}
+        }
+    }
 
     fn matches(&self, id: &str, grains: &Value, pillar: &Value) -> bool {
         let holds = |rule: &Self| rule.matches(id, grains, pillar);

@@ -56,6 +56,8 @@ mod kmod;
 #[cfg(all(unix, feature = "locale"))]
 mod locale;
 mod log;
+#[cfg(feature = "mine")]
+mod mine;
 #[cfg(feature = "module")]
 mod module;
 #[cfg(all(unix, feature = "mount"))]
@@ -155,6 +157,8 @@ const MODULES: &[registry::Module] = &[
     #[cfg(all(unix, feature = "locale"))]
     locale::MODULE,
     log::MODULE,
+    #[cfg(feature = "mine")]
+    mine::MODULE,
     #[cfg(feature = "module")]
     module::MODULE,
     #[cfg(all(unix, feature = "mount"))]

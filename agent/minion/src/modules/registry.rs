@@ -62,7 +62,7 @@ pub(super) fn offered(
 }
 
 /// Whether a job could call the function. It may look in `modules.d`, and so it blocks.
-#[cfg(feature = "module")]
+#[cfg(any(feature = "mine", feature = "module"))]
 pub(super) fn exists(settings: &MinionSettings, name: &str) -> bool {
     match CATALOGUE.function(name) {
         Some(_) => offered(settings, name).is_some(),

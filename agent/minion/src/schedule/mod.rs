@@ -8,13 +8,13 @@ use std::rc::Rc;
 
 use skosh_api::{
     catalogue::CATALOGUE,
-    schedule,
+    mine, schedule,
     schedule::{ENABLED, Entry},
 };
 use skosh_core::{time::Instant, wire::Digest};
 use skosh_data::{
     map,
-    output::python_str,
+    output::{is_truthy, python_str},
     value::{Map, Value},
 };
 use skosh_host::settings::MinionSettings;
@@ -28,6 +28,8 @@ use self::{
 /// The name of the entry that runs `startup_states`. Salt's own entries begin with two underscores
 /// too.
 const STARTUP: &str = "__startup_states";
+/// Salt's name for the entry that runs `mine.update`.
+const MINE: &str = "__mine_interval";
 
 /// An enabled entry, with what each of its runs needs.
 pub(crate) struct ArmedEntry {
@@ -103,6 +105,12 @@ impl Schedule {
         entries.retain(|(name, _)| is_on && name != STARTUP);
         if let Some(entry) = &self.startup {
             entries.insert(0, (STARTUP.into(), entry.clone()));
+        }
+        let feeds_mine = self.stored.policy.feeds_mine()
+            || settings.written.get(mine::FUNCTIONS).is_some_and(is_truthy);
+        if let Some(entry) = settings.mine_updates.as_ref().filter(|_| feeds_mine) {
+            entries.retain(|(name, _)| name != MINE);
+            entries.push((MINE.into(), entry.clone()));
         }
 
         let mut old = std::mem::take(&mut self.slots);
@@ -222,6 +230,21 @@ mod tests {
         schedule.prune(&[]);
         assert!(runs.is_empty() && deadline.is_none());
         assert!(schedule.stored.last.is_empty() && schedule.stored.calls.is_empty());
+    }
+
+    #[test]
+    fn the_mine_is_updated_at_the_start_and_each_interval_only_if_it_has_functions() {
+        let times = |settings, pillar| {
+            let mut schedule = Schedule::default();
+            arrange(&mut schedule, settings, pillar, at(0));
+            [0, 120, 3600].map(|seconds| due(&mut schedule, seconds, true) == ["mine.update"])
+        };
+        let functions = "mine_functions: {test.ping: []}";
+        assert_eq!(times("", "{}"), [false; 3]);
+        assert_eq!(times(functions, "{}"), [true, false, true]);
+        assert_eq!(times("mine_interval: 2", functions), [true; 3]);
+        assert_eq!(times("mine_interval: soon", functions), [true, false, true]);
+        assert_eq!(times("mine_enabled: false", functions), [false; 3]);
     }
 
     #[test]

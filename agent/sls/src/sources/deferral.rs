@@ -1,9 +1,9 @@
 //! Decides which states are resolved ahead, and which are left for their turn.
 //!
 //! Salt looks at a state's sources only when the state runs. Looking ahead gives the same result
-//! unless a template asks the machine, is a file on the machine, or reads grains or pillar that an
-//! earlier state has changed. The first two cannot be rendered ahead at all, so every state that
-//! fails here is tried again at its turn. That also spares one whose source is never needed.
+//! unless a template asks the machine, is a file on the machine, or reads grains, pillar or a mine
+//! that an earlier state has changed. The first two cannot be rendered ahead at all, so every state
+//! that fails here is tried again at its turn. That also spares one whose source is never needed.
 
 use std::collections::HashMap;
 
@@ -63,7 +63,12 @@ fn is_on(low: &LowState, argument: &str) -> bool {
 
 fn changes_data(low: &LowState) -> bool {
     let reloads = is_on(low, "reload_grains") || is_on(low, "reload_pillar");
-    low.role != Role::Check && (reloads || low.sets_grains())
+    low.role != Role::Check && (reloads || low.sets_grains() || calls_mine(low))
+}
+
+fn calls_mine(low: &LowState) -> bool {
+    let keys = low.arguments.iter().filter_map(|(key, _)| key.as_str());
+    low.state == "module" && keys.chain([&*low.name]).any(|it| it.starts_with("mine."))
 }
 
 /// Whether the master makes text for the state, from a template or from grains or pillar.

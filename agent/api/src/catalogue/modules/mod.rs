@@ -23,6 +23,7 @@ mod iptables;
 mod kmod;
 mod locale;
 mod log;
+mod mine;
 mod module;
 mod mount;
 mod network;
@@ -89,6 +90,7 @@ pub(super) const ALL: &[super::Module] = &[
     kmod::MODULE,
     locale::MODULE,
     log::MODULE,
+    mine::MODULE,
     module::MODULE,
     mount::MODULE,
     network::MODULE,

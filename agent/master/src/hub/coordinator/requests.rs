@@ -13,7 +13,8 @@ use skosh_data::{map, value::Value};
 use super::Hub;
 use crate::{
     hub::{
-        Action, Error, MinionRequest, Now, Peer, RequestId, jobs::ScheduledReport, links::ReplyTo,
+        Action, Error, MineChange, MinionRequest, Now, Peer, RequestId, jobs::ScheduledReport,
+        links::ReplyTo,
     },
     store::{Job, JobRowId, KeyName},
 };
@@ -94,6 +95,21 @@ impl Hub {
         }
         self.storage.promise(request.id.peer());
         Ok(true.into())
+    }
+
+    /// As with [`store_scheduled`](Self::store_scheduled), the reply must be given before the next
+    /// flush.
+    pub fn change_mine(
+        &mut self,
+        request: &MinionRequest,
+        change: &MineChange,
+        now: Now,
+    ) -> Result<(), Error> {
+        self.now = now;
+        let name = self.accepted_key(&request.minion).ok_or(Error::KeyGone)?;
+        change.write(&name.id, &mut self.storage)?;
+        self.storage.promise(request.id.peer());
+        Ok(())
     }
 
     /// Emits a minion's own event, in the shape that Salt gives one.

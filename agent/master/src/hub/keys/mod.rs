@@ -338,6 +338,7 @@ impl Keys {
         let is_revoked = key.is_accepted() && *state != Some(KeyState::Accepted);
         if is_revoked {
             store.delete_grains(&name.id);
+            store.delete_mine(&name.id);
             store.save_blackout(&name.id, None);
         }
         is_revoked

@@ -1,7 +1,6 @@
 //! What the functions and states that touch files share. Everything here blocks.
 
 mod attributes;
-pub(crate) mod diff;
 mod draft;
 mod fetch;
 pub(crate) mod hash;
@@ -20,6 +19,7 @@ use std::{
 };
 
 use skosh_api::listed;
+pub(crate) use skosh_data::diff;
 use skosh_os::folder::{Folder, ITSELF};
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 mod files;
 mod lookups;
 mod matching;
+mod mine;
 pub(crate) mod nested;
 mod utilities;
 mod versions;
@@ -41,7 +42,7 @@ struct Context<'a> {
 type Function = fn(&Context, Arguments) -> Result<Value>;
 
 fn local(name: &str) -> Option<Function> {
-    [lookups::find, utilities::find, files::find, matching::find, versions::find]
+    [lookups::find, utilities::find, files::find, matching::find, mine::find, versions::find]
         .iter()
         .find_map(|find| find(name))
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, ops::Range};
 
 /// Larger files are replaced without a diff.
-pub(crate) const MAX_FILE: u64 = 512 * 1024;
+pub const MAX_FILE: u64 = 512 * 1024;
 /// A diff is cut here, so that a run's result stays small.
 const MAX_DIFF: usize = 64 * 1024;
 /// The most pairs of lines that are compared. Past it a diff is still true, but longer than need be.
@@ -14,21 +14,26 @@ const CONTEXT: usize = 3;
 type Change = (Range<usize>, Range<usize>);
 
 /// The diff of two texts that have their line ends. It is empty if they are equal.
-pub(crate) fn of_texts(old: &str, new: &str) -> String {
+pub fn of_texts(old: &str, new: &str) -> String {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     of_lines(&old, &new, "")
 }
 
 /// `between` goes between any two lines of the result.
-pub(crate) fn of_lines(old: &[&str], new: &[&str], between: &str) -> String {
+pub fn of_lines(old: &[&str], new: &[&str], between: &str) -> String {
+    with_context(old, new, between, CONTEXT)
+}
+
+/// As [`of_lines`], with so many equal lines around each change.
+pub fn with_context(old: &[&str], new: &[&str], between: &str, context: usize) -> String {
     let changes = changes(old, new);
     let mut out = String::new();
-    for hunk in changes.chunk_by(|(a, _), (b, _)| b.start - a.end <= 2 * CONTEXT) {
+    for hunk in changes.chunk_by(|(a, _), (b, _)| b.start - a.end <= 2 * context) {
         let (Some((a, b)), Some((y, z))) = (hunk.first(), hunk.last()) else { continue };
         if out.is_empty() {
             let _ = write!(out, "--- \n{between}+++ \n");
         }
-        let (before, after) = (a.start.min(CONTEXT), (old.len() - y.end).min(CONTEXT));
+        let (before, after) = (a.start.min(context), (old.len() - y.end).min(context));
         let [left, right] =
             [a.start - before..y.end + after, b.start - before..z.end + after].map(|lines| {
                 match lines.len() {
