@@ -12,7 +12,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/data",
-        "os_family path_filter traverse args merge output json yaml calendar regex glob python value encoding units text",
+        "os_family path_filter traverse args merge diff output json yaml calendar regex glob python value encoding units text",
     ),
     (
         "agent/api",

@@ -47,6 +47,11 @@ pub fn names_job(request: &str) -> bool {
         .contains(&request)
 }
 
+/// Whether the function of a [`Compile`] runs no state.
+pub fn only_shows(function: &str) -> bool {
+    function.starts_with("show_") || function.ends_with("_exists")
+}
+
 /// The most bytes of a file that travel in one request or reply.
 pub const MAX_PIECE: usize = 256 * 1024;
 
@@ -61,15 +66,16 @@ pub fn promise(jid: &str, name: &str, body: &[u8]) -> Digest {
 /// Asks the master to compile states for this minion.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Compile {
-    /// `highstate`, `sls`, `single`, `show_sls`, `show_highstate` or `show_top`.
+    /// The function of `state` that asks, such as `highstate` or `show_sls`.
     pub function: String,
-    /// For `sls` and `show_sls`: names with commas between, or a list.
+    /// For those that take SLS files: names with commas between, or a list.
     pub mods: Value,
     /// For `single`: such as `file.managed`.
     pub state: String,
-    /// For `single`.
+    /// The `name` for `single`, the ids for `sls_id` and `id_exists`, the path for `top`, or the
+    /// text for `template` and `template_str`.
     pub name: String,
-    /// For `single`.
+    /// The arguments for `single`, or the data for `high`.
     pub arguments: Map,
     pub saltenv: Option<String>,
     pub pillarenv: Option<String>,
@@ -98,7 +104,7 @@ pub enum Compiled {
     Held,
     /// The pillar asks for a dry run, so the minion must ask again with `test`.
     DryRunOnly,
-    /// The answer to a `show_` function.
+    /// The answer to a function that [only shows](only_shows).
     Shown(Value),
     /// Why nothing can run, in sentences.
     Errors(Vec<String>),

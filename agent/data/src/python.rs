@@ -44,6 +44,20 @@ pub fn is_equal(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// The name of the value's class in Python.
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Nil => "NoneType",
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "int",
+        Value::Float(_) => "float",
+        Value::Str(_) => "str",
+        Value::Bytes(_) => "bytes",
+        Value::List(_) => "list",
+        Value::Map(_) => "dict",
+    }
+}
+
 pub(crate) fn repr(value: &Value, sort_keys: bool) -> String {
     let inner = |value| repr(value, sort_keys);
     match value {

@@ -95,16 +95,7 @@ pub(crate) fn build(
     jinja: &mut Jinja,
     matches: &Matches,
 ) -> Result<High, Vec<Error>> {
-    let environments = tree.environments().map_err(|error| vec![error])?;
-    let mut builder = Builder {
-        tree,
-        jinja,
-        environments,
-        done: HashSet::new(),
-        order: FIRST_ORDER,
-        ids: 0,
-        errors: Vec::new(),
-    };
+    let mut builder = Builder::new(tree, jinja)?;
     let mut high = High::default();
     for (env, patterns) in matches {
         for pattern in patterns {
@@ -123,17 +114,46 @@ pub(crate) fn build(
     if builder.errors.is_empty() { Ok(high) } else { Err(builder.errors) }
 }
 
+/// The high data of a file that is rendered already, and has no name.
+pub(crate) fn of_data(
+    tree: &mut Tree,
+    jinja: &mut Jinja,
+    env: &str,
+    data: Map,
+    is_ordered: bool,
+) -> Result<High, Vec<Error>> {
+    let mut builder = Builder::new(tree, jinja)?;
+    builder.is_ordered &= is_ordered;
+    let high = builder.declarations(data, (env, "", ""), 0).map_err(|error| vec![error])?;
+    if builder.errors.is_empty() { Ok(high) } else { Err(builder.errors) }
+}
+
 struct Builder<'a> {
     tree: &'a mut Tree,
     jinja: &'a mut Jinja,
     environments: Vec<String>,
     done: HashSet<(String, String)>,
+    /// Whether a state with no `order` gets the next.
+    is_ordered: bool,
     order: i64,
     ids: usize,
     errors: Vec<Error>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(tree: &'a mut Tree, jinja: &'a mut Jinja) -> Result<Self, Vec<Error>> {
+        Ok(Self {
+            environments: tree.environments().map_err(|error| vec![error])?,
+            is_ordered: jinja.globals.site.rules.state_auto_order,
+            tree,
+            jinja,
+            done: HashSet::new(),
+            order: FIRST_ORDER,
+            ids: 0,
+            errors: Vec::new(),
+        })
+    }
+
     /// Renders each file that matches the pattern and has not been rendered yet.
     fn files(&mut self, env: &str, pattern: &str, missing: &str, depth: usize) -> Vec<High> {
         let mut found = Vec::new();
@@ -162,12 +182,21 @@ impl Builder<'_> {
         if depth > MAX_INCLUDE_DEPTH {
             return Err(Limit::IncludeDepth(format!("{env}:{sls}")).into());
         }
-        let mut data = match render::data(self.jinja, env, sls, file, Map::new()) {
+        let data = match render::data(self.jinja, env, sls, file, Map::new()) {
             Ok(Value::Map(map)) => map,
             Ok(other) if render::is_empty(&other) => Map::new(),
             Ok(_) => return Err(invalid!("SLS {sls} does not render to a dictionary")),
             Err(error) => return Err(error.context(format!("Rendering SLS '{env}:{sls}' failed"))),
         };
+        self.declarations(data, (env, sls, &file.0), depth)
+    }
+
+    fn declarations(
+        &mut self,
+        mut data: Map,
+        (env, sls, path): (&str, &str, &str),
+        depth: usize,
+    ) -> Result<High, Error> {
         let mut list = |key, title| match data.remove(key) {
             None => Ok(Vec::new()),
             Some(Value::List(items)) => Ok(items),
@@ -186,12 +215,12 @@ impl Builder<'_> {
             return Err(Limit::States.into());
         }
         for include in &includes {
-            self.include(&mut high, include, (env, sls, &file.0), depth);
+            self.include(&mut high, include, (env, sls, path), depth);
         }
         // Orders are assigned after the includes, so that included states run first.
         for items in high.ids.values_mut().flat_map(|declaration| declaration.states.values_mut()) {
             let has_order = items.iter().filter_map(entry).any(|(key, _)| key == "order");
-            if !has_order && self.jinja.globals.site.rules.state_auto_order {
+            if !has_order && self.is_ordered {
                 items.push(skosh_data::map! { "order" => self.order });
                 self.order += 1;
             }

@@ -134,7 +134,8 @@ impl Renderer {
             if only.is_some_and(|only| only != own) {
                 continue;
             }
-            let files = top::load(&mut self.tree, &mut self.jinja, &own, Includes::Names)?;
+            let file = (&own[..], &self.rules.state_top[..]);
+            let files = top::load(&mut self.tree, &mut self.jinja, file, Includes::Names)?;
             for (env, targets) in files.into_iter().flatten() {
                 let ignores = |item: &Value| item.get("ignore_missing").is_some_and(is_truthy);
                 let lenient = targets.values().filter(|items| items.iter().any(ignores));

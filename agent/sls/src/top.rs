@@ -36,11 +36,10 @@ pub(crate) enum Includes {
 pub(crate) fn load(
     tree: &mut Tree,
     jinja: &mut Jinja,
-    env: &str,
+    (env, path): (&str, &str),
     includes: Includes,
 ) -> Result<Vec<Top>, Error> {
-    let path = jinja.globals.site.rules.state_top.clone();
-    let Some(text) = tree::read_decoded(&*tree.files, env, &path)? else { return Ok(Vec::new()) };
+    let Some(text) = tree::read_decoded(&*tree.files, env, path)? else { return Ok(Vec::new()) };
     let mut render = |file: &(String, String)| match render::data(jinja, env, "", file, Map::new())
     {
         Ok(Value::Map(map)) => Ok(map),
@@ -48,7 +47,7 @@ pub(crate) fn load(
         Ok(_) => Err(invalid!("The top file '{env}:{}' does not render to a dictionary", file.0)),
         Err(error) => Err(error.context(format!("Rendering the top file of '{env}' failed"))),
     };
-    let mut first = render(&(path, text))?;
+    let mut first = render(&(path.into(), text))?;
     let mut names = IndexSet::new();
     for name in first.remove("include").unwrap_or_default().as_list().unwrap_or_default() {
         let name = python_str(name);
@@ -117,9 +116,14 @@ pub(crate) fn states(
     let mut environments = environments(tree, &rules)?;
     let only = options.saltenv.as_ref();
     let owners = only.or(rules.state_top_saltenv.as_ref()).map(|env| vec![env.clone()]);
+    let path = match &options.state_top {
+        Some(named) => tree::normalise(named.strip_prefix("salt://").unwrap_or(named))
+            .ok_or_else(|| invalid!("The top file '{named}' is not within the file server"))?,
+        None => rules.state_top.clone(),
+    };
     let mut files = IndexMap::new();
     for owner in owners.unwrap_or_else(|| environments.clone()) {
-        let loaded = load(tree, jinja, &owner, Includes::Patterns)?;
+        let loaded = load(tree, jinja, (&owner, &path), Includes::Patterns)?;
         files.insert(owner, loaded);
     }
     let top = match &rules.top_strategy {

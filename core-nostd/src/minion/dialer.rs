@@ -165,6 +165,10 @@ impl Dialer {
         Some(report)
     }
 
+    pub(super) fn connected_store(&self, slot: Slot) -> Option<StoreId> {
+        self.masters.get(slot.0).filter(|master| master.report.state == State::Connected)?.store
+    }
+
     pub(super) fn handle_dialled(&mut self, slot: Slot) {
         if let Some(master) = self.master(slot) {
             master.report.state = State::Connecting;

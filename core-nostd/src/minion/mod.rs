@@ -236,6 +236,11 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         self.dialer.report(slot, &|store| self.has_results_for(store))
     }
 
+    /// The store of the master in `slot`, while that master accepts this minion.
+    pub fn connected_store(&self, slot: Slot) -> Option<StoreId> {
+        self.dialer.connected_store(slot)
+    }
+
     fn has_results_for(&self, wanted: Option<StoreId>) -> bool {
         let is_wanted =
             |store| wanted.map_or_else(|| !self.dialer.knows(store), |wanted| wanted == store);

@@ -17,6 +17,7 @@ SCRATCH = SHARED / "scratch"
 
 SINGLE = {"state.single", "state.low", "state.sls_id"}
 MANY = {"state.apply", "state.high", "state.highstate", "state.sls", "state.test", "state.top"}
+MANY |= {"state.template", "state.template_str"}
 # `state.single` takes these for the run, and not for the state.
 RUN_ARGUMENTS = ["test", "pillar", "pillarenv", "queue"]
 # Salt's tests set these to run without a master.
@@ -126,17 +127,11 @@ class Loaders:
 
     def _function(self, name):
         products = self.products
-        own = {
-            "state.single": products.single,
-            "state.template_str": products.apply_text,
-            "state.template": lambda tem, **named: products.apply_text(
-                Path(tem).read_text(), **named
-            ),
-        }
+        own = {"state.single": products.single}
         call = own.get(name) or functools.partial(products.job, name)
         if name in SINGLE:
             return functional.StateModuleFuncWrapper(call, functional.StateResult)
-        if name in MANY or name in own:
+        if name in MANY:
             return functional.StateModuleFuncWrapper(call, functional.MultiStateResult)
         if name not in self.functions and self.tests_states and not name.startswith("state."):
             return self._salt.modules[name]

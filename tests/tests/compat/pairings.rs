@@ -22,7 +22,9 @@ fn jobs(master: Build, minion: Build) {
     // These bodies take many chunks, in both directions.
     let long = "ü".repeat(50_000);
     assert_eq!(run(&master, &["test.echo", &long]), *long);
-    assert_eq!(run(&master, &["no.such"]), "'no.such' is not available.");
+    assert!(
+        run(&master, &["no.such"]).as_str().unwrap().starts_with("'no.such' is not available.")
+    );
 
     let endless = master.start_job(&["till", "cmd.run", "sleep 600"]);
     minion.wait_for_log(&endless);

@@ -267,7 +267,7 @@ fn a_wrong_function_argument_target_or_flag_is_named_and_fails() {
         (master.runner(&["manage.wyh"]), "Did you mean manage.why?"),
         (master.runner(&["jobs.lookup_jid"]), "needs `jid`"),
         (master.runner(&["jobs.lookup_jid", "123"]), "there is no job '123'"),
-        (master.runner(&["manage.down", "removekeys=True"]), "no argument 'removekeys'"),
+        (master.runner(&["manage.down", "remove=True"]), "no argument 'remove'"),
         (master.key(&["-y", "-a", "nobody"]), "'nobody' does not match any unaccepted keys"),
         (minion.verb(&["staus"]), "did you mean status"),
         (minion.verb(&["call", "test.pong"]), "'test.pong' is not available."),

@@ -2,16 +2,20 @@
 
 mod backup;
 mod commands;
+mod copy;
 mod durability;
 mod files;
+mod flags;
 mod keys;
 #[cfg(target_os = "linux")]
 mod machine;
 mod masters;
+mod mine;
 mod pillar;
 mod port;
 mod reconfigure;
 mod rotation;
+mod runners;
 mod schedules;
 mod service;
 mod settings;

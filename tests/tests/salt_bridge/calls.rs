@@ -13,6 +13,8 @@ use skosh_tests::salt::SaltMaster;
 type Call = (&'static str, &'static str, &'static [&'static str]);
 
 const STATE_RUN: &[&str] = &["start_time", "duration"];
+/// States that come with the job are in no SLS file.
+const UNNAMED_RUN: &[&str] = &["start_time", "duration", "__sls__"];
 
 const CALLS: &[Call] = &[
     ("cmd.retcode", r#"["exit 3"]"#, &[]),
@@ -28,6 +30,8 @@ const CALLS: &[Call] = &[
     ("cp.get_dir", r#"["salt://kit", "DIR"]"#, &[]),
     ("cp.get_file", r#"["salt://kit/hello.sh", "DIR/copy"]"#, &[]),
     ("cp.get_url", r#"["salt://kit/hello.sh", "DIR/other"]"#, &[]),
+    ("cp.recv", r#"[{"/a/sent": "text"}, "DIR"]"#, &[]),
+    ("cp.recv_chunked", r#"["DIR/new/piece", "aGkh", false, false, 384]"#, &[]),
     ("environ.get", r#"["NO_SUCH_NAME", "none"]"#, &[]),
     ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
     ("file.mkdir", r#"["DIR/made"]"#, &[]),
@@ -46,11 +50,19 @@ const CALLS: &[Call] = &[
         &[],
     ),
     ("network.ip_addrs", "[]", &[]),
-    ("no.such", "[]", &[]),
+    ("pillar.keys", r#"["schedule"]"#, &[]),
+    ("pillar.ls", "[]", &[]),
+    ("pillar.obfuscate", r#"["unmask=True"]"#, &[]),
+    ("pillar.raw", r#"["lanes"]"#, &[]),
     ("pillar.get", r#"["no:such", "default=7", "unmask=True"]"#, &[]),
     ("pillar.item", r#"["lanes", "unmask=True"]"#, &[]),
     ("pillar.items", r#"["unmask=True"]"#, &[]),
     ("saltutil.find_job", r#"["1"]"#, &[]),
+    ("saltutil.is_running", r#"["no.*"]"#, &[]),
+    ("saltutil.signal_job", r#"["1", 15]"#, &[]),
+    ("saltutil.refresh_modules", "[]", &[]),
+    ("saltutil.sync_grains", "[]", &[]),
+    ("saltutil.sync_modules", "[]", &[]),
     ("saltutil.kill_job", r#"["1"]"#, &[]),
     ("saltutil.refresh_grains", "[]", &[]),
     ("saltutil.refresh_pillar", "[]", &[]),
@@ -60,11 +72,37 @@ const CALLS: &[Call] = &[
     // Salt writes these into an entry when it first looks at it.
     ("schedule.list", r#"["return_yaml=False"]"#, &["jid_include", "maxrunning", "name"]),
     ("state.apply", r#"["nothing"]"#, STATE_RUN),
+    ("state.high", r#"[{"b": {"test": ["nop"]}, "a": {"test": ["nop"]}}]"#, UNNAMED_RUN),
+    ("state.id_exists", r#"["first,last", "chain"]"#, &[]),
+    (
+        "state.low",
+        r#"[{"state": "test", "fun": "nop", "name": "a"}]"#,
+        &["start_time", "duration", "__*"],
+    ),
+    ("state.running", "[]", &[]),
+    ("state.show_low_sls", r#"["chain"]"#, &[]),
+    ("state.show_lowstate", "[]", &[]),
+    ("state.show_states", "[]", &[]),
+    ("state.sls_exists", r#"["chain"]"#, &[]),
+    ("state.sls_id", r#"["last", "chain"]"#, STATE_RUN),
+    ("state.template_str", r#"["{{ 'b' }}: test.nop\\na: test.nop\\n"]"#, UNNAMED_RUN),
+    ("state.test", r#"["chain"]"#, STATE_RUN),
+    ("state.top", r#"["other_top.sls"]"#, STATE_RUN),
     ("state.highstate", "[]", STATE_RUN),
     ("state.single", r#"["file.directory", "DIR/kit"]"#, STATE_RUN),
     ("state.sls", r#"["nothing"]"#, STATE_RUN),
+    ("sys.argspec", r#"["mine.get"]"#, &[]),
+    ("sys.list_modules", r#"["test", "gra*"]"#, &[]),
+    ("sys.list_state_functions", r#"["test.fail*"]"#, &[]),
+    ("sys.list_state_modules", r#"["test"]"#, &[]),
+    ("sys.reload_modules", "[]", &[]),
     ("sys.list_functions", r#"["test.ping*"]"#, &[]),
     ("test.arg", r#"[1, "a", [2.5, null], "k={b: true}"]"#, &["__pub_*"]),
+    ("test.arg_clean", r#"[1, "k=v"]"#, &[]),
+    ("test.arg_type", r#"[1, "a", [], 2.5, "k=True"]"#, &["__pub_*"]),
+    ("test.kwarg", r#"["k=v"]"#, &["__pub_*"]),
+    ("test.outputter", r#"[[1]]"#, &[]),
+    ("test.retcode", "[3]", &[]),
     ("test.echo", r#"["héllo"]"#, &[]),
     ("test.false", "[]", &[]),
     ("test.ping", "[]", &[]),
@@ -73,6 +111,9 @@ const CALLS: &[Call] = &[
     ("user.info", r#"["root"]"#, &[]),
     // Last, since each minion then refreshes itself in the background.
     ("grains.setval", r#"["rack", 4]"#, &[]),
+    ("state.enable", r#"["other"]"#, &[]),
+    ("state.list_disabled", "[]", &[]),
+    ("state.disable", r#"["other,more"]"#, &[]),
 ];
 
 /// Globs of function names, each with its reason.
@@ -91,8 +132,15 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
     ("grains.items", "Salt has more grains; those that both have are compared below"),
     ("grains.ls", "the same"),
     ("saltutil.running", "it needs a job that runs, and is compared below"),
-    ("sys.doc", "the help is Skosh's own"),
-    ("test.version", "the version is Skosh's own"),
+    ("saltutil.*_all_jobs", "they would end each minion's own work too"),
+    ("saltutil.clear_cache", "Salt's removes what its running minion needs"),
+    ("saltutil.sync_*", "they are all one body, which is compared as sync_modules"),
+    ("mine.*", "they have a test of their own"),
+    ("pillar.data", "it is another name for pillar.items"),
+    ("state.template", "it needs a file on the minion, and Salt's own tests run it"),
+    ("sys.*doc", "the help is Skosh's own"),
+    ("test.exception", "Salt returns Python's traceback"),
+    ("test.version*", "the version is Skosh's own"),
 ];
 
 /// Grains that tell the two apart by design.
@@ -116,10 +164,20 @@ def both(function, arguments='[]'):
     return [ask(id, function, arguments) for id in ids]
 ";
 
+const CHAIN: &str = "
+include: [nothing]
+last: {test.nop: [require: [test: middle], order: last]}
+apart: {test.nop: [names: [x, y], require_in: [test: nothing]]}
+middle: {test.succeed_with_changes: [onchanges: [first]]}
+first: test.succeed_with_changes
+";
+
 /// What the calls need of the master.
 pub fn write_files(salt: &SaltMaster) {
     salt.write("states/kit/hello.sh", "#!/bin/sh\necho hello $2\n");
     salt.write("states/nothing.sls", "nothing: test.nop\n");
+    salt.write("states/chain.sls", CHAIN);
+    salt.write("states/other_top.sls", "base:\n  '*': [chain]\n");
     salt.write("states/top.sls", "base:\n  '*': [nothing]\n");
     salt.write("pillar/top.sls", "base:\n  '*': [shop]\n");
     let schedule = "schedule: {count: {function: test.ping, days: 1, run_on_start: false}}";

@@ -3,7 +3,9 @@
 
 mod calls;
 mod daily;
+mod mine;
 mod outages;
+mod printing;
 mod shapes;
 mod trees;
 
@@ -19,6 +21,7 @@ fn a_device_and_skoshs_commands_answer_as_salts_own_do() {
     let _till = salt.bridged_minion(&bridge, "till-1", "grains: {shop: 7}");
     let _real = salt.minion("real", json!({"grains": {"shop": 7}}));
     shapes::compare(&salt, &bridge, "till-1");
+    printing::compare(&salt, &bridge, "till-1");
     calls::compare(&salt, "till-1", "real");
 }
 

@@ -45,7 +45,7 @@ impl Product {
     fn programs(self) -> &'static [&'static str] {
         match self {
             Self::Minion => &["skosh-minion"],
-            Self::Master => &["skosh-master", "skosh", "skosh-key", "skosh-run"],
+            Self::Master => &["skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-run"],
         }
     }
 

@@ -14,7 +14,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use skosh_data::output::Format;
+use skosh_data::{output::Format, text::nearest};
 
 pub use self::{
     function::{Function, GrainsNeeded},
@@ -93,11 +93,16 @@ impl Catalogue {
 
     /// How the result of a function is printed when no `--out` is given. Any name has an answer.
     pub fn outputter(&self, function: &str) -> Format {
-        match self.function(function) {
-            Some(function) => function.outputter,
-            None if modules::UNIMPLEMENTED_STATE_RUNS.contains(&function) => Format::Highstate,
-            None => Format::Nested,
-        }
+        self.function_or_default(function).outputter
+    }
+
+    /// What someone can do about a function that is not here, in sentences.
+    pub fn advice_for_function(&self, name: &str) -> String {
+        advice(nearest(name, &mut self.functions().map(|function| function.name)))
+    }
+
+    pub fn advice_for_state(&self, name: &str) -> String {
+        advice(nearest(name, &mut self.states().map(|state| state.name)))
     }
 
     /// See [`State::templated`].
@@ -109,4 +114,9 @@ impl Catalogue {
         let (prefix, _) = name.split_once('.')?;
         self.modules.iter().find(|module| module.name == prefix)
     }
+}
+
+fn advice(nearest: Option<&str>) -> String {
+    let nearest = nearest.map(|name| format!("The nearest name is {name}. ")).unwrap_or_default();
+    nearest + "Use cmd.run, or a program in modules.d, for what Skosh lacks."
 }

@@ -112,6 +112,14 @@ impl State {
     pub const DEFAULT: Self =
         Self { name: "", summary: "", arguments: &[], templated: false, systems: Systems::All };
 
+    /// The text that `sys.state_doc` returns: the summary, and the arguments that are not refused.
+    pub fn help(&self) -> String {
+        let accepted = self.arguments.iter().filter(|group| !group.is_refused());
+        let mut names = vec!["name"];
+        accepted.for_each(|group| names.extend(group.names()));
+        format!("\n    {}\n\n    {}({})\n    ", self.summary, self.name, names.join(", "))
+    }
+
     /// The group that an argument belongs to. `None` means that Salt does not know the argument
     /// either, so that it is probably misspelt.
     pub fn argument(&self, name: &str) -> Option<Arguments> {

@@ -61,9 +61,12 @@ fn only_what_asks_about_jobs_or_ends_them_is_urgent() {
     let named = |holds: fn(&Catalogue, &str) -> bool| -> Vec<_> {
         CATALOGUE.functions().map(|it| it.name).filter(|name| holds(&CATALOGUE, name)).collect()
     };
-    let [find, kill, term] = ["saltutil.find_job", "saltutil.kill_job", "saltutil.term_job"];
-    assert_eq!(named(Catalogue::is_urgent), [find, kill, "saltutil.running", term, "test.ping"]);
-    assert_eq!(named(Catalogue::takes_jid), [find, kill, term]);
+    let short = |names: Vec<&str>| names.join(" ").replace("saltutil.", "");
+    assert_eq!(
+        short(named(Catalogue::is_urgent)),
+        "find_job is_running kill_all_jobs kill_job running signal_job term_all_jobs term_job test.ping"
+    );
+    assert_eq!(short(named(Catalogue::takes_jid)), "find_job kill_job signal_job term_job");
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod yaml;
 use std::str::FromStr;
 
 pub use self::state_view::{BadView, StateView};
-pub use crate::python::{is_equal, is_truthy, python_repr, python_str};
+pub use crate::python::{is_equal, is_truthy, python_repr, python_str, type_name};
 use crate::{
     json, python,
     text::{printable, printable_keeping, quoted},

@@ -110,7 +110,13 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         "fileserver_backend=roots gitfs_remotes hgfs_remotes svnfs_remotes \
          fileserver_followsymlinks=True fileserver_ignoresymlinks",
     ),
-    (Master, Fails("state.highstate state.show_highstate state.show_top"), "master_tops"),
+    (
+        Master,
+        Fails(
+            "state.highstate state.show_highstate state.show_lowstate state.show_states state.show_top state.top",
+        ),
+        "master_tops",
+    ),
     (
         Master,
         Lacking,

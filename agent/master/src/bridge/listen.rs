@@ -119,7 +119,7 @@ fn command(job: &Job, target: Targeting) -> Result<Command, super::Error> {
         calls: job
             .calls
             .iter()
-            .map(|(function, arguments)| (function.clone(), retyped(arguments)))
+            .map(|(function, arguments)| (function.clone(), retyped(function, arguments)))
             .collect(),
         lifetime: if is_question { SALT_JOB_LIFETIME } else { lifetime(&job.metadata)? },
         receipt: job.receipt.to_stored(),
@@ -132,7 +132,11 @@ fn lifetime(metadata: &Value) -> Result<time::Duration, super::Error> {
 }
 
 /// Salt's API and its reactors may pass `name=value` as text, which a Salt minion takes apart.
-fn retyped(given: &Arguments) -> Arguments {
+/// A piece from `salt-cp` is left whole, since Base64 that ends in `=` can look the same.
+fn retyped(function: &str, given: &Arguments) -> Arguments {
+    if function == "cp.recv_chunked" {
+        return given.clone();
+    }
     let mut arguments = Arguments::default();
     for value in &given.positional {
         match value.as_str().and_then(args::split_named) {
@@ -175,7 +179,8 @@ mod tests {
         let given = Arguments::from_salt(vec!["echo a=b".into(), "timeout=5".into(), 7.into()]);
         let expected =
             vec!["echo a=b".into(), 7.into(), map! { "timeout" => 5, "__kwarg__" => true }];
-        assert_eq!(retyped(&given).to_salt(), expected.into());
+        assert_eq!(retyped("cmd.run", &given).to_salt(), expected.into());
+        assert_eq!(retyped("cp.recv_chunked", &given), given);
     }
 
     #[test]

@@ -25,6 +25,8 @@ pub(super) enum Error {
     Io(#[from] io::Error),
     #[error(transparent)]
     View(#[from] skosh_data::output::BadView),
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
     #[error("cannot write {}: {}", .0.display(), .1)]
     Unwritable(PathBuf, io::Error),
 

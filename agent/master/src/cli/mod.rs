@@ -1,7 +1,8 @@
-//! The four programs' command lines, and what they share.
+//! The five programs' command lines, and what they share.
 
 mod check;
 mod client;
+pub mod copy;
 mod error;
 mod expect;
 pub mod job;

@@ -58,7 +58,7 @@ impl LogFlag {
 #[derive(clap::Args)]
 pub(super) struct VersionsFlag {
     /// Print the versions of Skosh and of what it rests on
-    #[arg(long, exclusive = true)]
+    #[arg(long)]
     versions_report: bool,
 }
 

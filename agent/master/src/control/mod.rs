@@ -248,6 +248,11 @@ impl Answer {
         }
     }
 
+    /// Whether the minion gave no sign of life.
+    pub fn is_silent(&self) -> bool {
+        matches!(self, Self::Silent { .. } | Self::Ended { status: Status::LAPSED, .. })
+    }
+
     /// As [`value`](Self::value), but it does not decode a return.
     pub fn into_packed(self) -> Packed {
         match self {

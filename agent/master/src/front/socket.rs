@@ -1,4 +1,4 @@
-//! The Unix socket that `skosh`, `skosh-key` and `skosh-run` connect to.
+//! The Unix socket that the operator's commands connect to.
 //!
 //! The hub answers most requests itself. It hands a runner's call back, and that runs in the task
 //! of the connection that asked, so it is dropped as soon as the command goes away.

@@ -33,7 +33,7 @@ async fn ping(
     }
     while let Some((id, answer)) = survey.next().await? {
         let is_up = matches!(answer, Answer::Ended { status: Status::RETURNED, .. });
-        if matches!(answer, Answer::Silent { .. } | Answer::Ended { status: Status::LAPSED, .. }) {
+        if answer.is_silent() {
             silent.insert(id.clone());
         }
         if let Some(list) = if is_up { &up } else { &down } {

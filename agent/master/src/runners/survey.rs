@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use skosh_data::{map, output::python_str, value::Value};
 
 use super::{Context, Error, Output, context::item};
-use crate::control::Answer;
 
 /// The most bytes of distinct results that one survey holds.
 pub(super) const MAX_SURVEY_BYTES: usize = 32 << 20;
@@ -33,7 +32,7 @@ pub(super) async fn pools(call: &mut Context) -> Result<Output, Error> {
     let (mut pools, mut silent) = (Pools::default(), Vec::new());
     while let Some((id, answer)) = survey.next().await? {
         // As in Salt, the result of a minion that does not return is False.
-        let has_returned = matches!(answer, Answer::Ended { status, .. } if status != skosh_core::job::Status::LAPSED);
+        let has_returned = !answer.is_silent();
         silent.extend((!has_returned).then(|| id.clone()));
         pools.add(id, python_str(&if has_returned { answer.value() } else { false.into() }))?;
     }

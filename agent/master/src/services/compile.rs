@@ -3,16 +3,11 @@
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use skosh_api::{
-    catalogue::CATALOGUE,
     plan::Hash,
     policy::{PILLAR_ERRORS, PILLAR_FAILED, PillarPolicy},
-    requests::{Compile, Compiled, JOB, MAX_HELD},
+    requests::{Compile, Compiled, JOB, MAX_HELD, only_shows},
 };
-use skosh_data::{
-    output::{Format, is_truthy},
-    text::quoted,
-    value::Value,
-};
+use skosh_data::{output::is_truthy, text::quoted, value::Value};
 use skosh_sls::{Compiler, Errors};
 
 use super::{
@@ -111,11 +106,9 @@ fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
     if let Some(errors) = pillar_errors(pillar) {
         return Some(errors);
     }
-    let function = format!("state.{function}");
-    let blocks = |policy: PillarPolicy| policy.blocks("state.apply") && policy.blocks(&function);
-    let only_shows =
-        CATALOGUE.function(&function).is_some_and(|it| it.outputter != Format::Highstate);
-    (PillarPolicy::of(pillar).is_some_and(blocks) && !only_shows).then(|| {
+    let full_name = format!("state.{function}");
+    let blocks = |policy: PillarPolicy| policy.blocks("state.apply") && policy.blocks(&full_name);
+    (PillarPolicy::of(pillar).is_some_and(blocks) && !only_shows(function)).then(|| {
         vec!["Minion in blackout mode. Set 'minion_blackout' to False in pillar to resume operations.".into()]
     })
 }
@@ -123,7 +116,16 @@ fn refusal(pillar: &Value, function: &str) -> Option<Errors> {
 fn run(compiler: Compiler, request: Compile) -> Result<Output, Errors> {
     let Compile { function, mods, state, name, arguments, .. } = request;
     match &function[..] {
-        "highstate" => compiler.highstate().map(Output::Plan),
+        "highstate" | "top" => compiler.highstate().map(Output::Plan),
+        "sls_id" => compiler.sls_id(&name, &mods).map(Output::Plan),
+        "high" => compiler.given_data(arguments).map(Output::Plan),
+        "template" => compiler.template(&name).map(Output::Plan),
+        "template_str" => compiler.template_str(&name).map(Output::Plan),
+        "show_low_sls" => compiler.show_low(Some(&mods)).map(|low| Output::Shown(low.into())),
+        "show_lowstate" => compiler.show_low(None).map(|low| Output::Shown(low.into())),
+        "show_states" => compiler.show_states().map(Output::Shown),
+        "sls_exists" => Ok(Output::Shown(compiler.show_sls(&mods).is_ok().into())),
+        "id_exists" => compiler.has_ids(&name, &mods).map(|has| Output::Shown(has.into())),
         "sls" => compiler.sls(&mods).map(Output::Plan),
         "single" => compiler.single(&state, &name, arguments).map(Output::Plan),
         "show_sls" => compiler.show_sls(&mods).map(Output::Shown),

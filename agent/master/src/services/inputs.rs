@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use skosh_api::requests::Compile;
+use skosh_api::requests::{Compile, only_shows};
 use skosh_data::{output::is_truthy, value::Value};
 use skosh_sls::{Compiler, JinjaSettings, Minion, Options, Rules, Site};
 
@@ -47,13 +47,14 @@ impl Inputs {
         let grains = known.grains.unwrap_or(minion.grains);
         let minion = Minion { config: request.config.clone(), grains, ..minion };
         // Salt settles the environment of named files before it asks for the pillar.
-        let names_files = matches!(&request.function[..], "sls" | "show_sls");
+        let names_files = request.function.contains("sls") || request.function == "id_exists";
         let mut options = Options {
             saltenv: request.saltenv.clone().or(names_files.then(|| "base".into())),
             pillarenv: request.pillarenv.clone(),
             pillar: request.pillar.clone(),
             exclude: request.exclude.clone(),
             test: request.test,
+            state_top: (request.function == "top").then(|| request.name.clone()),
             master_tops_first: request.config.get("master_tops_first").is_some_and(is_truthy),
             reads_version_2: request.reads_version_2,
             ..Options::default()
@@ -71,8 +72,10 @@ impl Inputs {
             Some(_) => salt::tree_settings(services, salt_master, &minion).await?,
             None => setup.tree_settings()?.clone(),
         };
-        let reads_top =
-            matches!(&request.function[..], "highstate" | "show_highstate" | "show_top");
+        let reads_top = matches!(
+            &request.function[..],
+            "highstate" | "top" | "show_highstate" | "show_lowstate" | "show_states" | "show_top"
+        );
         if reads_top && services.bridge().is_some() {
             options.master_tops =
                 salt::master_tops(services, salt_master, &minion, &options).await?;
@@ -114,7 +117,7 @@ fn jinja(request: &Compile, tree: &TreeSettings) -> Result<JinjaSettings, Error>
 
 /// Whether the pillar makes a dry run of a job that says nothing of `test`.
 pub(super) fn asks_for_dry_run(pillar: &Value, request: &Compile) -> Result<bool, Error> {
-    let is_open = !request.test && !request.is_test_given && !request.function.starts_with("show_");
+    let is_open = !request.test && !request.is_test_given && !only_shows(&request.function);
     // Salt looks in the grains first.
     let is_asked = request.grains.get("test").or(pillar.get("test")) == Some(&true.into());
     match is_open && is_asked {

@@ -19,8 +19,8 @@ use crate::{
     target::{Kind, Target},
 };
 
-/// The most bytes of entries in one answer.
-pub(super) const MAX_MINE_ANSWER: usize = 8 << 20;
+/// The most bytes of entries in one answer. It leaves room within what a minion takes.
+pub(super) const MAX_MINE_ANSWER: usize = 7 << 20;
 /// How many minions a read looks at before it lets the master's other tasks run.
 const MINIONS_AT_A_TIME: usize = 64;
 

@@ -40,8 +40,9 @@ impl Lookup {
                 (None, Some(error)) => Err(error.as_str().into()),
                 (None, None) => Err(StateError::unsupported(format!(
                     "State '{name}' was not found in SLS '{}'\nReason: '{name}' is not supported \
-                     by Skosh, and modules.d has no program for it.\n",
-                    low.sls
+                     by Skosh, and modules.d has no program for it.\n{}\n",
+                    low.sls,
+                    CATALOGUE.advice_for_state(&name)
                 ))),
             };
         };

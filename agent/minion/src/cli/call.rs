@@ -120,7 +120,10 @@ impl Report {
                 return Self::new(fun, Err(*inner), style, options);
             }
             Err(Failure::Unavailable(similar)) if similar.is_empty() => {
-                return complaint(format!("'{name}' is not available.\n"), UNAVAILABLE);
+                return complaint(
+                    Failure::Unavailable(similar).sentence(&name) + "\n",
+                    UNAVAILABLE,
+                );
             }
             Err(similar @ Failure::Unavailable(_)) => similar.into_return(fun),
             Err(Failure::Usage { problem, help }) => {

@@ -32,7 +32,7 @@ use smol::{Task, future::FutureExt};
 use super::{JOBS, agent::Agent};
 use crate::{
     job::{Daemon, Job, requests::RequestError},
-    schedule::{Now, Schedule, ScheduledRun, stored::Stored},
+    schedule::{MINE, Now, Schedule, ScheduledRun, stored::Stored},
 };
 
 /// How long to wait before a retry, after a master has failed to store a result.
@@ -48,6 +48,8 @@ pub(super) struct Scheduled {
     /// Fired when the schedule may have something new to run or to deliver.
     pub news: event_listener::Event,
     last_jid: Cell<WallTime>,
+    /// The masters whose mines have had this interval's update.
+    mined: RefCell<Vec<StoreId>>,
     /// The request for the pillar's policy, while it is unanswered.
     asking: Cell<Option<Task<()>>>,
 }
@@ -124,7 +126,13 @@ impl Agent {
                 Err(error) => log::warn!("the schedule goes on from memory only: {error}"),
             }
         }
-        runs.into_iter().for_each(|run| self.begin(run, &schedule.stored.policy));
+        for run in runs {
+            match &run.armed.name[..] {
+                MINE => self.scheduled.mined.borrow_mut().clear(),
+                _ => self.begin(run, &schedule.stored.policy, None),
+            }
+        }
+        self.update_mines(&schedule, settings.masters.len());
         deadline.map(clock::to_std)
     }
 
@@ -132,10 +140,26 @@ impl Agent {
     pub(super) fn begin_now(self: &Rc<Self>, name: &str, entry: Entry) -> bool {
         let run = self.scheduled.schedule.borrow_mut().run_now(name, entry);
         self.scheduled.news.notify(usize::MAX);
-        run.map(|run| self.begin(run, &self.policy())).is_some()
+        run.map(|run| self.begin(run, &self.policy(), None)).is_some()
     }
 
-    fn begin(self: &Rc<Self>, run: ScheduledRun, policy: &PillarPolicy) {
+    /// Each master has a mine and a pillar of its own, so each gets its own run in an interval. One
+    /// that is away gets it when it is back.
+    fn update_mines(self: &Rc<Self>, schedule: &Schedule, masters: usize) {
+        let mut mined = self.scheduled.mined.borrow_mut();
+        for slot in 0..masters {
+            let store = self.core.borrow().connected_store(Slot(slot));
+            if let Some(store) = store.filter(|store| !mined.contains(store))
+                && let Some(run) = schedule.mine_run()
+            {
+                mined.insert(0, store);
+                mined.truncate(2 * masters);
+                self.begin(run, &schedule.stored.policy, Some(store));
+            }
+        }
+    }
+
+    fn begin(self: &Rc<Self>, run: ScheduledRun, policy: &PillarPolicy, master: Option<StoreId>) {
         let (armed, last_jid) = (run.armed.clone(), &self.scheduled.last_jid);
         let time = skosh_host::clock::wall();
         // Entries that are due together can read the same time from a coarse clock.
@@ -155,7 +179,7 @@ impl Agent {
         let name = format!("job {jid} ({}, schedule {})", printable(&fun), quoted(&armed.name));
         let job = match policy.blocks(&fun) {
             true => Err(BLACKOUT),
-            false => Ok(Job { jid, fun, call, master: None }),
+            false => Ok(Job { jid, fun, call, master }),
         };
         self.spawn_job(ticket, name, &armed.entry.function, job, Some(run));
     }

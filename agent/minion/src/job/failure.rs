@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::value::Map;
 
 use super::{Return, requests::RequestError};
@@ -30,7 +31,7 @@ impl Failure {
     pub(crate) fn sentence(self, fun: &str) -> String {
         match self {
             Self::Unsupported(inner) => inner.sentence(fun),
-            Self::Unavailable(_) => format!("'{fun}' is not available."),
+            Self::Unavailable(_) => unavailable(fun),
             Self::Usage { problem, .. } => problem.into(),
             Self::Invocation(problem) | Self::Execution(problem) => problem,
         }
@@ -41,7 +42,7 @@ impl Failure {
         let value = match self {
             Self::Unsupported(inner) => return inner.into_return(fun),
             Self::Unavailable(mut similar) => {
-                let message = format!("'{fun}' is not available.");
+                let message = unavailable(fun);
                 if similar.is_empty() {
                     message.into()
                 } else {
@@ -56,6 +57,14 @@ impl Failure {
             Self::Execution(problem) => format!("ERROR: {problem}").into(),
         };
         Return { value, retcode: 1 }
+    }
+}
+
+/// Salt's sentence, which scripts look for, and then what can be done about an unknown name.
+fn unavailable(fun: &str) -> String {
+    match CATALOGUE.function(fun) {
+        Some(_) => format!("'{fun}' is not available."),
+        None => format!("'{fun}' is not available. {}", CATALOGUE.advice_for_function(fun)),
     }
 }
 

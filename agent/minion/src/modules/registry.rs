@@ -70,6 +70,15 @@ pub(super) fn exists(settings: &MinionSettings, name: &str) -> bool {
     }
 }
 
+/// Whether this build has a built-in state for this system, and the settings allow it.
+pub(super) fn has_state(settings: &MinionSettings, name: &str) -> bool {
+    let is_built = cfg_select! {
+        feature = "state" => (STATES.built_in)(name).is_some(),
+        _ => false,
+    };
+    is_built && is_allowed(settings, name)
+}
+
 /// How `apply` finds the bodies of states.
 #[cfg(feature = "state")]
 pub(super) const STATES: Lookup = Lookup {

@@ -29,7 +29,7 @@ use self::{
 /// too.
 const STARTUP: &str = "__startup_states";
 /// Salt's name for the entry that runs `mine.update`.
-const MINE: &str = "__mine_interval";
+pub(crate) const MINE: &str = "__mine_interval";
 
 /// An enabled entry, with what each of its runs needs.
 pub(crate) struct ArmedEntry {
@@ -176,6 +176,12 @@ impl Schedule {
         let armed = ArmedEntry::new(name.into(), entry);
         self.stored.calls.insert(armed.tag, armed.call.clone());
         Some(ScheduledRun { armed, _counted: runs })
+    }
+
+    /// A run of `mine.update` outside its timing, if there is anything for it to send.
+    pub(crate) fn mine_run(&self) -> Option<ScheduledRun> {
+        let slot = self.slots.iter().find(|slot| slot.armed.name == MINE)?;
+        Some(ScheduledRun { armed: slot.armed.clone(), _counted: slot.runs.clone() })
     }
 
     /// Drops the calls that no entry has and no job in the ledger refers to.

@@ -34,7 +34,7 @@ impl Checker<'_> {
         let Declaration { line, state, .. } = declaration;
         let (before, subject) = (self.report.findings.len(), format!("the state '{state}'"));
         match self.subject.catalogue.state(state) {
-            None => self.error(*line, format!("{subject} is not supported")),
+            None => self.lacks(*line, &subject, self.subject.catalogue.advice_for_state(state)),
             Some(entry) if self.is_on_system(entry.systems, &subject, *line) => {
                 self.arguments(declaration, entry);
                 self.packages(declaration);

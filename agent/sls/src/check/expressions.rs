@@ -172,7 +172,8 @@ impl Checker<'_> {
     pub(super) fn function(&mut self, name: &str, arguments: &[&str], line: usize) {
         let subject = format!("the function '{name}'");
         let Some(entry) = self.subject.catalogue.function(name) else {
-            return self.error(line, format!("{subject} is not supported"));
+            let advice = self.subject.catalogue.advice_for_function(name);
+            return self.lacks(line, &subject, advice);
         };
         self.is_on_system(entry.systems, &subject, line);
         let refused = entry.parameters().filter(|it| it.support == Support::Refused);

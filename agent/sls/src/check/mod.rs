@@ -127,6 +127,13 @@ impl Checker<'_> {
         self.note(Severity::Error, line, message);
     }
 
+    /// Reports a function or a state that is not in the catalogue.
+    fn lacks(&mut self, line: usize, subject: &str, advice: String) {
+        let message = format!("{subject} is not supported");
+        self.report.advice.insert(message.clone(), advice);
+        self.error(line, message);
+    }
+
     fn warn(&mut self, line: usize, message: impl Into<String>) {
         self.note(Severity::Warning, line, message);
     }

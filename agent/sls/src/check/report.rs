@@ -25,6 +25,8 @@ pub struct Finding {
 pub struct Report {
     /// These are sorted by file and line.
     pub findings: Vec<Finding>,
+    /// What can be done about a message, for those that name an unknown function or state.
+    pub advice: BTreeMap<String, String>,
     /// How many SLS files and templates were read.
     pub files: usize,
     pub states: usize,
@@ -53,7 +55,10 @@ impl Report {
     pub fn to_value(&self) -> Value {
         let number = |count: usize| Value::Int(count as i64);
         let findings = self.findings.iter().map(|Finding { path, line, severity, message }| {
-            map! { "file" => &**path, "line" => number(*line), "severity" => severity.to_string(), "message" => &**message }
+            map! {
+                "file" => &**path, "line" => number(*line), "severity" => severity.to_string(),
+                "message" => &**message, "advice" => self.advice.get(message).cloned(),
+            }
         });
         map! {
             "findings" => findings.collect::<Value>(),
@@ -75,9 +80,14 @@ impl fmt::Display for Severity {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut unsaid = self.advice.clone();
         for Finding { path, line, severity, message } in &self.findings {
             let line = if *line == 0 { String::new() } else { format!(":{line}") };
             writeln!(f, "{}{line}: {severity}: {}", printable(path), printable(message))?;
+            unsaid
+                .remove(message)
+                .into_iter()
+                .try_for_each(|advice| writeln!(f, "    {advice}"))?;
         }
         if !self.findings.is_empty() {
             writeln!(f)?;

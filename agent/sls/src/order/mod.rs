@@ -10,6 +10,7 @@ mod targets;
 
 use skosh_api::plan::{LowState, Requisite, Role};
 
+pub(crate) use self::sort::own_orders;
 use self::{graph::Graph, targets::Targets};
 use crate::{error::Error, low::Unordered, requisites};
 

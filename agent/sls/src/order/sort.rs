@@ -37,6 +37,12 @@ pub(super) fn sort(graph: &Graph, states: &[Unordered]) -> Result<Vec<usize>, Er
     if sequence.len() == unmet.len() { Ok(sequence) } else { Err(describe_cycle(graph, states)) }
 }
 
+/// Each state's `order` as a number, before it inherits any.
+pub(crate) fn own_orders(states: &[Unordered]) -> Vec<f64> {
+    let mut orders = Orders::of(states);
+    (0..states.len()).map(|state| orders.settle(state)).collect()
+}
+
 /// A node that waits for nothing more. The greatest runs first.
 #[derive(PartialEq)]
 struct Ready {

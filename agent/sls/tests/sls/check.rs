@@ -32,7 +32,7 @@ const SMALL: Catalogue = Catalogue {
 };
 
 const STATES: &str = "\
-{%- set hosts = salt['mine.get']('*', 'ip') %}
+{%- set hosts = salt['publish.publish']('*', 'ip') %}
 {% if salt.cmd.run('true') is odder %}
 {{ id }}:
   svn.latest:
@@ -89,7 +89,7 @@ fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
     let report = report(&SMALL, &tree, &[], None);
     let expected = "\
 _states/own.py:1: error: Python modules do not run: put a program in modules.d
-a.sls:1: error: the function 'mine.get' is not supported
+a.sls:1: error: the function 'publish.publish' is not supported
 a.sls:2: error: the test 'odder' is not supported
 a.sls:4: error: the state 'svn.latest' is not supported
 a.sls:8: error: the state 'svn.latest' is not supported
@@ -105,7 +105,9 @@ m.jinja:2: error: syntax error: unknown statement endif
 Give os= or os_family= to see also what one system lacks.
 Files: 5. States that can run: 1 of 6. Errors: 11. Warnings: 1.
 ";
-    assert_eq!(report.to_string(), expected);
+    let advice = "    Use cmd.run, or a program in modules.d, for what Skosh lacks.\n";
+    assert!(report.to_string().contains(advice));
+    assert_eq!(Report { advice: Default::default(), ..report.clone() }.to_string(), expected);
     assert_eq!(report.to_value().get("errors"), Some(&11.into()));
 }
 

@@ -156,6 +156,24 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "cp.recv",
+        summary: "Writes the files that `skosh-cp` or `salt-cp` sends.",
+        parameters: &[&[required("files"), required("dest")]],
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "cp.recv_chunked",
+        summary: "Writes one piece of a file that is sent with `--chunked`.",
+        parameters: &[&[
+            required("dest"),
+            required("chunk"),
+            optional("append", Bool(false)),
+            optional("compressed", Bool(true)),
+            optional("mode", Nil),
+        ]],
+        ..Function::DEFAULT
+    },
+    Function {
         name: "cp.stat_file",
         summary: "Returns the mode of a file.",
         parameters: &[&[required("path"), optional("saltenv", Nil), optional("octal", Bool(true))]],

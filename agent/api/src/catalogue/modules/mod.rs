@@ -64,8 +64,6 @@ mod prelude {
     };
 }
 
-pub(super) use self::state::UNIMPLEMENTED_STATE_RUNS;
-
 pub(super) const ALL: &[super::Module] = &[
     agent::MODULE,
     alternatives::MODULE,

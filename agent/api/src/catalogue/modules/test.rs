@@ -14,9 +14,33 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "test.arg_clean",
+        summary: "Returns its arguments, without the facts about the job.",
+        parameters: &[&[REST, EXTRA]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.arg_type",
+        summary: "Returns Python's name for the type of each argument.",
+        parameters: &[&[REST, EXTRA]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
         name: "test.echo",
         summary: "Returns its argument.",
         parameters: &[&[required("text")]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.exception",
+        summary: "Fails with a message.",
+        parameters: &[&[optional("message", Text("Test Exception"))]],
         read_only: true,
         grains: GrainsNeeded::None,
         ..Function::DEFAULT
@@ -29,10 +53,34 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "test.kwarg",
+        summary: "Returns its named arguments.",
+        parameters: &[&[EXTRA]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.outputter",
+        summary: "Returns its argument, to try an outputter on.",
+        parameters: &[&[required("data")]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
         name: "test.ping",
         summary: "Returns True, to show that the minion answers.",
         read_only: true,
         urgent: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.retcode",
+        summary: "Returns True, with the given return code.",
+        parameters: &[&[optional("code", Int(42))]],
+        read_only: true,
         grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },
@@ -49,6 +97,24 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns the version of Skosh.",
         read_only: true,
         grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.versions",
+        summary: "The same as test.versions_report.",
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.versions_information",
+        summary: "Returns the versions of Skosh and of the system, as a map.",
+        read_only: true,
+        ..Function::DEFAULT
+    },
+    Function {
+        name: "test.versions_report",
+        summary: "Returns the versions of Skosh and of the system, as text.",
+        read_only: true,
         ..Function::DEFAULT
     },
 ];

@@ -104,9 +104,7 @@ impl<'f> Report<'f> {
     /// Takes a minion's answer to the function with the index `step`. Returns whether that is its
     /// last: the rest of a compound command is not run after a job whose end is not known.
     pub(super) fn take(&mut self, minion: &str, step: usize, answer: &Answer) -> bool {
-        let is_silent =
-            matches!(answer, Answer::Silent { .. } | Answer::Ended { status: Status::LAPSED, .. });
-        let has_failed = answer.retcode() != 0;
+        let (is_silent, has_failed) = (answer.is_silent(), answer.retcode() != 0);
         if self.functions.len() == 1 || (is_silent && !self.partial.contains_key(minion)) {
             self.settle(minion, answer.value(), has_failed, is_silent);
             return true;

@@ -32,7 +32,8 @@ fn a_failed_command_exits_with_one_unless_its_code_is_passed_through() {
 
 #[test]
 fn mistakes_go_to_standard_error_with_salts_exit_codes() {
-    assert_eq!(report(&["no.such"], false), printed("", "'no.such' is not available.\n", 255));
+    let lacking = "'no.such' is not available. Use cmd.run, or a program in modules.d, for what Skosh lacks.\n";
+    assert_eq!(report(&["no.such"], false), printed("", lacking, 255));
     let unknown = "The following keyword arguments are not valid: x=1\n";
     assert_eq!(report(&["test.ping", "x=1"], false), printed("", unknown, 1));
     let cwd = "Error running 'cmd.run': Specified cwd 'x' either not absolute or does not exist\n";

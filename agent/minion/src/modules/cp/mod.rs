@@ -2,6 +2,8 @@
 
 pub(super) mod cache;
 pub(super) mod functions;
+#[cfg(feature = "receive")]
+mod receive;
 
 use super::registry::Module;
 

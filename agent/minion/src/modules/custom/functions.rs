@@ -32,6 +32,19 @@ pub(in crate::modules) fn find(settings: &MinionSettings, name: &str) -> Option<
     ENDINGS.iter().map(|end| folder.join([module, end].concat())).find(|path| path.is_file())
 }
 
+/// Each program that a job could call, as `NAME.*`. Only the program knows its functions.
+pub(in crate::modules) fn programs(settings: &MinionSettings) -> Vec<String> {
+    let mut names = Vec::new();
+    for entry in settings.config_dir.join("modules.d").read_dir().into_iter().flatten().flatten() {
+        let file = entry.file_name();
+        let module = ENDINGS.iter().find_map(|end| file.to_str()?.strip_suffix(end));
+        if let Some(module) = module.filter(|it| find(settings, &format!("{it}.any")).is_some()) {
+            names.push(format!("{module}.*"));
+        }
+    }
+    names
+}
+
 pub(in crate::modules) fn is_there(job: &JobContext) -> FunctionResult {
     crate::job::ok(find(&job.settings, &job.fun).is_some())
 }

@@ -54,7 +54,7 @@ impl Definition {
         Self { function, positional, readers: mine::take_readers(&mut named), named }
     }
 
-    fn entry(self, job: &JobContext) -> Result<Value, String> {
+    fn entry(self, job: &JobContext) -> Result<Value, Failure> {
         if self.function == "mine.update" {
             return Err("it would run itself for ever".into());
         }

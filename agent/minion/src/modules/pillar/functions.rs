@@ -7,6 +7,7 @@ use skosh_api::{
 use skosh_data::{
     map,
     merge::{self, Strategy},
+    output::type_name,
     traverse,
     value::{Map, Value},
 };
@@ -21,9 +22,14 @@ use crate::{
 };
 
 pub(super) const BODIES: FunctionBodies = &[
+    ("pillar.data", Blocking(items)),
     ("pillar.get", Blocking(get)),
     ("pillar.item", Blocking(item)),
     ("pillar.items", Blocking(items)),
+    ("pillar.keys", Blocking(keys)),
+    ("pillar.ls", Blocking(|job| items_as(job, |pillar| names(&pillar)))),
+    ("pillar.obfuscate", Blocking(|job| items_as(job, obfuscated))),
+    ("pillar.raw", Blocking(raw)),
 ];
 
 fn fetch(
@@ -152,4 +158,39 @@ fn get(job: &JobContext) -> FunctionResult {
         (found, default) => found.unwrap_or(default),
     };
     shown(job, value)
+}
+
+/// What `change` makes of the return of `pillar.items`, unless that is the pillar's errors.
+fn items_as(job: &JobContext, change: fn(Value) -> Value) -> FunctionResult {
+    let Return { value, retcode } = items(job)?;
+    Ok(Return { value: if retcode == 0 { change(value) } else { value }, retcode })
+}
+
+fn names(map: &Value) -> Value {
+    map.as_map().into_iter().flat_map(Map::iter).map(|(name, _)| name.clone()).collect()
+}
+
+fn obfuscated(value: Value) -> Value {
+    match value {
+        Value::Map(map) => {
+            Map(map.0.into_iter().map(|(key, it)| (key, obfuscated(it))).collect()).into()
+        }
+        Value::List(items) => items.into_iter().map(obfuscated).collect(),
+        other => format!("<{}>", type_name(&other)).into(),
+    }
+}
+
+fn keys(job: &JobContext) -> FunctionResult {
+    let key = job.arguments.get("key");
+    match look_up(job, &usual(job)?, key) {
+        Some(map @ Value::Map(_)) => data(names(&map)),
+        Some(_) => Err(format!("Pillar value in key {} is not a dict", text(key)).into()),
+        None => Err(format!("Pillar key not found: {}", text(key)).into()),
+    }
+}
+
+fn raw(job: &JobContext) -> FunctionResult {
+    let pillar = usual(job)?;
+    let under = |key: String| pillar.get(&key).cloned().unwrap_or(Map::new().into());
+    shown(job, job.arguments.text("key").map(under).unwrap_or(pillar))
 }

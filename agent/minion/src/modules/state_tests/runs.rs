@@ -149,7 +149,9 @@ esac"#;
     pair.write("till.sh", program, 0o644);
     let sls = "put: {file.managed: [name: '@/modules.d/till', source: 'salt://till.sh', mode: 755, makedirs: true]}\n\
                drawer: {till.open: [force: 2, unless: 'false']}";
-    assert_eq!(pair.json(&["till.echo"]), "'till.echo' is not available.");
+    assert!(
+        pair.json(&["till.echo"]).as_str().unwrap().starts_with("'till.echo' is not available.")
+    );
     let drawer = &pair.apply(sls, &[])["drawer"];
     let asked = json!({"kind": "state", "function": "open", "name": "drawer", "kwargs": {"force": 2}, "test": false});
     assert_eq!((&drawer["changes"]["asked"], &drawer["comment"]), (&asked, &json!("é😀")));
@@ -161,7 +163,7 @@ esac"#;
         ("till.chat", "printed 'hello', which is not JSON"),
         ("till.crash", "failed with code 4: broken"),
         ("till.flood", "printed more than 4194304 bytes"),
-        ("../modules.d/till.echo", "is not available."),
+        ("../modules.d/till.echo", "for what Skosh lacks."),
     ] {
         let said = pair.json(&[function]);
         assert!(said.as_str().unwrap().ends_with(end), "{said}");

@@ -117,10 +117,12 @@ fn a_map_that_denies_success_is_a_failure() {
 #[test]
 fn a_wrong_function_is_named_with_the_help_of_those_that_start_alike() {
     let minion = Minion::new("");
-    assert_eq!(minion.error(&["no.such"]), "'no.such' is not available.");
+    let advice = "Use cmd.run, or a program in modules.d, for what Skosh lacks.";
+    assert_eq!(minion.error(&["no.such"]), format!("'no.such' is not available. {advice}"));
     let Return { value, retcode } = minion.call(&["test.pi"]);
     let help = minion.ok(&["sys.doc", "test.ping"]).get("test.ping").cloned();
-    assert_eq!(value, map! { "test.ping" => help, "test.pi" => "'test.pi' is not available." });
+    let said = format!("'test.pi' is not available. The nearest name is test.ping. {advice}");
+    assert_eq!(value, map! { "test.ping" => help, "test.pi" => said });
     assert_eq!(retcode, 1);
 }
 
@@ -195,9 +197,8 @@ fn a_module_that_is_disabled_while_a_job_waits_is_not_run() {
 #[test]
 fn functions_are_listed_by_module_name_or_glob() {
     let minion = Minion::new("");
-    let sys = list(&["sys.doc", "sys.list_functions"]);
-    for pattern in ["sys", "sys.", "sy?.*"] {
-        assert_eq!(minion.ok(&["sys.list_functions", pattern]), sys);
+    for pattern in ["log", "log.", "lo?.t*"] {
+        assert_eq!(minion.ok(&["sys.list_functions", pattern]), list(&["log.tail"]));
     }
     assert!(minion.ok(&["sys.list_functions"]).as_list().unwrap().contains(&"log.tail".into()));
     let help = "\n    Returns its argument.\n\n    test.echo(text)\n    ";

@@ -94,7 +94,10 @@ impl Salt {
             None => self.run("sys.list_functions", Arguments::default())?,
         };
         let listed = globals.minion_functions.get_or_init(|| listed);
-        Ok(listed.items()?.iter().filter_map(Value::as_str).any(is_named))
+        // A program is listed as `NAME.*`, since it is given every call to that module.
+        let serves =
+            |program: &str| program.strip_suffix('*').is_some_and(|it| name.starts_with(it));
+        Ok(listed.items()?.iter().filter_map(Value::as_str).any(|it| is_named(it) || serves(it)))
     }
 }
 

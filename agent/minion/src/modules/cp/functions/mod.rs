@@ -45,6 +45,10 @@ pub(super) const BODIES: FunctionBodies = &[
     ("cp.push", Blocking(push)),
     ("cp.push_dir", Blocking(composed::push_dir)),
     ("cp.stat_file", Blocking(looks::stat_file)),
+    #[cfg(feature = "receive")]
+    ("cp.recv", Blocking(receive::recv)),
+    #[cfg(feature = "receive")]
+    ("cp.recv_chunked", Blocking(receive::recv_chunked)),
 ];
 
 /// How often a push may make no progress before it fails. Once is usual, after a lost connection.

@@ -74,6 +74,16 @@ pub(super) fn sync_all<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(then_pillar(invocation, "refresh", synced.into()))
 }
 
+/// People run this after a change to their own grains, so those are gathered again.
+pub(super) fn sync_grains<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
+    Box::pin(async {
+        if invocation.arguments.flag("refresh")? {
+            announce(invocation.shared, static_grains(invocation.shared).await?).await;
+        }
+        then_pillar(invocation, "refresh", Vec::new().into()).await
+    })
+}
+
 /// Returns `value`, once the pillar has been refreshed if the argument `flag` asks for that.
 async fn then_pillar(invocation: &Invocation<'_>, flag: &str, value: Value) -> FunctionResult {
     if invocation.arguments.flag(flag)? {

@@ -1,5 +1,7 @@
 //! The functions of `state`.
 
+mod others;
+
 use std::{
     fs::{File, OpenOptions, TryLockError},
     io::{Read, Write},
@@ -8,14 +10,16 @@ use std::{
 };
 
 use skosh_api::{
+    catalogue::CATALOGUE,
     plan::Plan,
-    requests::{Compile, Compiled, MAX_HELD},
+    requests::{Compile, Compiled, MAX_HELD, only_shows},
 };
 use skosh_data::{
     output::is_truthy,
     value::{Map, Value},
 };
 
+use super::settings;
 use crate::{
     job::{
         Failure, FunctionResult, Invocation, JobContext, Return,
@@ -30,12 +34,34 @@ use crate::{
 
 pub(super) const BODIES: FunctionBodies = &[
     ("state.apply", Blocking(apply)),
+    ("state.disable", Blocking(|job| others::switch(job, true))),
+    ("state.enable", Blocking(|job| others::switch(job, false))),
+    ("state.high", Blocking(others::high)),
     ("state.highstate", Blocking(|job| run(job, "highstate"))),
+    (
+        "state.id_exists",
+        Blocking(|job| run_named(job, "id_exists", job.arguments.list("ids").join(","))),
+    ),
+    ("state.list_disabled", Blocking(others::list_disabled)),
+    ("state.low", Blocking(others::low)),
+    ("state.running", Blocking(others::running)),
     ("state.show_highstate", Blocking(|job| run(job, "show_highstate"))),
+    ("state.show_low_sls", Blocking(|job| run(job, "show_low_sls"))),
+    ("state.show_lowstate", Blocking(|job| run(job, "show_lowstate"))),
     ("state.show_sls", Blocking(|job| run(job, "show_sls"))),
+    ("state.show_states", Blocking(|job| run(job, "show_states"))),
     ("state.show_top", Blocking(|job| run(job, "show_top"))),
     ("state.single", Blocking(|job| run(job, "single"))),
     ("state.sls", Blocking(|job| run(job, "sls"))),
+    ("state.sls_exists", Blocking(|job| run(job, "sls_exists"))),
+    ("state.sls_id", Blocking(|job| run_named(job, "sls_id", text(job.arguments.get("id_"))))),
+    ("state.template", Blocking(others::template)),
+    (
+        "state.template_str",
+        Blocking(|job| run_named(job, "template_str", text(job.arguments.get("tem")))),
+    ),
+    ("state.test", Blocking(others::test)),
+    ("state.top", Blocking(|job| run_named(job, "top", text(job.arguments.get("topfn"))))),
 ];
 
 /// How often a queued run checks whether the run before it has ended.
@@ -60,6 +86,14 @@ fn apply(job: &JobContext) -> FunctionResult {
 
 /// Runs one of the functions that [`Compile`] names.
 fn run(job: &JobContext, function: &str) -> FunctionResult {
+    perform(job, request(job, function)?)
+}
+
+fn run_named(job: &JobContext, function: &str, name: String) -> FunctionResult {
+    perform(job, Compile { name, ..request(job, function)? })
+}
+
+fn request(job: &JobContext, function: &str) -> Result<Compile, Failure> {
     let given = &job.arguments;
     let is_own = |(key, _): &&(Value, Value)| !text(key).starts_with(JOB_FACT_PREFIX);
     let mut compile = Compile {
@@ -80,10 +114,15 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
         reads_version_2: true,
         ..Compile::default()
     };
-    super::settings::complete(&mut compile, job)?;
+    settings::complete(&mut compile, job)?;
+    Ok(compile)
+}
+
+fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
+    let given = &job.arguments;
     let refusal =
         |sentences: Vec<String>| Ok(Return { value: Value::from_iter(sentences), retcode: 1 });
-    let _lock = match function.starts_with("show_") || given.flag("concurrent")? {
+    let _lock = match only_shows(&compile.function) || given.flag("concurrent")? {
         true => None,
         false => match take_lock(job)? {
             Ok(lock) => lock,
@@ -93,7 +132,7 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
 
     let held = HELD.lock().map(|held| held.clone()).unwrap_or_default();
     compile.held = (!held.is_empty()).then(|| hash::sha256(&held));
-    let bytes = match super::settings::compile(&mut compile, job)? {
+    let bytes = match settings::compile(&mut compile, job)? {
         Compiled::Plan(bytes) => bytes,
         Compiled::Held => held,
         Compiled::Shown(value) => return Ok(Return { value, retcode: 0 }),
@@ -101,7 +140,7 @@ fn run(job: &JobContext, function: &str) -> FunctionResult {
         Compiled::DryRunOnly => return Err("The master's answer is malformed".into()),
     };
     let mut plan = Plan::decode(&bytes).map_err(|error| error.to_string())?;
-    super::settings::adjust(&mut plan, &job.settings);
+    settings::adjust(&mut plan, &job.settings);
     if let Ok(mut held) = HELD.lock() {
         *held = Some(bytes).filter(|bytes| bytes.len() <= MAX_HELD).unwrap_or_default();
     }
@@ -130,9 +169,15 @@ fn take_lock(job: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure
 fn earlier_run(invocation: &Invocation<'_>, _: Value) -> Value {
     let earlier = invocation.job.earlier(&|job| {
         let is_concurrent = job.call.arguments.named.get("concurrent") == Some(&true.into());
-        job.fun.starts_with("state.") && !job.fun.starts_with("state.show_") && !is_concurrent
+        is_run(&job.fun) && !is_concurrent
     });
     earlier.map(|job| running(&job.fun, &job.jid)).into()
+}
+
+/// Whether a function applies states.
+fn is_run(fun: &str) -> bool {
+    let applies = fun.strip_prefix("state.").is_some_and(|function| !only_shows(function));
+    applies && CATALOGUE.function_or_default(fun).needs_master
 }
 
 fn running(fun: &str, jid: &str) -> String {

@@ -1,5 +1,9 @@
 //! The master's part of the `state.*` functions: compiling a plan, or showing a step on the way.
 
+mod given;
+mod low_data;
+mod one_id;
+
 use std::sync::Arc;
 
 use skosh_api::{
@@ -40,6 +44,8 @@ pub struct Options {
     /// This only sets `opts.test` for templates. The plan of a dry run is otherwise like any other.
     pub test: bool,
     pub jinja: JinjaSettings,
+    /// The top file of states to read in place of the settings' one.
+    pub state_top: Option<String>,
     /// From a Salt master's `master_tops`: more SLS names for each environment.
     pub master_tops: Map,
     /// Whether those come before the names in the top files.
@@ -223,14 +229,22 @@ impl Compiler {
         high::build(&mut self.tree, &mut self.jinja, matches).map_err(sentences)
     }
 
-    fn plan(mut self, mut high: High) -> Result<Compiled, Errors> {
+    fn lower(&self, mut high: High) -> Result<Vec<low::Unordered>, Errors> {
         high.exclude.extend(split(&self.options.exclude));
-        let Options { reads_version_2, .. } = self.options;
-        let lowered = low::lower(high, &self.jinja.globals.site.minion.grains);
-        let mut states =
-            lowered.and_then(|states| order::order(states, reads_version_2)).map_err(sentences)?;
+        low::lower(high, &self.jinja.globals.site.minion.grains).map_err(sentences)
+    }
+
+    fn ordered(&self, high: High) -> Result<Vec<LowState>, Errors> {
+        order::order(self.lower(high)?, self.options.reads_version_2).map_err(sentences)
+    }
+
+    fn plan(self, high: High) -> Result<Compiled, Errors> {
+        self.ordered(high).map(|states| self.resolve(states))
+    }
+
+    fn resolve(mut self, mut states: Vec<LowState>) -> Compiled {
         let mut sources = Sources::new(&mut self.tree, &mut self.jinja);
-        let deferred = if reads_version_2 {
+        let deferred = if self.options.reads_version_2 {
             self.gate.close();
             sources.resolve_ahead(&mut states)
         } else {
@@ -242,7 +256,7 @@ impl Compiler {
         if self.jinja.globals.site.rules.failhard {
             plan.fail_hard();
         }
-        Ok(Compiled { plan, contents, deferred })
+        Compiled { plan, contents, deferred }
     }
 
     /// Resolves one of a plan's [deferred](crate::Deferred) states, and gives it as a plan of its own.
