@@ -16,7 +16,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/api",
-        "render requests release plan catalogue contents bind policy config schedule call listed",
+        "render requests release plan catalogue contents bind policy mine config schedule call listed",
     ),
     (
         "agent/host",
@@ -29,7 +29,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/salt",
-        "files subscriber master session sign_in pool seen job identity public_key seal zmtp error",
+        "files mine subscriber master session sign_in pool seen job identity public_key seal zmtp error",
     ),
     (
         "agent/sls",

@@ -43,8 +43,17 @@ pub const JOB: &str = "job";
 
 /// Whether the answer to a request depends on which Salt master sent the job that asks.
 pub fn names_job(request: &str) -> bool {
-    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::mine::GET, crate::winrepo::REQUEST]
-        .contains(&request)
+    [
+        COMPILE,
+        RENDER,
+        PILLAR,
+        FILE_STAT,
+        FILE_LIST,
+        FILE_READ,
+        crate::mine::GET,
+        crate::winrepo::REQUEST,
+    ]
+    .contains(&request)
 }
 
 /// Whether the function of a [`Compile`] runs no state.

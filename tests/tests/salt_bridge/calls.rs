@@ -50,6 +50,7 @@ const CALLS: &[Call] = &[
         &[],
     ),
     ("network.ip_addrs", "[]", &[]),
+    ("pillar.filter_by", r#"[{"3": {"a": 1}, "all": {"b": 2}}, "lanes", "base=all"]"#, &[]),
     ("pillar.keys", r#"["schedule"]"#, &[]),
     ("pillar.ls", "[]", &[]),
     ("pillar.obfuscate", r#"["unmask=True"]"#, &[]),
@@ -76,7 +77,7 @@ const CALLS: &[Call] = &[
     ("state.id_exists", r#"["first,last", "chain"]"#, &[]),
     (
         "state.low",
-        r#"[{"state": "test", "fun": "nop", "name": "a"}]"#,
+        r#"[{"state": "test", "fun": "nop", "name": "a", "__id__": "a"}]"#,
         &["start_time", "duration", "__*"],
     ),
     ("state.running", "[]", &[]),
@@ -85,7 +86,7 @@ const CALLS: &[Call] = &[
     ("state.show_states", "[]", &[]),
     ("state.sls_exists", r#"["chain"]"#, &[]),
     ("state.sls_id", r#"["last", "chain"]"#, STATE_RUN),
-    ("state.template_str", r#"["{{ 'b' }}: test.nop\\na: test.nop\\n"]"#, UNNAMED_RUN),
+    ("state.template_str", r#"["{{ 'b' }}: test.nop\na: test.nop\n"]"#, UNNAMED_RUN),
     ("state.test", r#"["chain"]"#, STATE_RUN),
     ("state.top", r#"["other_top.sls"]"#, STATE_RUN),
     ("state.highstate", "[]", STATE_RUN),
@@ -102,6 +103,7 @@ const CALLS: &[Call] = &[
     ("test.arg_type", r#"[1, "a", [], 2.5, "k=True"]"#, &["__pub_*"]),
     ("test.kwarg", r#"["k=v"]"#, &["__pub_*"]),
     ("test.outputter", r#"[[1]]"#, &[]),
+    ("test.random_hash", "[0]", &[]),
     ("test.retcode", "[3]", &[]),
     ("test.echo", r#"["héllo"]"#, &[]),
     ("test.false", "[]", &[]),
@@ -167,7 +169,7 @@ def both(function, arguments='[]'):
 const CHAIN: &str = "
 include: [nothing]
 last: {test.nop: [require: [test: middle], order: last]}
-apart: {test.nop: [names: [x, y], require_in: [test: nothing]]}
+apart: {test.nop: [names: [x, y]]}
 middle: {test.succeed_with_changes: [onchanges: [first]]}
 first: test.succeed_with_changes
 ";

@@ -6,7 +6,8 @@ use skosh_api::{http, release, requests};
 use skosh_data::value::Value;
 
 use super::{
-    Error, Services, compile, downloads, events, files, mine, pillar, push, render, updates, winrepo,
+    Error, Services, compile, downloads, events, files, mine, pillar, push, render, updates,
+    winrepo,
 };
 use crate::hub::MinionRequest;
 

@@ -17,6 +17,7 @@ use skosh_api::{
 use skosh_core::{
     job::{JobNumber, Status, StoreId, Ticket},
     ledger::{Ledger, OwnJob},
+    minion::Slot,
     wire::MAX_REQUEST,
 };
 use skosh_data::{

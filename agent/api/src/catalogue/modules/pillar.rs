@@ -23,6 +23,20 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "pillar.filter_by",
+        summary: "Returns the row of a table that a pillar value chooses.",
+        parameters: &[&[
+            required("lookup_dict"),
+            required("pillar"),
+            optional("merge", Nil),
+            optional("default", Text("default")),
+            optional("base", Nil),
+        ]],
+        read_only: true,
+        needs_master: true,
+        ..Function::DEFAULT
+    },
+    Function {
         name: "pillar.get",
         summary: "Returns a pillar value by a path such as site:rack.",
         parameters: &[&[

@@ -49,7 +49,7 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "sys.reload_modules",
-        summary: "Returns True: `modules.d` is read anew for each call.",
+        summary: "Does nothing: `modules.d` is read anew for each call.",
         read_only: true,
         ..Function::DEFAULT
     },

@@ -77,6 +77,14 @@ const FUNCTIONS: &[Function] = &[
         ..Function::DEFAULT
     },
     Function {
+        name: "test.random_hash",
+        summary: "Returns the hash of a random number up to `size`.",
+        parameters: &[&[optional("size", Nil), optional("hash_type", Nil)]],
+        read_only: true,
+        grains: GrainsNeeded::None,
+        ..Function::DEFAULT
+    },
+    Function {
         name: "test.retcode",
         summary: "Returns True, with the given return code.",
         parameters: &[&[optional("code", Int(42))]],

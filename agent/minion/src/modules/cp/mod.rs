@@ -2,8 +2,6 @@
 
 pub(super) mod cache;
 pub(super) mod functions;
-#[cfg(feature = "receive")]
-mod receive;
 
 use super::registry::Module;
 

@@ -9,7 +9,11 @@ use skosh_data::{
 
 use super::{edit, file};
 use crate::{
-    job::{FunctionResult, Invocation, Return, arguments, arguments::invalid, ok},
+    job::{
+        FunctionResult, Invocation, Return, arguments,
+        arguments::{Bound, invalid},
+        ok,
+    },
     modules::registry::{
         FunctionBodies,
         FunctionBody::{Blocking, Now},
@@ -104,13 +108,17 @@ fn equals(invocation: &Invocation<'_>) -> FunctionResult {
 }
 
 fn filter_by(invocation: &Invocation<'_>) -> FunctionResult {
-    let given = &invocation.arguments;
+    choose_row(&invocation.arguments, named_by(invocation, "grain"))
+}
+
+/// The row of a `filter_by` for the grain, or the pillar's value, that was `found`.
+pub(in crate::modules) fn choose_row(given: &Bound, found: Option<Value>) -> FunctionResult {
     let table = given.get("lookup_dict").as_map();
     let table = table.ok_or_else(|| invalid("lookup_dict", "must be a map"))?;
     let row = |fits: &dyn Fn(&Value) -> bool| {
         table.iter().find(|(key, _)| fits(key)).map(|(_, row)| row).filter(|it| **it != Value::Nil)
     };
-    let grain = named_by(invocation, "grain").unwrap_or(Value::List(Vec::new()));
+    let grain = found.unwrap_or(Value::List(Vec::new()));
     let mut wanted = grain.as_list().unwrap_or(std::slice::from_ref(&grain)).iter().map(python_str);
     let chosen = wanted.find_map(|text| row(&|key| glob::matches(&python_str(key), &text)));
     let mut value = chosen.or_else(|| row(&|key| key == given.get("default"))).cloned();

@@ -2,7 +2,7 @@
 
 mod edit;
 mod file;
-mod functions;
+pub(super) mod functions;
 #[cfg(feature = "state")]
 mod states;
 

@@ -18,11 +18,15 @@ use crate::{
         arguments::{invalid, text},
         mask::mask,
     },
-    modules::registry::{FunctionBodies, FunctionBody::Blocking},
+    modules::{
+        grains::functions::choose_row,
+        registry::{FunctionBodies, FunctionBody::Blocking},
+    },
 };
 
 pub(super) const BODIES: FunctionBodies = &[
     ("pillar.data", Blocking(items)),
+    ("pillar.filter_by", Blocking(filter_by)),
     ("pillar.get", Blocking(get)),
     ("pillar.item", Blocking(item)),
     ("pillar.items", Blocking(items)),
@@ -193,4 +197,8 @@ fn raw(job: &JobContext) -> FunctionResult {
     let pillar = usual(job)?;
     let under = |key: String| pillar.get(&key).cloned().unwrap_or(Map::new().into());
     shown(job, job.arguments.text("key").map(under).unwrap_or(pillar))
+}
+
+fn filter_by(job: &JobContext) -> FunctionResult {
+    choose_row(&job.arguments, look_up(job, &usual(job)?, job.arguments.get("pillar")))
 }

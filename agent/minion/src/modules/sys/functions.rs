@@ -28,7 +28,7 @@ pub(super) const BODIES: FunctionBodies = &[
     ("sys.list_modules", Blocking(|job| list(job, functions(job), true))),
     ("sys.list_state_functions", Blocking(|job| list(job, states(job), false))),
     ("sys.list_state_modules", Blocking(|job| list(job, states(job), true))),
-    ("sys.reload_modules", Now(|_| ok(true))),
+    ("sys.reload_modules", Now(|_| ok(Value::Nil))),
     ("sys.state_doc", Blocking(|job| ok(states(job)))),
 ];
 

@@ -16,6 +16,7 @@ use crate::{
         FunctionBodies,
         FunctionBody::{Later, Now},
     },
+    system::files::hash,
 };
 
 pub(super) const BODIES: FunctionBodies = &[
@@ -36,6 +37,7 @@ pub(super) const BODIES: FunctionBodies = &[
     ("test.kwarg", Now(|invocation| ok(with_facts(invocation)))),
     ("test.outputter", Now(|invocation| ok(invocation.arguments.get("data").clone()))),
     ("test.ping", Now(|_| Ok(Value::Bool(true).into()))),
+    ("test.random_hash", Now(random_hash)),
     ("test.retcode", Now(retcode)),
     ("test.sleep", Later(sleep)),
     ("test.true", Now(|_| Ok(Value::Bool(true).into()))),
@@ -62,6 +64,19 @@ fn arguments_as(invocation: &Invocation<'_>, shown: fn(&Value) -> Value) -> Func
     let given = &invocation.arguments;
     let named = Map(given.extra.iter().map(|(name, it)| (name.clone(), shown(it))).collect());
     ok(map! { "args" => given.rest.iter().map(shown).collect::<Value>(), "kwargs" => named })
+}
+
+fn random_hash(invocation: &Invocation<'_>) -> FunctionResult {
+    const DEFAULT_SIZE: u64 = 9_999_999_999;
+    let size = match invocation.arguments.get("size") {
+        Value::Nil => Some(DEFAULT_SIZE),
+        given => arguments::integer(given).and_then(|size| size.try_into().ok()),
+    };
+    let size =
+        size.ok_or_else(|| arguments::invalid("size", "must be a whole number, 0 or more"))?;
+    let random = getrandom::u64().map_err(|error| format!("No random numbers: {error}"))?;
+    let kind = invocation.arguments.text("hash_type").unwrap_or("sha256".into());
+    ok(hex::encode(hash::digest(&kind, (random % (size + 1)).to_string().as_bytes())?))
 }
 
 fn retcode(invocation: &Invocation<'_>) -> FunctionResult {

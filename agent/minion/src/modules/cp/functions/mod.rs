@@ -3,6 +3,8 @@
 mod caching;
 mod composed;
 mod looks;
+#[cfg(feature = "receive")]
+mod receive;
 
 use std::{
     fs::File,
