@@ -1,5 +1,6 @@
-"""Two suites in which a real Salt judges Skosh. `cargo xtask test` installs what they need.
+"""A real Salt judges Skosh. `cargo xtask test` installs what that needs.
 
-`salt_tests` runs Salt's own tests on Skosh, and `differential` runs generated cases on both. They
-share `sandbox`, a private machine that states may change, and `fleet`, Skosh's programs on it.
+`salt_tests` runs Salt's own tests on Skosh, `differential` runs generated cases on both, and `trees`
+renders other people's trees on both. They share `sandbox`, a private machine that states may
+change, and `fleet`, Skosh's programs on it.
 """

@@ -18,6 +18,8 @@ from pathlib import Path
 SHARED = Path("/run/oracle")
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("SKOSH_TEST_PROGRAMS", PROJECT / "target/debug")).resolve()
+# Further folders that every machine of a run must see.
+INPUTS = []
 
 ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -110,6 +112,20 @@ def run_isolated(work):
     return Machine(start, network=True).result()
 
 
+def freeze(writable):
+    """Makes this machine's root read-only, but for folders that become empty and writable."""
+    kept = {folder: os.open(folder, os.O_RDONLY) for folder in [PROJECT, PROGRAMS, *INPUTS]}
+    for folder in writable:
+        os.makedirs(folder, exist_ok=True)
+        mount("scratch", folder, "tmpfs")
+    # What the run needs may be below one of those folders.
+    for folder, descriptor in kept.items():
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            bind(f"/proc/self/fd/{descriptor}", folder, read_only=True)
+    mount(None, "/", flags=BIND | REMOUNT | READ_ONLY)
+
+
 def _start_namespaces(network):
     """Returns in the first process of the new namespaces. The caller only waits for that one."""
     _call("prctl", SET_PARENT_DEATH_SIGNAL, KILL)
@@ -146,7 +162,7 @@ def _enter_overlay(lower):
     # An overlay shows one file system, and these may be on others.
     tools = [sys.base_prefix, sys.prefix, PROJECT, PROGRAMS, os.environ.get("SKOSH_TEST_ORACLE")]
     tools.append(os.environ.get("SKOSH_TEST_DROPPED"))
-    for folder in map(Path, filter(None, tools)):
+    for folder in map(Path, filter(None, tools + INPUTS)):
         if not os.path.exists(f".{folder}"):
             os.makedirs(f".{folder}")
             bind(folder, f".{folder}", read_only=True)

@@ -55,6 +55,11 @@ const VERBS: &[Verb] = &[
         about: "Runs chosen generated cases or tests of Salt's, with Salt as the judge",
         run: oracle::run,
     },
+    Verb {
+        name: "trees",
+        about: "Renders state trees beside Salt, and counts the files that would run whole",
+        run: oracle::trees,
+    },
     Verb { name: "dist", about: "Builds the release archives and SHA256SUMS", run: dist::run },
     Verb {
         name: "flash",

@@ -1,9 +1,11 @@
-//! `cargo xtask oracle`: the two suites in which a real Salt judges Skosh.
+//! `cargo xtask oracle` and `cargo xtask trees`, in which a real Salt judges Skosh.
 
-use anyhow::{Context, Result, bail};
+use std::{env, fs, process::Command};
+
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
-    shell::{Execute, command, own_program},
+    shell::{Execute, command, own_program, root},
     tools::{Unavailable, debian, oracle},
 };
 
@@ -43,23 +45,37 @@ pub fn run(words: &[String]) -> Result<()> {
 }
 
 pub fn differential(options: &[&str]) -> Result<()> {
-    run_module("oracle.differential", options)
+    module("oracle.differential")?.args(options).run()
 }
 
 pub fn salt_tests(options: &[&str]) -> Result<()> {
-    run_module("oracle.salt_tests", options)
+    module("oracle.salt_tests")?.args(options).run()
 }
 
-fn run_module(module: &str, options: &[&str]) -> Result<()> {
+pub fn trees(words: &[String]) -> Result<()> {
+    module("oracle.trees")?.args(words).current_dir(env::current_dir()?).run()
+}
+
+/// Checks `trees` itself, on a tree that has a file for each verdict.
+pub fn sample_tree() -> Result<()> {
+    let folder = root().join("tests/oracle/trees");
+    let printed = module("oracle.trees")?.arg("--why").arg(folder.join("sample")).read()?;
+    let expected = fs::read_to_string(folder.join("sample.txt"))?;
+    ensure!(printed == expected.trim_end(), "the verdicts are not those of sample.txt:\n{printed}");
+    Ok(())
+}
+
+fn module(name: &str) -> Result<Command> {
     let isolated = command("unshare").args(["--mount", "--net", "true"]).read();
     isolated.context(Unavailable("it takes root on Linux, to make namespaces".into()))?;
     debian::require(&PACKAGES)?;
     debian::require(&INSTALLERS)?;
     let mut python = oracle::python()?;
     python.env("SKOSH_TEST_DROPPED", oracle::dropped_modules()?);
-    if std::env::var_os("SKOSH_TEST_PROGRAMS").is_none() {
+    if env::var_os("SKOSH_TEST_PROGRAMS").is_none() {
         let minion = own_program("skosh-minion")?;
         python.env("SKOSH_TEST_PROGRAMS", minion.parent().context("a program has no folder")?);
     }
-    python.args(["-m", module]).args(options).run()
+    python.args(["-m", name]);
+    Ok(python)
 }

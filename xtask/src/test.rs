@@ -62,6 +62,12 @@ const SUITES: &[Suite] = &[
         run: |_| crate::oracle::differential(&[]),
     },
     Suite {
+        name: "trees",
+        about: "`cargo xtask trees`, on a tree whose verdicts are known",
+        long: false,
+        run: |_| crate::oracle::sample_tree(),
+    },
+    Suite {
         name: "compat",
         about: "The programs and stored files of each release, beside today's",
         long: false,

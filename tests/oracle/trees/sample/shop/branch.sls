@@ -1,0 +1,4 @@
+{% if pillar.get('cloud') %}
+instance:
+  cloud.present: []
+{% endif %}

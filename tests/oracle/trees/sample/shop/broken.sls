@@ -1,0 +1,2 @@
+{{ pillar.absent.name }}:
+  test.nop: []

@@ -1,0 +1,2 @@
+database:
+  {{ pillar.shop.kind }}.running: []

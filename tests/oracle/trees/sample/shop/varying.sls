@@ -1,0 +1,4 @@
+/etc/agent:
+  file.managed:
+    - source: salt://shop/agent.conf
+    - template: jinja
