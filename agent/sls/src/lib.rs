@@ -63,6 +63,8 @@ pub const MAX_FUEL: u64 = 50_000_000;
 pub const MAX_TEMPLATE_MEMORY: usize = 256 << 20;
 /// How deep a template's tags, expressions, macro calls and includes may nest, all counted together.
 pub const MAX_RECURSION: usize = 1000;
+/// The longest expression of `json_query`, in bytes. Its parser recurses without a bound of its own.
+pub const MAX_QUERY_LEN: usize = 1024;
 /// How deep lists and dicts may nest, so that a plan can always be encoded.
 pub const MAX_DEPTH: usize = skosh_data::yaml::MAX_DEPTH;
 /// How deep SLS files may include one another.

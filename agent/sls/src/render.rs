@@ -27,6 +27,17 @@ pub(crate) fn data(
     let (path, text) = file;
     let pipeline = jinja.globals.site.rules.renderer.unless_named_in(text);
     let pipeline = pipeline.map_err(|error| error.at_line(path, 1))?;
+    through(jinja, pipeline, (env, sls), file, variables)
+}
+
+/// Renders a file with these renderers, whatever its first line says.
+pub(crate) fn through(
+    jinja: &mut Jinja,
+    pipeline: Pipeline,
+    (env, sls): (&str, &str),
+    file @ (path, _): &(String, String),
+    variables: Map,
+) -> Result<Value, Error> {
     let mut data = parse(jinja, pipeline, (env, sls), file, variables)?;
     if pipeline.gpg {
         let keyring = jinja.globals.site.keyring.as_deref();

@@ -61,12 +61,16 @@ impl Pipeline {
 
     /// The renderers that the first line of `text` names, or else these.
     pub(crate) fn unless_named_in(self, text: &str) -> Result<Self, Error> {
-        let line = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-        // `#!/usr/bin/env ...` is only a comment to Salt.
-        line.filter(|line| !line.starts_with('/')).map_or(Ok(self), Self::parse)
+        Self::named_in(text).map_or(Ok(self), Self::parse)
     }
 
-    fn parse(line: &str) -> Result<Self, Error> {
+    /// The first line of `text`, if it names renderers.
+    pub(crate) fn named_in(text: &str) -> Option<&str> {
+        // `#!/usr/bin/env ...` is only a comment to Salt.
+        text.lines().next()?.strip_prefix("#!").filter(|line| !line.starts_with('/'))
+    }
+
+    pub(crate) fn parse(line: &str) -> Result<Self, Error> {
         let mut names: Vec<&str> = line.split('|').map(str::trim).collect();
         let gpg = names.pop_if(|last| *last == "gpg").is_some();
         match names[..] {

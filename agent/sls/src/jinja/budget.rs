@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::error::{Result, fail};
-use crate::{MAX_FUEL, MAX_TEMPLATE_MEMORY, MAX_TEXT};
+use crate::{MAX_FUEL, MAX_RECURSION, MAX_TEMPLATE_MEMORY, MAX_TEXT};
 
 /// Copying or searching this much text takes about as long as one step.
 const BYTES_PER_STEP: usize = 256;
@@ -14,11 +14,33 @@ const BYTES_PER_STEP: usize = 256;
 thread_local! {
     static STEPS: Cell<u64> = const { Cell::new(0) };
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-pub(crate) fn reset() {
-    STEPS.set(0);
-    BYTES.set(0);
+/// Begins a template's counts. One that another template renders goes on with that one's.
+pub(crate) fn begin() {
+    if DEPTH.get() == 0 {
+        STEPS.set(0);
+        BYTES.set(0);
+    }
+}
+
+/// Some levels of recursion, which are given back when this is dropped.
+pub(crate) struct Levels(usize);
+
+pub(crate) fn descend(levels: usize) -> Result<Levels> {
+    spend(1)?;
+    if DEPTH.get() + levels > MAX_RECURSION {
+        return fail!("the template passes the recursion limit of {MAX_RECURSION} levels");
+    }
+    DEPTH.set(DEPTH.get() + levels);
+    Ok(Levels(levels))
+}
+
+impl Drop for Levels {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - self.0);
+    }
 }
 
 /// Counts steps, and fails if the template is now past either bound.

@@ -10,9 +10,11 @@
 //! | `filters` | Has the filters and tests of Jinja and of Salt |
 //! | `modules` | Has the `salt` variable, and the functions that run on the master |
 //! | `dump` | Writes values as JSON, YAML and the like |
+//! | `address` | Has the addresses and networks that filters and functions work on |
 //! | `python` | Has Python's values, with their operators, methods and printing |
 //! | `budget` | Bounds the work and the memory of a rendering |
 
+mod address;
 mod budget;
 mod dump;
 mod error;
@@ -53,6 +55,7 @@ pub(crate) struct Globals {
     grains: Value,
     pillar: Value,
     opts: Value,
+    settings: JinjaSettings,
 }
 
 impl Globals {
@@ -101,7 +104,6 @@ type Templates = HashMap<String, Option<Arc<Template>>>;
 
 pub(crate) struct Jinja {
     pub(crate) globals: Arc<Globals>,
-    settings: JinjaSettings,
     /// These are kept so that a map file is parsed once, however many files import it.
     templates: HashMap<(String, JinjaOptions), Templates>,
 }
@@ -127,8 +129,13 @@ impl Jinja {
             plain_pillar: pillar,
             site,
             machine,
+            settings,
         };
-        Self { globals: Arc::new(globals), settings, templates: HashMap::new() }
+        Self::sharing(globals.into())
+    }
+
+    fn sharing(globals: Arc<Globals>) -> Self {
+        Self { globals, templates: HashMap::new() }
     }
 
     /// An error names the file and the line.
@@ -140,12 +147,13 @@ impl Jinja {
         variables: &Map,
     ) -> std::result::Result<Rendered, crate::Error> {
         let is_sls = variables.get("sls").is_some_and(|sls| sls.as_str() != Some(""));
-        let mut options = if is_sls { &self.settings.sls } else { &self.settings.files }.clone();
+        let settings = &self.globals.settings;
+        let mut options = if is_sls { &settings.sls } else { &settings.files }.clone();
         let without_header = options.take_header(source).map_err(|error| error.at_line(path, 1))?;
         let (body, first_line) = without_header.as_deref().map_or((source, 1), |body| (body, 2));
         let salt = Salt::new(&self.globals, env);
         let variables = self.variables(&salt, env, path, variables);
-        let environment = Environment::new(salt, !self.settings.allow_undefined, options.newline);
+        let environment = Environment::new(salt, !settings.allow_undefined, options.newline);
         let templates = self.templates.entry((env.to_owned(), options.clone())).or_default();
         let loader = Loader { files: &*self.globals.site.files, env, options: &options, templates };
         let mut rendered = syntax::parse(&path.into(), body, first_line, &options)

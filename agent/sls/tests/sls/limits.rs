@@ -152,3 +152,21 @@ fn states_and_requisites_are_bounded() {
         "more than 1000000 requisites",
     );
 }
+
+#[test]
+fn a_query_is_bounded() {
+    let query = |text: String| format!("{{% do [1] | json_query('{text}') %}}");
+    let nested = |depth: usize| format!("{}a {}", "(".repeat(depth), ")".repeat(depth));
+    assert!(Tree::of(&[("a.sls", &query(nested(MAX_QUERY_LEN / 2 - 1)))]).compile().is_ok());
+    assert_stops(&query(nested(MAX_QUERY_LEN / 2)), "the query is longer than");
+    assert_stops(&query("[@, @][] | ".repeat(90) + "@"), "more than");
+}
+
+#[test]
+fn a_template_that_renders_itself_shares_its_bounds() {
+    assert_stops("{{ salt['slsutil.renderer']('salt://a.sls') }}", "the recursion limit");
+    let inner = "{% do salt['slsutil.renderer'](string='{% do 1 %}') %}";
+    let search = "{% do ' ' in ' ' * 2 ** 21 %}";
+    let endless = format!("{{% for a in range(100000) %}}{inner}{search}{{% endfor %}}");
+    assert_stops(&endless, &format!("more than {MAX_FUEL} steps"));
+}

@@ -3,7 +3,7 @@
 from oracle.differential import jinja_values
 from oracle.differential.jinja_values import fill, split
 
-COUNT = 250
+COUNT = 400
 PILLAR = jinja_values.PILLAR
 
 # The templates of a run share their pillar, so these change only `x` and `y`.
@@ -31,6 +31,17 @@ CALLS = split(
     salt['match.filter_by']({'G@kernel:«Linux¦BSD»': x, 'default': 2}«¦, merge=y») ; salt['match.pillar']('app:name:s*')
     salt['match.search_by']({'a': ['G@kernel:Linux'], 'b': ['nobody']}) ; salt['match.ifelse']($truth, 1, 'G@kernel:Linux', 2, 3)
     «'cmd.run'¦'pillar.get'¦'no.such'¦'cmd.nope'¦'reg.read_value'» in salt ; salt[«'cmd.run'¦'no.such'»] is defined
+    salt['network.calc_net'](«'10.1.2.3'¦'10.1.2.3/8'¦'fe80::1:2'¦'shop'»«¦, '255.255.0.0'¦, 24¦, netmask='0.0.0.255'»)
+    salt['network.«convert_cidr¦is_private¦is_loopback¦reverse_ip»'](«'10.1.2.3'¦'8.8.8.8/20'¦'127.0.0.2'¦'::1'¦'2a00:1::5/64'¦'8.8.4.4'¦7¦'shop'»)
+    salt['network.ip_in_subnet'](«'10.1.2.3'¦['::1', '10.9.0.1']¦'shop'», «'10.0.0.0/8'¦'10.1.0.0/16'¦'10.1.2.3/8'¦'::/0'¦'shop'»)
+    salt['hashutil.«digest¦md5_digest¦sha256_digest¦base64_b64encode¦base64_encodestring¦base64_decodestring»'](«$text¦'c2hvcA=='¦'ab' * 70»)
+    salt['hashutil.digest']($text, «'sha512'¦'sha1'») ; salt['hashutil.hmac_compute'](string=$text, shared_secret='k')
+    salt['random.«hash¦str_encode»']($text) ; salt['random.seed'](«¦60¦1¦0¦range=2 ** 40») ; salt['random.seed'](1000, «$text¦0¦77¦-2 ** 70»)
+    salt['random.rand_int'](«1, 59¦-5, 5¦3, 3¦4, 3», «$text¦12») ; salt['random.shuffle']([1, 2, 3, 4], seed='s') ; salt['random.sample']('abcdef', 2, 's')
+    salt['random.get_str'](«¦7¦'9'») | length ; salt['random.get_str'](«4, 'x'¦300, lowercase=false, uppercase=false, punctuation=false») | unique | sort | join
+    salt['salt_version.«get_release_number¦equal¦greater_than¦less_than»'](«'Argon'¦'sodium'¦'Boron'¦'potassium'¦'nope'¦3»)
+    salt['slsutil.renderer'](string=«'a: {{ 1 + n }}'¦'#!json\\n{"a": [1]}'¦'{{ grains.kernel }}\\n'¦''»«¦, default_renderer='jinja'¦, default_renderer='yaml'», n=2)
+    salt['config.merge'](«'app'¦'nope'¦'id'»«¦, 'usual'¦, omit_pillar=true») ; salt['config.manage_mode'](«644¦'0755'¦none¦'"7"'») ; salt['defaults.get']('nope«¦:a»')
     'sh' | which ; 'root' | get_uid ; '/etc/passwd' | file_hashsum
     «'/etc/passwd'¦'/bin/sh'¦'/etc'¦'/nope'» | is_«empty¦bin_file¦text_file»"""
 )

@@ -32,6 +32,12 @@ impl Json {
         Ok(Self { sorts_keys, is_ascii: false, indent, item_separator, key_separator: ": ".into() })
     }
 
+    /// It writes no spaces.
+    pub(crate) fn compact() -> Self {
+        let (item_separator, key_separator) = (",".into(), ":".into());
+        Self { sorts_keys: false, is_ascii: true, indent: None, item_separator, key_separator }
+    }
+
     /// Reads the options of `json.dumps`.
     pub(crate) fn with_options(mut options: Arguments, is_usually_ascii: bool) -> Result<Self> {
         let (sorts, ascii) = (options.take("sort_keys"), options.take("ensure_ascii"));

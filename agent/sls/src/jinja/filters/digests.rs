@@ -41,7 +41,7 @@ pub(crate) fn hex_digest<D: Digest>(bytes: &[u8]) -> String {
     hex::encode(D::digest(bytes))
 }
 
-pub(super) fn digest(kind: &str, bytes: &[u8]) -> Result<Value> {
+pub(crate) fn digest(kind: &str, bytes: &[u8]) -> Result<Value> {
     Ok(Value::from(match kind {
         "md5" => hex_digest::<md5::Md5>(bytes),
         "sha1" => hex_digest::<sha1::Sha1>(bytes),

@@ -10,14 +10,16 @@ mod network;
 mod numbers;
 mod patterns;
 mod predicates;
+mod query;
 mod random;
 mod sequences;
 mod serialize;
 mod text;
 mod wrap;
 
-pub(crate) use digests::hex_digest;
+pub(crate) use digests::{digest, hex_digest};
 pub(crate) use lists::zip;
+pub(crate) use random::Random;
 pub(crate) use serialize::{load_json, load_yaml};
 pub(crate) use text::join_paths;
 pub(crate) use wrap::Wrapper;
@@ -76,17 +78,28 @@ impl Filter {
         value: &Value,
         arguments: Arguments,
     ) -> Result<Value> {
-        budget::scan(value.as_str().map_or(0, str::len))?;
+        match self {
+            Self::Aware(run) => scan(value).and_then(|()| run(environment, value, arguments)),
+            _ => self.apply_alone(value, arguments),
+        }
+    }
+
+    /// Applies a filter that depends on nothing but its arguments.
+    pub(crate) fn apply_alone(self, value: &Value, arguments: Arguments) -> Result<Value> {
+        scan(value)?;
         match self {
             Self::Bare(run) => arguments.none().and_then(|()| run(value)),
             Self::Plain(run) => run(value, arguments),
-            Self::Aware(run) => run(environment, value, arguments),
+            Self::Aware(_) => fail!("this filter works only in a template"),
         }
     }
 }
 
-/// Salt's filters that need the network, a library of Python's, or a walk over the minion's files.
-const REFUSED: [&str; 4] = ["dns_check", "http_query", "json_query", "list_files"];
+fn scan(value: &Value) -> Result<()> {
+    budget::scan(value.as_str().map_or(0, str::len))
+}
+
+const REFUSED: [&str; 3] = ["dns_check", "http_query", "list_files"];
 
 pub(crate) fn filter(name: &str) -> Result<Filter> {
     let tables = [
@@ -101,6 +114,7 @@ pub(crate) fn filter(name: &str) -> Result<Filter> {
         network::find,
         html::find,
         dates::find,
+        query::find,
         random::find,
         machine::find,
     ];

@@ -53,26 +53,35 @@ fn entropy(len: usize) -> Result<Vec<u8>> {
     getrandom::fill(&mut bytes).map_err(Error::new).map(|()| bytes)
 }
 
-struct Random(Mt);
+pub(crate) struct Random(Mt);
 
 impl Random {
+    /// Salt's filters hash their seed before Python sees it.
     fn new(seed: Option<&Value>) -> Result<Self> {
+        let hashed = seed.map(|it| it.expect_bytes().map(digests::hex_digest::<Sha512>));
+        Self::seeded(hashed.transpose()?.map(Value::from).as_ref())
+    }
+
+    /// Python's `random.seed`.
+    pub(crate) fn seeded(seed: Option<&Value>) -> Result<Self> {
         budget::scan(size_of::<Mt>() * 16)?;
-        let bytes = match seed {
+        let mut bytes = match seed.map(|seed| (seed, seed.as_int())) {
             None => entropy(16)?,
-            // Salt hashes the seed. Python then reads that text and its own hash as one number.
-            Some(seed) => {
-                let text = digests::hex_digest::<Sha512>(seed.expect_bytes()?);
-                text.bytes().chain(Sha512::digest(&text)).rev().collect()
+            Some((_, Some(number))) => number.unsigned_abs().to_le_bytes().into(),
+            // Python reads the text and its hash as one number.
+            Some((text, None)) => {
+                let text = text.expect_bytes()?;
+                text.iter().copied().chain(Sha512::digest(text)).rev().collect()
             }
         };
+        bytes.truncate(bytes.iter().rposition(|byte| *byte != 0).map_or(1, |last| last + 1));
         let word =
             |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | u32::from(*byte));
         Ok(Self(Mt::new_with_key(bytes.chunks(4).map(word).collect::<Vec<_>>())))
     }
 
     /// `limit` must not be 0.
-    fn below(&mut self, limit: usize) -> usize {
+    pub(crate) fn below(&mut self, limit: usize) -> usize {
         let bits = usize::BITS - limit.leading_zeros();
         loop {
             let number = match bits {

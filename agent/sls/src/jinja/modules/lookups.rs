@@ -73,6 +73,15 @@ pub(super) fn find(name: &str) -> Option<Function> {
         }
         "config.get" => config_get,
         "config.option" => config_option,
+        "config.merge" => config_merge,
+        "config.items" => |context, it| it.none().map(|()| context.globals.opts.clone()),
+        "config.manage_mode" => |_, mode| match mode.one("mode")? {
+            Value::None => Ok(Value::None),
+            mode => {
+                let mode = print::str(&mode)?.replace("0o", "0");
+                Ok(format!("{:0>4}", mode.trim_matches(['"', '\'']).trim_start_matches('0')).into())
+            }
+        },
         _ => return None,
     })
 }
@@ -263,4 +272,35 @@ fn config_option(context: &Context, arguments: Arguments) -> Result<Value> {
         }
     }
     Ok(default.given().cloned().unwrap_or("".into()))
+}
+
+/// Joins a key's values in the settings and in pillar, if they are all dicts or all lists. Where
+/// they differ, the settings win.
+fn config_merge(context: &Context, arguments: Arguments) -> Result<Value> {
+    let [key, default, opts, master, pillar] =
+        arguments.bind(["value", "default", "omit_opts", "omit_master", "omit_pillar"])?;
+    let globals = context.globals;
+    let of_master = globals.pillar.expect_dict()?.get(&"master".into())?;
+    let sources = [
+        (Some(&globals.opts), opts),
+        (of_master.as_ref(), master),
+        (Some(&globals.pillar), pillar),
+    ];
+    let mut merged = Value::None;
+    for (source, omits) in sources {
+        let (Some(source), false) = (source, omits.flag(false)?) else { continue };
+        merged = match (&merged, source.expect_dict()?.get(key.value()?)?) {
+            (Value::None, found) => found.into(),
+            (Value::Dict(first), Some(Value::Dict(next))) => {
+                next.extend(first.pairs()?).map(|()| next.into())?
+            }
+            (Value::List(_), Some(next @ Value::List(_))) => {
+                Value::list([merged.items()?, next.items()?].concat())?
+            }
+            _ => merged,
+        };
+    }
+    let fallback = convert::import(&skosh_api::config::fallbacks().into());
+    let fallback = fallback.expect_dict()?.get(key.value()?)?;
+    Ok(if merged.is_none() { fallback.unwrap_or_else(|| default.or("")) } else { merged })
 }

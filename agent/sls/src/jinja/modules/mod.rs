@@ -1,11 +1,16 @@
 //! The `salt` variable. A function that needs only the master's data runs here, and any other is
 //! sent to the minion.
 
+mod digests;
 mod files;
 mod lookups;
 mod matching;
 mod mine;
 pub(crate) mod nested;
+mod network;
+mod random;
+mod releases;
+mod renderer;
 mod utilities;
 mod versions;
 
@@ -17,6 +22,7 @@ use skosh_data::value::Map;
 use super::{
     Globals,
     error::{Error, Result, error, fail},
+    filters,
     python::{Arguments, Object, Text, Value, convert},
 };
 use crate::MAX_MACHINE_CALLS;
@@ -33,7 +39,7 @@ pub(crate) struct Salt {
 
 /// What a function on the master is given, beside its arguments.
 struct Context<'a> {
-    globals: &'a Globals,
+    globals: &'a Arc<Globals>,
     /// The environment of the template that calls it.
     env: &'a str,
     name: &'a str,
@@ -42,17 +48,29 @@ struct Context<'a> {
 type Function = fn(&Context, Arguments) -> Result<Value>;
 
 fn local(name: &str) -> Option<Function> {
-    [lookups::find, utilities::find, files::find, matching::find, mine::find, versions::find]
-        .iter()
-        .find_map(|find| find(name))
+    let tables = [
+        lookups::find,
+        utilities::find,
+        files::find,
+        matching::find,
+        mine::find,
+        network::find,
+        digests::find,
+        random::find,
+        releases::find,
+        renderer::find,
+        versions::find,
+    ];
+    tables.iter().find_map(|find| find(name))
 }
 
 pub(crate) fn runs_on_master(name: &str) -> bool {
     local(name).is_some()
 }
 
-/// The modules that have functions on the master.
-const LOCAL_MODULES: [&str; 4] = ["defaults", "log", "match", "slsutil"];
+/// The modules that only the master has.
+const LOCAL_MODULES: [&str; 6] =
+    ["defaults", "hashutil", "match", "random", "salt_version", "slsutil"];
 
 impl Salt {
     pub(crate) fn new(globals: &Arc<Globals>, env: &str) -> Self {
@@ -68,7 +86,7 @@ impl Salt {
     }
 
     pub(crate) fn run(&self, name: &str, arguments: Arguments) -> Result<Value> {
-        let context = Context { globals: &*self.globals()?, env: &self.env, name };
+        let context = Context { globals: &self.globals()?, env: &self.env, name };
         let result = local(name).unwrap_or(ask_machine)(&context, arguments);
         result.map_err(|error| error.prefixed(&format!("{name}: ")))
     }
@@ -139,6 +157,17 @@ impl Object for Salt {
     }
 }
 
+/// Runs a function that Salt also has as a filter. `first` is its name for the filtered value.
+fn as_filter(filter: &str, first: &'static str, mut arguments: Arguments) -> Result<Value> {
+    let value = arguments.required(first)?;
+    filters::filter(filter)?.apply_alone(&value, arguments)
+}
+
+fn export_named(named: &[(Text, Value)]) -> Result<Map> {
+    let named = named.iter().map(|(name, value)| Ok(((**name).into(), convert::export(value)?)));
+    named.collect::<Result<_>>().map(Map)
+}
+
 fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) -> Result<Value> {
     let Some(machine) = &context.globals.machine else {
         return fail!("only a minion can answer this, and pillar is rendered on the master");
@@ -146,10 +175,9 @@ fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) ->
     if context.globals.machine_calls.fetch_add(1, Relaxed) >= MAX_MACHINE_CALLS {
         return fail!("templates asked the minion more than {MAX_MACHINE_CALLS} times");
     }
-    let named = named.iter().map(|(name, value)| Ok(((**name).into(), convert::export(value)?)));
     let arguments = skosh_data::args::Arguments {
         positional: positional.iter().map(convert::export).collect::<Result<_>>()?,
-        named: Map(named.collect::<Result<_>>()?),
+        named: export_named(&named)?,
     };
     let answer = convert::import(&machine.call(context.name, &arguments).map_err(Error::new)?);
     // As in Salt, the rest of the run sees a grain that a template sets.

@@ -3,7 +3,7 @@
 use super::{Context, Function, nested};
 use crate::jinja::{
     dump::{json::Json, yaml::Yaml},
-    error::{Result, error, fail},
+    error::{Result, fail},
     filters::{self, Wrapper},
     python::{
         Argument, Arguments, Class, Dict, Value, convert, number, print,
@@ -120,11 +120,7 @@ fn defaults_update(_: &Context, arguments: Arguments) -> Result<Value> {
 }
 
 fn serialize(_: &Context, mut options: Arguments) -> Result<Value> {
-    let mut required = |name| {
-        let value = options.shift().or_else(|| options.remove(name));
-        value.ok_or_else(|| error!("the argument '{name}' is missing"))
-    };
-    let (format, value) = (required("serializer")?, required("obj")?);
+    let (format, value) = (options.required("serializer")?, options.required("obj")?);
     match format.expect_str()? {
         "json" => Json::with_options(options, false)?.dump(&value).map(Value::from),
         "yaml" => Yaml::with_options(options)?.dump(&value).map(Value::from),

@@ -69,6 +69,11 @@ impl Arguments {
         (!self.positional.is_empty()).then(|| self.positional.remove(0))
     }
 
+    /// Takes out the first argument, whether it was given by its position or by its name.
+    pub(crate) fn required(&mut self, name: &'static str) -> Result<Value> {
+        Argument { name, passed: self.shift().or_else(|| self.remove(name)) }.value().cloned()
+    }
+
     /// The entries that `dict(...)` would have, given these arguments.
     pub(crate) fn entries(mut self) -> Result<Vec<(Value, Value)>> {
         let named = std::mem::take(&mut self.named);

@@ -18,7 +18,7 @@ use super::{
     python::{Text, Value, print},
     syntax::tree::{Applied, Body, Branch, Expr, Statement, Tag, Target, Template},
 };
-use crate::{MAX_RECURSION, MAX_TEXT, error::Limit};
+use crate::{MAX_TEXT, error::Limit};
 
 /// Renders a template. `variables` are seen by it and by all that it imports.
 pub(super) fn render(
@@ -42,10 +42,9 @@ pub(super) fn render(
         loops_begun: 0,
         enclosed: Vec::new(),
         importer_reads: 0,
-        depth: 0,
         globals: globals.clone(),
     };
-    budget::reset();
+    budget::begin();
     renderer.template(template, &globals.for_template(None))?;
     let Output { text, origins, .. } = renderer.output;
     Ok(Rendered { text, origins: origins.unwrap_or_default() })
@@ -71,7 +70,6 @@ struct Renderer<'a> {
     enclosed: Vec<Arc<Scope>>,
     /// How often a template has read a variable of one that imported it without context.
     importer_reads: u64,
-    depth: usize,
 }
 
 #[derive(Default)]
@@ -94,14 +92,8 @@ enum Flow {
 impl Renderer<'_> {
     /// Takes one step, one level further in.
     fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        budget::spend(1)?;
-        if self.depth >= MAX_RECURSION {
-            return fail!("the template passes the recursion limit of {MAX_RECURSION} levels");
-        }
-        self.depth += 1;
-        let result = step(self);
-        self.depth -= 1;
-        result
+        let _level = budget::descend(1)?;
+        step(self)
     }
 
     fn body(&mut self, body: &Body, scope: &Arc<Scope>) -> Result<Flow> {
