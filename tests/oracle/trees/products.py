@@ -39,11 +39,12 @@ def start(tree):
         roots["pillar_roots"] = {"base": [str(tree.pillar)]}
     else:
         roots |= _only_pillar(tree.pillar.read_bytes() if tree.pillar else b"{}")
-    pillar = Salt(roots).highstate.opts["pillar"]
+    # A master sends its pillar as plain dicts, which some filters print in another order.
+    pillar = json.loads(json.dumps(Salt(roots).highstate.opts["pillar"], default=str))
     # A public tree often leaves out its secret pillar files, and then neither product would go on.
     if pillar.pop("_errors", None):
-        roots |= _only_pillar(b"#!json\n" + json.dumps(pillar, default=str).encode())
-    return Salt(roots), Skosh(roots)
+        roots |= _only_pillar(b"#!json\n" + json.dumps(pillar).encode())
+    return Salt(roots, pillar), Skosh(roots)
 
 
 def _only_pillar(text):
@@ -118,13 +119,13 @@ class Skosh:
 class Salt:
     """A tree's own Python modules are not synced, so that none of them runs."""
 
-    def __init__(self, roots):
+    def __init__(self, roots, pillar=None):
         own = {"id": MINION, "file_client": "local", "fileserver_list_cache_time": 0}
         own |= {"root_dir": "/run/salt-root", "enable_fqdns_grains": False}
         shutil.rmtree(own["root_dir"], ignore_errors=True)
         opts = dict(salt.config.apply_minion_config(own | roots, minion_id=MINION).items())
         opts["grains"] = salt.loader.grains(opts)
-        self.highstate = salt.state.HighState(opts | {"saltenv": "base"})
+        self.highstate = salt.state.HighState(opts | {"saltenv": "base"}, initial_pillar=pillar)
         self.highstate.push_active()
 
     def show(self, sls):
