@@ -144,3 +144,28 @@ fn on_a_read_only_disk_it_is_still_itself_and_runs_jobs() {
     );
     assert_eq!(master.job(&["till", "cmd.run", "echo alive"]), json!({"till": "alive"}));
 }
+
+#[test]
+fn a_slow_program_in_grains_d_delays_a_state_run_but_no_ping() {
+    let master = Master::started("auto_accept: true");
+    master.write("srv/salt/top.sls", "base: {'G@role:till': [till]}");
+    master.write("srv/salt/till.sls", "lane {{ grains.lane }}: test.nop");
+    let mut minion = Minion::new("till", &master.address(), "grains: {lane: 7}");
+    let gate = minion.path("gate");
+    let wait = format!("until [ -e {} ]; do sleep 0.05; done", gate.display());
+    let grains = r#"echo '{"role": "till", "lane": 1}'"#;
+    for (name, script) in [("role", format!("{wait}\n{grains}")), ("broken", "exit 3".into())] {
+        let path = format!("grains.d/{name}");
+        minion.write(&path, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(minion.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    minion.start();
+    master.wait_for_minion("till");
+    assert_eq!(master.job(&["till", "test.ping"]), json!({"till": true}));
+
+    let jid = master.start_job(&["till", "state.apply"]);
+    fs::write(gate, "").unwrap();
+    assert!(master.outcome(&jid, "till").to_string().contains("test_|-lane 7_|-"));
+    let errors = master.job(&["-G", "role:till", "grains.get", "skosh_errors"]);
+    assert_eq!(errors, json!({"till": {"grains.d": "broken failed with code 3: ''"}}));
+}

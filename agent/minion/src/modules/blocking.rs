@@ -58,7 +58,8 @@ pub(super) fn perform<'a>(
                     // limit.
                     let room = 2 * MAX_TOOL_OUTPUT;
                     let ran =
-                        process::foreground(*launch, invocation.job, None, &input, room).await;
+                        process::foreground(*launch, Some(invocation.job), None, &input, room)
+                            .await;
                     ran.map(|ran| ran.into_map().into())
                 }
                 HostCall::RunAfterwards(line) => {

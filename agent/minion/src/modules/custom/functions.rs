@@ -10,14 +10,15 @@ use skosh_data::{
     yaml,
 };
 use skosh_host::settings::MinionSettings;
-use skosh_os::Line;
 
 use crate::{
     job::{FunctionResult, JobContext, Return},
-    system::{Error, files::shown},
+    system::{
+        Error,
+        files::shown,
+        process::{PROGRAM_ENDINGS, program_line},
+    },
 };
-
-const ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ".ps1"] } else { &[""] };
 
 /// Splits a name into its module and function, if a program could serve it.
 pub(in crate::modules) fn split(name: &str) -> Option<(&str, &str)> {
@@ -29,7 +30,10 @@ pub(in crate::modules) fn split(name: &str) -> Option<(&str, &str)> {
 pub(in crate::modules) fn find(settings: &MinionSettings, name: &str) -> Option<PathBuf> {
     let (module, _) = split(name).filter(|_| crate::job::is_allowed(settings, name))?;
     let folder = std::path::absolute(settings.config_dir.join("modules.d")).ok()?;
-    ENDINGS.iter().map(|end| folder.join([module, end].concat())).find(|path| path.is_file())
+    PROGRAM_ENDINGS
+        .iter()
+        .map(|end| folder.join([module, end].concat()))
+        .find(|path| path.is_file())
 }
 
 /// Each program that a job could call, as `NAME.*`. Only the program knows its functions.
@@ -61,19 +65,7 @@ pub(in crate::modules) fn call(job: &JobContext) -> FunctionResult {
 pub(super) fn ask(job: &JobContext, name: &str, question: &Value) -> Result<Return, Error> {
     let program = find(&job.settings, name).ok_or_else(|| format!("'{name}' is not available."))?;
     let (program, function) = (shown(&program), split(name).unwrap_or_default().1);
-    let line = match cfg!(windows) && program.ends_with(".ps1") {
-        true => Line::of(&[
-            "powershell",
-            "-NonInteractive",
-            "-NoProfile",
-            "-ExecutionPolicy",
-            "Bypass",
-            "-File",
-            &program,
-            function,
-        ]),
-        false => Line::of(&[&program, function]),
-    };
+    let line = program_line(&program, &[function]);
     let input =
         output::render(question, &Style { format: Format::Json, colour: false, indent: Some(-1) });
     let printed = job.launch(line, &[], input.as_bytes())?;

@@ -1,16 +1,18 @@
 //! What the minion says about its machine, with Salt's names and values.
 //!
-//! Grains come from the operating system, and none needs another program to be there. Each source
-//! is asked on a thread of its own under a deadline. One that fails or hangs is named in
-//! `skosh_errors`, with the reason, and costs only its own grains.
+//! Grains come from the operating system, and none needs another program to be there. A site adds
+//! its own in `grains.d`. Each source is asked on a thread of its own under a deadline.
+//! One that fails or hangs is named in `skosh_errors`, with the reason, and costs only its own grains.
 
 mod network;
+mod programs;
 mod source;
 #[cfg(test)]
 mod tests;
 
 use std::{
     env, io,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -27,6 +29,8 @@ use super::files::hash;
 const QUICK_DEADLINE: Duration = Duration::from_secs(1);
 /// How long any source, the resolver included, may take.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// The programs of `grains.d` have deadlines of their own, so this one passes only on a dead disk.
+const SITE_DEADLINE: Duration = programs::DEADLINE.saturating_add(DEADLINE);
 /// The bytes that are kept free for `id` and `skosh_errors`, which are added last.
 const ROOM_FOR_ERRORS: usize = 2048;
 
@@ -39,10 +43,21 @@ static INIT: Source = Source::new("init", facts::init);
 static PROCESS: Source = Source::new("username", process);
 static ADDRESSES: Source = Source::new("ipv4", network::addresses);
 static RESOLVER: Source = Source::new("fqdn", network::resolve);
+static PROGRAMS: Source = Source::of_site(programs::FOLDER, programs::grains);
 
-/// The resolver stands last, so that a quick gathering can leave it out.
-static SOURCES: [&Source; 9] =
-    [&KERNEL, &RELEASE, &PROCESSORS, &MEMORY, &HARDWARE, &INIT, &PROCESS, &ADDRESSES, &RESOLVER];
+/// A later source's grain replaces an earlier one's.
+static SOURCES: [&Source; 10] = [
+    &RESOLVER,
+    &KERNEL,
+    &RELEASE,
+    &PROCESSORS,
+    &MEMORY,
+    &HARDWARE,
+    &INIT,
+    &PROCESS,
+    &ADDRESSES,
+    &PROGRAMS,
+];
 
 /// The host's full name if the resolver gives one in time, else the name that the host was given.
 pub async fn default_id() -> String {
@@ -51,13 +66,13 @@ pub async fn default_id() -> String {
 
 /// The grains that need no name look-up: `fqdn` is the host's own name.
 pub async fn gather_quick(id: &str, settings: &MinionSettings) -> Map {
-    let [local @ .., _resolver] = &SOURCES;
-    gather_from(local, QUICK_DEADLINE, id, &fixed(settings)).await
+    let [_resolver, local @ ..] = &SOURCES;
+    gather_from(local, QUICK_DEADLINE, id, settings).await
 }
 
 /// All the grains.
 pub async fn gather(id: &str, settings: &MinionSettings) -> Map {
-    gather_from(&SOURCES, DEADLINE, id, &fixed(settings)).await
+    gather_from(&SOURCES, DEADLINE, id, settings).await
 }
 
 /// The grains that come from the settings.
@@ -68,7 +83,7 @@ fn fixed(settings: &MinionSettings) -> Map {
 }
 
 async fn id_from(resolver: &Source, deadline: Duration) -> String {
-    let answer = resolver.ask().wait(Instant::now() + deadline).await;
+    let answer = resolver.ask(Path::new("")).wait(Instant::now() + deadline).await;
     let full_name = answer.grains.get("fqdn").and_then(Value::as_str);
     // Many a hosts file lists the host as another name for `localhost`.
     let usable = |name: &&str| {
@@ -79,23 +94,30 @@ async fn id_from(resolver: &Source, deadline: Duration) -> String {
     full_name.filter(usable).map_or_else(skosh_os::host_name, Into::into)
 }
 
-async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &Map) -> Map {
-    let until = Instant::now() + deadline;
-    let inquiries: Vec<_> = sources.iter().map(|source| (source.name, source.ask())).collect();
+async fn gather_from(
+    sources: &[&Source],
+    deadline: Duration,
+    id: &str,
+    settings: &MinionSettings,
+) -> Map {
+    let (began, fixed) = (Instant::now(), &fixed(settings));
+    let inquiries: Vec<_> = sources.iter().map(|it| (it, it.ask(&settings.config_dir))).collect();
 
     let mut grains = Map::new();
     let host = skosh_os::host_name();
     grains.insert("skoshversion", crate::build_info::version());
     grains.insert("saltversion", SALT_VERSION.map(|part| part.to_string()).join("."));
     grains.insert("saltversioninfo", Value::from_iter(SALT_VERSION));
+    grains.insert("master", master(settings));
     grains.insert("server_id", server_id(id));
     insert_names(&mut grains, &host);
     grains.insert("localhost", host.as_str());
     grains.insert("nodename", host);
 
     let mut errors = Map::new();
-    for (name, inquiry) in inquiries {
-        let answer = inquiry.wait(until).await;
+    for (source, inquiry) in inquiries {
+        let deadline = if source.is_of_site() { SITE_DEADLINE } else { deadline };
+        let (name, answer) = (source.name, inquiry.wait(began + deadline).await);
         answer.grains.0.into_iter().for_each(|(name, value)| grains.insert(name, value));
         if let Some(error) = answer.error {
             log::warn!("the grain {name} is missing or incomplete: {error}");
@@ -114,6 +136,14 @@ async fn gather_from(sources: &[&Source], deadline: Duration, id: &str, fixed: &
     fixed.iter().for_each(|(name, value)| grains.insert(name.clone(), value.clone()));
     grains.insert("id", id);
     grains
+}
+
+/// One master's host, or a list of several.
+fn master(settings: &MinionSettings) -> Value {
+    match &settings.masters[..] {
+        [only] => only.host().to_string().into(),
+        all => all.iter().map(|master| master.host().to_string()).collect(),
+    }
 }
 
 /// The grains of this program and its process.

@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
     time::Instant,
 };
@@ -15,8 +16,15 @@ use crate::job::workers;
 pub(super) struct Source {
     /// Its main grain, by which `skosh_errors` names it.
     pub name: &'static str,
-    probe: fn(&mut Map) -> io::Result<()>,
+    probe: Probe,
     latest: Mutex<Option<Inquiry>>,
+}
+
+#[derive(Clone, Copy)]
+enum Probe {
+    Machine(fn(&mut Map) -> io::Result<()>),
+    /// It is given the folder of the settings.
+    Site(fn(&Path, &mut Map) -> io::Result<()>),
 }
 
 /// What a source found. It may have found some grains before it failed.
@@ -32,20 +40,36 @@ pub(super) struct Inquiry(Arc<OnceCell<Answer>>);
 
 impl Source {
     pub(super) const fn new(name: &'static str, probe: fn(&mut Map) -> io::Result<()>) -> Self {
-        Self { name, probe, latest: Mutex::new(None) }
+        Self { name, probe: Probe::Machine(probe), latest: Mutex::new(None) }
     }
 
-    pub(super) fn ask(&self) -> Inquiry {
+    pub(super) const fn of_site(
+        name: &'static str,
+        probe: fn(&Path, &mut Map) -> io::Result<()>,
+    ) -> Self {
+        Self { name, probe: Probe::Site(probe), latest: Mutex::new(None) }
+    }
+
+    /// A site's grains choose its states, so no job may run before they have had their full time.
+    pub(super) fn is_of_site(&self) -> bool {
+        matches!(self.probe, Probe::Site(_))
+    }
+
+    /// `config_dir` is the folder of the settings.
+    pub(super) fn ask(&self, config_dir: &Path) -> Inquiry {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(open) = latest.as_ref().filter(|inquiry| !inquiry.0.is_initialized()) {
             return open.clone();
         }
         let inquiry = latest.insert(Inquiry::default()).clone();
-        let (probe, on_thread) = (self.probe, inquiry.clone());
+        let (probe, on_thread, config_dir) = (self.probe, inquiry.clone(), config_dir.to_owned());
         let started = workers::spawn(Box::new(move || {
             let mut grains = Map::new();
-            let error = probe(&mut grains).err();
-            on_thread.answer(grains, error);
+            let result = match probe {
+                Probe::Machine(probe) => probe(&mut grains),
+                Probe::Site(probe) => probe(&config_dir, &mut grains),
+            };
+            on_thread.answer(grains, result.err());
         }));
         if let Err(error) = started {
             inquiry.answer(Map::new(), Some(error));

@@ -20,8 +20,8 @@ fn hang(_: &mut Map) -> io::Result<()> {
 
 #[test]
 fn the_system_tells_its_grains() {
-    let [local @ .., _resolver] = &SOURCES;
-    let grains = block_on(gather_from(local, PATIENCE, "till7", &Map::new()));
+    let [_resolver, local @ ..] = &SOURCES;
+    let grains = block_on(gather_from(local, PATIENCE, "till7", &settings("").1));
     assert_eq!(grains.get("skosh_errors"), None);
     let names = "id os os_family osfullname osarch kernel kernelrelease cpuarch host nodename fqdn \
         skoshversion";
@@ -50,7 +50,7 @@ fn a_failing_source_is_named_and_costs_only_its_own_grains() {
         grains.insert("os", "Linux");
         Err(io::Error::other("no release file"))
     });
-    let grains = block_on(gather_from(&[&BROKEN, &NAMED], PATIENCE, "till7", &Map::new()));
+    let grains = block_on(gather_from(&[&BROKEN, &NAMED], PATIENCE, "till7", &settings("").1));
     assert_eq!(grains.get("skosh_errors"), Some(&map! { "os" => "no release file" }));
     assert_eq!(grains.get("os"), Some(&"Linux".into()));
     assert_eq!(grains.get("host"), Some(&"till7".into()));
@@ -65,7 +65,8 @@ fn a_hung_source_is_named_and_keeps_one_thread_however_often_it_is_asked() {
         hang(grains)
     });
     for _ in 0..50 {
-        let grains = block_on(gather_from(&[&HUNG], Duration::from_millis(1), "a", &Map::new()));
+        let grains =
+            block_on(gather_from(&[&HUNG], Duration::from_millis(1), "a", &settings("").1));
         assert_eq!(grains.get("skosh_errors"), Some(&map! { "fqdn" => "no answer in time" }));
         assert_eq!(grains.get("fqdn"), Some(&skosh_os::host_name().into()));
         eventually(|| THREADS.load(Ordering::Relaxed) > 0);
@@ -81,7 +82,7 @@ fn a_source_that_has_answered_is_asked_afresh() {
         Ok(())
     });
     for count in 0..3 {
-        let grains = block_on(gather_from(&[&COUNTER], PATIENCE, "a", &Map::new()));
+        let grains = block_on(gather_from(&[&COUNTER], PATIENCE, "a", &settings("").1));
         assert_eq!(grains.get("count"), Some(&count.into()));
     }
 }
@@ -127,7 +128,7 @@ fn a_thousand_interfaces_cost_only_the_grains_that_list_them() {
         network::insert_interfaces(grains, &all);
         Ok(())
     });
-    let grains = block_on(gather_from(&[&MANY], PATIENCE, "a", &Map::new()));
+    let grains = block_on(gather_from(&[&MANY], PATIENCE, "a", &settings("").1));
     assert_eq!(grains.get("ip_interfaces"), None);
     assert_eq!(grains.get("ipv6"), Some(&vec!["fe80::1".into()].into()));
     assert!(grains.get("skosh_errors").unwrap().get("ip_interfaces").is_some());
@@ -135,7 +136,73 @@ fn a_thousand_interfaces_cost_only_the_grains_that_list_them() {
 
 #[test]
 fn an_id_has_the_number_and_skosh_the_version_that_salt_gives() {
-    let grains = block_on(gather_from(&[], PATIENCE, "a", &Map::new()));
+    let grains = block_on(gather_from(&[], PATIENCE, "a", &settings("").1));
     let shown = ["server_id", "saltversion", "saltversioninfo"].map(|it| grains.get(it).unwrap());
     assert_eq!(shown.map(python_str), ["804145339", "3008.6", "[3008, 6]"]);
+}
+
+#[cfg(unix)]
+mod site {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::{programs::*, *};
+
+    fn run(deadline: Duration, scripts: &[(&str, &str)]) -> (Value, String) {
+        let (folder, mut grains) = (tempfile::tempdir().unwrap(), Map::new());
+        for (name, script) in scripts {
+            // The shell writes it, since a file that this process has had open may still be busy.
+            let mut write = std::process::Command::new("sh");
+            let path = folder.path().join(name);
+            write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#]).arg(&path).arg(script);
+            assert!(write.status().unwrap().success());
+            let mode = if name.ends_with(".json") { 0o644 } else { 0o755 };
+            fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        let problems = run_all(folder.path(), deadline, &mut grains).err();
+        (grains.into(), problems.map(|it| it.to_string()).unwrap_or_default())
+    }
+
+    #[test]
+    fn programs_give_grains_in_the_order_of_their_names() {
+        let scripts = [
+            ("20-lane", r#"printf '\357\273\277{"lane": 2}\r\n'"#),
+            ("10-role", r#"echo '{"lane": 1, "roles": ["till"]}'; echo noise >&2"#),
+            ("30-none", "true"),
+            ("20-lane~", r#"echo '{"lane": 3}'"#),
+            (".hidden", "exit 1"),
+        ];
+        let expected = map! { "lane" => 2, "roles" => vec!["till".into()] };
+        assert_eq!(run(PATIENCE, &scripts), (expected, String::new()));
+    }
+
+    #[test]
+    fn a_failing_program_is_named_and_costs_only_its_own_grains() {
+        let scripts = [
+            ("a", r#"echo '{"a": 1}'; echo no reader >&2; exit 3"#),
+            ("b", "echo '[1]'"),
+            ("c", r#"echo '{"c": 1}'"#),
+            ("d.json", ""),
+        ];
+        let (grains, problems) = run(PATIENCE, &scripts);
+        assert_eq!(grains, map! { "c" => 1 });
+        let expected = "a failed with code 3: 'no reader'; b printed '[1]', which is not a JSON \
+                        map; d.json did not run";
+        assert!(problems.starts_with(expected), "{problems}");
+        let hung = run(Duration::from_millis(10), &[("slow", "sleep 600")]);
+        assert_eq!(hung.1, "slow took more than 10ms");
+    }
+
+    #[test]
+    fn the_programs_and_their_output_are_bounded() {
+        let spaces = |count: usize| format!("printf '%{count}s' '{{}}'");
+        let half = spaces(MAX_PRINTED / 2);
+        assert_eq!(run(PATIENCE, &[("a", &half), ("b", &half)]).1, "");
+        let over = run(PATIENCE, &[("a", &half), ("b", &spaces(MAX_PRINTED / 2 + 1))]);
+        assert!(over.1.starts_with("b passed the"), "{}", over.1);
+
+        let names: Vec<_> = (0..=MAX_PROGRAMS).map(|it| it.to_string()).collect();
+        let scripts: Vec<_> = names.iter().map(|name| (&name[..], "true")).collect();
+        assert_eq!(run(PATIENCE, &scripts[1..]).1, "");
+        assert_eq!(run(PATIENCE, &scripts).1, "it has more than 32 programs");
+    }
 }

@@ -10,7 +10,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use async_io::Timer;
 use skosh_data::{map, value::Value};
-use skosh_os::{Launch, Signal, Started, Tree};
+use skosh_os::{Launch, Line, Signal, Started, Tree};
 use smol::{
     channel::{self, Receiver},
     future::{FutureExt, zip},
@@ -43,14 +43,15 @@ enum Stop {
 }
 
 struct Watch<'a> {
-    job: &'a RunningJob,
+    /// This is `None` for a command that is no job's.
+    job: Option<&'a RunningJob>,
     timeout: Timer,
     /// A timeout or signal that came while the command was starting.
     early: Option<Stop>,
 }
 
 impl<'a> Watch<'a> {
-    fn new(job: &'a RunningJob, timeout: Option<Duration>) -> Self {
+    fn new(job: Option<&'a RunningJob>, timeout: Option<Duration>) -> Self {
         Self { job, timeout: timeout.map_or_else(Timer::never, Timer::after), early: None }
     }
 
@@ -62,7 +63,10 @@ impl<'a> Watch<'a> {
             (&mut self.timeout).await;
             Stop::Timeout
         };
-        async { Stop::Signal(self.job.signalled().await) }.or(expiry).await
+        match self.job {
+            Some(job) => async { Stop::Signal(job.signalled().await) }.or(expiry).await,
+            None => expiry.await,
+        }
     }
 }
 
@@ -89,8 +93,23 @@ pub(crate) fn quoted(path: &str) -> String {
     if cfg!(windows) { format!("\"{path}\"") } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }
 
+/// The endings of the programs that a site adds, in `modules.d` or `grains.d`.
+pub(crate) const PROGRAM_ENDINGS: &[&str] =
+    if cfg!(windows) { &[".exe", ".cmd", ".bat", ".ps1"] } else { &[""] };
+
+/// The line that runs such a program.
+pub(crate) fn program_line(program: &str, arguments: &[&str]) -> Line {
+    let runner: &[&str] = match cfg!(windows) && program.to_lowercase().ends_with(".ps1") {
+        true => {
+            &["powershell", "-NonInteractive", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]
+        }
+        false => &[],
+    };
+    Line::of(&[runner, &[program], arguments].concat())
+}
+
 pub(crate) async fn background(launch: Launch, job: &RunningJob) -> Result<CommandOutput, Failure> {
-    let mut watch = Watch::new(job, None);
+    let mut watch = Watch::new(Some(job), None);
     let (started, _) = start(&BACKGROUND, launch, &mut watch).await?;
     if let Some(Stop::Signal(early)) = watch.early {
         signal(&Arc::new(started.tree), early).await;
@@ -101,7 +120,7 @@ pub(crate) async fn background(launch: Launch, job: &RunningJob) -> Result<Comma
 
 pub(crate) async fn foreground(
     launch: Launch,
-    job: &RunningJob,
+    job: Option<&RunningJob>,
     timeout: Option<Duration>,
     input: &[u8],
     max_output: usize,
@@ -109,7 +128,7 @@ pub(crate) async fn foreground(
     let (mut watch, encoding) = (Watch::new(job, timeout), launch.encoding);
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
-    job.set_pid(pid);
+    job.inspect(|job| job.set_pid(pid));
     let [mut stdout, mut stderr] =
         [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding));
 
@@ -130,7 +149,7 @@ async fn start(
     mut launch: Launch,
     watch: &mut Watch<'_>,
 ) -> Result<(Started, Receiver<i32>), Failure> {
-    for (name, value) in environment::changes(watch.job).iter() {
+    for (name, value) in watch.job.map(environment::changes).unwrap_or_default().iter() {
         launch.inherited.push((arguments::text(name), value.as_str().map(Into::into)));
     }
     let (report_start, start) = channel::bounded(1);

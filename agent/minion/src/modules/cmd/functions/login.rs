@@ -48,7 +48,7 @@ async fn log_in(user: &str, shell: &str, job: &RunningJob) -> Option<Vec<(String
         format!("echo {MARK}; /usr/bin/env -0 || /bin/cat /proc/self/environ; echo {MARK}");
     let line = Line::of(&["su", "-s", shell, "-", user, "-c", &script]);
     let su = Launch { line, output: Output::Apart, ..Launch::default() };
-    let ran = process::foreground(su, job, Some(MAX_LOGIN_TIME), &[], MAX_LOGIN_OUTPUT).await;
+    let ran = process::foreground(su, Some(job), Some(MAX_LOGIN_TIME), &[], MAX_LOGIN_OUTPUT).await;
     variables(&ran.ok()?.stdout)
 }
 

@@ -88,7 +88,7 @@ async fn execute(
         process::background(launch, invocation.job).await?
     } else {
         let max_output = invocation.shared.settings().max_output;
-        process::foreground(launch, invocation.job, timeout, &input, max_output).await?
+        process::foreground(launch, Some(invocation.job), timeout, &input, max_output).await?
     };
     options.tidy(&mut ran);
     let retcode = ran.retcode.filter(|_| !options.ignore_retcode).unwrap_or(0);
