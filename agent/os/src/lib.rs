@@ -9,7 +9,7 @@
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
 //! | The machine | [`facts`] for grains, [`machine`], [`processes`] and [`usage`] for functions, [`SerialPort`] |
 //! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
-//! | Only on Windows | `accounts`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
+//! | Only on Windows | `access`, `accounts`, `certificates`, `computer`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
 //! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
 //! handling, the user database, the resolver, the list of interfaces, and changing a process's ids.
@@ -48,7 +48,7 @@ pub use self::unix::{default_shell, process::is_root};
 use self::windows as os;
 #[cfg(windows)]
 pub use self::windows::{
-    NativeView, access, accounts, own_service, registry, rights, services, shortcut,
+    NativeView, access, accounts, certificates, computer, own_service, registry, rights, services, shortcut,
 };
 pub use self::{
     error::Error,

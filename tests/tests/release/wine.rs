@@ -128,25 +128,27 @@ impl Installed {
         assert_eq!(self.job(&["cmd.run", quoted]), "[a b] [c d]");
     }
 
-    /// A dry run, a run and a second run of each tree.
-    fn apply_states(&self) {
-        let settle = |tree: &str| {
-            self.master.write("srv/salt/till.sls", tree);
-            for (test, result, changes) in [
-                ("test=True", Value::Null, None),
-                ("test=False", true.into(), Some(true)),
-                ("test=False", true.into(), Some(false)),
-            ] {
-                let returned = self.job(&["state.apply", "till", test]);
-                let states = returned.as_object().unwrap_or_else(|| panic!("{returned}"));
-                assert_eq!(states.len(), 4, "{returned}");
-                for state in states.values() {
-                    let changed = state["changes"].as_object().is_some_and(|it| !it.is_empty());
-                    assert_eq!(state["result"], result, "{test}: {state}");
-                    assert!(changes.is_none_or(|changes| changes == changed), "{test}: {state}");
-                }
+    /// A dry run, a run and a second run of a tree that has a state on each line.
+    fn settle(&self, tree: &str) {
+        self.master.write("srv/salt/till.sls", tree);
+        for (test, result, changes) in [
+            ("test=True", Value::Null, None),
+            ("test=False", true.into(), Some(true)),
+            ("test=False", true.into(), Some(false)),
+        ] {
+            let returned = self.job(&["state.apply", "till", test]);
+            let states = returned.as_object().unwrap_or_else(|| panic!("{returned}"));
+            assert_eq!(states.len(), tree.trim().lines().count(), "{returned}");
+            for state in states.values() {
+                let changed = state["changes"].as_object().is_some_and(|it| !it.is_empty());
+                assert_eq!(state["result"], result, "{test}: {state}");
+                assert!(changes.is_none_or(|changes| changes == changed), "{test}: {state}");
             }
-        };
+        }
+    }
+
+    fn apply_states(&self) {
+        let settle = |tree| self.settle(tree);
         let is_spooling = || ok(self.wine.run("net", &["start"])).contains("Spooler");
         let lane = || self.wine.run("reg", &["query", r"HKLM\Software\Till", "/v", "Lane"]).stdout;
 
@@ -217,6 +219,56 @@ C:\till.lnk: file.absent",
         assert_eq!(self.job(&["pkg.remove", "till"]), moved("1.10", ""));
     }
 
+    fn set_up_the_machine(&self) {
+        let pem = include_str!("../../../agent/master/samples/loopback.pem");
+        self.master.write("srv/salt/shop.pem", &format!("\u{feff}{}", pem.replace('\n', "\r\n")));
+        let serials = || self.job(&["certutil.get_stored_cert_serials", "CA"]);
+        let before = self.job(&["win_path.get_path"]);
+        self.settle(
+            r"
+C:/Till/bin/: {win_path.exists: [index: 0]}
+C:\Last: {win_path.exists: [index: -1]}
+salt://shop.pem: {certutil.add_store: [store: CA]}
+till-7: system.computer_name",
+        );
+        let path = self.job(&["cmd.run", "echo %PATH%"]).to_string();
+        assert!(
+            path.starts_with(r#""C:\\Till\\bin;"#) && path.ends_with(r#";C:\\Last""#),
+            "{path}"
+        );
+        assert_eq!(serials(), json!(["01"]));
+        assert_eq!(self.job(&["system.get_pending_computer_name"]), "till-7");
+        assert_eq!(self.job(&["system.get_pending_reboot"]), true);
+
+        self.settle(
+            r"
+c:\till\BIN: win_path.absent
+C:\Last: win_path.absent
+salt://shop.pem: {certutil.del_store: [store: CA]}",
+        );
+        assert_eq!((self.job(&["win_path.get_path"]), serials()), (before, json!([])));
+        for (words, cause) in [
+            (["win_path.add", r"C:\a;C:\b"], "cannot be a folder"),
+            (["certutil.get_cert_serial", "salt://till.sls"], "Invalid certificate file"),
+            (["certutil.get_stored_cert_serials", "Nowhere"], "Cannot open the store"),
+        ] {
+            let said = self.master.skosh(&[&["till"], &words[..]].concat()).stdout;
+            assert!(said.contains(cause), "{said}");
+        }
+    }
+
+    fn gather_grains(&self) {
+        fs::create_dir(self.wine.path("ProgramData/skosh/grains.d")).unwrap();
+        let program = self.wine.path("ProgramData/skosh/grains.d/lane.cmd");
+        fs::write(program, "@echo {\"lane\": 7}\r\n").unwrap();
+        self.job(&["saltutil.refresh_grains"]);
+        let grains = self.job(&["grains.items"]);
+        assert_eq!((&grains["lane"], &grains["skosh_errors"]), (&json!(7), &Value::Null));
+        assert_eq!(grains["locale_info"]["defaultlanguage"], "English_United States");
+        assert_eq!(grains["windowsdomaintype"], "Workgroup");
+        assert!(grains["timezone"].is_string() && grains["disks"].is_array(), "{grains}");
+    }
+
     fn restart_with(&self, settings: &str) {
         ok(self.service(&["stop"]));
         self.master.wait_for_row("till", "cause", "stopped cleanly");
@@ -274,6 +326,8 @@ fn the_service_installs_answers_updates_and_uninstalls() {
     it.run_commands();
     it.apply_states();
     it.manage_packages();
+    it.gather_grains();
+    it.set_up_the_machine();
     it.take_updates();
     it.refuse_an_open_folder();
 

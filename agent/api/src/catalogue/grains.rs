@@ -10,7 +10,7 @@ pub const SALT_VERSION: [u32; 2] = [3008, 6];
 const LACKED: [(Systems, &str); 3] = [
     (
         Systems::All,
-        "ca_truststore cwd fibre_channel_host fqdns gpus master num_gpus package pid \
+        "ca_truststore cwd fibre_channel_host fqdns gpus num_gpus package pid \
          pythonexecutable pythonpath pythonversion saltpath zmqversion",
     ),
     (
@@ -18,11 +18,7 @@ const LACKED: [(Systems, &str); 3] = [
         "lvm mdadm virtual_hv_features virtual_hv_features_list virtual_hv_version \
          virtual_hv_version_info zfs_feature_flags zfs_support zpool",
     ),
-    (
-        Systems::Windows,
-        "biosstring disks efi efi-secure-boot locale_info osmanufacturer pending_reboot ssds \
-         timezone transactional virtual_subtype windowsdomain windowsdomaintype",
-    ),
+    (Systems::Windows, "biosstring efi efi-secure-boot transactional virtual_subtype"),
 ];
 
 /// The systems on which Salt has this grain and Skosh does not, if there are any.

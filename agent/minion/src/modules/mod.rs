@@ -21,6 +21,8 @@ mod agent;
 mod alternatives;
 #[cfg(feature = "archive")]
 mod archive;
+#[cfg(all(windows, feature = "certutil"))]
+mod certutil;
 mod cmd;
 #[cfg(feature = "config")]
 mod config;
@@ -105,6 +107,8 @@ mod timezone;
 mod user;
 #[cfg(feature = "virtualenv")]
 mod virtualenv;
+#[cfg(all(windows, feature = "win_path"))]
+mod win_path;
 
 #[cfg(test)]
 #[cfg(all(unix, feature = "default"))]
@@ -122,6 +126,8 @@ const MODULES: &[registry::Module] = &[
     alternatives::MODULE,
     #[cfg(feature = "archive")]
     archive::MODULE,
+    #[cfg(all(windows, feature = "certutil"))]
+    certutil::MODULE,
     cmd::MODULE,
     #[cfg(feature = "config")]
     config::MODULE,
@@ -206,4 +212,6 @@ const MODULES: &[registry::Module] = &[
     user::MODULE,
     #[cfg(feature = "virtualenv")]
     virtualenv::MODULE,
+    #[cfg(all(windows, feature = "win_path"))]
+    win_path::MODULE,
 ];

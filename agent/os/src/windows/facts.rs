@@ -24,7 +24,7 @@ use windows_sys::{
     },
 };
 
-use super::{check, check_code, fetch_text, registry::KeyPath};
+use super::{check, check_code, computer, fetch_text, registry::KeyPath, setup_facts};
 use crate::{Interface, release_part, smbios};
 
 /// The most bytes that the list of network adapters may take.
@@ -67,11 +67,10 @@ fn architecture() -> &'static str {
 }
 
 fn machine_text(path: &str, name: &str) -> io::Result<String> {
-    let key_path = KeyPath { hive: "HKLM".into(), path: path.into(), view_32bit: false };
-    let value = key_path.read().and_then(|key| key.get(name));
-    let value =
-        value.map_err(|error| io::Error::other(format!(r"HKLM\{path}, {name}: {error}")))?;
-    Ok(value.into_value().as_str().unwrap_or_default().trim().into())
+    match KeyPath::machine(path).text(name) {
+        Ok(text) => Ok(text.trim().into()),
+        Err(error) => Err(io::Error::other(format!(r"HKLM\{path}, {name}: {error}"))),
+    }
 }
 
 pub fn kernel(grains: &mut Map) -> io::Result<()> {
@@ -87,6 +86,8 @@ pub fn release(grains: &mut Map) -> io::Result<()> {
     let product = machine_text(r"SOFTWARE\Microsoft\Windows NT\CurrentVersion", "ProductName");
     describe(grains, &version(), product.as_deref().unwrap_or("Windows"));
     grains.insert("osarch", architecture());
+    grains.insert("osmanufacturer", "Microsoft Corporation");
+    grains.insert("pending_reboot", computer::is_reboot_pending());
     product.map(drop)
 }
 
@@ -150,6 +151,7 @@ pub fn hardware(grains: &mut Map) -> io::Result<()> {
     // Windows puts eight bytes of its own before the firmware's.
     let found = table.get(8..length as usize);
     smbios::describe(grains, found.unwrap_or_default());
+    setup_facts::disks(grains);
     found.map(drop).ok_or_else(|| io::Error::other("the firmware's table cannot be read"))
 }
 
@@ -159,7 +161,8 @@ pub fn init(grains: &mut Map) -> io::Result<()> {
 }
 
 /// As in Salt, Windows has no grains of name servers or routes.
-pub fn network(_grains: &mut Map) -> io::Result<()> {
+pub fn network(grains: &mut Map) -> io::Result<()> {
+    setup_facts::domain(grains);
     Ok(())
 }
 
@@ -167,6 +170,7 @@ pub fn process(grains: &mut Map) -> io::Result<()> {
     grains.insert("username", super::user_name());
     grains.insert("shell", env::var("COMSPEC").unwrap_or(r"C:\Windows\system32\cmd.exe".into()));
     grains.insert("ps", "tasklist.exe");
+    setup_facts::locale(grains);
     Ok(())
 }
 

@@ -2,7 +2,9 @@
 
 pub mod access;
 pub mod accounts;
+pub mod certificates;
 mod command;
+pub mod computer;
 mod controls;
 pub mod facts;
 pub mod files;
@@ -16,6 +18,7 @@ pub mod registry;
 pub mod rights;
 mod serial;
 pub mod services;
+mod setup_facts;
 pub mod shortcut;
 mod tree;
 pub mod usage;

@@ -50,6 +50,16 @@ pub struct Data {
 pub struct Key(HKEY);
 
 impl KeyPath {
+    /// A key of `HKLM`.
+    pub fn machine(path: &str) -> Self {
+        Self { hive: "HKLM".into(), path: path.into(), view_32bit: false }
+    }
+
+    /// The text of one of its values, which is empty if the value has another type.
+    pub fn text(&self, name: &str) -> io::Result<String> {
+        Ok(self.read()?.get(name)?.into_value().as_str().unwrap_or_default().into())
+    }
+
     pub fn read(&self) -> io::Result<Key> {
         self.open(KEY_QUERY_VALUE)
     }
@@ -222,9 +232,9 @@ impl Data {
 }
 
 /// A NUL would cut the name short, and so name something else.
-fn wide(name: &str) -> io::Result<Vec<u16>> {
+pub(super) fn wide(name: &str) -> io::Result<Vec<u16>> {
     if name.contains('\0') {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "A registry name cannot hold a NUL"));
+        return Err(io::Error::new(ErrorKind::InvalidInput, "A name cannot hold a NUL"));
     }
     Ok(name.encode_utf16().chain([0]).collect())
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod alternatives;
 mod archive;
+mod certutil;
 mod cmd;
 mod config;
 mod cp;
@@ -49,6 +50,7 @@ mod test;
 mod timezone;
 mod user;
 mod virtualenv;
+mod win_path;
 
 /// The words that entries are written in.
 mod prelude {
@@ -68,6 +70,7 @@ pub(super) const ALL: &[super::Module] = &[
     agent::MODULE,
     alternatives::MODULE,
     archive::MODULE,
+    certutil::MODULE,
     cmd::MODULE,
     config::MODULE,
     cp::MODULE,
@@ -114,4 +117,5 @@ pub(super) const ALL: &[super::Module] = &[
     timezone::MODULE,
     user::MODULE,
     virtualenv::MODULE,
+    win_path::MODULE,
 ];

@@ -1,19 +1,36 @@
 //! The functions of `log`.
 
+use log::Level;
 use skosh_data::value::Value;
 use skosh_host::logger;
 
 use crate::{
-    job::{Failure, Invocation, Pending, arguments, workers::Workers},
-    modules::registry::{FunctionBodies, FunctionBody::Later},
+    job::{Failure, FunctionResult, Invocation, Pending, arguments, ok, workers::Workers},
+    modules::registry::{
+        FunctionBodies,
+        FunctionBody::{Later, Now},
+    },
 };
 
-pub(super) const BODIES: FunctionBodies = &[("log.tail", Later(tail))];
+pub(super) const BODIES: FunctionBodies = &[
+    ("log.critical", Now(|it| write(it, Level::Error))),
+    ("log.debug", Now(|it| write(it, Level::Debug))),
+    ("log.error", Now(|it| write(it, Level::Error))),
+    ("log.exception", Now(|it| write(it, Level::Error))),
+    ("log.info", Now(|it| write(it, Level::Info))),
+    ("log.tail", Later(tail)),
+    ("log.warning", Now(|it| write(it, Level::Warn))),
+];
 
 /// The most lines that one call returns.
 pub(in crate::modules) const MAX_LINES: i64 = 10_000;
 
 static READERS: Workers = Workers::new("readings of the log", 8);
+
+fn write(invocation: &Invocation<'_>, level: Level) -> FunctionResult {
+    log::log!(level, "{}", arguments::text(invocation.arguments.get("message")));
+    ok(true)
+}
 
 fn tail<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(async {

@@ -1,7 +1,11 @@
 //! The functions of `system`.
 
 use skosh_data::value::Value;
+#[cfg(windows)]
+use skosh_os::computer;
 
+#[cfg(windows)]
+use super::windows;
 use crate::{
     job::{
         FunctionResult, JobContext,
@@ -11,9 +15,32 @@ use crate::{
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
 };
 
-pub(super) const BODIES: FunctionBodies = &[("system.reboot", Blocking(reboot))];
+pub(super) const BODIES: FunctionBodies = &[
+    #[cfg(windows)]
+    ("system.get_computer_desc", Blocking(|_| ok(computer::description()))),
+    ("system.get_computer_name", Blocking(|_| ok(skosh_os::host_name()))),
+    #[cfg(windows)]
+    ("system.get_pending_computer_name", Blocking(|_| ok(computer::pending_name()))),
+    #[cfg(windows)]
+    ("system.get_pending_reboot", Blocking(|_| ok(computer::is_reboot_pending()))),
+    ("system.halt", Blocking(|job| stop(job, false))),
+    ("system.poweroff", Blocking(|job| stop(job, false))),
+    ("system.reboot", Blocking(|job| stop(job, true))),
+    #[cfg(windows)]
+    ("system.set_computer_desc", Blocking(windows::set_computer_desc)),
+    ("system.set_computer_name", Blocking(set_computer_name)),
+    ("system.shutdown", Blocking(|job| stop(job, job.arguments.flag("reboot")?))),
+];
 
-fn reboot(job: &JobContext) -> FunctionResult {
+fn set_computer_name(job: &JobContext) -> FunctionResult {
+    let name = job.arguments.text("name").unwrap_or_default();
+    cfg_select! {
+        windows => windows::set_computer_name(&name),
+        _ => job.call("network.mod_hostname", vec![name.into()], Default::default()),
+    }
+}
+
+fn stop(job: &JobContext, reboots: bool) -> FunctionResult {
     let given = &job.arguments;
     let delay = ["at_time", "timeout"]
         .map(|name| given.get(name))
@@ -23,21 +50,25 @@ fn reboot(job: &JobContext) -> FunctionResult {
     let delay = delay
         .map(|delay| delay.ok_or_else(|| invalid("at_time", "must be a number of minutes")))
         .transpose()?;
-    if cfg!(windows) {
-        // On Windows, Salt's default delay is five minutes.
-        let seconds = delay.unwrap_or(5) * if given.flag("in_seconds")? { 1 } else { 60 };
-        job.tool(&["shutdown", "/r", "/f", "/t", &seconds.to_string()])?;
-        return ok(true);
-    } else if given.flag("in_seconds")? {
-        return Err(invalid("in_seconds", "is only for Windows"));
+    cfg_select! {
+        windows => windows::stop(job, reboots, delay),
+        _ => stop_unix(job, reboots, delay.unwrap_or(0)),
     }
-    let minutes = delay.unwrap_or(0);
+}
+
+#[cfg(unix)]
+fn stop_unix(job: &JobContext, reboots: bool, minutes: i64) -> FunctionResult {
+    for name in ["in_seconds", "message", "only_on_pending_reboot"] {
+        if skosh_data::output::is_truthy(job.arguments.get(name)) {
+            return Err(invalid(name, "is only for Windows"));
+        }
+    }
+    let (flag, program) = if reboots { ("-r", "reboot") } else { ("-h", "poweroff") };
     ok(match crate::system::files::has_program("shutdown") {
-        true if minutes == 0 => job.tool(&["shutdown", "-r", "now"])?,
-        true => job.tool(&["shutdown", "-r", &format!("+{minutes}")])?,
-        // This is BusyBox's `reboot`, which can only wait in the foreground and so is given no
-        // delay.
-        false if minutes == 0 => job.tool(&["reboot"])?,
+        true if minutes == 0 => job.tool(&["shutdown", flag, "now"])?,
+        true => job.tool(&["shutdown", flag, &format!("+{minutes}")])?,
+        // These are BusyBox's, which can only wait in the foreground and so are given no delay.
+        false if minutes == 0 => job.tool(&[program])?,
         false => return Err(invalid("at_time", "needs the program shutdown")),
     })
 }
