@@ -1,21 +1,23 @@
-//! Python's `re`, on the engine of `fancy-regex`.
+//! Python's `re`.
 //!
-//! The two differ in many small rules, so no pattern reaches the engine as it was written.
-//! `translate` reads it by Python's grammar, and spells it out in a form that has one meaning.
-//! `class` has the sets of characters, `engines` runs the result, and `replacement` has the templates
-//! of `sub`.
+//! `compile` reads a pattern by Python's grammar into a `program`, and `search` runs that. `class` has
+//! the sets of characters, and `replacement` the templates of `sub`.
+//!
+//! The matcher is our own because trees need look-around and back references with Python's exact rules.
+//! The crate that has those, `fancy-regex`, follows other rules, and would be an eighth of the minion.
 //!
 //! As in Python, a pattern is for text or for bytes. A `Regex<[u8]>` takes each byte as a
 //! character, and knows only ASCII's letters, digits and spaces.
 
 mod class;
-mod engines;
+mod compile;
 mod flags;
+mod program;
 mod reader;
 mod replacement;
+mod search;
 #[cfg(test)]
 mod tests;
-mod translate;
 
 use std::{
     borrow::Borrow,
@@ -25,17 +27,22 @@ use std::{
 
 pub use self::flags::Flags;
 use self::{
-    engines::{Engines, Search, Spans},
+    program::Program,
     replacement::Replacement,
+    search::{Search, Spans},
 };
 use crate::text::quoted;
 
-/// The most times that one search may go back to try another way.
-pub const MAX_BACKTRACKS: usize = 30_000_000;
+/// The most steps that one search may take, beside [`STEPS_PER_BYTE`].
+pub const MAX_STEPS: usize = 100_000_000;
+/// A long text is no fault of the pattern's, so each of its bytes allows this many more steps.
+pub const STEPS_PER_BYTE: usize = 32;
+/// The most choices that one search may keep to come back to.
+pub const MAX_CHOICES: usize = 1 << 20;
 /// How deep a pattern's groups may nest.
 pub const MAX_GROUP_DEPTH: usize = 24;
-/// The most memory that one automaton of a compiled pattern may take.
-pub const MAX_COMPILED_SIZE: usize = 8 << 20;
+/// The longest pattern, in bytes.
+pub const MAX_PATTERN_LEN: usize = 64 << 10;
 /// The longest result of [`Regex::sub`], in bytes.
 pub const MAX_REPLACED_LEN: usize = 32 << 20;
 
@@ -57,7 +64,7 @@ pub enum Fault {
     Replacement(Box<Fault>),
     #[error("its groups nest more than {MAX_GROUP_DEPTH} deep")]
     TooDeep,
-    #[error("it is too large once compiled; lower its repeat counts")]
+    #[error("it is longer than {MAX_PATTERN_LEN} bytes")]
     TooLarge,
     #[error("it backtracks too much on this text; avoid a repeat inside a repeat")]
     TooMuchBacktracking,
@@ -113,38 +120,43 @@ impl Subject for [u8] {
 
 #[derive(Debug)]
 pub struct Regex<T: Subject + ?Sized = str> {
-    engines: Box<Engines>,
+    pattern: String,
+    program: Box<Program>,
+    max_steps: usize,
     subject: PhantomData<fn(&T)>,
 }
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Self, Error> {
-        Self::bounded(pattern, flags, MAX_BACKTRACKS)
+        Self::bounded(pattern, flags, MAX_STEPS)
     }
 }
 
 impl Regex<[u8]> {
     /// Compiles the pattern's UTF-8 bytes.
     pub fn for_bytes(pattern: &str, flags: Flags) -> Result<Self, Error> {
-        Self::bounded(pattern, flags, MAX_BACKTRACKS)
+        Self::bounded(pattern, flags, MAX_STEPS)
     }
 }
 
 impl<T: Subject + ?Sized> Regex<T> {
-    /// Compiles a pattern whose searches have a bound other than [`MAX_BACKTRACKS`].
-    pub fn bounded(pattern: &str, flags: Flags, max_backtracks: usize) -> Result<Self, Error> {
-        let engines = Engines::new(pattern, flags, T::IS_TEXT, max_backtracks)
-            .map_err(|fault| Error { pattern: pattern.into(), fault })?;
-        Ok(Self { engines: engines.into(), subject: PhantomData })
+    /// Compiles a pattern whose searches have a bound other than [`MAX_STEPS`].
+    pub fn bounded(pattern: &str, flags: Flags, max_steps: usize) -> Result<Self, Error> {
+        match compile::compile(pattern, flags, T::IS_TEXT).map(Box::new) {
+            Ok(program) => {
+                Ok(Self { pattern: pattern.into(), program, max_steps, subject: PhantomData })
+            }
+            Err(fault) => Err(Error { pattern: pattern.into(), fault }),
+        }
     }
 
     /// The number of groups, not counting the whole match.
     pub fn group_count(&self) -> usize {
-        self.engines.translation.group_count
+        self.program.group_count
     }
 
     pub fn group_named(&self, name: &str) -> Option<usize> {
-        self.engines.translation.names.get(name).copied()
+        self.program.group_named(name)
     }
 
     pub fn search<'t>(&self, text: &'t T) -> Result<Option<Match<'t, T>>, Error> {
@@ -205,7 +217,7 @@ impl<T: Subject + ?Sized> Regex<T> {
 
     /// As [`Self::sub`], and also says how many matches were replaced.
     pub fn subn(&self, template: &str, text: &T, count: usize) -> Result<(T::Owned, usize), Error> {
-        let replacement = Replacement::parse(template, &self.engines.translation, T::IS_TEXT)
+        let replacement = Replacement::parse(template, &self.program)
             .map_err(|fault| self.error(Fault::Replacement(fault.into())))?;
         let (mut out, mut done, mut replaced) = (T::Owned::default(), 0, 0);
         for found in self.finditer(text).take(all_if_zero(count)) {
@@ -240,18 +252,18 @@ impl<T: Subject + ?Sized> Regex<T> {
         offset: usize,
         search: Search,
     ) -> Result<Option<Match<'t, T>>, Error> {
-        let spans = self.engines.find(text.as_ref(), offset, search);
+        let spans = search::find(&self.program, text.as_ref(), offset, search, self.max_steps);
         Ok(spans.map_err(|fault| self.error(fault))?.map(|spans| Match { text, spans }))
     }
 
     fn error(&self, fault: Fault) -> Error {
-        Error { pattern: self.engines.pattern.clone(), fault }
+        Error { pattern: self.pattern.clone(), fault }
     }
 }
 
 impl<T: Subject + ?Sized> Clone for Regex<T> {
     fn clone(&self) -> Self {
-        Self { engines: self.engines.clone(), subject: PhantomData }
+        Self { pattern: self.pattern.clone(), program: self.program.clone(), ..*self }
     }
 }
 

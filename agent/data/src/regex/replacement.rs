@@ -2,15 +2,15 @@
 
 use super::{
     Fault, MAX_REPLACED_LEN, Match, Subject, len_of,
+    program::Program,
     reader::{GroupName, Reader, Token, control},
-    translate::Translation,
 };
 
 pub(super) struct Replacement(Vec<Token>);
 
 impl Replacement {
-    pub(super) fn parse(source: &str, pattern: &Translation, is_text: bool) -> Result<Self, Fault> {
-        let (mut reader, mut pieces) = (Reader::new(source, is_text), Vec::new());
+    pub(super) fn parse(source: &str, pattern: &Program) -> Result<Self, Fault> {
+        let (mut reader, mut pieces) = (Reader::new(source, pattern.is_text), Vec::new());
         while let Some(character) = reader.next() {
             let piece = match character {
                 '\\' => escape(&mut reader, pattern)?,
@@ -46,11 +46,11 @@ impl Replacement {
     }
 }
 
-fn escape(reader: &mut Reader, pattern: &Translation) -> Result<Token, Fault> {
+fn escape(reader: &mut Reader, pattern: &Program) -> Result<Token, Fault> {
     match reader.escaped()? {
         'g' if reader.eat('<') => match reader.group_name('>')? {
             GroupName::Number(group) => Ok(Token::Group(group)),
-            GroupName::Name(name) => pattern.group_named(&name, reader).map(Token::Group),
+            GroupName::Name(name) => pattern.required_group(&name, reader).map(Token::Group),
         },
         digit @ '0'..='9' => reader.numbered_escape(digit),
         '\\' => Ok(Token::Character('\\')),

@@ -35,6 +35,11 @@ fn patterns_match_what_they_match_in_python() {
         ("|a", "aé", "<><a><>é<>"),
         ("(?:a*|b)*", "ab", "<a><><b><>"),
         (r"\B", "", ""),
+        ("(|a){0,2}b", "aab", "<aab>"),
+        ("(?:^)*a", "aa", "<a><a>"),
+        ("(.*)b|c", "acd", "a<c>d"),
+        (r"(a*)b\1$", "aaba", "a<aba>"),
+        ("(?i)[r-t]ß", "ſẞ", "<ſẞ>"),
     ] {
         assert_eq!(compiled(pattern).sub(r"<\g<0>>", text, 0).unwrap(), marked, "{pattern}");
     }
@@ -81,7 +86,7 @@ fn what_python_refuses_is_refused() {
     for pattern in wrong.split_whitespace() {
         assert!(matches!(fault(pattern), Fault::Syntax { .. }), "{pattern}");
     }
-    for pattern in [r"\N{DASH}", r"\ud800", "(|a){0,2}"] {
+    for pattern in [r"\N{DASH}", r"\ud800"] {
         assert!(matches!(fault(pattern), Fault::Unsupported(_)), "{pattern}");
     }
 }
@@ -98,10 +103,17 @@ fn each_bound_has_its_error() {
     let nested = |depth| "(".repeat(depth) + "a" + &")*".repeat(depth);
     assert_eq!(compiled(&nested(MAX_GROUP_DEPTH)).group_count(), MAX_GROUP_DEPTH);
     assert_eq!(fault(&nested(MAX_GROUP_DEPTH + 1)), Fault::TooDeep);
-    assert_eq!(fault(&format!("a{{{MAX_COMPILED_SIZE}}}")), Fault::TooLarge);
+    assert!(compiled(&"a".repeat(MAX_PATTERN_LEN)).search("a").unwrap().is_none());
+    assert_eq!(fault(&"a".repeat(MAX_PATTERN_LEN + 1)), Fault::TooLarge);
 
-    let explosive =
-        Regex::<str>::bounded(r"(a|aa)*\1b", Flags::NONE, MAX_BACKTRACKS / 1000).unwrap();
+    // Each turn of this loop keeps three choices.
+    let turns = |count| compiled("(?:ab)*").match_start(&"ab".repeat(count)).map(drop);
+    assert_eq!(turns(MAX_CHOICES / 3 - 2), Ok(()));
+    assert_eq!(turns(MAX_CHOICES / 3).unwrap_err().fault, Fault::TooMuchBacktracking);
+
+    let linear = Regex::<str>::bounded("(.*)x", Flags::NONE, 0).unwrap();
+    assert!(linear.search(&"a".repeat(10_000)).unwrap().is_none());
+    let explosive = Regex::<str>::bounded(r"(a|aa)*\1b", Flags::NONE, MAX_STEPS / 1000).unwrap();
     assert_eq!(explosive.search(&"a".repeat(60)).unwrap_err().fault, Fault::TooMuchBacktracking);
 
     let (regex, text) = (compiled("a+"), "a".repeat(MAX_REPLACED_LEN / 4096));

@@ -8,14 +8,14 @@ use skosh_data::{
 use super::Fault;
 
 /// Every minion is matched on the master's one thread, so this is far below the usual bound.
-const MAX_BACKTRACKS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Regex(regex::Regex);
 
 impl Regex {
     pub(super) fn new(pattern: &str) -> Result<Self, Fault> {
-        regex::Regex::bounded(pattern, Flags::NONE, MAX_BACKTRACKS)
+        regex::Regex::bounded(pattern, Flags::NONE, MAX_STEPS)
             .map(Self)
             .map_err(|error| Fault::Unsupported(printable(&error.to_string()).to_string()))
     }

@@ -133,8 +133,7 @@ impl Edit {
     }
 
     fn apply_to<T: Subject + ?Sized>(&self, old: &T) -> Result<(T::Owned, bool), Error> {
-        let compile =
-            |pattern: &str| Regex::<T>::bounded(pattern, self.flags, regex::MAX_BACKTRACKS);
+        let compile = |pattern: &str| Regex::<T>::bounded(pattern, self.flags, regex::MAX_STEPS);
         let (new, replaced) = compile(&self.pattern)?.subn(&self.template, old, self.count)?;
         let was_found = match &self.addition {
             Some(Addition { text, .. }) if replaced == 0 => {

@@ -1,84 +1,41 @@
-//! Reads a pattern by Python's grammar, and writes it for the engine. Flags are applied here, and
-//! groups lose their names, so the result has neither.
-
-use std::collections::BTreeMap;
+//! Reads a pattern by Python's grammar, and writes its steps. Flags are applied here.
 
 use super::{
-    Fault, Flags, MAX_GROUP_DEPTH,
-    class::{self, Alphabet, Class},
+    Fault, Flags, MAX_GROUP_DEPTH, MAX_PATTERN_LEN,
+    class::{Alphabet, Category, Class, Member},
+    program::{Anchor, Apart, Program, Repeat, Step, UNBOUNDED},
     reader::{GroupName, Reader, Token},
 };
 
-const UNBOUNDED: u32 = u32::MAX;
-/// Matches everywhere, but only the engine's backtracking part can run it.
-const FORCE_BACKTRACKING: &str = "(?!(?!))";
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Translation {
-    pub pattern: String,
-    pub group_count: usize,
-    pub names: BTreeMap<String, usize>,
-    pub is_unicode: bool,
-}
-
-impl Translation {
-    pub(super) fn group_named(&self, name: &str, reader: &Reader) -> Result<usize, Fault> {
-        let group = self.names.get(name).copied();
-        group.ok_or_else(|| reader.fault(format!("unknown group name '{name}'")))
+pub(super) fn compile(pattern: &str, flags: Flags, is_text: bool) -> Result<Program, Fault> {
+    if pattern.len() > MAX_PATTERN_LEN {
+        return Err(Fault::TooLarge);
     }
-}
-
-pub(super) fn translate(pattern: &str, flags: Flags, is_text: bool) -> Result<Translation, Fault> {
-    let mut translator = Translator {
+    let mut compiler = Compiler {
         reader: Reader::new(pattern, is_text),
         flags,
-        result: Translation::default(),
-        widths: BTreeMap::new(),
+        result: Program { is_text, ..Program::default() },
+        widths: Vec::new(),
         highest_condition: 0,
         depth: 0,
         is_at_start: true,
     };
-    let whole = translator.alternatives()?;
-    translator.check_flags(translator.flags)?;
-    if translator.reader.next().is_some() {
-        return Err(translator.reader.fault("unbalanced parenthesis"));
-    } else if translator.highest_condition > translator.result.group_count {
-        let group = translator.highest_condition;
-        return Err(translator.reader.fault(format!("invalid group reference {group}")));
+    let whole = compiler.alternatives()?;
+    compiler.check_flags(compiler.flags)?;
+    if compiler.reader.next().is_some() {
+        return Err(compiler.reader.fault("unbalanced parenthesis"));
+    } else if compiler.highest_condition > compiler.result.group_count {
+        let group = compiler.highest_condition;
+        return Err(compiler.reader.fault(format!("invalid group reference {group}")));
     }
-    let is_unicode = translator.alphabet().is_unicode;
-    Ok(Translation { pattern: whole.text, is_unicode, ..translator.result })
+    Ok(Program { steps: whole.steps, ..compiler.result })
 }
 
 /// The fewest and the most characters that a part can match.
 #[derive(Clone, Copy, Default)]
 struct Width {
-    least: u32,
-    most: u32,
-    /// Whether the part has a lazy repeat, or an alternative after one that can be empty.
-    is_reluctant: bool,
-}
-
-impl Width {
-    fn or(self, other: Self) -> Self {
-        Self {
-            least: self.least.min(other.least),
-            most: self.most.max(other.most),
-            is_reluctant: self.least == 0 || self.is_reluctant || other.is_reluctant,
-        }
-    }
-
-    fn then(self, next: Self) -> Self {
-        Self {
-            least: self.least.saturating_add(next.least),
-            most: self.most.saturating_add(next.most),
-            is_reluctant: self.is_reluctant || next.is_reluctant,
-        }
-    }
-
-    fn tries_empty_first(self) -> bool {
-        self.least == 0 && self.is_reluctant
-    }
+    least: usize,
+    most: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -89,38 +46,69 @@ enum Kind {
     Repeat,
 }
 
-/// A translated part of the pattern.
+/// A compiled part of the pattern.
 #[derive(Default)]
 struct Part {
-    text: String,
+    steps: Vec<Step>,
     width: Width,
     kind: Kind,
 }
 
 impl Part {
-    fn new(text: String, width: Width) -> Self {
-        Self { text, width, kind: Kind::Repeatable }
+    fn new(steps: Vec<Step>, width: Width) -> Self {
+        Self { steps, width, kind: Kind::Repeatable }
     }
 
-    fn character(text: impl Into<String>) -> Self {
-        Self::new(text.into(), Width { least: 1, most: 1, is_reluctant: false })
+    fn character(class: Class) -> Self {
+        Self::new(vec![Step::One(class.into())], Width { least: 1, most: 1 })
     }
 
-    fn anchor(text: impl Into<String>) -> Self {
-        Self { text: text.into(), width: Width::default(), kind: Kind::Anchor }
+    fn anchor(anchor: Anchor) -> Self {
+        Self { steps: vec![Step::At(anchor)], width: Width::default(), kind: Kind::Anchor }
     }
 
-    fn enclosed(self, opening: &str) -> Self {
-        Self::new(format!("{opening}{})", self.text), self.width)
+    fn then(mut self, next: Self) -> Self {
+        self.steps.extend(next.steps);
+        let least = self.width.least.saturating_add(next.width.least);
+        Self::new(
+            self.steps,
+            Width { least, most: self.width.most.saturating_add(next.width.most) },
+        )
+    }
+
+    fn between(mut self, first: Step, last: Option<Step>) -> Self {
+        self.steps.insert(0, first);
+        self.steps.extend(last);
+        Self::new(self.steps, self.width)
+    }
+
+    /// Matches one of several parts. `fork` makes the step that enters one or else passes over it.
+    fn one_of(parts: Vec<Self>, fork: &dyn Fn(usize) -> Step) -> Self {
+        let least = parts.iter().map(|part| part.width.least).min().unwrap_or_default();
+        let most = parts.iter().map(|part| part.width.most).max().unwrap_or_default();
+        let len = parts.iter().map(|part| part.steps.len() + 2).sum::<usize>() - 2;
+        let mut steps = Vec::new();
+        for part in parts {
+            let is_last = steps.len() + part.steps.len() == len;
+            steps.extend((!is_last).then(|| fork(part.steps.len() + 1)));
+            steps.extend(part.steps);
+            steps.extend((!is_last).then(|| Step::Skip(len - steps.len() - 1)));
+        }
+        Self::new(steps, Width { least, most })
+    }
+
+    fn apart(self, kind: Apart) -> Self {
+        let first = Step::Apart(kind, self.steps.len());
+        self.between(first, None)
     }
 }
 
-struct Translator {
+struct Compiler {
     reader: Reader,
     flags: Flags,
-    result: Translation,
-    /// The width of each group that has been closed.
-    widths: BTreeMap<usize, Width>,
+    result: Program,
+    /// The width of each group from 1 on, once it has been closed.
+    widths: Vec<Option<Width>>,
     /// A condition may name a group that comes later, so it is checked at the end.
     highest_condition: usize,
     depth: usize,
@@ -128,7 +116,7 @@ struct Translator {
     is_at_start: bool,
 }
 
-impl Translator {
+impl Compiler {
     fn alphabet(&self) -> Alphabet {
         Alphabet {
             is_unicode: self.reader.is_text && !self.flags.has(Flags::ASCII),
@@ -141,14 +129,12 @@ impl Translator {
     }
 
     fn alternatives(&mut self) -> Result<Part, Fault> {
-        let mut all = self.sequence()?;
+        let mut all = vec![self.sequence()?];
         while self.reader.eat('|') {
             self.is_at_start = false;
-            let next = self.sequence()?;
-            all.text.extend(["|", &next.text]);
-            all.width = all.width.or(next.width);
+            all.push(self.sequence()?);
         }
-        Ok(all)
+        Ok(Part::one_of(all, &Step::Either))
     }
 
     fn sequence(&mut self) -> Result<Part, Fault> {
@@ -164,12 +150,7 @@ impl Translator {
             self.is_at_start &= part.is_none();
             parts.extend(part);
         }
-        let mut all = Part::default();
-        for part in parts {
-            all.text += &part.text;
-            all.width = all.width.then(part.width);
-        }
-        Ok(all)
+        Ok(parts.into_iter().fold(Part::default(), Part::then))
     }
 
     /// Passes over a space or a comment of a verbose pattern, if `character` begins one.
@@ -193,7 +174,7 @@ impl Translator {
     }
 
     /// The least and the most times to repeat, if `character` begins a repeat.
-    fn repeat_counts(&mut self, character: char) -> Result<Option<(u32, u32)>, Fault> {
+    fn repeat_counts(&mut self, character: char) -> Result<Option<(usize, usize)>, Fault> {
         match character {
             '?' => Ok(Some((0, 1))),
             '*' => Ok(Some((0, UNBOUNDED))),
@@ -204,7 +185,7 @@ impl Translator {
     }
 
     /// A brace that opens no counts is an ordinary character.
-    fn counts_in_braces(&mut self) -> Result<Option<(u32, u32)>, Fault> {
+    fn counts_in_braces(&mut self) -> Result<Option<(usize, usize)>, Fault> {
         let reader = &mut self.reader;
         let start = reader.position;
         let least = reader.digits(10, usize::MAX);
@@ -226,37 +207,33 @@ impl Translator {
         }
     }
 
-    fn repeat(&mut self, body: Option<Part>, (least, most): (u32, u32)) -> Result<Part, Fault> {
+    fn repeat(&mut self, body: Option<Part>, (least, most): (usize, usize)) -> Result<Part, Fault> {
         let body = body.filter(|body| body.kind != Kind::Anchor);
         let body = body.ok_or_else(|| self.reader.fault("nothing to repeat"))?;
         if body.kind == Kind::Repeat {
             return Err(self.reader.fault("multiple repeat"));
         }
-        let manner = String::from_iter(self.reader.next_if(|next| "?+".contains(next)));
-        let text = if body.width.most == 0 {
-            // The engine refuses to loop over this, and one turn is as good as many.
-            match (body.text, manner.as_str()) {
-                (text, _) if least > 0 => text,
-                (text, _) if most == 0 => format!("(?:(?!){text}|)"),
-                (text, "?") => format!("(?:|{text})"),
-                (text, "+") => format!("(?>{text}|)"),
-                (text, _) => format!("(?:{text}|)"),
-            }
-        } else if body.width.tries_empty_first() && most - least > 1 && most != UNBOUNDED {
-            return Err(Fault::Unsupported("a counted repeat of what prefers to match nothing"));
-        } else {
-            // Python ends a loop at an empty turn. The engine does so only when it backtracks, and
-            // only in a loop that has no upper count.
-            let force = if body.width.least == 0 { FORCE_BACKTRACKING } else { "" };
-            let most = if most == UNBOUNDED { String::new() } else { most.to_string() };
-            format!("(?:{}{force}){{{least},{most}}}{manner}", body.text)
-        };
+        let manner = self.reader.next_if(|next| "?+".contains(next));
+        let repeat = Repeat { least, most, is_lazy: manner == Some('?') };
         let width = Width {
             least: body.width.least.saturating_mul(least),
             most: body.width.most.saturating_mul(most),
-            is_reluctant: body.width.is_reluctant || manner == "?",
         };
-        Ok(Part { text, width, kind: Kind::Repeat })
+        let mut part = match &body.steps[..] {
+            [Step::One(class)] => Part::new(vec![Step::Run(class.clone(), repeat)], width),
+            _ => {
+                // Python does not come back into any turn of a possessive loop.
+                let body = if manner == Some('+') { body.apart(Apart::Atomic) } else { body };
+                let (number, distance) = (self.result.loop_count, body.steps.len() + 1);
+                self.result.loop_count += 1;
+                let head = Step::Loop { number, repeat, distance };
+                body.between(head, Some(Step::Return(distance))).between(Step::Enter(number), None)
+            }
+        };
+        if manner == Some('+') {
+            part = part.apart(Apart::Atomic);
+        }
+        Ok(Part { steps: part.steps, width, kind: Kind::Repeat })
     }
 
     /// Reads what `character` begins. A comment, and flags for the whole pattern, give no part.
@@ -265,55 +242,38 @@ impl Translator {
         Ok(Some(match character {
             '(' => return self.group(),
             '\\' => self.escape()?,
-            '[' => Part::character(Class::parse(&mut self.reader, alphabet)?.spell(alphabet)),
-            '.' if self.flags.has(Flags::DOTALL) => Part::character("(?s:.)"),
-            '.' => Part::character("."),
-            '^' if is_multiline => Part::anchor("(?m:^)"),
-            '^' => Part::anchor(r"\A"),
-            '$' if is_multiline => Part::anchor("(?m:$)"),
-            '$' => Part::anchor(r"(?=\n?\z)"),
-            _ => Part::character(class::literal(character, alphabet)),
+            '[' => Part::character(Class::parse(&mut self.reader, alphabet)?),
+            '.' => Part::character(Class::any(self.flags.has(Flags::DOTALL))),
+            '^' => Part::anchor(if is_multiline { Anchor::LineStart } else { Anchor::Start }),
+            '$' => Part::anchor(if is_multiline { Anchor::LineEnd } else { Anchor::LastLineEnd }),
+            _ => Part::character(Class::of(Member::Character(character), alphabet)),
         }))
     }
 
     fn escape(&mut self) -> Result<Part, Fault> {
         let (letter, alphabet) = (self.reader.escaped()?, self.alphabet());
-        if let Some(category) = class::category(letter, alphabet) {
-            return Ok(Part::character(category));
+        if let Some(category) = Category::named(letter, alphabet) {
+            return Ok(Part::character(Class::of(Member::Category(category), alphabet)));
         }
         let token = match letter {
-            'A' => return Ok(Part::anchor(r"\A")),
-            'Z' => return Ok(Part::anchor(r"\z")),
-            'b' => return Ok(Part::anchor(self.word_boundary())),
-            // Python finds no `\B` in an empty text.
-            'B' => return Ok(Part::anchor(format!(r"(?!{}|\A\z)", self.word_boundary()))),
+            'A' => return Ok(Part::anchor(Anchor::Start)),
+            'Z' => return Ok(Part::anchor(Anchor::End)),
+            'b' => return Ok(Part::anchor(Anchor::Boundary(Category::word(alphabet)))),
+            'B' => return Ok(Part::anchor(Anchor::NoBoundary(Category::word(alphabet)))),
             '0'..='9' => self.reader.numbered_escape(letter)?,
             _ => Token::Character(self.reader.character_escape(letter)?),
         };
         match token {
-            Token::Character(character) => Ok(Part::character(class::literal(character, alphabet))),
+            Token::Character(it) => Ok(Part::character(Class::of(Member::Character(it), alphabet))),
             Token::Group(group) => self.back_reference(group),
         }
     }
 
-    /// On text the engine's own `\b` has other letters than Python's, such as combining marks.
-    fn word_boundary(&self) -> String {
-        match class::category('w', self.alphabet()) {
-            Some(word) if self.reader.is_text => {
-                format!("(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")
-            }
-            _ => r"\b".into(),
-        }
-    }
-
     fn back_reference(&self, group: usize) -> Result<Part, Fault> {
-        let flag = if self.flags.has(Flags::IGNORECASE) { "i" } else { "" };
-        match self.widths.get(&group) {
-            Some(width) => Ok(Part::new(format!(r"(?{flag}:\k<{group}>)"), *width)),
-            None if group > self.result.group_count => {
-                Err(self.reader.fault(format!("invalid group reference {group}")))
-            }
-            None => Err(self.reader.fault("cannot refer to an open group")),
+        match self.widths.get(group.wrapping_sub(1)) {
+            Some(Some(width)) => Ok(Part::new(vec![Step::Again(group, self.alphabet())], *width)),
+            Some(None) => Err(self.reader.fault("cannot refer to an open group")),
+            None => Err(self.reader.fault(format!("invalid group reference {group}"))),
         }
     }
 
@@ -324,17 +284,17 @@ impl Translator {
             return self.capture().map(Some);
         }
         Ok(Some(match self.reader.require(UNFINISHED)? {
-            ':' => self.nested(Self::alternatives)?.enclosed("(?:"),
-            '>' => self.nested(Self::alternatives)?.enclosed("(?>"),
-            '=' => self.look_around("(?=")?,
-            '!' => self.look_around("(?!")?,
-            '<' if self.reader.eat('=') => self.look_around("(?<=")?,
-            '<' if self.reader.eat('!') => self.look_around("(?<!")?,
+            ':' => self.nested(Self::alternatives)?,
+            '>' => self.nested(Self::alternatives)?.apart(Apart::Atomic),
+            '=' => self.look_around(false, true)?,
+            '!' => self.look_around(false, false)?,
+            '<' if self.reader.eat('=') => self.look_around(true, true)?,
+            '<' if self.reader.eat('!') => self.look_around(true, false)?,
             '(' => self.nested(Self::conditional)?,
             'P' if self.reader.eat('<') => self.named_capture()?,
             'P' if self.reader.eat('=') => {
                 let name = self.name(')')?;
-                self.back_reference(self.result.group_named(&name, &self.reader)?)?
+                self.back_reference(self.result.required_group(&name, &self.reader)?)?
             }
             '#' if self.skip_past(')')? => return Ok(None),
             '#' => return Err(self.reader.fault("missing ), unterminated comment")),
@@ -364,16 +324,18 @@ impl Translator {
     fn capture(&mut self) -> Result<Part, Fault> {
         self.result.group_count += 1;
         let group = self.result.group_count;
+        self.widths.push(None);
         let body = self.nested(Self::alternatives)?;
-        self.widths.insert(group, body.width);
-        Ok(body.enclosed("("))
+        self.widths[group - 1] = Some(body.width);
+        Ok(body.between(Step::Open(group), Some(Step::Close(group))))
     }
 
     fn named_capture(&mut self) -> Result<Part, Fault> {
         let name = self.name('>')?;
-        if self.result.names.insert(name.clone(), self.result.group_count + 1).is_some() {
+        if self.result.group_named(&name).is_some() {
             return Err(self.reader.fault(format!("redefinition of group name '{name}'")));
         }
+        self.result.names.push((name, self.result.group_count + 1));
         self.capture()
     }
 
@@ -384,27 +346,26 @@ impl Translator {
         }
     }
 
-    fn look_around(&mut self, opening: &str) -> Result<Part, Fault> {
+    fn look_around(&mut self, is_behind: bool, must_match: bool) -> Result<Part, Fault> {
         let body = self.nested(Self::alternatives)?;
-        if opening.contains('<') && body.width.least != body.width.most {
+        if is_behind && body.width.least != body.width.most {
             return Err(self.reader.fault("look-behind requires fixed-width pattern"));
         }
-        Ok(Part { width: Width::default(), ..body.enclosed(opening) })
+        let back = if is_behind { body.width.least } else { 0 };
+        Ok(Part { width: Width::default(), ..body.apart(Apart::Look { back, must_match }) })
     }
 
     /// Reads `GROUP)YES|NO`.
     fn conditional(&mut self) -> Result<Part, Fault> {
         let group = match self.reader.group_name(')')? {
-            GroupName::Name(name) => self.result.group_named(&name, &self.reader)?,
+            GroupName::Name(name) => self.result.required_group(&name, &self.reader)?,
             GroupName::Number(0) => return Err(self.reader.fault("bad group number")),
             GroupName::Number(group) => group,
         };
         self.highest_condition = self.highest_condition.max(group);
         let yes = self.sequence()?;
         let no = if self.reader.eat('|') { self.sequence()? } else { Part::default() };
-        // To the engine a condition with two empty branches is a test that can fail.
-        let text = format!("(?({group}){}{FORCE_BACKTRACKING}|{})", yes.text, no.text);
-        Ok(Part::new(text, yes.width.or(no.width)))
+        Ok(Part::one_of(vec![yes, no], &|distance| Step::IfGroup(group, distance)))
     }
 
     /// Reads `im)`, which is for the whole pattern, or `im-sx:BODY)`.
@@ -428,7 +389,7 @@ impl Translator {
         self.flags = outer.without(replaced) | on;
         let body = self.nested(Self::alternatives)?;
         self.flags = outer;
-        Ok(Some(body.enclosed("(?:")))
+        Ok(Some(body))
     }
 
     fn inline_flags(&mut self) -> Flags {
