@@ -2,7 +2,7 @@
 
 use skosh_data::output::Format;
 
-use super::Systems;
+use super::{Systems, packed};
 use crate::bind::{Parameter, Support};
 
 /// What is known about one execution function, apart from its body.
@@ -14,6 +14,8 @@ pub struct Function {
     pub summary: &'static str,
     /// The signature. It comes in groups, so that related functions can share one.
     pub parameters: &'static [&'static [Parameter]],
+    /// The catalogue gives the signature here instead. Read either with [`Self::parameters`].
+    pub(super) packed_parameters: &'static str,
     /// It is safe to run twice and ends at once, so it skips the ledger and waits for no other job.
     pub read_only: bool,
     /// The master sends it even to a minion whose window of jobs is full, so that a busy minion can
@@ -45,6 +47,7 @@ impl Function {
         name: "",
         summary: "",
         parameters: &[],
+        packed_parameters: "",
         read_only: false,
         urgent: false,
         needs_master: false,
@@ -55,7 +58,8 @@ impl Function {
     };
 
     pub fn parameters(&self) -> impl Iterator<Item = Parameter> + use<> {
-        self.parameters.iter().flat_map(|group| group.iter().copied())
+        let listed = self.parameters.iter().flat_map(|group| group.iter().copied());
+        listed.chain(packed::parameters(self.packed_parameters))
     }
 
     /// The text that `sys.doc` returns: the summary, and the signature without what is refused.

@@ -10,6 +10,7 @@
 mod function;
 mod grains;
 mod modules;
+mod packed;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -23,12 +24,16 @@ pub use self::{
 };
 
 /// Everything that a minion of this version can have. A build may leave modules out.
-pub static CATALOGUE: Catalogue = Catalogue { modules: modules::ALL };
+pub static CATALOGUE: Catalogue = Catalogue { modules: &packed::MODULES };
+
+/// The entries as they are written, with their parameters in groups. Only the manual needs that, and
+/// a program that uses this grows by 200 kB.
+pub const MODULES: &[Module] = modules::ALL;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Catalogue {
     /// These are in the order of their names.
-    pub modules: &'static [Module],
+    modules: &'static [packed::Packed],
 }
 
 /// The execution module and the state module that Salt knows by one name.
@@ -59,16 +64,17 @@ impl Systems {
 }
 
 impl Catalogue {
-    pub fn functions(&self) -> impl Iterator<Item = &'static Function> + use<> {
-        self.modules.iter().flat_map(|module| module.functions)
+    pub fn functions(&self) -> impl Iterator<Item = Function> + use<> {
+        self.modules.iter().flat_map(|it| packed::records(it.functions)).map(packed::function)
     }
 
     pub fn states(&self) -> impl Iterator<Item = &'static State> + use<> {
         self.modules.iter().flat_map(|module| module.states)
     }
 
-    pub fn function(&self, name: &str) -> Option<&'static Function> {
-        self.module_of(name)?.functions.iter().find(|function| function.name == name)
+    pub fn function(&self, name: &str) -> Option<Function> {
+        let mut records = packed::records(self.module_of(name)?.functions);
+        records.find(|record| packed::is_named(record, name)).map(packed::function)
     }
 
     pub fn state(&self, name: &str) -> Option<&'static State> {
@@ -76,8 +82,8 @@ impl Catalogue {
     }
 
     /// The entry of a function, or the defaults for one that a program in `modules.d` may serve.
-    pub fn function_or_default(&self, name: &str) -> &'static Function {
-        self.function(name).unwrap_or(&Function::DEFAULT)
+    pub fn function_or_default(&self, name: &str) -> Function {
+        self.function(name).unwrap_or(Function::DEFAULT)
     }
 
     /// See [`Function::urgent`].
@@ -110,7 +116,7 @@ impl Catalogue {
         self.state(state).is_some_and(|state| state.templated)
     }
 
-    fn module_of(&self, name: &str) -> Option<&'static Module> {
+    fn module_of(&self, name: &str) -> Option<&'static packed::Packed> {
         let (prefix, _) = name.split_once('.')?;
         self.modules.iter().find(|module| module.name == prefix)
     }

@@ -78,3 +78,16 @@ fn the_results_of_state_runs_are_printed_as_states() {
         assert_eq!(CATALOGUE.outputter(name), Format::Nested);
     }
 }
+
+#[test]
+fn a_packed_function_is_the_one_that_was_written() {
+    let whole = |it: Function| {
+        let rest = Function { parameters: &[], packed_parameters: "", ..it };
+        format!("{rest:?} {:?}", Vec::from_iter(it.parameters()))
+    };
+    let written = MODULES.iter().flat_map(|module| module.functions);
+    assert_eq!(written.clone().count(), CATALOGUE.functions().count());
+    for function in written {
+        assert_eq!(CATALOGUE.function(function.name).map(whole), Some(whole(*function)));
+    }
+}

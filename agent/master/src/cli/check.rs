@@ -74,7 +74,6 @@ pub(super) fn run(
         pillar: &pillar,
         env,
         rules: &trees.rules,
-        catalogue: &CATALOGUE,
         matcher: &trees.targets,
         system: system.as_ref(),
     };

@@ -66,7 +66,7 @@ pub(super) async fn dispatch(
     }
     let invocation = match permitted(shared, fun) {
         Ok((function, _)) => {
-            Invocation { shared, job, arguments: arguments::bind(function, given)? }
+            Invocation { shared, job, arguments: arguments::bind(&function, given)? }
         }
         Err(unavailable) => {
             let invocation = Invocation { shared, job, arguments: Bound::unchecked(given) };
@@ -93,7 +93,7 @@ pub(super) async fn dispatch(
     }
 }
 
-fn permitted(shared: &Shared, name: &str) -> Result<(&'static Function, FunctionBody), Failure> {
+fn permitted(shared: &Shared, name: &str) -> Result<(Function, FunctionBody), Failure> {
     let settings = shared.settings();
     registry::offered(&settings, name).ok_or_else(|| {
         Failure::Unavailable(sys::functions::help(&settings, &|other| other.starts_with(name)))

@@ -56,7 +56,7 @@ fn body<T: Copy>(name: &str, bodies: fn(&Module) -> &'static [(&'static str, T)]
 pub(super) fn offered(
     settings: &MinionSettings,
     name: &str,
-) -> Option<(&'static Function, FunctionBody)> {
+) -> Option<(Function, FunctionBody)> {
     let found = CATALOGUE.function(name).zip(body(name, |module| module.functions));
     found.filter(|_| is_allowed(settings, name))
 }

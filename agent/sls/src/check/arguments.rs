@@ -1,5 +1,6 @@
 //! Checks one declaration of a state: the state itself, its arguments, and what they lead to.
 
+use skosh_api::catalogue::CATALOGUE;
 use skosh_api::{
     catalogue::{State, TEMPLATE_ARGUMENTS},
     contents,
@@ -33,8 +34,8 @@ impl Checker<'_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) {
         let Declaration { line, state, .. } = declaration;
         let (before, subject) = (self.report.findings.len(), format!("the state '{state}'"));
-        match self.subject.catalogue.state(state) {
-            None => self.lacks(*line, &subject, self.subject.catalogue.advice_for_state(state)),
+        match CATALOGUE.state(state) {
+            None => self.lacks(*line, &subject, CATALOGUE.advice_for_state(state)),
             Some(entry) if self.is_on_system(entry.systems, &subject, *line) => {
                 self.arguments(declaration, entry);
                 self.packages(declaration);

@@ -1,5 +1,6 @@
 //! Checks the filters, tests, functions, grains and imports that a template's tags name.
 
+use skosh_api::catalogue::CATALOGUE;
 use minijinja::machinery::Token::{
     self, Assign, BracketClose, BracketOpen, Dot, Ident, ParenClose, ParenOpen, Pipe,
 };
@@ -171,8 +172,8 @@ impl Checker<'_> {
     /// Checks a function that the minion would be asked to run, with arguments of these names.
     pub(super) fn function(&mut self, name: &str, arguments: &[&str], line: usize) {
         let subject = format!("the function '{name}'");
-        let Some(entry) = self.subject.catalogue.function(name) else {
-            let advice = self.subject.catalogue.advice_for_function(name);
+        let Some(entry) = CATALOGUE.function(name) else {
+            let advice = CATALOGUE.advice_for_function(name);
             return self.lacks(line, &subject, advice);
         };
         self.is_on_system(entry.systems, &subject, line);

@@ -23,7 +23,7 @@ mod top;
 
 use std::collections::BTreeSet;
 
-use skosh_api::catalogue::Catalogue;
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{glob, yaml};
 
 pub use self::{
@@ -43,7 +43,6 @@ pub struct Subject<'a> {
     pub pillar: &'a dyn Files,
     pub env: &'a str,
     pub rules: &'a Rules,
-    pub catalogue: &'a Catalogue,
     pub matcher: &'a dyn Matcher,
     /// With none, only what would fail on every system is reported.
     pub system: Option<&'a System>,
@@ -51,7 +50,7 @@ pub struct Subject<'a> {
 
 impl Subject<'_> {
     fn lacks_function(&self, name: &str) -> bool {
-        !runs_on_master(name) && self.catalogue.function(name).is_none()
+        !runs_on_master(name) && CATALOGUE.function(name).is_none()
     }
 }
 

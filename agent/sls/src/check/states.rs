@@ -1,5 +1,6 @@
 //! Finds the declarations of states in an outline.
 
+use skosh_api::catalogue::CATALOGUE;
 use std::collections::HashMap;
 
 use skosh_data::{output::python_str, value::Value};
@@ -165,7 +166,7 @@ impl Checker<'_> {
         let Declared { states, extensions } = std::mem::take(&mut self.declared);
         for (path, extension) in extensions {
             let state = states.get(&(extension.id.clone(), extension.state.clone()));
-            if let Some(entry) = state.and_then(|it| self.subject.catalogue.state(it)) {
+            if let Some(entry) = state.and_then(|it| CATALOGUE.state(it)) {
                 self.path = path;
                 self.arguments(&extension, entry);
             }

@@ -1,35 +1,9 @@
-use skosh_api::catalogue::{Arguments::*, CATALOGUE, Catalogue, Function, Module, State};
 use skosh_sls::{
     Rules,
     check::{Report, Subject, System, check},
 };
 
 use crate::{Fake, Tree};
-
-const SMALL: Catalogue = Catalogue {
-    modules: &[
-        Module {
-            name: "cmd",
-            functions: &[Function { name: "cmd.run", ..Function::DEFAULT }],
-            states: &[],
-        },
-        Module {
-            name: "file",
-            functions: &[],
-            states: &[State {
-                name: "file.managed",
-                arguments: &[Honoured(&["source", "contents"]), Refused(&["selinux"])],
-                templated: true,
-                ..State::DEFAULT
-            }],
-        },
-        Module {
-            name: "module",
-            functions: &[],
-            states: &[State { name: "module.run", arguments: &[AnyOther], ..State::DEFAULT }],
-        },
-    ],
-};
 
 const STATES: &str = "\
 {%- set hosts = salt['publish.publish']('*', 'ip') %}
@@ -56,23 +30,23 @@ b:
     - requires: [b]
 e:
   module.run:
-    - ps.top: []
+    - docker.ps: []
 f: npm.installed
 ";
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
-fn report(catalogue: &Catalogue, states: Files, pillar: Files, system: Option<System>) -> Report {
+fn report(states: Files, pillar: Files, system: Option<System>) -> Report {
     let trees = [states, pillar].map(Tree::of);
     let [states, pillar] = &[trees[0].roots(), trees[1].roots()];
     let (rules, system) = (&Rules::default(), system.as_ref());
-    check(Subject { states, pillar, env: "base", rules, catalogue, matcher: &Fake, system })
+    check(Subject { states, pillar, env: "base", rules, matcher: &Fake, system })
         .unwrap()
 }
 
 /// Each finding's line and message, for one file of states on the system of this name.
 fn findings(sls: &str, os: Option<&str>) -> Vec<String> {
-    let found = report(&CATALOGUE, &[("a.sls", sls)], &[], System::new(os, None)).findings;
+    let found = report(&[("a.sls", sls)], &[], System::new(os, None)).findings;
     found.iter().map(|it| format!("{} {}: {}", it.line, it.severity, it.message)).collect()
 }
 
@@ -86,7 +60,7 @@ fn what_would_not_work_is_listed_by_file_and_line_in_every_branch() {
         ("top.sls", "base:\n  'web.example':\n    - a\n"),
         ("_states/own.py", ""),
     ];
-    let report = report(&SMALL, &tree, &[], None);
+    let report = report(&tree, &[], None);
     let expected = "\
 _states/own.py:1: error: Python modules do not run: put a program in modules.d
 a.sls:1: error: the function 'publish.publish' is not supported
@@ -95,7 +69,7 @@ a.sls:4: error: the state 'svn.latest' is not supported
 a.sls:8: error: the state 'svn.latest' is not supported
 a.sls:21: error: the argument 'selinux' of file.managed is not supported
 a.sls:22: warning: file.managed has no argument 'requires'
-a.sls:25: error: the function 'ps.top' is not supported
+a.sls:25: error: the function 'docker.ps' is not supported
 a.sls:26: error: the state 'npm.installed' is not supported
 b.sls:1: error: the renderer 'py' is not supported
 c.conf:2: error: the filter 'nosuch' is not supported
@@ -201,7 +175,7 @@ fn pillar_top_files_includes_and_imports_are_read_too() {
         ("a/d.yaml", "{{ 1 | nosuch }}"),
     ];
     let pillar = [("p.sls", "a.b: {{ salt['cmd.run']('x') }}"), ("q.sls", "a: 1\na: 2")];
-    let found = report(&CATALOGUE, &states, &pillar, None).findings;
+    let found = report(&states, &pillar, None).findings;
     let found: Vec<_> =
         found.iter().map(|it| format!("{}:{} {}", it.path, it.line, it.message)).collect();
     let expected = [
@@ -219,7 +193,7 @@ fn pillar_top_files_includes_and_imports_are_read_too() {
 
 /// Each finding as `PATH:LINE MESSAGE`.
 fn located(states: Files, pillar: Files) -> Vec<String> {
-    let found = report(&CATALOGUE, states, pillar, None).findings;
+    let found = report(states, pillar, None).findings;
     found.iter().map(|it| format!("{}:{} {}", it.path, it.line, it.message)).collect()
 }
 

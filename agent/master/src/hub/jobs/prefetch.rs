@@ -22,8 +22,7 @@ pub(super) struct LastCompile {
 /// Equal for two state runs with the same function and arguments. A run that may wait for its turn
 /// has none, since it must be compiled when that turn has come.
 fn digest(job: &Job) -> Option<Digest> {
-    let state = CATALOGUE.modules.iter().find(|module| module.name == "state")?;
-    state.functions.iter().find(|function| function.name == job.function)?;
+    CATALOGUE.function(&job.function).filter(|function| function.name.starts_with("state."))?;
     let arguments = Call::decode(&job.call)?.arguments;
     let queues = arguments.named.get("queue").is_some_and(is_truthy);
     (!queues).then(|| Digest::of(&[job.function.as_bytes(), &arguments.to_salt().encode()]))

@@ -41,7 +41,7 @@ pub(in crate::modules) fn programs(settings: &MinionSettings) -> Vec<String> {
     let mut names = Vec::new();
     for entry in settings.config_dir.join("modules.d").read_dir().into_iter().flatten().flatten() {
         let file = entry.file_name();
-        let module = ENDINGS.iter().find_map(|end| file.to_str()?.strip_suffix(end));
+        let module = PROGRAM_ENDINGS.iter().find_map(|end| file.to_str()?.strip_suffix(end));
         if let Some(module) = module.filter(|it| find(settings, &format!("{it}.any")).is_some()) {
             names.push(format!("{module}.*"));
         }

@@ -63,7 +63,7 @@ fn describe(
 ) -> Map {
     let chosen = CATALOGUE.functions().filter(|function| wanted(function.name));
     let chosen = chosen.filter(|function| registry::offered(settings, function.name).is_some());
-    Map(chosen.map(|function| (function.name.into(), about(function))).collect())
+    Map(chosen.map(|function| (function.name.into(), about(&function))).collect())
 }
 
 fn functions(job: &JobContext) -> Map {

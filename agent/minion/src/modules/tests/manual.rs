@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use skosh_api::{
     bind::{Parameter, Support},
-    catalogue::{Arguments, CATALOGUE, COMMON_ARGUMENTS, Module},
+    catalogue::{Arguments, CATALOGUE, COMMON_ARGUMENTS, MODULES, Module},
 };
 
 use crate::testing::keep_current;
@@ -70,7 +70,7 @@ fn without_effect(title: &str, found: Vec<(&str, &str, &str)>) -> String {
 fn the_manual_of_functions_is_current() {
     let mut page =
         "\n## Reference\n\nThe arguments after a `*` can only be given by name.\n".to_owned();
-    page.extend(CATALOGUE.modules.iter().filter(|it| !it.functions.is_empty()).map(functions_of));
+    page.extend(MODULES.iter().filter(|it| !it.functions.is_empty()).map(functions_of));
     let mut found = Vec::new();
     for function in CATALOGUE.functions() {
         for parameter in function.parameters() {

@@ -43,7 +43,7 @@ fn each_module_is_in_every_build_or_behind_a_default_feature_of_its_name() {
     let manifest = include_str!("../../../Cargo.toml");
     let (_, defaults) = manifest.split_once("default = [").unwrap();
     let defaults = defaults.split(']').next().unwrap();
-    for name in CATALOGUE.modules.iter().map(|module| module.name) {
+    for name in skosh_api::catalogue::MODULES.iter().map(|module| module.name) {
         let is_gated = include_str!("../mod.rs").contains(&format!("feature = \"{name}\""));
         let is_feature = is_gated && defaults.contains(&format!("\"{name}\""));
         assert_ne!(is_feature, IN_EVERY_BUILD.contains(&name), "{name}");
