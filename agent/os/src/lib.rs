@@ -48,7 +48,8 @@ pub use self::unix::{default_shell, process::is_root};
 use self::windows as os;
 #[cfg(windows)]
 pub use self::windows::{
-    NativeView, access, accounts, certificates, computer, own_service, registry, rights, services, shortcut,
+    NativeView, access, accounts, certificates, computer, own_service, registry, rights, services,
+    shortcut,
 };
 pub use self::{
     error::Error,

@@ -6,7 +6,6 @@ use std::{
     process::ExitCode,
 };
 
-use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{
     os_family,
     text::quoted,

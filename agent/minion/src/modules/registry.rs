@@ -53,10 +53,7 @@ fn body<T: Copy>(name: &str, bodies: fn(&Module) -> &'static [(&'static str, T)]
 }
 
 /// A built-in function, if this build has it for this system and the settings allow it.
-pub(super) fn offered(
-    settings: &MinionSettings,
-    name: &str,
-) -> Option<(Function, FunctionBody)> {
+pub(super) fn offered(settings: &MinionSettings, name: &str) -> Option<(Function, FunctionBody)> {
     let found = CATALOGUE.function(name).zip(body(name, |module| module.functions));
     found.filter(|_| is_allowed(settings, name))
 }

@@ -1,8 +1,7 @@
 //! Checks one declaration of a state: the state itself, its arguments, and what they lead to.
 
-use skosh_api::catalogue::CATALOGUE;
 use skosh_api::{
-    catalogue::{State, TEMPLATE_ARGUMENTS},
+    catalogue::{CATALOGUE, State, TEMPLATE_ARGUMENTS},
     contents,
     plan::slots,
 };

@@ -1,12 +1,11 @@
 //! Checks the filters, tests, functions, grains and imports that a template's tags name.
 
-use skosh_api::catalogue::CATALOGUE;
 use minijinja::machinery::Token::{
     self, Assign, BracketClose, BracketOpen, Dot, Ident, ParenClose, ParenOpen, Pipe,
 };
 use skosh_api::{
     bind::Support,
-    catalogue::{Systems, lacking_grain},
+    catalogue::{CATALOGUE, Systems, lacking_grain},
 };
 use skosh_data::regex::{Flags, Regex};
 

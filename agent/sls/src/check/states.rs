@@ -1,8 +1,8 @@
 //! Finds the declarations of states in an outline.
 
-use skosh_api::catalogue::CATALOGUE;
 use std::collections::HashMap;
 
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::{output::python_str, value::Value};
 
 use super::{

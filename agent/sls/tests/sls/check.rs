@@ -40,8 +40,7 @@ fn report(states: Files, pillar: Files, system: Option<System>) -> Report {
     let trees = [states, pillar].map(Tree::of);
     let [states, pillar] = &[trees[0].roots(), trees[1].roots()];
     let (rules, system) = (&Rules::default(), system.as_ref());
-    check(Subject { states, pillar, env: "base", rules, matcher: &Fake, system })
-        .unwrap()
+    check(Subject { states, pillar, env: "base", rules, matcher: &Fake, system }).unwrap()
 }
 
 /// Each finding's line and message, for one file of states on the system of this name.

@@ -155,7 +155,7 @@ fn run_named(state: &mut State<'_>) -> Verdict {
         match (key.strip_prefix("m_").unwrap_or(&key), value) {
             ("args" | "names", Value::List(items)) if fun != "cmd.script" => positional = items,
             ("kwargs", Value::Map(more)) => named.0.extend(more.0),
-            (key, _) if entry.is_some_and(|entry| is_dropped(entry, key)) => {
+            (key, _) if entry.is_some_and(|entry| is_dropped(&entry, key)) => {
                 let warning = format!("{fun} takes '{key}' only within 'kwargs': it was ignored");
                 state.warnings.push(warning.into());
             }

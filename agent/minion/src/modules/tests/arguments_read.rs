@@ -82,7 +82,7 @@ fn every_honoured_argument_is_read_and_none_that_has_no_effect() {
     let (source, master) = (minion(), master());
     let mut mistakes =
         mistakes_in_groups("a run", COMMON_ARGUMENTS, &source.follow_all("apply"), &master);
-    mistakes.extend(CATALOGUE.functions().flat_map(|it| mistakes_in_function(&source, it)));
+    mistakes.extend(CATALOGUE.functions().flat_map(|it| mistakes_in_function(&source, &it)));
     mistakes.extend(CATALOGUE.states().flat_map(|it| mistakes_in_state(&source, &master, it)));
     assert!(mistakes.is_empty(), "the catalogue is wrong: {mistakes:#?}");
 }

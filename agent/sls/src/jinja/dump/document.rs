@@ -26,7 +26,7 @@ pub(crate) fn yaml(data: &Plain, options: &Map) -> std::result::Result<String, S
 
 /// A document has the budget of a template.
 fn arguments(options: &Map) -> Arguments {
-    budget::reset();
+    budget::begin();
     let named = options.iter().map(|(name, it)| (python_str(name).into(), convert::import(it)));
     Arguments { positional: Vec::new(), named: named.collect() }
 }
