@@ -105,7 +105,19 @@ def _is_fstab_absent(difference: Difference) -> bool:
     )
 
 
+def _is_bind_mistaken(difference: Difference) -> bool:
+    is_bind = arguments_of(difference).get("opts") == "bind"
+    return is_bind and "devices do" in str(difference.skosh.returned)
+
+
+def _is_mounted_twice(difference: Difference) -> bool:
+    is_mounted = "tmpfs point" in difference.case.before
+    return is_mounted and "Mounted tmpfs" in str(difference.salt.returned)
+
+
 KNOWN = {
+    "Something else is mounted where a bind mount is wanted": _is_bind_mistaken,
+    "`mount.fstab_present` adds swap, or what is mounted already": _is_mounted_twice,
     "An option of a mount is dropped": _is_dropped_option_applied,
     "`mount.fstab_absent` has nothing to remove": _is_fstab_absent,
 }

@@ -7,7 +7,7 @@ use skosh_data::{map, value::Map};
 use super::fstab::{Entry, unescaped};
 use crate::{
     job::JobContext,
-    system::{Result, files},
+    system::{Result, files, files::At},
 };
 
 pub(super) fn kernel_list(name: &str) -> Result<String> {
@@ -75,13 +75,14 @@ pub(super) fn is_same_device(job: &JobContext, wanted: &Entry, mounted: &Entry) 
     }) {
         return Ok(true);
     }
+    if !device.starts_with('/') || device.starts_with("//") {
+        return Ok(false);
+    }
     // The kernel names the device behind a bind mount, and may call the root's device `/dev/root`.
-    let both = device
-        .starts_with('/')
-        .then(|| fs::metadata(device).ok().zip(fs::metadata(&mounted.point).ok()));
-    Ok(both.flatten().is_some_and(|(device, point)| {
-        point.dev() == if super::options::is_bind(wanted) { device.dev() } else { device.rdev() }
-    }))
+    // A device that is missing is an error here, so that nothing is unmounted in vain.
+    let about = fs::metadata(device).at(device.as_ref())?;
+    let number = if super::options::is_bind(wanted) { about.dev() } else { about.rdev() };
+    Ok(fs::metadata(&mounted.point).is_ok_and(|point| point.dev() == number))
 }
 
 /// The swap that is in use, as `mount.swaps` gives it.

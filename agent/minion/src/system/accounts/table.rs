@@ -111,6 +111,14 @@ impl Table {
         self.rows.push(row);
     }
 
+    /// As with `usermod`, the entry moves to the end.
+    pub(super) fn rename(&mut self, old: &str, new: &str) {
+        if let Some(fields) = self.find(old).map(|row| row.0[1..].join(":")) {
+            self.remove(old);
+            self.add(&format!("{new}:{fields}"));
+        }
+    }
+
     pub(super) fn remove(&mut self, name: &str) {
         self.rows.retain(|row| row.name() != name);
     }

@@ -141,10 +141,12 @@ fn fstab_present(state: &mut State<'_>) -> Verdict {
     let wanted = entry(state, [&device, &point, &kind], ["fs_mntops", "fs_freq", "fs_passno"]);
     let (point, mut fstab) = (&wanted.point, Fstab::read(Some(&config))?);
     let outcome = fstab.set(&wanted, &state.texts("match_on"), state.flag("not_change"))?;
+    let is_it =
+        |mounted: Entry| active::is_same_device(state.job, &wanted, &mounted).unwrap_or(false);
     let mounts = outcome == Outcome::New
         && state.allows("mount")
         && kind != "swap"
-        && active::at(point)?.is_none();
+        && !active::at(point)?.is_some_and(is_it);
     let words = if state.test {
         ["is already", "will be written", "will be updated", "Will mount"]
     } else {

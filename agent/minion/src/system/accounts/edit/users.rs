@@ -203,8 +203,8 @@ pub(in crate::system::accounts) fn change_user(
         }
         UserChange::Name(new) => {
             check_new_name(&tables.passwd, new)?;
-            tables.passwd.entry(name)?.set(0, new);
-            drop(tables.shadow.entry(name).map(|row| row.set(0, new)));
+            tables.passwd.rename(name, new);
+            tables.shadow.rename(name, new);
             replace_member(&mut tables, name, Some(new));
         }
         _ => change_password(tables.shadow.entry(name)?, change)?,
