@@ -2,7 +2,7 @@
 
 from random import Random
 
-from oracle.differential import Case, state
+from oracle.differential import FOLDER, Case, state
 from oracle.differential.obstacles import arguments
 from oracle.differential.targets import LINKS, existing, is_in
 
@@ -21,7 +21,7 @@ def case(random: Random) -> Case:
     path, machine = existing(random, random.choice(TEXTS * 3 + ["# BEGIN\nopen\n"]))
     states = {}
     for number in range(random.choice([0, 0, 1, 3])):
-        tie = {random.choice(["require_in", "watch_in"]): [{"file": random.choice(["it", path])}]}
+        tie = {random.choice(["require_in", "watch_in"]): [{"file": random.choice(["it", "it", "other"])}]}
         states |= state(
             "file.accumulated",
             random.choice(["one", "two"]),
@@ -31,6 +31,8 @@ def case(random: Random) -> Case:
             **(tie if random.random() < 0.95 else {}),
             **arguments(random, 0.2, onlyif=["false"]),
         )
+    if states:
+        states |= state("file.exists", FOLDER, id="other")
     files = {"part": "{{ 1 + 1 }} {{ word }}\n", "all": TEMPLATE}
     if states and random.random() < 0.4:
         options = {"source": "salt://all", "template": "jinja", "defaults": {"accumulator": None}}

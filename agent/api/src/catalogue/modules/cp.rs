@@ -90,10 +90,10 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "cp.get_url",
-        summary: "Copies a salt:// or web file, or with dest=None returns it. False if there is none.",
+        summary: "Copies a salt:// or web file to dest or the cache, or with dest=None returns it. False if there is none.",
         parameters: &[&[
             required("path"),
-            required("dest"),
+            optional("dest", Text("")),
             optional("saltenv", Nil),
             optional("makedirs", Bool(false)),
             optional("source_hash", Nil),

@@ -134,6 +134,7 @@ fn list(job: &JobContext, url: String) -> Result<Vec<String>, Failure> {
 fn get_url(job: &JobContext) -> FunctionResult {
     let found = match job.arguments.get("dest") {
         Value::Nil => read_text(job)?,
+        Value::Str(dest) if dest.is_empty() => return caching::cache_file(job),
         _ => get(job)?.as_deref().map(shown),
     };
     ok(found.map_or(Value::Bool(false), Value::Str))
