@@ -120,10 +120,11 @@ impl Checker<'_> {
         let is_listed = |(module, names): &(&str, &[&str])| {
             state.split('.').next() == Some(module) && names.contains(&&*argument.name)
         };
-        // These take `user` for `win_owner`.
+        // These take `user` for `win_owner`, and the `mode` of `file.line` is no file's.
         let has_owner = ["file.directory", "file.managed", "file.serialize"].contains(&state);
         self.subject.system.is_some_and(|system| system.is_windows())
             && !(has_owner && argument.name == "user")
+            && !(state == "file.line" && argument.name == "mode")
             && argument.value.as_ref().is_some_and(is_truthy)
             && NOT_ON_WINDOWS.iter().any(is_listed)
     }

@@ -21,7 +21,11 @@ def case(random: Random) -> Case:
     path, machine = existing(random, random.choice(TEXTS * 3 + ["# BEGIN\nopen\n"]))
     states = {}
     for number in range(random.choice([0, 0, 1, 3])):
-        tie = {random.choice(["require_in", "watch_in"]): [{"file": random.choice(["it", "it", "other"])}]}
+        tie = {
+            random.choice(["require_in", "watch_in"]): [
+                {"file": random.choice(["it", "it", "other"])}
+            ]
+        }
         states |= state(
             "file.accumulated",
             random.choice(["one", "two"]),

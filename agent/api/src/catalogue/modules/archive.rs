@@ -4,7 +4,7 @@ use super::prelude::*;
 
 pub(super) const MODULE: Module = Module { name: "archive", functions: &[], states: STATES };
 
-const NO_SOURCE_CACHE: &str = "the minion keeps no cache of sources";
+const NO_SOURCE_CACHE: &str = "a state keeps no copy of its source";
 
 const STATES: &[State] = &[State {
     name: "archive.extracted",

@@ -60,7 +60,7 @@ impl Rights {
             return Ok(());
         }
         let (words, depth) = (state.texts("recurse"), state.count("max_depth")?);
-        let levels = depth.map_or(usize::MAX, |depth| depth as usize + 1);
+        let levels = depth.map_or(usize::MAX, |depth| depth as usize);
         let has = |word: &str| words.iter().any(|other| other == word);
         Walk::new(path).visit(&Folder::open(path).at(path)?, levels, &mut |entry, status| {
             let ignored = if status.kind == Kind::Folder { "ignore_dirs" } else { "ignore_files" };
