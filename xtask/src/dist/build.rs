@@ -31,6 +31,25 @@ const MINION_LEVELS: &[(&str, &str)] = &[
 const MIPS_LEVELS: &[(&str, &str)] =
     &[("skosh-core", "'s'"), ("chacha20", "'s'"), ("poly1305", "'s'")];
 
+/// The features that the MIPS minion leaves out, to fit its limit. None was in a release.
+const NOT_ON_MIPS: &[&str] = &[
+    "alternatives",
+    "code-pages",
+    "dnsutil",
+    "git",
+    "http",
+    "ini",
+    "iptables",
+    "kmod",
+    "locale",
+    "mount",
+    "pip",
+    "rpm-repos",
+    "ssh_known_hosts",
+    "timezone",
+    "virtualenv",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
     Minion,
@@ -50,7 +69,15 @@ impl Product {
     }
 
     pub fn build(self, target: &str) -> Result<Vec<Member>> {
-        self.build_with(target, &[])
+        if !target.starts_with("mipsel") {
+            return self.build_with(target, &[]);
+        }
+        let manifest = include_str!("../../../agent/minion/Cargo.toml");
+        let defaults = manifest.split("default = [").nth(1).and_then(|it| it.split(']').next());
+        let defaults = defaults.context("the minion has no default features")?.split('"');
+        let kept =
+            Vec::from_iter(defaults.skip(1).step_by(2).filter(|it| !NOT_ON_MIPS.contains(it)));
+        self.build_with(target, &["--no-default-features", "--features", &kept.join(",")])
     }
 
     /// Builds as for a release, with further arguments for cargo.
@@ -114,6 +141,10 @@ fn flags(product: Product, target: &str) -> String {
     if product == Product::Minion {
         // Level "z" turns this inlining off, though for tiny functions it makes the program smaller.
         flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
+    }
+    if product == Product::Minion && target.starts_with("x86_64") {
+        // This shares repeated runs of instructions, which on ARM is done unasked.
+        flags.push("-Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=2");
     }
     if target.contains("windows") {
         flags.push("-Clink-arg=-Wl,--no-insert-timestamp");

@@ -62,7 +62,8 @@ static PAGES: [CodePage; 31] = [
 
 impl CodePage {
     pub(super) fn named(name: &str) -> Option<&'static Self> {
-        PAGES.iter().find(|page| page.names.split(' ').any(|known| known == name))
+        let pages = if cfg!(feature = "code-pages") { &PAGES[..] } else { &[] };
+        pages.iter().find(|page| page.names.split(' ').any(|known| known == name))
     }
 
     pub(super) fn table(&self) -> &'static web::Encoding {

@@ -9,11 +9,15 @@
 
 mod code_page;
 mod named;
+#[cfg(any(test, not(feature = "code-pages")))]
+mod tableless;
 
 use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+#[cfg(not(feature = "code-pages"))]
+use self::tableless::strictly;
 pub use self::{code_page::CodePage, named::Encoding};
 
 /// The byte-order mark, once it is decoded.
@@ -42,6 +46,7 @@ impl Error {
     }
 }
 
+#[cfg(feature = "code-pages")]
 fn strictly<'a>(encoding: &'static encoding_rs::Encoding, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     encoding.decode_without_bom_handling_and_without_replacement(bytes)
 }
@@ -107,7 +112,7 @@ pub fn decode_settings(bytes: &[u8]) -> Result<SettingsText, Error> {
                 }
                 // The five unassigned bytes decode to control characters, which YAML refuses even
                 // in a comment. They are common in other code pages.
-                let line = WINDOWS_1252.decode_without_bom_handling(line).0;
+                let line = strictly(WINDOWS_1252, line).unwrap_or_default();
                 text.push_str(&line.replace(|c| matches!(c, '\u{80}'..='\u{9f}'), "\u{fffd}"));
             }
         }

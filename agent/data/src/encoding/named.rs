@@ -128,7 +128,8 @@ impl Encoding {
             _ if character.is_ascii() => out.push(code as u8),
             Self::Latin1 if code <= 0xff => out.push(code as u8),
             Self::Ascii | Self::Latin1 => return false,
-            Self::Page(page) => return page.push(character, out),
+            // The condition keeps the encoders out of a build that has no code pages.
+            Self::Page(page) => return cfg!(feature = "code-pages") && page.push(character, out),
         }
         true
     }

@@ -56,6 +56,7 @@ pub(in crate::modules) fn mod_repo(job: &JobContext) -> FunctionResult {
             Kind::Apt => {
                 super::apt::refresh(request).map(|_| ok(map! { request.name => fields }))?
             }
+            #[cfg(feature = "rpm-repos")]
             Kind::Dnf => ok(super::dnf::file_of(request)?),
             _ => ok(fields),
         }

@@ -4,13 +4,16 @@
 //! that `repo_file` reads. Each of the three has its [`Repositories`].
 
 mod apt;
+#[cfg(feature = "rpm-repos")]
 mod dnf;
 pub(super) mod functions;
 mod key;
+#[cfg(feature = "rpm-repos")]
 mod repo_file;
 mod source;
 mod source_files;
 mod states;
+#[cfg(feature = "rpm-repos")]
 mod zypper;
 
 use skosh_data::value::{Map, Value};
@@ -52,7 +55,9 @@ fn repositories() -> Result<(Kind, Repositories)> {
     let manager = packages::manager()?;
     let repositories = match manager.kind() {
         Kind::Apt => apt::REPOSITORIES,
+        #[cfg(feature = "rpm-repos")]
         Kind::Dnf => dnf::REPOSITORIES,
+        #[cfg(feature = "rpm-repos")]
         Kind::Zypper => zypper::REPOSITORIES,
         _ => return Err(manager.lacks("Managing repositories")),
     };
