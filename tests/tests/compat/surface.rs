@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs, process::Command};
 
 use serde_json::Value;
+use skosh_api::catalogue::{CATALOGUE, is_fixed_function, is_fixed_state};
 use skosh_tests::{
     fleet::{
         Build::{self, Current, Released},
@@ -58,6 +59,21 @@ fn every_flag_and_runner_is_still_in_the_help() {
         }
         names
     });
+}
+
+#[test]
+fn no_program_can_take_over_a_released_function_or_state() {
+    let pages: [(_, fn(&str) -> bool); 2] =
+        [("functions.md", is_fixed_function), ("states.md", is_fixed_state)];
+    for (page, is_fixed) in pages {
+        let rows = released_rows(page);
+        let names = rows.iter().flat_map(|row| code(&row[0]));
+        let is_built_in =
+            |it: &&str| CATALOGUE.function(it).is_some() || CATALOGUE.state(it).is_some();
+        let (fixed, open): (Vec<_>, Vec<_>) =
+            names.filter(is_built_in).partition(|it| is_fixed(it));
+        assert!(fixed.len() > 40 && open.is_empty(), "{page}: {open:?}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! `modules/` has a file for each of Salt's modules. To add a function or a state, give it an entry
 //! there, in the order of the names, and write its body in the minion's folder of the same name.
 
+mod fixed;
 mod function;
 mod grains;
 mod modules;
@@ -18,6 +19,7 @@ mod tests;
 use skosh_data::{output::Format, text::nearest};
 
 pub use self::{
+    fixed::{is_fixed_function, is_fixed_state},
     function::{Function, GrainsNeeded},
     grains::{SALT_VERSION, lacking_grain},
     state::{Arguments, COMMON_ARGUMENTS, State, TEMPLATE_ARGUMENTS},

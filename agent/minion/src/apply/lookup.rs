@@ -34,11 +34,13 @@ impl Lookup {
         if !is_allowed(settings, &name) {
             return Err(format!("State '{name}' is not allowed by this minion's settings").into());
         }
+        if let Some((body, mod_watch)) = (self.custom)(settings, &name) {
+            return Ok(if reacts { mod_watch } else { body });
+        }
         let Some(entry) = CATALOGUE.state(&name) else {
-            return match ((self.custom)(settings, &name), &low.error) {
-                (Some((body, mod_watch)), _) => Ok(if reacts { mod_watch } else { body }),
-                (None, Some(error)) => Err(error.as_str().into()),
-                (None, None) => Err(StateError::unsupported(format!(
+            return match &low.error {
+                Some(error) => Err(error.as_str().into()),
+                None => Err(StateError::unsupported(format!(
                     "State '{name}' was not found in SLS '{}'\nReason: '{name}' is not supported \
                      by Skosh, and modules.d has no program for it.\n{}\n",
                     low.sls,

@@ -36,7 +36,10 @@ pub(super) fn judge(run: &StateRun<'_>, low: &LowState) -> Decision {
     let changed = |it: &StateResult| !it.has_failed() && !it.changes.is_empty();
     let succeeded = |it: &StateResult| !it.has_failed() && it.ran;
     // For a state that cannot react, `watch_any` adds to the targets of `require_any`.
-    let reacts = CATALOGUE.state(&low.full_name()).is_none() || run.lookup.mod_watch(low).is_some();
+    let name = low.full_name();
+    let reacts = CATALOGUE.state(&name).is_none()
+        || run.lookup.mod_watch(low).is_some()
+        || (run.lookup.custom)(&run.job.settings, &name).is_some();
     let choices: &[&[_]] =
         if reacts { &[&[RequireAny], &[WatchAny]] } else { &[&[RequireAny, WatchAny]] };
     let none_will_do = |kinds: &&[_]| has(kinds, failed) && !has(kinds, succeeded);

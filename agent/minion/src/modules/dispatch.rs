@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use skosh_api::{
-    catalogue::{CATALOGUE, Function},
+    catalogue::{CATALOGUE, Function, is_fixed_function},
     policy::{GRAIN_BLACKOUT, PillarPolicy},
 };
 use skosh_data::args::Arguments;
@@ -59,26 +59,18 @@ pub(super) async fn dispatch(
     given: &Arguments,
     waits: bool,
 ) -> FunctionResult {
-    let (shared, is_custom) = (job.context(), CATALOGUE.function(fun).is_none());
+    let shared = job.context();
     // A job that cannot run fails before it waits.
     if let Some(setting) = Unsupported::stopping(&shared.settings().unsupported, fun) {
         return Err(Failure::Execution(setting.to_string()).unsupported());
     }
-    let invocation = match permitted(shared, fun) {
-        Ok((function, _)) => {
-            Invocation { shared, job, arguments: arguments::bind(&function, given)? }
-        }
-        Err(unavailable) => {
-            let invocation = Invocation { shared, job, arguments: Bound::unchecked(given) };
-            let has_program = is_custom
-                && blocking::perform(&invocation, fun, custom::functions::is_there).await?.value
-                    == true.into();
-            if !has_program {
-                return Err(unavailable);
-            }
-            invocation
-        }
-    };
+    let mut invocation = Invocation { shared, job, arguments: Bound::unchecked(given) };
+    let is_custom = !is_fixed_function(fun)
+        && blocking::perform(&invocation, fun, custom::functions::is_there).await?.value
+            == true.into();
+    if !is_custom {
+        invocation.arguments = arguments::bind(&permitted(shared, fun)?.0, given)?;
+    }
     if waits {
         job.turn().await?;
     }

@@ -61,10 +61,9 @@ pub(super) fn offered(settings: &MinionSettings, name: &str) -> Option<(Function
 /// Whether a job could call the function. It may look in `modules.d`, and so it blocks.
 #[cfg(any(feature = "mine", feature = "module"))]
 pub(super) fn exists(settings: &MinionSettings, name: &str) -> bool {
-    match CATALOGUE.function(name) {
-        Some(_) => offered(settings, name).is_some(),
-        None => super::custom::functions::find(settings, name).is_some(),
-    }
+    offered(settings, name).is_some()
+        || !skosh_api::catalogue::is_fixed_function(name)
+            && super::custom::functions::find(settings, name).is_some()
 }
 
 /// Whether this build has a built-in state for this system, and the settings allow it.
@@ -82,7 +81,9 @@ pub(super) const STATES: Lookup = Lookup {
     built_in: |name| body(name, |module| module.states),
     custom: |settings, name| {
         use super::custom::{functions, states};
-        functions::find(settings, name).and(Some((states::call, states::mod_watch)))
+        let program =
+            (!skosh_api::catalogue::is_fixed_state(name)).then(|| functions::find(settings, name));
+        program.flatten().and(Some((states::call, states::mod_watch)))
     },
     reported_name: cfg_select! {
         feature = "module" => super::module::states::reported_name,

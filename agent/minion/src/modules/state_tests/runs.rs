@@ -171,3 +171,16 @@ esac"#;
     pair.fails("till.echo: []", "gave no \"result\"");
     assert!(!crate::modules::is_read_only("till.echo"));
 }
+
+#[test]
+fn a_program_keeps_the_names_that_were_built_in_after_the_first_release() {
+    let pair = Pair::new("");
+    pair.write("file.sh", "#!/bin/sh\necho '{\"result\": true, \"comment\": \"own\"}'", 0o644);
+    let put = "file.managed: [name: '@/modules.d/file', source: 'salt://file.sh', mode: 755, makedirs: true]";
+    pair.succeeds(put);
+    assert_eq!(pair.succeeds("file.touch: [name: '@/a']"), "own");
+    assert_eq!(pair.json(&["file.touch", "@/a", "unknown=1"])["comment"], "own");
+    assert_eq!(pair.json(&["file.file_exists", "@/a"]), false);
+    assert_ne!(pair.succeeds("file.absent: [name: '@/modules.d/file']"), "own");
+    assert_eq!(pair.json(&["file.touch", "@/a"]), true);
+}
