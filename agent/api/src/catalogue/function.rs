@@ -15,7 +15,7 @@ pub struct Function {
     /// The signature. It comes in groups, so that related functions can share one.
     pub parameters: &'static [&'static [Parameter]],
     /// The catalogue gives the signature here instead. Read either with [`Self::parameters`].
-    pub(super) packed_parameters: &'static str,
+    pub packed_parameters: &'static str,
     /// It is safe to run twice and ends at once, so it skips the ledger and waits for no other job.
     pub read_only: bool,
     /// The master sends it even to a minion whose window of jobs is full, so that a busy minion can

@@ -4,7 +4,11 @@
 //! item that is mentioned is followed, in turn. The text literals in those items are the names that
 //! may be read, except where a literal is plainly output or a comparison.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    path::Path,
+};
 
 /// A word, a piece of punctuation, or a text literal with its opening quote.
 type Token = String;
@@ -28,6 +32,8 @@ struct File {
 pub(super) struct Source {
     files: Vec<File>,
     items: Vec<Item>,
+    /// The positions in `items` of those that have each name.
+    named: HashMap<String, Vec<usize>>,
 }
 
 /// What some code reaches.
@@ -122,6 +128,7 @@ impl Source {
                 "fn" | "const" | "static" if length > 1 => {
                     let (name, owner, tokens) =
                         (name.clone(), owner.cloned(), tokens[2..].to_vec());
+                    self.named.entry(name.clone()).or_default().push(self.items.len());
                     self.items.push(Item { name, owner, file, tokens });
                 }
                 "use" => self.files[file].imports.extend_from_slice(tokens),
@@ -140,8 +147,8 @@ impl Source {
 
     /// Follows the row that registers `name` in the `BODIES` of a module's "functions" or "states".
     pub(super) fn follow_body(&self, kind: &str, name: &str, reach: &mut Reach) -> bool {
-        let is_table = |item: &&Item| item.name == "BODIES" && self.is_in(item, kind);
-        for table in self.items.iter().filter(is_table) {
+        let tables = self.named["BODIES"].iter().map(|&number| &self.items[number]);
+        for table in tables.filter(|table| self.is_in(table, kind)) {
             if let Some(at) = table.tokens.iter().position(|it| it.strip_prefix('"') == Some(name))
             {
                 let row = &table.tokens[at - 1..];
@@ -187,11 +194,9 @@ impl Source {
                         if around[1] == "." {
                             reach.members.insert(token.clone());
                         }
-                        for (number, item) in self.items.iter().enumerate() {
-                            if item.name == *token
-                                && self.is_meant(item, file, around)
-                                && seen.insert(number)
-                            {
+                        for &number in self.named.get(token).into_iter().flatten() {
+                            let item = &self.items[number];
+                            if self.is_meant(item, file, around) && seen.insert(number) {
                                 pending.push((item.file, &item.tokens));
                             }
                         }
