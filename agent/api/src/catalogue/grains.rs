@@ -26,3 +26,9 @@ pub fn lacking_grain(name: &str) -> Option<Systems> {
     let group = LACKED.iter().find(|(_, names)| names.split(' ').any(|it| it == name));
     group.map(|(systems, _)| *systems)
 }
+
+/// Whether a function may set a grain. The name may have a suffix, as in `module.run`.
+pub fn sets_grains(function: &str) -> bool {
+    let verbs = ["append", "del", "remove", "set"];
+    function.strip_prefix("grains.").is_some_and(|name| verbs.iter().any(|it| name.starts_with(it)))
+}

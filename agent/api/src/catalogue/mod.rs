@@ -21,7 +21,7 @@ use skosh_data::{output::Format, text::nearest};
 pub use self::{
     fixed::{is_fixed_function, is_fixed_state},
     function::{Function, GrainsNeeded},
-    grains::{SALT_VERSION, lacking_grain},
+    grains::{SALT_VERSION, lacking_grain, sets_grains},
     state::{Arguments, COMMON_ARGUMENTS, State, TEMPLATE_ARGUMENTS},
 };
 

@@ -206,12 +206,14 @@ impl LowState {
         self.files.iter().find(|file| file.source == source && file.path.is_empty())
     }
 
-    /// Whether the state calls `grains.setval`, whose effect the rest of the run sees without a
-    /// reload.
+    /// Whether the state may set a grain, which the rest of the run sees without a reload.
     pub fn sets_grains(&self) -> bool {
         let keys = self.arguments.iter().filter_map(|(key, _)| key.as_str());
-        self.state == "module"
-            && keys.chain([&*self.name]).any(|it| it.starts_with("grains.setval"))
+        match &*self.state {
+            "grains" => self.function != "exists",
+            "module" => keys.chain([&*self.name]).any(crate::catalogue::sets_grains),
+            _ => false,
+        }
     }
 
     fn needs_version_2(&self) -> bool {

@@ -19,7 +19,7 @@ pub(crate) fn normalised(name: &str) -> String {
 /// The variables that were set, with nil for those that were removed.
 pub(crate) fn changes(job: &RunningJob) -> Map {
     let mut all = job.context().environment.borrow().clone();
-    job.environment.borrow().iter().for_each(|it| all.insert(it.0.clone(), it.1.clone()));
+    job.environment().borrow().iter().for_each(|it| all.insert(it.0.clone(), it.1.clone()));
     all
 }
 

@@ -30,6 +30,7 @@ struct Entry {
     /// The last signal that was sent, whether or not it has been acted on.
     last_signal: Cell<Option<Signal>>,
     waker: Cell<Option<Waker>>,
+    environment: Rc<RefCell<Map>>,
 }
 
 impl Entry {
@@ -77,8 +78,6 @@ impl Jobs {
 pub(crate) struct RunningJob {
     shared: Rc<Shared>,
     entry: Rc<Entry>,
-    /// What this job has laid over the [`environment`](super::environment).
-    pub environment: RefCell<Map>,
 }
 
 impl RunningJob {
@@ -90,10 +89,19 @@ impl RunningJob {
             return Err(Failure::Execution(problem));
         }
         let (pid, signal, last_signal, waker) = Default::default();
-        let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker });
+        // A template's call is a job of its own, and yet a part of the run that is being rendered.
+        let run = entries.iter().find(|entry| entry.counted && entry.job.fun.starts_with("state."));
+        let run = run.filter(|_| job.call.is_from_template());
+        let environment = run.map(|run| run.environment.clone()).unwrap_or_default();
+        let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker, environment });
         entries.push(entry.clone());
         drop(entries);
-        Ok(Self { shared, entry, environment: RefCell::default() })
+        Ok(Self { shared, entry })
+    }
+
+    /// What this job has laid over the [`environment`](super::environment).
+    pub(crate) fn environment(&self) -> &RefCell<Map> {
+        &self.entry.environment
     }
 
     pub(crate) fn context(&self) -> &Shared {

@@ -22,11 +22,13 @@ def case(random: Random) -> Case:
         )
     states |= call("environ.item", keys=NAMES, default="none")
     states |= call("environ.has_value", "TILL", **some(random, 0.5, value=["one"]))
+    seen = "{{ salt['environ.get']('TILL', 'unset') | json }}"
+    states |= state("file.managed", f"{FOLDER}/rendered", template="jinja", contents=seen)
     listing = f"env | grep -A1 --no-group-separator '^TILL=two' | sort > {FOLDER}/two"
     listing += f"; echo ${{TILL-unset}} ${{LOGNAME-unset}} > {FOLDER}/seen"
     states |= state("cmd.run", listing, **some(random, 0.3, env=[{"TILL": "own"}]))
 
     def view(result: dict) -> object:
-        return None if result["__id__"] == "cmd-run" else words(result)
+        return None if result["__id__"] in ["cmd-run", "file-managed"] else words(result)
 
     return Case(states, runs=("dry", "first"), view=view)

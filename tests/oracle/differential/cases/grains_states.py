@@ -7,7 +7,7 @@ import yaml
 
 from oracle.differential import FOLDER, Case, state
 from oracle.differential.calls import call, words
-from oracle.differential.choices import arguments_of, some
+from oracle.differential.choices import some
 from oracle.differential.compare import Difference
 from oracle.differential.products import GRAINS
 from oracle.fleet import Minion
@@ -64,7 +64,14 @@ def case(random: Random) -> Case:
     )
     if random.random() < 0.2:
         name, arguments["delimiter"] = name.replace(":", ","), ","
-    return Case(state(f"grains.{function}", name, **arguments), "\n".join(before), view=words)
+    states = state(f"grains.{function}", name, **arguments)
+    if random.random() < 0.3:
+        seen = "{{ salt['grains.item']('role', 'roles', 'site', 'new') | json }}"
+        later = state("file.managed", f"{FOLDER}/seen", template="jinja", contents=seen)
+        return Case(states | later, "\n".join(before), runs=("first",))
+    # Salt's comment prints a map with the name of its Python class.
+    view = (lambda it: it["changes"]) if isinstance(value, dict) else words
+    return Case(states, "\n".join(before), view=view)
 
 
 def _is_absent_already(difference: Difference) -> bool:
@@ -73,7 +80,8 @@ def _is_absent_already(difference: Difference) -> bool:
 
 def _is_nested_list(difference: Difference) -> bool:
     is_listing = any(it in difference.case.sls for it in ["grains.append", "grains.list_present"])
-    name = arguments_of(difference).get("name", "")
+    [[first, *_]] = next(iter(difference.case.states.values())).values()
+    name = first.get("name", "") if isinstance(first, dict) else ""
     return is_listing and (name == "nothing" or ":" in name or "," in name)
 
 

@@ -4,7 +4,7 @@ import shlex
 from random import Random
 
 from oracle.differential import FOLDER, Case, state
-from oracle.differential.calls import call, words
+from oracle.differential.calls import call, returned, words
 from oracle.differential.choices import some
 
 COUNT = 14
@@ -55,10 +55,27 @@ def _state(random: Random, family: str) -> dict:
     return state(f"iptables.{function}", name, family=family, **arguments)
 
 
+def _calls(rule: dict, family: str) -> list[str]:
+    place, text = "'filter', 'shop'", "rule='-i lo -j DROP'"
+    calls = [
+        f"build_rule(chain='shop', command='A', full=True, FAMILY, **{rule})",
+        *(f"{it}({place}, {text}, FAMILY)" for it in ["check", "append", "append", "delete"]),
+        f"insert({place}, -1, {text}, FAMILY)",
+        *(f"{it}('filter', 'FORWARD', FAMILY)" for it in ["get_policy", "get_saved_policy"]),
+        *(f"{it}({place}, FAMILY)" for it in ["check_chain", "flush", "delete_chain", "new_chain"]),
+        "set_policy('filter', 'OUTPUT', 'DROP', FAMILY)",
+        *(f"{it}(FAMILY)" for it in ["save", "get_saved_rules", "version"]),
+    ]
+    return [f"iptables.{it}".replace("FAMILY", f"family='{family}'") for it in calls]
+
+
 def case(random: Random) -> Case:
     family, tool = random.choice(3 * [("ipv4", "iptables")] + [("ipv6", "ip6tables")])
     before = [WRAPPERS, *(f"{tool} {rule}" for rule in HELD), "mkdir /etc/iptables"]
     saved = shlex.join([f"{FOLDER}/rules", f"/etc/iptables/rules.{family[2:]}"])
     before.append(f"{tool}-save | tee {saved}")
+    if random.random() < 0.2:
+        calls = _calls(random.choice(RULES), family)
+        return Case(returned(*calls), "\n".join(before), runs=("first",))
     listed = call("iptables.get_rules", family=family)
     return Case(_state(random, family) | listed, "\n".join(before), view=words)

@@ -3,7 +3,7 @@
 from random import Random
 
 from oracle.differential import Case
-from oracle.differential.calls import call, shape
+from oracle.differential.calls import call, returned, shape
 from oracle.differential.case import shell
 
 COUNT = 4
@@ -18,6 +18,8 @@ BEFORE = f"""for name in {" ".join(FROZEN)}; do mount --bind /run/oracle/frozen/
 mkdir disk; mount -t tmpfs -o size=1m,nr_inodes=50 till disk; head -c 300000 /dev/zero > disk/a
 cp /bin/sleep receipt-printer-daemon; ./receipt-printer-daemon 999 > /dev/null 2>&1 &
 printf '127.0.0.1\\tlocalhost\\n#\\n192.0.2.7\\ttill.shop\\ttill\\n2001:db8::7\\ttill.shop\\ttill\\n' > /etc/hosts
+echo '[7] [00042] [ts/0] [ann] [pts/0] [till] [0.0.0.0] [2020-01-02T03:04:05,000000+00:00]' |
+  utmpdump -r > /var/run/utmp
 hostname till; rm -f /usr/bin/hostnamectl
 """
 
@@ -47,25 +49,22 @@ EXACT = [
     call("network.get_fqdn"),
     call("network.get_route", "198.51.100.1"),
     call("network.in_subnet", "192.0.2.0/25"),
-    call("network.in_subnet", "192.0.2.9/24", id="host-bits"),
     call("network.ip_addrs6", include_loopback=True, cidr="::/64", id="cidr"),
     call("network.connect", "127.0.0.1", port=8000),
-    call("network.connect", "127.0.0.1", port=1, id="closed"),
     call("network.wol", "02-00-00-00-00-02", bcast="127.0.0.1"),
     call("dnsutil.A", "till"),
     call("dnsutil.AAAA", "till"),
     call("dnsutil.parse_hosts"),
     call("cmd.which", "sh"),
     call("cmd.which_bin", cmds=["missing", "/bin/ls"]),
-    call("cmd.has_exec", "missing"),
     call("cmd.shells"),
+    call("cmd.run_stdout", "echo {{ grains.id }}", template="jinja"),
     call("cmd.exec_code", "sh", 'echo "$1"; echo no >&2', args=["a b"]),
     call("cmd.run", "printf 'K\\366ln'", output_encoding="latin-1"),
 ]
 # These come after the others, which they would disturb.
 LAST = [
     call("ps.pkill", "printer-daemon", signal=9),
-    call("ps.kill_pid", 4_000_000),
     call("network.mod_hostname", "new") | call("network.get_hostname", id="renamed"),
 ]
 SHAPED = [
@@ -75,6 +74,20 @@ SHAPED = [
     call("cmd.run_bg", "true", id="shape-bg"),
     call("cmd.exec_code_all", "sh", "echo a", id="shape-code"),
     call("network.traceroute", "127.0.0.1", id="shape-hops"),
+]
+# `module.run` takes False for a failure, and cannot pick a part of what is returned.
+RENDERED = [
+    "network.in_subnet('192.0.2.9/24')",
+    "network.connect('127.0.0.1', 1)",
+    "network.netstat() | selectattr('state', 'equalto', 'LISTEN') | list",
+    "network.active_tcp().values() | map('list') | first | sort",
+    "status.netstats().IpExt.InNoRoutes",
+    "status.procs().values() | selectattr('cmd', 'equalto', './receipt-printer-daemon 999') | list",
+    "status.all_status() | sort",
+    "ps.top(1, 0) | first | sort",
+    "ps.kill_pid(4000000)",
+    "cmd.has_exec('missing')",
+    "network.ping('127.0.0.1', timeout=1, return_boolean=True)",
 ]
 
 
@@ -94,6 +107,8 @@ def _view(result: dict) -> object:
 
 
 def case(random: Random) -> Case:
+    if random.random() < 0.4:
+        return Case(returned(*RENDERED), BEFORE, runs=("first",))
     chosen = [it for it in EXACT + SHAPED + LAST if random.random() < 0.8]
     states = {id: declared for one in chosen for id, declared in one.items()}
     return Case(states, BEFORE, runs=("first",), view=_view)

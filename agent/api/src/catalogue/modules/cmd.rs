@@ -41,11 +41,10 @@ const NO_TERMINAL: &str = "a command writes to pipes, and its output is logged w
 const NO_PASSWORD: &str = "`runas` needs one only on Windows, where it is refused";
 const UNUSED_SALTENV: &[Parameter] =
     &[optional("saltenv", Nil).no_effect("only `cmd.script` fetches anything from the master")];
-const REFUSED: &[Parameter] = &[
-    optional("template", Nil).refused(),
-    optional("log_callback", Nil).refused(),
-    optional("windows_codepage", Nil).refused(),
-];
+const TEMPLATE: &[Parameter] = &[optional("template", Nil)];
+const NO_TEMPLATE: &[Parameter] = &[optional("template", Nil).refused()];
+const REFUSED: &[Parameter] =
+    &[optional("log_callback", Nil).refused(), optional("windows_codepage", Nil).refused()];
 
 /// What the states for commands and those for scripts have in common.
 const STATE_OPTIONS: Arguments = Honoured(&[
@@ -71,14 +70,8 @@ const STATE_OPTIONS: Arguments = Honoured(&[
 const STATE_REFUSALS: Arguments = Refused(&["root", "windows_codepage"]);
 const STATE_TERMINAL: Arguments = NoEffect(&["use_vt"], NO_TERMINAL);
 const STATE_PASSWORD: Arguments = NoEffect(&["password"], NO_PASSWORD);
-const COMMAND_STATE: &[Arguments] = &[
-    STATE_OPTIONS,
-    Honoured(&["bg"]),
-    STATE_PASSWORD,
-    STATE_TERMINAL,
-    STATE_REFUSALS,
-    Refused(&["template"]),
-];
+const COMMAND_STATE: &[Arguments] =
+    &[STATE_OPTIONS, Honoured(&["bg", "template"]), STATE_PASSWORD, STATE_TERMINAL, STATE_REFUSALS];
 const SCRIPT_STATE: &[Arguments] = &[
     Honoured(&["source", "args"]),
     STATE_OPTIONS,
@@ -117,6 +110,7 @@ const FUNCTIONS: &[Function] = &[
                 optional("shell", Nil),
             ],
             UNUSED_SALTENV,
+            NO_TEMPLATE,
             REFUSED,
         ],
         ..Function::DEFAULT
@@ -134,6 +128,7 @@ const FUNCTIONS: &[Function] = &[
                 optional("shell", Nil),
             ],
             UNUSED_SALTENV,
+            NO_TEMPLATE,
             REFUSED,
         ],
         ..Function::DEFAULT
@@ -148,7 +143,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.powershell",
         summary: "Runs a PowerShell command and returns its result as data. Windows only.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED, POWERSHELL],
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, NO_TEMPLATE, REFUSED, POWERSHELL],
         systems: Systems::Windows,
         ..Function::DEFAULT
     },
@@ -159,6 +154,7 @@ const FUNCTIONS: &[Function] = &[
             COMMAND,
             OPTIONS,
             UNUSED_SALTENV,
+            NO_TEMPLATE,
             REFUSED,
             POWERSHELL,
             &[optional("force_list", Bool(false))],
@@ -169,7 +165,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.retcode",
         summary: "Runs a command and returns its exit code.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED],
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
@@ -179,6 +175,7 @@ const FUNCTIONS: &[Function] = &[
             COMMAND,
             OPTIONS,
             UNUSED_SALTENV,
+            TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(true)), optional("raise_err", Bool(false))],
         ],
@@ -191,6 +188,7 @@ const FUNCTIONS: &[Function] = &[
             COMMAND,
             OPTIONS,
             UNUSED_SALTENV,
+            TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(false))],
         ],
@@ -209,6 +207,7 @@ const FUNCTIONS: &[Function] = &[
             ],
             OPTIONS,
             UNUSED_SALTENV,
+            TEMPLATE,
             REFUSED,
         ],
         ..Function::DEFAULT
@@ -216,26 +215,32 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.run_stderr",
         summary: "Runs a command and returns its standard error.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED],
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.run_stdout",
         summary: "Runs a command and returns its standard output.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, REFUSED],
+        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.script",
         summary: "Fetches a script, runs it as cmd.run_all would, and removes it.",
-        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], REFUSED],
+        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], TEMPLATE, REFUSED],
         needs_master: true,
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.script_retcode",
         summary: "Fetches a script, runs it, and returns its exit code.",
-        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], REFUSED],
+        parameters: &[
+            SCRIPT,
+            OPTIONS,
+            &[optional("saltenv", Nil)],
+            &[optional("template", Text("jinja"))],
+            REFUSED,
+        ],
         needs_master: true,
         ..Function::DEFAULT
     },
@@ -246,6 +251,7 @@ const FUNCTIONS: &[Function] = &[
             COMMAND,
             OPTIONS,
             UNUSED_SALTENV,
+            TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(true)), optional("raise_err", Bool(false))],
         ],

@@ -93,7 +93,9 @@ fn run_command(state: &mut State<'_>, line: Option<String>) -> Verdict {
         state.change("cmd", state.name);
         return Ok(Would(format!("Command \"{}\" would have been executed", state.name)));
     };
-    let ran = state.call("cmd.run_all", vec![line.as_str().into()], options(state)?)?;
+    let mut options = options(state)?;
+    options.0.extend(state.pick(&["template"]).0);
+    let ran = state.call("cmd.run_all", vec![line.as_str().into()], options)?;
     conclude(state, ran.value, format!("Command \"{line}\" run"))
 }
 

@@ -82,7 +82,7 @@ pub(super) fn apply(
 /// Takes a list of the variables, and of whether later jobs get them. It returns whether they fit.
 fn lay_over(invocation: &Invocation<'_>, request: Value) -> Value {
     let Some([Value::Map(new), is_for_minion]) = request.as_list() else { return false.into() };
-    let layers = [&invocation.job.environment, &invocation.shared.environment];
+    let layers = [invocation.job.environment(), &invocation.shared.environment];
     let mut changed = Vec::new();
     for layer in layers.iter().take(1 + usize::from(is_truthy(is_for_minion))) {
         let mut all = layer.borrow().clone();

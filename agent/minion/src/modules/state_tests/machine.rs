@@ -69,3 +69,15 @@ fn a_host_is_never_read_as_an_option_or_as_several_words() {
         }
     }
 }
+
+#[test]
+fn a_command_and_a_script_can_be_templates() {
+    let pair = Pair::new("");
+    let line = "echo {{ 6 * 7 }}; echo no >&2";
+    assert_eq!(pair.json(&["cmd.run_stdout", line, "template=jinja"]), "42");
+    let failure = pair.json(&["cmd.run", "touch @/made {{ missing }}", "template=jinja"]);
+    assert!(failure.as_str().unwrap().contains("missing") && !pair.path("made").exists());
+    pair.write("script", "#!/bin/sh\nexit {{ 1 + 2 }}\n", 0o644);
+    assert_eq!(pair.json(&["cmd.script_retcode", "salt://script"]), 3);
+    assert_eq!(pair.cleanup(), 0);
+}

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use skosh_api::{
     bind::{Parameter, Support},
-    catalogue::{Arguments, CATALOGUE, COMMON_ARGUMENTS, MODULES, Module},
+    catalogue::{Arguments, CATALOGUE, COMMON_ARGUMENTS, Function, MODULES, Module},
 };
 
 use crate::testing::keep_current;
@@ -26,22 +26,32 @@ fn signature(groups: &[&[Parameter]]) -> [String; 2] {
 
 fn functions_of(module: &Module) -> String {
     let mut page = format!("\n### {}\n\n", module.name);
-    // If every function has the same long list of parameters, that is given once, above the table.
-    let is_in_all = |group: &&[Parameter]| {
-        let is_same = |other: &&[Parameter]| signature(&[other]) == signature(&[group]);
-        module.functions.iter().all(|function| function.parameters.iter().any(is_same))
-    };
-    let shared: Vec<_> = module.functions[0].parameters.iter().copied().filter(is_in_all).collect();
-    let has_common = module.functions.len() > 1 && shared.concat().len() > 3;
-    let is_common = |group: &&[Parameter]| has_common && is_in_all(group);
-    if has_common {
+    // A long list of parameters that several functions have is given once, above the table.
+    let has = |function: &Function, group: &[Parameter]| function.parameters.contains(&group);
+    let groups = module.functions.iter().flat_map(|function| function.parameters);
+    let longest = groups.max_by_key(|group| group.len()).copied().unwrap_or_default();
+    let mut sharers: Vec<_> = module.functions.iter().filter(|it| has(it, longest)).collect();
+    if sharers.len() < 2 || longest.len() < 10 {
+        sharers.clear();
+    }
+    let mut shared = sharers.first().map_or(Vec::new(), |first| first.parameters.to_vec());
+    shared.retain(|group| sharers.iter().all(|function| has(function, group)));
+    if !shared.is_empty() {
         let [accepted, refused] = signature(&shared);
-        write!(page, "Each also takes {accepted}.\n\nEach refuses {refused}.\n\n").unwrap();
+        write!(page, "Each with a `…` also takes {accepted}.\n\n").unwrap();
+        if !refused.is_empty() {
+            write!(page, "Each of those refuses {refused}.\n\n").unwrap();
+        }
     }
     page.push_str("| Function | Arguments | Refused | Read-only | Does |\n|---|---|---|---|---|\n");
     for function in module.functions {
-        let own: Vec<_> = function.parameters.iter().copied().filter(|it| !is_common(it)).collect();
-        let [accepted, refused] = signature(&own);
+        let shares = !shared.is_empty() && has(function, longest);
+        let mut own = function.parameters.to_vec();
+        own.retain(|group| !(shares && shared.contains(group)));
+        let [mut accepted, refused] = signature(&own);
+        if shares {
+            accepted += if accepted.is_empty() { "`…`" } else { ", `…`" };
+        }
         let (name, summary) = (function.name, function.summary);
         let read_only = if function.read_only { "yes" } else { "no" };
         writeln!(page, "| `{name}` | {accepted} | {refused} | {read_only} | {summary} |").unwrap();

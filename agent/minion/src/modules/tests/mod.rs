@@ -156,8 +156,8 @@ fn wrong_arguments_are_named_in_salts_words() {
 fn an_argument_of_salts_that_is_not_honoured_fails_by_name() {
     let minion = Minion::new("");
     assert_eq!(
-        minion.error(&["cmd.run", "echo a", "template=jinja"]),
-        "ERROR executing 'cmd.run': The argument 'template' is not supported by Skosh"
+        minion.error(&["cmd.run", "echo a", "windows_codepage=850"]),
+        "ERROR executing 'cmd.run': The argument 'windows_codepage' is not supported by Skosh"
     );
     assert_eq!(
         minion.ok(&["cmd.run", "echo a", "windows_codepage=None", "template=None"]),

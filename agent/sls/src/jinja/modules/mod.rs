@@ -181,9 +181,13 @@ fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) ->
     };
     let answer = convert::import(&machine.call(context.name, &arguments).map_err(Error::new)?);
     // As in Salt, the rest of the run sees a grain that a template sets.
-    if let ("grains.setval", Value::Dict(set), Value::Dict(grains)) =
-        (context.name, &answer, &context.globals.grains)
-    {
+    let set = match (context.name, &answer) {
+        ("grains.set" | "grains.delkey" | "grains.delval", Value::Dict(report)) => {
+            report.get(&"changes".into())?
+        }
+        (name, _) => skosh_api::catalogue::sets_grains(name).then(|| answer.clone()),
+    };
+    if let (Some(Value::Dict(set)), Value::Dict(grains)) = (&set, &context.globals.grains) {
         for (name, value) in set.pairs()?.iter() {
             grains.insert(name.clone(), value.clone())?;
         }

@@ -7,6 +7,7 @@ mod login;
 mod powershell;
 mod programs;
 pub(super) mod script;
+mod template;
 
 #[cfg(test)]
 #[cfg(unix)]
@@ -26,9 +27,12 @@ use crate::{
         Failure, Invocation, Pending, Return, arguments,
         arguments::{Bound, invalid},
     },
-    modules::registry::{
-        FunctionBodies,
-        FunctionBody::{Blocking, Later},
+    modules::{
+        blocking,
+        registry::{
+            FunctionBodies,
+            FunctionBody::{Blocking, Later},
+        },
     },
     system::{
         self,
@@ -44,15 +48,15 @@ pub(super) const BODIES: FunctionBodies = &[
     ("cmd.powershell", Later(powershell::run)),
     #[cfg(windows)]
     ("cmd.powershell_all", Later(powershell::run_all)),
-    ("cmd.retcode", Later(|invocation| run(invocation, |ran| ran.retcode.into()))),
-    ("cmd.run", Later(stdout)),
-    ("cmd.run_all", Later(|invocation| run(invocation, CommandOutput::into_map))),
+    ("cmd.retcode", Later(|it| run(it, "cmd.retcode", |ran| ran.retcode.into()))),
+    ("cmd.run", Later(|it| run(it, "cmd.run", stdout))),
+    ("cmd.run_all", Later(|it| run(it, "cmd.run_all", CommandOutput::into_map))),
     ("cmd.run_bg", Blocking(code::run_bg)),
-    ("cmd.run_stderr", Later(|invocation| run(invocation, |ran| ran.stderr.into()))),
-    ("cmd.run_stdout", Later(stdout)),
+    ("cmd.run_stderr", Later(|it| run(it, "cmd.run_stderr", |ran| ran.stderr.into()))),
+    ("cmd.run_stdout", Later(|it| run(it, "cmd.run_stdout", stdout))),
     ("cmd.script", Blocking(script::script)),
     ("cmd.script_retcode", Blocking(|job| code::part(script::script(job)?, "retcode"))),
-    ("cmd.shell", Later(stdout)),
+    ("cmd.shell", Later(|it| run(it, "cmd.shell", stdout))),
     ("cmd.shells", Blocking(programs::shells)),
     ("cmd.which", Blocking(programs::which)),
     ("cmd.which_bin", Blocking(programs::which_bin)),
@@ -61,12 +65,19 @@ pub(super) const BODIES: FunctionBodies = &[
 /// The most characters of one stream that are copied to the log.
 const MAX_LOGGED: usize = 1024;
 
-fn stdout<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
-    run(invocation, |ran| ran.stdout.into())
+fn stdout(ran: CommandOutput) -> Value {
+    ran.stdout.into()
 }
 
-/// Runs the command, and returns the part of the result that `pick` takes.
-fn run<'a>(invocation: &'a Invocation<'a>, pick: fn(CommandOutput) -> Value) -> Pending<'a> {
+/// Runs the command of `function`, and returns the part of the result that `pick` takes.
+fn run<'a>(
+    invocation: &'a Invocation<'a>,
+    function: &'a str,
+    pick: fn(CommandOutput) -> Value,
+) -> Pending<'a> {
+    if is_truthy(invocation.arguments.get("template")) {
+        return blocking::perform(invocation, function, template::call_rendered);
+    }
     Box::pin(async move { execute(invocation, launch(&invocation.arguments)?, pick).await })
 }
 

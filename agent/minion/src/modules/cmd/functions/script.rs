@@ -28,8 +28,12 @@ pub(super) fn script(job: &JobContext) -> FunctionResult {
     let content = crate::modules::cp::functions::find(job, &source)?;
     let content =
         content.ok_or_else(|| format!("Source file '{}' not found", files::redacted(&source)))?;
+    let rendered = is_truthy(given.get("template"))
+        .then(|| super::template::render(job, "source", source.as_str().into()))
+        .transpose()?;
+    let content = rendered.as_ref().map_or(content, |file| Content::Local(file.place.path.clone()));
     let mut options = given.by_name();
-    ["source", "args"].iter().for_each(|name| drop(options.remove(name)));
+    ["source", "args", "template"].iter().for_each(|name| drop(options.remove(name)));
     run(job, &content, &source, given.get("args"), options)
 }
 
