@@ -2,7 +2,7 @@
 
 use skosh_data::{
     map,
-    value::{Map, Value},
+    value::Map,
 };
 use skosh_os::{Process, processes};
 
@@ -59,7 +59,7 @@ pub(super) fn w(job: &JobContext) -> FunctionResult {
         row.insert("what", words.collect::<Vec<_>>().join(" "));
         row
     };
-    ok(job.tool(&["w", "-fh"])?.lines().map(describe).collect::<Value>())
+    ok(job.tool(&["w", "-fh"])?.lines().map(describe).collect::<skosh_data::value::Value>())
 }
 
 #[cfg(unix)]
