@@ -152,10 +152,10 @@ const MODULES: &[registry::Module] = &[
     host::MODULE,
     #[cfg(feature = "hosts")]
     hosts::MODULE,
-    #[cfg(feature = "ini")]
-    ini::MODULE,
     #[cfg(feature = "http")]
     http::MODULE,
+    #[cfg(feature = "ini")]
+    ini::MODULE,
     #[cfg(all(unix, feature = "iptables"))]
     iptables::MODULE,
     #[cfg(all(unix, feature = "kmod"))]
