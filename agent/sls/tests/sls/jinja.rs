@@ -212,9 +212,7 @@ fn a_change_to_what_pillar_get_returned_is_seen_later() {
 
 #[test]
 fn what_cannot_be_as_in_salt_fails_by_name() {
-    for template in
-        ["{{ 'a' | dns_check(80) }}", "{{ [1] | select }}", "{{ 'next week' | strftime }}"]
-    {
+    for template in ["{{ lipsum() }}", "{{ [1] | select }}", "{{ 'next week' | strftime }}"] {
         let error = render_with(&[("t", template)], JinjaSettings::default()).unwrap_err();
         assert!(error.contains("is not supported"), "{error}");
     }

@@ -42,6 +42,8 @@ CALLS = split(
     salt['salt_version.«get_release_number¦equal¦greater_than¦less_than»'](«'Argon'¦'sodium'¦'Boron'¦'potassium'¦'nope'¦3»)
     salt['slsutil.renderer'](string=«'a: {{ 1 + n }}'¦'#!json\\n{"a": [1]}'¦'{{ grains.kernel }}\\n'¦''»«¦, default_renderer='jinja'¦, default_renderer='yaml'», n=2)
     salt['config.merge'](«'app'¦'nope'¦'id'»«¦, 'usual'¦, omit_pillar=true») ; salt['config.manage_mode'](«644¦'0755'¦none¦'"7"'») ; salt['defaults.get']('nope«¦:a»')
+    «'/etc/skel'¦'/nope'» | list_files | sort ; «'127.0.0.1'¦'::1'» | dns_check(8000) ; 'localhost' | dns_check(8000, ipv6=false)
+    ('http://127.0.0.1:8000/t0' | http_query(status=true)).status
     'sh' | which ; 'root' | get_uid ; '/etc/passwd' | file_hashsum
     «'/etc/passwd'¦'/bin/sh'¦'/etc'¦'/nope'» | is_«empty¦bin_file¦text_file»"""
 )

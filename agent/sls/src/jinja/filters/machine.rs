@@ -3,9 +3,10 @@
 use super::{
     Environment,
     Filter::{self, Aware},
-    join_paths,
+    join_paths, network,
 };
 use crate::jinja::{
+    address::Address,
     error::{Result, fail},
     python::{Arguments, Value, access, number, print},
 };
@@ -37,6 +38,12 @@ pub(super) fn find(name: &str) -> Option<Filter> {
             Ok((begins_as_binary(environment, path, len)? == Some(false)).into())
         }),
         "which" => Aware(which),
+        "list_files" => Aware(list_files),
+        "dns_check" => Aware(dns_check),
+        "http_query" => Aware(|environment, url, mut arguments| {
+            arguments.positional.insert(0, url.clone());
+            environment.salt.run("http.query", arguments)
+        }),
         _ => return None,
     })
 }
@@ -47,6 +54,41 @@ fn ask<const N: usize>(
     arguments: [Value; N],
 ) -> Result<Value> {
     environment.salt.run(function, Arguments { positional: arguments.into(), named: Vec::new() })
+}
+
+/// The folder and all that is below it.
+fn list_files(environment: &Environment, folder: &Value, arguments: Arguments) -> Result<Value> {
+    arguments.none()?;
+    let mut found = ask(environment, "file.find", [folder.clone()])?.items()?;
+    found.retain(|path| path.as_str() != folder.as_str());
+    Value::list([vec![folder.clone()], found].concat())
+}
+
+/// The first address of a host that takes a connection on the port, or else its first of all.
+fn dns_check(environment: &Environment, host: &Value, arguments: Arguments) -> Result<Value> {
+    let [port, _, ipv6] = arguments.bind(["port", "safe", "ipv6"])?;
+    let functions: &[_] = match ipv6.given().map(Value::is_true).transpose()? {
+        Some(false) => &["dnsutil.A"],
+        Some(true) => &["dnsutil.AAAA", "dnsutil.A"],
+        None => &["dnsutil.A", "dnsutil.AAAA"],
+    };
+    let mut addresses = Vec::from_iter(Address::alone(host).map(|_| host.clone()));
+    for function in functions {
+        if addresses.is_empty() {
+            let found = ask(environment, function, [host.clone()])?;
+            addresses = if matches!(found, Value::List(_)) { found.items()? } else { Vec::new() };
+        }
+    }
+    for address in addresses.iter().filter(|_| addresses.len() > 1) {
+        let tried = ask(environment, "network.connect", [address.clone(), port.value()?.clone()])?;
+        if Value::from(access::item(&tried, &"result".into())?).is_true()? {
+            return network::bracketed(address);
+        }
+    }
+    match addresses.first() {
+        Some(address) => network::bracketed(address),
+        None => fail!("DNS lookup or connection check of '{}' failed.", print::str(host)?),
+    }
 }
 
 /// One field of `file.stats`, if the path is a file.

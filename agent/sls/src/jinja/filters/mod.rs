@@ -99,8 +99,6 @@ fn scan(value: &Value) -> Result<()> {
     budget::scan(value.as_str().map_or(0, str::len))
 }
 
-const REFUSED: [&str; 3] = ["dns_check", "http_query", "list_files"];
-
 pub(crate) fn filter(name: &str) -> Result<Filter> {
     let tables = [
         sequences::find,
@@ -118,11 +116,7 @@ pub(crate) fn filter(name: &str) -> Result<Filter> {
         random::find,
         machine::find,
     ];
-    match tables.iter().find_map(|find| find(name)) {
-        Some(filter) => Ok(filter),
-        None if REFUSED.contains(&name) => fail!("the filter '{name}' is not supported"),
-        None => fail!("unknown filter '{name}'"),
-    }
+    tables.iter().find_map(|find| find(name)).ok_or_else(|| error!("unknown filter '{name}'"))
 }
 
 pub(crate) fn test(name: &str) -> Result<Filter> {

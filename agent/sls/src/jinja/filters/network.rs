@@ -121,7 +121,7 @@ fn hosts(network: Address) -> Result<Value> {
     Value::list((first..=last).map(|bits| network.with_bits(bits).to_string()))
 }
 
-fn bracketed(value: &Value) -> Result<Value> {
+pub(super) fn bracketed(value: &Value) -> Result<Value> {
     match Address::of(value)?.filter(|address| address.ip.is_ipv6()) {
         Some(address) if address.prefix.is_some() => fail!("'{address}' is not an address alone"),
         Some(address) => Ok(format!("[{address}]").into()),
