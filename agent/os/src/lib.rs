@@ -42,6 +42,8 @@ pub use os::{
 use self::unix as os;
 #[cfg(all(feature = "testing", target_os = "linux"))]
 pub use self::unix::block_signals_for_a_test;
+#[cfg(target_os = "linux")]
+pub use self::unix::linux_pages::release_program_pages;
 #[cfg(unix)]
 pub use self::unix::{default_shell, process::is_root};
 #[cfg(windows)]

@@ -148,6 +148,8 @@ async fn supervise(
             instance::renew(lock, &agent.shared.settings().state_dir);
             let degraded = agent.core.borrow().health() == Cause::DISK_DEGRADED;
             upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
+            #[cfg(target_os = "linux")]
+            skosh_os::release_program_pages();
             None
         };
         match async { Some(controls.next().await) }.or(tended).or(woken).await {

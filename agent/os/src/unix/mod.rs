@@ -20,6 +20,8 @@ mod distribution;
 mod linux;
 #[cfg(not(target_os = "macos"))]
 mod linux_facts;
+#[cfg(target_os = "linux")]
+pub(super) mod linux_pages;
 #[cfg(target_os = "macos")]
 mod macos;
 
