@@ -197,8 +197,9 @@ fn a_module_that_is_disabled_while_a_job_waits_is_not_run() {
 #[test]
 fn functions_are_listed_by_module_name_or_glob() {
     let minion = Minion::new("");
-    for pattern in ["log", "log.", "lo?.t*"] {
-        assert_eq!(minion.ok(&["sys.list_functions", pattern]), list(&["log.tail"]));
+    for pattern in ["agent", "agent.", "a?ent.*"] {
+        let expected = list(&["agent.configure", "agent.restart", "agent.update"]);
+        assert_eq!(minion.ok(&["sys.list_functions", pattern]), expected);
     }
     assert!(minion.ok(&["sys.list_functions"]).as_list().unwrap().contains(&"log.tail".into()));
     let help = "\n    Returns its argument.\n\n    test.echo(text)\n    ";
