@@ -12,11 +12,11 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/data",
-        "os_family path_filter traverse args merge diff output json yaml calendar regex glob python value encoding units text",
+        "version os_family path_filter traverse args merge diff output json yaml calendar regex glob python value encoding units text",
     ),
     (
         "agent/api",
-        "render requests release plan catalogue contents bind policy mine config schedule call listed",
+        "winrepo http render requests release plan catalogue contents bind policy mine config schedule call listed",
     ),
     (
         "agent/host",

@@ -49,11 +49,18 @@ fn each_package_manager_is_listed_and_told_in_its_own_words() {
     let managers = [
         ("opkg", "a-b - 1.2-r3", "opkg install a-b", "opkg remove a-b"),
         ("apk", "a-b-1.2-r3", "apk add a-b=1.2-r3", "apk del a-b"),
-        ("dnf rpm", "a-b noarch 1.2-r3", "dnf -y install --allowerasing a-b-1.2-r3", "dnf -y remove a-b"),
+        (
+            "dnf rpm",
+            "a-b noarch 1.2-r3",
+            "dnf -y install --allowerasing a-b-1.2-r3",
+            "dnf -y remove a-b",
+        ),
     ];
     for (programs, listed, install, remove) in managers {
         // The first call lists, the second acts, and the third lists again.
-        let script = |test| format!("test $1 = --eval && exit; test {test} -e seen && echo '{listed}'; : > seen");
+        let script = |test| {
+            format!("test $1 = --eval && exit; test {test} -e seen && echo '{listed}'; : > seen")
+        };
         let (changes, notes) =
             call(programs, &script(""), &["pkg.install", "a-b", "version=1.2-r3"]);
         assert_eq!(changes, json!({"a-b": {"old": "", "new": "1.2-r3"}}));

@@ -165,7 +165,8 @@ fn a_slow_program_in_grains_d_delays_a_state_run_but_no_ping() {
 
     let jid = master.start_job(&["till", "state.apply"]);
     fs::write(gate, "").unwrap();
-    assert!(master.outcome(&jid, "till").to_string().contains("test_|-lane 7_|-"));
+    let outcome = master.outcome(&jid, "till").to_string();
+    assert!(outcome.contains("test_|-lane 7_|-"), "{outcome}");
     let errors = master.job(&["-G", "role:till", "grains.get", "skosh_errors"]);
     assert_eq!(errors, json!({"till": {"grains.d": "broken failed with code 3: ''"}}));
 }

@@ -204,16 +204,16 @@ fn jobs_change_the_running_schedule_and_the_change_outlasts_a_restart() {
     comment(&["schedule.add", "now", "function=test.echo", "job_args=[hi]", "days=1"]);
     assert_eq!(first_result(&master, "now"), "hi");
 
-    comment(&["schedule.add", "off", "function=test.ping", "days=1", "enabled=False"]);
-    assert_eq!(comment(&["schedule.run_job", "off"]), "Job off is disabled.");
-    comment(&["schedule.run_job", "off", "force=True"]);
-    assert_eq!(first_result(&master, "off"), true);
+    comment(&["schedule.add", "held", "function=test.ping", "days=1", "enabled=False"]);
+    assert_eq!(comment(&["schedule.run_job", "held"]), "Job held is disabled.");
+    comment(&["schedule.run_job", "held", "force=True"]);
+    assert_eq!(first_result(&master, "held"), true);
 
     assert_eq!(comment(&["schedule.delete", "now"]), "Deleted Job now from schedule.");
     comment(&["schedule.add", "brief", "function=test.ping", "days=1", "persist=False"]);
     minion.kill();
     minion.start();
     let listed = master.job(&["till", "schedule.list", "return_yaml=False"])["till"].take();
-    assert_eq!(listed.as_object().unwrap().keys().collect::<Vec<_>>(), ["off"]);
+    assert_eq!(listed.as_object().unwrap().keys().collect::<Vec<_>>(), ["held"]);
     assert_eq!(master.job(&["till", "status.master", &master.address()])["till"], true);
 }

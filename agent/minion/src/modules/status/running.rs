@@ -1,9 +1,6 @@
 //! The functions of `status` about processes, users, disks and the time.
 
-use skosh_data::{
-    map,
-    value::Map,
-};
+use skosh_data::{map, value::Map};
 use skosh_os::{Process, processes};
 
 use crate::{

@@ -65,27 +65,28 @@ pub(super) fn patch(state: &mut State<'_>) -> Verdict {
     }
 }
 
-fn target(state: &State<'_>) -> Result<std::path::PathBuf, String> {
+fn target(state: &State<'_>) -> Result<std::path::PathBuf, StateError> {
     let (name, path) = (state.name, files::expand(state.name));
     if name.is_empty() {
         Err("A file/directory to be patched is required".into())
     } else if !path.has_root() {
-        Err(format!("{name} is not an absolute path"))
+        Err(format!("{name} is not an absolute path").into())
     } else if !path.exists() {
-        Err(format!("{name} does not exist"))
+        Err(format!("{name} does not exist").into())
     } else {
         Ok(path)
     }
 }
 
-fn reject_file(state: &State<'_>) -> Result<Option<String>, String> {
+fn reject_file(state: &State<'_>) -> Result<Option<String>, StateError> {
     match state.text("reject_file") {
         Some(name) if !Path::new(&name).has_root() => {
-            Err(format!("'{name}' is not an absolute path"))
+            Err(format!("'{name}' is not an absolute path").into())
         }
         Some(name) if !files::parent(name.as_ref()).is_dir() => Err(format!(
             "Parent directory for reject_file '{name}' either does not exist, or is not a directory"
-        )),
+        )
+        .into()),
         name => Ok(name),
     }
 }
