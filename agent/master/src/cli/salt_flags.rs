@@ -31,6 +31,7 @@ const LACKING: &[(&str, &str)] = &[
     ("--config-dump", "the settings are the files in the folder that -c names"),
     ("--start-event", "no event is sent when a minion starts a job"),
     ("--async --jid", "a runner is not a job, and ends with its command"),
+    ("--quiet", "use --out=quiet"),
     ("--no-parse", "a runner's arguments are text already"),
     (
         "--gen-keys --gen-keys-dir --keysize --gen-signature --priv --pub --signature-path --auto-create",

@@ -117,13 +117,8 @@ impl Context {
 
     /// The items of an argument such as `a,b` or `[a, b]`. They stay text, since they are ids.
     pub(super) fn list(&self, name: &str) -> Option<Vec<&str>> {
-        let items = self.text(name)?.trim_matches(['[', ']']).split(',');
-        Some(
-            items
-                .map(|item| item.trim_matches([' ', '\'', '"']))
-                .filter(|it| !it.is_empty())
-                .collect(),
-        )
+        let items = self.text(name)?.trim_matches(['[', ']']).split([',', ' ']);
+        Some(items.map(|item| item.trim_matches(['\'', '"'])).filter(|it| !it.is_empty()).collect())
     }
 
     /// The arguments `tgt` and `tgt_type`.

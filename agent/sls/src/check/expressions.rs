@@ -154,6 +154,11 @@ impl Checker<'_> {
         }
         match function_named(tokens) {
             Some((_, [Ident("is"), ..])) | None => {}
+            Some((name, call)) if name == "saltutil.runner" => {
+                if call.iter().find_map(literal) != Some("mine.get") {
+                    self.error(line, "a runner other than mine.get is not supported in a template");
+                }
+            }
             Some((name, _)) if runs_on_master(&name) => {}
             Some((name, _)) if self.kind == Kind::Pillar => {
                 self.error(line, format!("the function '{name}' is not supported in pillar"));

@@ -85,6 +85,14 @@ Files: 5. States that can run: 1 of 6. Errors: 11. Warnings: 1.
 }
 
 #[test]
+fn the_only_runner_in_a_template_is_the_mines() {
+    let sls = "{% do salt.saltutil.runner('mine.get', tgt='*', fun='a') %}\n\
+               {% do salt['saltutil.runner']('manage.up') %}";
+    let refusal = "2 error: a runner other than mine.get is not supported in a template";
+    assert_eq!(findings(sls, None), [refusal]);
+}
+
+#[test]
 fn arguments_are_seen_after_a_trimming_tag_and_in_brackets() {
     let sls = "\
 a:
