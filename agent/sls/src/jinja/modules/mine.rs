@@ -40,8 +40,8 @@ fn runner(context: &Context, mut arguments: Arguments) -> Result<Value> {
     }
     let [tgt, fun, kind, listed, named] =
         arguments.bind(["tgt", "fun", "tgt_type", "arg", "kwarg"])?;
-    let mut inner = Arguments::default();
-    inner.positional = listed.given().map(Value::items).transpose()?.unwrap_or_default();
+    let positional = listed.given().map(Value::items).transpose()?.unwrap_or_default();
+    let mut inner = Arguments { positional, ..Arguments::default() };
     for (name, value) in named.given().map(Value::pairs).transpose()?.unwrap_or_default() {
         inner.named.push((name.as_str().unwrap_or_default().into(), value));
     }
