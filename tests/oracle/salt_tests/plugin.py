@@ -93,11 +93,12 @@ class Plugin:
         from tests.support.case import ModuleCase
         from tests.support.runtests import RUNTIME_VARS
 
-        for folder in [RUNTIME_VARS.TMP, RUNTIME_VARS.TMP_STATE_TREE]:
+        trees = [RUNTIME_VARS.TMP_STATE_TREE, RUNTIME_VARS.TMP_PRODENV_STATE_TREE]
+        for folder in [RUNTIME_VARS.TMP, *trees]:
             os.makedirs(folder, exist_ok=True)
         roots = {
             "base": [RUNTIME_VARS.TMP_STATE_TREE, RUNTIME_VARS.BASE_FILES],
-            "prod": [RUNTIME_VARS.PROD_FILES],
+            "prod": [RUNTIME_VARS.TMP_PRODENV_STATE_TREE, RUNTIME_VARS.PROD_FILES],
         }
         overrides = {"file_roots": roots, "hosts.file": os.path.join(RUNTIME_VARS.TMP, "hosts")}
         minion = salt_factories.salt_minion_daemon("", overrides=overrides)
