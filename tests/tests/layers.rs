@@ -33,7 +33,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/sls",
-        "check compiler machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
+        "check compiler winrepo machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
     ),
     ("agent/os", "folder unix windows smbios entry launch words error"),
     (

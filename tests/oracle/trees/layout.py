@@ -18,7 +18,8 @@ class Tree:
 
 def find(checkout):
     tops = sorted(checkout.rglob("top.sls"), key=lambda it: (len(it.parts), it))
-    folders = [top.parent for top in tops]
+    hidden = f"{checkout}/."
+    folders = [top.parent for top in tops if not str(top).startswith(hidden)]
     roots = [it for it in folders if not NOT_STATES & set(it.relative_to(checkout).parts)]
     root = next(it for it in [*roots, checkout / "salt", checkout] if it.is_dir())
     pillars = [checkout / "pillar.example", *(it for it in folders if "pillar" in it.name)]

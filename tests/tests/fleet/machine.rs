@@ -150,7 +150,12 @@ fn a_slow_program_in_grains_d_delays_a_state_run_but_no_ping() {
     let master = Master::started("auto_accept: true");
     master.write("srv/salt/top.sls", "base: {'G@role:till': [till]}");
     master.write("srv/salt/till.sls", "lane {{ grains.lane }}: test.nop");
-    let mut minion = Minion::new("till", &master.address(), "grains: {lane: 7}");
+    let mut minion = Minion::started("till", &master.address(), "grains: {lane: 7}");
+    // A master sends no job before it has had a minion's first grains.
+    master.wait_for_minion("till");
+    master.job(&["till", "test.ping"]);
+    minion.stop();
+    master.wait_for_row("till", "state", "down");
     let gate = minion.path("gate");
     let wait = format!("until [ -e {} ]; do sleep 0.05; done", gate.display());
     let grains = r#"echo '{"role": "till", "lane": 1}'"#;

@@ -40,6 +40,7 @@ const NOT_ON_MIPS: &[&str] = &[
     "http",
     "ini",
     "iptables",
+    "keyboard",
     "kmod",
     "locale",
     "mount",

@@ -53,6 +53,8 @@ mod http;
 mod ini;
 #[cfg(all(unix, feature = "iptables"))]
 mod iptables;
+#[cfg(all(unix, feature = "keyboard"))]
+mod keyboard;
 #[cfg(all(unix, feature = "kmod"))]
 mod kmod;
 #[cfg(all(unix, feature = "locale"))]
@@ -158,6 +160,8 @@ const MODULES: &[registry::Module] = &[
     ini::MODULE,
     #[cfg(all(unix, feature = "iptables"))]
     iptables::MODULE,
+    #[cfg(all(unix, feature = "keyboard"))]
+    keyboard::MODULE,
     #[cfg(all(unix, feature = "kmod"))]
     kmod::MODULE,
     #[cfg(all(unix, feature = "locale"))]

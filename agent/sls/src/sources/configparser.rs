@@ -6,7 +6,10 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use crate::MAX_TEXT;
+use crate::{
+    MAX_TEXT,
+    error::{Error, invalid},
+};
 
 /// The section whose options every other one has too.
 const DEFAULT: &str = "DEFAULT";
@@ -14,9 +17,9 @@ const DEFAULT: &str = "DEFAULT";
 const DEEPEST_REFERENCE: usize = 10;
 
 /// Reads the only option that is supported.
-fn defaults(options: &Map) -> Result<Map, String> {
+fn defaults(options: &Map) -> Result<Map, Error> {
     if let Some((name, _)) = options.iter().find(|(name, _)| name.as_str() != Some("defaults")) {
-        return Err(format!("the option '{}' is not supported", python_str(name)));
+        return Err(invalid!("the option '{}' is not supported", python_str(name)));
     }
     let given = options.get("defaults").and_then(Value::as_map).into_iter().flat_map(Map::iter);
     let as_read = |(name, value): &(Value, Value)| {
@@ -25,13 +28,14 @@ fn defaults(options: &Map) -> Result<Map, String> {
     Ok(Map(given.map(as_read).collect()))
 }
 
-pub(super) fn write(data: &Value, options: &Map) -> Result<String, String> {
-    let sections = data.as_map().ok_or("configparser can only serialize dictionaries")?;
+pub(super) fn write(data: &Value, options: &Map) -> Result<String, Error> {
+    let sections =
+        data.as_map().ok_or_else(|| invalid!("configparser can only serialize dictionaries"))?;
     let mut shared = defaults(options)?;
     let mut text = String::new();
     for (name, body) in sections.iter() {
         let name = python_str(name);
-        let body = body.as_map().ok_or_else(|| format!("{} is not a section", quoted(&name)))?;
+        let body = body.as_map().ok_or_else(|| invalid!("{} is not a section", quoted(&name)))?;
         let mut own = Map::new();
         for (key, value) in body.iter() {
             let options = if name == DEFAULT { &mut shared } else { &mut own };
@@ -44,16 +48,16 @@ pub(super) fn write(data: &Value, options: &Map) -> Result<String, String> {
     Ok(if shared.is_empty() { text } else { section(DEFAULT, &shared)? + &text })
 }
 
-fn section(name: &str, options: &Map) -> Result<String, String> {
+fn section(name: &str, options: &Map) -> Result<String, Error> {
     let one_line = |name: &str| match name.contains(['\r', '\n']) {
-        true => Err(format!("the name {} has a line end", quoted(name))),
+        true => Err(invalid!("the name {} has a line end", quoted(name))),
         false => Ok(name.to_owned()),
     };
     let mut text = format!("[{}]\n", one_line(name)?);
     for (key, value) in options.iter() {
         let key = one_line(&python_str(key))?;
         if *value == Value::Nil {
-            return Err(format!("the option {} has no value", quoted(&key)));
+            return Err(invalid!("the option {} has no value", quoted(&key)));
         }
         text += &format!("{key} = {}\n", python_str(value).replace('\n', "\n\t"));
     }
@@ -61,7 +65,7 @@ fn section(name: &str, options: &Map) -> Result<String, String> {
 }
 
 /// Each section gets the defaults, and has its references such as `%(name)s` filled in.
-pub(super) fn read(text: &str, options: &Map) -> Result<Value, String> {
+pub(super) fn read(text: &str, options: &Map) -> Result<Value, Error> {
     let (mut shared, mut sections) = (defaults(options)?, parse(text)?);
     for (_, own) in sections.extract_if(.., |(name, _)| name == DEFAULT) {
         own.into_iter().for_each(|(key, value)| shared.insert(key, value));
@@ -81,7 +85,7 @@ pub(super) fn read(text: &str, options: &Map) -> Result<Value, String> {
 
 type Section = (String, Vec<(String, String)>);
 
-fn parse(text: &str) -> Result<Vec<Section>, String> {
+fn parse(text: &str) -> Result<Vec<Section>, Error> {
     let (mut sections, mut indent, mut blanks) = (Vec::<Section>::new(), 0, 0);
     for (number, line) in (1..).zip(text.lines()) {
         let (bare, depth) = (line.trim(), line.len() - line.trim_start().len());
@@ -101,7 +105,7 @@ fn parse(text: &str) -> Result<Vec<Section>, String> {
             (Some(options), None, Some((key, value))) => {
                 options.push((key.trim_end().to_lowercase(), value.trim_start().into()));
             }
-            _ => return Err(format!("line {number} is neither a section nor an option in one")),
+            _ => return Err(invalid!("line {number} is neither a section nor an option in one")),
         }
         indent = depth;
     }
@@ -109,13 +113,9 @@ fn parse(text: &str) -> Result<Vec<Section>, String> {
 }
 
 /// `room` is how much more text the whole file may come to.
-fn interpolate(
-    text: &str,
-    options: &Map,
-    depth: usize,
-    room: &mut usize,
-) -> Result<String, String> {
-    *room = room.checked_sub(text.len()).ok_or("its references make it too long")?;
+fn interpolate(text: &str, options: &Map, depth: usize, room: &mut usize) -> Result<String, Error> {
+    *room =
+        room.checked_sub(text.len()).ok_or_else(|| invalid!("its references make it too long"))?;
     let (mut filled, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once('%') {
         filled += before;
@@ -129,7 +129,7 @@ fn interpolate(
             reference.and_then(|(name, later)| Some((options.get(&name.to_lowercase())?, later)));
         let (value, later) = found
             .filter(|_| depth < DEEPEST_REFERENCE)
-            .ok_or_else(|| format!("{} has a '%' that cannot be filled in", quoted(text)))?;
+            .ok_or_else(|| invalid!("{} has a '%' that cannot be filled in", quoted(text)))?;
         filled += &interpolate(&python_str(value), options, depth + 1, room)?;
         rest = later;
     }

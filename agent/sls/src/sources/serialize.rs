@@ -119,14 +119,14 @@ fn options(low: &LowState, name: &str, usual: &[(&str, Value)]) -> Map {
     options
 }
 
-fn without_options(options: &Map) -> Result<(), String> {
+fn without_options(options: &Map) -> Result<(), Error> {
     let refusal =
-        |(name, _): &(Value, Value)| format!("the option '{}' is not supported", python_str(name));
+        |(name, _): &(Value, Value)| invalid!("the option '{}' is not supported", python_str(name));
     options.iter().next().map(refusal).map_or(Ok(()), Err)
 }
 
 /// The text, without its last line end. A binary format has none.
-fn write(low: &LowState, format: Format, data: &Value) -> Result<Option<String>, String> {
+fn write(low: &LowState, format: Format, data: &Value) -> Result<Option<String>, Error> {
     let options = |usual: &[(&str, Value)]| options(low, "serializer_opts", usual);
     Ok(Some(match format {
         Format::Yaml => {
@@ -145,22 +145,21 @@ fn write(low: &LowState, format: Format, data: &Value) -> Result<Option<String>,
     }))
 }
 
-fn read(low: &LowState, format: Format, bytes: &[u8]) -> Result<Value, String> {
+fn read(low: &LowState, format: Format, bytes: &[u8]) -> Result<Value, Error> {
     let options = options(low, "deserializer_opts", &[]);
     let text = || {
         let (encoding, _) = contents::encoding(argument(low, "encoding")).unwrap_or_default();
         let recoded = encoding.decode(bytes).filter(|_| str::from_utf8(bytes).is_err());
         tree::decode(&low.name, recoded.as_ref().map_or(bytes, String::as_bytes))
-            .map_err(|error| error.to_string())
     };
     if format != Format::ConfigParser {
         without_options(&options)?;
     }
     match format {
-        Format::Yaml => yaml::load(&text()?).map_err(|error| error.to_string()),
-        Format::Json => json::parse(&text()?).map_err(|error| error.to_string()),
+        Format::Yaml => yaml::load(&text()?).map_err(|error| invalid!("{error}")),
+        Format::Json => json::parse(&text()?).map_err(|error| invalid!("{error}")),
         Format::ConfigParser => configparser::read(&text()?, &options),
-        Format::MessagePack => Value::decode(bytes).map_err(|error| error.to_string()),
+        Format::MessagePack => Value::decode(bytes).map_err(|error| invalid!("{error}")),
     }
 }
 

@@ -21,6 +21,7 @@ mod hosts;
 mod http;
 mod ini;
 mod iptables;
+mod keyboard;
 mod kmod;
 mod locale;
 mod log;
@@ -88,6 +89,7 @@ pub(super) const ALL: &[super::Module] = &[
     http::MODULE,
     ini::MODULE,
     iptables::MODULE,
+    keyboard::MODULE,
     kmod::MODULE,
     locale::MODULE,
     log::MODULE,

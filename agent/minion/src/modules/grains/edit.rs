@@ -38,7 +38,7 @@ impl<'a> Target<'a> {
 
     /// The grain that the path begins with, as it would be with `value` at the path's end. The
     /// error says what is in the way.
-    fn grain_with(self, editor: &Editor<'_>, mut value: Value) -> Result<Map, String> {
+    fn grain_with(self, editor: &Editor<'_>, mut value: Value) -> Result<Map, Failure> {
         let mut path = self.path;
         while let Some((above, key)) = path.rsplit_once(self.delimiter) {
             let mut parent = editor.get(above, self.delimiter).cloned().unwrap_or(map! {});
@@ -54,7 +54,8 @@ impl<'a> Target<'a> {
                         "The key '{above}' value is '{}', which is different from the provided \
                          key '{key}'. {USE_FORCE}",
                         python_str(plain)
-                    ));
+                    )
+                    .into());
                 }
             }
             (path, value) = (above, parent);
@@ -70,7 +71,7 @@ impl<'a> Target<'a> {
     }
 
     /// What `grains.set` would store, which is nothing if the value is there already.
-    pub(super) fn plan(self, editor: &Editor<'_>, value: Value) -> Result<Map, String> {
+    pub(super) fn plan(self, editor: &Editor<'_>, value: Value) -> Result<Map, Failure> {
         let is_nested = |value: &Value| matches!(value, Value::List(_) | Value::Map(_));
         let removes = value == Value::Nil && self.destructive;
         let obstacle = match editor.get(self.path, self.delimiter) {
@@ -83,7 +84,8 @@ impl<'a> Target<'a> {
             Some(what) => Err(format!(
                 "The key '{}' exists {what} is a dict or a list. {USE_FORCE}",
                 self.path
-            )),
+            )
+            .into()),
             None => self.grain_with(editor, value),
         }
     }

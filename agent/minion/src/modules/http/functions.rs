@@ -55,7 +55,7 @@ fn query(job: &JobContext) -> Result<Map, Failure> {
         Ok(reply) => reply,
         Err(why) => {
             result.0.extend(wants_status.then(|| ("status".into(), 0.into())));
-            result.insert("error", why);
+            result.insert("error", why.to_string());
             return Ok(result);
         }
     };

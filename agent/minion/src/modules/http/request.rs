@@ -115,7 +115,7 @@ impl Request {
     }
 
     /// The inner error says why no server answered.
-    pub(super) fn send(mut self, job: &JobContext) -> Result<Result<Reply, String>, Failure> {
+    pub(super) fn send(mut self, job: &JobContext) -> Result<Result<Reply, Failure>, Failure> {
         let mut redirects = 0;
         loop {
             let outcome = self.exchange(job)?;
@@ -131,10 +131,12 @@ impl Request {
         }
     }
 
-    fn exchange(&self, job: &JobContext) -> Result<Result<Reply, String>, Failure> {
+    fn exchange(&self, job: &JobContext) -> Result<Result<Reply, Failure>, Failure> {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         if !self.url.is_secure {
-            return Ok(plain::exchange(job, &self.url, &self.query).map_err(|it| it.to_string()));
+            return Ok(
+                plain::exchange(job, &self.url, &self.query).map_err(|it| it.to_string().into())
+            );
         } else if self.url.is_loopback() {
             let why = "https to the minion itself is not supported by Skosh, whose master sends \
                        every https query. Use http, or the minion's address on the network";
@@ -147,7 +149,7 @@ impl Request {
             Ok(reply) => {
                 Reply::from_value(&reply).ok_or("the master's reply cannot be read".into())
             }
-            Err(failure) => Err(failure.to_string()),
+            Err(failure) => Err(failure),
         })
     }
 

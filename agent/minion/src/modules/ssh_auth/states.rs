@@ -33,8 +33,9 @@ fn file(state: &State<'_>) -> Result<(String, Authorized), Error> {
     Ok((user, file))
 }
 
-fn save(state: &State<'_>, file: &Authorized) -> Result<(), String> {
-    file.save(state.job).map_err(|problem| format!("Failed to change the ssh keys. {problem}"))
+fn save(state: &State<'_>, file: &Authorized) -> Result<(), Error> {
+    file.save(state.job)
+        .map_err(|problem| format!("Failed to change the ssh keys. {problem}").into())
 }
 
 /// What a result calls the keys: the key itself, or the state's name if they come from a source.

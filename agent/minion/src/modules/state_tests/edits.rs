@@ -116,3 +116,8 @@ fn a_name_cannot_become_an_option_a_path_or_a_second_line() {
         );
     }
 }
+
+#[test]
+fn a_keyboard_layout_is_one_plain_word() {
+    Pair::new("").fails("keyboard.system: [name: 'us; id']", "is not a valid keyboard layout");
+}

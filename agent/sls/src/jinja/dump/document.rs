@@ -6,20 +6,22 @@ use skosh_data::{
 };
 
 use super::{json::Json, yaml::Yaml};
-use crate::jinja::{
-    budget,
-    error::Result,
-    python::{Arguments, convert},
+use crate::{
+    Error,
+    jinja::{
+        self, budget,
+        python::{Arguments, convert},
+    },
 };
 
 /// `options` are those of `json.dumps`.
-pub(crate) fn json(data: &Plain, options: &Map) -> std::result::Result<String, String> {
+pub(crate) fn json(data: &Plain, options: &Map) -> Result<String, Error> {
     let options = Json::with_options(arguments(options), false);
     told(options.and_then(|json| json.dump(&convert::import(data))))
 }
 
 /// `options` are those of PyYAML's `dump`.
-pub(crate) fn yaml(data: &Plain, options: &Map) -> std::result::Result<String, String> {
+pub(crate) fn yaml(data: &Plain, options: &Map) -> Result<String, Error> {
     let options = Yaml::with_options(arguments(options));
     told(options.and_then(|yaml| yaml.dump(&convert::import(data))))
 }
@@ -31,6 +33,6 @@ fn arguments(options: &Map) -> Arguments {
     Arguments { positional: Vec::new(), named: named.collect() }
 }
 
-fn told(text: Result<String>) -> std::result::Result<String, String> {
-    text.map_err(|error| error.to_string())
+fn told(text: jinja::Result<String>) -> Result<String, Error> {
+    text.map_err(|error| Error::Invalid(error.to_string()))
 }

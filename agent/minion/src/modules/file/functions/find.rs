@@ -185,7 +185,11 @@ fn words(job: &JobContext, name: &str) -> Vec<String> {
     job.arguments.list(name).join(" ").split_whitespace().map(String::from).collect()
 }
 
-fn ids(job: &JobContext, name: &str, look_up: fn(&str) -> Option<u32>) -> Result<Vec<u32>, String> {
+fn ids(
+    job: &JobContext,
+    name: &str,
+    look_up: fn(&str) -> Option<u32>,
+) -> Result<Vec<u32>, Failure> {
     let mut ids = Vec::new();
     for word in words(job, name) {
         let id = word.parse().ok().or_else(|| look_up(&word));
@@ -195,7 +199,7 @@ fn ids(job: &JobContext, name: &str, look_up: fn(&str) -> Option<u32>) -> Result
 }
 
 /// `+1m` is that size or more, `-1m` that size or less, and `1m` anything from it to the next unit.
-fn size_test(given: &str) -> Result<Test, String> {
+fn size_test(given: &str) -> Result<Test, Failure> {
     let parse = |size: &str| units::parse_size(size).map_err(|error| error.to_string());
     let amount = given.trim_start_matches(['+', '-']);
     let unit = amount.trim_start_matches(|letter: char| !letter.is_alphabetic());
@@ -209,7 +213,7 @@ fn size_test(given: &str) -> Result<Test, String> {
 }
 
 /// `-2h` is within that time, and `2h` or `+2h` is before it. A bare number is of seconds.
-fn age_test(given: &str) -> Result<Test, String> {
+fn age_test(given: &str) -> Result<Test, Failure> {
     let span = units::parse_duration(given.trim_start_matches(['+', '-']));
     let span = span.map_err(|error| error.to_string())?.as_millis() as f64 / 1e3;
     let (cutoff, is_within) =

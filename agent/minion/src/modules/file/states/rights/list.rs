@@ -6,7 +6,7 @@ use skosh_data::{
 };
 use skosh_os::folder::AccessEntry;
 
-use crate::{apply::each, job::arguments::text};
+use crate::{apply::each, job::arguments::text, system::Error};
 
 const PERMISSIONS: [(&str, u32); 22] = [
     ("full_control", 0x1f_01ff),
@@ -52,10 +52,10 @@ pub(super) struct Item {
     told: Map,
 }
 
-pub(super) type LookUp<'a> = &'a dyn Fn(&str) -> Result<String, String>;
+pub(super) type LookUp<'a> = &'a dyn Fn(&str) -> Result<String, Error>;
 
 /// Reads a map from accounts to their `perms` and `applies_to`. `sid` finds an account.
-pub(super) fn parse(given: &Value, denies: bool, sid: LookUp<'_>) -> Result<Vec<Item>, String> {
+pub(super) fn parse(given: &Value, denies: bool, sid: LookUp<'_>) -> Result<Vec<Item>, Error> {
     const FORM: &str = "Windows permissions must be a map from each account to a map with 'perms'";
     let bits = |table: &[(&str, u32)], word: &Value| {
         let found = table.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text(word)));
@@ -127,7 +127,7 @@ mod tests {
 
     use super::*;
 
-    fn items(text: &str, denies: bool) -> Result<Vec<Item>, String> {
+    fn items(text: &str, denies: bool) -> Result<Vec<Item>, Error> {
         parse(&load(text).unwrap(), denies, &|name| Ok(name.to_uppercase()))
     }
 
