@@ -127,7 +127,7 @@ pub(super) fn set_to(job: &JobContext, value: Value, destructive: bool) -> Funct
     let force = job.arguments.flag("force")?;
     let target = Target { force, destructive, ..Target::new(&path, &delimiter) };
     let (comment, changes, result) = match target.plan(&editor, value) {
-        Err(why) => (why, Map::new(), false),
+        Err(why) => (why.to_string(), Map::new(), false),
         Ok(grain) if grain.is_empty() => ("Grain is already set".into(), grain, true),
         Ok(grain) => {
             editor.store(&grain, destructive, true)?;

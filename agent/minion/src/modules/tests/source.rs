@@ -5,7 +5,7 @@
 //! may be read, except where a literal is plainly output or a comparison.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
 };
@@ -33,7 +33,7 @@ pub(super) struct Source {
     files: Vec<File>,
     items: Vec<Item>,
     /// The positions in `items` of those that have each name.
-    named: HashMap<String, Vec<usize>>,
+    named: BTreeMap<String, Vec<usize>>,
 }
 
 /// What some code reaches.

@@ -45,6 +45,9 @@ fn choose(start: i128, end: i128, seed: Option<&Value>) -> Result<Value> {
     }
 }
 
+/// Whether a character is of one kind, such as a digit.
+type Kind = fn(&char) -> bool;
+
 fn password(_: &Context, arguments: Arguments) -> Result<Value> {
     let [length, chars, lower, upper, digits, punctuation, spaces, printable] =
         arguments.bind([
@@ -60,7 +63,7 @@ fn password(_: &Context, arguments: Arguments) -> Result<Value> {
     let mut alphabet: Vec<_> = chars.optional_text()?.unwrap_or_default().chars().collect();
     let takes_all = printable.flag(false)?;
     if takes_all || alphabet.is_empty() {
-        let kinds: [(_, fn(&char) -> bool); 5] = [
+        let kinds: [(_, Kind); 5] = [
             (lower.flag(true)?, char::is_ascii_lowercase),
             (upper.flag(true)?, char::is_ascii_uppercase),
             (digits.flag(true)?, char::is_ascii_digit),
