@@ -227,7 +227,9 @@ impl Source {
             _ if item.file == file => true,
             _ => {
                 let module = there.path.iter().rfind(|part| *part != "mod").unwrap();
+                // The top of `modules` is left out, since its table leads to every body.
                 let is_parent = there.path.ends_with(&["mod".into()])
+                    && module != "modules"
                     && here.path.starts_with(&there.path[..there.path.len() - 1])
                     && here.path.len() == there.path.len();
                 here.imports.contains(&item.name) && (is_parent || here.imports.contains(module))
