@@ -126,7 +126,19 @@ def _are_submodules_updated_dry(difference: Difference) -> bool:
     return difference.run == "dry" and "Submodules were updated" in str(difference.salt.returned)
 
 
+def _is_new_branch_made(difference: Difference) -> bool:
+    is_made = "New branch" in str(difference.skosh.returned) and not has_failed(difference.skosh)
+    return is_made and has_failed(difference.salt)
+
+
+def _is_tracking_kept(difference: Difference) -> bool:
+    is_moved = "Remote 'origin' changed from" in str(difference.skosh.returned)
+    return is_moved and not difference.states and difference.paths == [f"{TARGET}/.git/config"]
+
+
 KNOWN = {
+    "`git.latest` has a `branch` that the clone lacks": _is_new_branch_made,
+    "`git.latest` changes the remote's address": _is_tracking_kept,
     "A dry run of `git.latest` finds no remote of that name": _is_remote_new,
     "A dry run of `git.detached` has `submodules`": _are_submodules_updated_dry,
     "`git.config_unset` removes a key's last value": _is_last_value_unset,

@@ -100,6 +100,8 @@ impl File {
             }
             bytes.push(b'\n');
         }
+        // The last paragraph has no empty line after it.
+        bytes.pop_if(|_| has_paragraphs(&self.path));
         bytes
     }
 }
