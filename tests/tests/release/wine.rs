@@ -21,7 +21,7 @@ const DEFINITIONS: &str = r"
 till:
 {% for version in ['1.9', '1.10'] %}
   '{{ version }}':
-    full_name: Till ({{ 64 if salt['environ.get']('ProgramFiles(x86)') else 32 }}-bit)
+    full_name: Till ({{ 64 if salt['environ.get']('SystemRoot') else 32 }}-bit)
     installer: salt://till/setup.exe
     install_flags: {{ version }} /S
     cache_dir: true
