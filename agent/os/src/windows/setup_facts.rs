@@ -34,8 +34,8 @@ const MAX_DISKS: u32 = 64;
 const DAYLIGHT: u32 = 2;
 
 pub(super) fn locale(grains: &mut Map) {
-    // SAFETY: no name stands for the user's locale, and `fetch_text` passes a buffer and its length.
     let ask = |what| {
+        // SAFETY: no name stands for the user's locale, and the buffer has the length passed.
         fetch_text(&|text, size| unsafe { GetLocaleInfoEx(null(), what, text, *size as i32) })
     };
     let [language, country, page] =

@@ -41,7 +41,9 @@ impl Rights {
         }
         let sid = |name: &str| match access::sid_of(name) {
             Err(_) if state.test => Ok(NOT_YET.into()),
-            found => found.map_err(|_| format!("Invalid user/group or sid: {}", quoted(name))),
+            found => {
+                found.map_err(|_| format!("Invalid user/group or sid: {}", quoted(name)).into())
+            }
         };
         let owner = if state.has("win_owner") { state.get("win_owner") } else { user(state) };
         let owner = (*owner != Value::Nil).then(|| text(owner));
