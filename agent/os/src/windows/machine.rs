@@ -12,8 +12,8 @@ use windows_sys::Win32::{
     },
 };
 
+pub use super::facts::adapters as interfaces;
 use super::files::wide_path;
-pub use super::{accounts::user, facts::adapters as interfaces};
 
 /// How many seconds the local time is ahead of UTC.
 pub fn utc_offset() -> i64 {

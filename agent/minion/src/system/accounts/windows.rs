@@ -19,7 +19,7 @@ impl<'a> Accounts<'a> {
     }
 
     pub(crate) fn user(&self, name: &str) -> Result<Option<Map>> {
-        Ok(skosh_os::machine::user(name))
+        Ok(os::user(name)?)
     }
 
     pub(crate) fn users(&self) -> Result<Vec<String>> {

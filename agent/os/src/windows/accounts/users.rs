@@ -12,10 +12,10 @@ use skosh_data::{
 use windows_sys::Win32::{
     Foundation::{LocalFree, SYSTEMTIME},
     NetworkManagement::NetManagement::{
-        FILTER_NORMAL_ACCOUNT, MAX_PREFERRED_LENGTH as ALL, NetUserAdd, NetUserDel, NetUserEnum,
-        NetUserGetInfo, NetUserGetLocalGroups, NetUserSetInfo, UF_ACCOUNTDISABLE,
-        UF_DONT_EXPIRE_PASSWD, UF_LOCKOUT, UF_PASSWD_CANT_CHANGE, UF_SCRIPT, USER_INFO_1,
-        USER_INFO_4, USER_PRIV_USER,
+        FILTER_NORMAL_ACCOUNT, MAX_PREFERRED_LENGTH as ALL, NERR_BadUsername, NERR_UserNotFound,
+        NetUserAdd, NetUserDel, NetUserEnum, NetUserGetInfo, NetUserGetLocalGroups, NetUserSetInfo,
+        UF_ACCOUNTDISABLE, UF_DONT_EXPIRE_PASSWD, UF_LOCKOUT, UF_PASSWD_CANT_CHANGE, UF_SCRIPT,
+        USER_INFO_1, USER_INFO_4, USER_PRIV_USER,
     },
     Security::{Authorization::ConvertSidToStringSidW, PSID},
     System::Time::{SystemTimeToTzSpecificLocalTime, TzSpecificLocalTimeToSystemTime},
@@ -25,6 +25,8 @@ use super::{Buffer, Refusal, Result, check, list, pointer_text, wide};
 use crate::registry::KeyPath;
 
 const NEVER: u32 = u32::MAX;
+const NO_SUCH_USER: Refusal = Refusal(NERR_UserNotFound);
+const IMPOSSIBLE_NAME: Refusal = Refusal(NERR_BadUsername);
 
 /// Each value is the level at which `NetUserSetInfo` sets that field alone.
 #[derive(Clone, Copy, PartialEq)]
@@ -144,9 +146,12 @@ fn add_texts(user: &USER_INFO_4, info: &mut Map) {
 }
 
 /// Describes a local account, as `user.info` does.
-pub fn user(name: &str) -> Option<Map> {
-    let (name, mut info) = (wide(name).ok()?, Map::new());
-    let (user, _buffer) = read(&name).ok()?;
+pub fn user(name: &str) -> Result<Option<Map>> {
+    let (name, mut info) = (wide(name)?, Map::new());
+    let (user, _buffer) = match read(&name) {
+        Err(NO_SUCH_USER | IMPOSSIBLE_NAME) => return Ok(None),
+        found => found?,
+    };
     add_texts(&user, &mut info);
     let has = |flag: Flag| user.usri4_flags & flag as u32 != 0;
     for (key, holds) in [
@@ -177,8 +182,8 @@ pub fn user(name: &str) -> Option<Map> {
             NetUserGetLocalGroups(null(), name.as_ptr(), 0, 0, into, ALL, count, total)
         })
     };
-    info.insert("groups", Value::from_iter(groups.unwrap_or_default()));
-    Some(info)
+    info.insert("groups", Value::from_iter(groups?));
+    Ok(Some(info))
 }
 
 pub fn users() -> Result<Vec<String>> {

@@ -13,7 +13,7 @@ use crate::{
 
 pub(super) fn info(job: &JobContext) -> FunctionResult {
     let (_, name) = subject(job)?;
-    let user = user(&name).unwrap_or_default();
+    let user = user(&name).map_err(|it| it.to_string())?.unwrap_or_default();
     let field = |key, default: &str| user.get(key).cloned().unwrap_or_else(|| default.into());
     ok(map! {
         "name" => field("name", &name), "passwd" => if user.is_empty() { "" } else { "Unavailable" },

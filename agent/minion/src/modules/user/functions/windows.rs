@@ -98,7 +98,7 @@ pub(in crate::modules::user) fn set_groups(
     wanted: &[String],
     appends: bool,
 ) -> Result<()> {
-    let user = os::user(name).ok_or_else(|| no_such_user(name))?;
+    let user = os::user(name)?.ok_or_else(|| no_such_user(name))?;
     for (group, is_member) in group_changes(&user, wanted, appends) {
         os::set_member(&group, name, is_member).map_err(|refusal| format!("{group}: {refusal}"))?;
     }
@@ -119,7 +119,7 @@ pub(super) fn add(job: &JobContext) -> FunctionResult {
 }
 
 pub(in crate::modules::user) fn remove(name: &str, purges: bool, is_forced: bool) -> Result<()> {
-    let user = os::user(name).ok_or_else(|| no_such_user(name))?;
+    let user = os::user(name)?.ok_or_else(|| no_such_user(name))?;
     let sessions = os::sessions_of(name)?;
     if !sessions.is_empty() && !is_forced {
         return Err(format!("{name} is logged on. Set force to True to end the session").into());
@@ -145,8 +145,9 @@ pub(super) fn chgroups(job: &JobContext) -> FunctionResult {
 }
 
 pub(super) fn set_group(job: &JobContext, is_member: bool) -> FunctionResult {
-    let ((_, name), group) = (subject(job)?, job.arguments.text("group").unwrap_or_default());
-    let Some(user) = os::user(&name) else {
+    let ((accounts, name), group) =
+        (subject(job)?, job.arguments.text("group").unwrap_or_default());
+    let Some(user) = accounts.user(&name)? else {
         return succeeded(job, Err(no_such_user(&name).into()));
     };
     if group_changes(&user, std::slice::from_ref(&group), true).is_empty() == is_member {
@@ -167,6 +168,7 @@ pub(super) fn current(job: &JobContext) -> FunctionResult {
 pub(super) fn get_user_sid(job: &JobContext) -> FunctionResult {
     let name = job.arguments.text("username").unwrap_or_default();
     ok(os::user(&name)
+        .map_err(|it| it.to_string())?
         .and_then(|mut user| user.remove("uid"))
         .ok_or_else(|| no_such_user(&name))?)
 }

@@ -120,7 +120,7 @@ fn is_password(state: &State<'_>, user: &Map, password: &str) -> Result<bool, Er
         };
     }
     let is_right = os::is_password(name, password)?;
-    if !is_right && os::user(name).is_some_and(|user| is_locked(&user)) {
+    if !is_right && accounts_of(state)?.user(name)?.is_some_and(|user| is_locked(&user)) {
         apply(name, &[Update::Flag(Flag::Locked, false)])?;
     }
     Ok(is_right)
@@ -128,7 +128,7 @@ fn is_password(state: &State<'_>, user: &Map, password: &str) -> Result<bool, Er
 
 pub(super) fn present(state: &mut State<'_>) -> Verdict {
     let (name, wanted) = (valid("user name", state.name)?, Wanted::read(state)?);
-    let Some(before) = os::user(name) else { return create(state, &wanted) };
+    let Some(before) = accounts_of(state)?.user(name)? else { return create(state, &wanted) };
     let (mut described, mut updates) = wanted.lacking(state, &before);
     if let Some(password) = wanted.password.as_ref().filter(|_| state.allows("enforce_password"))
         && !is_password(state, &before, password)?
@@ -142,7 +142,8 @@ pub(super) fn present(state: &mut State<'_>) -> Verdict {
         return Ok(Would(forecast("user", &described)));
     }
     let failures = wanted.take(name, &updates);
-    let after = os::user(name).ok_or_else(|| format!("The user {name} has gone"))?;
+    let after =
+        accounts_of(state)?.user(name)?.ok_or_else(|| format!("The user {name} has gone"))?;
     let changed = after.iter().filter(|(key, value)| before.get(&text(key)) != Some(value));
     state.changes = Map(changed.cloned().collect());
     // Windows gives this as an age, so it can differ by a second from one reading to the next.
@@ -165,7 +166,7 @@ fn create(state: &mut State<'_>, wanted: &Wanted) -> Verdict {
     let failed = format!("Failed to create new user {name}");
     os::add_user(name, wanted.password.as_deref()).map_err(|it| format!("{failed}\n{it}"))?;
     let failures = wanted.take(name, &wanted.lacking(state, &Map::new()).1);
-    state.changes = os::user(name).ok_or(failed)?;
+    state.changes = accounts_of(state)?.user(name)?.ok_or(failed)?;
     if wanted.password.is_some() {
         state.change("passwd", REDACTED);
     }
