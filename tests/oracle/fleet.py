@@ -6,10 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from oracle.sandbox import PROGRAMS, SHARED
-
-# This only ends a hang. A machine that runs tests can stall for many seconds.
-PATIENCE = 180
+from oracle.sandbox import PATIENCE, PROGRAMS, SHARED
 
 
 def arguments(*positional, **named):

@@ -6,8 +6,10 @@ network is loopback. It takes root.
 
 import ctypes
 import fcntl
+import json
 import os
 import pickle
+import signal
 import socket
 import struct
 import sys
@@ -18,6 +20,8 @@ from pathlib import Path
 SHARED = Path("/run/oracle")
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("SKOSH_TEST_PROGRAMS", PROJECT / "target/debug")).resolve()
+# This only ends a hang. A machine that runs tests can stall for many seconds.
+PATIENCE = 180
 # Further folders that every machine of a run must see.
 INPUTS = []
 
@@ -110,6 +114,23 @@ def run_isolated(work):
     if os.geteuid() != 0:
         sys.exit("This suite needs root, to make namespaces.")
     return Machine(start, network=True).result()
+
+
+def forked(job):
+    """What one of Salt's jobs returns as JSON, or its traceback in a list, from a copy of this process."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        signal.alarm(PATIENCE)
+        try:
+            returned = json.loads(json.dumps(job(), default=repr))
+        except Exception:
+            returned = [traceback.format_exc()]
+        with open(writer, "wb") as pipe:
+            pickle.dump(returned, pipe)
+        os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        return pickle.load(pipe)
 
 
 def freeze(writable):

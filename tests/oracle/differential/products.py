@@ -1,10 +1,6 @@
 """Applies a case with either product, on a machine of its own."""
 
-import json
 import os
-import pickle
-import signal
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +12,7 @@ import yaml
 from oracle import fleet
 from oracle.differential import snapshot
 from oracle.differential.case import FOLDER, PILLAR, SLS, TREE, shell
-from oracle.sandbox import Machine
+from oracle.sandbox import Machine, forked
 
 MINION = "till"
 # Where Salt keeps the grains that a job has set.
@@ -115,19 +111,7 @@ class Salt:
         self.opts |= case.salt_settings
 
     def apply(self, case, test):
-        reader, writer = os.pipe()
-        if os.fork() == 0:
-            signal.alarm(fleet.PATIENCE)
-            try:
-                returned = json.loads(json.dumps(self._run(case, test), default=repr))
-            except Exception:
-                returned = [traceback.format_exc()]
-            with open(writer, "wb") as pipe:
-                pickle.dump(returned, pipe)
-            os._exit(0)
-        os.close(writer)
-        with open(reader, "rb") as pipe:
-            return pickle.load(pipe)
+        return forked(lambda: self._run(case, test))
 
     def _run(self, case, test):
         if case.arguments:

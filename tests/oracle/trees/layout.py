@@ -21,11 +21,17 @@ def find(checkout):
     hidden = f"{checkout}/."
     folders = [top.parent for top in tops if not str(top).startswith(hidden)]
     roots = [it for it in folders if not NOT_STATES & set(it.relative_to(checkout).parts)]
-    root = next(it for it in [*roots, checkout / "salt", checkout] if it.is_dir())
+    # With no top file, a folder `salt` is either the whole tree or its states for Salt itself.
+    is_all_in_salt = 2 * _count(checkout / "salt") > _count(checkout)
+    root = next(iter(roots), checkout / "salt" if is_all_in_salt else checkout)
     pillars = [checkout / "pillar.example", *(it for it in folders if "pillar" in it.name)]
     pillar = next((it for it in pillars if it.exists()), None)
     paths = sorted(it.relative_to(root) for it in root.rglob("*.sls") if it.is_file())
     return Tree(root, pillar, {_name(it): it.as_posix() for it in paths if _has_states(it)})
+
+
+def _count(folder):
+    return len(list(folder.rglob("*.sls")))
 
 
 def _has_states(path):

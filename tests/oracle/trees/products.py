@@ -5,7 +5,6 @@ A rendering is a file's own states and the text of their templates, or else a li
 
 import json
 import shutil
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import salt.state
 import yaml
 
 from oracle import fleet
+from oracle.sandbox import forked
 
 MINION = "till"
 # Each tree has a machine of its own, and so a `/run` of its own.
@@ -117,7 +117,10 @@ class Skosh:
 
 
 class Salt:
-    """A tree's own Python modules are not synced, so that none of them runs."""
+    """A tree's own Python modules are not synced, so that none of them runs.
+
+    Each job is a fork, since a template may change the pillar and grains that it is given.
+    """
 
     def __init__(self, roots, pillar=None):
         own = {"id": MINION, "file_client": "local", "fileserver_list_cache_time": 0}
@@ -129,19 +132,11 @@ class Salt:
         self.highstate.push_active()
 
     def show(self, sls):
-        return self._with(sls, lambda high: high)
+        return forked(lambda: self._render(sls, lambda high: high))
 
     def apply(self, sls):
-        return self._with(sls, self.highstate.state.call_high)
+        return forked(lambda: self._render(sls, self.highstate.state.call_high))
 
-    def _with(self, sls, then):
-        # These are what one `HighState` keeps from a rendering, and a new job would not have.
-        self.highstate.building_highstate = salt.state.HashableOrderedDict()
-        self.highstate.iorder = 10000
-        self.highstate.avail = salt.state.LazyAvailStates(self.highstate)
-        try:
-            high, errors = self.highstate.render_highstate({"base": [sls]})
-            errors += self.highstate.state.verify_high(high)
-            return errors or json.loads(json.dumps(then(high), default=str))
-        except Exception:
-            return [traceback.format_exc(limit=-1)]
+    def _render(self, sls, then):
+        high, errors = self.highstate.render_highstate({"base": [sls]})
+        return errors + self.highstate.state.verify_high(high) or then(high)

@@ -27,6 +27,8 @@ def _alternatives(random, depth):
 
 def template(random):
     pattern = random.choice(["", "", "(?m)", "(?s)", "(?i)", "(?a)"]) + _alternatives(random, 2)
-    texts = ["".join(random.choices("aaabbc \né1Ék\u212a", k=random.randint(0, 8))) for _ in range(9)]
+    texts = [
+        "".join(random.choices("aaabbc \né1Ék\u212a", k=random.randint(0, 8))) for _ in range(9)
+    ]
     shown = f"text | regex_replace({pattern!r}, '<\\\\g<0>>'), text | regex_search({pattern!r})"
     return f"{{% for text in {texts!r} %}}{{{{ ({shown}) }}}}\n{{% endfor %}}"
