@@ -39,8 +39,9 @@ const OPTIONS: &[Parameter] = &[
 ];
 const NO_TERMINAL: &str = "a command writes to pipes, and its output is logged when it has ended";
 const NO_PASSWORD: &str = "`runas` needs one only on Windows, where it is refused";
+const SALTENV: &[Parameter] = &[optional("saltenv", Nil)];
 const UNUSED_SALTENV: &[Parameter] =
-    &[optional("saltenv", Nil).no_effect("only `cmd.script` fetches anything from the master")];
+    &[optional("saltenv", Nil).no_effect("nothing is fetched from the master")];
 const TEMPLATE: &[Parameter] = &[optional("template", Nil)];
 const NO_TEMPLATE: &[Parameter] = &[optional("template", Nil).refused()];
 const REFUSED: &[Parameter] =
@@ -165,7 +166,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.retcode",
         summary: "Runs a command and returns its exit code.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
+        parameters: &[COMMAND, OPTIONS, SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
@@ -174,7 +175,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             COMMAND,
             OPTIONS,
-            UNUSED_SALTENV,
+            SALTENV,
             TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(true)), optional("raise_err", Bool(false))],
@@ -187,7 +188,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             COMMAND,
             OPTIONS,
-            UNUSED_SALTENV,
+            SALTENV,
             TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(false))],
@@ -206,7 +207,7 @@ const FUNCTIONS: &[Function] = &[
                 optional("shell", Nil),
             ],
             OPTIONS,
-            UNUSED_SALTENV,
+            SALTENV,
             TEMPLATE,
             REFUSED,
         ],
@@ -215,19 +216,19 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "cmd.run_stderr",
         summary: "Runs a command and returns its standard error.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
+        parameters: &[COMMAND, OPTIONS, SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.run_stdout",
         summary: "Runs a command and returns its standard output.",
-        parameters: &[COMMAND, OPTIONS, UNUSED_SALTENV, TEMPLATE, REFUSED],
+        parameters: &[COMMAND, OPTIONS, SALTENV, TEMPLATE, REFUSED],
         ..Function::DEFAULT
     },
     Function {
         name: "cmd.script",
         summary: "Fetches a script, runs it as cmd.run_all would, and removes it.",
-        parameters: &[SCRIPT, OPTIONS, &[optional("saltenv", Nil)], TEMPLATE, REFUSED],
+        parameters: &[SCRIPT, OPTIONS, SALTENV, TEMPLATE, REFUSED],
         needs_master: true,
         ..Function::DEFAULT
     },
@@ -250,7 +251,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             COMMAND,
             OPTIONS,
-            UNUSED_SALTENV,
+            SALTENV,
             TEMPLATE,
             REFUSED,
             &[optional("redirect_stderr", Bool(true)), optional("raise_err", Bool(false))],
