@@ -37,23 +37,15 @@ pub const FILE_PUSH: &str = "file.push";
 pub const PILLAR_POLICY: &str = "pillar.orders";
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
+pub const WINREPO: &str = "winrepo";
 
 /// The key of a body that says which job asks.
 pub const JOB: &str = "job";
 
 /// Whether the answer to a request depends on which Salt master sent the job that asks.
 pub fn names_job(request: &str) -> bool {
-    [
-        COMPILE,
-        RENDER,
-        PILLAR,
-        FILE_STAT,
-        FILE_LIST,
-        FILE_READ,
-        crate::mine::GET,
-        crate::winrepo::REQUEST,
-    ]
-    .contains(&request)
+    [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::mine::GET, WINREPO]
+        .contains(&request)
 }
 
 /// Whether the function of a [`Compile`] runs no state.

@@ -10,8 +10,6 @@ use skosh_data::{
 
 use crate::requests::Compile;
 
-pub const REQUEST: &str = "winrepo";
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     /// The environment, and the minion's settings and static grains.

@@ -112,7 +112,14 @@ impl Renderer {
         let opts = options.opts(&site.minion);
         let renderer = Self {
             tree: Tree::new(site.files.clone()),
-            jinja: Jinja::new(site.clone(), Map::new().into(), opts, None, options.jinja.clone()),
+            jinja: Jinja::new(
+                site.clone(),
+                Map::new().into(),
+                opts,
+                None,
+                options.jinja.clone(),
+                render::for_template,
+            ),
             rules: site.rules.clone(),
             optional: HashSet::new(),
             done: HashMap::new(),

@@ -30,8 +30,23 @@ pub(crate) fn data(
     through(jinja, pipeline, (env, sls), file, variables)
 }
 
-/// Renders a file with these renderers, whatever its first line says.
-pub(crate) fn through(
+/// Does the work of `slsutil.renderer`, for which Jinja alone is a renderer too.
+pub(crate) fn for_template(
+    jinja: &mut Jinja,
+    usual: &str,
+    env: &str,
+    file @ (path, text): &(String, String),
+    variables: Map,
+) -> Result<Value, Error> {
+    let renderers = Pipeline::named_in(text).unwrap_or(usual);
+    if renderers.trim() != "jinja" {
+        return through(jinja, Pipeline::parse(renderers)?, (env, ""), file, variables);
+    }
+    let body = text.strip_prefix("#!jinja\n").unwrap_or(text);
+    Ok(jinja.render(env, path, body, &variables)?.text.into())
+}
+
+fn through(
     jinja: &mut Jinja,
     pipeline: Pipeline,
     (env, sls): (&str, &str),

@@ -19,7 +19,7 @@ type Handler =
 const HANDLERS: &[(&str, Handler)] = &[
     (requests::COMPILE, |services, asked| Box::pin(compile::compile(services, asked))),
     (requests::RENDER, |services, asked| Box::pin(render::render(services, asked))),
-    (skosh_api::winrepo::REQUEST, |services, asked| Box::pin(winrepo::winrepo(services, asked))),
+    (skosh_api::requests::WINREPO, |services, asked| Box::pin(winrepo::winrepo(services, asked))),
     (requests::FILE_LIST, |services, asked| Box::pin(files::list(services, asked))),
     (requests::FILE_PUSH, |services, asked| Box::pin(push::push(services, asked))),
     (requests::FILE_READ, |services, asked| Box::pin(files::read(services, asked))),

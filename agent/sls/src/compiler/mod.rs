@@ -22,7 +22,7 @@ use crate::{
     jinja::{Jinja, JinjaSettings},
     low,
     machine::Gate,
-    order,
+    order, render,
     sources::Sources,
     top::{self, Matches},
     tree::Tree,
@@ -113,8 +113,14 @@ impl Compiler {
         merge::entries(&mut pillar.0, options.pillar.0.clone(), strategy);
         let (tree, opts) = (Tree::new(site.files.clone()), options.opts(&site.minion));
         let gate = Gate::new(machine);
-        let jinja =
-            Jinja::new(site, pillar.into(), opts, Some(gate.clone()), options.jinja.clone());
+        let jinja = Jinja::new(
+            site,
+            pillar.into(),
+            opts,
+            Some(gate.clone()),
+            options.jinja.clone(),
+            render::for_template,
+        );
         Self { tree, jinja, gate, options }
     }
 

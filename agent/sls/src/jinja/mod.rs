@@ -56,7 +56,13 @@ pub(crate) struct Globals {
     pillar: Value,
     opts: Value,
     settings: JinjaSettings,
+    renderers: Renderers,
 }
+
+/// Renders a file, given the renderers to use if it names none, its environment, its path and text,
+/// and its variables. The renderers are a layer above this one.
+pub(crate) type Renderers =
+    fn(&mut Jinja, &str, &str, &(String, String), Map) -> std::result::Result<Plain, crate::Error>;
 
 impl Globals {
     pub(crate) fn matches(
@@ -115,6 +121,7 @@ impl Jinja {
         opts: Map,
         machine: Option<Arc<dyn Machine>>,
         settings: JinjaSettings,
+        renderers: Renderers,
     ) -> Self {
         let as_dict = |plain: &Plain| match plain {
             Plain::Map(_) => convert::import(plain),
@@ -130,6 +137,7 @@ impl Jinja {
             site,
             machine,
             settings,
+            renderers,
         };
         Self::sharing(globals.into())
     }

@@ -50,14 +50,14 @@ fn ask(
     subject: skosh_api::winrepo::Subject,
 ) -> Result<skosh_api::winrepo::Reply> {
     use skosh_api::{
-        requests::{Compile, Compiled},
-        winrepo::{REQUEST, Reply, Request},
+        requests::{Compile, Compiled, WINREPO},
+        winrepo::{Reply, Request},
     };
 
     use crate::job::requests::RequestError::{Local, Unsupported};
 
     let run = Compile {
-        function: REQUEST.into(),
+        function: WINREPO.into(),
         saltenv: Some(env.into()),
         pillarenv: job.settings.runs.pillarenv.clone(),
         config: job.settings.config(),
@@ -66,8 +66,8 @@ fn ask(
     };
     let body = Request { run, subject }.into_value();
     let reply = cfg_select! {
-        feature = "state" => crate::apply::ask_master(job, REQUEST, body),
-        _ => job.ask_master(REQUEST, body),
+        feature = "state" => crate::apply::ask_master(job, WINREPO, body),
+        _ => job.ask_master(WINREPO, body),
     };
     let reply = match reply {
         Err(failure)

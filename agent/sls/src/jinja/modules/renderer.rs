@@ -8,8 +8,6 @@ use crate::{
         filters,
         python::{Argument, Arguments, Class, Dict, Value, convert},
     },
-    render,
-    rules::Pipeline,
     tree,
 };
 
@@ -36,15 +34,9 @@ fn renderer(context: &Context, mut arguments: Arguments) -> Result<Value> {
 
     let _levels = budget::descend(RENDERING_LEVELS)?;
     let mut jinja = Jinja::sharing(context.globals.clone());
-    let renderers = Pipeline::named_in(&file.1).unwrap_or(renderers.text_or("jinja|yaml")?);
-    if renderers.trim() == "jinja" {
-        let body = file.1.strip_prefix("#!jinja\n").unwrap_or(&file.1);
-        let rendered = jinja.render(&env, &file.0, body, &variables).map_err(Error::new)?;
-        return Ok(rendered.text.into());
-    }
-    let data = Pipeline::parse(renderers)
-        .and_then(|pipeline| render::through(&mut jinja, pipeline, (&env, ""), &file, variables));
-    Ok(convert::import(&data.map_err(Error::new)?))
+    let renderers = renderers.text_or("jinja|yaml")?;
+    let rendered = (context.globals.renderers)(&mut jinja, renderers, &env, &file, variables);
+    Ok(convert::import(&rendered.map_err(Error::new)?))
 }
 
 /// The path and the text of what is to be rendered.
