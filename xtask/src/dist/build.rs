@@ -143,8 +143,9 @@ fn flags(product: Product, target: &str) -> String {
         // Level "z" turns this inlining off, though for tiny functions it makes the program smaller.
         flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
     }
-    if product == Product::Minion && target.starts_with("x86_64") {
-        // This shares repeated runs of instructions, which on ARM is done unasked.
+    if product == Product::Minion && target.starts_with("x86_64") && !target.contains("windows") {
+        // This shares repeated runs of instructions, which on ARM is done unasked. For Windows
+        // it moves the directives that describe a frame too, and the build fails.
         flags.push("-Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=2");
     }
     if target.contains("windows") {
