@@ -78,7 +78,8 @@ const CALLS: &[Call] = &[
     (
         "state.low",
         r#"[{"state": "test", "fun": "nop", "name": "a", "__id__": "a"}]"#,
-        &["start_time", "duration", "__*"],
+        // Salt's code is 2 even for a success.
+        &["start_time", "duration", "__*", "retcode"],
     ),
     ("state.running", "[]", &[]),
     ("state.show_low_sls", r#"["chain"]"#, &[]),
@@ -143,7 +144,13 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
     ("sys.*doc", "the help is Skosh's own"),
     ("test.exception", "Salt returns Python's traceback"),
     ("test.version*", "the version is Skosh's own"),
+    ("system.*", "they would stop or rename the machine that runs the tests"),
+    ("log.*", "they only write to the log"),
 ];
+
+/// The modules whose other functions are compared by generated cases, on machines that they may change.
+const IN_GENERATED_CASES: &str = "alternatives cmd cp cron disk dnsutil environ event file grains group \
+    hosts http ini iptables keyboard kmod locale mount network ps schedule shadow ssh sysctl timezone user";
 
 /// Grains that tell the two apart by design.
 const OWN_GRAINS: &[&str] = &["id", "ipv4", "*path", "shell", "saltversion*", "server_id"];
@@ -236,6 +243,7 @@ both('saltutil.kill_job', json.dumps([jid]))",
     let [ours, salts] = [0, 1].map(|side| result["functions"][side]["ret"].as_array().unwrap());
     let is_covered = |name: &str| {
         CALLS.iter().any(|(function, ..)| *function == name)
+            || IN_GENERATED_CASES.split(' ').any(|module| name.split('.').next() == Some(module))
             || COMPARED_ELSEWHERE_OR_NOT_COMPARABLE
                 .iter()
                 .any(|(pattern, _)| glob::matches(pattern, name))
