@@ -39,7 +39,9 @@ fn files_and_folders_arrive_as_they_are_and_a_failure_is_one() {
     assert!(copy(&["-Cn", "till", "small", &there("deep/er/")]).status.success());
     assert_eq!(fs::read(there("deep/er/small")).unwrap(), bytes);
 
+    master.write("site/small", "another");
     for (done, named) in [
+        (copy(&["till", "small", "site/small", &there("new")]), "copied to one file"),
         (copy(&["till", "site/large", &there("x")]), "over 4 MiB; add --chunked"),
         (copy(&["till", "site", &there("x")]), "is a folder"),
         (copy(&["-C", "till", "small", "gone", &there("x")]), "cannot read gone"),

@@ -104,6 +104,16 @@ pub fn load(text: &str) -> Result<Value, Error> {
 
 /// Reads a document whose lines are numbered from `first_line`.
 pub fn parse(text: &str, first_line: usize) -> Result<Node, Error> {
+    read(text, first_line, false)
+}
+
+/// The value of another program's document, which is to be written back. `0640` is octal there, and
+/// a value that would come back as another is refused.
+pub fn load_exact(text: &str) -> Result<Value, Error> {
+    read(text, 1, true).map(|node| node.to_value())
+}
+
+fn read(text: &str, first_line: usize, is_exact: bool) -> Result<Node, Error> {
     let options = granit_parser::options! {
         emit_comments: false,
         emit_anchor_events: true,
@@ -111,13 +121,14 @@ pub fn parse(text: &str, first_line: usize) -> Result<Node, Error> {
         block_scalar_indent_at_least_one: true,
     };
     let parser = Parser::new_from_str_with_options(text, options);
-    Builder { parser, text, first_line, line: first_line, anchors: Vec::new(), weight: 0 }
-        .document()
+    let (line, anchors) = (first_line, Vec::new());
+    Builder { parser, text, is_exact, first_line, line, anchors, weight: 0 }.document()
 }
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
+    is_exact: bool,
     first_line: usize,
     /// The line of the latest event.
     line: usize,
@@ -248,12 +259,16 @@ impl<'a> Builder<'a> {
     }
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Error> {
+        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+        let is_typed =
+            tag.map_or(is_plain, |tag| matches!(tag_name(tag), Some("int" | "timestamp")));
+        if self.is_exact && is_typed {
+            let refusal =
+                || format!("keeping {} as it is, without quotes, is not supported", quoted(text));
+            return scalar::exact(text).ok_or_else(|| self.error(refusal()));
+        }
         let Some(tag) = tag else {
-            return Ok(if matches!(style, ScalarStyle::Plain { .. }) {
-                scalar::plain(text)
-            } else {
-                text.into()
-            });
+            return Ok(if is_plain { scalar::plain(text) } else { text.into() });
         };
         Ok(match (tag_name(tag), scalar::plain(text)) {
             (Some("str" | "python/unicode" | "timestamp"), _) => text.into(),

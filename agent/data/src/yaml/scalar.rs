@@ -16,6 +16,16 @@ pub(crate) fn plain(text: &str) -> Value {
     }
 }
 
+/// The same without Salt's exception. It is `None` for what no [`Value`] holds, such as a date.
+pub(super) fn exact(text: &str) -> Option<Value> {
+    match plain(text) {
+        Value::Str(_) if needs_quotes(text) => None,
+        // A number with a sign is read as octal.
+        Value::Int(_) if text.starts_with('0') => integer(&["+", text].concat()).map(Value::Int),
+        value => Some(value),
+    }
+}
+
 /// Whether some YAML 1.1 reader would take `text`, without quotes, for something other than text.
 pub(crate) fn needs_quotes(text: &str) -> bool {
     let body = unsigned(text);

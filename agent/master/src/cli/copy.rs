@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsStr,
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::PermissionsExt,
@@ -121,7 +122,22 @@ fn items(sources: &[String], dest: &str) -> Result<Vec<Item>, Error> {
         let dest = name.filter(|_| !is_renamed).map_or(dest.into(), |name| joined(dest, name));
         add(source.into(), dest, &mut items)?;
     }
+    refuse_namesakes(
+        items.iter().filter_map(|it| Some((it.dest.as_ref(), it.source.as_deref()?))),
+    )?;
     Ok(items)
+}
+
+/// Takes each file's name on the minions, and its source. Of two with one name, one would be lost.
+fn refuse_namesakes<'a>(files: impl Iterator<Item = (&'a OsStr, &'a Path)>) -> Result<(), Error> {
+    let mut seen = BTreeMap::new();
+    for (name, source) in files {
+        if let Some(other) = seen.insert(name, source).filter(|other| *other != source) {
+            let (other, source) = (other.display(), source.display());
+            return Err(Error::Usage(format!("{other} and {source} would be copied to one file")));
+        }
+    }
+    Ok(())
 }
 
 fn joined(folder: &str, name: &str) -> String {
@@ -178,6 +194,9 @@ impl Copy {
     }
 
     fn at_once(&mut self, sources: &[String], dest: &str) -> Result<(), Error> {
+        refuse_namesakes(
+            sources.iter().map(Path::new).filter_map(|it| Some((it.file_name()?, it))),
+        )?;
         let (mut files, mut room) = (Map::new(), MAX_AT_ONCE);
         for source in sources.iter().map(Path::new) {
             if source.is_dir() {
@@ -268,4 +287,23 @@ fn next_piece(file: &File, compresses: bool) -> io::Result<(String, bool)> {
         false => piece.read_to_end(&mut bytes)?,
     };
     Ok((Base64::encode_string(&bytes), piece.limit() > 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_files_for_one_place_are_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name: &str| format!("{}/{name}", dir.path().display());
+        for folder in ["a", "b"] {
+            fs::create_dir(path(folder)).unwrap();
+            fs::write(path(folder) + "/x", folder).unwrap();
+        }
+        let is_refused =
+            |names: [&str; 2]| matches!(items(&names.map(path), "/srv"), Err(Error::Usage(_)));
+        assert!(is_refused(["a/x", "b/x"]) && is_refused(["a/", "b/"]));
+        assert!(!is_refused(["a", "b"]) && !is_refused(["a/x", "a/x"]));
+    }
 }

@@ -98,6 +98,19 @@ impl<'a> State<'a> {
         self.text(name).ok_or_else(|| missing().into())
     }
 
+    /// Fails if the argument is written out as `null` or `''`, or lists one of them. A missing pillar
+    /// key renders to that, and the default is then seldom what was meant.
+    pub(crate) fn refuse_empty(&self, name: &str) -> Result<(), Error> {
+        let is_empty = |value: &Value| *value == Value::Nil || value.as_str() == Some("");
+        match self.low.arguments.get(name) {
+            Some(value) if is_empty(value) || each(value).iter().any(is_empty) => {
+                Err(format!("The argument '{name}' is empty: give it a value, or leave it out")
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Reads a boolean, or `None` if it was not given. A quoted `'False'` counts as false.
     pub(crate) fn choice(&self, name: &str) -> Option<bool> {
         let value = self.get(name);

@@ -156,10 +156,28 @@ fn read(low: &LowState, format: Format, bytes: &[u8]) -> Result<Value, Error> {
         without_options(&options)?;
     }
     match format {
-        Format::Yaml => yaml::load(&text()?).map_err(|error| invalid!("{error}")),
-        Format::Json => json::parse(&text()?).map_err(|error| invalid!("{error}")),
+        Format::Yaml => yaml::load_exact(&text()?).map_err(|error| invalid!("{error}")),
+        Format::Json => read_json(&text()?),
         Format::ConfigParser => configparser::read(&text()?, &options),
         Format::MessagePack => Value::decode(bytes).map_err(|error| invalid!("{error}")),
+    }
+}
+
+/// Refuses an integer that would be written back as a float, with its last digits lost.
+fn read_json(text: &str) -> Result<Value, Error> {
+    let value = json::parse(text).map_err(|error| invalid!("{error}"))?;
+    let unescaped = text.replace(r"\\", "").replace(r#"\""#, "");
+    let outside_strings = unescaped.split('"').step_by(2);
+    let is_huge = |word: &&str| {
+        let digits = word.trim_start_matches('-');
+        !digits.is_empty()
+            && digits.bytes().all(|it| it.is_ascii_digit())
+            && word.parse::<i64>().is_err()
+    };
+    let mut words = outside_strings.flat_map(|part| part.split(|it| "[]{}:, \t\r\n".contains(it)));
+    match words.find(is_huge) {
+        Some(number) => Err(invalid!("keeping an integer as large as {number} is not supported")),
+        None => Ok(value),
     }
 }
 

@@ -17,7 +17,7 @@ A, B, C = KEYS = [
 FORMS = [
     "ssh-ed25519 {}",
     "ssh-ed25519 {} ann@till",
-    "ssh-rsa {} Ann",
+    "ssh-ed25519 {} Ann",
     'no-pty,command="date -u" ssh-ed25519 {} ann@till',
 ]
 CALLS = [
@@ -62,6 +62,9 @@ def case(random: Random) -> Case:
     name = random.choice([*FORMS, "{}", "{}", "{} Ann"]).format(A)
     arguments = {"user": random.choice(12 * ["ann"] + ["none"])}
     arguments |= some(random, 0.4, enc=["ssh-ed25519", "ed25519"], comment=["ann@till", "Ann Lee"])
+    if "ssh-" not in name:
+        # Salt would call the key `ssh-rsa`.
+        arguments.setdefault("enc", "ed25519")
     arguments |= some(random, 0.2, config=["%h/.ssh/keys-%u", f"{FOLDER}/new/%u/keys"])
     if function == "manage":
         arguments["ssh_keys"] = _lines(random, 0)

@@ -37,6 +37,8 @@ impl Request<'_> {
         let (command, identifier) = (self.command.trim().to_owned(), self.identifier.clone());
         if identifier.iter().chain([&command]).any(|text| text.contains(['\n', '\r'])) {
             return Err("A cron job and its identifier must each be one line".into());
+        } else if command.is_empty() {
+            return Err("The command of a cron job is empty".into());
         }
         let time = |(name, _)| (self.given)(name).map_or("*".into(), |time| time.to_lowercase());
         let special = (self.given)("special");

@@ -4,7 +4,7 @@ use skosh_data::value::Value;
 
 use super::{
     crontab::{Crontab, Owner},
-    jobs::{Outcome, Request, remove_job, set_job},
+    jobs::{FIELDS, Outcome, Request, remove_job, set_job},
 };
 use crate::{
     apply::{Done, State, Verdict, Would},
@@ -61,6 +61,9 @@ fn identifier(state: &State<'_>) -> Option<String> {
 }
 
 fn present(state: &mut State<'_>) -> Verdict {
+    for (field, _) in FIELDS.iter().filter(|_| !state.has("special")) {
+        state.refuse_empty(field)?;
+    }
     let request = Request {
         command: state.name,
         identifier: identifier(state),

@@ -1,7 +1,8 @@
 //! An INI file as Salt reads it and lays it out again.
 //!
 //! The file is a map of its options and sections, and each section is a map of options. A comment, or
-//! any other line that is no option, is kept in its place under the key `Nil`.
+//! any other line that is no option, is kept in its place under the key `Nil`. Of an option that is
+//! there several times the last counts, and the others are kept under the key of [`overridden`].
 
 use std::path::PathBuf;
 
@@ -22,6 +23,8 @@ use crate::{
 
 pub(super) struct Document {
     pub top: Map,
+    /// The comment that follows each section's header.
+    remarks: Map,
     path: PathBuf,
     saved: Text,
     separator: String,
@@ -40,7 +43,8 @@ impl Document {
         if writes_mark == Some(true) {
             saved.add_mark();
         }
-        Ok(Self { top: parse(&saved.body, &separator), path, saved, separator })
+        let (top, remarks) = parse(&saved.body, &separator);
+        Ok(Self { top, remarks, path, saved, separator })
     }
 
     /// Sets options and sections, and returns each one's value before and after, in Salt's form.
@@ -59,6 +63,7 @@ impl Document {
     pub(super) fn remove_option(&mut self, section: &str, option: &str) -> Option<Value> {
         let options = if section.is_empty() { &mut self.top } else { self.section(section)? };
         options.get(option)?.as_str()?;
+        options.0.retain(|(key, _)| *key != overridden(option));
         options.remove(option)
     }
 
@@ -77,6 +82,7 @@ impl Document {
         let mut body = String::new();
         let write = |options: &Map, body: &mut String| {
             for (key, value) in options.iter() {
+                let key = key.as_list().and_then(|it| it.first()).unwrap_or(key);
                 match (key.as_str(), value.as_str()) {
                     (Some(key), Some(value)) => body.extend([key, &separator, value, "\n"]),
                     (None, Some(line)) => body.extend([line, "\n"]),
@@ -87,7 +93,9 @@ impl Document {
         write(&self.top, &mut body);
         for (name, section) in self.top.iter() {
             if let Value::Map(options) = section {
-                body.extend([if body.is_empty() { "[" } else { "\n[" }, &text(name), "]\n"]);
+                let (name, start) = (text(name), if body.is_empty() { "[" } else { "\n[" });
+                let remark = self.remarks.get(&name).and_then(Value::as_str).unwrap_or_default();
+                body.extend([start, &name, "]", remark, "\n"]);
                 write(options, &mut body);
             }
         }
@@ -97,29 +105,47 @@ impl Document {
 
 pub(super) fn without_comments(map: &Map) -> Map {
     let mut plain = Map::new();
-    for (key, value) in map.iter().filter(|(key, _)| *key != Value::Nil) {
+    for (key, value) in map.iter().filter(|(key, _)| key.as_str().is_some()) {
         let value = value.as_map().map_or_else(|| value.clone(), |it| without_comments(it).into());
         plain.0.push((key.clone(), value));
     }
     plain
 }
 
-fn parse(body: &str, separator: &str) -> Map {
-    fn header(line: &str) -> Option<&str> {
-        line.trim().strip_prefix('[')?.strip_suffix(']').filter(|name| !name.is_empty())
-    }
-    let (lines, mut top): (Vec<&str>, _) = (body.lines().collect(), Map::new());
+fn overridden(option: &str) -> Value {
+    Value::List(vec![option.into()])
+}
+
+/// The section that a line begins, and any comment after its name.
+fn header(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim().strip_prefix('[')?;
+    let mut splits = line.match_indices(']').map(|(at, _)| (&line[..at], &line[at + 1..]));
+    splits.find(|(name, rest)| {
+        !name.is_empty() && (rest.is_empty() || rest.trim_start().starts_with(['#', ';']))
+    })
+}
+
+/// The options and sections, and the comments after the headers.
+fn parse(body: &str, separator: &str) -> (Map, Map) {
+    let (lines, mut top, mut remarks) = (Vec::from_iter(body.lines()), Map::new(), Map::new());
     for part in lines.chunk_by(|_, next| header(next).is_none()) {
-        let Some(name) = header(part[0]) else {
+        let Some((name, remark)) = header(part[0]) else {
             parse_options(&mut top, part, separator);
             continue;
         };
-        // A section that is there twice becomes one.
-        let mut options = top.get(name).and_then(Value::as_map).cloned().unwrap_or_default();
+        // A section that is there twice is read as one, but each part keeps its header.
+        let earlier = top.get(name).and_then(Value::as_map).cloned();
+        let is_repeated = earlier.is_some();
+        let mut options = earlier.unwrap_or_default();
+        if is_repeated {
+            options.0.push((Value::Nil, ["\n", part[0].trim()].concat().into()));
+        } else {
+            remarks.insert(name, remark);
+        }
         parse_options(&mut options, &part[1..], separator);
         top.insert(name, options);
     }
-    top
+    (top, remarks)
 }
 
 fn parse_options(options: &mut Map, lines: &[&str], separator: &str) {
@@ -135,7 +161,10 @@ fn parse_options(options: &mut Map, lines: &[&str], separator: &str) {
             (Some((_, Value::Str(above))), _) if indent > depth => above.extend(["\n", line]),
             (_, Some((key, value))) => {
                 depth = indent;
-                set(options, key, value.into(), separator);
+                if let Some(same) = options.0.iter_mut().find(|it| it.0.as_str() == Some(key)) {
+                    same.0 = overridden(key);
+                }
+                options.0.push((key.into(), value.into()));
             }
             (_, None) => options.0.push((Value::Nil, line.into())),
         }

@@ -2,6 +2,7 @@
 
 use skosh_data::{
     map, merge,
+    text::quoted,
     value::{Map, Value},
 };
 
@@ -104,8 +105,19 @@ fn names(listed: &Value) -> Vec<String> {
     }
 }
 
+fn no_options(section: &str) -> Verdict {
+    Err(format!("No options are given for {} in 'sections'", quoted(section)).into())
+}
+
 fn options_present(state: &mut State<'_>) -> Verdict {
     let (mut edit, wanted) = (Edit::of(state)?, sections(state)?);
+    // A section whose options are missing reads as an option, for which `strict` would remove it.
+    for (name, body) in wanted.iter().filter(|(_, body)| body.as_map().is_none()) {
+        let is_empty = *body == Value::Nil || body.as_str() == Some("") && state.flag("strict");
+        if is_empty || edit.document.section(&text(name)).is_some() {
+            return no_options(&text(name));
+        }
+    }
     if state.flag("strict") && !wanted.is_empty() {
         edit.keep_only("", &without_comments(&edit.document.top), &wanted);
     }
@@ -134,6 +146,9 @@ fn options_absent(state: &mut State<'_>) -> Verdict {
         let name = text(name);
         // A name with no list is an option's, unless a section has it.
         let is_section = listed.as_list().is_some() || edit.document.section(&name).is_some();
+        if is_section && (*listed == Value::Nil || listed.as_str() == Some("")) {
+            return no_options(&name);
+        }
         let (section, keys) =
             if is_section { (&*name, names(listed)) } else { ("", vec![name.clone()]) };
         for key in keys {

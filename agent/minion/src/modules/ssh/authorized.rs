@@ -56,18 +56,17 @@ impl Key {
     /// Reads a bare key or a whole line. What the text itself has prevails over the other arguments.
     pub(in crate::modules) fn given(
         text: &str,
-        kind: &str,
+        kind: Option<&str>,
         comment: &str,
         options: &[String],
     ) -> Result<Self> {
         let (data, own_comment) = first_word(text.trim());
-        let bare = || Self {
-            kind: kind.into(),
-            data: data.into(),
-            comment: own_comment.into(),
-            ..Self::default()
-        };
+        let bare = || Self { data: data.into(), comment: own_comment.into(), ..Self::default() };
         let mut key = Self::parse(text).unwrap_or_else(bare);
+        if key.kind.is_empty() {
+            let kind = kind.map(Into::into).or_else(|| key.own_kind());
+            key.kind = kind.unwrap_or_else(|| "ssh-rsa".into());
+        }
         key.kind = full_kind(&key.kind)?.into();
         if key.comment.is_empty() {
             key.comment = comment.trim_end_matches('\n').into();

@@ -66,7 +66,10 @@ fn options(job: &JobContext) -> Vec<String> {
 }
 
 fn given_key(job: &JobContext) -> Result<Key> {
-    Key::given(&text(job, "key"), &text(job, "enc"), &text(job, "comment"), &options(job))
+    // The default cannot be told from the same word written out, so both yield to the key's own kind.
+    let kind = job.arguments.text("enc").filter(|kind| kind != "ssh-rsa");
+    let key = Key::given(&text(job, "key"), kind.as_deref(), &text(job, "comment"), &options(job))?;
+    key.check_kind().and(Ok(key))
 }
 
 fn source_keys(job: &JobContext) -> Result<Vec<Key>> {
@@ -110,7 +113,7 @@ fn set_auth_key(job: &JobContext) -> FunctionResult {
     let data = text(job, "key");
     if data.trim().contains(char::is_whitespace) {
         return ok("invalid");
-    } else if Key::given(&data, "rsa", "", &[]).is_err() {
+    } else if Key::given(&data, None, "", &[]).is_err() {
         return ok("Invalid public key");
     }
     set(job, &[given_key(job)?])

@@ -59,6 +59,30 @@ impl Key {
         Base64::decode_vec(&self.data).ok().filter(|bytes| !bytes.is_empty())
     }
 
+    /// The kind that the key itself names. A well-formed key is a row of fields, each after its
+    /// length, and that is the first of them.
+    pub(super) fn own_kind(&self) -> Option<String> {
+        fn field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+            let (length, rest) = bytes.split_first_chunk()?;
+            rest.split_at_checked(u32::from_be_bytes(*length) as usize)
+        }
+        let bytes = self.bytes()?;
+        let (kind, mut rest) = field(&bytes)?;
+        while !rest.is_empty() {
+            rest = field(rest)?.1;
+        }
+        str::from_utf8(kind).ok().filter(|kind| is_kind(kind)).map(Into::into)
+    }
+
+    /// Fails if the line would call the key by another kind than its own, as sshd then ignores it.
+    pub(in crate::modules) fn check_kind(&self) -> Result<()> {
+        let kind = if self.kind.starts_with("rsa-sha2-") { "ssh-rsa" } else { &self.kind };
+        match self.own_kind().filter(|own| own != kind) {
+            Some(own) => Err(format!("The key is of the type {own}, and not {}", self.kind).into()),
+            None => Ok(()),
+        }
+    }
+
     /// As in Salt, a space follows the key even if no comment does.
     pub(super) fn line(&self) -> String {
         format!("{} {} {} {}", self.prefix, self.kind, self.data, self.comment).trim_start().into()

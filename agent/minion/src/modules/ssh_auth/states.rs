@@ -22,9 +22,8 @@ fn keys(state: &State<'_>, texts: &[String]) -> Result<Vec<Key>, Error> {
     if let Some(url) = source(state) {
         return Key::all_in(state.job, &state.content(&url)?, &url, &options);
     }
-    let kind = state.text("enc").unwrap_or_else(|| "ssh-rsa".into());
-    let comment = state.text("comment").unwrap_or_default();
-    texts.iter().map(|text| Key::given(text, &kind, &comment, &options)).collect()
+    let (kind, comment) = (state.text("enc"), state.text("comment").unwrap_or_default());
+    texts.iter().map(|text| Key::given(text, kind.as_deref(), &comment, &options)).collect()
 }
 
 fn file(state: &State<'_>) -> Result<(String, Authorized), Error> {
@@ -62,6 +61,7 @@ fn present(state: &mut State<'_>) -> Verdict {
     let (keys, (user, mut file)) = (keys(state, &[state.name.into()])?, file(state)?);
     let (label, mut most, mut forecast) = (label(state, &keys), Status::Exists, String::new());
     for key in &keys {
+        key.check_kind()?;
         let status = file.set(key);
         if status != Status::Exists {
             forecast += &format!("Set to {}: {}\n", status.word(), key.data);
@@ -117,6 +117,7 @@ fn manage(state: &mut State<'_>) -> Verdict {
         }
     }
     for key in keys {
+        key.check_kind()?;
         let status = file.set(&key);
         if status == Status::Exists || state.test {
             comments.push(comment(state, status, &key.data, &user));

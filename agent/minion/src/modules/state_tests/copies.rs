@@ -53,6 +53,9 @@ fn tidying_spares_young_files_and_lists_up_to_the_limit() {
     for number in 0..=MAX_LISTED {
         std::fs::write(pair.path(&format!("logs/{number}")), "").unwrap();
     }
+    for empty in ["matches: ''", "matches: null", "matches: [a, '']", "age: null", "size: null"] {
+        pair.fails(&format!("file.tidied: [name: '@/logs', {empty}]"), "is empty");
+    }
     pair.fails("file.tidied: [name: '@/logs', size: large]", "is not a size");
     pair.fails("file.tidied: [name: '@/logs', time_comparison: mtme]", "must be one of");
     assert!(pair.succeeds("file.tidied: [name: '@/logs', age: 2]").starts_with("Nothing"));

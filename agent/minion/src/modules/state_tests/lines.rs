@@ -8,6 +8,21 @@ fn each_edit_is_made_once_and_keeps_a_mark_and_crlf() {
     let cases = [
         (" a\nz", "file.line: [mode: ensure, content: \"b\\nc\", after: a", " a\n b\nc\nz"),
         ("a\nz", "file.keyvalue: [key: k, value: 1, append_if_not_found: true", "a\nz\nk=1\n"),
+        (
+            "k\t0\n",
+            "file.keyvalue: [key: k, value: 1, separator: ' ', append_if_not_found: true",
+            "k 1\n",
+        ),
+        (
+            "[s]\n#e=0\ne=1\ne=2\n[t] ; [hi]\nb=1\nb=2\n",
+            "ini.options_present: [sections: {s: {a: 1}, t: {b: 3}}",
+            "[s]\n#e=0\ne = 1\ne = 2\na = 1\n\n[t] ; [hi]\nb = 1\nb = 3\n",
+        ),
+        (
+            "[p]\nk=1\n[p] #2\nk=2\n[s]\ne=1\ne=2\n",
+            "ini.options_absent: [sections: {s: [e]}",
+            "[p]\nk = 1\n\n[p] #2\nk = 2\n\n[s]\n",
+        ),
         ("a\nz\n", "file.comment: [regex: ^a$, char: '*'", "*a\nz\n"),
         ("#a\nz\n", "file.uncomment: [regex: a$", "a\nz\n"),
         (
@@ -42,6 +57,14 @@ fn bad_input_fails_an_edit_and_changes_nothing() {
         ("file.line: [mode: insert, content: x, location: middle, file_mode: 600", "start or end"),
         ("file.line: [mode: delete, match: b, user: no-such-user", "is not available"),
         ("file.keyvalue: [key: b, value: \"2\\nroot=yes\"", "must be one line"),
+        ("file.comment: [regex: ''", "'regex' is empty"),
+        ("file.blockreplace: [marker_start: a, marker_end: b, content: null", "is null"),
+        ("file.blockreplace: [marker_start: a, marker_end: b, content: \"x\\nb\"", "its markers"),
+        ("file.blockreplace: [marker_start: a, marker_end: b, content: a", "its markers"),
+        ("ini.options_present: [sections: {a: null}, strict: true", "No options"),
+        ("ini.options_present: [sections: {a: x}, strict: true", "No options"),
+        ("ini.options_present: [sections: {new: ''}, strict: true", "No options"),
+        ("ini.options_absent: [sections: {a: null}", "No options"),
         ("file.comment: [regex: b, char: ''", "must be some text"),
         ("file.blockreplace: [marker_start: '', append_if_not_found: true", "one line of text"),
         ("file.blockreplace: [marker_start: b, content: x", "Unterminated"),
@@ -61,6 +84,31 @@ fn bad_input_fails_an_edit_and_changes_nothing() {
         pair.fails(&format!("{state}, name: '@/file']"), reason);
         assert_eq!((pair.read("file"), pair.mode("file")), (old.into(), 0o644), "{state}");
     }
+}
+
+#[test]
+fn a_merge_keeps_the_other_values_or_fails() {
+    let pair = Pair::new("");
+    let state = |format| {
+        format!(
+            "file.serialize: [name: '@/file', dataset: {{z: 1}}, serializer: {format}, merge_if_exists: true]"
+        )
+    };
+    for (format, old) in [
+        ("json", r#"{"a\\": [9223372036854775808]}"#),
+        ("json", r#"{"a":-89441000301234567891}"#),
+        ("yaml", "a: 89441000301234567891"),
+        ("yaml", "a: [2024-01-01]"),
+    ] {
+        pair.write("file", old, 0o644);
+        pair.fails(&state(format), "is not supported");
+        assert_eq!(pair.read("file"), old.as_bytes());
+    }
+    pair.write("file", r#"{"a": "\" 89441000301234567891 ", "b": 1e30}"#, 0o644);
+    pair.succeeds(&state("json"));
+    pair.write("file", "a: 0640\nb: '2024-01-01'\nc: 0x10\nd: 0\n", 0o644);
+    pair.succeeds(&state("yaml"));
+    assert_eq!(pair.read("file"), b"a: 416\nb: '2024-01-01'\nc: 16\nd: 0\nz: 1\n");
 }
 
 #[test]

@@ -35,6 +35,10 @@ fn a_word_that_git_would_take_for_an_option_fails_and_clones_nothing() {
         let state = format!("git.latest: [name: '@/origin', target: '@/app', {argument}: --quiet]");
         pair.fails(&state, &format!("not a valid {argument}"));
     }
+    for empty in ["null", "''"] {
+        let state = format!("git.latest: [name: '@/origin', target: '@/app', rev: {empty}]");
+        pair.fails(&state, "'rev' is empty");
+    }
     pair.fails("git.cloned: [name: '@/origin', target: app]", "not an absolute path");
     pair.fails("git.latest: [name: '@/origin', target: '@/app', depth: all]", "whole number");
     assert!(!pair.path("app").exists());

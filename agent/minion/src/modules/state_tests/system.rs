@@ -33,6 +33,20 @@ fn a_key_is_added_to_a_file_as_it_was_saved_and_removed_again() {
 }
 
 #[test]
+fn a_key_is_written_with_the_type_that_it_names() {
+    let (pair, line) = (Pair::new(""), format!("ssh-ed25519 {KEY} \n"));
+    let place = format!("user: {}, config: '@/keys'", own_user());
+    pair.succeeds(&format!("ssh_auth.present: [name: {KEY}, {place}]"));
+    pair.succeeds(&format!("ssh_auth.manage: [ssh_keys: [{KEY}], {place}]"));
+    pair.fails(&format!("ssh_auth.present: [name: {KEY}, enc: rsa, {place}]"), "type ssh-ed25519");
+    pair.fails(&format!("ssh_auth.manage: [ssh_keys: [ssh-rsa {KEY}], {place}]"), "not ssh-rsa");
+    assert_eq!(pair.read("keys"), line.as_bytes());
+    pair.succeeds(&format!("ssh_auth.absent: [name: {KEY}, enc: rsa, {place}]"));
+    pair.succeeds(&format!("ssh_auth.present: [name: {}, {place}]", &KEY[..40]));
+    assert!(pair.read("keys").starts_with(b"ssh-rsa "));
+}
+
+#[test]
 fn no_argument_can_add_a_second_key_and_one_bad_key_stops_all() {
     let pair = Pair::new("");
     let place = format!("user: {}, config: '@/keys'", own_user());
@@ -111,6 +125,8 @@ fn text_cannot_become_an_option_a_path_or_another_field() {
         ("user.present: [name: a, shell: '/bin/sh:0']", "cannot have a colon"),
         (r#"user.present: [name: a, other: "b\nc"]"#, "control character"),
         (r#"cron.env_present: [name: A, value: "b\n* * * * * c", user: no-such]"#, "one line"),
+        ("cron.present: [name: a, hour: null, user: no-such]", "'hour' is empty"),
+        ("cron.present: [name: '', user: no-such]", "is empty"),
         ("cron.env_present: [name: '* * * * * a', user: no-such]", "plain word"),
         ("service.masked: [name: ../a]", "not a valid service name"),
         ("locale.system: [name: 'C\"; a']", "not a valid locale"),

@@ -24,6 +24,10 @@ pub(crate) fn replace_block(given: &Given<'_>, content: &str) -> Result<Value> {
     let start = marker("marker_start", "#-- start managed zone --")?;
     let end = marker("marker_end", "#-- end managed zone --")?;
     let (start, end) = (without_end(&start), without_end(&end));
+    // The next run would take it for the block's edge, and add the content again.
+    if content.contains(start) || content.contains(end) {
+        return Err("The content of a block must not hold one of its markers".into());
+    }
     let target = Target::open(given, None)?;
     let lines = target.lines();
     let line_end = end_like(lines.first().unwrap_or(&""));

@@ -23,7 +23,9 @@ impl<'a> Comments<'a> {
     pub(crate) fn of(given: &'a Given<'a>) -> Result<Self> {
         let pattern = given.text("regex").ok_or("Missing parameter regex")?;
         let mark = given.text("char").unwrap_or_else(|| "#".into());
-        if mark.is_empty() {
+        if pattern.is_empty() {
+            return Err("The argument 'regex' is empty, and would match every line".into());
+        } else if mark.is_empty() {
             return Err("The argument 'char' must be some text".into());
         }
         Ok(Self { given, target: Target::open(given, None)?, pattern, mark })

@@ -60,6 +60,9 @@ struct Tidying<'a> {
 
 impl<'a> Tidying<'a> {
     fn of(state: &'a State<'a>, walk: Walk) -> Result<Self> {
+        for name in ["matches", "age", "size"] {
+            state.refuse_empty(name)?;
+        }
         let patterns = |name| {
             let mut all = Vec::new();
             for pattern in state.texts(name) {

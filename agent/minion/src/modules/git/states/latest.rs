@@ -113,6 +113,7 @@ pub(super) const NO_BRANCH_ADVICE: &str = "If you are unable to fix the remote r
     created if it does not already exist).";
 
 pub(super) fn latest(state: &mut State<'_>) -> Verdict {
+    state.refuse_empty("rev")?;
     manage(state, |checkout| {
         let given = checkout.given;
         let name = given.word("rev")?.unwrap_or_else(|| "HEAD".into());

@@ -141,7 +141,11 @@ impl<'a> Edit<'a> {
         if state.flag("prune") && !self.settings.iter().any(starts_it) {
             return self.pruned.push(line.into());
         }
-        let (key, value) = bare.split_once(&self.separator).unwrap_or_default();
+        let parts = match &*self.separator {
+            " " => bare.split_once([' ', '\t']),
+            separator => bare.split_once(separator),
+        };
+        let (key, value) = parts.unwrap_or_default();
         let Some(setting) = self.settings.iter_mut().find(|it| as_key(&it.key) == as_key(key))
         else {
             return self.new.push_str(line);

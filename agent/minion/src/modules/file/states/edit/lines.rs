@@ -46,7 +46,11 @@ pub(crate) fn line(state: &mut State<'_>) -> Verdict {
 
 pub(crate) fn blockreplace(state: &mut State<'_>) -> Verdict {
     let path = named_path(state)?;
-    let mut content = if state.has("content") { scalar(state.get("content"))? } else { "".into() };
+    let mut content = match state.low.arguments.get("content") {
+        Some(Value::Nil) => return Err("The argument 'content' is null: write '' for none".into()),
+        Some(content) => scalar(content)?,
+        None => String::new(),
+    };
     for chunk in state.run.accumulators.for_block(state.name, &state.low.id) {
         content.extend([if content.is_empty() { "" } else { "\n" }, &scalar(&chunk)?]);
     }
