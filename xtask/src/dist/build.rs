@@ -142,11 +142,15 @@ fn flags(product: Product, target: &str) -> String {
     if product == Product::Minion {
         // Level "z" turns this inlining off, though for tiny functions it makes the program smaller.
         flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
+        // Only a library's panic would print a derived `Debug`.
+        flags.push("-Zfmt-debug=shallow");
     }
     if product == Product::Minion && target.starts_with("x86_64") && !target.contains("windows") {
         // This shares repeated runs of instructions, which on ARM is done unasked. For Windows
         // it moves the directives that describe a frame too, and the build fails.
         flags.push("-Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=2");
+        // Each entry of a jump table takes eight bytes, so a few comparisons are shorter.
+        flags.push("-Cllvm-args=-min-jump-table-entries=12");
     }
     if target.contains("windows") {
         flags.push("-Clink-arg=-Wl,--no-insert-timestamp");
@@ -160,8 +164,8 @@ fn flags(product: Product, target: &str) -> String {
     if target.starts_with("mipsel") {
         // Zig's musl has a 64-bit time. Without this the build succeeds, and then timers hang.
         flags.push("--cfg libc_unstable_musl_v1_2");
-        // Unrolled hashes take 55 kB here. Only a library's panic would print a derived `Debug`.
-        flags.push("--cfg sha2_backend_soft=\"compact\" -Zfmt-debug=shallow");
+        // Unrolled hashes take 55 kB here.
+        flags.push("--cfg sha2_backend_soft=\"compact\"");
     }
     flags.join(" ")
 }
