@@ -63,8 +63,8 @@ fn every_flag_and_runner_is_still_in_the_help() {
 
 #[test]
 fn no_program_can_take_over_a_released_function_or_state() {
-    let pages: [(_, fn(&str) -> bool); 2] =
-        [("functions.md", is_fixed_function), ("states.md", is_fixed_state)];
+    let pages =
+        [("functions.md", is_fixed_function as fn(&str) -> _), ("states.md", is_fixed_state)];
     for (page, is_fixed) in pages {
         let rows = released_rows(page);
         let names = rows.iter().flat_map(|row| code(&row[0]));
