@@ -108,9 +108,12 @@ fn every_function_is_still_offered_with_its_arguments_in_their_order() {
                 // The release's help misstated this default: without the argument, apt decides.
                 let argument =
                     argument.replace("install_recommends=True", "install_recommends=None");
-                names.insert(format!("{function} {argument}"));
-                if index < by_position {
-                    names.insert(format!("{function} {argument} at {index}"));
+                // An argument that was required may gain a default, so its bare name counts too.
+                for form in [&argument, argument.split('=').next().unwrap()] {
+                    names.insert(format!("{function} {form}"));
+                    if index < by_position {
+                        names.insert(format!("{function} {form} at {index}"));
+                    }
                 }
             }
             names.insert(function);
