@@ -10,7 +10,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::process::{Finished, Process, Signal, free_port, wait_for};
+use crate::process::{Finished, Process, Signal, capped, free_port, wait_for};
 
 /// How long commands wait for a minion. A machine that runs tests can stall for many seconds.
 const GENEROUS_TIMEOUT: &str = "timeout: 60\n";
@@ -146,6 +146,11 @@ impl Daemon {
     pub fn spawn(&mut self, command: &mut Command) {
         assert!(self.process.is_none(), "the {} is running already", self.role);
         self.process = Some(Process::spawn(command, &self.path("output")));
+    }
+
+    /// Starts the daemon under [caps on memory and time](capped).
+    pub fn spawn_capped(&mut self) {
+        self.spawn(&mut capped(&self.own_command()));
     }
 
     pub fn running(&mut self) -> &mut Process {

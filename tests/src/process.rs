@@ -213,6 +213,21 @@ fn read_text(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
+/// `command` as the last arguments of a program such as `prlimit`, which becomes that command.
+pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(wrapper[0]);
+    outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
+    outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer
+}
+
+/// The same command under caps on memory and processor time, so that a fault which would spread
+/// ends the program and fails its test.
+pub fn capped(command: &Command) -> Command {
+    const GIB: u64 = 1 << 30;
+    wrapped(&["prlimit", &format!("--data={}", 2 * GIB), "--cpu=300"], command)
+}
+
 #[cfg(test)]
 mod tests {
     use std::{

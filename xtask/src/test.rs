@@ -31,6 +31,12 @@ const SUITES: &[Suite] = &[
         run: simulation,
     },
     Suite {
+        name: "containment",
+        about: "One bad template, mount, job or link hurts only itself",
+        long: false,
+        run: containment,
+    },
+    Suite {
         name: "minimal",
         about: "The minion without its optional modules builds and answers",
         long: false,
@@ -158,6 +164,11 @@ fn simulation(_: &Options) -> Result<()> {
     cargo("test --locked --workspace --test simulation no_job_runs_twice")
         .env("SKOSH_SEEDS", "2000")
         .run()
+}
+
+fn containment(_: &Options) -> Result<()> {
+    debian::require(&["bindfs", "util-linux"])?;
+    cargo("test --locked --workspace --test containment").run()
 }
 
 fn cross(_: &Options) -> Result<()> {

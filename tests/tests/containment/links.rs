@@ -1,0 +1,1 @@
+//! Results on poor links, and minions that are full.
