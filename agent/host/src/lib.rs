@@ -3,6 +3,7 @@
 //! From the bottom up:
 //!
 //! - [`clock`] and [`entropy`] supply the time and the randomness that the core takes as input.
+//! - [`disk`] bounds the wait for a disk that may never answer.
 //! - [`durable`] replaces small files atomically. [`key_file`] keeps a daemon's key with it, and
 //!   [`instance`] keeps a second daemon out of the state folder.
 //! - [`address`] parses and resolves a master's address.
@@ -12,6 +13,7 @@
 
 pub mod address;
 pub mod clock;
+pub mod disk;
 pub mod durable;
 pub mod entropy;
 pub mod instance;

@@ -16,6 +16,7 @@ fn macros_and_panics_reach_the_file_at_the_level_set() {
     log::error!("hidden");
     std::thread::spawn(|| panic!("out of range")).join().unwrap_err();
 
+    logger::flush();
     let mut out = Vec::new();
     logger::print(&file, None, false, &mut out).unwrap();
     let lines = logger::tail(&file, 10).unwrap();

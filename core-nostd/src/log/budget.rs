@@ -6,7 +6,7 @@
 
 use heapless::HistoryBuf;
 
-use super::{Level, Message};
+use super::{Level, MAX_HEAD, Message};
 use crate::{crc, time::Instant};
 
 /// The bucket counts in bytes times this, so that refilling needs no division.
@@ -39,7 +39,7 @@ pub(super) struct Budget {
     pub(super) allowance: Allowance,
     /// How far the bucket is from full.
     spent: i64,
-    refilled: Instant,
+    pub(super) refilled: Instant,
     /// The [`shape`] of each line that has used the lower half since the upper half last had room.
     shapes: HistoryBuf<u32, SHAPES>,
 }
@@ -79,6 +79,21 @@ impl Budget {
             self.shapes.write(shape);
         }
         admitted
+    }
+
+    /// Charges what an earlier run wrote. What no budget would have let through was written while
+    /// debugging, and is free.
+    pub(super) fn replay(&mut self, message: Option<Message<'_>>, bytes: u32, has_dropped: bool) {
+        // The ring may no longer hold the entries that used up the upper half.
+        if has_dropped {
+            self.spent = self.spent.max(i64::from(self.size) * (DAY_MILLIS / 2));
+        }
+        let is_charged = match message {
+            Some(message) if message.level >= Level::Debug => false,
+            Some(message) if self.admits(&message, MAX_HEAD + message.text.len()) => true,
+            _ => self.allows(Claim::Notable, bytes as usize),
+        };
+        self.spend(if is_charged { bytes } else { 0 });
     }
 
     pub(super) fn spend(&mut self, bytes: u32) {

@@ -144,6 +144,41 @@ impl<const TRACKED: usize> Filter<TRACKED> {
         self.recent.iter_mut().for_each(|recent| recent.stated_at = None);
     }
 
+    /// Takes in an entry that an earlier run wrote, as if this filter had. `clock` is its time on a
+    /// clock that runs through all boots, and `used` is what it took of the ring, if it is there.
+    pub fn replay(&mut self, entry: &Entry<'_>, clock: Instant, used: Option<u32>) {
+        self.budget.refill(clock);
+        let message = match entry.body {
+            Content::Line { message, .. } => Some(message),
+            Content::Counts(_) => None,
+        };
+        self.budget.replay(message, used.unwrap_or(0), entry.dropped > self.dropped);
+        for count in entry.counts() {
+            let known = self.recent.iter().position(|recent| recent.count.key == count.key);
+            let stated_at = known.and_then(|index| self.recent.remove(index).stated_at);
+            let stated_at = message.map_or(stated_at, |_| Some(self.bytes_written));
+            if self.recent.is_full() {
+                self.recent.remove(0);
+            }
+            let _ = self.recent.push(Recent { count, stated_at, unsaved: used.is_none() });
+        }
+        self.bytes_written = self.bytes_written.wrapping_add(used.unwrap_or(0));
+        self.dropped = entry.dropped;
+        self.dropped_saved = used.map_or(self.dropped_saved, |_| self.dropped);
+    }
+
+    /// Forgets what belongs to one boot, which is all but the budget.
+    pub fn forget(&mut self) {
+        self.recent.clear();
+        (self.dropped, self.dropped_saved) = (0, 0);
+    }
+
+    /// Ends a [replay](Self::replay), whose `clock` has come to the moment that is `uptime` now.
+    pub fn resume(&mut self, clock: Instant, uptime: Instant) {
+        self.budget.refill(clock);
+        self.budget.refilled = uptime;
+    }
+
     fn begin(
         &mut self,
         key: u32,

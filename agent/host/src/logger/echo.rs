@@ -54,9 +54,11 @@ impl Echo {
         self.0.changed.notify_all();
     }
 
-    pub(super) fn flush(&self) {
+    /// Returns a function that waits until all has been written. It can be called with no lock held.
+    pub(super) fn waiter(&self) -> impl Fn() + use<> {
+        let shared = Arc::clone(&self.0);
         let busy = |backlog: &mut Backlog| backlog.writing || !backlog.text.is_empty();
-        drop(self.0.changed.wait_timeout_while(self.0.lock(), FLUSH_WAIT, busy));
+        move || drop(shared.changed.wait_timeout_while(shared.lock(), FLUSH_WAIT, busy))
     }
 }
 

@@ -8,7 +8,7 @@
 //! explain it. The counters after the ring are rewritten in place instead, so that other processes
 //! see fresh counts. If that write is torn, they are ignored.
 
-use std::{io, path::Path};
+use std::{io, path::Path, thread, time::Duration};
 
 use skosh_core::{
     crc::checksum,
@@ -26,6 +26,12 @@ use crate::{
 const COUNTERS_LEN: u32 = 1024;
 const COUNTERS_HEADER: usize = 10;
 const MAX_ENTRY: usize = MAX_HEAD + MAX_LINE;
+/// How many sectors a start reads to learn of earlier runs. That is all of a log of 16 MiB.
+const HISTORY_SECTORS: u32 = 256;
+/// How many times a resting file is tried, and how far apart. Another daemon may be writing it just
+/// then, and a command that is starting holds a copy of every lock for a moment.
+const WAKE_TRIES: u32 = 25;
+const WAKE_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) type EntryCallback<'a> = &'a mut dyn FnMut(Entry<'_>);
 
@@ -33,6 +39,7 @@ pub(super) struct LogFile {
     ring: Ring<RingFile>,
     /// The record last appended. If it is gone, another program has changed the file.
     last: Option<Position>,
+    is_resting: bool,
 }
 
 pub(super) fn encode(entry: &Entry<'_>) -> Vec<u8> {
@@ -43,7 +50,7 @@ impl LogFile {
     /// Changes nothing on the disk. `size` applies only if there is no ring yet.
     pub(super) fn open(path: &Path, size: u64) -> io::Result<Self> {
         let file = RingFile::with_layout(path, size, Layout::Packed { spare: COUNTERS_LEN });
-        let mut this = Self { ring: Ring::new(file), last: None };
+        let mut this = Self { ring: Ring::new(file), last: None, is_resting: false };
         this.checked(&mut Ring::mount_unchecked)?;
         Ok(this)
     }
@@ -54,12 +61,36 @@ impl LogFile {
         self.checked(&mut |ring| ring.storage().claim().and_then(|()| ring.mount_unchecked()))
     }
 
+    /// Closes the file until [`Self::wake`]. On a dead network mount even closing a file hangs, so
+    /// one that stayed open would hang each command that inherits it, and the daemon's exit.
+    pub(super) fn rest(&mut self) {
+        if cfg!(unix) {
+            self.ring.storage().close();
+            self.is_resting = true;
+        }
+    }
+
+    pub(super) fn wake(&mut self) -> io::Result<()> {
+        if !std::mem::take(&mut self.is_resting) {
+            return Ok(());
+        }
+        for _ in 1..WAKE_TRIES {
+            match self.claim() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    thread::sleep(WAKE_PAUSE)
+                }
+                outcome => return outcome,
+            }
+        }
+        self.claim()
+    }
+
     /// Moves the entries to a file of another size. Returns how many of the oldest did not fit.
     pub(super) fn resize(&mut self, path: &Path, size: u64) -> io::Result<u64> {
         let mut lost = 0;
         durable::replace(&path.canonicalize()?, &mut |draft| {
             let mut new = Self::open(draft, size)?;
-            let (mut result, mut kept) = (Ok(0), 0);
+            let (mut result, mut kept) = (Ok(()), 0);
             self.scan(None, &mut |entry| {
                 lost += 1;
                 if result.is_ok() {
@@ -79,12 +110,10 @@ impl LogFile {
         self.ring.storage().size()
     }
 
-    /// Returns how many bytes of the ring the entry used.
-    pub(super) fn append(&mut self, entry: &Entry<'_>) -> io::Result<u32> {
-        let (position, used) =
-            ring_log::append(&mut self.ring, entry).map_err(|e| self.explain(e))?;
+    pub(super) fn append(&mut self, entry: &Entry<'_>) -> io::Result<()> {
+        let (position, _) = ring_log::append(&mut self.ring, entry).map_err(|e| self.explain(e))?;
         self.last = Some(position);
-        Ok(used)
+        Ok(())
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {
@@ -128,10 +157,14 @@ impl LogFile {
         Ok(at)
     }
 
-    /// Calls `each` for the entries of the two newest sectors.
-    pub(super) fn scan_newest(&mut self, each: EntryCallback<'_>) -> io::Result<()> {
-        let from = self.ring.start_of(self.ring.sectors().end.saturating_sub(2));
+    /// Calls `each` for the entries of the newest `sectors`.
+    pub(super) fn scan_newest(&mut self, sectors: u32, each: EntryCallback<'_>) -> io::Result<()> {
+        let from = self.ring.start_of(self.ring.sectors().end.saturating_sub(sectors));
         self.scan(Some(from), each).map(drop)
+    }
+
+    pub(super) fn scan_history(&mut self, each: EntryCallback<'_>) -> io::Result<()> {
+        self.scan_newest(HISTORY_SECTORS, each)
     }
 
     /// Whether a position that a scan gave has since been overwritten.

@@ -1,10 +1,16 @@
 //! The daemons' log. It stores what the `log` crate's macros write in one file of a fixed size, and
 //! reads it back as text.
+//!
+//! Logging never waits for a disk. A line goes to the `writer`, which keeps it in memory, and the
+//! `scribe` copies it to the file on a thread of its own.
 
 mod echo;
 mod file;
+mod history;
 mod level;
 mod reader;
+mod running;
+mod scribe;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -16,23 +22,24 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError},
+    sync::{Arc, OnceLock, TryLockError},
     thread,
     time::Duration,
 };
 
 use reader::Reader;
+use running::Running;
 use skosh_core::log::{Level, MAX_LINE, Stamp};
 use writer::Writer;
 
 pub use self::level::{UnknownLevel, parse_level};
-use crate::clock;
+use crate::{clock, disk};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 /// How many milliseconds a panic waits for the log, which its own thread may be holding.
-const PANIC_WAIT_MILLIS: u32 = 500;
+const PANIC_WAIT_MILLIS: usize = 500;
 
-static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
+static RUNNING: OnceLock<Arc<Running>> = OnceLock::new();
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -44,55 +51,60 @@ pub struct Settings {
 
 /// Starts logging, panics included, or applies new settings. If the file cannot be written, the log
 /// is kept in memory until it can: see [`trouble`].
+///
+/// Only the first call waits for the file, briefly, to learn of earlier runs.
 pub fn start(settings: &Settings) {
-    static INSTALL: Once = Once::new();
-    match &mut *writer() {
-        Some(writer) => writer.apply(settings, now()),
-        none => *none = Some(Writer::new(settings, now(), Box::new(io::stderr()))),
-    }
-    INSTALL.call_once(|| {
+    change(&mut |writer| writer.apply(settings, now()));
+    RUNNING.get_or_init(|| {
+        let running = Running::start(settings, Box::new(io::stderr()));
         let _ = log::set_logger(&Logger);
         std::panic::set_hook(Box::new(|panic| log_panic(&bounded(format_args!("{panic}")))));
+        running
     });
     log::set_max_level(settings.level);
 }
 
-/// Writes out everything. Call it when the daemon stops.
+/// Writes out everything, and waits briefly for that. Call it when the daemon stops.
 pub fn flush() {
-    writer().iter_mut().for_each(|writer| writer.flush(now()));
+    change(&mut |writer| writer.flush(now()));
+    RUNNING.get().inspect(|running| running.settle());
+    look(|writer| Some(writer.store.echo.waiter())).inspect(|waiter| waiter());
 }
 
-/// Logs why a daemon cannot go on, which shows it on standard error too. If the log is turned off,
+/// Logs why a daemon cannot go on, which shows it on standard error too. If the log leaves it out,
 /// the reason is handed back for the caller to show.
 pub fn fatal<E: fmt::Display>(why: E) -> Result<ExitCode, E> {
     log::error!("{why}");
-    if log::log_enabled!(log::Level::Error) { Ok(ExitCode::FAILURE) } else { Err(why) }
+    let is_shown = log::log_enabled!(log::Level::Error)
+        && look(|writer| Some(writer.has_dropped)) == Some(false);
+    if is_shown { Ok(ExitCode::FAILURE) } else { Err(why) }
 }
 
-/// Saves the repeat counters, and repairs the file if need be. Call it about once a minute.
+/// Has the repeat counters saved, and the file repaired if need be. Call it about once a minute.
 pub fn tick() {
-    writer().iter_mut().for_each(|writer| writer.tick(now()));
+    change(&mut |writer| writer.tick(now()));
 }
 
 /// Why the file cannot be written, if so.
 pub fn trouble() -> Option<String> {
-    writer().as_ref()?.store.trouble.clone()
+    look(|writer| writer.store.trouble.clone())
 }
 
-/// Whether the file holds no earlier run.
+/// Whether the file is known to hold no earlier run.
 pub fn is_new() -> bool {
-    writer().as_ref().is_some_and(|writer| writer.store.boot == 1 && writer.store.trouble.is_none())
+    look(|writer| Some(writer.store.is_new)) == Some(true)
 }
 
 /// The panic that ended the previous run, if one did.
 pub fn last_panic() -> Option<String> {
-    writer().as_ref()?.store.last_panic.clone()
+    look(|writer| writer.store.last_panic.clone())
 }
 
-/// The last lines. In the daemon that writes `file`, they include what is only in memory.
+/// The last lines. In the daemon that writes `file`, they include what is only in memory. This
+/// reads the file, and so may block.
 pub fn tail(file: &Path, lines: usize) -> io::Result<Vec<String>> {
-    if let Some(writer) = writer().as_mut().filter(|writer| writer.store.path == file) {
-        return Ok(writer.tail(now(), lines));
+    if let Some(running) = RUNNING.get().filter(|it| disk::lock(&it.writer).store.path == file) {
+        return Ok(running::tail(&running.writer, now(), lines));
     }
     let mut last = Vec::new();
     Reader::show(file, Some(lines), false, &mut |line| last.push(line))?;
@@ -106,6 +118,7 @@ pub fn print(
     follow: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    disk::probe(file)?;
     let mut reader = None;
     loop {
         let mut result = Ok(());
@@ -143,7 +156,7 @@ impl log::Log for Logger {
         };
         // Formatting runs the caller's code, which may log or panic, so it comes before the lock.
         let text = bounded(*record.args());
-        writer().iter_mut().for_each(|writer| writer.write(now(), level, &text));
+        change(&mut |writer| writer.write(now(), level, &text));
     }
 
     fn flush(&self) {
@@ -153,24 +166,16 @@ impl log::Log for Logger {
 
 fn log_panic(text: &str) {
     let text = text.replacen(":\n", ": ", 1);
-    for _ in 0..PANIC_WAIT_MILLIS {
-        let mut guard = match WRITER.try_lock() {
-            Ok(guard) => guard,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => {
-                thread::sleep(Duration::from_millis(1));
-                continue;
-            }
-        };
-        if let Some(writer) = guard.as_mut() {
-            writer.write(now(), Level::Panic, &text);
-            writer.flush(now());
+    for running in RUNNING.get().into_iter().cycle().take(PANIC_WAIT_MILLIS) {
+        if !matches!(running.writer.try_lock(), Err(TryLockError::WouldBlock)) {
+            change(&mut |writer| writer.write(now(), Level::Panic, &text));
+            return flush();
         }
-        return;
+        thread::sleep(Duration::from_millis(1));
     }
     let echo = echo::Echo::new(Box::new(io::stderr()));
     echo.send(skosh_core::log::Escaped(text.as_bytes()).to_string());
-    echo.flush();
+    echo.waiter()();
 }
 
 /// Formats only a little more than a line can hold, which is enough for the line to be marked as
@@ -191,8 +196,14 @@ fn bounded(arguments: fmt::Arguments<'_>) -> String {
     text.0
 }
 
-fn writer() -> MutexGuard<'static, Option<Writer>> {
-    WRITER.lock().unwrap_or_else(PoisonError::into_inner)
+fn change(action: &mut dyn FnMut(&mut Writer)) {
+    RUNNING.get().inspect(|running| running.change(action));
+}
+
+fn look<T>(read: fn(&Writer) -> Option<T>) -> Option<T> {
+    let mut found = None;
+    change(&mut |writer| found = read(writer));
+    found
 }
 
 fn now() -> Stamp {

@@ -125,6 +125,10 @@ impl Live {
         }
     }
 
+    pub(super) fn knows(&self, key: u32) -> bool {
+        self.known.iter().any(|(_, count, _)| count.key == key)
+    }
+
     /// Forgets the messages that will not be counted again, which makes room for those that will.
     pub(super) fn retain(&mut self, keep: &dyn Fn(u32) -> bool) {
         self.known.retain(|(_, count, _)| keep(count.key));

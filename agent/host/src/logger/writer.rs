@@ -1,9 +1,10 @@
-//! Writes a daemon's log. The caller passes the time in, so that tests can control it.
+//! Writes a daemon's log to memory, and leaves the file to the scribe. It touches no disk. The
+//! caller passes the time in, so that tests can control it.
 
-use std::io::Write;
+use std::{io::Write, path::PathBuf};
 
 use skosh_core::{
-    log::{Allowance, Disposition, Entry, Filter, Level, Stamp},
+    log::{Allowance, Content, Disposition, Entry, Filter, Level, MAX_LINE, Message, Stamp},
     time::{Duration, Instant},
 };
 
@@ -11,7 +12,7 @@ use super::{
     Settings,
     echo::Echo,
     file::{LogFile, encode},
-    reader,
+    history::{Inheritance, LOOPING},
     store::Store,
 };
 use crate::ring_file::{MAX_SIZE, MIN_SIZE};
@@ -25,21 +26,42 @@ const COUNTERS_GAPS: [Duration; 2] = [Duration::from_millis(250), Duration::from
 
 pub(super) struct Writer {
     filter: Filter<MAX_CYCLE>,
+    allowance: Allowance,
     pub(super) store: Store,
+    task: Task,
+    /// If this run continues an earlier boot, how far that boot's uptime is ahead of this run's.
+    head_start: Option<Duration>,
     /// Whether there are repeats that the file's counters do not show yet.
     counters_are_stale: bool,
     counters_due: Instant,
     counters_gap: Duration,
+    /// Whether the write budget dropped the latest line.
+    pub(super) has_dropped: bool,
+}
+
+/// What the scribe is to do besides copying the new entries.
+#[derive(Default)]
+pub(super) struct Task {
+    pub(super) path: PathBuf,
+    pub(super) size: u64,
+    /// The repeat counters, as an encoded entry.
+    pub(super) counters: Option<Vec<u8>>,
+    pub(super) syncs: bool,
+    pub(super) retries_at_once: bool,
 }
 
 impl Writer {
     pub(super) fn new(settings: &Settings, now: Stamp, echo: Box<dyn Write + Send>) -> Self {
         let mut this = Self {
             filter: Filter::new(0, Allowance::File),
+            allowance: Allowance::File,
             store: Store::new(Echo::new(echo)),
+            task: Task::default(),
+            head_start: None,
             counters_are_stale: false,
             counters_due: Instant::START,
             counters_gap: COUNTERS_GAPS[0],
+            has_dropped: false,
         };
         this.apply(settings, now);
         this
@@ -48,75 +70,128 @@ impl Writer {
     pub(super) fn apply(&mut self, settings: &Settings, now: Stamp) {
         let size = settings.size.clamp(MIN_SIZE, MAX_SIZE);
         let debugging = settings.level >= log::LevelFilter::Debug;
-        let allowance = if debugging { Allowance::Unlimited } else { Allowance::File };
+        self.allowance = if debugging { Allowance::Unlimited } else { Allowance::File };
         if settings.file != self.store.path {
-            self.filter.flush(now, &mut self.store);
+            self.filter.flush(self.in_boot(now), &mut self.store);
         }
-        self.filter.set_limits(size as u32, allowance);
-        self.store.move_to(settings.file.clone(), size, now.uptime);
-        self.log_notes(now);
+        self.filter.set_limits(size as u32, self.allowance);
+        (self.store.path, self.store.size) = (settings.file.clone(), size);
+        (self.task.retries_at_once, self.store.is_due) = (true, true);
+    }
+
+    /// Takes over the budget of earlier runs, unless this one has logged already. Returns whether
+    /// it also continues `last_boot`.
+    pub(super) fn inherit(&mut self, from: Inheritance, last_boot: u32, now: Stamp) -> bool {
+        if self.store.kept > 0 || self.allowance == Allowance::Unlimited {
+            return false;
+        }
+        (self.filter, self.head_start) = (from.filter, from.head_start);
+        if self.head_start.is_some() {
+            self.store.boot = last_boot;
+            self.write(now, Level::Warning, LOOPING);
+        }
+        self.head_start.is_some()
+    }
+
+    fn in_boot(&self, now: Stamp) -> Stamp {
+        Stamp { uptime: now.uptime + self.head_start.unwrap_or(Duration::ZERO), ..now }
     }
 
     pub(super) fn write(&mut self, now: Stamp, level: Level, text: &str) {
-        if self.filter.write(now, level, text, &mut self.store) == Disposition::Written {
+        let now = self.in_boot(now);
+        let disposition = self.filter.write(now, level, text, &mut self.store);
+        self.has_dropped = disposition == Disposition::Dropped;
+        if disposition == Disposition::Written {
             self.store.live.retain(&|key| self.filter.remembers(key));
             (self.counters_due, self.counters_gap) = (now.uptime, COUNTERS_GAPS[0]);
-        } else {
-            self.counters_are_stale = true;
-            if self.counters_due <= now.uptime {
-                self.write_counters(now);
-            }
+            return;
         }
-        self.log_notes(now);
+        self.counters_are_stale = true;
+        if self.head_start.is_some() && !self.has_dropped && self.show_if_new(now, level, text) {
+            // A run of a loop may be killed at any moment.
+            self.save_counters(self.counts(now));
+        } else if self.counters_due <= now.uptime {
+            self.refresh_counters(now);
+        }
+    }
+
+    /// Copies a line to standard error if only earlier runs have, and returns whether that is so.
+    fn show_if_new(&mut self, now: Stamp, level: Level, text: &str) -> bool {
+        let kept = &text[..text.floor_char_boundary(MAX_LINE)];
+        let message = Message { level, text: kept.as_bytes(), cut: kept.len() < text.len() };
+        let is_new = !self.store.live.knows(message.key());
+        if is_new {
+            let body = Content::Line { message, times: 1, first: now.uptime };
+            self.store.show(Entry { boot: 0, stamp: now, dropped: 0, body });
+        }
+        is_new
     }
 
     pub(super) fn tick(&mut self, now: Stamp) {
-        self.store.repair(now.uptime);
+        let now = self.in_boot(now);
         self.filter.tick(now, &mut self.store);
         if self.counters_are_stale && self.counters_due <= now.uptime {
-            self.write_counters(now);
+            self.refresh_counters(now);
         }
-        self.store.sync(now.uptime);
-        self.log_notes(now);
+        (self.task.syncs, self.store.is_due) = (true, true);
     }
 
     pub(super) fn flush(&mut self, now: Stamp) {
-        self.store.repair_at_once(now.uptime);
-        self.log_notes(now);
-        self.filter.flush(now, &mut self.store);
-        self.store.sync(now.uptime);
-        self.store.echo.flush();
+        let now = self.in_boot(now);
+        match self.head_start {
+            // An entry for each stop would fill the ring as surely as the lines themselves.
+            Some(_) => self.save_counters(self.counts(now)),
+            None => self.filter.flush(now, &mut self.store),
+        }
+        (self.task.syncs, self.task.retries_at_once, self.store.is_due) = (true, true, true);
     }
 
-    pub(super) fn tail(&mut self, now: Stamp, lines: usize) -> Vec<String> {
-        reader::last_lines(lines, &mut |each| {
-            self.store.scan(each);
-            self.filter.peek(now, &mut |entry| each(Entry { boot: self.store.boot, ..entry }));
+    /// The entries that come after the file's `last`, and then the latest counts.
+    pub(super) fn rest_after(&self, last: &[u8], now: Stamp) -> Vec<Vec<u8>> {
+        let mut entries = self.store.after(last).entries;
+        entries.push(self.counts(self.in_boot(now)));
+        entries
+    }
+
+    pub(super) fn take_task(&mut self) -> Option<Task> {
+        std::mem::take(&mut self.store.is_due).then(|| Task {
+            path: self.store.path.clone(),
+            size: self.store.size,
+            ..std::mem::take(&mut self.task)
         })
     }
 
-    fn write_counters(&mut self, now: Stamp) {
+    /// Logs what there is to say of the file itself.
+    pub(super) fn take_notes(&mut self, now: Stamp, lost_text: bool, notes: &[(Level, String)]) {
+        if lost_text {
+            self.filter.restate();
+        }
+        for (level, note) in notes {
+            self.filter.write(self.in_boot(now), *level, note, &mut self.store);
+        }
+    }
+
+    /// The encoded entry of the counts that the ring lacks. It is empty if there are none.
+    fn counts(&self, now: Stamp) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.filter
             .peek(now, &mut |entry| bytes = encode(&Entry { boot: self.store.boot, ..entry }));
-        if bytes.is_empty() {
-            self.counters_are_stale = false;
-        } else if self.filter.spare(LogFile::counters_cost(&bytes)) {
-            self.store.write_counters(&bytes, now.uptime);
-            self.counters_are_stale = false;
+        bytes
+    }
+
+    fn refresh_counters(&mut self, now: Stamp) {
+        let counts = self.counts(now);
+        if counts.is_empty() || self.filter.spare(LogFile::counters_cost(&counts)) {
+            self.save_counters(counts);
         }
         self.counters_due = now.uptime + self.counters_gap;
         self.counters_gap = (self.counters_gap + self.counters_gap).min(COUNTERS_GAPS[1]);
     }
 
-    /// Logs the store's notes about its own file. Any notes that this causes wait for the next
-    /// call.
-    fn log_notes(&mut self, now: Stamp) {
-        if std::mem::take(&mut self.store.lost_text) {
-            self.filter.restate();
-        }
-        for (level, note) in std::mem::take(&mut self.store.notes) {
-            self.filter.write(now, level, &note, &mut self.store);
+    fn save_counters(&mut self, counts: Vec<u8>) {
+        self.counters_are_stale = false;
+        if !counts.is_empty() {
+            (self.task.counters, self.store.is_due) = (Some(counts), true);
         }
     }
 }

@@ -184,7 +184,7 @@ impl RingFile {
         }
         let file = options.create(true).open(&self.path)?;
         if cfg!(unix) && exclusive && matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            return Err(io::Error::other("another process is writing it"));
+            return Err(io::Error::new(io::ErrorKind::WouldBlock, "another process is writing it"));
         }
         let len = file.metadata()?.len();
         if !self.is_ours(&file, len)? {

@@ -1,8 +1,13 @@
-use std::{fs, sync::mpsc};
+mod restarts;
+
+use std::{
+    fs,
+    sync::{Mutex, mpsc},
+};
 
 use skosh_core::time::Instant;
 
-use super::*;
+use super::{scribe::Scribe, *};
 
 const SIZE: u64 = 16 << 10;
 /// 2026-12-25 00:00:00Z.
@@ -11,6 +16,51 @@ const CHRISTMAS: u64 = 1_798_156_800_000;
 struct Rig {
     _dir: tempfile::TempDir,
     settings: Settings,
+}
+
+/// A writer whose scribe works at once, on the test's thread.
+struct Log(Mutex<Writer>, Scribe);
+
+impl Log {
+    fn new(settings: &Settings, now: Stamp, echo: Box<dyn Write + Send>) -> Self {
+        let mut log = Self(Writer::new(settings, now, echo).into(), Scribe::default());
+        log.work(now);
+        log
+    }
+
+    fn writer(&mut self) -> &mut Writer {
+        self.0.get_mut().unwrap()
+    }
+
+    fn work(&mut self, now: Stamp) {
+        while let Some(task) = self.writer().take_task() {
+            self.1.perform(task, &self.0, now);
+        }
+    }
+
+    fn write(&mut self, now: Stamp, level: Level, text: &str) {
+        self.writer().write(now, level, text);
+        self.work(now);
+    }
+
+    fn tick(&mut self, now: Stamp) {
+        self.writer().tick(now);
+        self.work(now);
+    }
+
+    fn flush(&mut self, now: Stamp) {
+        self.writer().flush(now);
+        self.work(now);
+    }
+
+    fn apply(&mut self, settings: &Settings, now: Stamp) {
+        self.writer().apply(settings, now);
+        self.work(now);
+    }
+
+    fn tail(&self, now: Stamp, lines: usize) -> Vec<String> {
+        running::tail(&self.0, now, lines)
+    }
 }
 
 /// Hands each write to the test, and blocks until it is taken.
@@ -45,13 +95,13 @@ impl Rig {
         Self { _dir: dir, settings: Settings { file, size: SIZE, level: log::LevelFilter::Info } }
     }
 
-    fn start(&self) -> Writer {
-        Writer::new(&self.settings, at(0), Box::new(io::sink()))
+    fn start(&self) -> Log {
+        Log::new(&self.settings, at(0), Box::new(io::sink()))
     }
 
-    fn start_piped(&self) -> (Writer, mpsc::Receiver<Vec<u8>>) {
+    fn start_piped(&self) -> (Log, mpsc::Receiver<Vec<u8>>) {
         let (sender, receiver) = mpsc::sync_channel(0);
-        (Writer::new(&self.settings, at(0), Box::new(Pipe(sender))), receiver)
+        (Log::new(&self.settings, at(0), Box::new(Pipe(sender))), receiver)
     }
 
     /// As another process sees them.
@@ -64,8 +114,8 @@ impl Rig {
     }
 }
 
-fn drain(writer: Writer, pipe: mpsc::Receiver<Vec<u8>>) -> Vec<String> {
-    drop(writer);
+fn drain(log: Log, pipe: mpsc::Receiver<Vec<u8>>) -> Vec<String> {
+    drop(log);
     String::from_utf8(pipe.iter().flatten().collect()).unwrap().lines().map(Into::into).collect()
 }
 
@@ -189,13 +239,13 @@ fn the_log_lives_in_memory_until_the_disk_recovers() {
 
     let mut log = rig.start();
     log.write(at(1), Level::Info, "meanwhile");
-    assert!(log.store.trouble.as_ref().unwrap().starts_with("cannot write the log file"));
+    assert!(log.writer().store.trouble.as_ref().unwrap().starts_with("cannot write the log file"));
     assert_eq!(texts(&log.tail(at(2), 1)), ["INFO meanwhile"]);
 
     fs::remove_file(folder).unwrap();
     fs::rename(folder.with_extension("away"), folder).unwrap();
     log.tick(at(60_000));
-    assert_eq!(log.store.trouble, None);
+    assert_eq!(log.writer().store.trouble, None);
     let rows = rig.rows();
     assert!(rows[0].ends_with("#1+0.000 INFO earlier") && rows[1].ends_with("in memory"));
     assert!(rows[2].ends_with("#2+0.001 INFO meanwhile") && rows[3].ends_with("written again"));
@@ -246,7 +296,7 @@ fn a_text_file_in_its_place_is_left_alone() {
     log.write(at(1), Level::Info, "two");
     log.flush(at(2));
     assert_eq!(fs::read(&rig.settings.file).unwrap(), b"notes\n");
-    assert!(log.store.trouble.unwrap().contains("other than a Skosh ring"));
+    assert!(log.writer().store.trouble.take().unwrap().contains("other than a Skosh ring"));
     assert!(
         tail(&rig.settings.file, 1).unwrap_err().to_string().contains("other than a Skosh ring")
     );
@@ -288,8 +338,8 @@ fn a_new_size_keeps_what_fits_and_counts_the_rest() {
 fn a_panic_is_known_to_the_next_run_only() {
     let rig = Rig::new();
     rig.start().write(at(0), Level::Panic, "out of\nrange");
-    assert_eq!(rig.start().store.last_panic.unwrap(), r"out of\nrange");
-    assert_eq!(rig.start().store.last_panic, None);
+    assert_eq!(rig.start().writer().store.last_panic.take().unwrap(), r"out of\nrange");
+    assert_eq!(rig.start().writer().store.last_panic, None);
 }
 
 #[test]
@@ -365,4 +415,36 @@ fn the_sample_of_version_1_opens_and_is_still_what_is_written() {
          2026-12-25 00:00:01Z #1+1.000 WARNING refused\n\
          2026-12-25 00:01:20Z #1+80.000 WARNING refused [4 times since 2026-12-25 00:00:01Z]\n"
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_rests_is_shared_without_loss_and_its_deletion_is_still_noticed() {
+    let rig = Rig::new();
+    let rested = |log: &mut Log, text| {
+        log.write(at(0), Level::Info, text);
+        log.1.rest();
+    };
+    let mut first = rig.start();
+    rested(&mut first, "one");
+    let mut second = rig.start();
+    rested(&mut second, "two");
+    rested(&mut first, "three");
+    assert_eq!(texts(&rig.rows()), ["INFO one", "INFO two", "INFO three"]);
+    fs::remove_file(&rig.settings.file).unwrap();
+    rested(&mut first, "four");
+    let rows = rig.rows();
+    assert_eq!(texts(&rows[..3]), ["INFO one", "INFO three", "INFO four"]);
+    assert!(rows[3].contains("was deleted"), "{rows:?}");
+}
+
+#[test]
+fn lines_wait_for_a_slow_file_up_to_a_bound_and_the_rest_is_counted() {
+    let mut rig = Rig::new();
+    (rig.settings.size, rig.settings.level) = (4 << 20, log::LevelFilter::Debug);
+    let mut log = rig.start();
+    (0..1100).for_each(|line| log.writer().write(at(0), Level::Info, &format!("{line:1000}")));
+    log.flush(at(0));
+    let (rows, kept) = (rig.rows(), store::MAX_WAITING / 1014);
+    assert!(rows[kept].ends_with(&format!("no room for: {}", 1100 - kept)), "{}", rows[kept]);
 }
