@@ -93,7 +93,10 @@ impl Status {
                  It may have run, and will not run again."
             }
             Self::BUSY => "Job not run: the minion has too many unfinished jobs.",
-            Self::CUT => "Job ran, but its result was cut: it did not fit the minion's outbox.",
+            Self::CUT => {
+                "Job ran, but its result was cut: it was over the limit for one result, \
+                 or left the minion's outbox before it could be delivered."
+            }
             Self::RAN_ELSEWHERE => {
                 "Job not run again: it had reached the minion by another master."
             }

@@ -12,7 +12,7 @@ use crate::{
     time::{Duration, Instant},
     wire::{
         self, Body, Capabilities, Chunk, Digest, HANDSHAKE_TIMEOUT, Hello, Input, Job, MAX_FRAME,
-        MAX_GRAINS, MAX_HANDSHAKE_FRAME, MIN_FRAME, Notice, Outcome, Transmit, Verdict,
+        MAX_GRAINS, MAX_HANDSHAKE_FRAME, MIN_FRAME, Notice, Outcome, Prefix, Transmit, Verdict,
         channel::Channel,
         frame::{self, PREAMBLE},
         greeting::{self, Welcome},
@@ -84,6 +84,7 @@ struct Open {
     accepted: bool,
     ping_due: bool,
     notices: Option<Form>,
+    resumes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -176,13 +177,15 @@ impl Connection {
         let kept = message.get_mut(..payload.len()).ok_or(Cause::GARBLED)?;
         kept.copy_from_slice(payload);
         let hello = Hello::decode(kept).ok_or(Cause::GARBLED)?;
-        let channel = Channel::new(ciphers, hello.max_frame.into(), now);
+        let mut channel = Channel::new(ciphers, hello.max_frame.into(), now);
+        channel.peer_holds = greeting::decode_prefix(payload);
         self.stage = Stage::Open(Open {
             channel,
             heartbeat: hello.heartbeat(),
             accepted: false,
             ping_due: false,
             notices: Form::for_peer(&hello),
+            resumes: hello.capabilities.contains(Capabilities::RESUME),
         });
         self.due = None;
         Ok(Input { consumed, event: Some(Event::Hello { key, hello, pins }) })
@@ -237,7 +240,7 @@ impl Connection {
         silent.into_iter().chain(self.due).min().unwrap_or_default()
     }
 
-    /// When the last authenticated frame arrived.
+    /// When the last byte arrived, once the handshake is done.
     pub fn last_heard(&self) -> Option<Instant> {
         if let Stage::Open(open) = &self.stage { Some(open.channel.last_heard) } else { None }
     }
@@ -274,6 +277,14 @@ impl Connection {
         open.channel.send(&Message::Verdict(verdict), &[], out, now)
     }
 
+    /// Tells a peer that is about to be accepted what the master has of a long body. If its first
+    /// chunk then has that offset, the body goes on from those bytes.
+    pub fn send_holds(&mut self, prefix: Prefix, out: &mut [u8], now: Instant) -> Option<usize> {
+        let open = self.open().filter(|open| open.resumes && !open.accepted)?;
+        open.channel.inherit(prefix);
+        open.channel.send(&Message::Holds(prefix), &[], out, now)
+    }
+
     /// A pending or denied minion stays connected, so that acceptance is instant. Any other
     /// refusal ends the connection.
     pub fn send_refusal(&mut self, refusal: Cause, out: &mut [u8], now: Instant) -> Option<usize> {
@@ -308,6 +319,13 @@ impl Connection {
     /// [`send_chunk`](Self::send_chunk) first.
     pub fn fits_inline(&self, len: usize) -> bool {
         matches!(&self.stage, Stage::Open(open) if open.channel.fits_inline(len))
+    }
+
+    /// The offset at which the chunks of a long body begin. Ask once for each.
+    pub fn first_offset(&mut self, body: &[u8], now: Instant) -> usize {
+        let prefix = self.open().and_then(|open| open.channel.take_prefix(now));
+        let start = prefix.and_then(|prefix| body.get(..prefix.len as usize));
+        start.filter(|start| Prefix::of(start) == prefix).map_or(0, <[u8]>::len)
     }
 
     /// Sends the chunk of `body` at `offset` and advances `offset`, if there is credit.

@@ -13,6 +13,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// The smallest packet that every IPv4 link carries whole.
+const PACKET: usize = 536;
+
 #[derive(Default)]
 struct Shared {
     swallowing: AtomicBool,
@@ -21,6 +24,9 @@ struct Shared {
     slow: Mutex<Option<Range<usize>>>,
     delay: Mutex<Duration>,
     holding_upstream: AtomicBool,
+    /// For these two, zero means no limit.
+    bytes_a_connection: AtomicUsize,
+    bytes_a_second: AtomicUsize,
     /// The ends of its connections that face the minion.
     near: Mutex<Vec<TcpStream>>,
 }
@@ -80,6 +86,16 @@ impl Relay {
         self.shared.holding_upstream.store(holding, SeqCst);
     }
 
+    /// Closes each connection once it has carried this many bytes in either direction.
+    pub fn cut_every(&self, bytes: usize) {
+        self.shared.bytes_a_connection.store(bytes, SeqCst);
+    }
+
+    /// Carries no more than this many bytes a second in each direction, a packet at a time.
+    pub fn limit_rate(&self, bytes: usize) {
+        self.shared.bytes_a_second.store(bytes, SeqCst);
+    }
+
     /// Closes the connections that it carries now.
     pub fn cut(&self) {
         for stream in self.shared.near.lock().unwrap().drain(..) {
@@ -104,7 +120,21 @@ fn carry(mut from: TcpStream, mut to: TcpStream, is_upstream: bool, shared: &Sha
         to
     });
     let mut buffer = [0; 16 << 10];
-    while let Ok(len @ 1..) = from.read(&mut buffer) {
+    let mut carried = 0;
+    let rate = || shared.bytes_a_second.load(SeqCst);
+    // The rate is looked at only once there is something to read.
+    let room = |_| if rate() > 0 { PACKET } else { 16 << 10 };
+    while let Ok(len @ 1..) =
+        from.peek(&mut [0]).map(room).and_then(|room| from.read(&mut buffer[..room]))
+    {
+        carried += len;
+        if (1..carried).contains(&shared.bytes_a_connection.load(SeqCst)) {
+            let _ = from.shutdown(Shutdown::Both);
+            break;
+        }
+        thread::sleep(
+            Duration::from_secs(len as u64).checked_div(rate() as u32).unwrap_or_default(),
+        );
         while is_upstream && shared.holding_upstream.load(SeqCst) && !shared.dropped.load(SeqCst) {
             thread::sleep(Duration::from_millis(10));
         }

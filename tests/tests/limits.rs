@@ -15,7 +15,8 @@ const NOT_LISTED: &str = "
     error::MAX_QUOTE ethernet::MAX_ADDRESS ethernet::MAX_FRAME file::MAX_ENTRY
     format::MAX_PAYLOAD format::MAX_WRITE_UNIT frame::MAX_ENCODED frame::MAX_FRAME
     frame::MAX_PAYLOAD frame::MAX_PLAIN greeting::MAX_HEARTBEAT_SECS greeting::MAX_ITEM
-    greeting::MAX_LABEL_LEN journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_CONTROLS
+    greeting::MAX_LABEL_LEN greeting::MAX_PREFIX_ITEM results::MAX_SCHEDULED_RESULT
+    journal::MAX_HEAD key_file::MAX_LEN launcher::MAX_CONTROLS
     ledger::MAX_KEPT lib::MAX_DEPTH loader::MAX_LOG_SIZE logger::MAX_ROW master::MAX_KEEP_JOBS
     message::MAX_HEAD minion::MAX_PROCESS_COUNT own::MAX_OWN pool::MAX_IDLE
     publish::MAX_SHOWN_TARGET record::MAX_LEN ring_file::MAX_SECTOR ring_file::MAX_SIZE

@@ -161,9 +161,7 @@ fn unit(_: &Options) -> Result<()> {
 }
 
 fn simulation(_: &Options) -> Result<()> {
-    cargo("test --locked --workspace --test simulation no_job_runs_twice")
-        .env("SKOSH_SEEDS", "2000")
-        .run()
+    cargo("test --locked --workspace --test simulation seeded").env("SKOSH_SEEDS", "2000").run()
 }
 
 fn containment(_: &Options) -> Result<()> {

@@ -91,7 +91,7 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
         role,
         version: crate::build_info::version(),
         target: crate::build_info::target(),
-        capabilities: Capabilities::NOTICES,
+        capabilities: Capabilities::NOTICES | Capabilities::RESUME,
         max_frame: MAX_FRAME as u16,
         max_call: MAX_CALL,
         max_jobs: MAX_JOBS_A_MASTER,

@@ -55,8 +55,17 @@ pub(crate) enum Admission {
     Refuse(Status),
 }
 
-/// Holds at most `JOBS` jobs. A quarter of the entries are reserved for read-only jobs, so that a
-/// minion full of long jobs still answers a ping or a kill.
+/// Which of the ledger's entries a job may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum JobKind {
+    Ordinary,
+    Urgent,
+    ReadOnly,
+}
+
+/// Holds at most `JOBS` jobs. A quarter of the entries are reserved for read-only jobs, and half of
+/// those for urgent ones too, so that a minion full of long jobs still answers a ping, a kill or a
+/// restart.
 pub struct Ledger<S, const JOBS: usize> {
     table: Table<JOBS>,
     journal: Journal<S>,
@@ -131,7 +140,7 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         &mut self,
         store: StoreId,
         job: &Job<'_>,
-        read_only: bool,
+        kind: JobKind,
         is_connected: &dyn Fn(StoreId) -> bool,
         now: Instant,
     ) -> Admission {
@@ -141,7 +150,11 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         }
         let seen_before = job.number <= self.highest(store);
         self.table.raise_mark(ticket);
-        if read_only {
+        if self.table.entries.is_full() {
+            let entries = &mut self.table.entries;
+            entries.retain(|it| it.kept || it.ending.is_none() || is_connected(it.ticket.store));
+        }
+        if kind == JobKind::ReadOnly {
             let added = self.table.add(ticket, job.jid, false);
             return if added { Admission::Run } else { Admission::Refuse(Status::BUSY) };
         }
@@ -152,7 +165,8 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         if job.origin.is_some_and(|origin| self.table.has_origin(origin)) {
             return Admission::Refuse(Status::RAN_ELSEWHERE);
         }
-        if !self.make_room(is_connected) {
+        let limit = Self::MAX_KEPT + if kind == JobKind::Urgent { JOBS / 8 } else { 0 };
+        if !self.make_room(limit, is_connected) {
             return Admission::Refuse(Status::BUSY);
         }
         self.record(Record::Claim { ticket, jid: job.jid, origin: job.origin }, now);
@@ -163,9 +177,9 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
     /// Whether another job fits. A master that is gone for good must not leave the minion busy for
     /// the others, so the oldest outcome for an absent master is evicted once such outcomes fill
     /// over half of the entries. The store's mark still keeps that job from running again.
-    fn make_room(&mut self, is_connected: &dyn Fn(StoreId) -> bool) -> bool {
+    fn make_room(&mut self, limit: usize, is_connected: &dyn Fn(StoreId) -> bool) -> bool {
         let kept = || self.table.entries.iter().filter(|entry| entry.kept);
-        if kept().count() < Self::MAX_KEPT && !self.table.entries.is_full() {
+        if kept().count() < limit && !self.table.entries.is_full() {
             return true;
         }
         let stranded =
@@ -192,8 +206,10 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
 
     /// Drops a finished job. This is not synced, because at worst its outcome is sent once more.
     pub(crate) fn forget(&mut self, ticket: Ticket) {
-        if self.table.find(ticket).is_some_and(|entry| entry.kept && entry.ending.is_some()) {
-            self.record(Record::Forget(ticket), Instant::START);
+        match self.table.find(ticket).filter(|entry| entry.ending.is_some()) {
+            Some(entry) if entry.kept => self.record(Record::Forget(ticket), Instant::START),
+            Some(_) => self.table.apply(&Record::Forget(ticket), Instant::START),
+            None => {}
         }
     }
 
@@ -223,7 +239,8 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         let entry = self.table.find(ticket)?;
         let Ending { status, retcode, .. } = entry.ending?;
         jid.clone_from(&entry.jid);
-        Some(Outcome { number: ticket.number, status, retcode, kept_as: entry.kept.then_some(jid) })
+        let kept_as = entry.awaits_receipt().then_some(&jid[..]);
+        Some(Outcome { number: ticket.number, status, retcode, kept_as })
     }
 
     pub(crate) fn read_body(
@@ -242,22 +259,21 @@ impl<S: Storage, const JOBS: usize> Ledger<S, JOBS> {
         }
     }
 
-    /// Notes that an outcome was sent. A read-only job is dropped at once, without an
-    /// acknowledgement.
+    /// Notes that an outcome was sent. One that awaits no receipt is dropped at once.
     pub(crate) fn mark_sent(&mut self, ticket: Ticket) {
         if let Some(entry) = self.table.find(ticket) {
             entry.sent = true;
         }
-        self.table.entries.retain(|entry| entry.kept || !entry.sent);
+        self.table.entries.retain(|entry| entry.awaits_receipt() || !entry.sent);
     }
 
-    /// Kept outcomes will be sent again on the next connection. Read-only ones are dropped, since
-    /// the master can have those jobs run again.
+    /// The outcomes that await a receipt will be sent again on the next connection. The others are
+    /// dropped, since the master can have those jobs run again.
     pub(crate) fn handle_disconnected(&mut self, store: StoreId) {
         self.table.entries.retain_mut(|entry| {
             let other = entry.ticket.store != store;
             entry.sent &= other;
-            other || entry.kept || entry.ending.is_none()
+            other || entry.awaits_receipt() || entry.ending.is_none()
         });
     }
 

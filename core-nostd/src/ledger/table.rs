@@ -8,6 +8,7 @@ use crate::{
     job::{JobNumber, MAX_JID_LEN, Origin, Status, StoreId, Ticket},
     ring::Position,
     time::{Duration, Instant},
+    wire::MAX_FRAME,
 };
 
 /// How many masters' marks are kept. The least recently used is evicted.
@@ -37,6 +38,14 @@ pub(super) struct Entry {
     pub sent: bool,
     /// This is `None` while the job runs.
     pub ending: Option<Ending>,
+}
+
+impl Entry {
+    /// Whether its outcome is held until the master has stored it. A long result of a read-only job
+    /// is, though only in memory: on a poor link another run would get no further than this one.
+    pub(super) fn awaits_receipt(&self) -> bool {
+        self.kept || self.ending.is_some_and(|ending| ending.len as usize > MAX_FRAME)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

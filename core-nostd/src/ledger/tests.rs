@@ -22,7 +22,7 @@ fn job(count: u32) -> Job<'static> {
 }
 
 fn offer(ledger: &mut Small, store: StoreId, job: Job<'_>, now: Instant) -> Admission {
-    ledger.admit(store, &job, false, &|connected| connected == store, now)
+    ledger.admit(store, &job, JobKind::Ordinary, &|connected| connected == store, now)
 }
 
 fn admit(ledger: &mut Small, count: u32) -> Admission {
@@ -53,6 +53,37 @@ fn outcome(ledger: &mut Small, count: u32) -> Option<(Status, Option<Vec<u8>>)> 
 
 fn body(len: usize) -> Vec<u8> {
     (0..len).map(|n| (n % 251) as u8).collect()
+}
+
+#[test]
+fn an_urgent_job_is_claimed_when_ordinary_ones_are_busy() {
+    let mut ledger = blank(NOR);
+    (1..=6).for_each(|count| assert_eq!(admit(&mut ledger, count), Admission::Run));
+    let offers = [(7, JobKind::Ordinary), (8, JobKind::Urgent), (9, JobKind::Urgent)];
+    let admissions = offers
+        .map(|(count, kind)| ledger.admit(STORE, &job(count), kind, &|_| true, Instant::START));
+    let busy = Admission::Refuse(Status::BUSY);
+    assert_eq!(admissions, [busy, Admission::Run, busy]);
+}
+
+#[test]
+fn a_long_read_only_result_outlives_its_connection_but_not_a_full_table() {
+    let mut ledger = blank(NOR);
+    let run = |ledger: &mut Small, count, len| {
+        let admission =
+            ledger.admit(STORE, &job(count), JobKind::ReadOnly, &|_| false, Instant::START);
+        assert_eq!(admission, Admission::Run);
+        ledger.finish(ticket(count), 0, &body(len));
+        ledger.mark_sent(ticket(count));
+        ledger.handle_disconnected(STORE);
+        ledger.holds(ticket(count))
+    };
+    assert!(!run(&mut ledger, 1, crate::wire::MAX_FRAME));
+    assert!((2..=10).all(|count| run(&mut ledger, count, crate::wire::MAX_FRAME + 1)));
+    assert!(!ledger.holds(ticket(2)));
+    assert_eq!(ledger.storage().bytes_written(), 0);
+    ledger.forget(ticket(10));
+    assert!(!ledger.holds(ticket(10)));
 }
 
 #[test]
@@ -148,8 +179,9 @@ fn with_no_room_for_a_claim_it_is_busy_but_still_takes_read_only_jobs() {
     }
     assert_eq!(admit(&mut ledger, 7), Admission::Refuse(Status::BUSY));
     let written = ledger.storage().bytes_written();
-    let read_only =
-        [8, 9, 10].map(|count| ledger.admit(STORE, &job(count), true, &|_| true, Instant::START));
+    let read_only = [8, 9, 10].map(|count| {
+        ledger.admit(STORE, &job(count), JobKind::ReadOnly, &|_| true, Instant::START)
+    });
     assert_eq!(read_only, [Admission::Run, Admission::Run, Admission::Refuse(Status::BUSY)]);
     ledger.finish(ticket(8), 0, b"\xc3");
     ledger.mark_sent(ticket(8));

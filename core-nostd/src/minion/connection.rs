@@ -95,6 +95,14 @@ impl Connection {
         if let Stage::Open(open) = &self.stage { Some(open.welcome.store) } else { None }
     }
 
+    /// Whether the chunks that the driver has buffered may still be needed.
+    pub fn is_gathering(&mut self, now: Instant) -> bool {
+        match &mut self.stage {
+            Stage::Handshake { .. } => true,
+            Stage::Open(open) => open.channel.is_gathering(now),
+        }
+    }
+
     /// Whether the connection has ended, and only [`Minion::poll_transmit`] has yet to report it.
     pub fn is_ending(&self) -> bool {
         self.ending.is_some()

@@ -65,6 +65,18 @@ pub trait Host {
     /// Whether running the function twice does no harm, so that it can skip the ledger.
     fn is_read_only(&self, function: &str) -> bool;
 
+    /// Whether a job that needs a claim may have one of those that are set aside, so that it can
+    /// rescue a minion that is full.
+    fn is_urgent(&self, _function: &str) -> bool {
+        false
+    }
+
+    /// The chunks of a long body that the last connection to this master left unfinished. They must
+    /// stay in the driver's buffer for as long as [`Connection::is_gathering`].
+    fn unfinished(&self) -> &[u8] {
+        &[]
+    }
+
     /// The bytes last given to [`Minion::set_grains`].
     fn grains(&self) -> &[u8];
 
@@ -239,6 +251,16 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
     /// The store of the master in `slot`, while that master accepts this minion.
     pub fn connected_store(&self, slot: Slot) -> Option<StoreId> {
         self.dialer.connected_store(slot)
+    }
+
+    /// See [`Ledger::holds`].
+    pub fn holds(&self, ticket: Ticket) -> bool {
+        self.ledger.holds(ticket)
+    }
+
+    /// Whether this master accepts the minion now.
+    pub fn is_connected(&self, store: StoreId) -> bool {
+        self.dialer.is_connected(store)
     }
 
     fn has_results_for(&self, wanted: Option<StoreId>) -> bool {

@@ -8,7 +8,7 @@ use crate::{
     cause::Cause,
     job::{Status, Ticket},
     key::Fingerprint,
-    ledger::Admission,
+    ledger::{Admission, JobKind},
     pins::Succession,
     ring::Storage,
     time::{Duration, Instant},
@@ -89,8 +89,9 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         if open.refusal.is_some() {
             return Ok(Input::skip(0));
         }
+        let heard = open.channel.last_heard;
         let received = open.channel.receive(bytes, open.channel.max_frame, now)?;
-        if received.consumed > 0 {
+        if received.consumed > 0 || open.channel.last_heard > heard {
             open.pinged = None;
         }
         let Some((message, tail)) = received.message else {
@@ -102,6 +103,10 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             Message::Verdict(verdict) => Some(self.handle_verdict(slot, open, verdict, now)?),
             Message::Salt(cause) => {
                 self.dialer.handle_salt(slot, cause);
+                None
+            }
+            Message::Holds(prefix) => {
+                open.channel.peer_holds = Some(prefix);
                 None
             }
             _ if !open.accepted => return Err(Cause::GARBLED),
@@ -121,13 +126,12 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             Message::Job { job, chunked } => {
                 let call = open.channel.body(chunked, tail, max_call)?;
                 let is_connected = |store| self.dialer.is_connected(store);
-                match self.ledger.admit(
-                    store,
-                    &job,
-                    host.is_read_only(job.function),
-                    &is_connected,
-                    now,
-                ) {
+                let kind = match host.is_read_only(job.function) {
+                    true => JobKind::ReadOnly,
+                    false if host.is_urgent(job.function) => JobKind::Urgent,
+                    false => JobKind::Ordinary,
+                };
+                match self.ledger.admit(store, &job, kind, &is_connected, now) {
                     Admission::Run => {
                         let ticket = Ticket { store, number: job.number };
                         Some(Event::Run { ticket, jid: job.jid, function: job.function, call })

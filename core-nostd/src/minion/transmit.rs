@@ -12,7 +12,7 @@ use crate::{
     ring::Storage,
     time::Instant,
     wire::{
-        Hello, Outcome, Role, Transmit,
+        Hello, Outcome, Prefix, Role, Transmit,
         channel::Channel,
         frame::{self, PREAMBLE},
         greeting::{self, Welcome},
@@ -56,14 +56,16 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         match &mut connection.stage {
             Stage::Handshake { noise, .. } if !noise.is_our_turn() => Transmit::Idle,
             Stage::Handshake { noise, welcome, .. } => {
+                let prefix = welcome.and_then(|_| Prefix::of(host.unfinished()));
                 let written = match *welcome {
                     None => write_opening(noise, &Hints::of(&self.pins), out),
-                    Some(welcome) => self.write_hello(connection.slot, noise, welcome, out),
+                    Some(welcome) => self.write_hello(connection.slot, noise, welcome, prefix, out),
                 };
                 if let (Some(ciphers), Some(welcome)) = (noise.ciphers(), *welcome) {
                     let max_frame = self.config.max_frame.min(welcome.max_frame).into();
-                    connection.stage =
-                        Stage::Open(Open::new(Channel::new(ciphers, max_frame, now), welcome));
+                    let mut channel = Channel::new(ciphers, max_frame, now);
+                    prefix.into_iter().for_each(|prefix| channel.inherit(prefix));
+                    connection.stage = Stage::Open(Open::new(channel, welcome));
                 }
                 if written.is_none() {
                     connection.abort(Cause::GARBLED);
@@ -101,6 +103,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         slot: Slot,
         noise: &mut Handshake,
         welcome: Welcome,
+        prefix: Option<Prefix>,
         out: &mut [u8],
     ) -> Option<usize> {
         let (ended, obstacle) =
@@ -120,8 +123,8 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             ended,
             obstacle,
         };
-        let mut buffer = [0; greeting::MAX_ITEM];
-        let payload = greeting::encode(&hello, &mut buffer)?;
+        let mut buffer = [0; _];
+        let payload = greeting::encode_hello(&hello, prefix, &mut buffer)?;
         frame::write(out, |content| noise.write(payload, content))
     }
 
@@ -162,6 +165,9 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             let short = self.waiting(open, host).find(|body| open.channel.fits_inline(body.len));
             let mut body = short.or(open.transfer).or_else(|| self.waiting(open, host).next())?;
             let chunked = short.is_none();
+            if chunked && let Some(prefix) = open.channel.take_prefix(output.now) {
+                self.skip_prefix(prefix, &mut body, open.welcome.store, output);
+            }
             let written = if chunked && body.sent < body.len {
                 let len = open.channel.next_chunk_len(body.len - body.sent)?;
                 let message = Message::Chunk { offset: body.sent as u32 };
@@ -181,6 +187,24 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             }
         }
         None
+    }
+
+    /// Counts the start of a body as sent, if that is what the master has.
+    #[inline(never)]
+    fn skip_prefix(
+        &mut self,
+        prefix: Prefix,
+        body: &mut Transfer,
+        store: StoreId,
+        output: &mut Output<'_, impl Host>,
+    ) {
+        let (mut resumed, host) = (Transfer { sent: prefix.len as usize, ..*body }, output.host);
+        let fits = resumed.sent <= resumed.len;
+        let mut read =
+            |offset, to: &mut [u8]| self.read_piece(&mut resumed, offset, to, store, host);
+        if fits && prefix.begins(output.out, &mut read) {
+            *body = resumed;
+        }
     }
 
     /// The bodies that this master has yet to be sent, grains first.
@@ -257,23 +281,32 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         if body.len > open.welcome.max_body as usize {
             return None;
         }
-        let (host, store, range) = (output.host, open.welcome.store, body.sent..body.sent + len);
-        let copy = |from: &[u8], to: &mut [u8]| {
-            from.get(range.clone()).map(|piece| to.copy_from_slice(piece)).is_some()
-        };
-        let mut fill = |tail: &mut [u8]| match &mut body.source {
-            Source::Grains(digest) => self.grains == Some(*digest) && copy(host.grains(), tail),
-            Source::Request(id) => {
-                offered(host, store, *id).is_some_and(|request| copy(request.body, tail))
-            }
-            Source::Result(cursor) => match held(host, cursor.ticket, body.len) {
-                Some(result) => copy(result, tail),
-                None => self.ledger.read_body(cursor, range.start, tail),
-            },
-        };
+        let (host, store, offset) = (output.host, open.welcome.store, body.sent);
+        let mut fill = |tail: &mut [u8]| self.read_piece(body, offset, tail, store, host);
         let written = open.channel.send_with(message, len, &mut fill, output.out, output.now)?;
         body.sent += len;
         Some(written)
+    }
+
+    /// Fills `to` from an offset of the body, and returns whether those bytes are still available.
+    fn read_piece(
+        &mut self,
+        body: &mut Transfer,
+        offset: usize,
+        to: &mut [u8],
+        store: StoreId,
+        host: &impl Host,
+    ) -> bool {
+        let whole = match &mut body.source {
+            Source::Grains(digest) => (self.grains == Some(*digest)).then(|| host.grains()),
+            Source::Request(id) => offered(host, store, *id).map(|request| request.body),
+            Source::Result(cursor) => match held(host, cursor.ticket, body.len) {
+                None => return self.ledger.read_body(cursor, offset, to),
+                result => result,
+            },
+        };
+        let piece = whole.and_then(|whole| whole.get(offset..offset + to.len()));
+        piece.map(|piece| to.copy_from_slice(piece)).is_some()
     }
 }
 

@@ -13,6 +13,8 @@ impl Capabilities {
     pub const NONE: Self = Self(0);
     /// The minion acts on [notices](super::Notice), and reads them as a kind of their own.
     pub const NOTICES: Self = Self(1);
+    /// The minion sends the rest of a long body whose [start](super::Prefix) the master has.
+    pub const RESUME: Self = Self(2);
 
     pub const fn contains(self, wanted: Self) -> bool {
         self.0 & wanted.0 == wanted.0

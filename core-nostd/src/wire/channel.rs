@@ -3,18 +3,26 @@
 //! A body that fits a frame travels as its message's tail. A longer one goes ahead of its message
 //! in chunks, one body at a time in each direction, so a job either arrives whole or not at all.
 //! Chunks need credit, which bounds how much can queue ahead of a heartbeat or a small job.
+//!
+//! On a slow link a frame takes seconds, and a ping waits behind many. So every byte that arrives
+//! counts as a sign of life, and a receiver that is kept busy says so by returning credit early.
 
 use super::{
-    Body, Chunk, frame,
+    Body, Chunk, Prefix, RESUME_WINDOW, frame,
     message::{MAX_HEAD, Message},
     noise::{Ciphers, TAG_LEN},
 };
-use crate::{cause::Cause, time::Instant};
+use crate::{
+    cause::Cause,
+    time::{Duration, Instant},
+};
 
 /// Each end starts with credit for this many frames' worth of chunks.
 pub(crate) const WINDOW_FRAMES: usize = 8;
 /// Credit is returned for this many frames' worth at a time.
 const GRANT_FRAMES: usize = 2;
+/// How often a receiver speaks while something long is arriving.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// The bytes of a frame that are neither head nor tail.
 const OVERHEAD: usize = frame::LENGTH_PREFIX + TAG_LEN;
 /// The most bytes that a chunk's kind and offset take.
@@ -32,7 +40,15 @@ pub(crate) struct Channel {
     uncredited: usize,
     /// How much of the incoming body has arrived.
     gathered: usize,
+    /// How much of the incoming frame has arrived, and when it began to.
+    arriving: (usize, Instant),
     pong_due: bool,
+    progress_due: bool,
+    opened: Instant,
+    /// What the peer has of a long body, until the first one is sent.
+    pub peer_holds: Option<Prefix>,
+    /// Whether all that is `gathered` came on an earlier connection.
+    is_inherited: bool,
 }
 
 /// One frame that was read from the stream.
@@ -52,7 +68,41 @@ impl Channel {
             credit: WINDOW_FRAMES * max_frame,
             uncredited: 0,
             gathered: 0,
+            arriving: (0, now),
             pong_due: false,
+            progress_due: false,
+            opened: now,
+            peer_holds: None,
+            is_inherited: false,
+        }
+    }
+
+    /// Lets the peer's first long body go on from `prefix`, which it has been told of.
+    pub(crate) fn inherit(&mut self, prefix: Prefix) {
+        (self.gathered, self.is_inherited) = (prefix.len as usize, true);
+    }
+
+    /// Whether the start of a long body is here, and its rest may still come.
+    pub(crate) fn is_gathering(&mut self, now: Instant) -> bool {
+        if self.is_inherited && now >= self.opened + RESUME_WINDOW + RESUME_WINDOW {
+            self.gathered = 0;
+        }
+        self.gathered > 0
+    }
+
+    /// What the peer may have of the long body that is about to be sent. It is given only once,
+    /// because that body's first chunk either continues it or replaces it.
+    pub(crate) fn take_prefix(&mut self, now: Instant) -> Option<Prefix> {
+        self.peer_holds.take().filter(|_| now.since(self.opened) < RESUME_WINDOW)
+    }
+
+    /// Notes that `len` bytes of a frame are here.
+    fn note_arriving(&mut self, len: usize, now: Instant) {
+        let (known, began) = self.arriving;
+        if len > known {
+            let began = if known == 0 { now } else { began };
+            (self.arriving, self.last_heard) = ((len, began), now);
+            self.progress_due |= now.since(began.max(self.last_sent)) >= PROGRESS_INTERVAL;
         }
     }
 
@@ -63,13 +113,19 @@ impl Channel {
         limit: usize,
         now: Instant,
     ) -> Result<Received<'b>, Cause> {
+        let available = bytes.len();
         let Some(sealed) = frame::split(bytes, limit)? else {
+            self.note_arriving(available, now);
             return Ok(Received { consumed: 0, message: None });
         };
         let consumed = frame::LENGTH_PREFIX + sealed.len();
         let plain = self.ciphers.open(sealed).ok_or(Cause::GARBLED)?;
-        self.last_heard = now;
+        self.note_arriving(consumed, now);
+        self.arriving.0 = 0;
         let message = Message::decode(plain)?;
+        if let Some((Message::Chunk { offset: 1.. }, _)) = message {
+            self.progress_due |= now.since(self.last_sent) >= PROGRESS_INTERVAL;
+        }
         match message {
             Some((Message::Ping, _)) => self.pong_due = true,
             Some((Message::Credit(bytes), _)) => {
@@ -96,7 +152,7 @@ impl Channel {
         {
             return Err(Cause::GARBLED);
         }
-        self.gathered = offset + bytes.len();
+        (self.gathered, self.is_inherited) = (offset + bytes.len(), false);
         self.uncredited = self.uncredited.saturating_add(bytes.len());
         Ok(Chunk { offset, bytes })
     }
@@ -120,7 +176,8 @@ impl Channel {
         if core::mem::take(&mut self.pong_due) {
             return Some(Message::Pong);
         }
-        let due = self.uncredited >= GRANT_FRAMES * self.max_frame;
+        let due = self.progress_due || self.uncredited >= GRANT_FRAMES * self.max_frame;
+        self.progress_due = false;
         due.then(|| Message::Credit(core::mem::take(&mut self.uncredited) as u32))
     }
 

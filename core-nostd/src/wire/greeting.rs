@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Capabilities, MAX_FRAME, MIN_FRAME};
+use super::{Capabilities, MAX_FRAME, MIN_FRAME, Prefix};
 use crate::{
     cause::Cause,
     id,
@@ -17,6 +17,10 @@ use crate::{
 /// The kind of a payload's main item, which is the [`Hints`], the [`Welcome`] or the [`Hello`]
 /// according to the message.
 const GREETING: u8 = 0;
+/// The kind of the item after a [`Hello`] in which a minion says what it has of a long body.
+const PREFIX: u8 = 1;
+/// The most bytes that such an item takes.
+const MAX_PREFIX_ITEM: usize = 2 + 5 + 8;
 /// The most bytes that one item takes.
 pub(crate) const MAX_ITEM: usize = 2 + u8::MAX as usize;
 /// The longest software version or target, in bytes.
@@ -64,7 +68,7 @@ impl<'a> Hello<'a> {
     pub(crate) fn decode(payload: &'a [u8]) -> Option<Self> {
         let label =
             |text: &str| text.len() <= MAX_LABEL_LEN && text.bytes().all(|b| b.is_ascii_graphic());
-        find(payload).filter(|hello: &Self| {
+        find(GREETING, payload).filter(|hello: &Self| {
             id::check(hello.id).is_ok()
                 && label(hello.version)
                 && label(hello.target)
@@ -91,7 +95,7 @@ pub(crate) struct Welcome {
 
 impl Welcome {
     pub(crate) fn decode(payload: &[u8]) -> Option<Self> {
-        find(payload).filter(|welcome: &Self| is_frame_size(welcome.max_frame))
+        find(GREETING, payload).filter(|welcome: &Self| is_frame_size(welcome.max_frame))
     }
 }
 
@@ -103,10 +107,32 @@ pub(crate) fn encode<'o>(
     greeting: &impl Serialize,
     out: &'o mut [u8; MAX_ITEM],
 ) -> Option<&'o [u8]> {
-    let [kind, len, body @ ..] = out;
-    let body_len = postcard::to_slice(greeting, body).ok()?.len();
-    (*kind, *len) = (GREETING, body_len as u8);
-    out.get(..2 + body_len)
+    let len = write_item(GREETING, greeting, out)?;
+    out.get(..len)
+}
+
+pub(crate) fn encode_hello<'o>(
+    hello: &Hello<'_>,
+    prefix: Option<Prefix>,
+    out: &'o mut [u8; MAX_ITEM + MAX_PREFIX_ITEM],
+) -> Option<&'o [u8]> {
+    let mut len = encode(hello, out.first_chunk_mut()?)?.len();
+    if let Some(prefix) = prefix {
+        len += write_item(PREFIX, &prefix, out.get_mut(len..)?)?;
+    }
+    out.get(..len)
+}
+
+/// Returns the item's whole length.
+fn write_item(kind: u8, item: &impl Serialize, out: &mut [u8]) -> Option<usize> {
+    let (head, body) = out.split_first_chunk_mut()?;
+    let len = postcard::to_slice(item, body).ok()?.len();
+    *head = [kind, len as u8];
+    Some(head.len() + len)
+}
+
+pub(crate) fn decode_prefix(payload: &[u8]) -> Option<Prefix> {
+    find(PREFIX, payload)
 }
 
 /// The payload of the first message, which travels in the clear.
@@ -118,18 +144,18 @@ pub(crate) fn encode_hints<'o>(hints: &Hints, out: &'o mut [u8; 2 + Hints::FULL_
 }
 
 pub(crate) fn decode_hints(payload: &[u8]) -> Hints {
-    Hints::read(body(payload).unwrap_or_default())
+    Hints::read(body(GREETING, payload).unwrap_or_default())
 }
 
-fn find<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> Option<T> {
-    postcard::from_bytes(body(payload)?).ok()
+fn find<'a, T: Deserialize<'a>>(kind: u8, payload: &'a [u8]) -> Option<T> {
+    postcard::from_bytes(body(kind, payload)?).ok()
 }
 
-fn body(mut payload: &[u8]) -> Option<&[u8]> {
+fn body(wanted: u8, mut payload: &[u8]) -> Option<&[u8]> {
     loop {
         let (&[kind, len], rest) = payload.split_first_chunk()?;
         let (body, rest) = rest.split_at_checked(len.into())?;
-        if kind == GREETING {
+        if kind == wanted {
             return Some(body);
         }
         payload = rest;

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Notice};
+use super::{Digest, Notice, Prefix};
 use crate::{
     cause::Cause,
     job::{JobNumber, MAX_FUNCTION_LEN, MAX_JID_LEN, Origin, Status},
@@ -73,9 +73,12 @@ pub(crate) enum Message<'a> {
         notice: Notice,
         chunked: bool,
     },
+    /// The master has the start of a long body from an earlier connection. This is sent only to a
+    /// minion with [`Capabilities::RESUME`](super::Capabilities::RESUME), ahead of its acceptance.
+    Holds(Prefix),
 }
 
-pub(super) const KINDS: u8 = 19;
+pub(super) const KINDS: u8 = 20;
 
 /// The master's decision on a minion's key. It may be sent again, as when a pending key is
 /// accepted.

@@ -17,6 +17,7 @@ pub(crate) mod message;
 pub mod model;
 pub(crate) mod noise;
 pub(crate) mod notice;
+mod prefix;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ pub use capabilities::Capabilities;
 pub use greeting::{Hello, MAX_HEARTBEAT_SECS, Role};
 pub use message::{Job, Outcome, Verdict};
 pub use notice::{Notice, REQUEST_IDS};
+pub use prefix::{Prefix, RESUME_WINDOW};
 use serde::{Deserialize, Serialize};
 
 use crate::{cause::Cause, key::sha256, time::Duration};

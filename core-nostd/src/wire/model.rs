@@ -25,5 +25,10 @@ pub fn round_trip(bytes: &[u8]) -> bool {
     let welcome = Welcome::decode(bytes).inspect(|it| {
         assert_eq!(greeting::encode(it, &mut buffer).and_then(Welcome::decode), Some(*it));
     });
+    if let (Some(hello), prefix @ Some(_)) = (hello, greeting::decode_prefix(bytes)) {
+        let mut buffer = [0; _];
+        let written = greeting::encode_hello(&hello, prefix, &mut buffer);
+        assert_eq!(written.and_then(greeting::decode_prefix), prefix);
+    }
     message.is_some() || hello.is_some() || welcome.is_some()
 }

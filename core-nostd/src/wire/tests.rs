@@ -231,6 +231,7 @@ fn every_message_has_golden_bytes() {
         (Message::NewKey { retired: true }, "10 01"),
         (Message::Trusts, "11"),
         (Message::Notice { notice: Notice::PROMISE, chunked: false }, "12 01 00"),
+        (Message::Holds(Prefix { len: 300, digest: Digest([9; 8]) }), "13 ac02 0909090909090909"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {
@@ -284,6 +285,15 @@ fn the_greetings_have_golden_bytes_and_skip_later_kinds() {
     let with_notices = Hello { capabilities: Capabilities::NOTICES, ..HELLO };
     assert_eq!(item(&with_notices), hex(&hello.replace("0361726d 00", "0361726d 01")));
     assert_eq!(Hello::decode(&hex(&format!("63 02 ffff {hello}"))), Some(HELLO));
+
+    let prefix = Prefix { len: 300, digest: Digest([9; 8]) };
+    let resuming = hex(&format!("{hello} 01 0a ac02 0909090909090909"));
+    assert_eq!(greeting::encode_hello(&HELLO, Some(prefix), &mut [0; _]), Some(&resuming[..]));
+    assert_eq!(greeting::decode_prefix(&resuming), Some(prefix));
+    assert_eq!(
+        (Hello::decode(&resuming), greeting::decode_prefix(&hex(hello))),
+        (Some(HELLO), None)
+    );
 
     let welcome = Welcome {
         store: StoreId([0x55; 8]),

@@ -36,7 +36,8 @@ fn a_result_outlives_a_kill_of_both_ends_and_a_full_outbox_says_what_it_cut() {
     assert_eq!(master.outcome(&small, "till"), "kept");
     assert_eq!(
         master.outcome(&large, "till"),
-        "Job ran, but its result was cut: it did not fit the minion's outbox. Its return code was 3."
+        "Job ran, but its result was cut: it was over the limit for one result, \
+         or left the minion's outbox before it could be delivered. Its return code was 3."
     );
     assert_eq!(runs(&minion), 2);
 }

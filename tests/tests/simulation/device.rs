@@ -13,6 +13,8 @@ use skosh_core::{
 };
 use skosh_data::value::Value;
 
+use crate::server::Job;
+
 pub const JOBS: usize = 24;
 pub const NOR: Geometry = Geometry { sector_size: 4096, sectors: 4, write_unit: 4, sync_unit: 4 };
 /// A file behind a cache, which a power cut empties.
@@ -36,6 +38,8 @@ pub struct Device {
 #[derive(Default)]
 pub struct Memory {
     pub grains: Vec<u8>,
+    /// For each master, the chunks that have come of its long body.
+    pub gathered: [Vec<u8>; 3],
     results: Vec<(Ticket, Vec<u8>)>,
     /// The id and body of each request that is on offer.
     pub requests: Vec<(u32, Vec<u8>)>,
@@ -53,21 +57,31 @@ pub struct BegunJob {
     pub kept: Option<(Instant, u64)>,
 }
 
-impl Host for Memory {
+/// The memory as the connection to one master sees it.
+pub struct View<'a> {
+    pub memory: &'a Memory,
+    pub unfinished: &'a [u8],
+}
+
+impl Host for View<'_> {
     fn is_read_only(&self, function: &str) -> bool {
-        function == "test.ping"
+        function == Job::PING.function
+    }
+
+    fn unfinished(&self) -> &[u8] {
+        self.unfinished
     }
 
     fn grains(&self) -> &[u8] {
-        &self.grains
+        &self.memory.grains
     }
 
     fn result(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.results.iter().rfind(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
+        self.memory.results.iter().rfind(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
     }
 
     fn request(&self, _: StoreId, after: u32) -> Option<Request<'_>> {
-        self.requests.iter().find(|(id, _)| *id > after).map(|(id, body)| Request {
+        self.memory.requests.iter().find(|(id, _)| *id > after).map(|(id, body)| Request {
             id: *id,
             name: "ask",
             body,
@@ -83,7 +97,7 @@ impl Device {
             role: Role::AGENT,
             version: "0.1.0",
             target: "simulated",
-            capabilities: Capabilities::NOTICES,
+            capabilities: Capabilities::NOTICES | Capabilities::RESUME,
             max_frame: 16384,
             max_call: 1 << 20,
             max_jobs: 4,
@@ -152,7 +166,7 @@ impl Device {
         self.runs.push(BegunJob {
             ticket,
             jid: jid.into(),
-            read_only: self.memory.is_read_only(function),
+            read_only: function == Job::PING.function,
             is_from_template: call.is_from_template(),
             result,
             kept: None,

@@ -1,13 +1,6 @@
 //! Seeded runs of jobs and faults, and what must be true after each.
-//!
-//! `SKOSH_SEEDS` sets how many seeds run, and `SKOSH_SEED` replays one.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::atomic::{AtomicU64, Ordering},
-    thread,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use skosh_core::{
@@ -16,18 +9,17 @@ use skosh_core::{
     minion::{Policy, Slot},
     ring::{Storage, model::Flash},
     time::{Duration, Instant},
-    wire::HANDSHAKE_TIMEOUT,
+    wire::{Capabilities, HANDSHAKE_TIMEOUT, MAX_FRAME},
 };
 use skosh_master::control::{Publication, Reply, Request};
 
 use crate::{
     device::{Device, FILE, NOR},
+    seeds::{self, DEFAULT_SEEDS},
     server::Job,
     world::World,
 };
 
-/// This many seeds keep an ordinary test run short. `cargo xtask test` asks for more.
-const DEFAULT_SEEDS: u64 = 100;
 const ACTIONS: usize = 60;
 const LONGEST_LIFETIME: u64 = 200;
 const LONGEST_JOB_MS: u32 = 40_000;
@@ -57,6 +49,12 @@ struct Trial {
     promised: Vec<(usize, String, String, Instant)>,
 }
 
+/// Each may be missing, as it is in an older minion. An older master uses none of them.
+pub fn some_capabilities(rng: &mut Rng) -> Capabilities {
+    let each = [Capabilities::NOTICES, Capabilities::RESUME];
+    each.into_iter().filter(|_| rng.u8(..4) > 0).fold(Capabilities::NONE, |all, one| all | one)
+}
+
 impl Trial {
     fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
         let mut rng = Rng::with_seed(seed);
@@ -74,6 +72,7 @@ impl Trial {
                 ])
                 .unwrap();
             device.config.max_frame = rng.choice([256, 1024, 16384]).unwrap();
+            device.config.capabilities = some_capabilities(&mut rng);
             device.config.max_call = 4000;
             device.config.max_jobs = rng.u8(1..=3);
             device
@@ -120,10 +119,13 @@ impl Trial {
 
     fn publish(&mut self, server: usize) {
         let rng = &mut self.rng;
+        let is_ping = rng.u8(..4) == 0;
+        // Only a read-only job, which skips the flash, can have a result of more than a frame.
+        let longest = if is_ping && rng.u8(..4) == 0 { MAX_FRAME as u32 + 1 } else { 3000 };
         let job = Job {
-            function: if rng.u8(..4) == 0 { "test.ping" } else { "cmd.run" },
+            function: if is_ping { "test.ping" } else { "cmd.run" },
             millis: rng.choice([0, 0, 300, 5000, LONGEST_JOB_MS]).unwrap(),
-            result_len: rng.choice([1, 1, 300, 3000]).unwrap(),
+            result_len: rng.choice([1, 1, 300, longest]).unwrap(),
             argument_len: rng.choice([0, 0, 0, 3000, 5000]).unwrap(),
             lifetime_secs: rng.choice([5, 60, LONGEST_LIFETIME]).unwrap(),
         };
@@ -152,19 +154,20 @@ impl Trial {
             return;
         };
         let pipe = if self.rng.bool() { &mut wire.up } else { &mut wire.down };
-        match self.rng.u8(..5) {
+        match self.rng.u8(..7) {
             0 => pipe
-                .0
+                .in_flight
                 .iter_mut()
                 .filter(|(_, bytes)| bytes.len() > 1)
                 .take(1)
                 .for_each(|(_, bytes)| _ = bytes.remove(self.rng.usize(..bytes.len()))),
             1 => pipe
-                .0
+                .in_flight
                 .iter_mut()
                 .for_each(|(arrival, _)| *arrival = *arrival + Duration::from_secs(25)),
             2 => wire.dead = true,
             3 => wire.reset(world.now),
+            4 | 5 => pipe.left = Some(self.rng.usize(..3000)),
             _ => _ = world.partitions.insert((device, server)),
         }
     }
@@ -231,6 +234,7 @@ impl Trial {
 
     fn end_faults(&mut self) {
         self.heal();
+        self.world.wires.iter_mut().for_each(|wire| wire.call_off_cuts());
         self.world.devices.iter_mut().for_each(|device| device.flash().cut_power_after(u64::MAX));
     }
 
@@ -328,6 +332,15 @@ impl Trial {
         for (index, device) in self.world.devices.iter_mut().enumerate() {
             let (written, capacity) =
                 (device.flash().bytes_written(), device.flash().geometry().size());
+            for run in &device.runs {
+                let key = (run.jid.clone(), device.config.id.to_string());
+                let outcome = outcomes[usize::from(run.ticket.store.0[0])].get(&key);
+                let is_garbled =
+                    outcome.is_some_and(|it| it.0 == Status::RETURNED && it.1 != run.result);
+                // A master that was put back to an earlier time may give an id again.
+                let is_id_reused = self.restored.contains_key(&run.ticket.store.0[0].into());
+                assert!(!is_garbled || is_id_reused, "job {} has another's result", run.jid);
+            }
             let mut ran = BTreeSet::new();
             for run in device.runs.iter().filter(|run| !run.read_only) {
                 let (server, jid) = (usize::from(run.ticket.store.0[0]), &run.jid);
@@ -367,73 +380,43 @@ impl Trial {
     }
 }
 
-/// Runs one seed. Returns every status that its stores ended with, or the check that failed.
-fn trial(seed: u64, sabotage: Option<Sabotage>) -> Result<Vec<Status>, String> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let mut trial = Trial::new(seed, sabotage);
-        (0..ACTIONS).for_each(|_| trial.act());
-        trial.end_faults();
-        trial.check_reconnection();
-        trial.drain();
-        trial.check_jobs();
-        trial
-            .world
-            .servers
-            .iter()
-            .flat_map(|server| server.outcomes().into_values())
-            .map(|(status, _)| status)
-            .collect()
-    }));
-    outcome.map_err(|panic| {
-        panic
-            .downcast_ref::<String>()
-            .cloned()
-            .or(panic.downcast_ref::<&str>().map(|&text| text.into()))
-            .unwrap_or_default()
-    })
+/// Something that a run led to, which shows that its faults had an effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Effect {
+    Ended(u8),
+    JobResumed,
+    ResultResumed,
+}
+
+fn trial(seed: u64, sabotage: Option<Sabotage>) -> Vec<Effect> {
+    let mut trial = Trial::new(seed, sabotage);
+    (0..ACTIONS).for_each(|_| trial.act());
+    trial.end_faults();
+    trial.check_reconnection();
+    trial.drain();
+    trial.check_jobs();
+    let World { mut servers, resumed, .. } = trial.world;
+    let outcomes = servers.iter().flat_map(|server| server.outcomes().into_values());
+    let mut effects: Vec<_> = outcomes.map(|(status, _)| Effect::Ended(status.0)).collect();
+    effects.extend((resumed > 0).then_some(Effect::JobResumed));
+    let has_resumed = servers.iter_mut().any(|server| server.hub().stats().links.resumed > 0);
+    effects.extend(has_resumed.then_some(Effect::ResultResumed));
+    effects
 }
 
 #[test]
-fn no_job_runs_twice_no_result_is_lost_and_every_minion_comes_back() {
-    let number = |name| {
-        std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a seed is a number"))
-    };
-    let seeds = number("SKOSH_SEED")
-        .map_or(0..number("SKOSH_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
-    let next = AtomicU64::new(seeds.start);
-    let run_seeds = || {
-        let mut seen = BTreeSet::new();
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-            .take_while(|seed| seeds.contains(seed))
-        {
-            let statuses = trial(seed, None).unwrap_or_else(|why| {
-                next.store(seeds.end, Ordering::Relaxed);
-                panic!("{why}\nreplay with: SKOSH_SEED={seed} cargo test --test simulation no_job_runs_twice")
-            });
-            seen.extend(statuses.into_iter().map(|status| status.0));
-        }
-        seen
-    };
-    let seen: BTreeSet<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..thread::available_parallelism().map_or(1, usize::from))
-            .map(|_| scope.spawn(run_seeds))
-            .collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    });
-    // The faults must really have had an effect, or the checks above prove little.
-    for status in [
+fn seeded_no_job_runs_twice_no_result_is_lost_and_every_minion_comes_back() {
+    let endings = [
         Status::RETURNED,
         Status::INTERRUPTED,
         Status::UNKNOWN,
         Status::RAN_ELSEWHERE,
         Status::LAPSED,
         Status::TOO_LARGE,
-    ] {
-        assert!(
-            seen.contains(&status.0) || seeds.end - seeds.start < DEFAULT_SEEDS,
-            "no job ended as {status:?}"
-        );
-    }
+    ];
+    let endings = endings.map(|status| Effect::Ended(status.0));
+    let wanted = [&endings[..], &[Effect::JobResumed, Effect::ResultResumed]].concat();
+    seeds::run(&wanted, |seed| trial(seed, None));
 }
 
 #[test]
@@ -442,8 +425,8 @@ fn a_broken_ledger_and_a_broken_heartbeat_are_noticed() {
         [(Sabotage::Ledger, "reached the ledger"), (Sabotage::Heartbeat, "was not given up")]
     {
         assert!(
-            (0..DEFAULT_SEEDS)
-                .any(|seed| trial(seed, Some(sabotage)).is_err_and(|why| why.contains(complaint))),
+            (0..DEFAULT_SEEDS).any(|seed| seeds::complaint(|| trial(seed, Some(sabotage)))
+                .is_err_and(|why| why.contains(complaint))),
             "{complaint}"
         );
     }

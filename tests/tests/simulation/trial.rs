@@ -2,8 +2,6 @@
 //!
 //! The setting on trial is the id, and the minion switches to it by restarting, as a board does.
 
-use std::collections::BTreeSet;
-
 use skosh_core::{
     cause::Cause,
     job::Status,
@@ -14,7 +12,13 @@ use skosh_core::{
     time::{Duration, Instant},
 };
 
-use crate::{server::Job, world::World};
+use crate::{
+    device::{Device, NOR},
+    faults::some_capabilities,
+    seeds,
+    server::Job,
+    world::World,
+};
 
 const OLD_ID: &str = "till-0";
 const FREE_ID: &str = "door";
@@ -170,11 +174,14 @@ fn an_agent_delivers_another_jobs_result_before_it_leaves() {
 }
 
 #[test]
-fn whatever_fails_during_a_change_the_minion_ends_up_answering() {
-    let mut endings = BTreeSet::new();
-    for seed in 0..40 {
+fn seeded_whatever_fails_during_a_change_the_minion_ends_up_answering() {
+    let undone = [UndoReason::AnswerNotStored, UndoReason::NotAccepted, UndoReason::Interrupted];
+    let endings = undone.map(Err).into_iter().chain([Ok(())]);
+    seeds::run(&endings.map(|it| format!("{it:?}")).collect::<Vec<_>>(), |seed| {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut world = World::connected(2);
+        let mut world = World::new(seed, 1, (0..2).map(|it| Device::new(it, 1, NOR)).collect());
+        world.devices[0].config.capabilities = some_capabilities(&mut rng);
+        world.boot_all();
         world.latency = rng.choice([0, 20, 400]).unwrap();
         let new_id = rng.choice([FREE_ID, TAKEN_ID]).unwrap();
         let wait_for = rng.choice([WaitFor::OwnAnswer, WaitFor::AllAnswers]).unwrap();
@@ -198,9 +205,8 @@ fn whatever_fails_during_a_change_the_minion_ends_up_answering() {
         heal(&mut change.world);
         let id = if result.is_ok() { new_id } else { OLD_ID };
         assert!(change.answers_as(id), "seed {seed} does not answer after {result:?}");
-        endings.insert(format!("{result:?}"));
-    }
-    assert_eq!(endings.len(), 4, "the seeds must reach every ending, not only {endings:?}");
+        vec![format!("{result:?}")]
+    });
 }
 
 fn heal(world: &mut World) {

@@ -11,7 +11,7 @@ use skosh_core::{
     key::SecretKey,
     minion::{Connection, DIAL_TIMEOUT, Event, Slot, State},
     time::{Duration, Instant},
-    wire::{Body, MAX_FRAME, Transmit},
+    wire::{Body, Capabilities, MAX_FRAME, Transmit},
 };
 use skosh_data::value::Value;
 use skosh_master::{
@@ -20,12 +20,13 @@ use skosh_master::{
 };
 
 use crate::{
-    device::{Device, NOR},
+    device::{Device, NOR, View},
     server::{Job, Server},
 };
 
 /// Far more than the longest body takes, so that only an endless exchange reaches it.
 const MOST_STEPS_AT_ONCE: usize = 50_000;
+const PACKET: usize = 536;
 
 pub struct World {
     pub now: Instant,
@@ -37,6 +38,12 @@ pub struct World {
     pub partitions: BTreeSet<(usize, usize)>,
     /// The longest that bytes take to cross, in milliseconds.
     pub latency: u64,
+    /// How many bytes a second each direction of a new connection carries.
+    pub rate: Option<u64>,
+    /// How many bytes each direction of a new connection carries before it is cut.
+    pub cut_after: Option<usize>,
+    /// How many long bodies to minions went on from where a lost connection left them.
+    pub resumed: u64,
     /// Where each device connects from.
     pub address_of: fn(usize) -> IpAddr,
     /// A fault put in on purpose: the minions' drivers never wake for a connection's deadline.
@@ -54,27 +61,36 @@ pub struct Wire {
     pub up: Pipe,
     pub down: Pipe,
     input: Vec<u8>,
-    gathered: Vec<u8>,
+    has_had_chunks: bool,
     /// It swallows all bytes, and any close, for good.
     pub dead: bool,
     /// The minion has stopped reading, so the master's writes block.
     pub stalled: bool,
 }
 
-/// Bytes in flight, each with its time of arrival. No bytes at all are the close.
-#[derive(Default)]
-pub struct Pipe(pub VecDeque<(Instant, Vec<u8>)>);
+pub struct Pipe {
+    /// Bytes in flight, each with its time of arrival. No bytes at all are the close.
+    pub in_flight: VecDeque<(Instant, Vec<u8>)>,
+    rate: Option<u64>,
+    /// How many more bytes it carries before it is cut.
+    pub left: Option<usize>,
+}
 
 impl Pipe {
     fn push(&mut self, earliest: Instant, bytes: &[u8]) {
-        self.0.push_back((
-            self.0.back().map_or(earliest, |&(last, _)| last.max(earliest)),
-            bytes.to_vec(),
-        ));
+        let passing = &bytes[..bytes.len().min(self.left.unwrap_or(usize::MAX))];
+        self.left = self.left.map(|left| left - passing.len());
+        let packets = passing.chunks(self.rate.map_or(usize::MAX, |_| PACKET));
+        let close = (bytes.is_empty() || passing.len() < bytes.len()).then_some(&[][..]);
+        for packet in packets.chain(close) {
+            let free = self.in_flight.back().map_or(earliest, |&(last, _)| last.max(earliest));
+            let millis = self.rate.map_or(0, |rate| packet.len() as u64 * 1000 / rate);
+            self.in_flight.push_back((free + Duration::from_millis(millis), packet.to_vec()));
+        }
     }
 
     fn pop(&mut self, now: Instant) -> Option<Vec<u8>> {
-        self.0.pop_front_if(|(arrival, _)| *arrival <= now).map(|(_, bytes)| bytes)
+        self.in_flight.pop_front_if(|(arrival, _)| *arrival <= now).map(|(_, bytes)| bytes)
     }
 }
 
@@ -83,10 +99,17 @@ impl Wire {
         self.minion.is_some()
     }
 
+    /// A cut that has happened stays.
+    pub fn call_off_cuts(&mut self) {
+        for pipe in [&mut self.up, &mut self.down] {
+            pipe.left.take_if(|_| pipe.in_flight.iter().all(|(_, bytes)| !bytes.is_empty()));
+        }
+    }
+
     /// Both ends see it close at once, and what was in flight is lost.
     pub fn reset(&mut self, now: Instant) {
         for pipe in [&mut self.up, &mut self.down] {
-            pipe.0 = [(now, vec![])].into();
+            pipe.in_flight = [(now, vec![])].into();
         }
     }
 }
@@ -102,6 +125,9 @@ impl World {
             wires: vec![],
             partitions: BTreeSet::new(),
             latency: 0,
+            rate: None,
+            cut_after: None,
+            resumed: 0,
             address_of: |device| Ipv4Addr::from_bits(0x7f00_0001 + device as u32).into(),
             deaf_to_deadlines: false,
             hung_dials: vec![],
@@ -198,7 +224,7 @@ impl World {
                 device.global(device.core.as_ref().unwrap().deadline(connection))
             });
             let arrivals = [&wire.up, &wire.down].map(|pipe| {
-                pipe.0.front().filter(|_| self.carries(wire)).map(|&(arrival, _)| arrival)
+                pipe.in_flight.front().filter(|_| self.carries(wire)).map(|&(arrival, _)| arrival)
             });
             arrivals.into_iter().chain([deadline]).flatten()
         });
@@ -267,6 +293,8 @@ impl World {
             self.hung_dials.push((self.now + DIAL_TIMEOUT, index, slot));
         } else {
             let (ours, theirs) = (self.ephemeral(), self.ephemeral());
+            let pipe =
+                || Pipe { in_flight: VecDeque::new(), rate: self.rate, left: self.cut_after };
             let Device { core, key, .. } = &mut self.devices[index];
             self.wires.push(Wire {
                 device: index,
@@ -277,10 +305,10 @@ impl World {
                     theirs,
                     now,
                 )),
-                up: Pipe::default(),
-                down: Pipe::default(),
+                up: pipe(),
+                down: pipe(),
                 input: vec![],
-                gathered: vec![],
+                has_had_chunks: false,
                 dead: false,
                 stalled: false,
             });
@@ -296,7 +324,7 @@ impl World {
         let (arrival, carries) = (self.arrival(), self.carries(&self.wires[at]));
         let wire = &mut self.wires[at];
         let Some(peer) = wire.peer else {
-            wire.up.0.clear();
+            wire.up.in_flight.clear();
             return false;
         };
         let now = self.servers[wire.server].now(self.now);
@@ -333,41 +361,50 @@ impl World {
         let (index, device) = (wire.device, &mut self.devices[wire.device]);
         let local = device.local(self.now);
         let (Some(connection), Some(core)) = (&mut wire.minion, &mut device.core) else {
-            wire.down.0.clear();
+            wire.down.in_flight.clear();
             return false;
         };
         if self.deaf_to_deadlines && !carries {
             return false;
         }
         let mut frame = [0; MAX_FRAME];
-        let ended = match core.poll_transmit(connection, &mut frame, &device.memory, local) {
+        let resumes = device.config.capabilities.contains(Capabilities::RESUME);
+        let gathered = &device.memory.gathered[wire.server];
+        let host =
+            View { memory: &device.memory, unfinished: if resumes { gathered } else { &[] } };
+        let ended = match core.poll_transmit(connection, &mut frame, &host, local) {
             Transmit::Bytes(len) => {
                 wire.up.push(arrival, &frame[..len]);
                 return true;
             }
             Transmit::End(cause) => cause,
             Transmit::Idle => {
-                let input = core.handle_input(connection, &mut wire.input, &device.memory, local);
+                let input = core.handle_input(connection, &mut wire.input, &host, local);
                 let powered = !core.ledger().storage().is_off();
-                let whole = |body, gathered: &[u8]| {
-                    if let Body::Inline(bytes) = body { bytes.to_vec() } else { gathered.to_vec() }
+                let gathered = &mut device.memory.gathered[wire.server];
+                let mut whole = |body| match body {
+                    Body::Inline(bytes) => bytes.to_vec(),
+                    Body::Chunked(_) => std::mem::take(gathered),
                 };
                 match input.event {
                     Some(Event::Chunk(chunk)) => {
-                        drop(wire.gathered.splice(chunk.offset.., chunk.bytes.iter().copied()))
+                        self.resumed += u64::from(!wire.has_had_chunks && chunk.offset > 0);
+                        wire.has_had_chunks = true;
+                        gathered.splice(chunk.offset.., chunk.bytes.iter().copied());
                     }
                     Some(Event::Run { ticket, jid, function, call }) if powered => {
-                        device.begin(ticket, jid, function, &whole(call, &wire.gathered), self.now)
+                        let call = whole(call);
+                        device.begin(ticket, jid, function, &call, self.now)
                     }
                     Some(Event::Reply { id, ok, body }) => {
+                        let reply = Value::decode(&whole(body)).unwrap();
                         device.memory.requests.retain(|(asked, _)| *asked != id);
-                        device.memory.replies.push((
-                            id,
-                            ok,
-                            Value::decode(&whole(body, &wire.gathered)).unwrap(),
-                        ));
+                        device.memory.replies.push((id, ok, reply));
                     }
                     _ => {}
+                }
+                if !connection.is_gathering(local) {
+                    device.memory.gathered[wire.server].clear();
                 }
                 let consumed = input.consumed;
                 if wire.input.drain(..consumed).count() > 0 {

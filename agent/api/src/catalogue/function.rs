@@ -18,8 +18,8 @@ pub struct Function {
     pub packed_parameters: &'static str,
     /// It is safe to run twice and ends at once, so it skips the ledger and waits for no other job.
     pub read_only: bool,
-    /// The master sends it even to a minion whose window of jobs is full, so that a busy minion can
-    /// still be asked about its jobs and told to end them.
+    /// The master sends it even to a minion whose window of jobs is full, and there it waits for no
+    /// other job. So a minion that is stuck can still be asked why, and told to end jobs or restart.
     pub urgent: bool,
     /// It is of no use without a master, so a schedule holds it back until one is connected.
     pub needs_master: bool,

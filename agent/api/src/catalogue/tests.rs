@@ -57,14 +57,16 @@ fn a_refused_argument_passes_when_it_asks_for_nothing() {
 }
 
 #[test]
-fn only_what_asks_about_jobs_or_ends_them_is_urgent() {
+fn only_what_finds_out_why_a_minion_is_stuck_or_frees_it_is_urgent() {
     let named = |holds: fn(&Catalogue, &str) -> bool| -> Vec<_> {
         CATALOGUE.functions().map(|it| it.name).filter(|name| holds(&CATALOGUE, name)).collect()
     };
     let short = |names: Vec<&str>| names.join(" ").replace("saltutil.", "");
     assert_eq!(
         short(named(Catalogue::is_urgent)),
-        "find_job is_running kill_all_jobs kill_job running signal_job term_all_jobs term_job test.ping"
+        "agent.restart disk.usage grains.get grains.item grains.items grains.ls log.tail ps.psaux ps.top \
+         find_job is_running kill_all_jobs kill_job running signal_job term_all_jobs term_job \
+         state.running status.loadavg status.meminfo status.uptime test.ping test.version"
     );
     assert_eq!(short(named(Catalogue::takes_jid)), "find_job kill_job signal_job term_job");
 }

@@ -53,6 +53,7 @@ pub use self::{
     },
     links::{
         LinkStats, MAX_CALLERS, MAX_HANDSHAKES, MAX_REQUESTS, MAX_UNREAD, MinionRequest, RequestId,
+        UNFINISHED_LIFETIME,
     },
     mine::{MAX_MINE_BYTES, MAX_MINE_ENTRIES, MineChange},
     salt::{

@@ -261,7 +261,7 @@ impl Store {
     }
 
     /// The body that a peer's chunks make up. It is short if a failed commit lost some.
-    pub fn take_chunks(&mut self, peer: u64) -> Vec<u8> {
+    pub fn read_chunks(&mut self, peer: u64) -> Vec<u8> {
         let mut body = Vec::new();
         self.read_for_write(
             "SELECT bytes FROM chunks WHERE peer = ? ORDER BY start",
@@ -271,6 +271,11 @@ impl Store {
                 Ok(())
             },
         );
+        body
+    }
+
+    pub fn take_chunks(&mut self, peer: u64) -> Vec<u8> {
+        let body = self.read_chunks(peer);
         self.drop_chunks(Some(peer));
         body
     }

@@ -3,7 +3,7 @@
 //! `runner` walks the plan, and for each state `requisites` decides whether it runs. In `call`,
 //! `lookup` finds its body and checks its arguments, `guards` tests its conditions, and `deferred`
 //! and `slots` fill in what had to wait for its turn. The body is given a [`State`], and `result`
-//! shapes what it returns.
+//! shapes what it returns, within the run's `room`.
 
 mod accumulators;
 mod call;
@@ -14,6 +14,7 @@ mod lookup;
 pub(crate) mod requisites;
 mod result;
 mod retry;
+mod room;
 mod runner;
 mod slots;
 

@@ -31,6 +31,8 @@ pub(crate) struct StateResult {
     pub(super) calls: u32,
     /// Its `__run_num__`. A result that has none is not in the return.
     pub(super) number: Option<u32>,
+    /// The size that it had, if it has been cut.
+    pub(super) uncut_size: Option<usize>,
     pub(super) started: u64,
     pub(super) spent: Duration,
 }

@@ -4,6 +4,7 @@ use skosh_api::{
     plan::{LISTEN_ERROR, LowState, Plan, RequisiteKind, Role},
     requests::Compile,
 };
+use skosh_core::master::MAX_RESULT;
 use skosh_data::{
     map,
     output::is_truthy,
@@ -17,8 +18,9 @@ use super::{
     deferred::Reloads,
     requisites::{self, Decision},
     result::StateResult,
+    room::Room,
 };
-use crate::job::{Failure, FunctionResult, JobContext, Return};
+use crate::job::{Failure, FunctionResult, JobContext, Return, results::MAX_SCHEDULED_RESULT};
 
 /// Salt's exit code for a run in which a state failed.
 const STATE_FAILURE: i32 = 2;
@@ -33,6 +35,7 @@ pub(crate) struct StateRun<'a> {
     pub lookup: &'a Lookup,
     /// The results of the states so far, at their indices in the plan.
     pub results: Vec<StateResult>,
+    room: Room,
     /// Salt counts every call, so a retry or a `mod_watch` leaves a gap in the results' numbers.
     calls: u32,
     pub(super) reloads: Reloads,
@@ -50,6 +53,10 @@ pub(crate) fn apply(
     is_mock: bool,
     lookup: &Lookup,
 ) -> FunctionResult {
+    let schedule = job.on_agent_thread(
+        |it, _| it.job.call.context.get("schedule").is_some().into(),
+        Value::Nil,
+    )?;
     let mut run = StateRun {
         job,
         plan,
@@ -57,6 +64,7 @@ pub(crate) fn apply(
         is_mock,
         lookup,
         results: Vec::new(),
+        room: Room::new(plan, if is_truthy(&schedule) { MAX_SCHEDULED_RESULT } else { MAX_RESULT }),
         calls: 0,
         reloads: Reloads::default(),
         accumulators: Accumulators::default(),
@@ -101,6 +109,7 @@ impl StateRun<'_> {
             };
             let stops = self.stops(low, &result);
             self.results.push(result);
+            self.room.admit(&mut self.results, &mut []);
             if stops {
                 break;
             }
@@ -180,7 +189,7 @@ impl StateRun<'_> {
         let listeners = self.plan.states.iter().filter(can_react);
         let mut due: Vec<_> = listeners.filter_map(|low| Some((self.turn_of(low)?, low))).collect();
         due.sort_by_key(|(turn, _)| *turn);
-        let mut results = Vec::new();
+        let (mut listeners, mut results) = (Vec::new(), Vec::new());
         for (_, low) in due {
             let id = format!("listener_{}", low.id);
             let mut listener = LowState { id, requisites: Vec::new(), ..low.clone() };
@@ -188,12 +197,14 @@ impl StateRun<'_> {
             listener.function = "mod_watch".into();
             let result = self.conclude(&listener, result);
             let stops = self.stops(low, &result);
-            results.push((listener, result));
+            listeners.push(listener);
+            results.push(result);
+            self.room.admit(&mut self.results, &mut results);
             if stops {
                 break;
             }
         }
-        Ok(results)
+        Ok(listeners.into_iter().zip(results).collect())
     }
 
     /// The failures for `listen` targets that do not exist, which come last even after `failhard`.

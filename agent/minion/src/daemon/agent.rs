@@ -36,14 +36,14 @@ use crate::{
         status::{MasterStatus, Status},
     },
     identity,
-    job::{Change, Daemon, Job, Return, Shared, requests::Offer, workers::within},
+    job::{
+        Change, Daemon, Job, Return, Shared, requests::Offer, results::Results, workers::within,
+    },
     modules,
     schedule::ScheduledRun,
     system::grains,
 };
 
-/// How many bytes of undelivered results stay in memory. Older ones are read back from the ledger.
-const MAX_HELD_RESULTS: usize = 32 << 20;
 /// How long the first jobs and the master wait for the grains that need the resolver.
 const GRAINS_PATIENCE: Duration = Duration::from_millis(200);
 
@@ -72,44 +72,41 @@ pub(super) struct Agent {
 struct Memory {
     /// This is empty until the grains are first gathered.
     grains: Vec<u8>,
-    /// The oldest result comes first.
-    results: Vec<(Ticket, Vec<u8>)>,
-}
-
-impl Memory {
-    fn result(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.results.iter().find(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
-    }
-
-    fn hold(&mut self, ticket: Ticket, result: Vec<u8>) {
-        // A scheduled job's number is reused once that job has left the ledger.
-        self.results.retain(|(held, _)| *held != ticket);
-        self.results.push((ticket, result));
-        while self.results.iter().map(|(_, result)| result.len()).sum::<usize>() > MAX_HELD_RESULTS
-        {
-            self.results.remove(0);
-        }
-    }
+    /// The start of a long body whose connection ended, and the master that it came from.
+    unfinished: Option<(Slot, Vec<u8>)>,
 }
 
 /// All that the core reads from, borrowed for one call.
-pub(super) struct View<'a>(Ref<'a, Memory>, Offer<'a>);
+pub(super) struct View<'a> {
+    memory: Ref<'a, Memory>,
+    results: Ref<'a, Results>,
+    requests: Offer<'a>,
+    unfinished: &'a [u8],
+}
 
 impl Host for View<'_> {
     fn is_read_only(&self, function: &str) -> bool {
         modules::is_read_only(function)
     }
 
+    fn is_urgent(&self, function: &str) -> bool {
+        CATALOGUE.is_urgent(function)
+    }
+
+    fn unfinished(&self) -> &[u8] {
+        self.unfinished
+    }
+
     fn grains(&self) -> &[u8] {
-        &self.0.grains
+        &self.memory.grains
     }
 
     fn request(&self, store: StoreId, after: u32) -> Option<Request<'_>> {
-        self.1.request(store, after)
+        self.requests.request(store, after)
     }
 
     fn result(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.0.result(ticket)
+        self.results.get(ticket)
     }
 }
 
@@ -220,8 +217,21 @@ impl Agent {
         self.gather_grains();
     }
 
-    pub(super) fn view(&self) -> View<'_> {
-        View(self.memory.borrow(), self.shared.requests.offer())
+    pub(super) fn view<'a>(&'a self, unfinished: &'a [u8]) -> View<'a> {
+        let (memory, results) = (self.memory.borrow(), self.shared.results.borrow());
+        View { memory, results, requests: self.shared.requests.offer(), unfinished }
+    }
+
+    /// Only the latest is kept, so that absent masters together hold no more than one body.
+    pub(super) fn keep_unfinished(&self, slot: Slot, chunks: Vec<u8>) {
+        if !chunks.is_empty() {
+            self.memory.borrow_mut().unfinished = Some((slot, chunks));
+        }
+    }
+
+    pub(super) fn take_unfinished(&self, slot: Slot) -> Vec<u8> {
+        let unfinished = self.memory.borrow_mut().unfinished.take_if(|(from, _)| *from == slot);
+        unfinished.map(|(_, chunks)| chunks).unwrap_or_default()
     }
 
     pub(super) fn notify(&self) {
@@ -246,13 +256,18 @@ impl Agent {
         self.notify();
     }
 
-    /// Frees the results that the ledger no longer holds.
+    /// Frees the results that are no longer needed, or can no longer be kept.
     pub(super) fn release_results(&self) {
-        let (mut core, mut memory) = (self.core.borrow_mut(), self.memory.borrow_mut());
-        let before = memory.results.len();
-        memory.results.retain(|&(ticket, _)| core.ledger().holds(ticket));
-        let has_freed = memory.results.len() < before;
-        drop((core, memory));
+        let core = self.core.borrow();
+        let has_freed = self.shared.results.borrow_mut().release(
+            &|ticket| core.holds(ticket),
+            &|store| core.is_connected(store),
+            clock::now(),
+        );
+        drop(core);
+        if has_freed {
+            self.shared.jobs.wake();
+        }
         // A dial to a standby master, or a change of settings, may have waited for these results.
         if has_freed || self.is_step_due() {
             self.notify();
@@ -321,7 +336,7 @@ impl Agent {
     pub(super) fn finish(&self, ticket: Ticket, retcode: i32, value: &Value) {
         let result = value.encode();
         self.core.borrow_mut().finish(ticket, retcode, &result);
-        self.memory.borrow_mut().hold(ticket, result);
+        self.shared.results.borrow_mut().hold(ticket, result, clock::now());
         self.release_results();
         if ticket == Ticket::own(ticket.number) {
             self.scheduled.news.notify(usize::MAX);
@@ -329,7 +344,7 @@ impl Agent {
     }
 
     pub(super) fn held_result(&self, ticket: Ticket) -> Option<Vec<u8>> {
-        self.memory.borrow().result(ticket).map(Vec::from)
+        self.shared.results.borrow().get(ticket).map(Vec::from)
     }
 
     /// Gathers the grains afresh, in the background.
@@ -363,6 +378,7 @@ impl Agent {
 
     pub(super) fn upkeep(&self) {
         logger::tick();
+        self.release_results();
         self.files.borrow_mut().repair(self.core.borrow_mut().ledger());
         self.assess_health();
     }
@@ -402,28 +418,5 @@ impl Agent {
             health: files.health().clone(),
             masters: masters.collect(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use skosh_core::job::JobNumber;
-
-    use super::*;
-
-    #[test]
-    fn the_oldest_results_leave_memory_at_the_limit() {
-        let ticket =
-            |count| Ticket { store: StoreId([0; 8]), number: JobNumber { epoch: 0, count } };
-        let mut memory = Memory::default();
-        for (count, len) in [(1, MAX_HELD_RESULTS / 2), (2, MAX_HELD_RESULTS / 2)] {
-            memory.hold(ticket(count), vec![0; len]);
-        }
-        assert!(memory.result(ticket(1)).is_some());
-        memory.hold(ticket(3), vec![0]);
-        assert_eq!(
-            [1, 2, 3].map(|count| memory.result(ticket(count)).is_some()),
-            [false, true, true]
-        );
     }
 }

@@ -29,7 +29,11 @@ const MAX_UNWRITTEN: usize = 2 << 20;
 pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
     let Some(address) = agent.shared.settings().masters.get(slot.0).cloned() else { return };
     let failure = match open(&agent, slot, &address).await {
-        Ok(mut link) => link.serve().await,
+        Ok(mut link) => {
+            let failure = link.serve().await;
+            agent.keep_unfinished(slot, link.gathered.chunks);
+            failure
+        }
         Err(failure) => failure,
     };
     match failure.cause {
@@ -71,7 +75,7 @@ async fn open<'a>(
         input: vec![0; MAX_FRAME].into(),
         received: 0,
         output: Vec::new(),
-        gathered: Gathered::default(),
+        gathered: Gathered::after(agent.take_unfinished(slot)),
         detail: String::new(),
     })
 }
@@ -119,7 +123,7 @@ impl Link<'_> {
             let transmit = agent.core.borrow_mut().poll_transmit(
                 &mut self.connection,
                 &mut frame,
-                &agent.view(),
+                &agent.view(&self.gathered.chunks),
                 clock::now(),
             );
             match transmit {
@@ -131,6 +135,9 @@ impl Link<'_> {
                 Transmit::Idle if self.take_frame() => {}
                 Transmit::Idle => break,
             }
+        }
+        if !self.connection.is_gathering(clock::now()) {
+            self.gathered.chunks = Vec::new();
         }
         agent.release_results();
         None
@@ -147,7 +154,7 @@ impl Link<'_> {
         let input = core.handle_input(
             &mut self.connection,
             &mut self.input[..self.received],
-            &agent.view(),
+            &agent.view(&self.gathered.chunks),
             clock::now(),
         );
         let salt = core.report(self.slot).map(|report| report.salt);

@@ -32,7 +32,7 @@ use smol::{Task, future::FutureExt};
 
 use super::{JOBS, agent::Agent};
 use crate::{
-    job::{Daemon, Job, requests::RequestError},
+    job::{Daemon, Job, requests::RequestError, results::MAX_SCHEDULED_RESULT},
     schedule::{MINE, Now, Schedule, ScheduledRun, stored::Stored},
 };
 
@@ -224,7 +224,7 @@ impl Agent {
         report.insert("retcode", retcode);
         // The size allows for the two keys that are added below.
         let size = |report: &Map| Value::Map(report.clone()).encode().len() + 32;
-        if size(&report) > MAX_REQUEST {
+        if size(&report) + len.min(MAX_SCHEDULED_RESULT) > MAX_REQUEST {
             report.0.retain(|(key, _)| matches!(key.as_str(), Some("jid" | "retcode" | "fun")));
         }
         let fits = size(&report) + len <= MAX_REQUEST;

@@ -12,6 +12,7 @@ mod failure;
 #[cfg(any(feature = "pillar", feature = "state"))]
 pub(crate) mod mask;
 pub(crate) mod requests;
+pub(crate) mod results;
 pub(crate) mod running;
 mod shared;
 pub(crate) mod workers;

@@ -225,12 +225,17 @@ impl Host for Offer<'_> {
 #[derive(Default)]
 pub(crate) struct Gathered {
     /// The body of a long job, reply or notice so far.
-    chunks: Vec<u8>,
+    pub chunks: Vec<u8>,
     /// Where to deliver the prefetched answer that the master has promised.
     promise: Option<Sender<Answer>>,
 }
 
 impl Gathered {
+    /// Begins with the chunks that an earlier connection left.
+    pub(crate) fn after(chunks: Vec<u8>) -> Self {
+        Self { chunks, promise: None }
+    }
+
     /// Without `ok`, the body is text that says what went wrong.
     fn answer(&mut self, ok: bool, body: Body<'_>) -> Answer {
         match Value::decode_owned(self.take(body).into_owned()) {

@@ -8,10 +8,11 @@ use std::{
     task::{Poll, Waker},
 };
 
+use skosh_api::catalogue::CATALOGUE;
 use skosh_data::value::Map;
 use skosh_os::Signal;
 
-use super::{Failure, Job, Shared};
+use super::{Failure, Job, Shared, results::MAX_HELD_RESULTS};
 
 /// The most jobs that may run or wait at once, read-only ones apart: those end by themselves.
 pub(crate) const MAX_JOBS: usize = 1024;
@@ -82,7 +83,8 @@ pub(crate) struct RunningJob {
 
 impl RunningJob {
     pub(crate) fn new(shared: Rc<Shared>, job: Job, is_read_only: bool) -> Result<Self, Failure> {
-        let counted = !is_read_only && !job.call.is_from_template();
+        let counted =
+            !is_read_only && !CATALOGUE.is_urgent(&job.fun) && !job.call.is_from_template();
         let mut entries = shared.jobs.0.borrow_mut();
         if counted && entries.iter().filter(|entry| entry.counted).count() >= MAX_JOBS {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
@@ -123,12 +125,19 @@ impl RunningJob {
         Ok(())
     }
 
-    /// Counting all earlier jobs, and not just those that run, is what keeps the order.
+    /// Counting the earlier jobs that wait, and not just those that run, is what keeps the order. A
+    /// job whose master's results have piled up is passed over, so that it holds up no other master.
     fn may_start(&self) -> bool {
-        let entries = self.shared.jobs.0.borrow();
-        let earlier = entries.iter().take_while(|entry| !Rc::ptr_eq(entry, &self.entry));
+        let (entries, results) = (self.shared.jobs.0.borrow(), self.shared.results.borrow());
+        let is_held_back =
+            |entry: &Entry| results.waiting_for(entry.job.master) >= MAX_HELD_RESULTS;
+        let mut is_earlier = true;
+        let ahead = entries.iter().filter(|entry| {
+            is_earlier &= !Rc::ptr_eq(entry, &self.entry);
+            entry.counted && (entry.pid.get().is_some() || is_earlier && !is_held_back(entry))
+        });
         let limit = self.shared.settings().process_count_max;
-        !self.entry.counted || earlier.filter(|entry| entry.counted).count() < limit
+        !self.entry.counted || !is_held_back(&self.entry) && ahead.take(limit).count() < limit
     }
 
     /// The next signal that is sent to this job.

@@ -11,7 +11,7 @@ use skosh_data::value::{Map, Value};
 use skosh_host::settings::MinionSettings;
 use skosh_os::Signal;
 
-use super::{Change, requests::Requests, running::Jobs};
+use super::{Change, requests::Requests, results::Results, running::Jobs};
 
 /// What a function can ask of the running agent. `skosh-minion call` has no agent.
 pub(crate) trait Daemon {
@@ -42,7 +42,8 @@ pub struct Shared {
     /// What jobs have laid over the [`environment`](super::environment) of all later ones.
     pub(crate) environment: RefCell<Map>,
     daemon: OnceCell<Weak<dyn Daemon>>,
-    pub(super) jobs: Jobs,
+    pub(crate) jobs: Jobs,
+    pub(crate) results: RefCell<Results>,
     pub(crate) requests: Requests,
 }
 
@@ -55,6 +56,7 @@ impl Shared {
             environment: RefCell::default(),
             daemon: OnceCell::new(),
             jobs: Jobs::default(),
+            results: RefCell::default(),
             requests: Requests::default(),
         })
     }

@@ -21,6 +21,7 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "agent.restart",
         summary: "Restarts the minion, and returns once it is back.",
+        urgent: true,
         restarts: true,
         ..Function::DEFAULT
     },

@@ -67,6 +67,7 @@ const FUNCTIONS: &[Function] = &[
             optional("ordered", Bool(true)).no_effect("maps always keep their order"),
         ]],
         read_only: true,
+        urgent: true,
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -88,6 +89,7 @@ const FUNCTIONS: &[Function] = &[
             optional("sanitize", Bool(false)),
         ]],
         read_only: true,
+        urgent: true,
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -96,6 +98,7 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns all grains. With sanitize, the machine's names are masked.",
         parameters: &[&[optional("sanitize", Bool(false))]],
         read_only: true,
+        urgent: true,
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },
@@ -103,6 +106,7 @@ const FUNCTIONS: &[Function] = &[
         name: "grains.ls",
         summary: "Returns the names of all grains.",
         read_only: true,
+        urgent: true,
         grains: GrainsNeeded::All,
         ..Function::DEFAULT
     },

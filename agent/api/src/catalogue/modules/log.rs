@@ -15,6 +15,7 @@ const FUNCTIONS: &[Function] = &[
         summary: "Returns the last lines of the minion's own log. Salt has no such function.",
         parameters: &[&[optional("lines", Int(50))]],
         read_only: true,
+        urgent: true,
         ..Function::DEFAULT
     },
     writer("log.warning"),

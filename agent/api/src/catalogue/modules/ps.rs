@@ -117,6 +117,7 @@ const FUNCTIONS: &[Function] = &[
         name: "ps.psaux",
         summary: "Returns the lines of ps aux that match a regular expression.",
         parameters: &[&[required("name")]],
+        urgent: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -137,6 +138,7 @@ const FUNCTIONS: &[Function] = &[
         name: "ps.top",
         summary: "Returns the processes that were busiest over interval.",
         parameters: &[&[optional("num_processes", Int(5)), optional("interval", Int(3))]],
+        urgent: true,
         ..Function::DEFAULT
     },
     Function {

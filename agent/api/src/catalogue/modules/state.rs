@@ -96,6 +96,7 @@ const FUNCTIONS: &[Function] = &[
         summary: "Describes the state runs that are going on.",
         parameters: &[&[optional("concurrent", Bool(false))]],
         read_only: true,
+        urgent: true,
         ..Function::DEFAULT
     },
     Function {

@@ -52,6 +52,7 @@ const FUNCTIONS: &[Function] = &[
         name: "status.loadavg",
         summary: "Returns the load over 1, 5 and 15 minutes. Not on Windows.",
         read_only: true,
+        urgent: true,
         systems: Systems::Unix,
         ..Function::DEFAULT
     },
@@ -69,6 +70,7 @@ const FUNCTIONS: &[Function] = &[
         name: "status.meminfo",
         summary: "Returns the system's figures of memory.",
         read_only: true,
+        urgent: true,
         ..Function::DEFAULT
     },
     Function {
@@ -123,6 +125,7 @@ const FUNCTIONS: &[Function] = &[
         name: "status.uptime",
         summary: "Returns how long the machine has been up.",
         read_only: true,
+        urgent: true,
         ..Function::DEFAULT
     },
     Function {

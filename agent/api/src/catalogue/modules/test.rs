@@ -104,6 +104,7 @@ const FUNCTIONS: &[Function] = &[
         name: "test.version",
         summary: "Returns the version of Skosh.",
         read_only: true,
+        urgent: true,
         grains: GrainsNeeded::None,
         ..Function::DEFAULT
     },

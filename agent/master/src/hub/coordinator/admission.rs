@@ -209,6 +209,7 @@ impl Hub {
             map! { "id" => id, "data" => format!("Minion {id} started") }
         });
         self.review_pillar(name);
+        self.links.offer_unfinished(peer, name, &mut self.storage, now.steady);
         self.links.send(peer, |core, out| core.send_acceptance(grains, out, now.steady))?;
         self.send_master_keys(name)
     }

@@ -55,6 +55,7 @@ impl Hub {
             self.forget_key(&name);
         }
         self.links.expire_distrust(now.wall);
+        self.links.expire_unfinished(&mut self.storage, now.steady);
 
         // A minion that was sent a job is waited for as long as the history would keep its result.
         let abandoned = (self.jobs.overdue_by(keep_jobs, now.steady))

@@ -1,10 +1,10 @@
 //! Minions' connections: their bytes in and out, their deadlines, and their ends.
 
+mod chunks;
 mod presence;
 mod requests;
 
 use std::{
-    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
 };
@@ -15,14 +15,18 @@ use skosh_core::{
     master::{Connection, Event, Memory},
     pins::Hints,
     time::{Duration, Instant},
-    wire::{Body, Chunk, Hello, MAX_FRAME, Role, Transmit},
+    wire::{Capabilities, Hello, MAX_FRAME, Role, Transmit},
 };
 use skosh_data::calendar::WallTime;
 
-use self::requests::OpenRequest;
 pub use self::{
+    chunks::UNFINISHED_LIFETIME,
     presence::MAX_CALLERS,
     requests::{MAX_REQUESTS, MinionRequest, RequestId},
+};
+use self::{
+    chunks::{BodyId, Unfinished},
+    requests::OpenRequest,
 };
 pub(super) use self::{
     presence::{Claim, Presence},
@@ -55,6 +59,8 @@ pub struct LinkStats {
     pub bytes_sent: u64,
     /// Requests that were passed to the driver, including prefetched ones.
     pub requests: u64,
+    /// Long bodies from minions that went on from where a lost connection left them.
+    pub resumed: u64,
 }
 
 pub(super) struct Links {
@@ -63,6 +69,8 @@ pub(super) struct Links {
     handshakes: BTreeMap<Peer, (IpAddr, Instant)>,
     /// For each known key that has connected since the master started.
     presence: BTreeMap<KeyName, Presence>,
+    /// For each key whose last connection ended in the middle of a long body.
+    unfinished: BTreeMap<KeyName, Unfinished>,
     /// Addresses from which a minion refused this master's key, and when.
     distrusted_by: BTreeMap<IpAddr, WallTime>,
     timers: BTreeSet<(Instant, Peer)>,
@@ -81,8 +89,8 @@ struct Link {
     output: SendBuffer,
     /// Its entry among the timers. That may be earlier than its deadline, but never later.
     timer: Instant,
-    /// Whether the store holds chunks of a long body from this link.
-    has_chunks: bool,
+    /// The long body that is coming in, whose chunks are in the store.
+    incoming: Option<BodyId>,
     session: Option<Session>,
     /// The one long body that is going out in chunks, and how many of its bytes have gone.
     transfer: Option<(BodyOwner, usize)>,
@@ -102,6 +110,8 @@ pub(super) struct Session {
     /// The minion's account of its last absence: why it left, and what kept it away.
     pub absence: (Cause, Cause),
     pub pins: Hints,
+    /// Whether it is an agent that can go on with a long body on its next connection.
+    resumes: bool,
 }
 
 /// The message that a long body belongs to.
@@ -118,10 +128,20 @@ fn is_current(seen: WallTime, now: WallTime) -> bool {
 
 impl Links {
     pub(super) fn new() -> Self {
-        let (links, handshakes, presence, distrusted_by, timers, touched, stats) =
+        let (links, handshakes, presence, unfinished, distrusted_by, timers, touched, stats) =
             Default::default();
         let scratch = vec![0; MAX_FRAME].into();
-        Self { links, handshakes, presence, distrusted_by, timers, touched, scratch, stats }
+        Self {
+            links,
+            handshakes,
+            presence,
+            unfinished,
+            distrusted_by,
+            timers,
+            touched,
+            scratch,
+            stats,
+        }
     }
 
     pub(super) fn stats(&self) -> LinkStats {
@@ -148,14 +168,14 @@ impl Links {
 
     pub(super) fn add(&mut self, peer: Peer, address: IpAddr, core: Connection, now: Instant) {
         let (address, timer) = (address.to_canonical(), core.deadline());
-        let (partial_frame, output, has_chunks, session, transfer, requests) = Default::default();
+        let (partial_frame, output, incoming, session, transfer, requests) = Default::default();
         let link = Link {
             core,
             address,
             partial_frame,
             output,
             timer,
-            has_chunks,
+            incoming,
             session,
             transfer,
             requests,
@@ -196,6 +216,7 @@ impl Links {
             target: hello.target.into(),
             absence: (hello.ended, hello.obstacle),
             pins,
+            resumes: hello.role == Role::AGENT && hello.capabilities.contains(Capabilities::RESUME),
         }))
     }
 
@@ -236,35 +257,6 @@ impl Links {
         self.touch(peer);
     }
 
-    /// Chunks gather in the store, so that a long body takes no memory until it is whole.
-    pub(super) fn add_chunk(
-        &mut self,
-        peer: Peer,
-        chunk: Chunk<'_>,
-        storage: &mut Storage,
-        now: Instant,
-    ) -> Option<()> {
-        self.live(peer)?.has_chunks = true;
-        storage.add_chunk(peer.0, chunk);
-        storage.save_soon(now);
-        Some(())
-    }
-
-    /// `None` if a failed commit has lost some of the body's chunks.
-    pub(super) fn take_body<'a>(
-        &mut self,
-        peer: Peer,
-        body: Body<'a>,
-        storage: &mut Storage,
-    ) -> Option<Cow<'a, [u8]>> {
-        let len = match body {
-            Body::Inline(bytes) => return Some(bytes.into()),
-            Body::Chunked(len) => len,
-        };
-        self.live(peer)?.has_chunks = false;
-        Some(storage.take_chunks(peer.0)).filter(|bytes| bytes.len() == len).map(Cow::Owned)
-    }
-
     /// Queues the frame that `write` makes, if it makes one.
     pub(super) fn send(
         &mut self,
@@ -297,7 +289,8 @@ impl Links {
         if link.core.fits_inline(body.len()) {
             return Some(());
         }
-        let (current, mut offset) = *link.transfer.get_or_insert((owner, 0));
+        let (current, mut offset) =
+            *link.transfer.get_or_insert_with(|| (owner, link.core.first_offset(body, now)));
         (current == owner).then_some(())?;
         while offset < body.len() {
             self.has_room(peer).then_some(())?;
@@ -374,14 +367,11 @@ impl Links {
         storage: &mut Storage,
         now: Now,
     ) -> Option<Session> {
+        self.set_chunks_aside(peer, storage, now.steady);
         let link = self.live(peer)?;
         link.output.end();
         (link.transfer, link.requests) = (None, Vec::new());
         let (address, timer, session) = (link.address, link.timer, link.session.take());
-        if link.has_chunks {
-            storage.drop_chunks(Some(peer.0));
-            storage.save_soon(now.steady);
-        }
         self.timers.remove(&(timer, peer));
         self.touch(peer);
         self.stats.ended += 1;

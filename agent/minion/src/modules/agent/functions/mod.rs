@@ -26,7 +26,7 @@ pub(super) const BODIES: FunctionBodies = &[
     ("agent.update", Later(update)),
 ];
 
-/// How long a restart waits for other jobs to end. Those that outlast it are reported as interrupted.
+/// How long a restart waits for other jobs to end and be delivered. Those that outlast it are reported as interrupted.
 const MAX_WAIT_FOR_JOBS: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -77,7 +77,10 @@ async fn hand_over(
     download: Option<Download>,
 ) -> FunctionResult {
     let quiet = async {
-        while !invocation.job.describe_others(None).is_empty() {
+        // A result that is too long for the ledger would not outlive the restart.
+        let is_delivering =
+            || invocation.shared.results.borrow().waiting_for(invocation.job.master) > 0;
+        while !invocation.job.describe_others(None).is_empty() || is_delivering() {
             Timer::after(POLL_INTERVAL).await;
         }
         Ok(())
