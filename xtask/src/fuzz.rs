@@ -1,4 +1,4 @@
-//! The `fuzz` suite: each target in `tests/fuzz/` in turn, on one core.
+//! The `fuzz` suite: each target in `tests/fuzz/` in turn, or `SKOSH_FUZZ_TARGET`, on one core.
 
 use std::{env, fs};
 
@@ -32,8 +32,9 @@ pub fn run() -> Result<()> {
     };
     // The copy gives the fuzzer the versions of the dependencies that are released.
     fs::copy(root().join("Cargo.lock"), root().join(DIR).join("Cargo.lock"))?;
-    fuzz("build").run()?;
-    let (targets, mut failed) = (fuzz("list").read()?, Vec::new());
+    let only = env::var("SKOSH_FUZZ_TARGET").ok();
+    fuzz("build").args(&only).run()?;
+    let (targets, mut failed) = (only.map_or_else(|| fuzz("list").read(), Ok)?, Vec::new());
     for target in targets.lines() {
         // libFuzzer saves new inputs in the first folder.
         let inputs = ["corpus", "seeds"].map(|kind| format!("{DIR}/{kind}/{target}"));

@@ -7,6 +7,7 @@ mod ring;
 mod serial;
 mod settings;
 mod targets;
+mod templates;
 mod values;
 mod zmtp;
 
@@ -16,6 +17,7 @@ pub use serial::serial;
 pub use settings::settings;
 pub use skosh_core::wire::model::round_trip as messages;
 pub use targets::targets;
+pub use templates::templates;
 pub use values::values;
 pub use zmtp::zmtp;
 
@@ -46,13 +48,14 @@ mod tests {
 
     type Check = fn(&[u8]) -> bool;
 
-    const TARGETS: [(&str, Check); 8] = [
+    const TARGETS: [(&str, Check); 9] = [
         ("frames", frames),
         ("messages", messages),
         ("ring", ring),
         ("serial", serial),
         ("settings", settings),
         ("targets", targets),
+        ("templates", templates),
         ("values", values),
         ("zmtp", zmtp),
     ];
