@@ -1,9 +1,14 @@
 //! Lays one map over another, as Salt's `dictupdate` does for pillar and settings.
 
+use std::collections::BTreeSet;
+
 use crate::{
     value::{Map, Value},
     yaml::{Kind, Node},
 };
+
+/// For up to this many keys, searching a map costs less than indexing it.
+const FEW_KEYS: usize = 32;
 
 /// What happens to a key that both maps have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +40,16 @@ pub fn values(under: Value, over: Value) -> Value {
 /// Merges the entries of two maps. A key of `under` keeps its position, and new keys go last.
 pub fn entries<T: Tree>(under: &mut Vec<(T, T)>, over: Vec<(T, T)>, strategy: Strategy) {
     let earlier = under.len();
+    let mut index = (over.len() > FEW_KEYS).then(Index::default);
+    if let Some(index) = &mut index {
+        under.iter().for_each(|(key, _)| index.push(&key.key()));
+    }
     for (key, mut value) in over {
-        let Some(old) = under[..earlier].iter_mut().find(|(old, _)| old.is_same_key(&key)) else {
+        let position = match &index {
+            Some(index) => index.position(&key.key()),
+            None => under[..earlier].iter().position(|(old, _)| old.is_same_key(&key)),
+        };
+        let Some(old) = position.and_then(|position| under.get_mut(position)) else {
             under.push((key, value));
             continue;
         };
@@ -47,17 +60,40 @@ pub fn entries<T: Tree>(under: &mut Vec<(T, T)>, over: Vec<(T, T)>, strategy: St
             (Children::List(old), Children::List(new))
                 if strategy == Strategy::RecurseAndJoinLists =>
             {
-                let had: Vec<_> = old.iter().map(T::plain).collect();
-                old.extend(new.drain(..).filter(|item| !had.contains(&item.plain())));
+                let mut had = Index::default();
+                old.iter().for_each(|item| had.push(&item.plain()));
+                old.extend(new.drain(..).filter(|item| had.position(&item.plain()).is_none()));
             }
             _ => *old = (key, value),
         }
     }
 }
 
+/// Finds values by their encoding. Each entry is that encoding, which is the start of no other, and
+/// then the position. A map would be plainer, but the minion already has the code of this set.
+#[derive(Default)]
+struct Index(BTreeSet<Vec<u8>>);
+
+impl Index {
+    fn push(&mut self, value: &Value) {
+        let mut entry = value.encode();
+        entry.extend_from_slice(&self.0.len().to_be_bytes());
+        self.0.insert(entry);
+    }
+
+    /// The first position of `value`.
+    fn position(&self, value: &Value) -> Option<usize> {
+        let encoded = value.encode();
+        let position = self.0.range(encoded.clone()..).next()?.strip_prefix(&encoded[..])?;
+        Some(usize::from_be_bytes(position.try_into().ok()?))
+    }
+}
+
 /// What a merge needs of a value. Settings are merged as [`Node`]s, which keep their line numbers.
 pub trait Tree: Sized {
     fn is_same_key(&self, other: &Self) -> bool;
+    /// A value that is equal for two keys if they are the same.
+    fn key(&self) -> Value;
     fn children(&mut self) -> Children<'_, Self>;
     /// The value by which list items are compared.
     fn plain(&self) -> Value;
@@ -72,6 +108,10 @@ pub enum Children<'a, T> {
 impl Tree for Value {
     fn is_same_key(&self, other: &Self) -> bool {
         self == other
+    }
+
+    fn key(&self) -> Value {
+        self.clone()
     }
 
     fn children(&mut self) -> Children<'_, Self> {
@@ -90,6 +130,10 @@ impl Tree for Value {
 impl Tree for Node {
     fn is_same_key(&self, other: &Self) -> bool {
         self.text() == other.text()
+    }
+
+    fn key(&self) -> Value {
+        self.text().into()
     }
 
     fn children(&mut self) -> Children<'_, Self> {
@@ -123,5 +167,17 @@ mod tests {
             assert_eq!(under, map(expected), "{strategy:?}");
         }
         assert_eq!(values(map("{a: 1}").into(), Value::Nil), Value::Nil);
+    }
+
+    #[test]
+    fn many_keys_merge_as_few_do() {
+        let pairs = |keys: std::ops::Range<i64>, value: &str| -> Vec<(Value, Value)> {
+            keys.map(|key| (format!("k{key}").into(), value.into())).collect()
+        };
+        for count in [FEW_KEYS as i64, 300] {
+            let mut under = pairs(0..20, "old");
+            entries(&mut under, pairs(10..10 + count, "new"), Strategy::Recurse);
+            assert_eq!(under, [pairs(0..10, "old"), pairs(10..10 + count, "new")].concat());
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Turns high data into one low state for each call. It applies `extend`, the `_in` requisites,
 //! `use`, `exclude` and `names`, in that order, as Salt does.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use skosh_api::plan::LowState;
@@ -30,18 +30,19 @@ pub(crate) struct Unordered {
 /// As in Salt, the states that the grain `state_runs_disabled` names are left out.
 pub(crate) fn lower(mut high: High, grains: &Value) -> Result<Vec<Unordered>, Vec<Error>> {
     let mut errors = Vec::new();
-    let excluded = |kind: &str| -> Vec<String> {
+    let excluded = |kind: &str| -> HashSet<String> {
         let typed = high.exclude.iter().map(|item| entry(item).unwrap_or(("sls", item)));
         typed.filter(|(its, _)| *its == kind).map(|(_, name)| python_str(name)).collect()
     };
     let (files, ids) = (excluded("sls"), excluded("id"));
+    let mut index = Index::of(&high);
     for (id, declaration) in std::mem::take(&mut high.extend) {
         if !files.contains(&declaration.sls) {
-            errors.extend(extend(&mut high, &id, declaration, false).err());
+            errors.extend(extend(&mut high, &mut index, &id, declaration, false).err());
         }
     }
-    for (id, declaration) in reversed_requisites(&high, &files) {
-        errors.extend(extend(&mut high, &id, declaration, true).err());
+    for (id, declaration) in reversed_requisites(&high, &index, &files) {
+        errors.extend(extend(&mut high, &mut index, &id, declaration, true).err());
     }
     if !errors.is_empty() {
         return Err(errors);
@@ -62,8 +63,48 @@ pub(crate) fn lower(mut high: High, grains: &Value) -> Result<Vec<Unordered>, Ve
     Ok(states)
 }
 
+/// The positions of the IDs that a requisite may mean, so that none has to go through them all.
+#[derive(Default)]
+struct Index {
+    /// By each text that an argument has, or had before an extension replaced it.
+    by_value: HashMap<String, BTreeSet<usize>>,
+    by_sls: HashMap<String, BTreeSet<usize>>,
+}
+
+impl Index {
+    fn of(high: &High) -> Self {
+        let mut index = Self::default();
+        for (position, declaration) in high.ids.values().enumerate() {
+            index.by_sls.entry(declaration.sls.clone()).or_default().insert(position);
+            index.add_values(position, declaration);
+        }
+        index
+    }
+
+    fn add_values(&mut self, position: usize, declaration: &Declaration) {
+        let arguments = declaration.states.values().flatten().filter_map(Value::as_map);
+        for text in arguments.flat_map(Map::iter).filter_map(|(_, value)| value.as_str()) {
+            self.by_value.entry(text.to_owned()).or_default().insert(position);
+        }
+    }
+}
+
+/// The declarations at the positions that one entry of an [`Index`] has.
+fn at<'a>(
+    high: &'a High,
+    positions: Option<&BTreeSet<usize>>,
+) -> Vec<(&'a String, &'a Declaration)> {
+    positions.into_iter().flatten().filter_map(|&it| high.ids.get_index(it)).collect()
+}
+
 /// Finds the ID `name`, or else the IDs where an argument of `state` has `name` as its value.
-fn find<'a>(high: &'a High, name: &str, state: &str, strict: bool) -> Vec<&'a String> {
+fn find<'a>(
+    high: &'a High,
+    index: &Index,
+    name: &str,
+    state: &str,
+    strict: bool,
+) -> Vec<&'a String> {
     let own = high.ids.get_key_value(name);
     if let Some((id, _)) =
         own.filter(|(_, declaration)| !strict || declaration.states.contains_key(state))
@@ -74,13 +115,21 @@ fn find<'a>(high: &'a High, name: &str, state: &str, strict: bool) -> Vec<&'a St
         let mut arguments = declaration.states.get(state).into_iter().flatten().filter_map(entry);
         arguments.any(|(_, value)| value.as_str() == Some(name))
     };
-    high.ids.iter().filter(|(_, declaration)| has_name(declaration)).map(|(id, _)| id).collect()
+    let likely = at(high, index.by_value.get(name)).into_iter();
+    likely.filter(|(_, declaration)| has_name(declaration)).map(|(id, _)| id).collect()
 }
 
-fn extend(high: &mut High, name: &str, extra: Declaration, strict: bool) -> Result<(), Error> {
+fn extend(
+    high: &mut High,
+    index: &mut Index,
+    name: &str,
+    extra: Declaration,
+    strict: bool,
+) -> Result<(), Error> {
     let Some(first) = extra.states.keys().next() else { return Ok(()) };
-    let id = if let [id] = find(high, name, first, strict)[..] { Some(id.clone()) } else { None };
-    let Some(declaration) = id.and_then(|id| high.ids.get_mut(&id)) else {
+    let id =
+        if let [id] = find(high, index, name, first, strict)[..] { Some(id.clone()) } else { None };
+    let Some((position, _, declaration)) = id.and_then(|id| high.ids.get_full_mut(&id)) else {
         let Declaration { env, sls, .. } = extra;
         return Err(invalid!(
             "Cannot extend ID '{name}' in '{env}:{sls}'. It is not part of the high state.\n\
@@ -89,6 +138,7 @@ fn extend(high: &mut High, name: &str, extra: Declaration, strict: bool) -> Resu
              in environment '{env}' and to SLS '{sls}'"
         ));
     };
+    index.add_values(position, &extra);
     for (state, additions) in extra.states {
         let items = declaration.states.entry(state).or_default();
         additions.into_iter().for_each(|addition| overlay(items, addition));
@@ -122,7 +172,11 @@ fn overlay(items: &mut Vec<Value>, new: Value) {
 
 /// Each `_in` requisite and each `use`, as an extension of the state that it changes. The `_in`
 /// requisites of `excluded` files go with their states.
-fn reversed_requisites(high: &High, excluded: &[String]) -> Vec<(String, Declaration)> {
+fn reversed_requisites(
+    high: &High,
+    index: &Index,
+    excluded: &HashSet<String>,
+) -> Vec<(String, Declaration)> {
     let mut extensions = Vec::new();
     for (id, declaration) in &high.ids {
         let mut add = |id: &str, state: &str, items| {
@@ -146,13 +200,13 @@ fn reversed_requisites(high: &High, excluded: &[String]) -> Vec<(String, Declara
                 if has_no_effect {
                     continue;
                 }
-                for (its_state, name) in targets(high, value) {
+                for (its_state, name) in targets(high, index, value) {
                     if let Some(kind) = kind {
                         let back = map! { state.as_str() => id.as_str() };
                         add(&name, &its_state, vec![map! { kind => vec![back] }]);
                         continue;
                     }
-                    for other in find(high, &name, &its_state, true) {
+                    for other in find(high, index, &name, &its_state, true) {
                         let its_items = &high.ids[other].states[&its_state];
                         match key {
                             "use" => add(id, state, inherited(its_items, items)),
@@ -167,40 +221,52 @@ fn reversed_requisites(high: &High, excluded: &[String]) -> Vec<(String, Declara
 }
 
 /// The state module and the ID or name of each target of an `_in` requisite.
-fn targets(high: &High, value: &Value) -> Vec<(String, String)> {
-    let all = || {
-        high.ids.iter().flat_map(|(id, declaration)| {
-            declaration.states.iter().map(move |state| (id, declaration, state))
-        })
-    };
+fn targets(high: &High, index: &Index, value: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     let pairs = value.as_map().into_iter().flat_map(Map::iter);
     found.extend(pairs.map(|(state, name)| (python_str(state), python_str(name))));
     for target in value.as_list().unwrap_or_default() {
         match entry(target) {
             Some(("sls", sls)) => {
-                let within =
-                    all().filter(|(_, declaration, _)| sls.as_str() == Some(&declaration.sls));
-                found.extend(within.map(|(id, _, (state, _))| (state.clone(), id.clone())));
+                for (id, declaration) in at(high, sls.as_str().and_then(|it| index.by_sls.get(it)))
+                {
+                    found
+                        .extend(declaration.states.keys().map(|state| (state.clone(), id.clone())));
+                }
             }
             Some((state, name)) if state != "id" => {
                 found.push((state.to_owned(), python_str(name)))
             }
             bare => {
                 let name = bare.map_or(target, |(_, name)| name);
-                let by_id = all().find(|(id, ..)| name.as_str() == Some(id));
-                let is_named =
-                    |items: &[Value]| items.iter().any(|item| item.get("name") == Some(name));
-                let one = by_id.or_else(|| all().find(|(_, _, (_, items))| is_named(items)));
                 // Salt passes over a bare name that it does not find.
-                found.extend(match one {
-                    Some((id, _, (state, _))) => Some((state.clone(), id.clone())),
+                found.extend(match first_named(high, index, name) {
+                    Some((state, id)) => Some((state.clone(), id.clone())),
                     None => bare.map(|_| ("id".to_owned(), python_str(name))),
                 });
             }
         }
     }
     found
+}
+
+/// The module and the ID of the first state with this ID, or else with this `name`.
+fn first_named<'a>(
+    high: &'a High,
+    index: &Index,
+    name: &Value,
+) -> Option<(&'a String, &'a String)> {
+    let own = name.as_str().and_then(|id| high.ids.get_key_value(id));
+    own.and_then(|(id, declaration)| Some((declaration.states.keys().next()?, id))).or_else(|| {
+        let likely = match name.as_str() {
+            Some(text) => at(high, index.by_value.get(text)),
+            None => high.ids.iter().collect(),
+        };
+        let is_named = |items: &[Value]| items.iter().any(|item| item.get("name") == Some(name));
+        likely.into_iter().find_map(|(id, declaration)| {
+            Some((declaration.states.iter().find(|(_, items)| is_named(items))?.0, id))
+        })
+    })
 }
 
 /// The arguments that `use` passes from one state to another. Salt sees only those that are a list

@@ -117,7 +117,9 @@ impl Sources<'_> {
     ) -> Result<Option<Directory>, Error> {
         let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
         let listing = self.tree.list(&env)?;
-        let paths: Vec<&str> = listing.iter().filter_map(|it| it.strip_prefix(&prefix)).collect();
+        let from_prefix = &listing[listing.partition_point(|path| *path < prefix)..];
+        let paths: Vec<&str> =
+            from_prefix.iter().map_while(|it| it.strip_prefix(&prefix)).collect();
         if paths.is_empty() {
             return Ok(None);
         }
