@@ -10,6 +10,7 @@
 //! | `front` | The ways in for operators. The Unix socket is the only one |
 //! | `runners` | The functions of `skosh-run`, which return values and never print |
 //! | `services` | What minions ask for: plans, pillar, files, downloads and updates |
+//! | `worker` | The processes that render templates, under limits |
 //! | `bridge` | Signs in to Salt masters on each device's behalf |
 //! | `driver` | Shares the hub among the tasks above, and gives it the clock and its bytes |
 //! | [`hub`] | Every decision about keys, connections and jobs, with no I/O of its own |
@@ -17,7 +18,8 @@
 //! | [`target`] | Salt's ways to select minions |
 //! | [`control`] | The messages between the commands and the master |
 //!
-//! The daemon runs all of these on one thread. Work that blocks goes to a pool.
+//! The daemon runs all of these on one thread. Work that blocks goes to other threads, and
+//! templates to other processes.
 
 mod backup;
 mod bridge;
@@ -32,3 +34,4 @@ mod services;
 mod socket_path;
 pub mod store;
 pub mod target;
+mod worker;

@@ -6,7 +6,8 @@ use std::{io, path::PathBuf};
 use skosh_data::json;
 
 use crate::{
-    MAX_DEPTH, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_RENDERED, MAX_REQUISITES, MAX_STATES, MAX_TEXT,
+    MAX_DEPTH, MAX_FILES, MAX_FOLDER_DEPTH, MAX_INCLUDE_DEPTH, MAX_RENDERED, MAX_REQUISITES,
+    MAX_STATES, MAX_TEXT,
 };
 
 /// The error of a [`Files`](crate::Files), a [`Matcher`](crate::Matcher) or a
@@ -64,6 +65,8 @@ pub enum Limit {
     RenderedTotal,
     #[error("the roots hold more than {MAX_FILES} files")]
     FilesInRoots,
+    #[error("the folders of the roots nest deeper than {MAX_FOLDER_DEPTH} levels")]
+    FolderDepth,
     #[error("The directories hold more than {MAX_FILES} files in all")]
     FilesInDirectories,
     #[error("Includes nest deeper than {MAX_INCLUDE_DEPTH} levels at SLS '{0}'")]

@@ -1,7 +1,8 @@
 //! Compiles Salt's top files, pillar and states into a flat plan. This crate has no stable API.
 //!
 //! Every call blocks, and reaches the world only through [`Files`], [`Matcher`], [`Machine`],
-//! [`Mine`] and [`Keyring`]. Call it on a thread with a stack of [`STACK_SIZE`]. [`Compiler`] runs
+//! [`Mine`] and [`Keyring`]. Call it on a thread with a stack of [`STACK_SIZE`], in a process that
+//! may die: the limits here give plain errors, but do not hold minijinja's parser. [`Compiler`] runs
 //! these steps:
 //!
 //! | Module | What it does |
@@ -45,6 +46,7 @@ pub use machine::Replay;
 pub use pillar::{pillar_top, render_pillar};
 pub use roots::Roots;
 pub use rules::{BadSetting, Rules};
+use serde::{Deserialize, Serialize};
 use skosh_api::plan::{Hash, LowState, Plan};
 use skosh_data::{
     args::Arguments,
@@ -79,6 +81,8 @@ pub const MAX_REQUISITES: usize = 1_000_000;
 pub const MAX_RENDERED: usize = 64 << 20;
 /// The most files in one environment of local roots.
 pub const MAX_FILES: usize = 200_000;
+/// How deep the folders of local roots may nest.
+pub const MAX_FOLDER_DEPTH: usize = 256;
 
 /// A file server. Paths are relative, with `/` between their parts, and never hold `..`.
 pub trait Files: Send + Sync {
@@ -103,10 +107,18 @@ pub trait Files: Send + Sync {
     fn download(&self, url: &str) -> Result<Vec<u8>, CallbackError> {
         Err(error::invalid!("this master does not download {url}").into())
     }
+
+    /// Called before a file is parsed or rendered, so that a crash can be laid to that file. An error
+    /// becomes the file's own. Otherwise [`Self::end`] follows, perhaps after other files within it.
+    fn begin(&self, _path: &str) -> Result<(), CallbackError> {
+        Ok(())
+    }
+
+    fn end(&self) {}
 }
 
 /// A symbolic link on a file server.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     /// Its path below the directory that was asked for.
     pub path: String,
@@ -115,7 +127,7 @@ pub struct Link {
     pub leads_outside: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stat {
     pub hash: Hash,
     pub size: u64,
@@ -203,10 +215,10 @@ pub struct Deferred {
     pub pillar: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     /// A template's output. It may hold pillar, so it is for this minion alone.
-    Rendered(Vec<u8>),
+    Rendered(#[serde(with = "serde_bytes")] Vec<u8>),
     /// A file on the file server, as it is.
     Stored { env: String, path: String },
 }

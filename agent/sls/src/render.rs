@@ -68,6 +68,8 @@ fn parse(
     (path, text): &(String, String),
     mut variables: Map,
 ) -> Result<Value, Error> {
+    let files = jinja.globals.site.files.clone();
+    let _work = tree::begin(&*files, path)?;
     let rendered = if pipeline.jinja {
         variables.insert("sls", sls);
         variables.insert("tplpath", path.as_str());

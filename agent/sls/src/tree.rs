@@ -62,6 +62,19 @@ pub(crate) fn read_decoded(
     files.read(env, path).map_err(Error::Callback)?.map(|bytes| decode(path, &bytes)).transpose()
 }
 
+/// The work on one file, which ends when this is dropped.
+pub(crate) struct Work<'a>(&'a dyn Files);
+
+pub(crate) fn begin<'a>(files: &'a dyn Files, path: &str) -> Result<Work<'a>, Error> {
+    files.begin(path).map(|()| Work(files)).map_err(Error::Callback)
+}
+
+impl Drop for Work<'_> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
 /// A file server whose listings are fetched only when needed, and then cached.
 pub(crate) struct Tree {
     pub(crate) files: Arc<dyn Files>,

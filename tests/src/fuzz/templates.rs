@@ -65,12 +65,20 @@ pub fn templates(bytes: &[u8]) -> bool {
 }
 
 fn render(tree: Tree) -> bool {
-    let grains = map! { "id" => "till-1", "os" => "Debian", "os_family" => "Debian", "num_cpus" => 2 };
+    let grains =
+        map! { "id" => "till-1", "os" => "Debian", "os_family" => "Debian", "num_cpus" => 2 };
     let minion = Minion { id: "till-1".into(), grains, ..Minion::default() };
     let site = Site::new(Arc::new(tree), Arc::new(Echo), minion);
     let (files, rules) = (&*site.files, &*site.rules);
-    check(Subject { states: files, pillar: files, env: "base", rules, matcher: &Echo, system: None })
-        .unwrap();
+    check(Subject {
+        states: files,
+        pillar: files,
+        env: "base",
+        rules,
+        matcher: &Echo,
+        system: None,
+    })
+    .unwrap();
 
     // The master must be able to read whatever a worker hands it, and a minion any plan.
     let options = Options { reads_version_2: true, ..Options::default() };

@@ -2,3 +2,5 @@
 //! caps on memory and time.
 
 mod links;
+mod roots;
+mod templates;

@@ -9,7 +9,8 @@ use skosh_core::time::Duration;
 use skosh_data::{value::Map, yaml::Node};
 
 use super::{
-    DEFAULT_PORT, Daemon, Document, Error, FileSettings, Loaded, SaltSettings, Unsupported,
+    DEFAULT_PORT, Daemon, Document, Error, FileSettings, Loaded, SaltSettings, TemplateLimits,
+    Unsupported,
     loader::{Leftovers, Loader},
     read,
     read::Invalid,
@@ -38,6 +39,7 @@ pub struct MasterSettings {
     pub timeout: Duration,
     pub user: Option<String>,
     pub files: FileSettings,
+    pub templates: TemplateLimits,
     pub salt: SaltSettings,
     /// The folder of release archives and their `SHA256SUMS`.
     pub update_dir: PathBuf,
@@ -93,6 +95,7 @@ impl MasterSettings {
                 .unwrap_or(DEFAULT_TIMEOUT),
             user: from.one("user", &read::name)?,
             files: FileSettings::load(&mut from)?,
+            templates: TemplateLimits::load(&mut from)?,
             salt,
             update_dir: from.path("update_dir", Path::new("srv/skosh/dist"))?,
             written: from.written.clone(),

@@ -16,6 +16,7 @@ mod runs;
 mod salt;
 mod schedule;
 mod support;
+mod templates;
 #[cfg(test)]
 mod tests;
 
@@ -40,6 +41,7 @@ pub use self::{
     runs::RunSettings,
     salt::{MAX_SALT_MASTERS, SaltSettings},
     support::{Daemon, Support, Unsupported},
+    templates::TemplateLimits,
 };
 
 /// The one port of a master.

@@ -1,26 +1,24 @@
 //! `skosh-run state.check`, which reads files and needs no running master.
 
 use std::{
+    ffi::OsString,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
 };
 
-use skosh_data::{
-    os_family,
-    text::quoted,
-    value::{Map, Value},
-};
-use skosh_host::settings::Unsupported;
+use skosh_data::{os_family, text::quoted, value::Map};
+use skosh_host::settings::{TemplateLimits, Unsupported};
 use skosh_sls::{
-    CallbackError, Matcher, Minion, Roots, Rules, STACK_SIZE,
-    check::{Finding, Severity, Subject, System, check},
+    Rules,
+    check::{Finding, Severity},
 };
 
 use super::{ConfigFlag, Error, Printer};
 use crate::{
+    control::Packed,
     runners::Arguments,
-    target::{Kind, Target},
+    worker::{self, Check},
 };
 
 /// What the master's settings say about one environment's trees.
@@ -28,8 +26,10 @@ use crate::{
 struct Trees {
     states: Option<Vec<PathBuf>>,
     pillar: Vec<PathBuf>,
-    rules: Rules,
-    targets: Targets,
+    settings: Map,
+    /// These are unknown on a bridge, where they are Salt's.
+    nodegroups: Option<Map>,
+    limits: TemplateLimits,
     /// The settings that make jobs fail.
     unsupported: Vec<Unsupported>,
 }
@@ -53,11 +53,11 @@ pub(super) fn run(
     };
     let states = text("dir").map(|dir| vec![dir.into()]).or(trees.states.take());
     let missing = || Error::Usage(format!("`file_roots` has no environment {}", quoted(env)));
-    let states = roots(env, states.ok_or_else(missing)?, "a state tree")?;
+    let states = roots(states.ok_or_else(missing)?, "a state tree")?;
     // A master needs no pillar, so a folder for it that only the settings name may be missing.
     trees.pillar.retain(|folder| folder.exists());
     let pillar = text("pillar_dir").map_or(trees.pillar, |dir| vec![dir.into()]);
-    let pillar = roots(env, pillar, "a pillar tree")?;
+    let pillar = roots(pillar, "a pillar tree")?;
     if let Some(name) = text("os_family").map(os_family::spelling)
         && os_family::of(name) != name
     {
@@ -66,20 +66,16 @@ pub(super) fn run(
             "{name} is no family: give os={name}, or os_family={family}"
         )));
     }
-    let system = System::new(text("os"), text("os_family"));
-
-    let subject = Subject {
-        states: &states,
-        pillar: &pillar,
-        env,
-        rules: &trees.rules,
-        matcher: &trees.targets,
-        system: system.as_ref(),
+    let check = Check {
+        env: env.into(),
+        states,
+        pillar,
+        settings: Packed::new(&trees.settings.into()),
+        nodegroups: trees.nodegroups.map(|it| Packed::new(&it.into())),
+        os: text("os").map(Into::into),
+        os_family: text("os_family").map(Into::into),
     };
-    let mut report = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
-        thread.spawn_scoped(scope, || check(subject))?.join().map_err(|_| Error::CheckPanicked)
-    })??;
+    let mut report = smol::block_on(worker::check(check, trees.limits))?;
     report.findings.extend(trees.unsupported.iter().map(|setting| Finding {
         path: "settings".into(),
         line: 0,
@@ -93,50 +89,26 @@ pub(super) fn run(
     Ok(u8::from(report.count(Severity::Error) > 0).into())
 }
 
-fn roots(env: &str, folders: Vec<PathBuf>, what: &str) -> Result<Roots, Error> {
+fn roots(folders: Vec<PathBuf>, what: &str) -> Result<Vec<OsString>, Error> {
     if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
         let missing = missing.display();
         return Err(Error::Usage(format!("{missing} is not a folder; name the root of {what}")));
     }
-    Ok(Roots::new(vec![(env.into(), folders)]))
+    Ok(folders.into_iter().map(Into::into).collect())
 }
 
 impl Trees {
     fn of(config: &ConfigFlag, env: &str) -> Result<Self, Error> {
         let settings = config.load()?.settings;
         let folders = |all: Vec<(String, _)>| all.into_iter().find(|it| it.0 == env).map(|it| it.1);
+        Rules::read(&settings.written).map_err(|bad| Error::Usage(bad.to_string()))?;
         Ok(Self {
             unsupported: settings.failing().cloned().collect(),
-            rules: Rules::read(&settings.written).map_err(|bad| Error::Usage(bad.to_string()))?,
+            settings: settings.written,
+            limits: settings.templates,
             states: folders(settings.files.file_roots),
             pillar: folders(settings.files.pillar_roots).unwrap_or_default(),
-            targets: Targets {
-                nodegroups: (!settings.salt.is_on()).then_some(settings.nodegroups),
-            },
+            nodegroups: (!settings.salt.is_on()).then_some(settings.nodegroups),
         })
-    }
-}
-
-/// Reads targets strictly: a run only logs a wrong one.
-#[derive(Default)]
-struct Targets {
-    /// These are unknown on a bridge, where they are Salt's.
-    nodegroups: Option<Map>,
-}
-
-impl Matcher for Targets {
-    fn matches(
-        &self,
-        kind: &str,
-        expression: &str,
-        minion: &Minion,
-        pillar: &Value,
-    ) -> Result<bool, CallbackError> {
-        if self.nodegroups.is_none() && (kind == "nodegroup" || expression.contains("N@")) {
-            return Ok(false);
-        }
-        let nodegroups = self.nodegroups.clone().unwrap_or_default();
-        let target = Target::parse(kind.parse::<Kind>()?, &expression.into(), ":", &nodegroups)?;
-        Ok(target.matches(&minion.id, &minion.grains, pillar))
     }
 }

@@ -20,8 +20,6 @@ pub(super) enum Error {
     #[error(transparent)]
     Backup(#[from] backup::Error),
     #[error(transparent)]
-    Check(#[from] skosh_sls::Error),
-    #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
     View(#[from] skosh_data::output::BadView),
@@ -57,8 +55,6 @@ pub(super) enum Error {
     Signal(io::Error),
     #[error("nobody answered, so nothing was changed; add -y to go ahead without asking")]
     Unconfirmed,
-    #[error("the check failed")]
-    CheckPanicked,
     /// A mistake in what was typed, as a finished sentence.
     #[error("{0}")]
     Usage(String),

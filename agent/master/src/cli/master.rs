@@ -44,6 +44,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::worker::main_if_asked() {
+        return code;
+    }
     let result = run(Flags::parse());
     logger::flush();
     super::exit("skosh-master", result)

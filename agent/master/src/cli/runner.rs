@@ -54,7 +54,7 @@ fn list_runners(prefix: &str) -> String {
 }
 
 pub fn main() -> ExitCode {
-    super::salt_flags::main(run)
+    crate::worker::main_if_asked().unwrap_or_else(|| super::salt_flags::main(run))
 }
 
 fn run(flags: &Flags) -> Result<ExitCode, Error> {

@@ -82,6 +82,7 @@ fn start(settings: &MasterSettings) -> Result<(Server, Vec<Task<()>>), Error> {
     };
     let mut tasks = vec![
         executor.spawn(server.clone().flush_for_ever()),
+        executor.spawn(server.services.clone().tend()),
         executor.spawn(server.socket.clone().accept(operators, executor.clone())),
     ];
     tasks.extend(minions.into_iter().map(|it| executor.spawn(server.clone().accept_minions(it))));

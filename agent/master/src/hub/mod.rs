@@ -38,7 +38,7 @@ mod send_buffer;
 mod storage;
 mod subscribers;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use skosh_core::time::{Duration, Instant};
 use skosh_data::{calendar::WallTime, value::Map};
@@ -63,11 +63,7 @@ pub use self::{
     storage::StoreStats,
     subscribers::{MAX_OPERATORS, MAX_UNREAD_EVENTS, SubscriberStats},
 };
-use crate::{
-    control::{Packed, RunnerCall},
-    store::KeyName,
-    target::Target,
-};
+use crate::{control::RunnerCall, store::KeyName, target::Target};
 
 /// The settings that the hub acts on. They can change while it runs.
 #[derive(Clone, Debug)]
@@ -119,8 +115,8 @@ pub enum Action {
 pub struct PillarQuery {
     pub peer: Peer,
     pub target: Target,
-    /// Every accepted minion, with its grains and any pillar that Salt has given it.
-    pub minions: Vec<(String, Packed, Option<Packed>)>,
+    /// The id of every accepted minion.
+    pub minions: Vec<Rc<str>>,
 }
 
 /// The answer to a [`PillarQuery`].

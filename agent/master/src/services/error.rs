@@ -9,8 +9,13 @@ use skosh_data::{
 use skosh_host::settings::Unsupported;
 use skosh_sls::{BadSetting, CallbackError, MAX_TEXT};
 
-use super::{main_thread::PATIENCE, mine::MAX_MINE_ANSWER};
-use crate::{bridge, driver::ClientError, hub};
+use super::{
+    disk::Hung,
+    gpg,
+    mine::MAX_MINE_ANSWER,
+    templates::{MAX_WAITING_BYTES, PATIENCE},
+};
+use crate::{bridge, driver::ClientError, hub, worker};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -25,6 +30,14 @@ pub(crate) enum Error {
     /// An error that has passed through one of the compiler's traits.
     #[error("{0}")]
     Files(CallbackError),
+    #[error(transparent)]
+    Worker(#[from] worker::Error),
+    #[error("the master cannot read what it rendered: {0}")]
+    Rendered(#[from] skosh_core::value::Error),
+    #[error(transparent)]
+    Hung(#[from] Hung),
+    #[error(transparent)]
+    Gpg(#[from] gpg::Error),
 
     #[error(transparent)]
     Bridge(#[from] bridge::Error),
@@ -54,11 +67,20 @@ pub(crate) enum Error {
     #[error("the master cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("the master failed; see `skosh-master log`")]
-    WorkerDied,
+    ThreadDied,
     #[error("the master gave up on this request after {} seconds", PATIENCE.as_secs())]
     TimedOut,
-    #[error("the master is stopping")]
-    Stopping,
+    /// Nobody sees this one, since the job or the connection that asked has ended.
+    #[error("this request is no longer wanted")]
+    Abandoned,
+    /// Nor this one, since the run starts again once there is a place for this many bytes.
+    #[error("no more templates can wait")]
+    NoPlace(usize),
+    #[error(
+        "the templates that wait on the master hold {} MiB; run this again, or in batches",
+        MAX_WAITING_BYTES >> 20
+    )]
+    RoomFull,
 
     #[error("the master has no grains of this minion's yet; start skosh-minion")]
     NoGrains,

@@ -1,14 +1,20 @@
 //! Decrypts the secrets in pillar by running `gpg`, as Salt does.
 
-use std::{io, path::PathBuf, process::Stdio, time::Duration};
-
-use skosh_sls::{CallbackError, Keyring, MAX_TEXT};
-use smol::{
-    Timer,
-    future::{self, FutureExt},
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::Command,
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
 };
+
+use skosh_sls::MAX_TEXT;
+use smol::{
+    future,
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+};
+
+use super::{Services, disk, within};
 
 /// How long `gpg` may take over one message.
 const MAX_DECRYPTION: Duration = Duration::from_secs(30);
@@ -18,12 +24,12 @@ const MAX_DECRYPTION: Duration = Duration::from_secs(30);
 const DECRYPTED: &str = "[GNUPG:] DECRYPTION_OKAY";
 
 #[derive(Debug, thiserror::Error)]
-enum Error {
+pub(crate) enum Error {
     #[error("there is no folder {}; put the keys there, or set `gpg_keydir`", .0.display())]
     NoKeys(PathBuf),
     #[error("cannot run gpg: {0}")]
     Run(#[from] io::Error),
-    #[error("gpg did not end within {} seconds", .0.as_secs())]
+    #[error("gpg did not end within {} seconds; check its agent, and `gpg_keydir`", .0.as_secs())]
     TimedOut(Duration),
     #[error("the secret is longer than {MAX_TEXT} bytes")]
     TooLong,
@@ -31,29 +37,36 @@ enum Error {
     Failed(String),
 }
 
-pub(super) struct Gpg {
-    pub(super) key_dir: PathBuf,
-}
-
-impl Keyring for Gpg {
-    fn decrypt(&self, message: &str) -> Result<Vec<u8>, CallbackError> {
+pub(super) async fn decrypt(
+    services: &Services,
+    key_dir: &Path,
+    message: &str,
+) -> Result<Vec<u8>, super::Error> {
+    let (_turn, key_dir) = (services.decryptions.acquire().await, key_dir.to_owned());
+    let start_gpg = move || {
+        disk::touch(&key_dir);
         // `gpg` would make the folder, and then only report that it lacks the key.
-        if !self.key_dir.is_dir() {
-            return Err(Error::NoKeys(self.key_dir.clone()).into());
+        if !key_dir.is_dir() {
+            return Err(Error::NoKeys(key_dir).into());
         }
+        disk::touch(Path::new("gpg"));
         let mut gpg = Command::new("gpg");
-        gpg.arg("--homedir").arg(&self.key_dir);
+        gpg.arg("--homedir").arg(key_dir);
         gpg.args(["--status-fd", "2", "--no-tty", "--batch", "--decrypt"]);
-        Ok(run(gpg, message, MAX_DECRYPTION)?)
-    }
+        Ok(start(gpg)?)
+    };
+    let gpg = services.disk.run("gpg_keydir", "", start_gpg).await?;
+    Ok(run(gpg, message, MAX_DECRYPTION).await?)
 }
 
-fn run(gpg: Command, message: &str, patience: Duration) -> Result<Vec<u8>, Error> {
-    let timeout = async {
-        Timer::after(patience).await;
-        Err(Error::TimedOut(patience))
-    };
-    let (plain, status) = smol::block_on(exchange(gpg, message).or(timeout))?;
+fn start(mut gpg: Command) -> Result<Child, Error> {
+    gpg.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok(gpg.kill_on_drop(true).spawn()?)
+}
+
+async fn run(gpg: Child, message: &str, patience: Duration) -> Result<Vec<u8>, Error> {
+    let (plain, status) =
+        within(patience, exchange(gpg, message)).await.ok_or(Error::TimedOut(patience))??;
     let status = String::from_utf8_lossy(&status);
     if status.lines().any(|line| line == DECRYPTED) {
         return Ok(plain);
@@ -63,9 +76,7 @@ fn run(gpg: Command, message: &str, patience: Duration) -> Result<Vec<u8>, Error
 }
 
 /// Returns the standard output and the standard error. The process ends with this future.
-async fn exchange(mut gpg: Command, message: &str) -> Result<(Vec<u8>, Vec<u8>), Error> {
-    gpg.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = gpg.kill_on_drop(true).spawn()?;
+async fn exchange(mut child: Child, message: &str) -> Result<(Vec<u8>, Vec<u8>), Error> {
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let write = async {
         if let Some(mut input) = input {
@@ -94,7 +105,7 @@ mod tests {
     fn stand_in(script: &str, patience: Duration) -> Result<Vec<u8>, Error> {
         let mut command = Command::new("sh");
         command.args(["-c", script]);
-        run(command, "", patience)
+        smol::block_on(run(start(command)?, "", patience))
     }
 
     #[test]

@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use skosh_api::mine::Query;
 use skosh_data::value::{Map, Value};
-use skosh_sls::{Files, Minion, Options};
+use skosh_sls::{Minion, Options};
 
 use super::{
     Error, Services,
-    main_thread::MainThread,
+    file_server::FileServer,
     mine::Reader,
     pillar::{self, OPERATOR, READS_PILLAR},
+    templates::Turn,
 };
 
 impl Services {
@@ -43,7 +44,8 @@ impl Services {
     ) -> Result<Value, Error> {
         self.check_own("pillar")?;
         self.setup().check_support(READS_PILLAR)?;
-        pillar::render(self, OPERATOR, minion, options).await
+        let render = async |turn: &mut Turn| pillar::render(self, turn, &minion, &options).await;
+        self.templates.pillar.run(OPERATOR, render).await
     }
 
     pub(crate) async fn pillar_top(
@@ -52,12 +54,10 @@ impl Services {
         options: Options,
     ) -> Result<Value, Error> {
         self.check_own("pillar")?;
-        let setup = self.setup();
-        MainThread::work(self, &self.pillars, OPERATOR, move |main_thread| {
-            let (site, options) = setup.pillar_site(minion, options, &main_thread)?;
-            Ok(skosh_sls::pillar_top(&site, &options)?)
-        })
-        .await
+        let top =
+            async |turn: &mut Turn| pillar::perform(self, turn, &minion, &options, true).await;
+        let top = self.templates.pillar.run(OPERATOR, top).await?;
+        top.map_err(|errors| Error::Invalid(errors.concat()))
     }
 
     /// All of one minion's entries, as they were sent.
@@ -77,9 +77,12 @@ impl Services {
     /// The files and empty folders of an environment, or with `None` the environments.
     pub(crate) async fn list_file_server(&self, env: Option<String>) -> Result<Vec<String>, Error> {
         self.check_own("file server")?;
-        self.setup().check_support("cp.get_file")?;
-        let roots = self.setup().file_roots.clone();
-        let list = move || env.map_or_else(|| roots.environments(), |env| roots.list(&env));
-        self.readers.run(OPERATOR, move || list().map_err(Error::Files)).await
+        let setup = self.setup();
+        setup.check_support("cp.get_file")?;
+        let files = FileServer::Local(&self.disk, &setup.file_roots);
+        match env {
+            Some(env) => files.list(&env).await,
+            None => files.environments().await,
+        }
     }
 }

@@ -11,9 +11,8 @@ use skosh_data::{
     regex::{Flags, Regex},
     value::{Map, Value},
 };
-use skosh_sls::CallbackError;
 
-use super::{Error, Services, main_thread::MainThread, pillar};
+use super::{Error, Services, pillar};
 use crate::{
     hub::{self, MAX_MINE_ENTRIES, MineChange, MinionRequest, SaltMaster},
     target::{Kind, Target},
@@ -25,7 +24,6 @@ pub(super) const MAX_MINE_ANSWER: usize = 7 << 20;
 const MINIONS_AT_A_TIME: usize = 64;
 
 /// Who reads the mine.
-#[derive(Clone)]
 pub(super) struct Reader {
     /// An operator has none, and like Salt's runner reads only what is open to all.
     pub id: Option<String>,
@@ -145,6 +143,9 @@ impl Reader {
             return Err(Error::Invalid("pillar_pcre is not supported for the mine".into()));
         }
         let target = parse(services, &query.tgt_type, &query.tgt)?.with_exact_pillar();
+        // A read that holds a turn may wait for a pillar, so a pillar's own reads take none.
+        let _turn =
+            if self.is_for_pillar { None } else { Some(services.mine_reads.acquire().await) };
         let (setup, mut by_name, mut bytes) = (services.setup(), Map::new(), 0);
         let (mut targeted, mut allowed) = (HashMap::new(), HashMap::new());
         for name in names {
@@ -223,19 +224,6 @@ impl Reader {
             }
         };
         Ok(pillar.get(PILLAR_ERRORS).is_none() && target.matches(id, &grains, &pillar))
-    }
-}
-
-/// The mine for the templates of one minion, from a thread of a pool.
-pub(super) struct TemplateMine {
-    pub main_thread: MainThread,
-    pub reader: Reader,
-}
-
-impl skosh_sls::Mine for TemplateMine {
-    fn get(&self, query: Query) -> Result<Value, CallbackError> {
-        let reader = self.reader.clone();
-        Ok(self.main_thread.run(async move |services| reader.read(&services, &query).await)?)
     }
 }
 

@@ -1,46 +1,52 @@
 //! What minions ask of their master: plans, pillar, files, downloads, updates, events and the mine.
 //!
-//! The handlers run on the master's one thread, and give all that blocks to a [`Pool`]. Each kind
-//! of work has its own, so that a compilation which waits for its minion holds up no file or
-//! pillar.
+//! The handlers run on the master's one thread, and never block it. Templates go to worker
+//! processes by way of `templates`, calls to a disk go to `disk`, and those to the web to a `pool`.
 
 mod calls;
 mod compile;
 mod contents;
+mod disk;
 mod downloads;
 mod error;
 mod events;
+mod file_server;
 mod files;
 mod gpg;
 mod inputs;
 mod inspect;
-mod main_thread;
 mod mine;
 mod pillar;
 mod pool;
 mod push;
+mod queue;
 mod render;
 mod requests;
 mod runs;
 mod salt;
 mod setup;
+mod templates;
 mod updates;
 mod winrepo;
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
+use async_io::Timer;
 use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
 use skosh_host::settings::MasterSettings;
-use smol::lock::Semaphore;
+use smol::{future::FutureExt, lock::Semaphore};
 
 use self::{
     contents::Contents,
+    disk::Disk,
     downloads::{Downloads, query::Queries},
-    pool::Pool,
+    push::Pushes,
+    requests::Requests,
     runs::Runs,
     salt::{Pieces, Sizes},
     setup::Setup,
+    templates::Templates,
     updates::Updates,
 };
 pub(crate) use self::{
@@ -55,10 +61,9 @@ use crate::{
     store::{self, Store},
 };
 
-/// How many compilations run at once. Most of them wait, for a minion or for Salt.
-const COMPILERS: usize = 16;
-/// How many pillars are rendered at once, and how many files are hashed, listed or read.
-const READERS: usize = 8;
+/// How many pillars are reviewed, secrets decrypted, or answers gathered from the mine at once.
+const AT_ONCE: usize = 8;
+const TENDING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What the handlers share. It lasts as long as the master runs.
 pub(crate) struct Services {
@@ -72,14 +77,14 @@ pub(crate) struct Services {
     updates: Updates,
     pieces: RefCell<Pieces>,
     sizes: RefCell<Sizes>,
-    compilers: Pool,
-    pillars: Pool,
-    /// A review takes a permit before it decodes its minion's grains, so that a whole fleet waits
-    /// cheaply.
+    requests: Requests,
+    templates: Templates,
+    disk: Disk,
+    pushes: Pushes,
+    /// A review takes a permit before it joins its lane, so that a whole fleet can wait.
     reviews: Semaphore,
-    readers: Pool,
-    /// It has one thread, so that no two pushes count the same free space.
-    receiver: Pool,
+    decryptions: Semaphore,
+    mine_reads: Semaphore,
 }
 
 impl Services {
@@ -100,11 +105,22 @@ impl Services {
             updates: Updates::default(),
             pieces: RefCell::default(),
             sizes: RefCell::default(),
-            compilers: Pool::new(COMPILERS),
-            pillars: Pool::new(READERS),
-            reviews: Semaphore::new(READERS),
-            readers: Pool::new(READERS),
-            receiver: Pool::new(1),
+            requests: Requests::default(),
+            templates: Templates::new(),
+            disk: Disk::default(),
+            pushes: Pushes::default(),
+            reviews: Semaphore::new(AT_ONCE),
+            decryptions: Semaphore::new(AT_ONCE),
+            mine_reads: Semaphore::new(AT_ONCE),
+        }
+    }
+
+    /// Lets go of idle workers and ended jobs. It runs as long as the master does.
+    pub(crate) async fn tend(self: Rc<Self>) {
+        loop {
+            Timer::after(TENDING_INTERVAL).await;
+            self.templates.dismiss_old_workers();
+            self.requests.tidy();
         }
     }
 
@@ -139,6 +155,15 @@ fn set_up(settings: &MasterSettings, driver: &Driver) -> Arc<Setup> {
     }
     driver.with_hub(|hub, _| hub.set_unsupported_settings(setup.failing_settings()));
     setup
+}
+
+/// The result of `work`, unless that takes longer than `limit`.
+async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let late = async {
+        Timer::after(limit).await;
+        None
+    };
+    async { Some(work.await) }.or(late).await
 }
 
 fn sha256(bytes: &[u8]) -> Hash {

@@ -1,6 +1,6 @@
 //! A minion's pillar, rendered anew each time that it is needed, and the targets that read it.
 
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, rc::Rc};
 
 use skosh_api::{
     config::Announced,
@@ -9,20 +9,21 @@ use skosh_api::{
 };
 use skosh_data::{
     map,
-    text::printable,
     value::{Map, Value},
 };
-use skosh_sls::{Minion, Options, Site};
+use skosh_sls::{Errors, Minion, Options, Roots};
 
 use super::{
-    Error, Services, Setup,
-    main_thread::MainThread,
-    mine::{Reader, TemplateMine},
+    Error, Services,
+    file_server::FileServer,
     salt,
+    templates::{Host, Turn},
 };
 use crate::{
+    control::Packed,
     hub::{MinionRequest, PillarMatches, PillarQuery, SaltMaster},
     store::KeyName,
+    worker::{self, Output, Task},
 };
 
 /// A setting that would change this function's result would change any pillar.
@@ -33,11 +34,13 @@ pub(super) const OPERATOR: &str = "an operator";
 pub(super) async fn pillar(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     services.setup().check_support(READS_PILLAR)?;
     let requests::Pillar { saltenv, pillarenv, grains } = requests::Pillar::from_value(&asked.body);
-    let minion = minion(&services, &asked.minion, grains)?;
-    let own = usual_options(&minion);
+    let subject = || minion(&services, &asked.minion, grains.clone());
+    let own = usual_options(&subject()?);
     let is_usual = pillarenv == own.pillarenv && (saltenv.is_none() || saltenv == own.saltenv);
     let options = Options { saltenv, pillarenv, ..Options::default() };
-    of(&services, services.salt_master(&asked), minion, options).await.or_else(|why| {
+    let salt_master = services.salt_master(&asked);
+    let get = async |turn: &mut Turn| of(&services, turn, salt_master, &subject()?, &options).await;
+    services.templates.pillar.run(&asked.minion, get).await.or_else(|why| {
         // Like a Salt minion, a device keeps its last pillar while Salt is away.
         let last = services.driver.read_hub(|hub| hub.salt_pillar(&asked.minion, asked.sender));
         last.filter(|_| is_usual).ok_or(why)
@@ -75,7 +78,7 @@ pub(crate) async fn review(services: Rc<Services>, name: KeyName) {
 }
 
 /// The minion's pillar from `pillar_roots`, with no overrides. Every connection asks for it, so a
-/// master with no pillar answers without starting a thread.
+/// master with no pillar answers without starting a worker.
 async fn usual(services: &Rc<Services>, id: &Rc<str>) -> Result<Value, Error> {
     usual_for(services, id, id).await
 }
@@ -86,15 +89,27 @@ pub(super) async fn usual_for(
     id: &Rc<str>,
     owner: &str,
 ) -> Result<Value, Error> {
-    let setup = services.setup();
-    let top_file = setup.tree_settings()?.rules.state_top();
-    let mut roots = setup.settings.files.pillar_roots.iter().flat_map(|(_, roots)| roots);
-    if !roots.any(|root| root.join(top_file).exists()) {
+    if !has_top_file(services).await? {
         return Ok(map! {});
     }
-    let minion = minion(services, id, Map::new())?;
-    let options = usual_options(&minion);
-    render(services, owner, minion, options).await
+    let usual = async |turn: &mut Turn| {
+        let minion = minion(services, id, Map::new())?;
+        render(services, turn, &minion, &usual_options(&minion)).await
+    };
+    services.templates.pillar.run(owner, usual).await
+}
+
+async fn has_top_file(services: &Services) -> Result<bool, Error> {
+    let setup = services.setup();
+    let (tree, top_file) = (&setup.pillar_roots, setup.tree_settings()?.rules.state_top());
+    for env in tree.environments() {
+        let is_there =
+            |roots: &Roots, env: &str, path: &str| Ok(roots.locate(env, path)?.is_some());
+        if tree.call(&services.disk, [env, top_file], is_there).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The environments in the minion's own settings.
@@ -121,91 +136,86 @@ pub(super) fn minion(services: &Services, id: &Rc<str>, latest: Map) -> Result<M
 /// only its errors, unless it comes from Salt.
 pub(super) async fn of(
     services: &Rc<Services>,
+    turn: &mut Turn,
     salt_master: Option<SaltMaster>,
-    minion: Minion,
-    options: Options,
+    minion: &Minion,
+    options: &Options,
 ) -> Result<Value, Error> {
-    if services.bridge().is_some() {
-        return salt::pillar(services, salt_master, minion, options).await;
+    match services.bridge() {
+        Some(_) => turn.aside(salt::pillar(services, salt_master, minion, options)).await,
+        None => render(services, turn, minion, options).await,
     }
-    render(services, &minion.id.clone(), minion, options).await
 }
 
 pub(super) async fn render(
     services: &Rc<Services>,
-    owner: &str,
-    minion: Minion,
-    options: Options,
+    turn: &mut Turn,
+    minion: &Minion,
+    options: &Options,
 ) -> Result<Value, Error> {
-    let setup = services.setup();
-    let work = move |main_thread| setup.pillar(minion, options, &main_thread);
-    MainThread::work(services, &services.pillars, owner, work).await
+    let rendered = perform(services, turn, minion, options, false).await?;
+    Ok(rendered.unwrap_or_else(|errors| map! { PILLAR_ERRORS => Value::from_iter(errors) }))
+}
+
+/// Has a worker render the pillar, or only its top file. The inner error is the tree's fault.
+pub(super) async fn perform(
+    services: &Rc<Services>,
+    turn: &mut Turn,
+    minion: &Minion,
+    options: &Options,
+    only_top: bool,
+) -> Result<Result<Value, Errors>, Error> {
+    let (setup, Options { saltenv, pillarenv, pillar, test, .. }) =
+        (services.setup(), options.clone());
+    let overrides = Packed::new(&pillar.into());
+    let task = worker::Pillar { saltenv, pillarenv, overrides, test, only_top };
+    let task = Task::Pillar(setup.tree_settings()?.subject(minion), task);
+    let files = FileServer::Local(&services.disk, &setup.pillar_roots);
+    let host = Host::new(services, &setup, &minion.id, files, None);
+    match services.templates.perform(turn, &task, &host).await {
+        Ok(Output::Value(pillar)) => Ok(Ok(Value::decode(&pillar.0)?)),
+        Ok(Output::Errors(errors)) => Ok(Err(errors)),
+        Ok(_) => Err(Error::Malformed),
+        Err(Error::Worker(died @ worker::Error::Died(_))) => Ok(Err(vec![died.to_string()])),
+        Err(error) => Err(error),
+    }
 }
 
 /// Finds the minions that an operator's pillar target matches.
 pub(crate) async fn match_pillars(services: Rc<Services>, query: PillarQuery) {
-    let PillarQuery { peer, target, minions } = query;
-    let setup = services.setup();
-    let work = move |main_thread| {
-        setup.check_support(READS_PILLAR)?;
-        let mut found = PillarMatches::default();
-        for (id, grains, from_salt) in minions {
-            let grains = grains.value();
-            let minion = Minion { id: id.clone(), grains: grains.clone(), config: Map::new() };
-            let options = usual_options(&minion);
-            let pillar = match from_salt {
-                Some(pillar) => pillar.value(),
-                None if setup.settings.salt.is_on() => continue,
-                None => setup.pillar(minion, options, &main_thread)?,
-            };
-            // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
-            if pillar.get(PILLAR_ERRORS).is_some() {
-                found.broken.push(id);
-            } else if target.matches(&id, &grains, &pillar) {
-                found.matched.insert(id);
-            }
-        }
-        Ok(found)
-    };
-    // This owner cannot be taken for a minion, since no id holds a space.
-    let found =
-        MainThread::work(&services, &services.pillars, &format!("operator {peer:?}"), work).await;
-    services.driver.with_hub(|hub, now| hub.handle_pillar_matches(peer, found, now));
+    let found = find_matches(&services, &query).await;
+    services.driver.with_hub(|hub, now| hub.handle_pillar_matches(query.peer, found, now));
 }
 
-impl Setup {
-    /// As in Salt, the `opts` of pillar's templates are the master's settings.
-    pub(super) fn pillar_site(
-        &self,
-        minion: Minion,
-        options: Options,
-        main_thread: &MainThread,
-    ) -> Result<(Site, Options), Error> {
-        let tree = self.tree_settings()?;
-        let reader = Reader { id: Some(minion.id.clone()), salt_master: None, is_for_pillar: true };
-        let mine = Arc::new(TemplateMine { main_thread: main_thread.clone(), reader });
-        let minion = Minion { config: self.settings.written.clone(), ..minion };
-        let site = tree.site(self.pillar_roots.clone(), minion);
-        let site = Site { keyring: Some(self.keyring.clone()), mine: Some(mine), ..site };
-        Ok((site, Options { jinja: tree.jinja.clone(), ..options }))
+/// Only one minion's grains and pillar are held at a time.
+async fn find_matches(
+    services: &Rc<Services>,
+    query: &PillarQuery,
+) -> Result<PillarMatches, Error> {
+    services.setup().check_support(READS_PILLAR)?;
+    // This owner cannot be taken for a minion, since no id holds a space.
+    let (mut found, owner) = (PillarMatches::default(), format!("operator {:?}", query.peer));
+    for id in &query.minions {
+        smol::future::yield_now().await;
+        if !services.driver.read_hub(|hub| hub.awaits_pillar_matches(query.peer)) {
+            return Err(Error::Abandoned);
+        }
+        let grains = services.driver.read_hub(|hub| hub.accepted_grains(id));
+        let grains = grains.unwrap_or_else(|| map! { "id" => &**id });
+        let minion = Minion { id: id.to_string(), grains, config: Map::new() };
+        let usual =
+            async |turn: &mut Turn| render(services, turn, &minion, &usual_options(&minion)).await;
+        let pillar = match services.driver.read_hub(|hub| hub.salt_pillar(id, None)) {
+            Some(pillar) => pillar,
+            None if services.bridge().is_some() => continue,
+            None => services.templates.pillar.run(&owner, usual).await?,
+        };
+        // Without this, `not I@spare:true` would take in every minion whose pillar is broken.
+        if pillar.get(PILLAR_ERRORS).is_some() {
+            found.broken.push(minion.id);
+        } else if query.target.matches(id, &minion.grains, &pillar) {
+            found.matched.insert(minion.id);
+        }
     }
-
-    fn pillar(
-        &self,
-        minion: Minion,
-        options: Options,
-        main_thread: &MainThread,
-    ) -> Result<Value, Error> {
-        let (site, options) = self.pillar_site(minion, options, main_thread)?;
-        Ok(skosh_sls::render_pillar(&site, &options).unwrap_or_else(|errors| {
-            for error in &errors {
-                log::error!(
-                    "the pillar of {} does not render: {}",
-                    site.minion.id,
-                    printable(&error.to_string())
-                );
-            }
-            map! { PILLAR_ERRORS => errors.iter().map(skosh_sls::Error::redacted).collect::<Value>() }
-        }))
-    }
+    Ok(found)
 }

@@ -10,7 +10,8 @@ use std::{
     io::{self, Read, Write},
     path::{Path, PathBuf},
     rc::Rc,
-    time::Duration,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
 };
 
 use sha2::{Digest, Sha256};
@@ -21,7 +22,7 @@ use skosh_data::{
 };
 use skosh_host::{durable, settings::FileSettings};
 
-use super::{Error, Services, sha256};
+use super::{Error, Services, disk, sha256};
 use crate::hub::MinionRequest;
 
 const MAX_PATH: usize = 1024;
@@ -30,15 +31,33 @@ const MAX_DEPTH: usize = 32;
 const BLOCK: u64 = 4096;
 /// How long a partial file keeps its room without growing.
 const PARTIAL_LIFETIME: Duration = Duration::from_secs(3600);
+/// How long a measurement of all pushed files stands, with what has begun since added to it.
+const MEASUREMENT_LIFETIME: Duration = Duration::from_secs(60);
+/// A file is flushed each time that it has grown by this much, so that no flush looks like a hang.
+const FLUSH_INTERVAL: u64 = 8 << 20;
+
+/// When the pushed files were last measured, and the most room that they can have taken since.
+type Taken = Option<(Instant, u64)>;
+
+#[derive(Default)]
+pub(super) struct Pushes {
+    /// One piece is stored at a time, so that no two pushes count the same free space.
+    turn: smol::lock::Mutex<()>,
+    /// Its lock also keeps a piece from overtaking one that was given up as hung.
+    taken: Arc<Mutex<Taken>>,
+}
 
 pub(super) async fn push(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let push = Push::from_value(&asked.body).ok_or(Error::Malformed)?;
     let (setup, id) = (services.setup(), asked.minion.to_string());
+    let (_turn, taken) = (services.pushes.turn.lock().await, services.pushes.taken.clone());
     let work = move || {
         let root = setup.settings.state_dir.join("minions");
-        receive(&setup.settings.files, &root, &id, &push)
+        disk::touch(&root);
+        let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
+        receive(&setup.settings.files, &root, &id, &push, &mut taken)
     };
-    services.receiver.run(&asked.minion, work).await.map(|held| (held as i64).into())
+    services.disk.run("pushed files", "", work).await.map(|held| (held as i64).into())
 }
 
 fn check_path(path: &str) -> Result<(), Error> {
@@ -57,7 +76,13 @@ fn check_path(path: &str) -> Result<(), Error> {
 }
 
 /// Returns how many bytes of the file are now held.
-fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Result<u64, Error> {
+fn receive(
+    settings: &FileSettings,
+    root: &Path,
+    id: &str,
+    push: &Push,
+    taken: &mut Taken,
+) -> Result<u64, Error> {
     if !settings.file_recv {
         return Err(Error::PushDisabled);
     }
@@ -83,11 +108,25 @@ fn receive(settings: &FileSettings, root: &Path, id: &str, push: &Push) -> Resul
         }
         durable::make_private_dir(root).map_err(failed)?;
         let wanted = push.size + BLOCK * (push.path.split('/').count() as u64 + 3);
-        if room_taken(root).map_err(failed)? + wanted > settings.file_recv_total_size {
+        if !reserve(root, wanted, settings.file_recv_total_size, taken).map_err(failed)? {
             return Err(Error::PushesFull(settings.file_recv_total_size));
         }
     }
     append(&partial, &whole, push).map_err(failed)
+}
+
+/// Measuring takes time for each file that is there, so it is done afresh only now and then, and
+/// before a refusal, since operators remove what they have read.
+fn reserve(root: &Path, wanted: u64, limit: u64, taken: &mut Taken) -> io::Result<bool> {
+    let (measured, bytes) = match *taken {
+        Some((at, bytes)) if at.elapsed() < MEASUREMENT_LIFETIME && bytes + wanted <= limit => {
+            (at, bytes)
+        }
+        _ => (Instant::now(), room_taken(root)?),
+    };
+    let fits = bytes + wanted <= limit;
+    *taken = Some((measured, if fits { bytes + wanted } else { bytes }));
+    Ok(fits)
 }
 
 fn append(partial: &Path, whole: &Path, push: &Push) -> io::Result<u64> {
@@ -99,6 +138,9 @@ fn append(partial: &Path, whole: &Path, push: &Push) -> io::Result<u64> {
     }
     let held = file.metadata()?.len();
     if held < push.size {
+        if held / FLUSH_INTERVAL != held.saturating_sub(push.bytes.len() as u64) / FLUSH_INTERVAL {
+            file.sync_data()?;
+        }
         return Ok(held);
     }
     let put_in_place = || {
@@ -113,20 +155,21 @@ fn append(partial: &Path, whole: &Path, push: &Push) -> io::Result<u64> {
 }
 
 fn hash_of(path: &Path) -> io::Result<Hash> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 64 << 10]);
+    let mut file = disk::Watched(File::open(path)?, path);
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
     while let len @ 1.. = file.read(&mut buffer)? {
         hasher.update(&buffer[..len]);
     }
     Ok(hasher.finalize().into())
 }
 
-/// The space that pushed files take. It is measured for each new file, since operators remove what
-/// they have read. Partial files that have expired are deleted on the way.
+/// The space that pushed files take. Partial files that have expired are deleted on the way.
 fn room_taken(root: &Path) -> io::Result<u64> {
     let (mut taken, mut folders): (u64, Vec<PathBuf>) = (0, vec![root.into()]);
     while let Some(folder) = folders.pop() {
         let holds_partials = folder.ends_with("partial") && folder.ancestors().nth(2) == Some(root);
         for entry in fs::read_dir(&folder)? {
+            disk::touch(&folder);
             let entry = entry?;
             let (path, found) = (entry.path(), entry.metadata()?);
             taken += BLOCK;
@@ -147,14 +190,14 @@ fn room_taken(root: &Path) -> io::Result<u64> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
+    use std::{cell::RefCell, time::SystemTime};
 
     use skosh_host::settings::MasterSettings;
     use tempfile::TempDir;
 
     use super::*;
 
-    struct Receiver(TempDir, FileSettings);
+    struct Receiver(TempDir, FileSettings, RefCell<Taken>);
 
     impl Receiver {
         fn new() -> Self {
@@ -162,11 +205,11 @@ mod tests {
             let text = "file_recv: True\nfile_recv_max_size: 1\nfile_recv_total_size: 2MiB";
             fs::write(dir.path().join("master"), text).unwrap();
             let settings = MasterSettings::load(dir.path()).unwrap().settings.files;
-            Self(dir, settings)
+            Self(dir, settings, RefCell::default())
         }
 
         fn send(&self, push: &Push) -> Result<u64, Error> {
-            receive(&self.1, &self.0.path().join("minions"), "m", push)
+            receive(&self.1, &self.0.path().join("minions"), "m", push, &mut self.2.borrow_mut())
         }
 
         fn path(&self, below: &str) -> PathBuf {

@@ -6,8 +6,7 @@
 use std::rc::Rc;
 
 use skosh_api::{
-    plan::LowState,
-    render::Render,
+    render::{Question, Render},
     requests::{Compile, Compiled},
 };
 use skosh_data::value::Value;
@@ -18,59 +17,70 @@ use super::{
     compile,
     inputs::{Inputs, Known},
     runs::RunData,
+    templates::Turn,
 };
-use crate::hub::MinionRequest;
+use crate::{control::Packed, hub::MinionRequest, worker::Step};
 
 pub(super) async fn render(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let request = Render::from_value(&asked.body).ok_or(Error::Malformed)?;
-    let (data, low) = recall(&services, &asked, &request).await?;
-    let Render { run, test, grains, pillar_reloads, files, .. } = request;
-    let grains = grains.map(|mut grains| {
+    let calls = Calls::of(&services, &asked, true)?;
+    let in_turn = async |turn: &mut Turn| finish(&services, turn, &asked, &request, &calls).await;
+    let lane = &services.templates.states;
+    let reply = match lane.run(&asked.minion, &in_turn).await {
+        // After a restart, a failover or an eviction the run is compiled again. Its SLS files may
+        // then not call the minion, since they have made those calls already.
+        Err(Error::RunForgotten) => {
+            compile::answer(&services, &asked, &request.run, &Calls::refused()).await?;
+            lane.run(&asked.minion, &in_turn).await?
+        }
+        reply => reply?,
+    };
+    Ok(calls.question().map_or_else(|| reply.into_value(), Question::into_reply))
+}
+
+async fn finish(
+    services: &Rc<Services>,
+    turn: &mut Turn,
+    asked: &MinionRequest,
+    request: &Render,
+    calls: &Calls,
+) -> Result<Compiled, Error> {
+    let (data, state) = recall(services, &asked.minion, request).ok_or(Error::RunForgotten)?;
+    let (run, pillar_reloads) = (&request.run, request.pillar_reloads);
+    let grains = request.grains.clone().map(|mut grains| {
         grains.insert("id", &*asked.minion);
         grains.into()
     });
     let is_reloaded = pillar_reloads != data.pillar_reloads;
     let known = Known {
-        grains: grains.or_else(|| Some(data.grains.clone())),
-        pillar: (!is_reloaded).then_some(data.pillar),
+        grains: Some(grains.map_or_else(|| Value::decode(&data.grains.0), Ok)?),
+        pillar: (!is_reloaded).then(|| Value::decode(&data.pillar.0)).transpose()?,
     };
-    let inputs = Inputs::gather(&services, &asked, &Compile { test, ..run.clone() }, known).await?;
+    let now = Compile { test: request.test, ..run.clone() };
+    let inputs = Inputs::gather(services, turn, asked, &now, known).await?;
     if is_reloaded {
-        let data = RunData { grains: data.grains, pillar: inputs.pillar.clone(), pillar_reloads };
-        services.runs.borrow_mut().set_data(&asked.minion, &run, &data);
+        let data = RunData { pillar: Packed::new(&inputs.pillar), pillar_reloads, ..data };
+        services.runs.borrow_mut().set_data(&asked.minion, run, &data);
     }
     if let Some(errors) = compile::pillar_errors(&inputs.pillar) {
-        return Ok(Compiled::Errors(errors).into_value());
+        return Ok(Compiled::Errors(errors));
     }
-    let Some(low) = low else { return Ok(Compiled::Held.into_value()) };
-
-    let calls = Calls::of(&services, &asked, true)?;
-    let finished = inputs.compile(&services, calls.clone(), |it| it.finish(low, files)).await?;
-    if let Some(question) = calls.question() {
-        return Ok(question.into_reply());
-    }
-    compile::offer(&services, &asked.minion, finished.contents);
-    Ok(Compiled::Plan(finished.plan.encode()).into_value())
+    let Some(state) = state else { return Ok(Compiled::Held) };
+    let files = Packed::new(&request.files.clone().into());
+    let step = Step::Finish { state: state.to_vec().into(), files };
+    compile::reply(services, &asked.minion, run, inputs.perform(services, turn, calls, step).await?)
 }
 
-/// After a restart, a failover or an eviction the run is compiled again. Its SLS files may then not
-/// call the minion, since they have made those calls already.
-async fn recall(
-    services: &Rc<Services>,
-    asked: &MinionRequest,
+/// The run's data, and the state that is asked for, if any is.
+fn recall(
+    services: &Services,
+    minion: &Rc<str>,
     request: &Render,
-) -> Result<(RunData, Option<LowState>), Error> {
-    let remembered = || {
-        let mut runs = services.runs.borrow_mut();
-        let low = match request.state {
-            Some(hash) => Some(runs.state(&asked.minion, hash)?),
-            None => None,
-        };
-        Some((runs.data(&asked.minion, &request.run)?, low))
+) -> Option<(RunData, Option<Rc<[u8]>>)> {
+    let mut runs = services.runs.borrow_mut();
+    let state = match request.state {
+        Some(hash) => Some(runs.get(minion, hash)?),
+        None => None,
     };
-    if let Some(found) = remembered() {
-        return Ok(found);
-    }
-    compile::answer(services, asked, request.run.clone(), Calls::refused()).await?;
-    remembered().ok_or(Error::RunForgotten)
+    Some((runs.data(minion, &request.run)?, state))
 }

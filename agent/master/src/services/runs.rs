@@ -2,25 +2,23 @@
 
 use std::rc::Rc;
 
-use skosh_api::{
-    plan::{Hash, LowState, Plan},
-    requests::Compile,
-};
-use skosh_data::{map, value::Value};
-use skosh_sls::Deferred;
+use serde::{Deserialize, Serialize};
+use skosh_api::{plan::Hash, requests::Compile};
 
 use super::{
     contents::{Content, Contents},
     sha256,
 };
+use crate::{control::Packed, worker::Deferred};
 
 /// The most memory that all runs may take. What was used least recently is evicted first.
 pub(super) const MAX_RUN_BYTES: usize = 128 << 20;
 
 /// What a run's templates see. As in Salt, it changes only when a state of the run changes it.
+#[derive(Serialize, Deserialize)]
 pub(super) struct RunData {
-    pub grains: Value,
-    pub pillar: Value,
+    pub grains: Packed,
+    pub pillar: Packed,
     /// How many states had reloaded the pillar when this one was rendered.
     pub pillar_reloads: u32,
 }
@@ -40,40 +38,27 @@ impl Runs {
 
     pub(super) fn begin(&mut self, minion: &Rc<str>, run: &Compile, deferred: Deferred) {
         let Deferred { states, grains, pillar } = deferred;
-        for (hash, low) in states {
-            self.put(minion, hash, Plan { states: vec![low] }.encode());
+        for (hash, state) in states {
+            self.put(minion, hash, state.into_vec());
         }
         self.set_data(minion, run, &RunData { grains, pillar, pillar_reloads: 0 });
     }
 
     pub(super) fn set_data(&mut self, minion: &Rc<str>, run: &Compile, data: &RunData) {
-        let data = map! {
-            "grains" => data.grains.clone(), "pillar" => data.pillar.clone(),
-            "pillar_reloads" => data.pillar_reloads,
-        };
-        self.put(minion, key_of(run), data.encode());
+        // A `RunData` always serialises.
+        self.put(minion, key_of(run), postcard::to_stdvec(data).unwrap_or_default());
     }
 
     pub(super) fn data(&mut self, minion: &Rc<str>, run: &Compile) -> Option<RunData> {
-        let Ok(Value::Map(mut data)) = Value::decode(&self.get(minion, key_of(run))?) else {
-            return None;
-        };
-        Some(RunData {
-            grains: data.remove("grains")?,
-            pillar: data.remove("pillar")?,
-            pillar_reloads: data.get("pillar_reloads")?.as_int()?.try_into().ok()?,
-        })
-    }
-
-    pub(super) fn state(&mut self, minion: &Rc<str>, hash: Hash) -> Option<LowState> {
-        Plan::decode(&self.get(minion, hash)?).ok()?.states.pop()
+        postcard::from_bytes(&self.get(minion, key_of(run))?).ok()
     }
 
     fn put(&mut self, minion: &Rc<str>, key: Hash, bytes: Vec<u8>) {
         self.0.offer(minion, key, Content::Rendered(bytes.into()));
     }
 
-    fn get(&mut self, minion: &Rc<str>, key: Hash) -> Option<Rc<[u8]>> {
+    /// A deferred state, by the hash that its plan gives it.
+    pub(super) fn get(&mut self, minion: &Rc<str>, key: Hash) -> Option<Rc<[u8]>> {
         if let Content::Rendered(bytes) = self.0.get(minion, key)? { Some(bytes) } else { None }
     }
 }
@@ -86,17 +71,14 @@ mod tests {
     fn a_run_is_kept_for_its_own_minion_until_the_limit_evicts_it() {
         let (mut runs, run) = (Runs::new(MAX_RUN_BYTES), Compile::default());
         let minions: [Rc<str>; 2] = ["a".into(), "b".into()];
-        let low = LowState { id: "motd".into(), ..LowState::default() };
         let deferred = |hash| Deferred {
-            states: [([hash; 32], low.clone())].into(),
-            grains: Value::Nil,
-            pillar: Value::Bytes(vec![0; MAX_RUN_BYTES / 2]),
+            states: [([hash; 32], vec![7].into())].into(),
+            grains: Packed::default(),
+            pillar: Packed(vec![0; MAX_RUN_BYTES / 2]),
         };
         runs.begin(&minions[0], &run, deferred(1));
-        assert_eq!(runs.state(&minions[0], [1; 32]), Some(low.clone()));
-        assert!(
-            runs.state(&minions[1], [1; 32]).is_none() && runs.data(&minions[1], &run).is_none()
-        );
+        assert_eq!(runs.get(&minions[0], [1; 32]), Some([7].into()));
+        assert!(runs.get(&minions[1], [1; 32]).is_none() && runs.data(&minions[1], &run).is_none());
 
         runs.begin(&minions[1], &run, deferred(2));
         assert_eq!(minions.map(|minion| runs.data(&minion, &run).is_some()), [false, true]);

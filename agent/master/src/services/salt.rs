@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     rc::Rc,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,9 +15,9 @@ use skosh_data::{
     value::{Map, Value},
 };
 use skosh_salt::{FileHash, PillarRequest, Session};
-use skosh_sls::{CallbackError, Files, MAX_TEXT, Minion, Options, Stat};
+use skosh_sls::{Link, MAX_TEXT, Minion, Options, Stat};
 
-use super::{Error, Services, main_thread::MainThread, setup::TreeSettings};
+use super::{Error, Services, setup::TreeSettings};
 use crate::hub::{MinionRequest, SaltMaster};
 
 /// How many of Salt's pieces are kept. Each is of its `file_buffer_size`, by default 1 MiB.
@@ -39,14 +40,14 @@ async fn ask<T>(
 pub(super) async fn pillar(
     services: &Services,
     salt_master: Option<SaltMaster>,
-    minion: Minion,
-    options: Options,
+    minion: &Minion,
+    options: &Options,
 ) -> Result<Value, Error> {
     let request = PillarRequest {
         grains: minion.grains.as_map().cloned().unwrap_or_default(),
-        saltenv: options.saltenv,
-        pillarenv: options.pillarenv,
-        overrides: options.pillar,
+        saltenv: options.saltenv.clone(),
+        pillarenv: options.pillarenv.clone(),
+        overrides: options.pillar.clone(),
         clean_cache: false,
     };
     ask(services, salt_master, &minion.id, async |salt| salt.pillar(request).await.map(Value::Map))
@@ -58,14 +59,14 @@ pub(super) async fn tree_settings(
     services: &Services,
     salt_master: Option<SaltMaster>,
     minion: &Minion,
-) -> Result<TreeSettings, Error> {
+) -> Result<Arc<TreeSettings>, Error> {
     let settings =
         ask(services, salt_master, &minion.id, async |salt| salt.master_options().await).await?;
     if settings.get("state_events").is_some_and(is_truthy) {
         log::warn!("Salt's master has `state_events` set, but Skosh sends no event for each state");
     }
     let nodegroups = settings.get("nodegroups").and_then(Value::as_map).cloned();
-    TreeSettings::read(&settings, nodegroups.unwrap_or_default()).map_err(Error::SaltSetting)
+    TreeSettings::read(settings, nodegroups.unwrap_or_default()).map_err(Error::SaltSetting)
 }
 
 pub(super) async fn master_tops(
@@ -79,65 +80,56 @@ pub(super) async fn master_tops(
     ask(services, salt_master, &minion.id, async |salt| salt.master_tops(opts).await).await
 }
 
-/// Salt's file server, from a thread of a pool.
-pub(super) struct SaltFiles {
-    pub(super) main_thread: MainThread,
+/// Salt's file server, as one device sees it.
+pub(super) struct SaltFiles<'a> {
+    pub(super) services: &'a Services,
+    pub(super) minion: &'a str,
     pub(super) salt_master: Option<SaltMaster>,
 }
 
-impl SaltFiles {
-    fn ask<T: Send + 'static>(
+impl SaltFiles<'_> {
+    async fn ask<T>(
         &self,
-        [env, path]: [&str; 2],
-        request: impl AsyncFnOnce(Session, String, String) -> Result<T, skosh_salt::Error>
-        + Send
-        + 'static,
+        request: impl AsyncFnOnce(Session) -> Result<T, skosh_salt::Error>,
     ) -> Result<T, Error> {
-        let (id, salt_master) = (self.main_thread.minion.clone(), self.salt_master);
-        let (env, path) = (env.to_owned(), path.to_owned());
-        self.main_thread.run(async move |services| {
-            ask(&services, salt_master, &id, async |salt| request(salt, env, path).await).await
-        })
+        ask(self.services, self.salt_master, self.minion, request).await
     }
 
     /// The SHA-256 and the size of a file that Salt knows by another `hash_type`, or keeps in a back
     /// end such as gitfs that tells no size. The file is read only the first time.
-    fn measure(&self, file: [&str; 2], salts: FileHash) -> Result<Option<(Hash, u64)>, Error> {
-        let key = salts.clone();
-        let known =
-            self.main_thread.run(async move |services| Ok(services.sizes.borrow().get(&key)))?;
-        if known.is_some() {
-            return Ok(known);
+    async fn measure(
+        &self,
+        [env, path]: [&str; 2],
+        salts: FileHash,
+    ) -> Result<Option<(Hash, u64)>, Error> {
+        if let Some(known) = self.services.sizes.borrow().get(&salts) {
+            return Ok(Some(known));
         }
         let (mut hasher, mut size) = (Sha256::new(), 0);
-        let found = self.stream(file, &mut |piece| {
+        let take = &mut |piece: &[u8]| {
             hasher.update(piece);
             size += piece.len() as u64;
             Ok(())
-        })?;
+        };
+        let found = self.stream([env, path], take).await?;
         let measured = (hasher.finalize().into(), size);
         // A file that changed while it was read must not be remembered under its old hash.
-        let now = self.ask(file, async |salt, env, path| salt.file_hash(&env, &path).await)?;
+        let now = self.ask(async |salt| salt.file_hash(env, path).await).await?;
         if found && now.as_ref() == Some(&salts) {
-            self.main_thread.run(async move |services| {
-                services.sizes.borrow_mut().put(salts, measured);
-                Ok(())
-            })?;
+            self.services.sizes.borrow_mut().put(salts, measured);
         }
         Ok(found.then_some(measured))
     }
 
     /// Gives `take` each piece of a file. Returns whether there is such a file.
-    fn stream(
+    async fn stream(
         &self,
-        file: [&str; 2],
+        [env, path]: [&str; 2],
         take: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<bool, Error> {
         let mut offset = 0;
         loop {
-            match self
-                .ask(file, async move |salt, env, path| salt.read_file(&env, &path, offset).await)?
-            {
+            match self.ask(async |salt| salt.read_file(env, path, offset).await).await? {
                 Some(piece) if !piece.is_empty() => {
                     take(&piece)?;
                     offset += piece.len() as u64;
@@ -146,17 +138,14 @@ impl SaltFiles {
             }
         }
     }
-}
 
-impl Files for SaltFiles {
-    fn environments(&self) -> Result<Vec<String>, CallbackError> {
-        Ok(self.ask(["", ""], async |salt, _, _| salt.file_envs().await)?)
+    pub(super) async fn environments(&self) -> Result<Vec<String>, Error> {
+        self.ask(async |salt| salt.file_envs().await).await
     }
 
-    fn list(&self, env: &str) -> Result<Vec<String>, CallbackError> {
-        let (mut paths, folders) = self.ask([env, ""], async |salt, env, all| {
-            Ok((salt.file_list(&env, &all).await?, salt.dir_list(&env, &all).await?))
-        })?;
+    pub(super) async fn list(&self, env: &str) -> Result<Vec<String>, Error> {
+        let mut paths = self.ask(async |salt| salt.file_list(env, "").await).await?;
+        let folders = self.ask(async |salt| salt.dir_list(env, "").await).await?;
         paths.extend(
             folders.iter().filter(|folder| *folder != ".").map(|folder| format!("{folder}/")),
         );
@@ -168,44 +157,45 @@ impl Files for SaltFiles {
         Ok(paths)
     }
 
-    fn links(&self, env: &str, directory: &str) -> Result<Vec<skosh_sls::Link>, CallbackError> {
-        let links = self.ask([env, directory], async |salt, env, directory| {
-            salt.symlink_list(&env, &directory).await
-        })?;
+    pub(super) async fn links(&self, env: &str, directory: &str) -> Result<Vec<Link>, Error> {
+        let links = self.ask(async |salt| salt.symlink_list(env, directory).await).await?;
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         let below = |(path, target): (String, String)| {
             let path = path.strip_prefix(&prefix)?.to_owned();
-            Some(skosh_sls::Link { path, target, leads_outside: false })
+            Some(Link { path, target, leads_outside: false })
         };
         Ok(links.into_iter().filter_map(below).collect())
     }
 
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallbackError> {
+    pub(super) async fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, Error> {
         let mut bytes = Vec::new();
-        let found = self.stream([env, path], &mut |piece| {
+        let take = &mut |piece: &[u8]| {
             bytes.extend_from_slice(piece);
             if bytes.len() > MAX_TEXT { Err(Error::TextTooLong(path.into())) } else { Ok(()) }
-        })?;
-        Ok(found.then_some(bytes))
+        };
+        Ok(self.stream([env, path], take).await?.then_some(bytes))
     }
 
-    fn read_start(&self, env: &str, path: &str, len: usize) -> Result<Vec<u8>, CallbackError> {
-        let piece =
-            self.ask([env, path], async |salt, env, path| salt.read_file(&env, &path, 0).await)?;
+    pub(super) async fn read_start(
+        &self,
+        env: &str,
+        path: &str,
+        len: usize,
+    ) -> Result<Vec<u8>, Error> {
+        let piece = self.ask(async |salt| salt.read_file(env, path, 0).await).await?;
         Ok(piece.into_iter().flatten().take(len).collect())
     }
 
-    fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, CallbackError> {
-        let found = self.ask([env, path], async |salt, env, path| {
-            let Some(hash) = salt.file_hash(&env, &path).await? else { return Ok(None) };
-            Ok(Some((hash, salt.file_stat(&env, &path).await?)))
-        })?;
-        let Some((hash, stat)) = found else { return Ok(None) };
+    pub(super) async fn hash(&self, env: &str, path: &str) -> Result<Option<Stat>, Error> {
+        let Some(hash) = self.ask(async |salt| salt.file_hash(env, path).await).await? else {
+            return Ok(None);
+        };
+        let stat = self.ask(async |salt| salt.file_stat(env, path).await).await?;
         let mode = stat.map_or(0o644, |stat| stat.mode);
         let sha256 = Hash::from_hex(&hash.hex).ok().filter(|_| hash.kind == "sha256");
         let measured = match sha256.zip(stat.and_then(|stat| stat.size)) {
             Some(told) => Some(told),
-            None => self.measure([env, path], hash)?,
+            None => self.measure([env, path], hash).await?,
         };
         Ok(measured.map(|(hash, size)| Stat { hash, size, mode }))
     }

@@ -4,6 +4,7 @@
 //! named by `SHA256SUMS` alone; what a minion sends only selects among them.
 
 use std::{
+    cell::RefCell,
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
@@ -18,9 +19,13 @@ use skosh_api::{
 };
 use skosh_data::{encoding, text::quoted, units::format_size, value::Value};
 
-use super::{Error, Services};
+use super::{
+    Error, Services,
+    disk::{self, Disk},
+};
 use crate::hub::MinionRequest;
 
+const AREA: &str = "update_dir";
 const SUMS: &str = "SHA256SUMS";
 /// The longest `SHA256SUMS`: about a thousand releases.
 const MAX_SUMS: u64 = 1 << 20;
@@ -29,9 +34,10 @@ const MAX_CACHED: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Updates {
-    /// Unpacked programs, oldest first. It stays locked while one is unpacked, so that this happens
-    /// once even if a whole fleet asks.
-    cache: smol::lock::Mutex<Vec<Rc<Program>>>,
+    /// Unpacked programs, oldest first.
+    cache: RefCell<Vec<Rc<Program>>>,
+    /// This is locked while one is unpacked, so that this happens once even if a whole fleet asks.
+    unpacking: smol::lock::Mutex<()>,
 }
 
 /// A line of `SHA256SUMS` that names an archive of the minion.
@@ -50,7 +56,8 @@ struct Program {
 }
 
 pub(super) async fn offer(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
-    let program = program(&services, &asked.body).await?;
+    let dir = &services.setup().settings.update_dir;
+    let program = services.updates.program(&services.disk, dir, &asked.body).await?;
     let running = text(&asked.body, "running").and_then(|text| Version::parse(&text).ok());
     let offer = Offer {
         version: program.from.version.to_string(),
@@ -62,31 +69,58 @@ pub(super) async fn offer(services: Rc<Services>, asked: MinionRequest) -> Resul
 }
 
 pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
-    let program = program(&services, &asked.body).await?;
-    if text(&asked.body, "sha256").as_ref() != Some(&program.sha256) {
-        return Err(Error::ArchiveReplaced);
-    }
-    let offset = asked.body.get("offset").and_then(Value::as_int);
-    let rest = offset.and_then(|offset| program.bytes.get(usize::try_from(offset).ok()?..));
-    let rest = rest.ok_or_else(|| Error::Invalid("the offset lies outside the program".into()))?;
-    Ok(Value::Bytes(rest[..rest.len().min(MAX_PIECE)].into()))
+    let dir = &services.setup().settings.update_dir;
+    services.updates.piece(&services.disk, dir, &asked.body).await
 }
 
 fn text(body: &Value, key: &str) -> Option<String> {
     body.get(key)?.as_str().map(String::from)
 }
 
-async fn program(services: &Services, body: &Value) -> Result<Rc<Program>, Error> {
-    let (target, version) = (text(body, "target").unwrap_or_default(), text(body, "version"));
-    let dir = services.setup().settings.update_dir.clone();
-    let mut cache = services.updates.cache.lock().await;
-    let archive = smol::unblock(move || choose(&dir, &target, version.as_deref())).await?;
-    if let Some(program) = cache.iter().find(|program| program.from == archive) {
-        return Ok(program.clone());
+impl Updates {
+    /// The folder is read only if the program that was offered has left the cache.
+    async fn piece(&self, disk: &Disk, dir: &Path, body: &Value) -> Result<Value, Error> {
+        let offered = text(body, "sha256");
+        let is_offered = |program: &Program| offered.as_ref() == Some(&program.sha256);
+        let program = match self.find(is_offered) {
+            Some(program) => program,
+            None => self.program(disk, dir, body).await?,
+        };
+        if !is_offered(&program) {
+            return Err(Error::ArchiveReplaced);
+        }
+        let offset = body.get("offset").and_then(Value::as_int);
+        let rest = offset.and_then(|offset| program.bytes.get(usize::try_from(offset).ok()?..));
+        let rest =
+            rest.ok_or_else(|| Error::Invalid("the offset lies outside the program".into()))?;
+        Ok(Value::Bytes(rest[..rest.len().min(MAX_PIECE)].into()))
     }
-    let program = Rc::new(smol::unblock(move || unpack(archive)).await?);
-    keep(&mut cache, program.clone());
-    Ok(program)
+
+    async fn program(&self, disk: &Disk, dir: &Path, body: &Value) -> Result<Rc<Program>, Error> {
+        let (target, version) = (text(body, "target").unwrap_or_default(), text(body, "version"));
+        let dir = dir.to_owned();
+        let archive =
+            disk.run(AREA, SUMS, move || choose(&dir, &target, version.as_deref())).await?;
+        let cached = || self.find(|program| program.from == archive);
+        if let Some(program) = cached() {
+            return Ok(program);
+        }
+        let _only_one = self.unpacking.lock().await;
+        if let Some(program) = cached() {
+            return Ok(program);
+        }
+        let path = archive.path.clone();
+        let read =
+            move || read_file(&path, MAX_PROGRAM).map_err(|error| Error::BadArchive(path, error));
+        let packed = disk.run(AREA, &archive.sha256, read).await?;
+        let program = Rc::new(smol::unblock(move || unpack(archive, &packed)).await?);
+        keep(&mut self.cache.borrow_mut(), program.clone());
+        Ok(program)
+    }
+
+    fn find(&self, is_wanted: impl Fn(&Program) -> bool) -> Option<Rc<Program>> {
+        self.cache.borrow().iter().find(|program| is_wanted(program)).cloned()
+    }
 }
 
 fn keep(cache: &mut Vec<Rc<Program>>, latest: Rc<Program>) {
@@ -99,9 +133,8 @@ fn keep(cache: &mut Vec<Rc<Program>>, latest: Rc<Program>) {
 /// The newest archive for `target`, or the one of `version`.
 fn choose(dir: &Path, target: &str, version: Option<&str>) -> Result<Archive, Error> {
     let path = dir.join(SUMS);
-    let sums = File::open(&path)
-        .and_then(|file| read_at_most(file, MAX_SUMS))
-        .map_err(|error| Error::SumsUnreadable(path.clone(), error))?;
+    let sums =
+        read_file(&path, MAX_SUMS).map_err(|error| Error::SumsUnreadable(path.clone(), error))?;
     let sums = String::from_utf8_lossy(&sums);
     let listed = |target: &str| {
         let archives = sums.lines().filter_map(|line| parse_line(dir, line, target));
@@ -140,14 +173,13 @@ fn parse_line(dir: &Path, line: &str, target: &str) -> Option<Archive> {
     })
 }
 
-fn unpack(from: Archive) -> Result<Program, Error> {
+fn unpack(from: Archive, packed: &[u8]) -> Result<Program, Error> {
     let open = || {
-        let packed = read_at_most(File::open(&from.path)?, MAX_PROGRAM)?;
         if release::sha256(&mut &packed[..])? != from.sha256 {
             return Err(io::Error::other("it is cut or altered: its hash is not SHA256SUMS's"));
         }
         let is_zip = from.path.extension().is_some_and(|ending| ending == "zip");
-        let bytes = if is_zip { from_zip(&packed) } else { from_tar(&packed) }?
+        let bytes = if is_zip { from_zip(packed) } else { from_tar(packed) }?
             .ok_or_else(|| io::Error::other("it holds no skosh-minion"))?;
         match release::build_info_of(&bytes) {
             Some(built) if built == (&from.version.to_string()[..], &from.target[..]) => {}
@@ -189,6 +221,11 @@ fn from_zip(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
         }
     }
     Ok(None)
+}
+
+fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    disk::touch(path);
+    read_at_most(disk::Watched(File::open(path)?, path), limit)
 }
 
 fn read_at_most(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
@@ -245,6 +282,20 @@ mod tests {
                 .to_string()
                 .contains("larger than 1 MiB")
         );
+    }
+
+    #[test]
+    fn a_piece_of_a_program_that_was_offered_needs_no_file() {
+        let (dir, updates) = (tempfile::tempdir().unwrap(), Updates::default());
+        let from = parse_line(dir.path(), "aa skosh-minion-1.0.0-t.zip", "t").unwrap();
+        let program = Program { from, bytes: vec![1, 2], sha256: "held".into() };
+        updates.cache.borrow_mut().push(program.into());
+        let piece = |sha256| {
+            let body = skosh_data::map! { "target" => "t", "sha256" => sha256, "offset" => 1 };
+            smol::block_on(updates.piece(&Disk::default(), dir.path(), &body))
+        };
+        assert_eq!(piece("held").unwrap(), Value::Bytes(vec![2]));
+        assert!(matches!(piece("evicted"), Err(Error::SumsUnreadable(..))));
     }
 
     #[test]

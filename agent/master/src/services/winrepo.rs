@@ -10,20 +10,26 @@ use super::{
     calls::Calls,
     compile,
     inputs::{Inputs, Known},
+    templates::Turn,
 };
-use crate::hub::MinionRequest;
+use crate::{control::Packed, hub::MinionRequest, worker::Step};
 
 pub(super) async fn winrepo(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
-    let Request { run, subject } = Request::from_value(&asked.body).ok_or(Error::Malformed)?;
-    let inputs = Inputs::gather(&services, &asked, &run, Known::default()).await?;
-    if let Some(errors) = compile::pillar_errors(&inputs.pillar) {
-        return Ok(Compiled::Errors(errors).into_value());
-    }
-    let calls = Calls::of(&services, &asked, true)?;
-    let reply = inputs.compile(&services, calls.clone(), move |it| it.winrepo(&subject)).await?;
+    let request = Request::from_value(&asked.body).ok_or(Error::Malformed)?;
+    let (run, calls) = (&request.run, Calls::of(&services, &asked, true)?);
+    let render = async |turn: &mut Turn| {
+        let inputs = Inputs::gather(&services, turn, &asked, run, Known::default()).await?;
+        if let Some(errors) = compile::pillar_errors(&inputs.pillar) {
+            return Ok(Compiled::Errors(errors));
+        }
+        let step = Step::Winrepo(Packed::new(&asked.body));
+        let output = inputs.perform(&services, turn, &calls, step).await?;
+        compile::reply(&services, &asked.minion, run, output)
+    };
+    let reply = services.templates.states.run(&asked.minion, render).await?;
     Ok(match (calls.question(), reply) {
         (Some(question), _) => question.into_reply(),
-        (None, Ok(reply)) => reply.into_value(),
-        (None, Err(errors)) => Compiled::Errors(errors).into_value(),
+        (None, Compiled::Shown(packages)) => packages,
+        (None, errors) => errors.into_value(),
     })
 }

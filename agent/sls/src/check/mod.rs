@@ -63,7 +63,9 @@ pub fn check(subject: Subject<'_>) -> Result<Report, Error> {
         paths.retain(|path| !path.split('/').any(|part| part.starts_with('.')));
         let (grammar, report) = (&grammar, &mut report);
         let (paths, (path, templates, declared)) = (&paths, Default::default());
-        Checker { subject, kind, files, paths, grammar, report, path, templates, declared }.tree();
+        let names = paths.iter().filter_map(|path| tree::sls_name(path)).collect();
+        Checker { subject, kind, files, paths, names, grammar, report, path, templates, declared }
+            .tree();
     }
     report.findings.sort();
     report.findings.dedup();
@@ -82,6 +84,8 @@ struct Checker<'a> {
     kind: Kind,
     files: &'a dyn Files,
     paths: &'a [String],
+    /// The names of its SLS files.
+    names: BTreeSet<String>,
     grammar: &'a Grammar,
     report: &'a mut Report,
     /// The path of the file that is being checked.
@@ -140,8 +144,8 @@ impl Checker<'_> {
     fn read(&mut self, then: fn(&mut Self, &str)) {
         let text = tree::read_decoded(self.files, self.subject.env, &self.path);
         self.report.files += usize::from(!matches!(text, Ok(None)));
-        match text {
-            Ok(text) => text.iter().for_each(|text| then(self, text)),
+        match text.and_then(|text| Ok((text, tree::begin(self.files, &self.path)?))) {
+            Ok((text, _work)) => text.iter().for_each(|text| then(self, text)),
             Err(error) => self.error(1, error.to_string()),
         }
     }
@@ -172,8 +176,9 @@ impl Checker<'_> {
 
     /// Warns of an SLS that the tree lacks. Another of the master's folders may well have it.
     fn expect_sls(&mut self, line: usize, name: &str) {
-        let mut names = self.paths.iter().filter_map(|path| tree::sls_name(path));
-        if !name.contains(outline::COMPUTED) && !names.any(|it| glob::matches(name, &it)) {
+        let is_there =
+            self.names.contains(name) || self.names.iter().any(|it| glob::matches(name, it));
+        if !is_there && !name.contains(outline::COMPUTED) {
             self.warn(line, format!("there is no SLS '{name}' in this tree"));
         }
     }

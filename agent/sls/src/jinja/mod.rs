@@ -221,6 +221,7 @@ impl Loader<'_> {
         }
         budget::spend(READING_STEPS)?;
         let source = tree::read_decoded(self.files, self.env, &path).map_err(Error::new)?;
+        let _work = tree::begin(self.files, &path).map_err(Error::new)?;
         let parse = |source: String| syntax::parse(&path.as_str().into(), &source, 1, self.options);
         let template = source.map(parse).transpose()?.map(Arc::new);
         Ok(self.templates.entry(path).or_insert(template).clone())

@@ -261,7 +261,8 @@ impl<'a> Sources<'a> {
         if self.rendered_bytes > MAX_RENDERED {
             return Err(Limit::RenderedTotal.into());
         }
-        let rendered = self.jinja.render(env, path, text, variables);
+        let work = tree::begin(&*self.tree.files, path);
+        let rendered = work.and_then(|_work| self.jinja.render(env, path, text, variables));
         let text =
             rendered.map_err(|error| error.context("Unable to render the template".into()))?.text;
         self.rendered_bytes += text.len();

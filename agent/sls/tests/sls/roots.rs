@@ -1,4 +1,4 @@
-use skosh_sls::{Files, Roots};
+use skosh_sls::{Files, MAX_FOLDER_DEPTH, Roots};
 
 use crate::Tree;
 
@@ -13,6 +13,15 @@ fn the_first_root_wins_and_a_changed_file_has_a_new_hash() {
     let before = roots.hash("base", "a").unwrap();
     first.write("a", "4");
     assert_ne!(roots.hash("base", "a").unwrap(), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_depth_of_folders_is_bounded() {
+    let tree = |depth: usize| Tree::of(&[(&("d/".repeat(depth - 1) + "f"), "")]);
+    assert_eq!(tree(MAX_FOLDER_DEPTH).roots().list("base").unwrap().len(), 1);
+    let error = tree(MAX_FOLDER_DEPTH + 1).roots().list("base").unwrap_err();
+    assert!(error.to_string().contains("nest deeper"));
 }
 
 #[cfg(unix)]

@@ -56,7 +56,7 @@ fn resolve_for(
         ("d/sub/two.conf", "2"),
     ]);
     std::fs::create_dir(tree.0.path().join("d/empty")).unwrap();
-    let mut site = site(Roots::default());
+    let mut site = site(Roots::new(Vec::new()));
     site.files = Arc::new(WithWeb(tree.roots()));
     site.minion.grains = skosh_data::map! { "kernel" => kernel };
     let pillar = value("{key: secret, lines: {a: one, b: '{{ 1 + 1 }}'}}");

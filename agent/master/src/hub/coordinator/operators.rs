@@ -82,11 +82,13 @@ impl Hub {
         // A list never reads pillar, and a long one is not worth parsing twice.
         (targeting.kind != "list").then_some(())?;
         let target = self.parse_target(targeting).ok().filter(Target::needs_pillar)?;
-        let minions = self.keys.iter().filter(|(_, key)| key.is_accepted()).map(|(name, key)| {
-            let from_salt = self.salt.pillar(name).as_ref().map(Packed::new);
-            (name.id.to_string(), Packed::new(&key.grains(&name.id)), from_salt)
-        });
-        Some(PillarQuery { peer, target, minions: minions.collect() })
+        let accepted = self.keys.iter().filter(|(_, key)| key.is_accepted());
+        Some(PillarQuery { peer, target, minions: accepted.map(|(it, _)| it.id.clone()).collect() })
+    }
+
+    /// Whether the operator of a [`PillarQuery`] is still there.
+    pub fn awaits_pillar_matches(&self, peer: Peer) -> bool {
+        self.subscribers.contains(peer)
     }
 
     /// Takes the ids that an [`Action::MatchPillars`] found, and resumes the request.

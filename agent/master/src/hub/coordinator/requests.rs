@@ -42,6 +42,21 @@ impl Hub {
         running.find(|&id| self.jobs.get(id).is_some_and(|job| is_asker(job)))
     }
 
+    /// The running job of this master's that a request says it is for.
+    pub fn named_job(&self, request: &MinionRequest) -> Option<JobRowId> {
+        let jid = request.body.get(JOB)?.as_str()?;
+        let assignments = self.jobs.of(self.keys.accepted(&request.minion)?.0).iter();
+        let mut running = assignments.filter(|it| it.sent.is_some()).map(|it| it.job);
+        running.find(|&id| self.jobs.get(id).is_some_and(|job| job.jid == jid))
+    }
+
+    /// Whether a request's connection is still open, and its [job](Self::named_job) still runs.
+    pub fn is_wanted(&self, id: RequestId, job: Option<JobRowId>) -> bool {
+        self.links.session(id.peer()).is_some_and(|session| {
+            job.is_none_or(|job| self.jobs.of(&session.name).iter().any(|it| it.job == job))
+        })
+    }
+
     /// Does nothing if the connection has ended, since the minion will ask again on its next.
     pub fn handle_reply(&mut self, id: RequestId, reply: Result<Value, impl Display>, now: Now) {
         self.now = now;

@@ -17,7 +17,12 @@ use skosh_data::units::format_size;
 pub(super) const MAX_FILES: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Cache(Mutex<Entries>);
+pub(super) struct Cache {
+    /// The master's thread takes this lock, so no file may be opened or closed under it.
+    entries: Mutex<Entries>,
+    /// This is held while a new file has its name.
+    naming: Mutex<()>,
+}
 
 #[derive(Default)]
 struct Entries {
@@ -32,6 +37,7 @@ struct Reservation<'a>(&'a Cache, u64);
 
 impl Reservation<'_> {
     fn grow(&mut self, by: u64, limit: u64) -> io::Result<()> {
+        let mut evicted = Vec::new();
         let mut entries = self.0.entries();
         if entries.arriving + by > limit {
             return Err(too_large(limit));
@@ -39,8 +45,9 @@ impl Reservation<'_> {
         (entries.arriving, self.1) = (entries.arriving + by, self.1 + by);
         while entries.arriving + entries.files.iter().map(|(_, size, _)| size).sum::<u64>() > limit
         {
-            entries.files.pop_front();
+            evicted.extend(entries.files.pop_front());
         }
+        drop(entries);
         Ok(())
     }
 }
@@ -57,7 +64,11 @@ fn too_large(limit: u64) -> io::Error {
 
 impl Cache {
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn has(&self, hash: Hash) -> bool {
+        self.entries().files.iter().any(|(held, ..)| *held == hash)
     }
 
     pub(super) fn get(&self, hash: Hash) -> Option<Arc<File>> {
@@ -89,16 +100,16 @@ impl Cache {
         let (hash, size) = (hasher.finalize().into(), std::mem::take(&mut reserved.1));
         let mut entries = self.entries();
         entries.arriving -= size;
-        entries.files.retain(|(held, ..)| *held != hash);
-        if entries.files.len() == MAX_FILES {
-            entries.files.pop_front();
-        }
+        let same = entries.files.iter().position(|(held, ..)| *held == hash);
+        let oldest = (entries.files.len() == MAX_FILES).then_some(0);
+        let _evicted = same.or(oldest).and_then(|index| entries.files.remove(index));
         entries.files.push_back((hash, size, file.into()));
+        drop(entries);
         Ok((hash, size))
     }
 
     fn nameless(&self, folder: &Path) -> io::Result<File> {
-        let (_only_one, path) = (self.entries(), folder.join("download"));
+        let (_only_one, path) = (self.naming.lock(), folder.join("download"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
         fs::remove_file(path).map(|()| file)

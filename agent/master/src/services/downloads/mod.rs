@@ -9,15 +9,18 @@ mod tests;
 use std::{
     cell::RefCell,
     collections::HashMap,
-    fs::File,
-    io::Read,
+    io::{self, Read},
+    path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use async_io::Timer;
-use skosh_api::{plan::Hash, requests::Found};
+use skosh_api::{
+    plan::Hash,
+    requests::{self, Found},
+};
 use skosh_host::settings::FileSettings;
 use skosh_sls::MAX_TEXT;
 use smol::{
@@ -26,7 +29,13 @@ use smol::{
 };
 
 use self::cache::Cache;
-use super::{Error, Setup, error::DownloadError};
+use super::{
+    Error, Services, Setup,
+    disk::{self, Progress},
+    error::DownloadError,
+    files,
+    pool::Pool,
+};
 use crate::hub::MAX_REQUESTS;
 
 /// How many downloads run at once.
@@ -41,8 +50,51 @@ const UNCLAIMED: Duration = Duration::from_secs(60);
 const MAX_FILE_TIME: Duration = Duration::from_secs(6 * 3600);
 const MAX_TEXT_TIME: Duration = Duration::from_secs(120);
 
-/// Downloads a template or a list of hashes. It blocks.
-pub(super) fn text(settings: &FileSettings, url: &str) -> Result<Vec<u8>, DownloadError> {
+const CACHE_AREA: &str = "downloads";
+
+/// Fails if `path` hangs, so that no thread for the web is lost to it.
+async fn probe(services: &Services, area: &str, path: PathBuf) -> Result<(), Error> {
+    let look = move || {
+        disk::touch(&path);
+        Ok(path.exists())
+    };
+    services.disk.run(area, "", look).await.map(drop)
+}
+
+async fn check_authorities(services: &Services) -> Result<(), Error> {
+    let Some(bundle) = services.setup().settings.files.ca_bundle.clone() else { return Ok(()) };
+    probe(services, "ca_bundle", bundle).await
+}
+
+/// Fails if a path that a download needs hangs.
+pub(super) async fn check_disks(services: &Services) -> Result<(), Error> {
+    check_authorities(services).await?;
+    probe(services, CACHE_AREA, services.setup().settings.state_dir.clone()).await
+}
+
+/// Reads part of a download that is in the cache.
+pub(super) async fn piece(services: &Services, read: requests::Read) -> Result<Vec<u8>, Error> {
+    let (cache, setup) = (services.downloads.cache.clone(), services.setup());
+    let work = move || {
+        disk::touch(&setup.settings.state_dir);
+        let file = cache.get(read.hash).ok_or(Error::SourceChanged)?;
+        files::piece(&file, &read).map_err(Error::DownloadUnreadable)
+    };
+    services.disk.run(CACHE_AREA, "", work).await
+}
+
+/// Downloads a template or a list of hashes.
+pub(super) async fn fetch_text(
+    services: &Services,
+    minion: &str,
+    url: String,
+) -> Result<Vec<u8>, Error> {
+    check_authorities(services).await?;
+    let setup = services.setup();
+    services.downloads.texts.run(minion, move || Ok(text(&setup.settings.files, &url)?)).await
+}
+
+fn text(settings: &FileSettings, url: &str) -> Result<Vec<u8>, DownloadError> {
     let mut bytes = Vec::new();
     let body = client::get(settings, url, MAX_TEXT_TIME)?.into_reader();
     match body.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes) {
@@ -59,24 +111,31 @@ struct Download {
     /// The minion that asked first.
     minion: Rc<str>,
     completion: Completion,
+    progress: Arc<Progress>,
 }
 
 pub(super) struct Downloads {
     by_url: RefCell<HashMap<String, Download>>,
     running: Arc<Semaphore>,
     cache: Arc<Cache>,
+    texts: Pool,
 }
 
 impl Default for Downloads {
     fn default() -> Self {
         let running = Semaphore::new(MAX_RUNNING).into();
-        Self { by_url: RefCell::default(), running, cache: Arc::default() }
+        Self {
+            by_url: RefCell::default(),
+            running,
+            cache: Arc::default(),
+            texts: Pool::new(MAX_RUNNING),
+        }
     }
 }
 
 impl Downloads {
-    pub(super) fn cached(&self, hash: Hash) -> Option<Arc<File>> {
-        self.cache.get(hash)
+    pub(super) fn has(&self, hash: Hash) -> bool {
+        self.cache.has(hash)
     }
 
     /// Fetches the URL into the cache. An earlier download is never reused, since the file may
@@ -97,6 +156,8 @@ impl Downloads {
         };
         let pending = async {
             Timer::after(WAIT).await;
+            // All downloads share one disk, and this one may be waiting behind one that hangs there.
+            self.by_url.borrow().values().try_for_each(|download| download.progress.check())?;
             Ok(Found::Pending)
         };
         finished.or(pending).await
@@ -114,10 +175,14 @@ impl Downloads {
         if by_url.len() >= MAX_QUEUED || own >= MAX_REQUESTS {
             return Err(Error::TooManyDownloads);
         }
-        let completion = Arc::new(OnceCell::new());
+        let (completion, progress) = (Arc::new(OnceCell::new()), Arc::<Progress>::default());
         by_url.insert(
             url.into(),
-            Download { minion: minion.clone(), completion: completion.clone() },
+            Download {
+                minion: minion.clone(),
+                completion: completion.clone(),
+                progress: progress.clone(),
+            },
         );
         let (url, finish) = (url.to_owned(), completion.clone());
         let (running, cache) = (self.running.clone(), self.cache.clone());
@@ -125,7 +190,8 @@ impl Downloads {
         // need be.
         let task = async move {
             let _turn = running.acquire().await;
-            let found = smol::unblock(move || download(&setup, &cache, &url)).await;
+            let found =
+                smol::unblock(move || progress.watch(|| download(&setup, &cache, &url))).await;
             let _ = finish.set((Instant::now(), found)).await;
         };
         smol::spawn(task).detach();
@@ -133,12 +199,25 @@ impl Downloads {
     }
 }
 
+/// A body that is being copied into a folder. Only the time between its reads is the disk's.
+struct Body<'a, R>(R, &'a Path);
+
+impl<R: Read> Read for Body<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        disk::leave();
+        let read = self.0.read(buffer);
+        disk::touch(self.1);
+        read
+    }
+}
+
 fn download(setup: &Setup, cache: &Cache, url: &str) -> Result<Found, DownloadError> {
     let (folder, files) = (&setup.settings.state_dir, &setup.settings.files);
     let body = client::get(files, url, MAX_FILE_TIME)?;
     let announced = body.content_length().unwrap_or(0);
+    disk::touch(folder);
     cache
-        .add(folder, files.download_cache_size, announced, &mut body.into_reader())
+        .add(folder, files.download_cache_size, announced, &mut Body(body.into_reader(), folder))
         .map(|(hash, size)| Found::File { hash, size, mode: 0o644 })
         .map_err(|error| DownloadError::new(url, error))
 }

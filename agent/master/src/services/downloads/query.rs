@@ -56,6 +56,7 @@ pub(in crate::services) async fn query(
 ) -> Result<Value, Error> {
     let query = Query::from_value(&asked.body).ok_or(Error::Malformed)?;
     services.queries.admit(&asked.minion, &query)?;
+    super::check_authorities(&services).await?;
     let setup = services.setup();
     let work = move || Ok(send(&setup.settings.files, query)?.into_value());
     services.queries.pool.run(&asked.minion, work).await
