@@ -1,6 +1,12 @@
 //! Where a minion's `salt://` leads, or its pillar's files: to local folders, or to Salt.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use skosh_sls::{CallbackError, Files, Link, Roots, Stat};
 
@@ -13,6 +19,8 @@ use crate::hub::SaltMaster;
 
 /// The folders of `file_roots` or of `pillar_roots`.
 pub(super) struct LocalTree {
+    /// No other tree has it, not even the same setting's after a reload.
+    number: u64,
     setting: &'static str,
     environments: Vec<String>,
     roots: Arc<Roots>,
@@ -20,8 +28,10 @@ pub(super) struct LocalTree {
 
 impl LocalTree {
     pub(super) fn new(setting: &'static str, folders: &[(String, Vec<PathBuf>)]) -> Self {
+        static TREES: AtomicU64 = AtomicU64::new(0);
         let environments = folders.iter().map(|(env, _)| env.clone()).collect();
         Self {
+            number: TREES.fetch_add(1, Relaxed),
             setting,
             environments,
             roots: Roots::new(folders.into()).watched(disk::touch).into(),
@@ -66,6 +76,11 @@ impl<'a> FileServer<'a> {
             Some(_) => Self::Salt(SaltFiles { services, minion, salt_master }),
             None => Self::Local(&services.disk, &setup.file_roots),
         }
+    }
+
+    /// The number of a tree that is the same for every minion. Salt's need not be.
+    pub(super) fn common_tree(&self) -> Option<u64> {
+        if let Self::Local(_, tree) = self { Some(tree.number) } else { None }
     }
 
     pub(super) fn salt_master(&self) -> Option<SaltMaster> {

@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::HashMap, pin::Pin, rc::Rc, time::Duration}
 
 use async_io::Timer;
 use skosh_api::{http, release, requests};
+use skosh_core::job::MAX_JID_LEN;
 use skosh_data::value::Value;
 use smol::future::FutureExt;
 
@@ -66,7 +67,8 @@ impl Default for Requests {
 }
 
 fn job_key(asked: &MinionRequest, field: &str) -> Option<(Rc<str>, String)> {
-    Some((asked.minion.clone(), asked.body.get(field)?.as_str()?.into()))
+    let jid = asked.body.get(field)?.as_str().filter(|jid| jid.len() <= MAX_JID_LEN)?;
+    Some((asked.minion.clone(), jid.into()))
 }
 
 impl Requests {

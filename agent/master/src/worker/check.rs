@@ -34,7 +34,7 @@ pub(crate) async fn check(check: Check, limits: TemplateLimits) -> io::Result<Re
     loop {
         let attempt = async {
             let mut worker = Worker::start(limits).await?;
-            worker.begin(&task, &deaths).await?;
+            worker.begin(&task, None, &deaths).await?;
             worker.next().await
         };
         match attempt.await {

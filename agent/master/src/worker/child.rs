@@ -9,7 +9,7 @@ use std::{
         unix::{net::UnixStream, process::parent_id},
     },
     process::{self, ExitCode},
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
 };
@@ -22,8 +22,9 @@ use skosh_host::settings::TemplateLimits;
 use skosh_sls::{CallbackError, Files, Keyring, Link, Machine, Mine, Stat};
 
 use super::{
-    Answer, Call, Error, FLAG, MAX_MESSAGE, Output, Task,
+    Answer, Call, Error, FLAG, MAX_MESSAGE, Output, Sharing, Task,
     messages::{Message, Order},
+    shared::Shared,
     tasks,
 };
 use crate::control::{self, Packed};
@@ -76,8 +77,9 @@ fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
 }
 
 fn serve(socket: &Socket, cpu_seconds: u64) -> io::Result<()> {
+    let shared = Arc::<Mutex<Shared>>::default();
     loop {
-        let Order::<Task> { task, fatal, log_level } = socket.receive();
+        let Order::<Task> { task, sharing, fatal, log_level } = socket.receive();
         log::set_max_level(log::LevelFilter::iter().nth(log_level).unwrap_or(log::max_level()));
         // The system counts whole seconds since the process began, so what is used is rounded up.
         let usage = getrusage(UsageWho::RUSAGE_SELF)?;
@@ -85,7 +87,8 @@ fn serve(socket: &Socket, cpu_seconds: u64) -> io::Result<()> {
             .map(|time| time.tv_sec() as u64 * 1_000_000 + time.tv_usec() as u64);
         limit(Resource::RLIMIT_CPU, (micros[0] + micros[1]).div_ceil(1_000_000) + cpu_seconds)?;
 
-        let output = tasks::perform(task, Arc::new(Parent { socket: socket.clone(), fatal }));
+        let parent = Parent { socket: socket.clone(), fatal, sharing, shared: shared.clone() };
+        let output = tasks::perform(task, parent.into());
         if let Err(error) = socket.send(&Message::Done(output)) {
             socket.tell(&Message::Done(Output::Errors(vec![error.to_string()])));
         }
@@ -140,17 +143,28 @@ impl log::Log for Socket {
 pub(super) struct Parent {
     socket: Socket,
     fatal: Vec<(String, String)>,
+    sharing: Option<Sharing>,
+    shared: Arc<Mutex<Shared>>,
 }
 
 const UNFITTING: &str = "the master's answer does not fit the template's call";
 
 impl Parent {
     fn ask(&self, call: Call) -> Result<Answer, CallbackError> {
-        self.socket.send(&Message::Call(call))?;
-        match self.socket.receive() {
-            Answer::Failed(why) => Err(why.into()),
-            answer => Ok(answer),
+        if let Some(known) = self.sharing.and_then(|sharing| self.shared().get(sharing, &call)) {
+            return Ok(known);
         }
+        self.socket.send(&Message::Call(call.clone()))?;
+        let answer = match self.socket.receive() {
+            Answer::Failed(why) => return Err(why.into()),
+            answer => answer,
+        };
+        self.sharing.and_then(|sharing| self.shared().put(sharing, &call, &answer));
+        Ok(answer)
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn names(&self, call: Call) -> Result<Vec<String>, CallbackError> {
@@ -224,6 +238,8 @@ impl Files for Parent {
 
 impl Machine for Parent {
     fn call(&self, function: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
+        // A minion on the master's own machine may change the files.
+        *self.shared() = Shared::default();
         let arguments = Packed::new(&arguments.to_salt());
         self.value(Call::Minion { function: function.into(), arguments })
     }

@@ -6,13 +6,14 @@ use serde_bytes::ByteBuf;
 use skosh_api::plan::Hash;
 use skosh_sls::{Content, Link, Stat, check::Report};
 
-use super::Check;
+use super::{Check, Sharing};
 use crate::control::Packed;
 
 /// What begins a task. `T` is the [`Task`], or a reference to it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order<T> {
     pub task: T,
+    pub sharing: Option<Sharing>,
     /// The files that have ended a worker at this task, each with the error that it now gives.
     pub fatal: Vec<(String, String)>,
     /// The position of the log's level in [`log::LevelFilter::iter`].
@@ -101,7 +102,7 @@ pub(super) enum Message {
 }
 
 /// The methods of the compiler's traits.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Call {
     Environments,
     List { env: String },

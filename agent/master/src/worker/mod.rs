@@ -9,12 +9,14 @@
 //! | `process` | Starts a worker, talks to it, and says why it died |
 //! | `child` | The worker's own `main`: its limits, and its end of the connection |
 //! | `tasks`, `check` | What it does for the master, and for `state.check` |
+//! | `shared` | The files that it need not ask for again |
 //! | `messages` | What the two ends say |
 
 mod check;
 mod child;
 mod messages;
 mod process;
+mod shared;
 mod tasks;
 
 pub(crate) use self::{
@@ -22,6 +24,7 @@ pub(crate) use self::{
     child::main_if_asked,
     messages::{Answer, Call, Deferred, Output, Pillar, Plan, States, Step, Subject, Task},
     process::{Death, Error, Event, Worker},
+    shared::Sharing,
     tasks::{jinja_settings, options},
 };
 

@@ -24,7 +24,7 @@ use smol::{
 };
 
 use super::{
-    Answer, Call, FLAG, MAX_MESSAGE, Output, Task,
+    Answer, Call, FLAG, MAX_MESSAGE, Output, Sharing, Task,
     messages::{Message, Order},
 };
 use crate::control;
@@ -90,6 +90,7 @@ pub(crate) enum Event {
 pub(crate) struct Worker {
     child: Child,
     socket: Async<UnixStream>,
+    buffer: Vec<u8>,
     input: Vec<u8>,
     limits: TemplateLimits,
     /// The files that it is working on, the innermost last.
@@ -114,7 +115,14 @@ impl Worker {
         let mut command = smol::process::Command::from(command);
         command.stdin(theirs.try_clone()?).stdout(Stdio::null()).stderr(theirs);
         let child = command.kill_on_drop(true).spawn()?;
-        Ok(Self { child, socket, input: Vec::new(), limits, files: Vec::new() })
+        Ok(Self {
+            child,
+            socket,
+            buffer: vec![0; READ_SIZE],
+            input: Vec::new(),
+            limits,
+            files: Vec::new(),
+        })
     }
 
     /// Whether it can take a task that is to run under `limits`.
@@ -134,10 +142,20 @@ impl Worker {
 
     /// Gives it a task, in which the file of each of the earlier `deaths` fails unread. Returns the
     /// task's size in bytes.
-    pub(crate) async fn begin(&mut self, task: &Task, deaths: &[Death]) -> Result<usize, Error> {
+    pub(crate) async fn begin(
+        &mut self,
+        task: &Task,
+        sharing: Option<Sharing>,
+        deaths: &[Death],
+    ) -> Result<usize, Error> {
         let fatal = deaths.iter().filter_map(|it| Some((it.file.clone()?, it.to_string())));
-        self.send(&Order { task, fatal: fatal.collect(), log_level: log::max_level() as usize })
-            .await
+        self.send(&Order {
+            task,
+            sharing,
+            fatal: fatal.collect(),
+            log_level: log::max_level() as usize,
+        })
+        .await
     }
 
     pub(crate) async fn answer(&mut self, answer: &Answer) -> Result<(), Error> {
@@ -182,10 +200,8 @@ impl Worker {
     /// Returns whether more has come. It yields first, since a worker may never pause.
     async fn read(&mut self) -> bool {
         smol::future::yield_now().await;
-        let held = self.input.len();
-        self.input.resize(held + READ_SIZE, 0);
-        let len = self.socket.read(&mut self.input[held..]).await.unwrap_or(0);
-        self.input.truncate(held + len);
+        let len = self.socket.read(&mut self.buffer).await.unwrap_or(0);
+        self.input.extend_from_slice(&self.buffer[..len]);
         len > 0
     }
 

@@ -19,7 +19,7 @@ pub(in crate::services) struct Host<'a> {
     services: &'a Rc<Services>,
     pub(super) setup: &'a Arc<Setup>,
     pub(super) minion: &'a str,
-    files: FileServer<'a>,
+    pub(super) files: FileServer<'a>,
     /// A pillar has none. It cannot call its minion, and it alone may decrypt.
     calls: Option<&'a Calls>,
     first_hung: OnceCell<Hung>,

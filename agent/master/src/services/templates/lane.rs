@@ -4,7 +4,12 @@
 //! a disk, it gives the turn up and takes a place in the [`Room`]. If the room is full, the run is
 //! dropped, and starts again once it has a place. Nothing has run on its minion by then.
 
-use std::{pin::pin, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use smol::lock::{Mutex, Semaphore, SemaphoreGuardArc};
 
@@ -48,7 +53,8 @@ impl Lane {
     ) -> Result<T, Error> {
         let _ticket = self.queue.join(owner, 0)?;
         let run = async {
-            let mut turn = Turn { lane: self.clone(), permit: None, place: None };
+            let mut turn =
+                Turn { lane: self.clone(), asked: Instant::now(), permit: None, place: None };
             let door = self.door.lock().await;
             turn.resume().await;
             drop(door);
@@ -71,6 +77,7 @@ impl Lane {
 /// One run's standing in its lane.
 pub(in crate::services) struct Turn {
     lane: Rc<Lane>,
+    pub(super) asked: Instant,
     permit: Option<SemaphoreGuardArc>,
     /// A run keeps its place to its end, so it is never dropped after a call to its minion.
     place: Option<Place>,

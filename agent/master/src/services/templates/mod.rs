@@ -21,7 +21,7 @@ pub(super) use self::{
     room::MAX_WAITING_BYTES,
 };
 use super::Error;
-use crate::worker::{self, Death, Event, Output, Task, Worker};
+use crate::worker::{self, Death, Event, Output, Sharing, Task, Worker};
 
 /// How many workers are kept for the next task.
 const MAX_IDLE_WORKERS: usize = 16;
@@ -38,11 +38,18 @@ pub(super) struct Templates {
     pub pillar: Rc<Lane>,
     /// Each with the time of its start.
     idle: RefCell<Vec<(Worker, Instant)>>,
+    /// Workers are told times as the time since this.
+    epoch: Instant,
 }
 
 impl Templates {
     pub(super) fn new() -> Self {
-        Self { states: Lane::new(), pillar: Lane::new(), idle: RefCell::default() }
+        Self {
+            states: Lane::new(),
+            pillar: Lane::new(),
+            idle: RefCell::default(),
+            epoch: Instant::now(),
+        }
     }
 
     pub(super) fn dismiss_old_workers(&self) {
@@ -85,7 +92,9 @@ impl Templates {
     ) -> Result<Output, Error> {
         let (mut worker, started) = self.take(host.setup.settings.templates).await?;
         host.begin_attempt();
-        let task_bytes = worker.begin(task, deaths).await?;
+        let (asked, began) = (turn.asked - self.epoch, self.epoch.elapsed());
+        let sharing = host.files.common_tree().map(|tree| Sharing { tree, asked, began });
+        let task_bytes = worker.begin(task, sharing, deaths).await?;
         loop {
             match worker.next().await? {
                 Event::Call(call) => {
