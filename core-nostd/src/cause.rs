@@ -128,7 +128,7 @@ causes! {
         "If it stays away, check `master` in those settings."
     28 MASTER_STORE_FAILED "master's store failed"
         "The master cannot write its store, so it can neither send jobs nor keep results."
-        "Free space on the master's disk, and read `skosh-master log`."
+        "Read `skosh-master log`, which says why and what to do."
     29 NOT_READING "not reading"
         "The other end stopped reading what it is sent."
         "Check its load and its link."

@@ -83,6 +83,7 @@ struct Open {
     heartbeat: Duration,
     accepted: bool,
     ping_due: bool,
+    holds_credit: bool,
     notices: Option<Form>,
     resumes: bool,
 }
@@ -184,6 +185,7 @@ impl Connection {
             heartbeat: hello.heartbeat(),
             accepted: false,
             ping_due: false,
+            holds_credit: false,
             notices: Form::for_peer(&hello),
             resumes: hello.capabilities.contains(Capabilities::RESUME),
         });
@@ -221,8 +223,12 @@ impl Connection {
             }
             Stage::Handshake { .. } => None,
             Stage::Open(open) => {
+                let upkeep = match open.holds_credit {
+                    true => open.channel.upkeep_without_credit(),
+                    false => open.channel.upkeep(),
+                };
                 let ping = || core::mem::take(&mut open.ping_due).then_some(Message::Ping);
-                let message = open.channel.upkeep().or_else(ping);
+                let message = upkeep.or_else(ping);
                 message.and_then(|message| open.channel.send(&message, &[], out, now))
             }
         };
@@ -250,6 +256,11 @@ impl Connection {
         if let Stage::Open(open) = &mut self.stage {
             open.ping_due = true;
         }
+    }
+
+    /// While credit is held back, the peer sends no more chunks than it has credit for already.
+    pub fn hold_credit(&mut self, is_held: bool) {
+        self.open().into_iter().for_each(|open| open.holds_credit = is_held);
     }
 
     /// Pings, and ends the connection unless the answer comes within [`PROBE_TIMEOUT`].

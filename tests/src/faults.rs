@@ -6,8 +6,8 @@ use std::{fs, process::Command};
 use tempfile::TempDir;
 
 use crate::{
-    fleet::{Minion, program},
-    process::{Process, skip},
+    fleet::{Daemon, Minion},
+    process::{Process, capped, skip},
 };
 
 /// A random generator and a resolver that the test controls. At first the one works and the other
@@ -49,9 +49,9 @@ impl Faults {
     }
 }
 
-/// Starts the minion in a mount namespace of its own, after `script` has run there in its folder.
+/// Starts the daemon in a mount namespace of its own, after `script` has run there in its folder.
 /// Returns false, having said so, where the system allows no such namespace.
-pub fn start_on_private_disk(minion: &mut Minion, script: &str) -> bool {
+pub fn start_on_private_disk(daemon: &mut Daemon, script: &str) -> bool {
     let unshare = || {
         let mut command = Command::new("unshare");
         command.args(["--map-root-user", "--mount"]);
@@ -62,8 +62,9 @@ pub fn start_on_private_disk(minion: &mut Minion, script: &str) -> bool {
         return false;
     }
     let mut command = unshare();
-    command.args(["sh", "-ec", &format!("{script}\nexec \"$0\" -c \"$1\"")]);
-    command.arg(program("skosh-minion")).arg(minion.dir()).current_dir(minion.dir());
-    minion.spawn(&mut command);
+    command.args(["sh", "-ec", &format!("{script}\nexec \"$0\" \"$@\"")]);
+    let own = capped(&daemon.own_command());
+    command.arg(own.get_program()).args(own.get_args()).current_dir(daemon.dir());
+    daemon.spawn(&mut command);
     true
 }

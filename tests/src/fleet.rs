@@ -217,6 +217,12 @@ impl Master {
         self.wait_until_ready();
     }
 
+    /// As [`start`](Self::start), under [caps on memory and time](capped).
+    pub fn start_capped(&mut self) {
+        self.spawn_capped();
+        self.wait_until_ready();
+    }
+
     pub fn wait_until_ready(&mut self) {
         wait_for("the master to start", || {
             assert!(self.running().is_running(), "the master ended");

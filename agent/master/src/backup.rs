@@ -15,17 +15,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::{Connection, OpenFlags};
 use sha2::{Digest, Sha256};
-use skosh_core::{
-    job::StoreId,
-    key::{Fingerprint, KEY_LEN, SecretKey},
-};
+use skosh_core::key::{Fingerprint, KEY_LEN, SecretKey};
 use skosh_host::{durable, key_file::Identity, settings::MasterSettings};
 
 use crate::{
     daemon::{self, state},
-    store::Store,
+    store::{self, Damage, Store, with_ending},
 };
 
 const HEADING: &[u8] = b"skosh-backup 1\n";
@@ -47,6 +43,8 @@ pub(crate) enum Error {
     Unusable(PathBuf, Cause),
     #[error("cannot put the backup in place: {0}. Run this again with --force")]
     HalfRestored(io::Error),
+    #[error("{} is sound; add --force to set it aside, with every minion's key in it", .0.display())]
+    Sound(PathBuf),
 }
 
 /// An error from the file system or from SQLite.
@@ -70,12 +68,6 @@ impl Drop for Draft {
     }
 }
 
-fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
-}
-
 /// Copies to `to`, and returns the hash of `before` and all that was copied.
 fn copy_hashed(before: &[u8], from: &mut dyn Read, to: &mut File) -> io::Result<[u8; HASH_LEN]> {
     let (mut hash, mut buffer) = (Sha256::new_with_prefix(before), vec![0; 64 << 10]);
@@ -97,13 +89,16 @@ pub(crate) fn take(settings: &MasterSettings, path: &Path) -> Result<(), Error> 
     {
         return Err(Error::NotABackup(path.into()));
     }
-    let write = || -> Result<(), Cause> {
-        let (snapshot, mut source) = Draft::create(with_ending(path, ".store"))?;
-        let store = Connection::open_with_flags(
-            state::store_path(settings),
-            OpenFlags::SQLITE_OPEN_READ_ONLY,
-        )?;
-        store.execute("VACUUM INTO ?", [std::path::absolute(&snapshot.0)?.to_string_lossy()])?;
+    let unwritable = |error| Error::Unwritable(path.into(), error);
+    let (snapshot, mut source) =
+        Draft::create(with_ending(path, ".store")).map_err(|error| unwritable(error.into()))?;
+    // A backup of a damaged store would take the place of the one that can mend it.
+    Store::copy(&state::store_path(settings), &snapshot.0).map_err(|error| match error {
+        store::Error::Damaged(_) => state::store_fault(settings, error).into(),
+        store::Error::Full => unwritable(io::Error::from(io::ErrorKind::StorageFull).into()),
+        error => unwritable(error.into()),
+    })?;
+    let mut write = || -> Result<(), Cause> {
         let next = identity.next.as_ref().map_or([0; KEY_LEN], |next| *next.as_bytes());
         let retired = identity.retired.map_or([0; KEY_LEN], |retired| retired.0);
         let head = [HEADING, identity.key.as_bytes(), &next, &retired].concat();
@@ -114,7 +109,7 @@ pub(crate) fn take(settings: &MasterSettings, path: &Path) -> Result<(), Error> 
             file.write_all(&hash).and_then(|()| file.sync_all())
         })?)
     };
-    write().map_err(|error| Error::Unwritable(path.into(), error))
+    write().map_err(unwritable)
 }
 
 /// Nothing is replaced until the whole backup has been checked. Replacing files takes `force`, and
@@ -122,15 +117,9 @@ pub(crate) fn take(settings: &MasterSettings, path: &Path) -> Result<(), Error> 
 pub(crate) fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Result<(), Error> {
     let _lock = state::lock(settings)?;
     let (store_path, key_files) = (state::store_path(settings), state::key_files(settings));
-    let present = [
-        &store_path,
-        &with_ending(&store_path, "-wal"),
-        &key_files.0[0],
-        &key_files.0[1],
-        &settings.salt.secret_file,
-    ]
-    .map(PathBuf::clone);
-    let present: Vec<_> = present.into_iter().filter(|path| path.exists()).collect();
+    let others = key_files.0.iter().chain([&settings.salt.secret_file]).cloned();
+    let mut present: Vec<_> = Store::paths(&store_path).into_iter().chain(others).collect();
+    present.retain(|path| path.exists());
     if let (Some(first), false) = (present.first(), force) {
         return Err(Error::WouldReplace(first.clone()));
     }
@@ -139,26 +128,62 @@ pub(crate) fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Re
     let (draft, mut file) = Draft::create(with_ending(&store_path, ".restored"))
         .map_err(|error| refused(error.into()))?;
     let identity = unpack(path, &mut file).map_err(|error| refused(error.into()))?;
-    // The id is unused: the store in a backup has its own.
-    let mut store =
-        Store::open(&draft.0, StoreId([0; 8])).map_err(|error| refused(error.into()))?;
-    store.declare_restored();
-    store.commit().map_err(|error| refused(error.into()))?;
-    // Closing moves the write-ahead log into the file.
-    store.into_database().close().map_err(|(_, error)| refused(error.into()))?;
+    declare_restored(&draft.0).map_err(|error| match error {
+        store::Error::Damaged(damage) => refused(format!("as for its store, {damage}").into()),
+        error => refused(error.into()),
+    })?;
 
     let swap = || {
-        for old in &present {
-            let aside = old
-                .to_string_lossy()
-                .strip_suffix("-wal")
-                .map(|store| format!("{store}.replaced-wal").into());
-            fs::rename(old, aside.unwrap_or_else(|| with_ending(old, ".replaced")))?;
-        }
+        present.iter().try_for_each(|old| set_aside(old))?;
         key_files.save(&identity)?;
         durable::replace(&store_path, &mut |new| fs::rename(&draft.0, new))
     };
     swap().map_err(Error::HalfRestored)
+}
+
+fn declare_restored(path: &Path) -> store::Result<()> {
+    let mut store = Store::open_unmarked(path)?;
+    store.declare_restored();
+    store.commit()?;
+    store.close()
+}
+
+/// Gives a file the ending `.replaced`. A log keeps its own ending, so that it stays with its store.
+fn set_aside(path: &Path) -> io::Result<()> {
+    let aside = match path.to_string_lossy().strip_suffix("-wal") {
+        Some(store) => format!("{store}.replaced-wal").into(),
+        None => with_ending(path, ".replaced"),
+    };
+    fs::rename(path, aside)
+}
+
+/// Sets the store aside, and makes an empty one. The master's key stays. A store that the master
+/// would start on takes `force`.
+pub(crate) fn new_store(settings: &MasterSettings, force: bool) -> Result<(), Error> {
+    let (_lock, path) = (state::lock(settings)?, state::store_path(settings));
+    match Store::open(&path) {
+        Ok(_) if !force => return Err(Error::Sound(path)),
+        Ok(_) | Err(store::Error::Damaged(_)) => {}
+        Err(_) if force => {}
+        Err(error) => return Err(state::store_fault(settings, error).into()),
+    }
+    (Store::paths(&path).iter().filter(|it| it.exists()).try_for_each(|old| set_aside(old)))
+        .map_err(|error| state::store_fault(settings, error.into()))?;
+    Ok(state::create_store(settings)?)
+}
+
+/// Has the master go on with a store that is whole, but is not the one that it last wrote. As with
+/// a backup, the jobs that are unfinished in it may have run.
+pub(crate) fn accept_store(settings: &MasterSettings) -> Result<(), Error> {
+    let (_lock, path) = (state::lock(settings)?, state::store_path(settings));
+    let accept = || match Store::open(&path) {
+        Err(store::Error::Damaged(Damage::Behind(_) | Damage::OtherStore)) => {
+            let [.., mark] = Store::paths(&path);
+            declare_restored(&path).and_then(|()| Ok(fs::remove_file(mark)?))
+        }
+        opened => opened.map(drop),
+    };
+    Ok(accept().map_err(|error| state::store_fault(settings, error))?)
 }
 
 /// Writes the backup's store to `store`, and returns its keys.

@@ -5,7 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`cli`] | The five programs: they parse flags, talk to the master's socket, and print |
-//! | `backup` | Writes and restores the whole master as one file |
+//! | `backup` | Writes and restores the whole master as one file, and replaces a damaged store |
 //! | `daemon` | The master as a process: start, signals, minions' sockets, and the flush loop |
 //! | `front` | The ways in for operators. The Unix socket is the only one |
 //! | `runners` | The functions of `skosh-run`, which return values and never print |
@@ -17,15 +17,17 @@
 //! | [`store`] | The SQLite database |
 //! | [`target`] | Salt's ways to select minions |
 //! | [`control`] | The messages between the commands and the master |
+//! | `disk` | Notes which file the master waits for, so that a hang can be named |
 //!
 //! The daemon runs all of these on one thread. Work that blocks goes to other threads, and
-//! templates to other processes.
+//! templates to other processes. The store is the exception, and a watchdog says when its disk hangs.
 
 mod backup;
 mod bridge;
 pub mod cli;
 pub mod control;
 mod daemon;
+mod disk;
 mod driver;
 mod front;
 pub mod hub;

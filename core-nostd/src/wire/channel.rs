@@ -181,6 +181,14 @@ impl Channel {
         due.then(|| Message::Credit(core::mem::take(&mut self.uncredited) as u32))
     }
 
+    /// As [`upkeep`](Self::upkeep), but any credit that it returns is for no bytes.
+    pub(crate) fn upkeep_without_credit(&mut self) -> Option<Message<'static>> {
+        let owed = core::mem::take(&mut self.uncredited);
+        let message = self.upkeep();
+        self.uncredited = owed;
+        message
+    }
+
     /// Whether a body can be the tail of any message.
     pub(crate) fn fits_inline(&self, len: usize) -> bool {
         len <= self.max_frame - OVERHEAD - MAX_HEAD

@@ -2,5 +2,9 @@
 //! caps on memory and time.
 
 mod links;
+mod master_disk;
+mod master_limits;
 mod roots;
+mod store_damage;
+mod store_size;
 mod templates;

@@ -113,9 +113,7 @@ fn an_answer_past_its_limit_asks_for_a_narrower_target() {
     let _a = master.minion("a", "");
     master.stop();
     let path = master.state_dir().join("store.db");
-    assert!(path.exists());
-    let mut store =
-        skosh_master::store::Store::open(&path, skosh_core::job::StoreId([0; 8])).unwrap();
+    let mut store = skosh_master::store::Store::open(&path).unwrap();
     let entry = skosh_data::value::Value::from("x".repeat(250 << 10)).encode();
     (10..39).for_each(|number| store.save_mine_entry(&format!("m{number}"), "large", &entry));
     store.commit().unwrap();

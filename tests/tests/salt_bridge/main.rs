@@ -6,6 +6,7 @@ mod daily;
 mod mine;
 mod outages;
 mod printing;
+mod restart;
 mod shapes;
 mod trees;
 

@@ -138,7 +138,7 @@ impl Trial {
             let request =
                 Request::Publish(Publication { jid: shared.clone(), ..job.publication("*") });
             if master.hub.is_some()
-                && let Reply::Published { jid, minions } = master.ask(&request, now)
+                && let Reply::Published { jid, minions, .. } = master.ask(&request, now)
             {
                 self.promised
                     .extend(minions.into_iter().map(|minion| (index, jid.clone(), minion, now)));

@@ -1,12 +1,12 @@
 //! The hub's half of the bridge, on virtual time. The test takes the place of the bridge's tasks.
 
 use skosh_core::{cause::Cause, job::Status, time::Duration};
-use skosh_data::{args::Arguments, value::Value};
+use skosh_data::{args::Arguments, map, value::Value};
 use skosh_master::{
     control::{Answer, KeyChange, KeyState, Request, Targeting, Trouble},
     hub::{
-        Command, DROP_PATIENCE, Hub, Now, PendingReturn, SALT_JOB_LIFETIME, STAND_IN_AFTER,
-        SaltMaster,
+        Command, DROP_PATIENCE, Hub, MAX_PILLAR_BYTES, Now, PendingReturn, SALT_JOB_LIFETIME,
+        STAND_IN_AFTER, SaltMaster,
     },
     store::KeyName,
 };
@@ -119,6 +119,13 @@ impl Site {
             .collect()
     }
 
+    fn set_pillar(&mut self, master: SaltMaster, pillar: &Value) {
+        self.hub(|hub, name, _| {
+            hub.set_salt_pillar(master, name, pillar, hub.grains_for_salt(name).unwrap().1);
+        });
+        self.world.run(1);
+    }
+
     fn runs(&self) -> usize {
         self.world.devices[0].runs.len()
     }
@@ -146,7 +153,6 @@ fn a_result_stays_pending_through_a_kill_and_a_history_that_overflows() {
         site.run(TWO, jid, &[0]);
         assert_eq!(site.returns(TWO).len(), 1);
     }
-    // At this size the history keeps no body, but Salt still hears how the job went.
     assert_eq!(site.returns(ONE).into_iter().map(|(jid, _)| jid).collect::<Vec<_>>(), ["held"]);
     assert_eq!(site.returns(ONE), []);
 }
@@ -270,4 +276,41 @@ fn a_target_that_needs_pillar_never_takes_in_a_device_whose_pillar_is_unknown() 
     let mut site = Site::new();
     let target = Targeting::new("compound", &"not I@role:till".into());
     assert_eq!(site.hub(|hub, _, _| hub.select_for_salt(ONE, &target)).unwrap(), []);
+}
+
+#[test]
+fn after_a_restart_only_a_known_blackout_spares_the_wait_for_pillar_and_it_holds() {
+    let mut site = Site::new();
+    site.set_pillar(TWO, &map! { "minion_blackout" => true });
+    site.restart();
+    site.world.run(31);
+    let is_resuming = |hub: &mut Hub, name: &KeyName, _| {
+        [ONE, TWO].map(|master| hub.key_snapshot(master, name).unwrap().is_resuming)
+    };
+    assert_eq!(site.hub(is_resuming), [false, true]);
+
+    // One master's pillar does not lift the blackout in the other's last.
+    site.set_pillar(ONE, &map! {});
+    site.clear(TWO);
+    site.run(TWO, "blocked", &[0]);
+    site.set_pillar(TWO, &map! {});
+    site.run(TWO, "free", &[0]);
+    assert_eq!((site.runs(), site.hub(is_resuming)), (1, [false, false]));
+}
+
+#[test]
+fn pillars_past_their_bound_are_not_kept_but_their_blackout_holds() {
+    let mut site = Site::new();
+    let pillar = |len: usize, is_blackout: bool| {
+        map! { "minion_blackout" => is_blackout, "key" => Value::Bytes(vec![0; len]) }
+    };
+    let is_kept = |hub: &mut Hub, name: &KeyName, _| hub.salt_pillar(&name.id, Some(TWO)).is_some();
+    site.set_pillar(ONE, &pillar(MAX_PILLAR_BYTES - 1000, false));
+    site.set_pillar(TWO, &pillar(1000, true));
+    site.run(TWO, "blocked", &[0]);
+    assert_eq!((site.hub(is_kept), site.runs()), (false, 0));
+
+    site.refuse(ONE);
+    site.set_pillar(TWO, &pillar(1000, true));
+    assert!(site.hub(is_kept));
 }

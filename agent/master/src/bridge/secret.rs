@@ -12,7 +12,7 @@ use skosh_data::encoding;
 use skosh_host::{durable, entropy};
 
 use super::Error;
-use crate::driver::Driver;
+use crate::{disk::Waiting, driver::Driver};
 
 const HEADING: &str = "skosh-bridge-secret 1";
 /// How much of the file is read. Its one line fits however it is spaced.
@@ -35,7 +35,7 @@ pub(super) fn settle(path: &Path, driver: &Driver) -> Result<[u8; 32], Error> {
 }
 
 fn read_or_make(path: &Path, stored: Option<[u8; 32]>) -> Result<[u8; 32], Error> {
-    let mut bytes = Vec::new();
+    let (_waiting, mut bytes) = (Waiting::on(path), Vec::new());
     match fs::File::open(path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes)) {
         Ok(_) => parse(&bytes).ok_or_else(|| Error::SecretDamaged(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -3,13 +3,16 @@
 use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
-    time::Duration,
+    path::Path,
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
 };
 
 use nix::unistd::{Uid, User};
 use skosh_host::settings::MasterSettings;
 
-use super::Error;
+use super::{Error, watchdog::Watchdog};
 use crate::{
     control::{
         self, Answer, KeyRow, MAX_REPLY, MAX_REQUEST, Publication, Reply, Request, Targeting,
@@ -22,6 +25,8 @@ const TICK: Duration = Duration::from_millis(200);
 /// How long the master may take over a request that waits for no minion, or be silent during a
 /// runner.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a master has to show that it does not hang, if its watchdog says that it does.
+const PROBE_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Client {
     stream: UnixStream,
@@ -29,25 +34,45 @@ pub(super) struct Client {
     input: Vec<u8>,
     /// How much of the input has been decoded.
     decoded: usize,
+    watchdog: Option<Watchdog>,
+}
+
+/// The master's answer to a job that it has stored.
+pub(super) struct Published {
+    pub jid: String,
+    /// There is no job if this is empty.
+    pub minions: Vec<String>,
+    /// Those of them that have too many unfinished jobs to take it.
+    pub busy: Vec<String>,
 }
 
 impl Client {
+    /// Fails if the master hangs, so that no request waits to be carried out at some later time.
     pub(super) fn connect(settings: &MasterSettings) -> Result<Self, Error> {
-        let connected = socket_path::with(&settings.state_dir, |path| UnixStream::connect(path));
-        let configured = connected.and_then(|stream| Self::over(stream, PATIENCE));
-        let path = socket_path::of(&settings.state_dir);
+        let (path, mut watchdog) =
+            (socket_path::of(&settings.state_dir), Watchdog::of(&settings.state_dir));
         super::debug(&format!("the master's socket is {}", path.display()));
-        configured.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::NotRunning(path),
-            io::ErrorKind::PermissionDenied => Error::NotPermitted(path),
+        let connected = dial(&settings.state_dir, &mut watchdog)?;
+        let configured = connected.and_then(|stream| Self::over(stream, PATIENCE));
+        let mut client = configured.map_err(|error| match (error.kind(), watchdog.ask()) {
+            (io::ErrorKind::PermissionDenied, _) => Error::NotPermitted(path),
+            (_, Some(hang)) => Error::Hangs(hang),
+            (io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused, _) => {
+                if watchdog.is_there() { Error::NoSocket(path) } else { Error::NotRunning(path) }
+            }
             _ => Error::Unreachable(path, error),
-        })
+        })?;
+        if let Some(hang) = watchdog.ask() {
+            client.send(&Request::Probe)?;
+            client.receive_within(PROBE_PATIENCE)?.ok_or(Error::Hangs(hang))?;
+        }
+        Ok(Self { watchdog: Some(Watchdog::of(&settings.state_dir)), ..client })
     }
 
     pub(super) fn over(stream: UnixStream, patience: Duration) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(patience))?;
-        Ok(Self { stream, patience, input: Vec::new(), decoded: 0 })
+        Ok(Self { stream, patience, input: Vec::new(), decoded: 0, watchdog: None })
     }
 
     pub(super) fn send(&mut self, request: &Request) -> Result<(), Error> {
@@ -87,6 +112,9 @@ impl Client {
                         io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
                     ) =>
                 {
+                    if let Some(hang) = self.watchdog.as_mut().and_then(Watchdog::news) {
+                        super::warn(&format!("{hang}. This command goes on when that answers"));
+                    }
                     return Ok(None);
                 }
                 Err(error) => return Err(Error::Lost(error)),
@@ -96,13 +124,19 @@ impl Client {
 
     /// The next reply, which the master should give at once.
     pub(super) fn receive(&mut self) -> Result<Reply, Error> {
-        let start = std::time::Instant::now();
-        while start.elapsed() < self.patience {
+        self.receive_within(self.patience)?.ok_or_else(|| {
+            self.watchdog.as_mut().and_then(Watchdog::ask).map_or(Error::NoAnswer, Error::GaveUp)
+        })
+    }
+
+    fn receive_within(&mut self, patience: Duration) -> Result<Option<Reply>, Error> {
+        let start = Instant::now();
+        while start.elapsed() < patience {
             if let Some(reply) = self.poll()? {
-                return Ok(reply);
+                return Ok(Some(reply));
             }
         }
-        Err(Error::NoAnswer)
+        Ok(None)
     }
 
     /// The next reply, however long it takes.
@@ -127,19 +161,18 @@ impl Client {
         }
     }
 
-    /// Gives a job, and returns its id and its minions. There is no job if none matched.
-    pub(super) fn publish(&mut self, job: Publication) -> Result<(String, Vec<String>), Error> {
+    pub(super) fn publish(&mut self, job: Publication) -> Result<Published, Error> {
         let function = job.function.clone();
-        let Reply::Published { jid, minions } = self.ask(&Request::Publish(job))? else {
+        let Reply::Published { jid, minions, busy } = self.ask(&Request::Publish(job))? else {
             return Err(Error::UnexpectedReply);
         };
         super::debug(&format!("job {jid} ({function}) is for {}", super::python_list(&minions)));
-        Ok((jid, minions))
+        Ok(Published { jid, minions, busy })
     }
 
     /// Gives a job, and waits for the answer of each of its minions.
     pub(super) fn gather(&mut self, job: Publication) -> Result<Vec<(String, Answer)>, Error> {
-        let (_, minions) = self.publish(job)?;
+        let Published { minions, .. } = self.publish(job)?;
         let next = |_| match self.wait()? {
             Reply::Answer { minion, answer, .. } => Ok((minion, answer)),
             _ => Err(Error::UnexpectedReply),
@@ -154,6 +187,23 @@ impl Client {
         match self.ask(&Request::Rotation(step))? {
             Reply::Rotation(rotation) => Ok(rotation),
             _ => Err(Error::UnexpectedReply),
+        }
+    }
+}
+
+/// Connects on another thread, since finding the socket hangs if the state folder does.
+fn dial(state_dir: &Path, watchdog: &mut Watchdog) -> Result<io::Result<UnixStream>, Error> {
+    let ((done, connected), folder, start) =
+        (mpsc::channel(), state_dir.to_owned(), Instant::now());
+    let connect = move || done.send(socket_path::with(&folder, |path| UnixStream::connect(path)));
+    thread::Builder::new().spawn(connect)?;
+    loop {
+        if let Ok(stream) = connected.recv_timeout(PROBE_PATIENCE) {
+            return Ok(stream);
+        } else if let Some(hang) = watchdog.ask() {
+            return Err(Error::Hangs(hang));
+        } else if start.elapsed() >= PATIENCE {
+            return Ok(Err(io::Error::new(io::ErrorKind::TimedOut, "its disk does not answer")));
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     backup,
     control::{FrameError, MAX_REQUEST},
     daemon,
+    hub::MAX_OPEN_RUNS,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +34,20 @@ pub(super) enum Error {
         .0.display()
     )]
     NotRunning(PathBuf),
+    #[error(
+        "skosh-master is running, but nothing answers at {}: it is still starting, or that was deleted. See `skosh-master log`",
+        .0.display()
+    )]
+    NoSocket(PathBuf),
+    /// It holds the watchdog's words, as the next one does.
+    #[error("{0}. Nothing was done. The master goes on by itself when that answers")]
+    Hangs(String),
+    #[error("{0}. The request may still be carried out when that answers")]
+    GaveUp(String),
+    #[error(
+        "the job was not queued for {0}: a minion can have {MAX_OPEN_RUNS} unfinished jobs. Send it again when some have run or lapsed"
+    )]
+    Busy(String),
     #[error("only the master's own user may open {}; run this as that user, with sudo", .0.display())]
     NotPermitted(PathBuf),
     #[error("cannot reach skosh-master at {}: {}", .0.display(), .1)]

@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use skosh_host::logger;
+use skosh_host::{logger, settings};
 
 use super::{ConfigFlag, Error};
 use crate::{backup, daemon};
@@ -41,6 +41,14 @@ enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Start afresh with an empty store and the same key. The old store gets the ending .replaced
+    NewStore {
+        /// Do so even if the store is sound
+        #[arg(long)]
+        force: bool,
+    },
+    /// Go on with a store that is an old copy, or another master's. Its unfinished jobs are not sent
+    AcceptStore,
 }
 
 pub fn main() -> ExitCode {
@@ -54,11 +62,13 @@ pub fn main() -> ExitCode {
 
 fn run(Flags { config, log_level, command }: Flags) -> Result<ExitCode, Error> {
     match command {
-        None => return Ok(daemon::run(config.load()?, log_level)?),
+        None => return Ok(daemon::run(&settings::config_dir(config.config_dir), log_level)?),
         Some(Command::Backup { file }) => backup::take(&config.load()?.settings, &file)?,
         Some(Command::Restore { file, force }) => {
             backup::restore(&config.load()?.settings, &file, force)?;
         }
+        Some(Command::NewStore { force }) => backup::new_store(&config.load()?.settings, force)?,
+        Some(Command::AcceptStore) => backup::accept_store(&config.load()?.settings)?,
         Some(Command::Log { lines, follow }) => {
             logger::print(&config.locate()?.log.file, lines, follow, &mut io::stdout())?;
         }

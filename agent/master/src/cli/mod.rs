@@ -14,6 +14,7 @@ pub mod runner;
 mod salt_flags;
 mod survey;
 mod targets;
+mod watchdog;
 mod why;
 
 use std::{

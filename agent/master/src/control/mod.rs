@@ -16,7 +16,7 @@ use skosh_data::{args::Arguments, value::Value};
 
 use self::pieces::Piece;
 
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 /// The largest request. It bounds the arguments of a job, and a list of targets.
 pub const MAX_REQUEST: usize = 8 << 20;
 /// The largest reply, and the most that the master holds for an operator who does not read.
@@ -74,6 +74,8 @@ pub enum Request {
     /// [`Reply::Subscribed`], or any number of [`Reply::Pieces`] and then [`Reply::Returned`].
     /// Until then, [`Reply::Working`] comes at intervals.
     Run(RunnerCall),
+    /// Answered by [`Reply::Done`], which shows that the master does not hang.
+    Probe,
 }
 
 /// An id, and the fingerprint to expect for it. `None` withdraws the expectation.
@@ -193,6 +195,8 @@ pub enum Reply {
     Published {
         jid: String,
         minions: Vec<String>,
+        /// Those of them that have too many unfinished jobs, and so will not get this one.
+        busy: Vec<String>,
     },
     Answer {
         jid: String,

@@ -13,6 +13,8 @@ pub(crate) enum Error {
     Settings(#[from] settings::Error),
     #[error("cannot handle signals: {0}")]
     Signals(io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
     #[error(
         "the settings say `user: {}`; start skosh-master as that user, or remove the line",
         quoted(.0)
@@ -25,11 +27,7 @@ pub(crate) enum Error {
         .0.display(), .1
     )]
     StateDir(PathBuf, io::Error),
-    #[error(
-        "cannot use the store {}: {}. If the disk is full, free some space. If the file is damaged, \
-         use `skosh-master restore`, or move it aside and accept the keys again",
-        .0.display(), .1
-    )]
+    #[error("cannot use the store {}: {}", .0.display(), .1)]
     Store(PathBuf, store::Error),
     #[error("{0}")]
     KeyUnreadable(key_file::Unreadable),

@@ -12,7 +12,7 @@ use skosh_host::settings::MasterSettings;
 use socket2::{Domain, Socket, Type};
 
 use super::Error;
-use crate::{hub::MAX_KEYS, socket_path};
+use crate::{disk::Waiting, hub::MAX_KEYS, socket_path};
 
 /// The backlog has room for a whole fleet that comes back at once. The system may allow less.
 const BACKLOG: i32 = 16_384;
@@ -79,6 +79,7 @@ pub(super) fn for_operators(settings: &MasterSettings) -> Result<Async<UnixListe
         socket.listen(BACKLOG)?;
         Async::new(socket.into())
     };
+    let _waiting = Waiting::on(socket_path::of(&settings.state_dir));
     socket_path::with(&settings.state_dir, bind)
         .map_err(|error| Error::Socket(socket_path::of(&settings.state_dir), error))
 }

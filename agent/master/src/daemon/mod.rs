@@ -2,10 +2,12 @@
 
 mod error;
 mod listen;
+mod reload;
 mod serve;
 pub(crate) mod state;
+mod watchdog;
 
-use std::{process::ExitCode, rc::Rc};
+use std::{path::Path, process::ExitCode, rc::Rc};
 
 use async_signal::{Signal, Signals};
 use log::LevelFilter;
@@ -13,12 +15,13 @@ use skosh_host::{
     logger,
     settings::{Loaded, MasterSettings},
 };
-use smol::{LocalExecutor, Task, stream::StreamExt};
+use smol::{LocalExecutor, Task, channel, future::FutureExt, stream::StreamExt};
 
 pub(crate) use self::error::Error;
 use self::serve::Server;
 use crate::{
     bridge::Bridge,
+    disk::Waiting,
     driver::{self, Driver},
     front::socket::Socket,
     hub::{Hub, Policy},
@@ -26,31 +29,59 @@ use crate::{
 };
 
 /// Serves until told to stop. `level` overrides the settings' `log_level`.
-pub(crate) fn run(
-    loaded: Loaded<MasterSettings>,
-    level: Option<LevelFilter>,
-) -> Result<ExitCode, Error> {
+pub(crate) fn run(config_dir: &Path, level: Option<LevelFilter>) -> Result<ExitCode, Error> {
     // Signals are caught first, so that a SIGHUP during a slow start does not end the master.
-    let mut signals =
-        Signals::new([Signal::Hup, Signal::Int, Signal::Term]).map_err(Error::Signals)?;
-    state::check_user(&loaded.settings)?;
+    let signals = Signals::new([Signal::Hup, Signal::Int, Signal::Term]).map_err(Error::Signals)?;
+    watchdog::supervise(|| serve_until_stopped(config_dir, level, signals))?
+}
+
+fn serve_until_stopped(
+    config_dir: &Path,
+    level: Option<LevelFilter>,
+    mut signals: Signals,
+) -> Result<ExitCode, Error> {
+    let loaded = {
+        let _waiting = Waiting::on(config_dir);
+        load(config_dir)?
+    };
+    let answering = watchdog::answer_commands(&loaded.settings.state_dir);
     let _lock = state::lock(&loaded.settings)?;
     let mut settings = apply_log(loaded, level);
+    if let Err(error) = answering {
+        log::warn!("commands will not be told if the store's disk hangs: {error}");
+    }
     let (server, tasks) = match start(&settings) {
         Ok(started) => started,
         Err(why) => return logger::fatal(why),
     };
     smol::block_on(server.executor.run(async {
-        while let Some(Ok(Signal::Hup)) = signals.next().await {
-            reload(&mut settings, level, &server);
-        }
+        let (ask, asked) = channel::bounded(1);
+        let until_stopped = async {
+            while let Some(Ok(Signal::Hup)) = signals.next().await {
+                // This fails only if a reload is due already.
+                let _ = ask.try_send(());
+            }
+        };
+        let reloads = async {
+            while asked.recv().await.is_ok() {
+                reload::reload(&mut settings, level, &server).await;
+            }
+        };
+        until_stopped.or(reloads).await;
         drop(tasks);
         server.stop().await;
     }));
+    let socket = crate::socket_path::of(&settings.state_dir);
+    let _waiting = Waiting::on(&*socket);
     // A socket that is left behind does no harm: commands still say "not running".
-    let _ = std::fs::remove_file(crate::socket_path::of(&settings.state_dir));
+    let _ = std::fs::remove_file(socket);
     log::info!("stopped");
     Ok(ExitCode::SUCCESS)
+}
+
+fn load(config_dir: &Path) -> Result<Loaded<MasterSettings>, Error> {
+    let loaded = MasterSettings::load(config_dir)?;
+    state::check_user(&loaded.settings).map(|()| loaded)
 }
 
 /// Opens the state and the listeners, and spawns the tasks that run until the master stops.
@@ -83,6 +114,7 @@ fn start(settings: &MasterSettings) -> Result<(Server, Vec<Task<()>>), Error> {
     let mut tasks = vec![
         executor.spawn(server.clone().flush_for_ever()),
         executor.spawn(server.services.clone().tend()),
+        executor.spawn(server.clone().watch_store()),
         executor.spawn(server.socket.clone().accept(operators, executor.clone())),
     ];
     tasks.extend(minions.into_iter().map(|it| executor.spawn(server.clone().accept_minions(it))));
@@ -104,36 +136,4 @@ fn policy(settings: &MasterSettings) -> Policy {
         keep_jobs: settings.keep_jobs,
         job_cache_size: settings.job_cache_size,
     }
-}
-
-fn reload(settings: &mut MasterSettings, level: Option<LevelFilter>, server: &Server) {
-    let loaded = MasterSettings::load(&settings.config_dir).map_err(Error::from);
-    let fresh = match loaded.and_then(|loaded| state::check_user(&loaded.settings).map(|()| loaded))
-    {
-        Ok(loaded) => apply_log(loaded, level),
-        Err(why) => return log::error!("kept the old settings: {why}"),
-    };
-    let MasterSettings { interface, ret_port, state_dir, master_key_file, salt, .. } =
-        settings.clone();
-    let auto_accept = fresh.auto_accept && !salt.is_on();
-    *settings = MasterSettings {
-        interface,
-        ret_port,
-        state_dir,
-        master_key_file,
-        salt,
-        auto_accept,
-        ..fresh.clone()
-    };
-    if *settings != fresh {
-        log::warn!(
-            "`interface`, `ret_port`, `state_dir`, `master_key_file` and the `salt_` settings change only at a restart"
-        );
-    }
-    server.driver.with_hub(|hub, now| hub.set_policy(policy(settings), now));
-    if let Err(why) = server.driver.with_hub(|hub, _| hub.reload_keys()) {
-        log::error!("kept the master's keys: {why}");
-    }
-    server.services.reload(settings);
-    log::info!("reloaded the settings");
 }

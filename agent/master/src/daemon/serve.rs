@@ -1,5 +1,5 @@
-//! The daemon's own tasks: one that flushes the hub and hands out its actions, and one for each
-//! listener for minions.
+//! The daemon's own tasks: one that flushes the hub and hands out its actions, one that looks at
+//! the store's files, and one for each listener for minions.
 
 use std::{future::poll_fn, io, net::TcpListener, rc::Rc, task::Poll, time::Duration};
 
@@ -20,6 +20,8 @@ use crate::{
 
 /// How long a stop waits for its goodbyes to be written.
 const STOP_GRACE: Duration = Duration::from_secs(1);
+/// How often an idle master makes sure that its store is still there, and that its disk answers.
+const STORE_CHECK: Duration = Duration::from_secs(1);
 
 /// The parts of a running master.
 #[derive(Clone)]
@@ -55,6 +57,15 @@ impl Server {
         }
     }
 
+    pub(super) async fn watch_store(self) {
+        loop {
+            Timer::after(STORE_CHECK).await;
+            if self.driver.read_hub(|hub| hub.store().is_disturbed()) {
+                self.driver.with_hub(Hub::check_store);
+            }
+        }
+    }
+
     fn start(&self, action: Action) {
         let (executor, shared) = (&self.executor, self.services.clone());
         match action {
@@ -79,6 +90,7 @@ impl Server {
         while self.driver.read_hub(Hub::connections) > 0 && std::time::Instant::now() < give_up {
             Timer::after(Duration::from_millis(5)).await;
         }
+        self.driver.with_hub(Hub::settle_store);
     }
 
     pub(super) async fn accept_minions(self, listener: Async<TcpListener>) {
@@ -97,10 +109,19 @@ impl Server {
             // Being full is reported only once another minion is waiting.
             listener.readable().await?;
             if driver.read_hub(Hub::connections) >= room {
-                return Err(io::Error::from_raw_os_error(nix::libc::EMFILE));
+                if !driver.with_hub(Hub::evict_stranger) {
+                    return Err(io::Error::from_raw_os_error(nix::libc::EMFILE));
+                }
+                log::warn!(
+                    "has room for only {room} connections, and closes those that are no accepted \
+                     minion's; raise the limit on open files (`ulimit -n`, or LimitNOFILE)"
+                );
             }
         }
         let (stream, address) = listener.accept().await?;
+        if !driver.with_hub(|hub, now| hub.admits(address.ip(), now)) {
+            return Ok(());
+        }
         while !driver.with_hub(Hub::make_room_for_minion) {
             Timer::after(ACCEPT_PAUSE / 10).await;
         }

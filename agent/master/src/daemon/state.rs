@@ -12,6 +12,7 @@ use skosh_host::{
 
 use super::Error;
 use crate::{
+    disk::Waiting,
     hub::{KeyStorage, KeyStorageError},
     store::{self, Store},
 };
@@ -38,6 +39,7 @@ pub(super) fn check_user(settings: &MasterSettings) -> Result<(), Error> {
 
 pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, Error> {
     let dir = &settings.state_dir;
+    let _waiting = Waiting::on(&**dir);
     match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
         Ok(Some(lock)) => Ok(lock),
         Ok(None) => Err(Error::AlreadyRunning(dir.clone())),
@@ -46,18 +48,52 @@ pub(crate) fn lock(settings: &MasterSettings) -> Result<instance::Lock, Error> {
 }
 
 pub(super) fn open(settings: &MasterSettings) -> Result<(Identity, Store), Error> {
-    let fresh_id = StoreId(entropy::bytes().map_err(Error::NoEntropy)?);
-    let store = Store::open(&store_path(settings), fresh_id)
-        .map_err(|error| store_fault(settings, error))?;
+    let path = store_path(settings);
+    if !has_run_before(settings)? {
+        create_store(settings)?;
+        log::info!(
+            "made a new store, {}, since nothing there shows that a master has run. If one has, \
+             stop this one, and mount its disk or use `skosh-master restore --force FILE`",
+            path.display()
+        );
+    }
+    let store = Store::open(&path).map_err(|error| store_fault(settings, error))?;
     Ok((key(settings)?, store))
 }
 
-pub(super) fn store_fault(settings: &MasterSettings, error: store::Error) -> Error {
+/// Every master has made the copy of its key, after its store. The key itself proves nothing, since
+/// a new master may be given one.
+fn has_run_before(settings: &MasterSettings) -> Result<bool, Error> {
+    let dir = &settings.state_dir;
+    let _waiting = Waiting::on(&**dir);
+    for trace in Store::paths(&store_path(settings)).iter().chain([&dir.join(KEY_COPY)]) {
+        if trace.try_exists().map_err(|error| Error::StateDir(dir.clone(), error))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub(crate) fn create_store(settings: &MasterSettings) -> Result<(), Error> {
+    let id = StoreId(entropy::bytes().map_err(Error::NoEntropy)?);
+    Store::create(&store_path(settings), id).map_err(|error| store_fault(settings, error))
+}
+
+pub(crate) fn store_fault(settings: &MasterSettings, error: store::Error) -> Error {
     Error::Store(store_path(settings), error)
+}
+
+/// The two files can be on different disks. So the copy is looked at first, under its own name.
+fn wait_on(KeyFiles([main, copy]): &KeyFiles) -> Waiting {
+    let waiting = Waiting::on(&**main);
+    let _copy = Waiting::on(&**copy);
+    let _ = copy.exists();
+    waiting
 }
 
 fn key(settings: &MasterSettings) -> Result<Identity, Error> {
     let files = key_files(settings);
+    let _waiting = wait_on(&files);
     let [main, copy] = files.0.each_ref().map(|path| path.display());
     let found = files.load().map_err(Error::KeyUnreadable)?;
     let Some(identity) = found.identity else {
@@ -80,6 +116,7 @@ fn key(settings: &MasterSettings) -> Result<Identity, Error> {
 
 impl KeyStorage for KeyFiles {
     fn load(&self) -> Result<Identity, KeyStorageError> {
+        let _waiting = wait_on(self);
         let found = KeyFiles::load(self).map_err(KeyStorageError::Unreadable)?;
         let identity = found.identity.ok_or_else(|| KeyStorageError::Gone(self.0[0].clone()))?;
         // Saving again repairs whichever of the two files is missing or out of date.
@@ -90,6 +127,7 @@ impl KeyStorage for KeyFiles {
     }
 
     fn save(&self, identity: &Identity) -> Result<(), KeyStorageError> {
+        let _waiting = wait_on(self);
         KeyFiles::save(self, identity)
             .map_err(|error| KeyStorageError::Unwritable(self.0[0].clone(), error))
     }

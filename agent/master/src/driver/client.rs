@@ -27,13 +27,19 @@ pub(crate) struct Client {
     input: Vec<u8>,
     /// How much of the input has been decoded.
     decoded: usize,
+    /// The bytes of the last reply.
+    last_len: usize,
 }
 
 impl Client {
     /// `add` is [`Hub::add_operator`] or [`Hub::add_runner`].
     pub(crate) fn new(driver: &Rc<Driver>, add: fn(&mut Hub) -> Peer) -> Self {
         let peer = driver.with_hub(|hub, _| add(hub));
-        Self { driver: driver.clone(), peer, input: Vec::new(), decoded: 0 }
+        Self { driver: driver.clone(), peer, input: Vec::new(), decoded: 0, last_len: 0 }
+    }
+
+    pub(crate) fn last_len(&self) -> usize {
+        self.last_len
     }
 
     /// Sends a request, and waits for its first reply.
@@ -48,7 +54,8 @@ impl Client {
         loop {
             let mut rest = &self.input[self.decoded..];
             let reply = control::decode(&mut rest, MAX_REPLY);
-            self.decoded = self.input.len() - rest.len();
+            self.last_len = self.input.len() - rest.len() - self.decoded;
+            self.decoded += self.last_len;
             match reply? {
                 Some(Reply::Failed(why)) => return Err(ClientError::Refused(why)),
                 Some(Reply::Warning(text)) => {

@@ -22,7 +22,7 @@ use crate::{
     control::{Reply, Request, RunnerCall},
     driver::{self, Driver},
     hub::Peer,
-    runners::{self, Output},
+    runners::{self, Budget, Output},
     services::Services,
 };
 
@@ -34,13 +34,15 @@ pub(crate) struct Socket {
     driver: Rc<Driver>,
     services: Rc<Services>,
     keep_alive: Duration,
+    budget: Budget,
     /// The way to each connection's task.
     connections: RefCell<HashMap<Peer, Sender<RunnerCall>>>,
 }
 
 impl Socket {
     pub(crate) fn new(driver: Rc<Driver>, services: Rc<Services>) -> Self {
-        Self { driver, services, keep_alive: KEEP_ALIVE, connections: RefCell::default() }
+        let (budget, connections) = Default::default();
+        Self { driver, services, keep_alive: KEEP_ALIVE, budget, connections }
     }
 
     pub(crate) async fn accept(
@@ -94,21 +96,18 @@ impl Socket {
                 self.reply(peer, &reply).await;
             }
         };
-        let last =
-            match future::zip(runners::run(&self.driver, &self.services, call, reader), forward)
-                .await
-                .0
-            {
-                Ok(Output::Value { returned_by, notes }) => Reply::Returned { returned_by, notes },
-                Ok(Output::Keys(rows)) => Reply::Keys(rows),
-                Ok(Output::Events { tags, view }) => {
-                    return self.driver.with_hub(|hub, now| {
-                        hub.reply(peer, &Reply::Subscribed(view));
-                        hub.handle_request(peer, Request::Listen { tags }, now);
-                    });
-                }
-                Err(error) => Reply::Failed(error.to_string()),
-            };
+        let runner = runners::run(&self.driver, &self.services, &self.budget, call, reader);
+        let last = match future::zip(runner, forward).await.0 {
+            Ok(Output::Value { returned_by, notes }) => Reply::Returned { returned_by, notes },
+            Ok(Output::Keys(rows)) => Reply::Keys(rows),
+            Ok(Output::Events { tags, view }) => {
+                return self.driver.with_hub(|hub, now| {
+                    hub.reply(peer, &Reply::Subscribed(view));
+                    hub.handle_request(peer, Request::Listen { tags }, now);
+                });
+            }
+            Err(error) => Reply::Failed(error.to_string()),
+        };
         self.reply(peer, &last).await;
     }
 

@@ -10,7 +10,7 @@ use crate::{control::FrameError, store, target};
 pub enum Error {
     #[error("cannot read the master's store: {0}")]
     StoreUnreadable(#[from] store::Error),
-    #[error("the master cannot write its store: {0}; free space on its disk")]
+    #[error("the master cannot write its store: {0}")]
     StoreUnwritable(store::Error),
     #[error(transparent)]
     Frame(#[from] FrameError),

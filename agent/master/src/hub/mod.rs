@@ -52,13 +52,13 @@ pub use self::{
         UNACCEPTED_LIFETIME,
     },
     links::{
-        LinkStats, MAX_CALLERS, MAX_HANDSHAKES, MAX_REQUESTS, MAX_UNREAD, MinionRequest, RequestId,
-        UNFINISHED_LIFETIME,
+        LinkStats, MAX_CALLERS, MAX_HANDSHAKES, MAX_REQUESTS, MAX_STRANGERS_BY_ADDRESS,
+        MAX_UNFINISHED_BYTES, MAX_UNREAD, MinionRequest, RequestId, UNFINISHED_LIFETIME,
     },
     mine::{MAX_MINE_BYTES, MAX_MINE_ENTRIES, MineChange},
     salt::{
-        Command, DROP_PATIENCE, KeySnapshot, PendingReturn, Return, SALT_JOB_LIFETIME,
-        STAND_IN_AFTER, SaltMaster,
+        Command, DROP_PATIENCE, KeySnapshot, MAX_PILLAR_BYTES, PendingReturn, Return,
+        SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster,
     },
     storage::StoreStats,
     subscribers::{MAX_OPERATORS, MAX_UNREAD_EVENTS, SubscriberStats},

@@ -1,19 +1,17 @@
 //! The store, with the hub's record of when it must next be committed and who depends on that.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ops::{Deref, DerefMut},
 };
 
 use skosh_core::time::{Duration, Instant};
 
 use super::Peer;
-use crate::store::{self, Store};
+use crate::store::{self, Bounds, JobRowId, SIZE_CHECKS, Store};
 
 /// How long presence and grains may wait for a commit. A crash meanwhile loses only those.
 pub(super) const SAVE_DELAY: Duration = Duration::from_secs(1);
-/// The history's size is checked each time it may have grown by this fraction of its limit.
-const SIZE_CHECKS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StoreStats {
@@ -31,13 +29,18 @@ pub(super) struct Storage {
     save_at: Option<Instant>,
     /// Bytes added to the history since its size was last checked.
     history_growth: u64,
+    /// When to check the history again, whatever has been added.
+    trim_at: Option<Instant>,
+    /// While results that are waited for keep the store over its limit, how far each job was read.
+    crowded_by: Option<BTreeMap<JobRowId, i64>>,
     stats: StoreStats,
 }
 
 impl Storage {
     pub(super) fn new(store: Store) -> Self {
-        let (promised, is_commit_due, save_at, history_growth, stats) = Default::default();
-        Self { store, promised, is_commit_due, save_at, history_growth, stats }
+        let (promised, is_commit_due, save_at, history_growth, trim_at, crowded_by, stats) =
+            Default::default();
+        Self { store, promised, is_commit_due, save_at, history_growth, trim_at, crowded_by, stats }
     }
 
     pub(super) fn into_store(self) -> Store {
@@ -77,12 +80,16 @@ impl Storage {
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.save_at
+        self.save_at.into_iter().chain(self.trim_at).min()
     }
 
-    pub(super) fn handle_timer(&mut self) {
-        self.save_at = None;
-        self.commit_at_flush();
+    pub(super) fn handle_timer(&mut self, now: Instant) {
+        if self.save_at.take_if(|due| *due <= now).is_some() {
+            self.commit_at_flush();
+        }
+        if self.trim_at.take_if(|due| *due <= now).is_some() {
+            self.trim_at_flush();
+        }
     }
 
     pub(super) fn commit(&mut self) -> store::Result<()> {
@@ -97,17 +104,37 @@ impl Storage {
         self.history_growth = self.history_growth.saturating_add(bytes as u64);
     }
 
-    /// Has the next [`bound_history`](Self::bound_history) measure the store whatever was added.
-    pub(super) fn force_size_check(&mut self) {
+    /// Has the history checked against its bounds, whatever was added.
+    pub(super) fn trim_at_flush(&mut self) {
         self.history_growth = u64::MAX;
     }
 
-    pub(super) fn bound_history(&mut self, limit: u64, now: Instant) {
-        if self.history_growth >= limit / SIZE_CHECKS {
-            self.history_growth = 0;
-            self.store.shrink_to(limit - limit / SIZE_CHECKS);
-            self.save_soon(now);
-        }
+    /// `awaited` is as in [`Bounds`].
+    pub(super) fn is_trim_due(
+        &self,
+        limit: u64,
+        awaited: impl FnOnce() -> BTreeMap<JobRowId, i64>,
+    ) -> bool {
+        self.history_growth >= limit / SIZE_CHECKS
+            || self.crowded_by.as_ref().is_some_and(|before| *before != awaited())
+    }
+
+    pub(super) fn is_crowded(&self) -> bool {
+        self.crowded_by.is_some()
+    }
+
+    /// No write may be waiting for a commit.
+    pub(super) fn bound_history(&mut self, bounds: &Bounds<'_>, now: Instant) {
+        let trimmed = self.store.trim(bounds).unwrap_or_else(|error| {
+            log::error!("cannot remove old jobs from the store: {error}");
+            Default::default()
+        });
+        self.history_growth = 0;
+        self.crowded_by = trimmed.is_crowded.then(|| bounds.awaited.clone());
+        self.trim_at = match trimmed.has_more {
+            true => Some(now),
+            false => trimmed.is_crowded.then_some(now + SAVE_DELAY),
+        };
     }
 }
 

@@ -10,7 +10,10 @@ use skosh_data::{
 };
 use smol::channel::Sender;
 
-use super::{Error, Runner};
+use super::{
+    Error, Runner,
+    budget::{Budget, Share},
+};
 use crate::{
     control::{
         Answer, KeyRow, Packed, Publication, Reply, Request, RunnerCall, Targeting,
@@ -24,8 +27,31 @@ use crate::{
 /// A runner that holds this many bytes of its value reads no more until its reader has taken them.
 const MAX_RUNNER_BATCH: usize = 64 << 10;
 
+/// A connection to the hub, whose replies count against the runner's share of memory.
+pub(super) struct Connection {
+    client: Client,
+    share: Rc<Share>,
+}
+
+impl Connection {
+    fn new(driver: &Rc<Driver>, share: &Rc<Share>) -> Self {
+        Self { client: Client::new(driver, Hub::add_runner), share: share.clone() }
+    }
+
+    pub(super) async fn ask(&mut self, request: Request) -> Result<Reply, Error> {
+        let reply = self.client.ask(request).await?;
+        self.share.pass(self.client.last_len()).map(|()| reply)
+    }
+
+    pub(super) async fn receive(&mut self) -> Result<Reply, Error> {
+        let reply = self.client.receive().await?;
+        self.share.pass(self.client.last_len()).map(|()| reply)
+    }
+}
+
 pub(super) struct Context {
-    pub client: Client,
+    pub client: Connection,
+    pub share: Rc<Share>,
     pub services: Rc<Services>,
     runner: &'static Runner,
     driver: Rc<Driver>,
@@ -37,7 +63,7 @@ pub(super) struct Context {
 
 /// The answers that a survey has yet to give.
 pub(super) struct Survey {
-    client: Client,
+    client: Connection,
     left: usize,
 }
 
@@ -56,34 +82,51 @@ impl Survey {
 
 impl Context {
     pub(super) fn new(
-        (driver, services): (&Rc<Driver>, &Rc<Services>),
+        (driver, services, budget): (&Rc<Driver>, &Rc<Services>, &Budget),
         runner: &'static Runner,
         call: RunnerCall,
         reader: Sender<Vec<Piece>>,
     ) -> Self {
+        let share = Rc::new(Share::of(budget));
         let (client, driver, services) =
-            (Client::new(driver, Hub::add_runner), driver.clone(), services.clone());
-        Self { client, services, runner, driver, call, reader, batch: Vec::new(), batch_bytes: 0 }
+            (Connection::new(driver, &share), driver.clone(), services.clone());
+        Self {
+            client,
+            share,
+            services,
+            runner,
+            driver,
+            call,
+            reader,
+            batch: Vec::new(),
+            batch_bytes: 0,
+        }
     }
 
     /// Gives a piece of the runner's value. It waits while the reader is behind.
-    pub(super) async fn put(&mut self, path: Vec<Step>, value: impl Into<Value>) {
+    pub(super) async fn put(
+        &mut self,
+        path: Vec<Step>,
+        value: impl Into<Value>,
+    ) -> Result<(), Error> {
         let start = self.batch.len();
         Piece::split(path, &value.into(), &mut self.batch);
-        self.count_from(start).await;
+        self.count_from(start).await
     }
 
-    pub(super) async fn put_packed(&mut self, path: Vec<Step>, value: Packed) {
+    pub(super) async fn put_packed(&mut self, path: Vec<Step>, value: Packed) -> Result<(), Error> {
         self.batch.push(Piece { path, value });
-        self.count_from(self.batch.len() - 1).await;
+        self.count_from(self.batch.len() - 1).await
     }
 
-    async fn count_from(&mut self, start: usize) {
+    async fn count_from(&mut self, start: usize) -> Result<(), Error> {
         self.batch_bytes += self.batch[start..].iter().map(Piece::size).sum::<usize>();
+        self.share.pass(self.batch_bytes)?;
         if self.batch_bytes >= MAX_RUNNER_BATCH {
             self.send_batch().await;
             smol::future::yield_now().await;
         }
+        Ok(())
     }
 
     pub(super) async fn send_batch(&mut self) {
@@ -160,7 +203,7 @@ impl Context {
         timeout: Duration,
     ) -> Result<Survey, Error> {
         let (mut client, user) =
-            (Client::new(&self.driver, Hub::add_runner), self.call.user.clone());
+            (Connection::new(&self.driver, &self.share), self.call.user.clone());
         let publication = Publication::new(target, function, arguments, user, timeout);
         match client.ask(Request::Publish(Publication { lifetime_ms: 0, ..publication })).await? {
             Reply::Published { minions, .. } => Ok(Survey { client, left: minions.len() }),

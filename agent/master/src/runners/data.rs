@@ -19,7 +19,7 @@ async fn targeted(call: &mut Context) -> Result<Vec<String>, Error> {
 pub(super) async fn grains(call: &mut Context) -> Result<Output, Error> {
     for id in targeted(call).await? {
         if let Some(grains) = call.services.grains_of(&id) {
-            call.put(entry(&[], 0, &id), grains).await;
+            call.put(entry(&[], 0, &id), grains).await?;
         }
     }
     Ok(Output::VALUE)
@@ -28,7 +28,7 @@ pub(super) async fn grains(call: &mut Context) -> Result<Output, Error> {
 pub(super) async fn pillars(call: &mut Context) -> Result<Output, Error> {
     for id in targeted(call).await? {
         if let Some(pillar) = call.services.pillar_of(&id).await? {
-            call.put(entry(&[], 0, &id), pillar).await;
+            call.put(entry(&[], 0, &id), pillar).await?;
         }
     }
     Ok(Output::VALUE)
@@ -37,7 +37,7 @@ pub(super) async fn pillars(call: &mut Context) -> Result<Output, Error> {
 pub(super) async fn mines(call: &mut Context) -> Result<Output, Error> {
     call.services.check_own("mine")?;
     for id in targeted(call).await? {
-        call.put(entry(&[], 0, &id), call.services.mine_of(&id)?).await;
+        call.put(entry(&[], 0, &id), call.services.mine_of(&id)?).await?;
     }
     Ok(Output::VALUE)
 }
@@ -50,7 +50,7 @@ pub(super) async fn mine_get(call: &mut Context) -> Result<Output, Error> {
         exclude_minion: false,
     };
     let found = call.services.read_mine(&query).await?;
-    call.put(Vec::new(), found).await;
+    call.put(Vec::new(), found).await?;
     Ok(Output::VALUE)
 }
 
@@ -75,14 +75,14 @@ fn subject(call: &Context) -> (Minion, Options) {
 pub(super) async fn show_pillar(call: &mut Context) -> Result<Output, Error> {
     let (minion, options) = subject(call);
     let pillar = call.services.show_pillar(minion, options).await?;
-    call.put(Vec::new(), pillar).await;
+    call.put(Vec::new(), pillar).await?;
     Ok(Output::VALUE)
 }
 
 pub(super) async fn show_top(call: &mut Context) -> Result<Output, Error> {
     let (minion, options) = subject(call);
     let top = call.services.pillar_top(minion, options).await?;
-    call.put(Vec::new(), top).await;
+    call.put(Vec::new(), top).await?;
     Ok(Output::VALUE)
 }
 
@@ -96,9 +96,9 @@ pub(super) async fn file_list(call: &mut Context) -> Result<Output, Error> {
 
 async fn list(call: &mut Context, env: Option<String>) -> Result<Output, Error> {
     let names = call.services.list_file_server(env).await?;
-    call.put(Vec::new(), Value::List(Vec::new())).await;
+    call.put(Vec::new(), Value::List(Vec::new())).await?;
     for name in names.into_iter().filter(|name| !name.ends_with('/')) {
-        call.put(super::context::item(&[], &name, 0), name).await;
+        call.put(super::context::item(&[], &name, 0), name).await?;
     }
     Ok(Output::VALUE)
 }

@@ -53,18 +53,18 @@ impl Lookup {
     /// Gives the job with its minions and their results, as the map at `path`.
     async fn put_at(mut self, call: &mut Context, path: &[Step]) -> Result<Output, Error> {
         let (minions, results) = (entry(path, 0, "Minions"), entry(path, 1, "Result"));
-        call.put(path.to_vec(), instance(&self.job)).await;
-        call.put(minions.clone(), Value::List(Vec::new())).await;
-        call.put(results.clone(), Map::new()).await;
+        call.put(path.to_vec(), instance(&self.job)).await?;
+        call.put(minions.clone(), Value::List(Vec::new())).await?;
+        call.put(results.clone(), Map::new()).await?;
         while let Some((id, answer)) = self.next(call).await? {
             let (result, retcode) = (entry(&results, 0, &id), answer.retcode());
-            call.put_packed(entry(&result, 0, "return"), answer.into_packed()).await;
-            call.put(entry(&result, 1, "retcode"), retcode).await;
-            call.put(entry(&result, 2, "success"), retcode == 0).await;
-            call.put(item(&minions, &id, 0), id).await;
+            call.put_packed(entry(&result, 0, "return"), answer.into_packed()).await?;
+            call.put(entry(&result, 1, "retcode"), retcode).await?;
+            call.put(entry(&result, 2, "success"), retcode == 0).await?;
+            call.put(item(&minions, &id, 0), id).await?;
         }
         for id in self.waiting.into_keys() {
-            call.put(item(&minions, &id, 0), id).await;
+            call.put(item(&minions, &id, 0), id).await?;
         }
         Ok(Output::VALUE)
     }
@@ -155,7 +155,7 @@ pub(super) async fn lookup_jid(call: &mut Context) -> Result<Output, Error> {
     let mut lookup = Lookup::named_in(call).await?;
     while let Some((id, answer)) = lookup.next(call).await? {
         if returned {
-            call.put_packed(entry(&[], 0, &id), answer.into_packed()).await;
+            call.put_packed(entry(&[], 0, &id), answer.into_packed()).await?;
         }
     }
     let mut notes = Vec::new();
@@ -167,7 +167,7 @@ pub(super) async fn lookup_jid(call: &mut Context) -> Result<Output, Error> {
         let ids: Vec<_> = waiting.map(|(id, _)| &id[..]).collect();
         if missing {
             for id in ids {
-                call.put(entry(&[], rank, id), "Minion did not return").await;
+                call.put(entry(&[], rank, id), "Minion did not return").await?;
             }
         } else if !ids.is_empty() {
             notes.push(format!("{title}: {}", python_str(&ids.into_iter().collect())));
@@ -178,7 +178,7 @@ pub(super) async fn lookup_jid(call: &mut Context) -> Result<Output, Error> {
 
 pub(super) async fn list_job(call: &mut Context) -> Result<Output, Error> {
     let lookup = Lookup::named_in(call).await?;
-    call.put(entry(&[], 2, "jid"), &lookup.job.jid[..]).await;
+    call.put(entry(&[], 2, "jid"), &lookup.job.jid[..]).await?;
     lookup.put_at(call, &[]).await
 }
 
@@ -189,10 +189,10 @@ pub(super) async fn print_job(call: &mut Context) -> Result<Output, Error> {
 pub(super) async fn exit_success(call: &mut Context) -> Result<Output, Error> {
     let mut lookup = Lookup::named_in(call).await?;
     while let Some((id, answer)) = lookup.next(call).await? {
-        call.put(entry(&[], 0, &id), answer.retcode() == 0).await;
+        call.put(entry(&[], 0, &id), answer.retcode() == 0).await?;
     }
     for id in lookup.waiting.keys() {
-        call.put(entry(&[], 0, id), false).await;
+        call.put(entry(&[], 0, id), false).await?;
     }
     Ok(Output::VALUE)
 }
@@ -218,7 +218,7 @@ pub(super) async fn list_jobs(call: &mut Context) -> Result<Output, Error> {
     };
     let mut history = History::default();
     while let Some(job) = history.find(call, &wanted).await? {
-        call.put(entry(&[], job.id, &job.jid), instance(&job)).await;
+        call.put(entry(&[], job.id, &job.jid), instance(&job)).await?;
     }
     Ok(Output::VALUE)
 }
@@ -227,12 +227,12 @@ pub(super) async fn list_jobs_filter(call: &mut Context) -> Result<Output, Error
     let (count, filter) = (call.number("count")?.unwrap_or(0), call.flag("filter_find_job", true)?);
     let wanted = |job: &JobRow| !filter || job.function != FIND_JOB;
     let mut history = History::default();
-    call.put(Vec::new(), Value::List(Vec::new())).await;
+    call.put(Vec::new(), Value::List(Vec::new())).await?;
     for _ in 0..count {
         let Some(job) = history.find(call, wanted).await? else { break };
         let mut instance = instance(&job);
         instance.insert("JID", job.jid);
-        call.put(item(&[], "", job.id), instance).await;
+        call.put(item(&[], "", job.id), instance).await?;
     }
     Ok(Output::VALUE)
 }
@@ -240,7 +240,7 @@ pub(super) async fn list_jobs_filter(call: &mut Context) -> Result<Output, Error
 pub(super) async fn last_run(call: &mut Context) -> Result<Output, Error> {
     let wanted = search(call, ["function", "target"]);
     let Some(JobRow { jid, .. }) = History::default().find(call, wanted).await? else {
-        call.put(Vec::new(), false).await;
+        call.put(Vec::new(), false).await?;
         return Ok(Output::VALUE);
     };
     Lookup::begin(call, jid).await?.put_under_its_id(call).await
@@ -267,12 +267,15 @@ impl ActiveJobs {
         for jid in std::mem::take(self).jids {
             let path = entry(&[], 0, &jid);
             let returned = entry(&path, 1, "Returned");
-            call.put(returned.clone(), Value::List(Vec::new())).await;
+            call.put(returned.clone(), Value::List(Vec::new())).await?;
             // A minion may be running another master's job, which has no record here.
-            let Ok(mut lookup) = Lookup::begin(call, jid).await else { continue };
-            call.put(path, instance(&lookup.job)).await;
+            let mut lookup = match Lookup::begin(call, jid).await {
+                Err(Error::Hub(_)) => continue,
+                lookup => lookup?,
+            };
+            call.put(path, instance(&lookup.job)).await?;
             while let Some((id, _)) = lookup.next(call).await? {
-                call.put(item(&returned, &id, 0), id).await;
+                call.put(item(&returned, &id, 0), id).await?;
             }
         }
         Ok(())
@@ -290,7 +293,7 @@ pub(super) async fn active(call: &mut Context) -> Result<Output, Error> {
             let Some(jid) = job.get("jid").and_then(Value::as_str) else { continue };
             let running = entry(&entry(&[], 0, jid), 0, "Running");
             call.put(item(&running, &id, number), map! { &id[..] => job.get("pid").cloned() })
-                .await;
+                .await?;
             if !active.note(jid) {
                 active.describe(call).await?;
             }

@@ -29,7 +29,7 @@ async fn ping(
     let timeout = call.text("timeout").map_or(Ok(call.timeout()), parse_duration)?;
     let mut survey = call.survey(call.target("glob"), PING, &Arguments::default(), timeout).await?;
     for list in up.iter().chain(&down) {
-        call.put(list.clone(), Value::List(Vec::new())).await;
+        call.put(list.clone(), Value::List(Vec::new())).await?;
     }
     while let Some((id, answer)) = survey.next().await? {
         let is_up = matches!(answer, Answer::Ended { status: Status::RETURNED, .. });
@@ -37,7 +37,7 @@ async fn ping(
             silent.insert(id.clone());
         }
         if let Some(list) = if is_up { &up } else { &down } {
-            call.put(item(list, &id, 0), id).await;
+            call.put(item(list, &id, 0), id).await?;
         }
     }
     Ok(silent)
@@ -81,13 +81,13 @@ pub(super) async fn presence(call: &mut Context, is_connected: bool) -> Result<O
         true => Map(keys.iter().map(address).collect()).into(),
         false => keys.into_iter().map(|key| key.id).collect(),
     };
-    call.put(Vec::new(), value).await;
+    call.put(Vec::new(), value).await?;
     Ok(Output::VALUE)
 }
 
 pub(super) async fn versions(call: &mut Context) -> Result<Output, Error> {
     let keys = call.keys(None).await?;
-    call.put(Vec::new(), smol::unblock(move || group_by_version(&keys)).await).await;
+    call.put(Vec::new(), smol::unblock(move || group_by_version(&keys)).await).await?;
     Ok(Output::VALUE)
 }
 

@@ -5,6 +5,7 @@
 //! So it holds neither the master's thread for long, nor more of the history than a page. To end
 //! one, drop its future.
 
+mod budget;
 mod context;
 mod data;
 mod jobs;
@@ -21,6 +22,7 @@ use smol::channel::Sender;
 
 use self::context::Context;
 pub(crate) use self::{
+    budget::Budget,
     manage::{describe_keys, key_state},
     table::RUNNERS,
 };
@@ -50,6 +52,11 @@ pub(crate) enum Error {
     NotAMap(&'static str),
     #[error("the results differ in over {} MiB; narrow the target", survey::MAX_SURVEY_BYTES >> 20)]
     SurveyTooLarge,
+    #[error(
+        "the runners that are at work would hold over {} MiB; try again when one has ended",
+        budget::MAX_RUNNER_BYTES >> 20
+    )]
+    NoRoom,
     #[error(transparent)]
     Services(#[from] services::Error),
     #[error(transparent)]
@@ -141,6 +148,7 @@ impl Runner {
 pub(crate) async fn run(
     driver: &Rc<Driver>,
     services: &Rc<Services>,
+    budget: &Budget,
     mut call: RunnerCall,
     reader: Sender<Vec<Piece>>,
 ) -> Result<Output, Error> {
@@ -151,7 +159,7 @@ pub(crate) async fn run(
     call.arguments =
         runner.bind(named.iter().map(|(name, it)| Given::Named(&name[..], &it[..])))?;
     call.arguments.extend(rest);
-    let mut context = Context::new((driver, services), runner, call, reader);
+    let mut context = Context::new((driver, services, budget), runner, call, reader);
     let output = start(&mut context).await?;
     context.send_batch().await;
     Ok(output)

@@ -34,7 +34,9 @@ pub(super) async fn pools(call: &mut Context) -> Result<Output, Error> {
         // As in Salt, the result of a minion that does not return is False.
         let has_returned = !answer.is_silent();
         silent.extend((!has_returned).then(|| id.clone()));
+        let before = pools.bytes;
         pools.add(id, python_str(&if has_returned { answer.value() } else { false.into() }))?;
+        call.share.gather(pools.bytes - before)?;
     }
     let mut pools: Vec<_> = pools.by_result.into_iter().collect();
     pools.iter_mut().for_each(|(_, ids)| ids.sort());
@@ -43,13 +45,13 @@ pub(super) async fn pools(call: &mut Context) -> Result<Output, Error> {
         Some("up") => pools.sort_by_key(|(_, ids)| ids.len()),
         _ => pools.sort_by_key(|(_, ids)| Reverse(ids.len())),
     }
-    call.put(Vec::new(), Value::List(Vec::new())).await;
+    call.put(Vec::new(), Value::List(Vec::new())).await?;
     for (number, (result, ids)) in (0..).zip(pools) {
         call.put(
             item(&[], "", number),
             map! { "pool" => Value::from_iter(ids), "result" => result },
         )
-        .await;
+        .await?;
     }
     silent.sort();
     let note =

@@ -136,7 +136,7 @@ struct Job<'a> {
 impl Job<'_> {
     async fn run(&mut self, publication: Publication) -> Result<Answer, Error> {
         match self.client.ask(Request::Publish(publication)).await? {
-            Reply::Published { jid, minions } if !minions.is_empty() => self.jid = Some(jid),
+            Reply::Published { jid, minions, .. } if !minions.is_empty() => self.jid = Some(jid),
             _ => return Err(Error::NotAccepted),
         }
         let Reply::Answer { answer, .. } = self.client.receive().await? else {

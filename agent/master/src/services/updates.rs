@@ -290,7 +290,7 @@ mod tests {
         let from = parse_line(dir.path(), "aa skosh-minion-1.0.0-t.zip", "t").unwrap();
         let program = Program { from, bytes: vec![1, 2], sha256: "held".into() };
         updates.cache.borrow_mut().push(program.into());
-        let piece = |sha256| {
+        let piece = |sha256: &str| {
             let body = skosh_data::map! { "target" => "t", "sha256" => sha256, "offset" => 1 };
             smol::block_on(updates.piece(&Disk::default(), dir.path(), &body))
         };

@@ -238,16 +238,11 @@ impl Store {
         read: fn(&Row<'_>) -> rusqlite::Result<T>,
         size: fn(&T) -> usize,
     ) -> Result<Vec<T>> {
-        let (mut page, mut bytes) = (Vec::new(), 0);
-        for row in self.db.prepare_cached(sql)?.query_map(params, read)? {
-            let row = row?;
-            bytes += size(&row);
-            page.push(row);
-            if bytes > PAGE_BYTES {
-                break;
-            }
-        }
-        Ok(page)
+        let mut bytes = 0;
+        self.rows_until(sql, params, read, |row| {
+            bytes += size(row);
+            bytes > PAGE_BYTES
+        })
     }
 
     pub fn add_chunk(&mut self, peer: u64, chunk: Chunk<'_>) {

@@ -4,101 +4,55 @@
 //! Writes gather in one transaction until [`Store::commit`]. They return nothing: the first that
 //! fails dooms the transaction, the rest are skipped, and the commit reports it. So callers have
 //! one place to handle failure, and it is the place where they must wait anyway.
+//!
+//! `open` checks a store before it is used, and `files` while it is. `history` and `space` keep it
+//! within its bounds.
 
+mod error;
+mod files;
 mod history;
 mod jobs;
 mod keys;
+mod mark;
 mod mine;
+mod open;
 mod salt;
+mod space;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::{
+    cell::Cell,
+    path::{Path, PathBuf},
+};
 
 use rusqlite::{Connection, Params, Row};
 use skosh_core::job::StoreId;
 use skosh_data::calendar::WallTime;
 
 pub use self::{
+    error::{Damage, Error, Result},
+    history::{Bounds, MAX_AWAITED_BYTES, SIZE_CHECKS, Trimmed},
     jobs::{Job, JobRowId, StoredResult},
     keys::{KeyName, KeyRecord},
     salt::PendingReturn,
 };
-
-/// Each brings the schema from the version that is its index to the next.
-const MIGRATIONS: &[&str] = &[
-    include_str!("migrations/001_schema.sql"),
-    include_str!("migrations/002_expected.sql"),
-    include_str!("migrations/003_pins.sql"),
-    include_str!("migrations/004_blackouts.sql"),
-    include_str!("migrations/005_mine.sql"),
-];
-/// "SKSH", so that another program's database is never taken for ours.
-const APPLICATION_ID: i32 = 0x534b_5348;
-/// What the write-ahead log shrinks to after a burst.
-const WAL_SIZE: i64 = 4 << 20;
-
-/// Room for the pages that one job to 10,000 minions touches, in KiB.
-const CACHE_KIB: i64 = 8 << 10;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error("it is some other program's database")]
-    Foreign,
-    #[error("it has version {0}, which only a later skosh-master can read")]
-    LaterVersion(usize),
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
+use self::{files::Files, mark::Mark};
 
 pub struct Store {
     db: Connection,
-    id: StoreId,
+    /// Its id, and the count of its commits.
+    mark: Mark,
+    page_size: u64,
     /// The first error since the last commit, which that commit will report.
-    failure: Option<rusqlite::Error>,
+    failure: Option<Error>,
+    /// Once there is any, nothing more is written, since that could only spread it.
+    damage: Cell<Option<Damage>>,
+    /// `None` for a store in memory, and for a copy.
+    files: Option<Files>,
 }
 
 impl Store {
-    /// `fresh_id` is used only if the store is new.
-    pub fn open(path: &Path, fresh_id: StoreId) -> Result<Self> {
-        Self::new(Connection::open(path)?, fresh_id)
-    }
-
-    pub fn new(mut db: Connection, fresh_id: StoreId) -> Result<Self> {
-        let version =
-            db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
-        let application =
-            db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))?;
-        if application != APPLICATION_ID
-            && db.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))?
-        {
-            return Err(Error::Foreign);
-        }
-        let pending = MIGRATIONS.get(version..).ok_or(Error::LaterVersion(version))?;
-        db.pragma_update(None, "journal_mode", "WAL")?;
-        // A job runs at most once only if each commit survives a power cut.
-        db.pragma_update(None, "synchronous", "FULL")?;
-        db.pragma_update(None, "fullfsync", true)?;
-        db.pragma_update(None, "journal_size_limit", WAL_SIZE)?;
-        db.pragma_update(None, "cache_size", -CACHE_KIB)?;
-        db.set_prepared_statement_cache_capacity(64);
-        if !pending.is_empty() {
-            let migration = db.transaction()?;
-            pending.iter().try_for_each(|step| migration.execute_batch(step))?;
-            if version == 0 {
-                migration
-                    .execute("INSERT INTO master (store_id, alive) VALUES (?, 0)", [fresh_id.0])?;
-            }
-            migration.pragma_update(None, "application_id", APPLICATION_ID)?;
-            migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-            migration.commit()?;
-        }
-        let id = StoreId(db.query_row("SELECT store_id FROM master", [], |row| row.get(0))?);
-        Ok(Self { db, id, failure: None })
-    }
-
     /// Gives up the database as a kill would: what is not committed is lost.
     pub fn into_database(mut self) -> Connection {
         self.roll_back();
@@ -110,7 +64,17 @@ impl Store {
     }
 
     pub fn id(&self) -> StoreId {
-        self.id
+        self.mark.id
+    }
+
+    /// What has been found wrong with the store since it was opened.
+    pub fn damage(&self) -> Option<Damage> {
+        self.damage.get()
+    }
+
+    /// Whether a commit has anything to do.
+    pub fn has_writes(&self) -> bool {
+        self.failure.is_some() || !self.db.is_autocommit()
     }
 
     pub fn last_alive(&self) -> Result<WallTime> {
@@ -123,12 +87,39 @@ impl Store {
 
     /// Makes every write since the last commit durable, or none of them.
     pub fn commit(&mut self) -> Result<()> {
-        let outcome = match self.failure.take() {
-            Some(error) => Err(error),
-            None if self.db.is_autocommit() => Ok(()),
-            None => self.execute("COMMIT", []).map(drop),
-        };
-        Ok(outcome.inspect_err(|_| self.roll_back())?)
+        self.commit_if(Self::check_room)
+    }
+
+    /// Commits writes that make room, and so may use the room that others must leave.
+    fn commit_removal(&mut self) -> Result<()> {
+        self.commit_if(|_| Ok(())).inspect(|()| self.empty_wal())
+    }
+
+    fn commit_if(&mut self, check: fn(&Self) -> Result<()>) -> Result<()> {
+        let outcome = self.try_commit(check);
+        if outcome.is_err() {
+            self.roll_back();
+            // What the transaction has spilled into the log would otherwise keep its room.
+            if matches!(outcome, Err(Error::Full | Error::HeldByReader)) {
+                self.empty_wal();
+            }
+        }
+        outcome
+    }
+
+    fn try_commit(&mut self, check: fn(&Self) -> Result<()>) -> Result<()> {
+        self.check_files()?;
+        if !self.has_writes() {
+            return Ok(());
+        }
+        let commits = self.mark.commits + 1;
+        self.write("UPDATE OR FAIL master SET commits = ?", [commits as i64]);
+        self.failure.take().map_or_else(|| check(self), Err)?;
+        self.execute("COMMIT", [])?;
+        self.mark.commits = commits;
+        self.write_mark();
+        self.bound_wal();
+        Ok(())
     }
 
     /// Drops every write since the last commit.
@@ -138,14 +129,23 @@ impl Store {
         let _ = self.execute("ROLLBACK", []);
     }
 
+    /// Opens a transaction if there is none. Returns whether it can still be committed.
+    fn begin(&mut self) -> bool {
+        if let Some(damage) = self.damage() {
+            self.failure = Some(damage.into());
+        } else if !self.has_writes() {
+            self.failure = self.execute("BEGIN", []).err().map(Error::from);
+        }
+        self.failure.is_none()
+    }
+
     /// Adds a statement to the open transaction, and returns how many rows it changed.
     fn write(&mut self, sql: &str, params: impl Params) -> usize {
-        if self.failure.is_some() {
+        if !self.begin() {
             return 0;
         }
-        let begun = if self.db.is_autocommit() { self.execute("BEGIN", []) } else { Ok(0) };
-        begun.and_then(|_| self.execute(sql, params)).unwrap_or_else(|error| {
-            self.failure = Some(error);
+        self.execute(sql, params).unwrap_or_else(|error| {
+            self.failure = Some(error.into());
             0
         })
     }
@@ -158,13 +158,13 @@ impl Store {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Vec<T> {
         self.rows(sql, params, read).unwrap_or_else(|error| {
-            self.failure.get_or_insert(error);
+            self.failure.get_or_insert(error.into());
             Vec::new()
         })
     }
 
     fn execute(&self, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
-        self.db.prepare_cached(sql)?.execute(params)
+        self.call(|db| db.prepare_cached(sql)?.execute(params))
     }
 
     fn rows<T>(
@@ -173,8 +173,59 @@ impl Store {
         params: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> rusqlite::Result<Vec<T>> {
-        self.db.prepare_cached(sql)?.query_map(params, read)?.collect()
+        self.call(|db| db.prepare_cached(sql)?.query_map(params, read)?.collect())
     }
+
+    /// Reads rows up to and including the first for which `is_last` holds.
+    fn rows_until<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        mut is_last: impl FnMut(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.call(|db| {
+            for row in db.prepare_cached(sql)?.query_map(params, read)? {
+                rows.push(row?);
+                if rows.last().is_some_and(&mut is_last) {
+                    break;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Every statement goes through here, so that neither a hang nor damage goes unnoticed.
+    fn call<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let _waiting = self.files.as_ref().map(Files::wait);
+        work(&self.db).inspect_err(|error| {
+            Damage::shown_by(error).into_iter().for_each(|damage| self.note_damage(damage));
+        })
+    }
+
+    fn note_damage(&self, damage: Damage) {
+        if self.damage().is_none() {
+            self.damage.set(Some(damage));
+            if let Some(files) = &self.files {
+                log::error!(
+                    "writes no more to {}: {}",
+                    files.path().display(),
+                    Error::from(damage)
+                );
+            }
+        }
+    }
+}
+
+pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }
 
 fn time(row: &Row<'_>, column: usize) -> rusqlite::Result<WallTime> {

@@ -8,6 +8,18 @@ use skosh_core::{job::Status, key::PublicKey};
 use super::{JobRowId, KeyName, Result, Store};
 use crate::control::{Answer, Packed};
 
+// `CROSS JOIN` fixes the order of the tables. Searching `runs` or `results` by a range of jobs would
+// read the rows of every minion of those jobs, for each minion.
+pub(super) const PENDING_RETURNS: &str = "
+    SELECT first, past, NOT EXISTS (
+        SELECT 1 FROM salt_jobs AS steps CROSS JOIN runs ON runs.job = steps.job AND runs.minion = ?1
+        WHERE steps.job >= command.first AND steps.job < command.past)
+    FROM salt_debts CROSS JOIN salt_jobs AS command USING (job)
+    WHERE minion = ?1 AND master = ?2 AND job = first ORDER BY salt_debts.job";
+pub(super) const ANSWERS: &str = "
+    SELECT function, status, retcode, body FROM jobs CROSS JOIN results ON job = place AND minion = ?
+    WHERE place >= ? AND place < ? ORDER BY place";
+
 /// A device's return that one Salt master has yet to get: rows of `salt_debts`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PendingReturn {
@@ -61,9 +73,18 @@ impl Store {
         );
     }
 
-    pub fn accepted_by_salt(&self, master: &str) -> Result<Vec<KeyName>> {
-        let read = |row: &Row<'_>| Ok(KeyName { id: row.get(0)?, key: PublicKey(row.get(1)?) });
-        Ok(self.rows("SELECT id, key FROM salt_accepted WHERE master = ?", [master], read)?)
+    /// Each key that the master accepts, with what [`Self::save_salt_blackout`] last stored for it.
+    pub fn accepted_by_salt(&self, master: &str) -> Result<Vec<(KeyName, Option<Vec<u8>>)>> {
+        let sql = "SELECT id, key, blackout FROM salt_accepted WHERE master = ?";
+        Ok(self.rows(sql, [master], |row| {
+            Ok((KeyName { id: row.get(0)?, key: PublicKey(row.get(1)?) }, row.get(2)?))
+        })?)
+    }
+
+    /// `blackout` is that of the master's last pillar as MessagePack, or empty if it had none.
+    pub fn save_salt_blackout(&mut self, master: &str, name: &KeyName, blackout: &[u8]) {
+        let sql = "UPDATE salt_accepted SET blackout = ? WHERE id = ? AND key = ? AND master = ?";
+        self.write(sql, params![blackout, name.id, name.key.0, master]);
     }
 
     pub fn save_salt_acceptance(&mut self, master: &str, name: &KeyName) {
@@ -110,15 +131,12 @@ impl Store {
         self.write(sql, params![minion, steps.start, steps.end]);
     }
 
-    /// The device's pending returns to that master, oldest first.
+    /// The device's pending returns to that master, from the oldest to the first that is finished.
     pub fn pending_returns(&self, master: &str, minion: &str) -> Result<Vec<PendingReturn>> {
-        let sql = "SELECT first, past, NOT EXISTS
-                       (SELECT 1 FROM runs WHERE runs.job >= first AND runs.job < past AND minion = ?1)
-                   FROM salt_debts JOIN salt_jobs USING (job)
-                   WHERE minion = ?1 AND master = ?2 AND job = first ORDER BY job";
-        Ok(self.rows(sql, [minion, master], |row| {
+        let read = |row: &Row<'_>| {
             Ok(PendingReturn { steps: row.get(0)?..row.get(1)?, is_finished: row.get(2)? })
-        })?)
+        };
+        self.rows_until(PENDING_RETURNS, [minion, master], read, |it| it.is_finished)
     }
 
     /// The receipt of the command that begins at `job`, and the call of that job.
@@ -130,9 +148,7 @@ impl Store {
 
     /// The function of each step, and how it ended on `minion`.
     pub fn answers(&self, minion: &str, steps: &Range<JobRowId>) -> Result<Vec<(String, Answer)>> {
-        let sql = "SELECT function, status, retcode, body FROM jobs JOIN results ON job = place
-                   WHERE minion = ? AND place >= ? AND place < ? ORDER BY place";
-        Ok(self.rows(sql, params![minion, steps.start, steps.end], |row| {
+        Ok(self.rows(ANSWERS, params![minion, steps.start, steps.end], |row| {
             let (status, body) = (Status(row.get(1)?), Packed(row.get(3)?));
             Ok((row.get(0)?, Answer::Ended { status, retcode: row.get(2)?, body }))
         })?)

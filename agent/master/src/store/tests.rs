@@ -1,9 +1,13 @@
+use std::collections::BTreeMap;
+
+use rusqlite::StatementStatus;
 use skosh_core::{
     job::{BootNonce, JobNumber, Status},
     master::Sent,
+    wire::Chunk,
 };
 
-use super::*;
+use super::{open::APPLICATION_ID, *};
 use crate::control::KeyState;
 
 const FRESH: StoreId = StoreId([9; 8]);
@@ -60,7 +64,7 @@ fn an_old_store_gains_a_mine_that_outlasts_a_restart() {
 
 #[test]
 fn another_programs_database_or_a_later_version_is_refused() {
-    assert!(matches!(from_sql("CREATE TABLE tills (id)"), Err(Error::Foreign)));
+    assert!(matches!(from_sql("CREATE TABLE tills (id)"), Err(Error::Damaged(Damage::Foreign))));
     assert!(matches!(
         from_sql(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 99")),
         Err(Error::LaterVersion(99))
@@ -90,4 +94,92 @@ fn a_late_outcome_replaces_only_a_guess_and_cannot_join_anothers_job() {
         ["0777", "other"].map(|id| store.job_for_late_outcome("lost", id, now)),
         [Some(4); 2]
     );
+}
+
+fn add_job(store: &mut Store) -> JobRowId {
+    let (jid, function, call, origin, created, lapses, is_from_template) = Default::default();
+    store.add_job(&Job { jid, function, call, origin, created, lapses, is_from_template }, &[])
+}
+
+fn trim(store: &mut Store, size: u64, awaited: &[(JobRowId, i64)]) -> Trimmed {
+    let awaited = &BTreeMap::from_iter(awaited.iter().copied());
+    store.commit().unwrap();
+    let (cutoff, is_arriving) = (WallTime(0), &|body| body == 1);
+    store.trim(&Bounds { size, cutoff, awaited, is_arriving, is_salt_waiting: true }).unwrap()
+}
+
+fn on_disk() -> (tempfile::TempDir, PathBuf, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.db");
+    Store::create(&path, FRESH).unwrap();
+    let store = Store::open(&path).unwrap();
+    (folder, path, store)
+}
+
+#[test]
+fn results_that_a_command_or_salt_waits_for_pass_the_limit_up_to_a_bound() {
+    let (_folder, _, mut store) = on_disk();
+    let (job, body) = (add_job(&mut store), vec![7; 15 << 20]);
+    let kept = |store: &Store| {
+        let sql = "SELECT arrival FROM results WHERE length(body) > 0";
+        store.rows(sql, [], |row| row.get::<_, i64>(0)).unwrap()
+    };
+    let fitting = MAX_AWAITED_BYTES as i64 / body.len() as i64;
+    for minion in 0..=fitting {
+        store.end_run(job, &minion.to_string(), Status::RETURNED, 0, &body);
+    }
+    assert!(trim(&mut store, 1 << 20, &[(job, 0)]).is_crowded);
+    assert_eq!(kept(&store), Vec::from_iter(2..=fitting + 1));
+
+    store.add_pending_return("3", job..job + 1);
+    trim(&mut store, 1 << 20, &[(job, fitting)]);
+    assert_eq!(kept(&store), [4, fitting + 1]);
+    store.delete_pending_return("3", &(job..job + 1));
+    assert!(!trim(&mut store, 1 << 20, &[]).is_crowded && kept(&store).is_empty());
+}
+
+#[test]
+fn the_log_keeps_to_its_share_unless_a_reader_holds_it_and_then_writes_stop_at_the_limit() {
+    let (_folder, path, mut store) = on_disk();
+    trim(&mut store, 8 << 20, &[]);
+    let wal = || with_ending(&path, "-wal").metadata().unwrap().len();
+    let mut write = |byte| {
+        store.save_grains("a", &vec![byte; 3 << 20]);
+        store.commit()
+    };
+    assert!(write(0).is_ok() && wal() <= 1 << 20);
+
+    let reader = Connection::open(&path).unwrap();
+    reader.execute_batch("BEGIN; SELECT * FROM master").unwrap();
+    let failure = (1..9).find_map(|byte| write(byte).err());
+    assert!(matches!(failure, Some(Error::HeldByReader)) && wal() < 12 << 20);
+    drop(reader);
+    assert!((write(9).is_ok() || write(9).is_ok()) && wal() <= 1 << 20);
+}
+
+#[test]
+fn a_devices_return_costs_the_same_however_many_devices_had_the_job() {
+    let steps_with = |devices: usize| {
+        let mut store = Store::new(Connection::open_in_memory().unwrap(), FRESH).unwrap();
+        let job = add_job(&mut store);
+        store.add_salt_job("salt", job..job + 1, &[]);
+        for minion in (0..devices).map(|number| format!("a{number}")).chain(["z".into()]) {
+            store.add_pending_return(&minion, job..job + 1);
+            store.end_run(job, &minion, Status::RETURNED, 0, &[]);
+            store.add_run(job, &format!("busy {minion}"));
+        }
+        assert!(store.pending_returns("salt", "z").unwrap()[0].is_finished);
+        assert_eq!(store.answers("z", &(job..job + 1)).unwrap().len(), 1);
+        [salt::PENDING_RETURNS, salt::ANSWERS]
+            .map(|sql| store.db.prepare_cached(sql).unwrap().get_status(StatementStatus::VmStep))
+    };
+    assert_eq!(steps_with(10), steps_with(1000));
+}
+
+#[test]
+fn chunks_that_no_body_needs_are_swept() {
+    let mut store = sample();
+    (1..=2).for_each(|body| store.add_chunk(body, Chunk { offset: 0, bytes: b"start" }));
+    trim(&mut store, 1 << 30, &[]);
+    assert_eq!([1, 2].map(|body| store.read_chunks(body).len()), [5, 0]);
 }

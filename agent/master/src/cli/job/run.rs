@@ -15,7 +15,11 @@ use skosh_data::value::Value;
 
 use super::{BatchSize, Flags, Report, accepted};
 use crate::{
-    cli::{Error, client::Client, debug, print, python_list, remark, targets},
+    cli::{
+        Error,
+        client::{Client, Published},
+        debug, print, python_list, remark, targets,
+    },
     control::{Answer, Publication, Reply, Request},
 };
 
@@ -38,6 +42,8 @@ pub(super) struct Run<'a, 'f> {
     resting: Vec<Instant>,
     /// The minions that have a job, and its id once that is known.
     awaited: BTreeMap<String, String>,
+    /// The minions of the job whose id is not known yet.
+    unnamed: Vec<String>,
 }
 
 impl<'a, 'f> Run<'a, 'f> {
@@ -47,8 +53,20 @@ impl<'a, 'f> Run<'a, 'f> {
         report: &'a mut Report<'f>,
         steps: Vec<Publication>,
     ) -> Self {
-        let (step, continuing, queued, window, resting, awaited) = Default::default();
-        Self { flags, client, report, steps, step, continuing, queued, window, resting, awaited }
+        let (step, continuing, queued, window, resting, awaited, unnamed) = Default::default();
+        Self {
+            flags,
+            client,
+            report,
+            steps,
+            step,
+            continuing,
+            queued,
+            window,
+            resting,
+            awaited,
+            unnamed,
+        }
     }
 
     /// Returns whether any minion matched.
@@ -56,11 +74,16 @@ impl<'a, 'f> Run<'a, 'f> {
         if let Some(size) = batch_size {
             return self.plan_batches(size);
         }
-        let (jid, minions) = self.client.publish(self.steps[0].clone())?;
+        let Published { jid, minions, busy } = self.client.publish(self.steps[0].clone())?;
         if minions.is_empty() {
             return Ok(false);
         } else if self.flags.detach {
-            print(&format!("Executed command with job ID: {jid}\n"));
+            if busy.len() < minions.len() {
+                print(&format!("Executed command with job ID: {jid}\n"));
+            }
+            if !busy.is_empty() {
+                return Err(Error::Busy(python_list(&busy)));
+            }
         } else {
             self.report.announce(&jid);
         }
@@ -101,7 +124,7 @@ impl<'a, 'f> Run<'a, 'f> {
     fn start_next(&mut self) -> Result<(), Error> {
         // Jobs are published one at a time, so that each reply belongs to the last request.
         let is_between_steps = self.steps.len() > 1 && !self.awaited.is_empty();
-        if is_between_steps || self.awaited.values().any(String::is_empty) {
+        if is_between_steps || !self.unnamed.is_empty() {
             return Ok(());
         } else if !self.continuing.is_empty() {
             self.step += 1;
@@ -123,7 +146,8 @@ impl<'a, 'f> Run<'a, 'f> {
     fn send(&mut self, ids: Vec<String>) -> Result<(), Error> {
         let job = Publication { target: targets::list_of(&ids), ..self.steps[self.step].clone() };
         self.client.send(&Request::Publish(job))?;
-        self.awaited.extend(ids.into_iter().map(|id| (id, String::new())));
+        self.awaited.extend(ids.iter().map(|id| (id.clone(), String::new())));
+        self.unnamed = ids;
         Ok(())
     }
 
@@ -141,7 +165,7 @@ impl<'a, 'f> Run<'a, 'f> {
             }
             match self.client.poll()? {
                 Some(Reply::Answer { minion, answer, .. }) => self.take(minion, &answer),
-                Some(Reply::Published { jid, minions }) => self.note_published(&jid, &minions),
+                Some(Reply::Published { jid, minions, .. }) => self.note_published(&jid, &minions),
                 Some(_) => return Err(Error::UnexpectedReply),
                 None => self.report.show_progress(&mut self.awaited.keys().chain(&self.queued)),
             }
@@ -151,8 +175,8 @@ impl<'a, 'f> Run<'a, 'f> {
 
     fn note_published(&mut self, jid: &str, minions: &[String]) {
         debug(&format!("job {jid} is for {}", python_list(minions)));
-        let unnamed = self.awaited.iter().filter(|(_, jid)| jid.is_empty());
-        for id in unnamed.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+        let minions = BTreeSet::from_iter(minions);
+        for id in std::mem::take(&mut self.unnamed) {
             if minions.contains(&id) {
                 self.awaited.insert(id, jid.into());
             } else {

@@ -16,8 +16,9 @@ use super::Hub;
 use crate::{
     control::KeyState,
     hub::{
-        Now, Peer,
+        MAX_HANDSHAKES, Now, Peer,
         diagnosis::describe_absence,
+        keys::Key,
         links::{Claim, ReplyTo},
     },
     store::KeyName,
@@ -27,10 +28,40 @@ impl Hub {
     /// Whether to take a connection from the listener now. If not, ask again shortly.
     pub fn make_room_for_minion(&mut self, now: Now) -> bool {
         self.now = now;
-        self.links.has_room_for_handshake()
-            || (self.links.handshake_to_evict(now.steady))
-                .inspect(|&peer| self.end_link(peer, Cause::HANDSHAKE_TIMED_OUT))
-                .is_some()
+        self.links.handshakes.count() < MAX_HANDSHAKES || self.evict_handshake()
+    }
+
+    /// Ends a connection that is no accepted minion's, for a driver that has no descriptor left.
+    /// Returns whether there was one to end.
+    pub fn evict_stranger(&mut self, now: Now) -> bool {
+        self.now = now;
+        self.evict_handshake() || {
+            // Minions that wait for acceptance give way only once they outnumber the handshakes.
+            let waiting = || self.keys.unaccepted().filter_map(|name| self.links.link_of(name));
+            let oldest =
+                waiting().min().filter(|_| waiting().count() > self.links.handshakes.count());
+            oldest.inspect(|&peer| self.close_link(peer, Cause::MASTER_BUSY)).is_some()
+        }
+    }
+
+    fn evict_handshake(&mut self) -> bool {
+        let stalled = self.links.handshakes.to_evict(self.now.steady);
+        stalled.inspect(|&peer| self.end_link(peer, Cause::HANDSHAKE_TIMED_OUT)).is_some()
+    }
+
+    /// Whether the rate limit lets a connection from `address` begin. If not, close it.
+    pub fn admits(&mut self, address: IpAddr, now: Now) -> bool {
+        // A key's record has a cause for as long as its minion is away.
+        let is_absent = |key: &&Key| key.is_accepted() && key.record().cause != Cause::NONE;
+        let keys = self.keys.iter().map(|(_, key)| key);
+        let absent = || keys.filter(is_absent).filter_map(|key| key.record().address);
+        let is_admitted = self.links.handshakes.admits(address.to_canonical(), absent, now.steady);
+        if !is_admitted {
+            log::warn!(
+                "turns {address} away for now: too many handshakes were not an accepted minion's"
+            );
+        }
+        is_admitted
     }
 
     /// `ephemeral` must be fresh entropy.
@@ -81,7 +112,15 @@ impl Hub {
             }
             Event::Health(health) => self.links.set_health(peer, health),
             Event::Chunk(chunk) => {
-                self.links.add_chunk(peer, chunk, &mut self.storage, self.now.steady)
+                let (room, now) = (self.room(), self.now.steady);
+                self.links.add_chunk(peer, chunk, room, &mut self.storage, now).or_else(|| {
+                    log::warn!(
+                        "closed a connection, whose minion will send its result again: too many \
+                         long ones are coming in at once; raise `job_cache_size`"
+                    );
+                    self.close_link(peer, Cause::MASTER_BUSY);
+                    None
+                })
             }
             Event::Grains(body) => whole(self, body).and_then(|it| self.handle_grains(peer, &it)),
             Event::Outcome(outcome, body) => {
@@ -102,10 +141,13 @@ impl Hub {
         // A minion that had no pin has just pinned the key that it was answered with.
         let pins =
             if pins == Hints::default() { Hints::of(&[self.keyring.fingerprint()]) } else { pins };
+        let name = KeyName { id: hello.id.into(), key };
+        let first_state = || self.keys.first_state(&name, self.policy.auto_accept);
+        let state = self.keys.get(&name).map_or_else(first_state, |key| key.record().state);
+        self.links.handshakes.end(peer, state == KeyState::Accepted, self.now.steady);
         let session = self.links.begin_session(peer, key, hello, pins)?;
         if hello.role != Role::AGENT {
-            let name = session.name.clone();
-            return self.admit_caller_or_probe(peer, &name, hello.role);
+            return self.admit_caller_or_probe(peer, &name, state, hello.role);
         }
         if !self.keys.contains(&session.name) {
             match self.keys.register(session, self.policy.auto_accept, self.now.wall) {
@@ -135,9 +177,14 @@ impl Hub {
     }
 
     /// Such a connection hears the verdict on its key, but changes nothing and is sent no job.
-    fn admit_caller_or_probe(&mut self, peer: Peer, name: &KeyName, role: Role) -> Option<()> {
+    fn admit_caller_or_probe(
+        &mut self,
+        peer: Peer,
+        name: &KeyName,
+        state: KeyState,
+        role: Role,
+    ) -> Option<()> {
         let (known, now) = (self.keys.get(name).map(|key| key.record().state), self.now.steady);
-        let state = known.unwrap_or_else(|| self.keys.first_state(name, self.policy.auto_accept));
         if role == Role::CALLER && known.is_some() && !self.links.add_caller(name) {
             return self.refuse(peer, Cause::MASTER_BUSY);
         }

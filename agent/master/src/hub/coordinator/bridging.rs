@@ -6,7 +6,10 @@ use skosh_api::policy::PillarPolicy;
 use skosh_core::{job::Status, wire::Digest};
 use skosh_data::value::{Map, Value};
 
-use super::Hub;
+use super::{
+    Hub,
+    operators::{NO_PILLAR_HERE, describe_left_out},
+};
 use crate::{
     control::{KeyChange, Targeting, Trouble},
     hub::{
@@ -133,12 +136,13 @@ impl Hub {
         pillar: &Value,
         grains: Digest,
     ) {
-        self.update_salt(master, name, Update::Pillar { pillar, grains });
-        if PillarPolicy::of(pillar).is_some() && self.salt.accepts(master, name) {
-            let blackout = self.salt.blackouts(name).next().cloned();
-            self.policies.set_blackout(name, blackout, &mut self.storage);
+        if self.salt.set_pillar(master, name, (pillar, grains), &mut self.storage).is_none() {
+            return;
         }
-        if let Some(policy) = self.salt.pillar(name).as_ref().and_then(PillarPolicy::of) {
+        let Some(policy) = PillarPolicy::of(pillar) else { return };
+        let blackout = self.salt.blackouts(name).next().cloned();
+        self.policies.set_blackout(name, blackout, &mut self.storage);
+        if self.salt.is_first_with_pillar(master, name) {
             self.announce_policy(name, &policy);
         }
     }
@@ -149,7 +153,7 @@ impl Hub {
         master.map_or_else(|| self.salt.pillar(name), |master| self.salt.pillar_from(master, name))
     }
 
-    fn update_salt(&mut self, master: SaltMaster, name: &KeyName, update: Update<'_>) {
+    fn update_salt(&mut self, master: SaltMaster, name: &KeyName, update: Update) {
         if self.keys.contains(name) {
             self.salt.update(master, name, update);
             self.salt.tell(name, &mut self.links, self.now.steady);
@@ -162,7 +166,12 @@ impl Hub {
         master: SaltMaster,
         targeting: &Targeting,
     ) -> Result<Vec<KeyName>, Error> {
-        Ok(self.salt.select(master, &self.parse_target(targeting)?, &self.keys))
+        let target = self.parse_target(targeting)?;
+        let unknown = target.needs_pillar().then(|| self.salt.without_pillar(master));
+        if let Some(ids) = unknown.filter(|ids| !ids.is_empty()) {
+            log::warn!("a job from Salt: {}", describe_left_out(NO_PILLAR_HERE, &ids));
+        }
+        Ok(self.salt.select(master, &target, &self.keys))
     }
 
     /// Stores all of the command for `keys`, or none of it.

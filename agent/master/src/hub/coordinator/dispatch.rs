@@ -29,8 +29,8 @@ impl Hub {
     ) -> Result<JobRowId, Error> {
         let jid = identity.0.clone();
         let NewJob { id, mut details, arguments } =
-            self.jobs.open(publication, identity, keys.len(), &mut self.storage, self.now)?;
-        self.subscribers.emit(format_args!("salt/job/{jid}/new"), self.now.wall, || {
+            self.jobs.open(publication, identity, keys, &mut self.storage, self.now)?;
+        self.subscribers.emit_stored(format_args!("salt/job/{jid}/new"), self.now.wall, || {
             details.insert("jid", &jid[..]);
             details.insert("fun", &publication.function[..]);
             details.insert("arg", arguments);
@@ -192,7 +192,8 @@ impl Hub {
 
     /// A job's lifetime is over, so it ends for every absent minion that was never sent it.
     pub(super) fn lapse_next_job(&mut self) {
-        for name in self.jobs.pop_timer() {
+        for id in self.jobs.pop_timer() {
+            let Some(name) = self.accepted_key(&id) else { continue };
             if self.links.link_of(&name).is_none() {
                 self.lapse_overdue(&name);
             }

@@ -53,6 +53,7 @@ enum Timer {
     Lapse,
     Follow,
     Save,
+    Turn,
     Upkeep,
 }
 
@@ -81,6 +82,7 @@ impl Hub {
 
     pub fn set_policy(&mut self, policy: Policy, now: Now) {
         (self.policy, self.now) = (policy, now);
+        self.storage.trim_at_flush();
         self.accept_pending_if_automatic();
     }
 
@@ -172,7 +174,8 @@ impl Hub {
                 Timer::Link => self.links.pop_timer().into_iter().for_each(|it| self.transmit(it)),
                 Timer::Lapse => self.lapse_next_job(),
                 Timer::Follow => self.check_next_follow(),
-                Timer::Save => self.storage.handle_timer(),
+                Timer::Save => self.storage.handle_timer(now.steady),
+                Timer::Turn => self.resume_bodies(),
                 Timer::Upkeep => self.upkeep(),
             }
         }
@@ -195,8 +198,9 @@ impl Hub {
             now,
         };
         self.subscribers.feed_followers(&self.jobs.take_answered(), &self.storage, diagnosis);
-        // This comes last, because the history must not lose a result before its reader has it.
-        self.storage.bound_history(self.policy.job_cache_size, now.steady);
+        // This comes after the readers, since a result that they have can give up its room.
+        self.bound_history();
+        self.resume_bodies();
 
         let news = self.salt.take_news();
         self.actions.extend((!news.is_empty()).then_some(Action::WakeBridge(news)));
@@ -216,6 +220,7 @@ impl Hub {
             (self.jobs.deadline(), Timer::Lapse),
             (self.subscribers.deadline(), Timer::Follow),
             (self.storage.deadline(), Timer::Save),
+            (self.links.intake.deadline(), Timer::Turn),
             (Some(self.next_upkeep), Timer::Upkeep),
         ];
         timers.into_iter().filter_map(|(due, timer)| Some((due?, timer))).min()

@@ -25,14 +25,14 @@ const MAX_RESTART: Duration = Duration::from_secs(660);
 /// How many minions one warning names.
 const MAX_NAMED: usize = 50;
 
-fn describe_broken(ids: &[String]) -> String {
+const BROKEN_PILLAR: &str = "does not render";
+pub(super) const NO_PILLAR_HERE: &str = "the bridge does not have";
+
+pub(super) fn describe_left_out(why: &str, ids: &[String]) -> String {
     let (named, others) = ids.split_at(ids.len().min(MAX_NAMED));
     let more =
         if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    format!(
-        "The target leaves out minions whose pillar does not render: {}{more}",
-        named.join(", ")
-    )
+    format!("The target leaves out minions whose pillar {why}: {}{more}", named.join(", "))
 }
 
 impl Hub {
@@ -52,6 +52,11 @@ impl Hub {
     /// Serves the requests in a subscriber's input, up to the first that must wait for the driver.
     pub(super) fn serve_operator(&mut self, peer: Peer) {
         while let Some(request) = self.subscribers.next_request(peer) {
+            // Requests that write nothing would otherwise show a master that seems well.
+            if let Some(damage) = self.storage.damage() {
+                let warning = Error::StoreUnwritable(damage.into()).to_string();
+                self.subscribers.reply(peer, &Reply::Warning(warning));
+            }
             self.handle_request(peer, request, self.now);
         }
     }
@@ -65,10 +70,20 @@ impl Hub {
         }
         match self.pillar_query(peer, &request) {
             Some(query) => {
+                self.warn_of_missing_pillars(peer);
                 self.actions.push_back(Action::MatchPillars(query));
                 self.subscribers.park(peer, request);
             }
             None => self.answer(peer, request, &BTreeSet::new()),
+        }
+    }
+
+    fn warn_of_missing_pillars(&mut self, peer: Peer) {
+        let accepted = self.keys.iter().filter(|(_, key)| self.salt.is_on() && key.is_accepted());
+        let missing = accepted.filter(|(name, _)| !self.salt.has_pillar(name));
+        let ids: Vec<_> = missing.map(|(name, _)| name.id.to_string()).collect();
+        if !ids.is_empty() {
+            self.subscribers.reply(peer, &Reply::Warning(describe_left_out(NO_PILLAR_HERE, &ids)));
         }
     }
 
@@ -103,7 +118,8 @@ impl Hub {
         match matches {
             Ok(PillarMatches { matched, broken }) => {
                 if !broken.is_empty() {
-                    self.subscribers.reply(peer, &Reply::Warning(describe_broken(&broken)));
+                    self.subscribers
+                        .reply(peer, &Reply::Warning(describe_left_out(BROKEN_PILLAR, &broken)));
                 }
                 self.answer(peer, request, &matched);
             }
@@ -184,6 +200,7 @@ impl Hub {
                 self.subscribers.listen(peer, tags);
                 Reply::Done
             }
+            Request::Probe => Reply::Done,
             Request::Run(ref call) => {
                 self.actions.push_back(Action::Run(peer, call.clone()));
                 self.subscribers.park(peer, request);
@@ -206,14 +223,17 @@ impl Hub {
     ) -> Result<Vec<Reply>, Error> {
         keys.retain(|name| self.keys.is_accepted(name));
         if keys.is_empty() {
-            return Ok(vec![Reply::Published { jid: String::new(), minions: Vec::new() }]);
+            let (jid, minions, busy) = Default::default();
+            return Ok(vec![Reply::Published { jid, minions, busy }]);
         }
         let (jid, origin) = self.jobs.identify(publication, &self.storage, self.now.wall)?;
         let job = self.publish(publication, (jid.clone(), origin), &keys)?;
         self.storage.promise(peer);
         let ids = || keys.iter().map(|name| name.id.clone());
         let minions = ids().chain(missing.iter().cloned()).map(|id| id.to_string()).collect();
-        let mut replies = vec![Reply::Published { jid: jid.clone(), minions }];
+        let is_busy = |name: &&KeyName| self.jobs.of(name).last().is_none_or(|it| it.job != job);
+        let busy = keys.iter().filter(is_busy).map(|name| name.id.to_string()).collect();
+        let mut replies = vec![Reply::Published { jid: jid.clone(), minions, busy }];
 
         if let Some(timeout) = publication.timeout_ms.map(Duration::from_millis) {
             replies.extend(missing.iter().map(|id| {
@@ -293,7 +313,7 @@ mod tests {
     #[test]
     fn a_warning_names_a_bounded_number_of_minions() {
         let ids: Vec<_> = (1..=MAX_NAMED + 1).map(|number| format!("m{number}")).collect();
-        assert!(describe_broken(&ids[..MAX_NAMED]).ends_with("m49, m50"));
-        assert!(describe_broken(&ids).ends_with("m50 and 1 more"));
+        assert!(describe_left_out(BROKEN_PILLAR, &ids[..MAX_NAMED]).ends_with("m49, m50"));
+        assert!(describe_left_out(BROKEN_PILLAR, &ids).ends_with("m50 and 1 more"));
     }
 }

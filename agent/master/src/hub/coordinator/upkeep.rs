@@ -5,7 +5,8 @@ use skosh_core::{cause::Cause, job::Status, time::Duration};
 use super::Hub;
 use crate::{
     control::KeyState,
-    hub::{Error, send_buffer::SendBuffer, storage::SAVE_DELAY},
+    hub::{Error, Now, links::Room, send_buffer::SendBuffer},
+    store::Bounds,
 };
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
@@ -19,6 +20,7 @@ impl Hub {
         self.keys.write_unsaved(&mut self.storage);
         let Err(error) = self.storage.commit().map_err(Error::StoreUnwritable) else {
             self.keys.handle_committed();
+            self.subscribers.confirm_events();
             return Ok(());
         };
 
@@ -37,6 +39,9 @@ impl Hub {
         }
         // Ending those links wrote about jobs as memory had them, and memory is replaced next.
         self.storage.roll_back();
+        self.subscribers.retract_events();
+        // That has brought back the chunks of the bodies that were dropped.
+        self.storage.trim_at_flush();
         // A row id that the failed commit gave up can be given to another job.
         for peer in self.links.peers().collect::<Vec<_>>() {
             self.links.cancel_job_transfer(peer, |_| false);
@@ -55,7 +60,7 @@ impl Hub {
             self.forget_key(&name);
         }
         self.links.expire_distrust(now.wall);
-        self.links.expire_unfinished(&mut self.storage, now.steady);
+        self.links.expire_unfinished(self.room(), &mut self.storage, now.steady);
 
         // A minion that was sent a job is waited for as long as the history would keep its result.
         let abandoned = (self.jobs.overdue_by(keep_jobs, now.steady))
@@ -71,12 +76,55 @@ impl Hub {
             }
         }
 
-        let expired = self.storage.drop_jobs_before(now.before(keep_jobs));
         self.storage.set_alive(now.wall);
-        self.storage.force_size_check();
+        self.storage.trim_at_flush();
         self.storage.commit_at_flush();
         self.accept_pending_if_automatic();
-        self.next_upkeep =
-            now.steady + if expired.is_empty() { UPKEEP_INTERVAL } else { SAVE_DELAY };
+        self.links.handshakes.forget_quiet_sites(now.steady);
+        self.next_upkeep = now.steady + UPKEEP_INTERVAL;
+    }
+
+    pub(super) fn bound_history(&mut self) {
+        let size = self.policy.job_cache_size;
+        if !self.storage.is_trim_due(size, || self.subscribers.awaited_jobs()) {
+            return;
+        }
+        // Removal has commits of its own, so that it gets through on a disk where these writes fail.
+        if self.storage.has_writes() {
+            let _ = self.commit();
+        }
+        let bounds = Bounds {
+            size,
+            cutoff: self.now.before(self.policy.keep_jobs),
+            awaited: &self.subscribers.awaited_jobs(),
+            is_arriving: &|body| self.links.intake.has_body(body),
+            is_salt_waiting: self.salt.takes_returns(),
+        };
+        self.storage.bound_history(&bounds, self.now.steady);
+    }
+
+    pub(super) fn room(&self) -> Room {
+        Room { job_cache_size: self.policy.job_cache_size, is_crowded: self.storage.is_crowded() }
+    }
+
+    /// Lets the long bodies go on whose turn has come.
+    pub(super) fn resume_bodies(&mut self) {
+        while let Some(peer) = self.links.resume_next(self.room(), self.now.steady) {
+            self.transmit(peer);
+        }
+    }
+
+    /// Acts on what someone else has done to the store's files. Every commit does so too.
+    pub fn check_store(&mut self, now: Now) {
+        self.now = now;
+        self.storage.commit_at_flush();
+    }
+
+    /// Leaves all that is committed in the store's own file. Call it after the last flush.
+    pub fn settle_store(&mut self, now: Now) {
+        self.now = now;
+        if self.commit().is_ok() {
+            self.storage.empty_wal();
+        }
     }
 }

@@ -48,6 +48,8 @@ pub struct JobStats {
 #[derive(Default)]
 pub(super) struct Jobs {
     open: BTreeMap<JobRowId, OpenJob>,
+    /// The bytes of their calls.
+    open_bytes: usize,
     /// Each key's unfinished jobs, oldest first. An emptied list is kept, to be used again.
     assignments: BTreeMap<KeyName, Vec<Assignment>>,
     /// When each open job stops waiting for absent minions.
@@ -65,6 +67,8 @@ struct OpenJob {
     lapses: Instant,
     /// How many minions have yet to finish it.
     unfinished: usize,
+    /// The ids that it was given to, until its lifetime is over.
+    minions: Vec<Rc<str>>,
     /// Whether it may go past a minion's window of jobs, to twice its size. The jobs in the window
     /// may be waiting for it, or be what it asks about.
     is_urgent: bool,
@@ -131,26 +135,29 @@ impl Jobs {
         self.assignments.clear();
         self.timers.clear();
         self.open.clear();
+        self.open_bytes = 0;
         for (id, job) in store.open_jobs()? {
-            let mut unfinished = 0;
+            let mut minions = Vec::new();
             for (minion, sent) in store.open_runs(id)? {
                 let Some((name, _)) = keys.owner(&minion) else { continue };
                 let assignment = Assignment { job: id, sent, is_offered: false };
                 self.assignments.entry(name.clone()).or_default().push(assignment);
-                unfinished += 1;
+                minions.push(name.id.clone());
             }
             // A clock that went back cannot give a job more than its whole lifetime.
             let left = job.lapses.0.saturating_sub(now.wall.max(job.created).0);
             let lapses = now.steady + Duration::from_millis(left / 1000);
             self.timers.insert((lapses.max(earliest), id));
-            self.insert(id, job, lapses, unfinished);
+            self.insert(id, job, lapses, minions);
         }
         Ok(())
     }
 
-    fn insert(&mut self, id: JobRowId, job: Job, lapses: Instant, unfinished: usize) {
+    fn insert(&mut self, id: JobRowId, job: Job, lapses: Instant, minions: Vec<Rc<str>>) {
         let is_urgent = job.is_from_template || CATALOGUE.is_urgent(&job.function);
-        self.open.insert(id, OpenJob { job: Rc::new(job), lapses, unfinished, is_urgent });
+        self.open_bytes += job.call.len();
+        let (job, unfinished) = (Rc::new(job), minions.len());
+        self.open.insert(id, OpenJob { job, lapses, unfinished, minions, is_urgent });
     }
 
     /// `None` once every minion has finished the job.
@@ -250,6 +257,7 @@ impl Jobs {
             return Some(open.job.clone());
         }
         self.timers.remove(&(open.lapses, id));
+        self.open_bytes -= open.job.call.len();
         self.open.remove(&id).map(|open| open.job)
     }
 
@@ -283,12 +291,10 @@ impl Jobs {
         self.timers.first().map(|&(due, _)| due)
     }
 
-    /// Takes the earliest timer, and returns the minions that have yet to finish its job.
-    pub(super) fn pop_timer(&mut self) -> Vec<KeyName> {
-        let Some((_, id)) = self.timers.pop_first() else { return Vec::new() };
-        let assigned =
-            self.assignments.iter().filter(|(_, list)| list.iter().any(|it| it.job == id));
-        assigned.map(|(name, _)| name.clone()).collect()
+    /// Takes the earliest timer, and returns the ids that its job was given to.
+    pub(super) fn pop_timer(&mut self) -> Vec<Rc<str>> {
+        let open = self.timers.pop_first().and_then(|(_, id)| self.open.get_mut(&id));
+        open.map(|open| std::mem::take(&mut open.minions)).unwrap_or_default()
     }
 
     /// The jobs that were sent, and whose lifetime ended more than `age` ago.

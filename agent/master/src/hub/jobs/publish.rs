@@ -73,12 +73,12 @@ impl Jobs {
         }
     }
 
-    /// Stores a job. The caller must then [`assign`](Self::assign) it to as many `minions`.
+    /// Stores a job. The caller must then [`assign`](Self::assign) it to each of `minions`.
     pub(in crate::hub) fn open(
         &mut self,
         publication: &Publication,
         (jid, origin): (String, Option<Origin>),
-        minions: usize,
+        minions: &[KeyName],
         storage: &mut Storage,
         now: Now,
     ) -> Result<NewJob, Error> {
@@ -100,8 +100,7 @@ impl Jobs {
         // The store keeps the flag only as the name in the context, so a job with none has no flag.
         let is_from_template = publication.is_from_template && !context.is_empty();
         let call = Call { arguments: Arguments::from_salt(arguments.clone()), context }.encode();
-        let open_bytes: usize = self.open.values().map(|open| open.job.call.len()).sum();
-        if self.open.len() >= MAX_OPEN_JOBS || open_bytes + call.len() > MAX_OPEN_BYTES {
+        if self.open.len() >= MAX_OPEN_JOBS || self.open_bytes + call.len() > MAX_OPEN_BYTES {
             return Err(Error::TooManyJobs);
         }
 
@@ -110,7 +109,12 @@ impl Jobs {
         let id = add_to_history(&job, &details, storage);
         storage.commit_at_flush();
         self.timers.insert((now.steady + lifetime, id));
-        self.insert(id, job, now.steady + lifetime, minions);
+        self.insert(
+            id,
+            job,
+            now.steady + lifetime,
+            minions.iter().map(|it| it.id.clone()).collect(),
+        );
         self.stats.published += 1;
         Ok(NewJob { id, details, arguments })
     }

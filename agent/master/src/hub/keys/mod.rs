@@ -96,6 +96,8 @@ pub(super) struct Selection {
 
 pub(super) struct Keys {
     keys: BTreeMap<KeyName, Key>,
+    /// Those that are pending or denied.
+    unaccepted: BTreeSet<KeyName>,
     /// By id, the fingerprints of keys that are accepted as soon as they arrive.
     expected: BTreeMap<Rc<str>, Fingerprint>,
     /// Whether Salt decides which keys are accepted, so that expectations do not apply.
@@ -120,7 +122,9 @@ impl Keys {
             keys.insert(name, Key { record, grains: grains.into() });
         }
         let expected = store.expected()?.into_iter().collect();
-        Ok(Self { keys, expected, is_bridged: false, unsaved })
+        let unaccepted = keys.iter().filter(|(_, key)| key.is_unaccepted());
+        let unaccepted = unaccepted.map(|(name, _)| name.clone()).collect();
+        Ok(Self { keys, unaccepted, expected, is_bridged: false, unsaved })
     }
 
     pub(super) fn get(&self, name: &KeyName) -> Option<&Key> {
@@ -141,6 +145,10 @@ impl Keys {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &KeyName> {
         self.keys.keys()
+    }
+
+    pub(super) fn unaccepted(&self) -> impl Iterator<Item = &KeyName> {
+        self.unaccepted.iter()
     }
 
     pub(super) fn in_state(&self, state: KeyState) -> Vec<KeyName> {
@@ -204,10 +212,10 @@ impl Keys {
     ) -> Option<KeyState> {
         let state = self.first_state(&session.name, auto_accept);
         let is_crowded = || {
-            let waiting = || self.keys.values().filter(|key| key.is_unaccepted());
-            let neighbours =
-                waiting().filter(|key| key.record.address.map(site) == Some(site(session.address)));
-            waiting().count() >= MAX_UNACCEPTED || neighbours.count() >= MAX_UNACCEPTED_BY_ADDRESS
+            let addresses = self.unaccepted().filter_map(|name| self.get(name)?.record.address);
+            let neighbours = addresses.filter(|&address| site(address) == site(session.address));
+            self.unaccepted.len() >= MAX_UNACCEPTED
+                || neighbours.count() >= MAX_UNACCEPTED_BY_ADDRESS
         };
         if self.keys.len() >= MAX_KEYS || (state != KeyState::Accepted && is_crowded()) {
             return None;
@@ -224,6 +232,7 @@ impl Keys {
             pins: Hints::default(),
         };
         self.keys.insert(session.name.clone(), Key { record, grains: Default::default() });
+        self.unaccepted.extend((state != KeyState::Accepted).then(|| session.name.clone()));
         Some(state)
     }
 
@@ -307,13 +316,12 @@ impl Keys {
             KeyChange::Reject => Some(KeyState::Rejected),
             KeyChange::Delete => None,
         };
-        let mut rulings = Vec::new();
+        let (mut rulings, mut ids) = (Vec::new(), BTreeSet::new());
         for name in names {
             if !self.contains(name) {
                 return Err(Error::KeyChanged(name.id.to_string()));
             }
-            if state.is_some() && names.iter().filter(|other| other.id == name.id).nth(1).is_some()
-            {
+            if state.is_some() && !ids.insert(&name.id) {
                 return Err(Error::SeveralKeys(name.id.to_string()));
             }
             // An id has one key, so accepting or rejecting a denied key deletes the id's owner.
@@ -349,6 +357,7 @@ impl Keys {
         if self.ends_expectation(name, *state) {
             self.expected.remove(&name.id);
         }
+        self.unaccepted.remove(name);
         let Some(state) = *state else { return self.keys.remove(name).is_some() };
         let Some(key) = self.keys.get_mut(name) else { return false };
         key.record.state = state;
@@ -372,6 +381,7 @@ impl Keys {
         for name in &expired {
             log::info!("forgot the unaccepted key of {}, which has been away for a day", name.id);
             self.keys.remove(name);
+            self.unaccepted.remove(name);
             store.delete_key(name);
         }
         expired
@@ -379,7 +389,7 @@ impl Keys {
 }
 
 /// One IPv6 host can use any address of its /64, so those count as one.
-fn site(address: IpAddr) -> IpAddr {
+pub(super) fn site(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
         IpAddr::V6(v6) => IpAddr::V6((v6.to_bits() >> 64 << 64).into()),

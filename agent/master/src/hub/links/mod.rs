@@ -1,6 +1,8 @@
 //! Minions' connections: their bytes in and out, their deadlines, and their ends.
 
 mod chunks;
+mod handshakes;
+mod intake;
 mod presence;
 mod requests;
 
@@ -14,13 +16,15 @@ use skosh_core::{
     key::PublicKey,
     master::{Connection, Event, Memory},
     pins::Hints,
-    time::{Duration, Instant},
+    time::Instant,
     wire::{Capabilities, Hello, MAX_FRAME, Role, Transmit},
 };
 use skosh_data::calendar::WallTime;
 
 pub use self::{
     chunks::UNFINISHED_LIFETIME,
+    handshakes::{MAX_HANDSHAKES, MAX_STRANGERS_BY_ADDRESS},
+    intake::MAX_UNFINISHED_BYTES,
     presence::MAX_CALLERS,
     requests::{MAX_REQUESTS, MinionRequest, RequestId},
 };
@@ -29,16 +33,13 @@ use self::{
     requests::OpenRequest,
 };
 pub(super) use self::{
+    intake::Room,
     presence::{Claim, Presence},
     requests::ReplyTo,
 };
 use super::{Now, Peer, send_buffer::SendBuffer, storage::Storage};
 use crate::store::{JobRowId, KeyName};
 
-/// How many connections may be in their handshake at once. More wait in the listener's backlog.
-pub const MAX_HANDSHAKES: usize = 1024;
-/// At that cap, a handshake this old is evicted for a newcomer.
-const STALLED_AFTER: Duration = Duration::from_secs(2);
 /// A minion that leaves this many bytes unread loses its connection.
 pub const MAX_UNREAD: usize = 256 << 10;
 /// No more jobs or chunks are queued for a minion that has this many bytes still to read.
@@ -65,12 +66,13 @@ pub struct LinkStats {
 
 pub(super) struct Links {
     links: BTreeMap<Peer, Box<Link>>,
-    /// The links that have not sent a hello yet, with their addresses and when they began.
-    handshakes: BTreeMap<Peer, (IpAddr, Instant)>,
+    /// The links that have not sent a hello yet.
+    pub handshakes: handshakes::Handshakes,
     /// For each known key that has connected since the master started.
     presence: BTreeMap<KeyName, Presence>,
     /// For each key whose last connection ended in the middle of a long body.
     unfinished: BTreeMap<KeyName, Unfinished>,
+    pub intake: intake::Intake,
     /// Addresses from which a minion refused this master's key, and when.
     distrusted_by: BTreeMap<IpAddr, WallTime>,
     timers: BTreeSet<(Instant, Peer)>,
@@ -128,14 +130,24 @@ fn is_current(seen: WallTime, now: WallTime) -> bool {
 
 impl Links {
     pub(super) fn new() -> Self {
-        let (links, handshakes, presence, unfinished, distrusted_by, timers, touched, stats) =
-            Default::default();
+        let (
+            links,
+            handshakes,
+            presence,
+            unfinished,
+            intake,
+            distrusted_by,
+            timers,
+            touched,
+            stats,
+        ) = Default::default();
         let scratch = vec![0; MAX_FRAME].into();
         Self {
             links,
             handshakes,
             presence,
             unfinished,
+            intake,
             distrusted_by,
             timers,
             touched,
@@ -153,19 +165,6 @@ impl Links {
         self.links.keys().copied()
     }
 
-    pub(super) fn has_room_for_handshake(&self) -> bool {
-        self.handshakes.len() < MAX_HANDSHAKES
-    }
-
-    /// Chooses from the address that has the most, so that one stalling host evicts only itself.
-    pub(super) fn handshake_to_evict(&self, now: Instant) -> Option<Peer> {
-        let mut counts = BTreeMap::<IpAddr, usize>::new();
-        self.handshakes.values().for_each(|&(address, _)| *counts.entry(address).or_default() += 1);
-        let stalled =
-            self.handshakes.iter().filter(|&(_, &(_, began))| now.since(began) >= STALLED_AFTER);
-        stalled.rev().max_by_key(|(_, (address, _))| counts.get(address)).map(|(&peer, _)| peer)
-    }
-
     pub(super) fn add(&mut self, peer: Peer, address: IpAddr, core: Connection, now: Instant) {
         let (address, timer) = (address.to_canonical(), core.deadline());
         let (partial_frame, output, incoming, session, transfer, requests) = Default::default();
@@ -181,7 +180,7 @@ impl Links {
             requests,
         };
         self.links.insert(peer, Box::new(link));
-        self.handshakes.insert(peer, (address, now));
+        self.handshakes.begin(peer, address, now);
         self.timers.insert((timer, peer));
         self.stats.opened += 1;
     }
@@ -203,7 +202,6 @@ impl Links {
         hello: &Hello<'_>,
         pins: Hints,
     ) -> Option<&Session> {
-        self.handshakes.remove(&peer);
         let link = self.live(peer)?;
         Some(link.session.insert(Session {
             name: KeyName { id: hello.id.into(), key },
@@ -232,6 +230,7 @@ impl Links {
     /// Counts `len` new bytes, and gives back the partial frame that they continue.
     pub(super) fn begin_input(&mut self, peer: Peer, len: usize) -> Option<Vec<u8>> {
         let partial = std::mem::take(&mut self.live(peer)?.partial_frame);
+        self.handshakes.note_input(peer);
         self.stats.bytes_received += len as u64;
         Some(partial)
     }
@@ -376,7 +375,7 @@ impl Links {
         self.touch(peer);
         self.stats.ended += 1;
         if session.is_none() {
-            self.handshakes.remove(&peer);
+            self.handshakes.end(peer, false, now.steady);
             self.note_failed_handshake(address, cause, now.wall);
         }
         session

@@ -66,9 +66,10 @@ impl Links {
 
     /// Every connection that uses the key, in any role.
     pub(in crate::hub) fn holders(&self, name: &KeyName) -> Vec<Peer> {
-        let Presence { link, callers, .. } = self.presence(name);
-        if link.is_none() && callers == 0 {
-            return Vec::new();
+        let Presence { link, challenger, callers, .. } = self.presence(name);
+        if callers == 0 {
+            // The challenger goes first, or it would take over as the link ends.
+            return challenger.into_iter().chain(link).collect();
         }
         let holds = |peer: &Peer| self.session(*peer).is_some_and(|session| session.name == *name);
         self.peers().filter(holds).collect()

@@ -66,7 +66,7 @@ impl Salt {
                 false => Value::Nil,
             };
             let pillar = match target.needs_pillar() {
-                true => Value::decode(&state.pillar.as_ref()?.packed).ok()?,
+                true => state.pillar()?,
                 false => Value::Nil,
             };
             target.matches(&name.id, &grains, &pillar).then(|| name.clone())

@@ -6,6 +6,7 @@
 //! connected and since Salt last changed its key.
 
 mod commands;
+mod pillars;
 mod returns;
 
 use std::{
@@ -14,12 +15,12 @@ use std::{
     rc::Rc,
 };
 
-use skosh_api::policy::PillarPolicy;
 use skosh_core::{cause::Cause, time::Instant, wire::Digest};
-use skosh_data::value::Value;
 
+use self::pillars::{Blackout, Pillar};
 pub use self::{
     commands::{Command, SALT_JOB_LIFETIME},
+    pillars::MAX_PILLAR_BYTES,
     returns::{DROP_PATIENCE, PendingReturn, Return, STAND_IN_AFTER},
 };
 use super::{Error, Peer, jobs::Jobs, keys::Keys, links::Links};
@@ -41,6 +42,8 @@ pub(super) struct Salt {
     told: BTreeMap<KeyName, (Peer, Cause)>,
     /// The keys that the bridge must look at after the next flush.
     news: BTreeSet<KeyName>,
+    /// The bytes of all the pillars that are kept.
+    pillar_bytes: usize,
 }
 
 struct Upstream {
@@ -67,25 +70,18 @@ struct SaltKeyState {
     trouble: Trouble,
     /// Why the device left, until Salt has heard of it.
     departure: Option<Cause>,
+    /// `None` until one has come since the bridge started.
     pillar: Option<Pillar>,
-}
-
-/// A pillar from Salt. It is never stored.
-struct Pillar {
-    packed: Box<[u8]>,
-    /// The digest of the grains that it was made from.
-    grains: Digest,
-    blackout: Option<PillarPolicy>,
+    blackout: Blackout,
 }
 
 /// A change to the state of one key at one Salt master.
-pub(super) enum Update<'a> {
+pub(super) enum Update {
     Accepted,
     Refused(Trouble),
     Cleared(Option<Peer>),
     Trouble(Trouble),
     DepartureReported,
-    Pillar { pillar: &'a Value, grains: Digest },
 }
 
 /// What the bridge needs to know of one key and one Salt master.
@@ -98,6 +94,8 @@ pub struct KeySnapshot {
     pub has_grains: bool,
     /// Whether Salt has made a pillar from the grains as they are now.
     pub has_pillar: bool,
+    /// Whether no pillar has come since the bridge started, but the blackout in the last is known.
+    pub is_resuming: bool,
     /// Whether a job from that master waits to be sent.
     pub is_awaited: bool,
     /// Whether another key is connected under this id.
@@ -109,8 +107,11 @@ impl Salt {
         let mut salt = Self { news: keys.names().cloned().collect(), ..Self::default() };
         for address in addresses {
             let keys = (store.accepted_by_salt(address)?.into_iter())
-                .filter(|name| keys.contains(name))
-                .map(|name| (name, SaltKeyState { is_accepted: true, ..SaltKeyState::default() }))
+                .filter(|(name, _)| keys.contains(name))
+                .map(|(name, blackout)| {
+                    let blackout = Blackout::from_stored(blackout);
+                    (name, SaltKeyState { is_accepted: true, blackout, ..SaltKeyState::default() })
+                })
                 .collect();
             salt.masters.push(Upstream { address: address.clone(), outage: Trouble::NONE, keys });
         }
@@ -173,30 +174,26 @@ impl Salt {
             has_pillar: state
                 .and_then(|state| state.pillar.as_ref())
                 .is_some_and(|pillar| pillar.grains == Digest::of(&[key.packed_grains()])),
+            is_resuming: state
+                .is_some_and(|state| state.pillar.is_none() && state.blackout != Blackout::Unknown),
             is_awaited: jobs.unsent(name).any(is_from_master),
             is_superseded: link.is_none()
                 && keys.under(&name.id).any(|(other, _)| links.link_of(other).is_some()),
         })
     }
 
-    pub(super) fn update(&mut self, master: SaltMaster, name: &KeyName, update: Update<'_>) {
+    pub(super) fn update(&mut self, master: SaltMaster, name: &KeyName, update: Update) {
         let Some(upstream) = self.masters.get_mut(master.0) else { return };
         let state = upstream.keys.entry(name.clone()).or_default();
+        if matches!(update, Update::Accepted | Update::Refused(_)) {
+            self.pillar_bytes -= state.pillar_len();
+        }
         match update {
             Update::Accepted => *state = SaltKeyState { is_accepted: true, ..Default::default() },
             Update::Refused(trouble) => *state = SaltKeyState { trouble, ..Default::default() },
             Update::Cleared(link) => state.cleared = link,
             Update::Trouble(trouble) => state.trouble = trouble,
             Update::DepartureReported => state.departure = None,
-            Update::Pillar { pillar, grains } => {
-                let blackout = match PillarPolicy::of(pillar) {
-                    Some(policy) => policy.into_blackout(),
-                    // A pillar that does not render lifts no blackout.
-                    None => state.pillar.take().and_then(|last| last.blackout),
-                };
-                let pillar = Pillar { packed: pillar.encode().into(), grains, blackout };
-                state.pillar = state.is_accepted.then_some(pillar);
-            }
         }
     }
 
@@ -206,17 +203,9 @@ impl Salt {
         std::mem::replace(&mut upstream.outage, outage).cause != upstream.outage.cause
     }
 
-    /// The pillar from the first Salt master that has given one.
-    pub(super) fn pillar(&self, name: &KeyName) -> Option<Value> {
-        Value::decode(&self.states(name).find_map(|state| state.pillar.as_ref())?.packed).ok()
-    }
-
-    pub(super) fn pillar_from(&self, master: SaltMaster, name: &KeyName) -> Option<Value> {
-        Value::decode(&self.state(master, name)?.pillar.as_ref()?.packed).ok()
-    }
-
-    pub(super) fn blackouts(&self, name: &KeyName) -> impl Iterator<Item = &PillarPolicy> {
-        self.states(name).filter_map(|state| state.pillar.as_ref()?.blackout.as_ref())
+    /// Whether the returns that Salt has yet to get are on their way.
+    pub(super) fn takes_returns(&self) -> bool {
+        self.masters.iter().any(|master| !master.outage.is_some())
     }
 
     /// Has the bridge look at every key under the id, since one may supersede the others or be
@@ -245,7 +234,8 @@ impl Salt {
     /// For a key that has been deleted or rejected here, after that commit.
     pub(super) fn forget_key(&mut self, name: &KeyName, keys: &Keys) {
         if self.is_on() {
-            self.masters.iter_mut().for_each(|master| drop(master.keys.remove(name)));
+            let states = self.masters.iter_mut().filter_map(|master| master.keys.remove(name));
+            self.pillar_bytes -= states.map(|state| state.pillar_len()).sum::<usize>();
             self.told.remove(name);
             self.news.insert(name.clone());
             self.note_change(name, keys);

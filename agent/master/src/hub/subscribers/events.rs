@@ -11,7 +11,7 @@ use skosh_data::{
 
 use super::Subscribers;
 use crate::{
-    control::{Answer, Packed, Reply},
+    control::{self, Answer, Packed, Reply},
     hub::{Peer, jobs::JobResult},
     store::Job,
 };
@@ -24,11 +24,23 @@ pub(super) struct Listener {
     tags: String,
     /// How many events it has missed since it was last told of any.
     dropped: u32,
+    /// Its events since the last commit, and whether each is true only if the next one succeeds.
+    held: Vec<(Vec<u8>, bool)>,
+    held_bytes: usize,
+}
+
+impl Listener {
+    fn hold(&mut self, event: &Reply, is_stored: bool) {
+        let mut bytes = Vec::new();
+        control::encode(event, &mut bytes);
+        self.held_bytes += bytes.len();
+        self.held.push((bytes, is_stored));
+    }
 }
 
 impl Subscribers {
     pub(in crate::hub) fn listen(&mut self, peer: Peer, tags: String) {
-        let listener = Some(Listener { tags, dropped: 0 });
+        let listener = Some(Listener { tags, dropped: 0, held: Vec::new(), held_bytes: 0 });
         self.subscribers.entry(peer).and_modify(|it| it.listener = listener);
     }
 
@@ -39,25 +51,68 @@ impl Subscribers {
         now: WallTime,
         data: impl FnOnce() -> Value,
     ) {
+        self.hold_event(tag, now, data, false);
+    }
+
+    /// As [`emit`](Self::emit), for what has happened only if the next commit succeeds.
+    pub(in crate::hub) fn emit_stored(
+        &mut self,
+        tag: fmt::Arguments<'_>,
+        now: WallTime,
+        data: impl FnOnce() -> Value,
+    ) {
+        self.hold_event(tag, now, data, true);
+    }
+
+    fn hold_event(
+        &mut self,
+        tag: fmt::Arguments<'_>,
+        now: WallTime,
+        data: impl FnOnce() -> Value,
+        is_stored: bool,
+    ) {
         if self.subscribers.values().all(|it| it.listener.is_none()) {
             return;
         }
         let tag = tag.to_string();
         let reply = std::cell::LazyCell::new(|| event(&tag, data(), now));
-        for (&peer, subscriber) in &mut self.subscribers {
+        for subscriber in self.subscribers.values_mut() {
             let listener = subscriber.listener.as_mut().filter(|it| glob::matches(&it.tags, &tag));
             let Some(listener) = listener else { continue };
-            if subscriber.output.len() >= MAX_UNREAD_EVENTS {
+            if subscriber.output.len() + listener.held_bytes >= MAX_UNREAD_EVENTS {
                 listener.dropped = listener.dropped.saturating_add(1);
                 self.stats.events_dropped += 1;
                 continue;
             }
             if let count @ 1.. = std::mem::take(&mut listener.dropped) {
-                subscriber.reply(&event("skosh/events/dropped", map! { "count" => count }, now));
+                listener
+                    .hold(&event("skosh/events/dropped", map! { "count" => count }, now), false);
             }
-            subscriber.reply(&reply);
-            self.touched.insert(peer);
+            listener.hold(&reply, is_stored);
             self.stats.events_sent += 1;
+        }
+    }
+
+    /// Queues the events that are held.
+    pub(in crate::hub) fn confirm_events(&mut self) {
+        self.queue_events(true);
+    }
+
+    /// After a failed commit, drops the events that depended on it, and queues the others.
+    pub(in crate::hub) fn retract_events(&mut self) {
+        self.queue_events(false);
+    }
+
+    fn queue_events(&mut self, is_committed: bool) {
+        for (&peer, subscriber) in &mut self.subscribers {
+            let Some(listener) = &mut subscriber.listener else { continue };
+            listener.held_bytes = 0;
+            for (bytes, is_stored) in std::mem::take(&mut listener.held) {
+                if (is_committed || !is_stored) && !subscriber.output.is_ending() {
+                    subscriber.output.tail().extend(bytes);
+                    self.touched.insert(peer);
+                }
+            }
         }
     }
 
@@ -70,7 +125,7 @@ impl Subscribers {
         more: &Map,
         now: WallTime,
     ) {
-        self.emit(format_args!("salt/job/{}/ret/{id}", job.jid), now, || {
+        self.emit_stored(format_args!("salt/job/{}/ret/{id}", job.jid), now, || {
             let answer = Answer::Ended { status, retcode, body: Packed(body.to_vec()) };
             let arguments = Call::decode(&job.call).unwrap_or_default().arguments.to_salt();
             let mut data = map! {

@@ -3,7 +3,10 @@
 //! Results are read back from the store at the subscriber's own pace, so one that reads slowly
 //! costs the master no memory and the minions no time.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use skosh_core::{
     job::Status,
@@ -101,6 +104,16 @@ impl Subscribers {
             self.timers.insert((follow.next_check, peer, job));
         }
         self.subscribers.entry(peer).and_modify(|it| drop(it.follows.insert(job, follow)));
+    }
+
+    /// Each followed job, and the arrival number up to which all of its followers have its results.
+    pub(in crate::hub) fn awaited_jobs(&self) -> BTreeMap<JobRowId, i64> {
+        let mut awaited = BTreeMap::new();
+        for (&job, follow) in self.subscribers.values().flat_map(|it| &it.follows) {
+            let read = awaited.entry(job).or_insert(follow.arrival);
+            *read = follow.arrival.min(*read);
+        }
+        awaited
     }
 
     fn take_follow(&mut self, peer: Peer, job: JobRowId) -> Option<Follow> {

@@ -159,6 +159,7 @@ impl Subscribers {
 
     /// Lets the driver write all that has been queued. Call it only after the commit.
     pub(super) fn release(&mut self) -> BTreeSet<Peer> {
+        self.confirm_events();
         let touched = std::mem::take(&mut self.touched);
         touched
             .iter()

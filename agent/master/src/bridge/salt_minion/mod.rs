@@ -4,36 +4,36 @@
 //! Salt has been told, and makes up the difference. It stays silent for an absent device with no
 //! pending return, because signing in would bring a key that Salt has deleted back as pending.
 
+mod greeting;
+
 use std::{
     cell::{Cell, RefCell},
     rc::Rc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use skosh_api::{catalogue::CATALOGUE, config::Announced};
 use skosh_core::{backoff::Backoff, cause::Cause};
 use skosh_data::{
-    map,
     output::Format,
     value::{Map, Value},
 };
-use skosh_salt::{CallResult, Error, PillarRequest, Receipt, Session, Unaccepted};
+use skosh_salt::{CallResult, Error, Receipt, Session, Unaccepted};
 use smol::{future, lock::Mutex};
 
+use self::greeting::Greeting;
 use super::{
     pace::Bell,
     upstream::{Port, Upstream},
 };
 use crate::{
     control::{Answer, Trouble},
-    hub::{self, Hub, KeySnapshot, Now, Peer, PendingReturn, Return, STAND_IN_AFTER},
+    hub::{Hub, KeySnapshot, Now, PendingReturn, Return, STAND_IN_AFTER},
     store::KeyName,
 };
 
 /// How often a key that Salt does not accept is presented again. Salt's own minion does the same.
 const ASK_AGAIN: Duration = Duration::from_secs(10);
-/// How long Salt is kept waiting for a new device's grains. Without them it gets only the id.
-const GRAINS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How often Salt may decline one return before that is given up.
 const MAX_DECLINES: u8 = 3;
@@ -72,15 +72,6 @@ pub(super) struct SaltMinion {
     refusal: Cell<Option<Rc<Refusal>>>,
     /// How often Salt has declined the oldest pending return.
     declines: Cell<u8>,
-}
-
-/// What Salt has been told of the device's present connection.
-#[derive(Default)]
-struct Greeting {
-    /// The connection, and when it was first seen accepted.
-    link: Option<(Peer, Instant)>,
-    has_pillar: bool,
-    has_started: bool,
 }
 
 impl SaltMinion {
@@ -184,7 +175,10 @@ impl SaltMinion {
         self.report_departure(&session, greeting).await?;
         // The greeting goes first, so that Salt has new grains before the return that announces
         // them. But a pillar that fails must not hold up returns.
-        let greeted = self.greet(&session, greeting).await;
+        let greeted = match snapshot.is_resuming {
+            true => self.greet_while_serving(&session, greeting).await,
+            false => self.greet(&session, greeting).await,
+        };
         let returned = self.give_returns(&session).await?;
         Ok(greeted?.into_iter().chain(returned).min())
     }
@@ -241,76 +235,6 @@ impl SaltMinion {
             self.upstream.turn_to_sign_in(true).await;
         };
         future::or(urgent, self.upstream.turn_to_sign_in(false)).await;
-    }
-
-    async fn report_departure(
-        &self,
-        session: &Session,
-        greeting: &mut Greeting,
-    ) -> Result<(), Fault> {
-        let Some(cause) = self.snapshot().and_then(|it| it.departure) else { return Ok(()) };
-        let id = &*self.name.id;
-        let data = map! { "id" => id, "cause" => cause.name(), "detail" => cause.sentence() };
-        session.send_event(&format!("skosh/minion/{id}/down"), data).await?;
-        self.upstream.note_success(Port::Requests);
-        self.with_hub(|hub, _| hub.salt_heard_of_departure(self.upstream.index, &self.name));
-        greeting.has_started = false;
-        Ok(())
-    }
-
-    /// Gives Salt the grains, takes the pillar, announces the start, and lets jobs through.
-    async fn greet(
-        &self,
-        session: &Session,
-        greeting: &mut Greeting,
-    ) -> Result<Option<Duration>, Fault> {
-        let Some((snapshot, link)) = self.snapshot().and_then(|it| Some((it, it.link?))) else {
-            return Ok(None);
-        };
-        if greeting.link.is_none_or(|(greeted, _)| greeted != link) {
-            (greeting.link, greeting.has_pillar) = (Some((link, Instant::now())), false);
-        }
-        let waited = greeting.link.map_or(Duration::ZERO, |(_, since)| since.elapsed());
-        if !snapshot.has_grains && waited < GRAINS_PATIENCE {
-            return Ok(Some(GRAINS_PATIENCE - waited));
-        }
-        if !(snapshot.has_pillar && greeting.has_pillar) {
-            self.fetch_pillar(Cache::Use).await?;
-            greeting.has_pillar = true;
-        }
-        // A reactor answers the start with a job, which must be heard.
-        if !self.upstream.is_subscribed.get() {
-            return Ok(None);
-        }
-        if !greeting.has_started {
-            session.announce_start().await?;
-            self.upstream.note_success(Port::Requests);
-            greeting.has_started = true;
-        }
-        // This is zero if Salt has changed its key meanwhile.
-        let confirmed_for = session.confirmed_for();
-        if !confirmed_for.is_zero() {
-            self.with_hub(|hub, now| {
-                hub.clear_for_salt(self.upstream.index, &self.name, link, now)
-            });
-        }
-        Ok(Some(confirmed_for))
-    }
-
-    /// Has Salt compile the device's pillar. This is also how grains reach Salt's cache.
-    pub(super) async fn fetch_pillar(&self, cache: Cache) -> Result<Value, Fault> {
-        let session = self.session().await?;
-        let grains = self.upstream.driver.read_hub(|hub| hub.grains_for_salt(&self.name));
-        let (grains, digest) = grains.ok_or(Fault::Here(hub::Error::KeyGone.into()))?;
-        let Announced { saltenv, pillarenv, .. } = Announced::from_grains(&grains.clone().into());
-        let (overrides, clean_cache) = (Map::new(), cache == Cache::Clean);
-        let request = PillarRequest { grains, saltenv, pillarenv, overrides, clean_cache };
-        let pillar = session.pillar(request).await?.into();
-        self.upstream.note_success(Port::Requests);
-        self.with_hub(|hub, _| {
-            hub.set_salt_pillar(self.upstream.index, &self.name, &pillar, digest)
-        });
-        Ok(pillar)
     }
 
     fn pending_return(&self) -> Result<PendingReturn, Fault> {
