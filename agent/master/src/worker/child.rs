@@ -16,6 +16,7 @@ use std::{
 
 use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
 use serde::de::DeserializeOwned;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use skosh_api::mine::Query;
 use skosh_data::{args::Arguments, value::Value};
 use skosh_host::settings::TemplateLimits;
@@ -49,6 +50,11 @@ fn run(limits: TemplateLimits) -> io::Result<()> {
     // These make `ps` name it, and Linux choose it first when memory runs out. Neither is needed.
     drop(fs::write("/proc/self/comm", "skosh-template"));
     drop(fs::write("/proc/self/oom_score_adj", "1000"));
+    // A signal for the master may go to its whole group or service. To die of it would put the
+    // blame on a template, and a worker ends with the master anyway.
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
     // A core file would hold pillar, and each bad template would leave one.
     limit(Resource::RLIMIT_CORE, 0)?;
     limit(Resource::RLIMIT_DATA, limits.memory + limits.stack)?;
