@@ -50,13 +50,16 @@ const HANDLERS: &[(&str, Handler)] = &[
     (release::READ, |services, asked| Box::pin(updates::read(services, asked))),
 ];
 
+/// A minion, and the id of one of its jobs.
+type JobKey = (Rc<str>, String);
+
 /// The requests that are being served.
 pub(super) struct Requests {
     /// There is one for each handler, so that no kind of request can crowd out another.
     queues: Vec<Queue>,
-    /// For each minion and job id that a request which can be given up names, a token that those
+    /// For each job that a request which can be given up names, a token that those
     /// requests share. The hub does not know a job that a minion's schedule started.
-    jobs: RefCell<HashMap<(Rc<str>, String), Rc<()>>>,
+    jobs: RefCell<HashMap<JobKey, Rc<()>>>,
 }
 
 impl Default for Requests {
@@ -66,7 +69,7 @@ impl Default for Requests {
     }
 }
 
-fn job_key(asked: &MinionRequest, field: &str) -> Option<(Rc<str>, String)> {
+fn job_key(asked: &MinionRequest, field: &str) -> Option<JobKey> {
     let jid = asked.body.get(field)?.as_str().filter(|jid| jid.len() <= MAX_JID_LEN)?;
     Some((asked.minion.clone(), jid.into()))
 }
