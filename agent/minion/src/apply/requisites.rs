@@ -1,5 +1,7 @@
 //! Decides from the results of a state's requisites whether the state runs.
 
+use std::collections::BTreeSet;
+
 use skosh_api::{
     catalogue::CATALOGUE,
     plan::{LowState, RequisiteKind, RequisiteKind::*},
@@ -74,11 +76,11 @@ pub(super) fn judge(run: &StateRun<'_>, low: &LowState) -> Decision {
 fn name_failures(run: &StateRun<'_>, low: &LowState) -> String {
     let mut awaited = Vec::from(RequisiteKind::ALL.map(|(kind, _)| kind));
     awaited.retain(|kind| *kind != Listen);
-    let mut names = Vec::new();
+    let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
     for (target, result) in targets(run, low, &awaited) {
         let sls = if target.sls.is_empty() { "None" } else { &target.sls };
         let name = format!("{sls}.{}", target.id);
-        if result.has_failed() && !names.contains(&name) {
+        if result.has_failed() && seen.insert(name.clone()) {
             names.push(name);
         }
     }

@@ -75,10 +75,10 @@ pub(crate) fn apply(
     let mut afterwards = run.run_listeners()?;
     afterwards.extend(run.missing_listeners());
 
-    let has_failed = |(index, result): (usize, &StateResult)| {
-        result.number.is_some() && result.has_failed() && !run.is_handled(index)
+    let has_failed = |(result, is_handled): (&StateResult, bool)| {
+        result.number.is_some() && result.has_failed() && !is_handled
     };
-    let has_failed = run.results.iter().enumerate().any(has_failed)
+    let has_failed = run.results.iter().zip(run.handled()).any(has_failed)
         || afterwards.iter().any(|(_, result)| result.has_failed());
     let mut returned = Map::new();
     let mut report = |low: &LowState, result: StateResult| {
@@ -219,13 +219,19 @@ impl StateRun<'_> {
         failures
     }
 
-    /// Whether a state with `onfail_stop: False` has made up for the failure of this one.
-    fn is_handled(&self, index: usize) -> bool {
-        self.plan.states.iter().zip(&self.results).any(|(low, result)| {
-            let mut requisites = low.requisites.iter();
-            low.arguments.get("onfail_stop") == Some(&false.into())
-                && result.result == Some(true)
-                && requisites.any(|it| it.kind == RequisiteKind::Onfail && it.index == index)
-        })
+    /// For each state, whether one with `onfail_stop: False` has made up for its failure.
+    fn handled(&self) -> Vec<bool> {
+        let mut handled = vec![false; self.results.len()];
+        for (low, result) in self.plan.states.iter().zip(&self.results) {
+            if low.arguments.get("onfail_stop") != Some(&false.into())
+                || result.result != Some(true)
+            {
+                continue;
+            }
+            for requisite in low.requisites.iter().filter(|it| it.kind == RequisiteKind::Onfail) {
+                handled.get_mut(requisite.index).into_iter().for_each(|it| *it = true);
+            }
+        }
+        handled
     }
 }

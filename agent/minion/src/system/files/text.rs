@@ -1,6 +1,6 @@
 //! A text file as it was saved, so that an edit can put it back the same way.
 
-use std::path::Path;
+use std::{borrow::Cow, path::Path};
 
 pub(crate) use skosh_data::encoding::Encoding;
 use skosh_data::encoding::MARK;
@@ -47,8 +47,8 @@ impl Text {
     }
 
     /// A body with the line ends that the file has.
-    pub(crate) fn with_line_ends(&self, body: &str) -> String {
-        if self.is_crlf { body.replace('\n', "\r\n") } else { body.into() }
+    pub(crate) fn with_line_ends<'a>(&self, body: &'a str) -> Cow<'a, str> {
+        if self.is_crlf { body.replace('\n', "\r\n").into() } else { body.into() }
     }
 
     /// Makes the saved text begin with a byte-order mark.

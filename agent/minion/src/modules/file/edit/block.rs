@@ -5,7 +5,7 @@ use skosh_data::{
     value::Value,
 };
 
-use super::{BackupOwner, Target, backup_suffix, end_like, without_end};
+use super::{BackupOwner, Lines, Target, backup_suffix, end_like, without_end};
 use crate::{
     modules::file::given::Given,
     system::{Result, files::Place},
@@ -30,7 +30,7 @@ pub(crate) fn replace_block(given: &Given<'_>, content: &str) -> Result<Value> {
     }
     let target = Target::open(given, None)?;
     let lines = target.lines();
-    let line_end = end_like(lines.first().unwrap_or(&""));
+    let line_end = end_like(lines.get(0));
 
     let mut content = content.replace("\r\n", "\n");
     let is_automatic = *given.get("append_newline") == Value::Nil;
@@ -39,9 +39,9 @@ pub(crate) fn replace_block(given: &Given<'_>, content: &str) -> Result<Value> {
     }
     let content = content.replace('\n', line_end);
 
-    let place = place_for_new(given, &lines)?;
+    let place = place_for_new(given, lines)?;
     let (mut new, mut is_inside, mut was_found) = (String::new(), false, false);
-    for line in &lines {
+    for line in lines.iter() {
         if line.contains(start) || !is_inside {
             is_inside = line.contains(start);
             new += line;
@@ -53,10 +53,11 @@ pub(crate) fn replace_block(given: &Given<'_>, content: &str) -> Result<Value> {
     if is_inside {
         return Err("Unterminated marked block. End of file reached before marker_end.".into());
     } else if !was_found {
-        let (above, below) = lines.split_at(place.ok_or(NOT_FOUND)?);
-        new = above.concat();
+        let place = place.ok_or(NOT_FOUND)?;
+        let below = lines.span(place..lines.len);
+        new = lines.span(0..place).into();
         let gap = if new.is_empty() || new.ends_with('\n') { "" } else { line_end };
-        new.extend([gap, start, line_end, &content, end, line_end, &below.concat()]);
+        new.extend([gap, start, line_end, &content, end, line_end, below]);
     }
     target.save(given, &new, &|| {
         let Some(suffix) = backup_suffix(given) else { return Ok(()) };
@@ -65,7 +66,7 @@ pub(crate) fn replace_block(given: &Given<'_>, content: &str) -> Result<Value> {
 }
 
 /// How many lines go above a block that the file lacks, if one may be added.
-fn place_for_new(given: &Given<'_>, lines: &[&str]) -> Result<Option<usize>> {
+fn place_for_new(given: &Given<'_>, lines: Lines<'_>) -> Result<Option<usize>> {
     let ways = [
         "prepend_if_not_found",
         "append_if_not_found",
@@ -75,7 +76,7 @@ fn place_for_new(given: &Given<'_>, lines: &[&str]) -> Result<Option<usize>> {
     let (pattern, offset) = match ways.map(|way| given.flag(way)) {
         [false, false, false, false] => return Ok(None),
         [true, false, false, false] => return Ok(Some(0)),
-        [false, true, false, false] => return Ok(Some(lines.len())),
+        [false, true, false, false] => return Ok(Some(lines.len)),
         [false, false, true, false] => (ways[2], 0),
         [false, false, false, true] => (ways[3], 1),
         _ => {

@@ -43,7 +43,7 @@ impl<'a> Comments<'a> {
         let end = if self.pattern.ends_with('$') { "$" } else { "" };
         let regex = Regex::new(&format!("{start}({bare}){end}"), Flags::NONE)?;
         let (mut new, mut before, mut after) = (String::new(), String::new(), String::new());
-        for line in self.target.lines() {
+        for line in self.target.lines().iter() {
             if regex.match_start(line)?.is_none() {
                 new += line;
                 continue;

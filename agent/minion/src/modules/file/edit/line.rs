@@ -7,7 +7,7 @@ use skosh_data::{
 };
 use skosh_os::machine;
 
-use super::{BackupOwner, Target, end_like, without_end};
+use super::{BackupOwner, Lines, Target, end_like, without_end};
 use crate::{modules::file::given::Given, system::Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,50 +64,49 @@ impl<'a> Edit<'a> {
     /// The text after the edit.
     pub(crate) fn apply(&self, body: &str) -> Result<String> {
         // As in Salt, an empty line stands after the last line end.
-        let mut lines: Vec<&str> = body.split_inclusive('\n').collect();
-        lines.extend(body.ends_with('\n').then_some(""));
+        let lines = Lines::of(body, true);
         let (after, before) = (self.given.text("after"), self.given.text("before"));
         let new = match self.mode {
             Mode::Delete | Mode::Replace => {
                 let own = (after.is_none() && before.is_none()).then(|| self.content.clone());
-                let found = matching(&lines, self.given.some_text("match").or(own))?;
+                let found = matching(lines, self.given.some_text("match").or(own))?;
                 let Some(&index) = found.first() else { return Ok(body.into()) };
-                let line = lines[index];
+                let line = lines.get(index);
                 if self.mode == Mode::Delete {
-                    lines.retain(|other| *other != line);
-                    return Ok(lines.concat());
+                    return Ok(lines.iter().filter(|other| *other != line).collect());
                 }
                 Some((index..index + 1, self.indented_as(line)))
             }
-            Mode::Insert if self.given.flag("location") => Some(self.at_location(&lines)?),
+            Mode::Insert if self.given.flag("location") => Some(self.at_location(lines)?),
             Mode::Insert if after.is_none() && before.is_none() => {
                 return Err("On insert either \"location\" or \"before/after\" conditions are \
                             required."
                     .into());
             }
             _ => {
-                self.beside(&lines, only(&lines, after, "after")?, only(&lines, before, "before")?)?
+                self.beside(lines, only(lines, after, "after")?, only(lines, before, "before")?)?
             }
         };
         let Some((replaced, mut line)) = new else { return Ok(body.into()) };
-        let (mut head, tail) = (lines[..replaced.start].concat(), &lines[replaced.end..]);
-        let line_end = end_like(lines.get(replaced.start.saturating_sub(1)).unwrap_or(&""));
-        if let Some(open) = lines[..replaced.start].last().filter(|it| !it.ends_with('\n')) {
-            head.truncate(head.len() - open.len() + open.trim_end().len());
+        let (mut head, tail) = (lines.span(0..replaced.start).to_owned(), replaced.end..lines.len);
+        let above = lines.get(replaced.start.saturating_sub(1));
+        let line_end = end_like(above);
+        if replaced.start > 0 && !above.ends_with('\n') {
+            head.truncate(head.len() - above.len() + above.trim_end().len());
             head += line_end;
         }
         if !tail.is_empty() && !line.ends_with('\n') {
             line = [line.trim_end(), line_end].concat();
         }
-        Ok(head + &line + &tail.concat())
+        Ok(head + &line + lines.span(tail))
     }
 
-    fn at_location(&self, lines: &[&str]) -> Result<Splice> {
-        Ok(match (&*self.given.text("location").unwrap_or_default(), lines.last()) {
+    fn at_location(&self, lines: Lines<'_>) -> Result<Splice> {
+        Ok(match (&*self.given.text("location").unwrap_or_default(), lines.iter().last()) {
             ("start", None) => (0..0, self.content.clone() + "\n"),
             ("start", Some(_)) => (0..0, self.content.trim_end().into()),
             ("end", None) => (0..0, self.content.clone()),
-            ("end", Some(last)) => (lines.len()..lines.len(), self.indented_as(last)),
+            ("end", Some(last)) => (lines.len..lines.len, self.indented_as(last)),
             _ => return Err("The argument 'location' must be start or end".into()),
         })
     }
@@ -115,7 +114,7 @@ impl<'a> Edit<'a> {
     /// Where the content goes by the lines that `after` and `before` found, unless it is there.
     fn beside(
         &self,
-        lines: &[&str],
+        lines: Lines<'_>,
         after: Option<usize>,
         before: Option<usize>,
     ) -> Result<Option<Splice>> {
@@ -125,7 +124,7 @@ impl<'a> Edit<'a> {
             (Some(_), Some(before)) => (before, before, None),
             (Some(after), None) => (after + 1, after, Some(after + 1)),
             (None, Some(before)) => {
-                let above = before.checked_sub(1).unwrap_or(lines.len() - 1);
+                let above = before.checked_sub(1).unwrap_or(lines.len - 1);
                 (before, if ensures { above } else { before }, before.checked_sub(length))
             }
             (None, None) if ensures => {
@@ -137,20 +136,21 @@ impl<'a> Edit<'a> {
             }
             (None, None) => return Err("Neither before or after was found in file".into()),
         };
-        let line = self.indented_as(lines[model]);
-        let present = start.and_then(|start| lines.get(start..start + length)).map(<[_]>::concat);
+        let line = self.indented_as(lines.get(model));
+        let present =
+            start.filter(|start| start + length <= lines.len).map(|at| lines.span(at..at + length));
         let is_there = present.is_some_and(|present| {
-            without_end(&present) == without_end(&self.content)
+            without_end(present) == without_end(&self.content)
                 || present.trim_end() == line.trim_end()
         });
         Ok((!is_there).then_some((at..at, line)))
     }
 
-    fn between(&self, lines: &[&str], after: usize, before: usize) -> Result<Option<Splice>> {
+    fn between(&self, lines: Lines<'_>, after: usize, before: usize) -> Result<Option<Splice>> {
         if lines.iter().any(|line| line.trim_start() == self.content) {
             Ok(None)
         } else if (after + 1..=after + 2).contains(&before) {
-            Ok(Some((after + 1..before, self.indented_as(lines[after]))))
+            Ok(Some((after + 1..before, self.indented_as(lines.get(after)))))
         } else {
             Err("Found more than one line between boundaries \"before\" and \"after\".".into())
         }
@@ -168,8 +168,8 @@ impl<'a> Edit<'a> {
 /// Some lines, which may be none, and the text that takes their place.
 type Splice = (std::ops::Range<usize>, String);
 
-/// The lines that the pattern matches, or that hold it as plain text.
-fn matching(lines: &[&str], pattern: Option<String>) -> Result<Vec<usize>> {
+/// The first two lines that the pattern matches, or that hold it as plain text.
+fn matching(lines: Lines<'_>, pattern: Option<String>) -> Result<Vec<usize>> {
     let mut found = Vec::new();
     if let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) {
         let regex = Regex::new(&pattern, Flags::DOTALL)?;
@@ -177,12 +177,15 @@ fn matching(lines: &[&str], pattern: Option<String>) -> Result<Vec<usize>> {
             if line.contains(&pattern) || regex.search(line)?.is_some() {
                 found.push(index);
             }
+            if found.len() == 2 {
+                break;
+            }
         }
     }
     Ok(found)
 }
 
-fn only(lines: &[&str], pattern: Option<String>, argument: &str) -> Result<Option<usize>> {
+fn only(lines: Lines<'_>, pattern: Option<String>, argument: &str) -> Result<Option<usize>> {
     match matching(lines, pattern)?[..] {
         [] => Ok(None),
         [index] => Ok(Some(index)),

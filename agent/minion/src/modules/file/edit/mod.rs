@@ -6,7 +6,7 @@ pub(super) mod comment;
 pub(super) mod line;
 pub(super) mod replace;
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use skosh_data::value::Value;
 use skosh_os::files as os;
@@ -28,6 +28,36 @@ pub(super) struct Target {
     pub old: Text,
 }
 
+/// The lines of a text, with their ends. They are found as they are needed, since a list of short
+/// ones would take many times the room of the text.
+#[derive(Clone, Copy)]
+struct Lines<'a> {
+    text: &'a str,
+    len: usize,
+}
+
+impl<'a> Lines<'a> {
+    /// With `ends_empty`, an empty line stands after a last line end.
+    fn of(text: &'a str, ends_empty: bool) -> Self {
+        let extra = usize::from(ends_empty && text.ends_with('\n'));
+        Self { text, len: text.split_inclusive('\n').count() + extra }
+    }
+
+    fn iter(self) -> impl Iterator<Item = &'a str> {
+        self.text.split_inclusive('\n').chain([""]).take(self.len)
+    }
+
+    /// The text of these lines. Any that lie past the end are empty.
+    fn span(self, lines: Range<usize>) -> &'a str {
+        let offset = |line| self.iter().take(line).map(str::len).sum::<usize>();
+        &self.text[offset(lines.start)..offset(lines.end)]
+    }
+
+    fn get(self, index: usize) -> &'a str {
+        self.span(index..index + 1)
+    }
+}
+
 /// Whose a backup is. Salt differs in this from one edit to the next.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum BackupOwner {
@@ -46,8 +76,8 @@ impl Target {
         Ok(Self { path, place, old })
     }
 
-    pub(super) fn lines(&self) -> Vec<&str> {
-        self.old.body.split_inclusive('\n').collect()
+    fn lines(&self) -> Lines<'_> {
+        Lines::of(&self.old.body, false)
     }
 
     /// Saves `new` after making the backup, unless nothing changes or this is a dry run. Returns

@@ -27,7 +27,7 @@ pub(crate) fn replace(given: &Given<'_>) -> Result<Value, Error> {
     // If the pattern or the replacement mentions `\r`, the edit sees the file's real line ends.
     let line_end = if old.is_crlf && edit.mentions_return { "\r\n" } else { "\n" };
     if edit.mentions_return {
-        (old.body, old.is_crlf) = (old.with_line_ends(&old.body), false);
+        (old.body, old.is_crlf) = (old.with_line_ends(&old.body).into(), false);
     }
 
     let (mut new, was_found) = edit.apply(old, given.flag("encoding"))?;
@@ -45,7 +45,7 @@ pub(crate) fn replace(given: &Given<'_>) -> Result<Value, Error> {
 pub(crate) fn search(given: &Given<'_>, more: Flags) -> Result<bool, Error> {
     let (pattern, flags) = (required(given, "pattern")?, flags(given)? | more);
     let Some(Target { old, .. }) = open(given)? else { return Ok(false) };
-    let body = if has_return(&pattern) { old.with_line_ends(&old.body) } else { old.body };
+    let body = if has_return(&pattern) { old.with_line_ends(&old.body).into() } else { old.body };
     Ok(match given.flag("encoding") {
         true => Regex::new(&pattern, flags)?.search(&body)?.is_some(),
         false => Regex::for_bytes(&pattern, flags)?.search(body.as_bytes())?.is_some(),

@@ -33,12 +33,8 @@ pub(crate) fn append(state: &mut State<'_>) -> Verdict {
     if !state.test {
         place.append(encoded.get(bytes.len()..).unwrap_or_default())?;
     }
-    let [before, after] = [&old.body, &new].map(|text| split_lines(text).collect::<Vec<_>>());
-    report(
-        state,
-        || diff::of_lines(&before, &after, "\n"),
-        format!("Appended {} lines", lines.len()),
-    )
+    let diff = || diff::of_split([&old.body, &new], |text| Box::new(split_lines(text)), "\n");
+    report(state, diff, format!("Appended {} lines", lines.len()))
 }
 
 pub(crate) fn prepend(state: &mut State<'_>) -> Verdict {

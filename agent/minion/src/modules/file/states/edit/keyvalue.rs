@@ -10,6 +10,10 @@ use crate::{
     system::{Result, files::Text},
 };
 
+/// This ends each entry of a diff, which is one string because it may have millions. No text file
+/// holds it.
+const END: &str = "\0";
+
 pub(crate) fn keyvalue(state: &mut State<'_>) -> Verdict {
     let (path, name) = (named_path(state)?, state.name);
     let mut edit = Edit::of(state)?;
@@ -30,18 +34,23 @@ pub(crate) fn keyvalue(state: &mut State<'_>) -> Verdict {
         edit.prepend_missing();
     }
 
-    let Edit { new, mut diff, changed, pruned, .. } = edit;
+    let Edit { new, diff, changed, pruned, .. } = edit;
     if changed == 0 && pruned.is_empty() {
         return Ok(Done(String::new()));
     }
-    pruned.iter().for_each(|line| diff.insert(diff.len().min(1), format!("- {line}")));
-    let (deleted, shows) = (pruned.len(), state.allows("show_changes"));
+    // Salt puts each pruned line right after the first entry of the diff.
+    let [mut entries, mut gone] =
+        [&diff, &pruned].map(|it| it.split_terminator(|c| END.contains(c)));
+    let (deleted, shows) = (gone.clone().count(), state.allows("show_changes"));
+    let first = entries.next().or_else(|| gone.next());
+    let entries = first.into_iter().chain(gone.rev()).chain(entries);
     let success = if state.test {
         let mut comment = format!(
             "File {name} is set to be changed ({changed} lines modified, {deleted} deleted)"
         );
         if shows {
-            comment.extend(["\nPredicted diff:\n\r\t\t", &diff.join("\r\t\t")]);
+            comment += "\nPredicted diff:\n";
+            comment.extend(entries.clone().flat_map(|entry| ["\r\t\t", entry]));
         }
         Would(comment)
     } else {
@@ -49,7 +58,7 @@ pub(crate) fn keyvalue(state: &mut State<'_>) -> Verdict {
         Done(format!("Changed {changed}, deleted {deleted} lines"))
     };
     if shows {
-        state.change("diff", diff.concat());
+        state.change("diff", entries.collect::<String>());
     }
     Ok(success)
 }
@@ -88,9 +97,9 @@ struct Edit<'a> {
     /// The characters that may come before a key. Without them it is white space.
     marks: Option<String>,
     new: String,
-    diff: Vec<String>,
+    diff: String,
     changed: usize,
-    pruned: Vec<String>,
+    pruned: String,
 }
 
 impl<'a> Edit<'a> {
@@ -139,7 +148,7 @@ impl<'a> Edit<'a> {
         });
         let starts_it = |setting: &Setting| as_key(bare).starts_with(&as_key(&setting.key));
         if state.flag("prune") && !self.settings.iter().any(starts_it) {
-            return self.pruned.push(line.into());
+            return self.pruned.extend(["- ", line, END]);
         }
         let parts = match &*self.separator {
             " " => bare.split_once([' ', '\t']),
@@ -158,13 +167,13 @@ impl<'a> Edit<'a> {
             self.new += line;
         } else {
             self.changed += 1;
-            self.diff.push(format!("- {line}"));
+            self.diff.extend(["- ", line, END]);
             if setting.room != 0 {
                 let line = [key, &self.separator, &setting.value].concat();
-                self.diff.push(match setting.kind {
-                    Some(kind) => format!("+ {} (from {kind} type)\n", line.trim_end()),
-                    None => format!("+ {line}\n"),
-                });
+                self.diff += &match setting.kind {
+                    Some(kind) => format!("+ {} (from {kind} type)\n{END}", line.trim_end()),
+                    None => format!("+ {line}\n{END}"),
+                };
                 self.new.extend([&line, "\n"]);
             }
         }
@@ -187,21 +196,20 @@ impl<'a> Edit<'a> {
         } else if !self.new.is_empty() && !self.new.ends_with('\n') {
             self.new.push('\n');
         }
-        self.diff.push("- <EOF>\n".into());
+        self.diff.extend(["- <EOF>\n", END]);
         for line in lines {
-            self.diff.push(format!("+ {line}"));
+            self.diff.extend(["+ ", &line, END]);
             self.new += &line;
         }
-        self.diff.push("+ <EOF>\n".into());
+        self.diff.extend(["+ <EOF>\n", END]);
     }
 
     fn prepend_missing(&mut self) {
-        for (index, line) in self.missing().iter().enumerate() {
-            if index == 0 {
-                self.diff.insert(0, "  <SOF>\n".into());
-            }
-            self.diff.insert(1, format!("+ {line}"));
-            self.new.insert_str(0, line);
+        let lines = self.missing();
+        if !lines.is_empty() {
+            let added: String = lines.iter().rev().flat_map(|line| ["+ ", line, END]).collect();
+            self.diff.insert_str(0, &format!("  <SOF>\n{END}{added}"));
+            self.new.insert_str(0, &lines.into_iter().rev().collect::<String>());
         }
     }
 }
