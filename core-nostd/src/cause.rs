@@ -95,7 +95,7 @@ causes! {
         "Read `skosh-minion log` on that machine, and run the minion as a service."
     17 DISK_DEGRADED "disk degraded"
         "The minion cannot write its files and works from memory."
-        "Free space on its disk, or mount it writable; it recovers by itself."
+        "Free space on its disk, mount it writable, or revive its mount; it recovers by itself."
     18 CLOSED "connection closed"
         "The connection was closed or reset without a word."
         "If this lasts, check that the other end is running, and any proxy or firewall between."
@@ -162,6 +162,9 @@ causes! {
     39 CHANGE_UNDONE "change undone"
         "No master accepted the minion with the settings from `agent.configure`, so it has its old ones."
         "Read the cause with `log.tail`, mend it, and run `agent.configure` again."
+    40 OLD_SETTINGS "old settings"
+        "The minion's settings files are broken, so it runs on the last good settings."
+        "Mend the file that is named, with a job if you like; the minion then reloads by itself."
 }
 
 /// Shows the name, followed by the number if this version does not know the cause.

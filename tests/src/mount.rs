@@ -38,7 +38,7 @@ impl Mount {
 
     /// From now on every call on the mount waits in the kernel.
     pub fn die(&mut self) {
-        self.server.signal(Signal::STOP);
+        self.server.freeze();
     }
 
     /// The calls that were waiting go on.

@@ -162,6 +162,16 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Sends SIGSTOP, and waits until each of its threads has stopped.
+    #[track_caller]
+    pub fn freeze(&mut self) {
+        self.signal(Signal::STOP);
+        wait_for(&format!("{} to freeze", self.name), || {
+            let mut threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+            threads.all(|thread| read_text(&thread.path().join("stat")).contains(") T "))
+        });
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

@@ -35,7 +35,7 @@ const LAYERS: &[(&str, &str)] = &[
         "agent/sls",
         "check compiler winrepo machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
     ),
-    ("agent/os", "folder unix windows smbios entry launch words error"),
+    ("agent/os", "folder unix windows smbios entry halt launch words error"),
     (
         "boards/app",
         "run boot device restart link builtin configure function grains crash logger entropy identity flash arguments reply board",

@@ -6,6 +6,12 @@ use skosh_data::{
     yaml,
 };
 
+/// The grain in which a minion says what is wrong with it, and its keys for a disk that fails and
+/// for settings files that are broken.
+pub const ERRORS_GRAIN: &str = "skosh_errors";
+pub const DISK_ERROR: &str = "disk";
+pub const SETTINGS_ERROR: &str = "settings";
+
 /// Salt's defaults for a minion. They are found before a grain or a pillar key of the same name.
 const DEFAULTS: &str = "{
     acceptance_wait_time: 10, auth_timeout: 5, auth_tries: 7, auto_accept: true, backup_mode: '',

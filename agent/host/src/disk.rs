@@ -23,8 +23,10 @@ const STACK_SIZE: usize = 1 << 20;
 static STUCK: Mutex<Vec<Arc<Call>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    /// How long this thread has waited since its last quick call.
-    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    /// When this thread's latest run of slow calls began, and when the last of them ended.
+    static SLOW_RUN: Cell<Option<(Instant, Instant)>> = const { Cell::new(None) };
+    /// Whether this thread may block, and so makes its calls itself.
+    static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The file or folder for which a call has not returned.
@@ -50,7 +52,7 @@ struct Call {
 impl Call {
     fn perform(&self) {
         let work = lock(&self.work).take();
-        work.into_iter().for_each(|work| work());
+        work.into_iter().for_each(blocking);
         *lock(&self.has_ended) = true;
         self.ended.notify_all();
     }
@@ -72,6 +74,14 @@ pub fn call<T: Send + 'static>(
     value.ok_or_else(|| Hung(place.into()))
 }
 
+/// Does `work` on this thread, with every [`call`] that it makes, however long they take.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    let before = MAY_BLOCK.replace(true);
+    let value = work();
+    MAY_BLOCK.set(before);
+    value
+}
+
 /// Fails if `place` cannot even be looked at.
 pub fn probe(place: &Path) -> Result<(), Hung> {
     let path = place.to_owned();
@@ -86,7 +96,9 @@ pub fn check(place: &Path) -> Result<(), Hung> {
 }
 
 fn run(place: &Path, work: Work) {
-    if check(place).is_err() {
+    if MAY_BLOCK.get() {
+        return work();
+    } else if check(place).is_err() {
         return;
     }
     let (has_ended, ended) = Default::default();
@@ -96,14 +108,15 @@ fn run(place: &Path, work: Work) {
         // A machine that is out of threads most likely has a sound disk.
         return call.perform();
     }
-    let waited = WAITED.take();
-    let patience = MAX_WAIT.saturating_sub(waited).max(SLOW);
+    let slow_run = SLOW_RUN.take().filter(|(_, ended)| began.duration_since(*ended) < SLOW);
+    let since = slow_run.map_or(began, |(since, _)| since);
+    let patience = MAX_WAIT.saturating_sub(since.elapsed()).max(SLOW);
     let wait = call.ended.wait_timeout_while(lock(&call.has_ended), patience, |ended| !*ended);
     let has_ended = wait.is_ok_and(|(has_ended, _)| *has_ended);
     if !has_ended {
         lock(&STUCK).push(call);
     } else if began.elapsed() > SLOW {
-        WAITED.set(waited + began.elapsed());
+        SLOW_RUN.set(Some((since, Instant::now())));
     }
 }
 

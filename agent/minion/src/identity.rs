@@ -14,9 +14,9 @@ use skosh_core::{
 };
 use skosh_data::text::quoted;
 use skosh_host::{
-    instance,
-    key_file::{Identity, KeyFiles},
-    settings::MinionSettings,
+    disk, instance,
+    key_file::{Found, Identity, KeyFiles, Unreadable},
+    settings::{LastGood, MinionSettings},
 };
 
 use crate::system::grains;
@@ -35,6 +35,10 @@ pub enum Error {
     WrongUser(String),
     #[error("the host's name, {}, will not do: {}; set `id`", quoted(.0), .1)]
     HostName(String, id::BadId),
+    #[error(transparent)]
+    Key(#[from] Unreadable),
+    #[error("disk degraded: {0}; check its disk or mount")]
+    Disk(#[from] disk::Hung),
     #[error("skosh-minion is running; stop it first")]
     Running,
     #[error("cannot remove {}: {}", .0.display(), .1)]
@@ -43,6 +47,12 @@ pub enum Error {
 
 pub(crate) fn files(settings: &MinionSettings) -> KeyFiles {
     KeyFiles(["key", "key.copy"].map(|name| settings.state_dir.join(name)))
+}
+
+/// Reads the key for a command, which must not hang with `state_dir`.
+pub(crate) fn load(settings: &MinionSettings) -> Result<Found, Error> {
+    let files = files(settings);
+    Ok(disk::call(&settings.state_dir, move || files.load())??)
 }
 
 /// The id in the settings, else the one chosen before, else the host's name.
@@ -114,9 +124,8 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
         .map(|name| settings.state_dir.join(name));
     // The key is removed last, so that a reset that fails half way leaves a minion that can still
     // be reached.
-    for path in
-        own.into_iter().chain([settings.config_dir.join("minion_id")]).chain(files(settings).0)
-    {
+    let ids = LastGood::paths(settings).into_iter().chain([settings.config_dir.join("minion_id")]);
+    for path in own.into_iter().chain(ids).chain(files(settings).0) {
         // A link stays, so that the next key goes where this one was.
         let path = skosh_host::durable::stored_at(&path).unwrap_or(path);
         match fs::remove_file(&path) {

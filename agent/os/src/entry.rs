@@ -42,6 +42,8 @@ pub struct Status {
 
 /// Refuses a name that could lead out of its folder.
 pub(crate) fn entry_name(name: &OsStr) -> io::Result<&OsStr> {
+    // Every call on an entry passes here.
+    crate::halt::check()?;
     let is_one_part = match Path::new(name).components().next() {
         Some(part @ (Component::Normal(_) | Component::CurDir)) => part.as_os_str() == name,
         _ => false,

@@ -8,7 +8,7 @@
 //! | Running commands | [`Launch`] starts one, [`Pipe`] carries its streams, [`Tree`] signals all its processes, [`words`] splits a line |
 //! | This process | [`controls`] for its signals, [`Watchdog`] for systemd, [`become_command`] |
 //! | The machine | [`facts`] for grains, [`machine`], [`processes`] and [`usage`] for functions, [`SerialPort`] |
-//! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links |
+//! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links, [`halt`] to keep an abandoned thread from them |
 //! | Only on Windows | `access`, `accounts`, `certificates`, `computer`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
 //! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
@@ -20,6 +20,7 @@
 mod entry;
 mod error;
 pub mod folder;
+pub mod halt;
 mod launch;
 #[cfg(any(windows, test))]
 mod smbios;
@@ -45,7 +46,10 @@ pub use self::unix::block_signals_for_a_test;
 #[cfg(target_os = "linux")]
 pub use self::unix::linux_pages::release_program_pages;
 #[cfg(unix)]
-pub use self::unix::{default_shell, process::is_root};
+pub use self::unix::{
+    default_shell,
+    process::{discard, is_root, reap_inherited_children},
+};
 #[cfg(windows)]
 use self::windows as os;
 #[cfg(windows)]

@@ -4,6 +4,9 @@
 mod links;
 mod master_disk;
 mod master_limits;
+mod minion_disk;
+mod minion_growth;
+mod minion_jobs;
 mod roots;
 mod store_damage;
 mod store_size;

@@ -118,7 +118,7 @@ fn on_a_full_disk_it_starts_answers_runs_the_command_that_frees_it_and_recovers(
     wait_for("the minion to be well", || master.ask(&["manage.why"])[0]["cause"].is_null());
     assert_eq!(
         master.job(&["till", "cmd.run", &format!("ls {}", minion.state_dir().display())])["till"],
-        "key\nkey.copy\nledger\nstatus"
+        "key\nkey.copy\nlast-good\nledger\nstatus"
     );
 }
 

@@ -63,6 +63,8 @@ pub struct RingFile {
     block: Vec<u8>,
     block_at: Option<u32>,
     error: Option<io::Error>,
+    /// The file as it was when it last went to [rest](Self::rest) after a write.
+    left: Option<fs::Metadata>,
 }
 
 impl RingFile {
@@ -84,6 +86,7 @@ impl RingFile {
             block: vec![0; BLOCK as usize],
             block_at: None,
             error: None,
+            left: None,
         };
         let len = fs::metadata(path).map_or(0, |metadata| metadata.len());
         // The second sector's header is used if the first sector was being erased.
@@ -118,18 +121,29 @@ impl RingFile {
     /// call see changes made by others.
     pub fn is_in_place(&mut self) -> bool {
         self.block_at = None;
-        let Some(file) = self.file.as_ref().filter(|_| self.writable) else { return true };
-        let (Ok(held), Ok(named)) = (file.metadata(), fs::metadata(&self.path)) else {
-            return false;
-        };
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            if (held.dev(), held.ino()) != (named.dev(), named.ino()) {
-                return false;
-            }
+        let named = || fs::metadata(&self.path).ok().filter(|named| named.len() >= self.size);
+        match (self.file.as_ref().filter(|_| self.writable), &self.left) {
+            (Some(file), _) => file.metadata().ok().zip(named()).is_some_and(|(held, named)| {
+                is_same_file(&held, &named) && held.len() >= self.size
+            }),
+            // FAT and FUSE may give a file another number while nobody has it open.
+            (None, Some(left)) => named().is_some_and(|named| {
+                is_same_file(left, &named) || left.modified().ok() == named.modified().ok()
+            }),
+            (None, None) => true,
         }
-        held.len().min(named.len()) >= self.size
+    }
+
+    /// On Unix, closes the file until it is next used, which fails if it is no longer in place. On a
+    /// dead network mount even closing a file hangs, so one that stayed open would hang each command
+    /// that inherits it, and the daemon's exit.
+    pub fn rest(&mut self) {
+        if cfg!(unix)
+            && let Some(file) = self.file.take()
+            && std::mem::take(&mut self.writable)
+        {
+            self.left = file.metadata().ok();
+        }
     }
 
     /// Closes the file. The next use opens whatever is then at the path.
@@ -171,8 +185,11 @@ impl RingFile {
         Ok(())
     }
 
-    fn open_to_write(&self) -> io::Result<File> {
-        if !exists(&self.path)? {
+    fn open_to_write(&mut self) -> io::Result<File> {
+        let exists = exists(&self.path)?;
+        if !self.is_in_place() {
+            return Err(io::Error::other("it was deleted, replaced or cut"));
+        } else if !exists {
             fs::create_dir_all(durable::folder_of(&self.path))?;
         }
         let mut options = durable::private_file();
@@ -223,6 +240,17 @@ impl RingFile {
             }
         }
         Ok(true)
+    }
+}
+
+/// Elsewhere than on Unix, a file that is open stays the one that its path leads to.
+fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
+    cfg_select! {
+        unix => {
+            use std::os::unix::fs::MetadataExt;
+            (one.dev(), one.ino()) == (other.dev(), other.ino())
+        }
+        _ => one.file_type() == other.file_type(),
     }
 }
 

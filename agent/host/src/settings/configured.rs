@@ -18,10 +18,11 @@ use skosh_data::{
 };
 
 use super::{Document, Error, MinionSettings, items};
-use crate::durable;
+use crate::{disk, durable};
 
 const HEADING: &str = "# Written by agent.configure, format 1. It wins over the other settings.\n";
 
+/// No method waits without end for a folder that hangs.
 pub struct Configured<'a>(pub &'a Path);
 
 impl Configured<'_> {
@@ -35,6 +36,11 @@ impl Configured<'_> {
 
     /// The file's text as it would be with `changes`, and the settings that would result.
     pub fn with(&self, changes: &Map) -> Result<(String, MinionSettings), Error> {
+        let (dir, changes) = (self.0.to_owned(), changes.clone());
+        disk::call(self.0, move || Configured(&dir).merged(&changes))?
+    }
+
+    fn merged(&self, changes: &Map) -> Result<(String, MinionSettings), Error> {
         let mut all = Map::new();
         for (key, node) in Document::default().file(&self.path())? {
             // Values are kept as text, so that an id such as 0777 is not turned into a number.
@@ -56,22 +62,30 @@ impl Configured<'_> {
     }
 
     pub fn begin_trial(&self, text: &str) -> io::Result<()> {
-        durable::write(self.draft(), text)
+        let (draft, text) = (self.draft(), text.to_owned());
+        disk::call(self.0, move || durable::write(draft, text))?
     }
 
     pub fn keep_trial(&self) -> io::Result<()> {
-        durable::move_over(&self.draft(), &self.path())?;
-        // The rename has made the change, so a failure to sync is not reported as a failure to keep
-        // it.
-        let _ = durable::sync_folder_of(&self.path());
-        Ok(())
+        let (draft, path) = (self.draft(), self.path());
+        disk::call(self.0, move || {
+            durable::move_over(&draft, &path)?;
+            // The rename has made the change, so a failure to sync is not reported as a failure to
+            // keep it.
+            let _ = durable::sync_folder_of(&path);
+            Ok(())
+        })?
     }
 
     /// Deletes the trial's file, and returns whether there was one.
     pub fn drop_trial(&self) -> bool {
-        let was_there = self.draft().exists();
-        let _ = fs::remove_file(self.draft());
-        was_there
+        let draft = self.draft();
+        let work = move || {
+            let was_there = draft.exists();
+            let _ = fs::remove_file(draft);
+            was_there
+        };
+        disk::call(self.0, work) == Ok(true)
     }
 }
 

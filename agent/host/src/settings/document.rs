@@ -35,6 +35,10 @@ pub struct Document {
     lines: usize,
     /// Whether a file that cannot be read counts as empty.
     lenient: bool,
+    /// Whether these are a minion's last good settings, which have their id in them.
+    pub(super) skips_id_file: bool,
+    /// Whether every file counts as empty, because their folder does not answer.
+    pub(super) skips_files: bool,
 }
 
 impl Document {
@@ -110,6 +114,11 @@ impl Document {
 
     /// The entries of one file, and none if it is missing.
     pub(super) fn file(&mut self, path: &Path) -> Result<Vec<Entry>, Error> {
+        if self.skips_files {
+            let message = "it does not answer, and is left out".into();
+            self.notes.push(Note::warning(Error::new(path, None, message)));
+            return Ok(Vec::new());
+        }
         let text = file::read(path, &mut self.notes);
         let entries =
             text.and_then(|text| text.map_or(Ok(Vec::new()), |text| self.parse(path, &text)));

@@ -42,7 +42,7 @@ impl FileSettings {
         let root = from.root.clone().unwrap_or_else(|| "/".into());
         let mut roots = |key, default: &str| {
             let given = from.one(key, &|node| environments(node, &root))?;
-            Ok(given.unwrap_or_else(|| vec![("base".into(), vec![root.join(default)])]))
+            Ok::<_, Error>(given.unwrap_or_else(|| vec![("base".into(), vec![root.join(default)])]))
         };
         let size = |node: &Node| read::size(node, MIB..=1 << 40);
         // Salt counts this one in mebibytes.

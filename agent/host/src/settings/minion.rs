@@ -13,14 +13,14 @@ use skosh_data::{
 };
 
 use super::{
-    DEFAULT_PORT, Daemon, Document, Error, Loaded, Note, RunSettings, Unsupported, file,
+    DEFAULT_PORT, Daemon, Document, Error, LastGood, Loaded, Note, RunSettings, Unsupported, file,
     loader::{Leftovers, Loader},
     read,
     read::Invalid,
 };
 use crate::{
     address::{Host, MasterAddress},
-    logger,
+    disk, logger,
 };
 
 pub const MAX_MASTERS: usize = 8;
@@ -94,18 +94,44 @@ impl MinionSettings {
         Document::read(dir, "minion")?.overlaid(&super::Configured(dir).path(), None)
     }
 
+    /// As [`load`](Self::load), but a folder that hangs is an error.
+    pub fn load_in_time(dir: &Path) -> Result<Loaded<Self>, Error> {
+        let own = dir.to_owned();
+        disk::call(dir, move || Self::load(&own))?
+    }
+
     /// Loads settings for a command that only has to find the daemon's files, even if they are
     /// broken.
     pub fn locate(dir: &Path) -> Result<Self, Error> {
-        super::load_or_paths(dir, "minion", Self::from_document)
+        let fault = match Self::load_in_time(dir) {
+            Ok(Loaded { settings, .. }) if !settings.masters.is_empty() => return Ok(settings),
+            loaded => loaded.err(),
+        };
+        if let Some(Ok(loaded)) = LastGood::find(dir).map(|copy| copy.settings()) {
+            fault.iter().for_each(super::warn_of);
+            return Ok(loaded.settings);
+        }
+        let own = dir.to_owned();
+        disk::call(dir, move || super::load_or_paths(&own, "minion", Self::from_document))?
     }
 
-    /// Reads only `state_dir`. A launcher uses this, since the other settings may be those of a
-    /// later version.
+    /// Reads only `state_dir`, from the last good settings if the agent would run on those. A
+    /// launcher uses this, since the other settings may be those of a later version.
     pub fn state_dir(dir: &Path) -> Result<PathBuf, Error> {
-        let document =
-            Document::read(dir, "minion").or_else(|_| Document::read_paths(dir, "minion"))?;
-        state_dir(&mut Loader::new(dir, document)?)
+        let own = dir.to_owned();
+        let read = disk::call(dir, move || {
+            let mut document =
+                Self::document(&own).or_else(|_| Document::read_paths(&own, "minion"))?;
+            let is_sound = document.remove("master").is_some();
+            Ok((state_dir_in(&own, document)?, is_sound))
+        });
+        match read.unwrap_or_else(|hung| Err(hung.into())) {
+            Ok((state_dir, true)) => Ok(state_dir),
+            doubtful => match LastGood::find(dir) {
+                Some(copy) => Ok(copy.state_dir().into()),
+                None => doubtful.map(|(state_dir, _)| state_dir),
+            },
+        }
     }
 
     /// As [`load`](Self::load), with `document` in place of the folder's settings files.
@@ -199,6 +225,10 @@ impl MinionSettings {
 
 fn is_openwrt(from: &Loader) -> bool {
     from.root.as_deref().unwrap_or(Path::new("/")).join("etc/openwrt_release").exists()
+}
+
+pub(super) fn state_dir_in(dir: &Path, document: Document) -> Result<PathBuf, Error> {
+    state_dir(&mut Loader::new(dir, document)?)
 }
 
 fn state_dir(from: &mut Loader) -> Result<PathBuf, Error> {
@@ -310,6 +340,8 @@ fn checked_id(text: &str) -> Result<String, Invalid> {
 fn minion_id(from: &mut Loader) -> Result<Option<String>, Error> {
     if let Some(id) = from.one("id", &|node| checked_id(read::text(node)?))? {
         return Ok(Some(id));
+    } else if from.document.skips_id_file {
+        return Ok(None);
     }
     let (path, notes) = (from.config_dir.join("minion_id"), &mut from.document.notes);
     let Some(text) = file::read(&path, notes)? else { return Ok(None) };

@@ -7,6 +7,7 @@ mod configured;
 mod document;
 mod file;
 mod files;
+mod last_good;
 mod loader;
 mod master;
 mod minion;
@@ -32,6 +33,7 @@ pub use self::{
     configured::Configured,
     document::{Document, Entry, items},
     files::{AllowLocal, FileSettings},
+    last_good::LastGood,
     master::MasterSettings,
     minion::{
         MAX_MASTER_FINGERS, MAX_MASTERS, MAX_PROCESS_COUNT, MAX_RELAY_PORTS, MinionSettings,
@@ -43,6 +45,7 @@ pub use self::{
     support::{Daemon, Support, Unsupported},
     templates::TemplateLimits,
 };
+use crate::disk::Hung;
 
 /// The one port of a master.
 pub const DEFAULT_PORT: u16 = 4507;
@@ -66,6 +69,12 @@ impl Error {
             _ => "mend or remove it",
         };
         Self::new(path, None, format!("cannot read it: {error}; {remedy}"))
+    }
+}
+
+impl From<Hung> for Error {
+    fn from(Hung(path): Hung) -> Self {
+        Self::new(&path, None, "it does not answer; check its disk or mount".into())
     }
 }
 
@@ -123,11 +132,14 @@ fn load_or_paths<T>(
     let loaded =
         Document::read(dir, name).and_then(|document| load(dir, document)).or_else(|fault| {
             let paths = Document::read_paths(dir, name).and_then(|document| load(dir, document))?;
-            let _ =
-                io::Write::write_all(&mut io::stderr(), format!("warning: {fault}\n").as_bytes());
+            warn_of(&fault);
             Ok(paths)
         });
     loaded.map(|loaded| loaded.settings)
+}
+
+fn warn_of(fault: &Error) {
+    let _ = io::Write::write_all(&mut io::stderr(), format!("warning: {fault}\n").as_bytes());
 }
 
 fn default_dir() -> PathBuf {

@@ -23,7 +23,7 @@ impl RunSettings {
     pub(super) fn read(from: &mut Loader) -> Result<Self, Error> {
         let mut name = |key| {
             let name = from.one(key, &|node| read::text(node).map(String::from))?;
-            Ok(name.filter(|name| !name.is_empty()))
+            Ok::<_, Error>(name.filter(|name| !name.is_empty()))
         };
         let (saltenv, older_saltenv) = (name("saltenv")?, name("environment")?);
         let pillarenv = name("pillarenv")?;

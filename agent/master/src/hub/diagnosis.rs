@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use skosh_api::config::Announced;
+use skosh_api::config::{Announced, DISK_ERROR, ERRORS_GRAIN, SETTINGS_ERROR};
 use skosh_core::cause::Cause;
 use skosh_data::{calendar::WallTime, text::printable};
 
@@ -17,6 +17,17 @@ use crate::{
     control::{KeyRow, SaltRow},
     store::KeyName,
 };
+
+/// The minion's own words on its disk and its settings, which name the path at fault.
+fn faults(cause: Cause, name: &KeyName, key: &Key) -> Vec<String> {
+    if !matches!(cause, Cause::DISK_DEGRADED | Cause::OLD_SETTINGS) {
+        return Vec::new();
+    }
+    let grains = key.grains(&name.id);
+    let fault = |kind| Some(printable(grains.get(ERRORS_GRAIN)?.get(kind)?.as_str()?).into_owned());
+    let sentence = |kind| Some(format!("Its {kind}: {}.", fault(kind)?));
+    [DISK_ERROR, SETTINGS_ERROR].into_iter().filter_map(sentence).collect()
+}
 
 /// A read-only view of the parts that each know something about a minion.
 #[derive(Clone, Copy)]
@@ -71,6 +82,7 @@ impl Diagnosis<'_> {
             cause,
             note: note
                 .into_iter()
+                .chain(faults(cause, name, key))
                 .chain(self.unsupported_settings(name, key))
                 .collect::<Vec<_>>()
                 .join(" "),

@@ -1,6 +1,6 @@
 //! Calls one state, once its requisites let it run.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use skosh_api::plan::LowState;
 use skosh_data::value::{Map, Value};
@@ -9,7 +9,11 @@ use super::{
     Done, State, StateError, StateFn, Verdict, Would, deferred, guards, result::StateResult,
     retry::Retry, runner::StateRun, slots,
 };
-use crate::job::Failure;
+use crate::job::{Failure, arguments};
+
+/// The modules for whose states `timeout` limits the state itself. The others hand it to a command
+/// or a request, or have nothing to wait for.
+const TIMED_MODULES: [&str; 6] = ["archive", "file", "git", "mount", "pkg", "pkgrepo"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Call {
@@ -111,11 +115,32 @@ fn perform(state: &mut State<'_>, body: StateFn, call: Call, name: &mut Option<V
 /// Runs the body with the name and the arguments of `low`, and reports to `state`.
 fn run_body(state: &mut State<'_>, low: &LowState, body: StateFn) -> Verdict {
     let mut ready = state.with(low);
-    let verdict = body(&mut ready);
+    let verdict = match timeout(&ready) {
+        None => body(&mut ready),
+        timeout => {
+            state.job.set_timeout(timeout)?;
+            let verdict = body(&mut ready);
+            state.job.set_timeout(None)?;
+            verdict
+        }
+    };
     let State { changes, mut warnings, .. } = ready;
     state.changes = changes;
     state.warnings.append(&mut warnings);
     verdict
+}
+
+/// As in Salt, the `timeout` of a state that has conditions is theirs alone.
+fn timeout(state: &State<'_>) -> Option<Duration> {
+    let has_conditions = ["onlyif", "unless", "check_cmd"].iter().any(|name| state.has(name));
+    if has_conditions || !TIMED_MODULES.contains(&&*state.low.state) {
+        return None;
+    }
+    let seconds = match state.get("timeout") {
+        Value::Float(seconds) => *seconds,
+        other => arguments::integer(other)? as f64,
+    };
+    (seconds > 0.0).then(|| Duration::from_millis((seconds * 1000.0) as u64))
 }
 
 impl<'a> State<'a> {

@@ -18,16 +18,18 @@ use skosh_core::{
 };
 use skosh_host::{
     address::MasterAddress,
-    durable, entropy, instance,
+    disk, durable, entropy, instance,
     key_file::Identity,
     settings::{Loaded, MinionSettings},
 };
 
 use crate::{
+    daemon,
     daemon::{
         dial,
         dial::Failure,
         one_shot::OneShotConnection,
+        settings::Source,
         status,
         status::{StatusFile, Stored},
     },
@@ -75,12 +77,12 @@ pub(crate) fn run(config_dir: &Path, out: &mut dyn Write) -> ExitCode {
 
 /// Returns `None` as soon as a failure leaves nothing further to try.
 async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
-    let Loaded { settings, notes } = list.need("settings", MinionSettings::load(config_dir))?;
-    list.need(
-        "settings",
-        identity::check_master(&settings).and_then(|()| identity::check_user(&settings)),
-    )?;
-    list.pass("settings", &config_dir.display());
+    let (Loaded { settings, notes }, source) =
+        list.need("settings", daemon::settings::read_or_recall(config_dir))?;
+    match source {
+        Source::Files(_) => list.pass("settings", &config_dir.display()),
+        Source::Older(fault) => list.fail("settings", &Failure::new(Cause::OLD_SETTINGS, &fault)),
+    }
     notes.iter().for_each(|note| list.line("note", "settings", note));
     for setting in settings.unsupported.iter().filter(|setting| !setting.fails.is_empty()) {
         list.fail("settings", setting);
@@ -97,7 +99,7 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
     }
     let spare_key = list
         .need("entropy", entropy::key().map_err(|error| Failure::new(Cause::NO_ENTROPY, &error)))?;
-    let found = list.need("key", identity::files(&settings).load())?;
+    let found = list.need("key", identity::load(&settings))?;
     found.damaged.iter().for_each(|path| {
         list.line("note", "key", &format_args!("{} is missing or damaged", path.display()))
     });
@@ -142,9 +144,11 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
 
 /// Writes a block in `folder`, or in the nearest one above it that exists.
 fn try_writing(folder: &Path) -> io::Result<()> {
-    let path =
-        folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder).join(".skosh-doctor");
-    durable::write(&path, [0; 4096]).and_then(|()| fs::remove_file(&path))
+    let own = folder.to_owned();
+    disk::call(folder, move || {
+        let path = own.ancestors().find(|it| it.exists()).unwrap_or(&own).join(".skosh-doctor");
+        durable::write(&path, [0; 4096]).and_then(|()| fs::remove_file(&path))
+    })?
 }
 
 struct Subject {

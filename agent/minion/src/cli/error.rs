@@ -2,7 +2,7 @@
 
 use std::io;
 
-use skosh_host::{key_file, settings};
+use skosh_host::settings;
 
 use crate::{daemon, identity};
 
@@ -19,8 +19,6 @@ pub enum Error {
     Settings(#[from] settings::Error),
     #[error(transparent)]
     Identity(#[from] identity::Error),
-    #[error(transparent)]
-    Key(#[from] key_file::Unreadable),
     #[error(transparent)]
     Daemon(#[from] daemon::Error),
     #[error(transparent)]

@@ -18,7 +18,7 @@ use std::{
 
 use async_io::Timer;
 use log::LevelFilter;
-use skosh_host::settings::MinionSettings;
+use skosh_host::{disk, settings::MinionSettings};
 use skosh_os::Watchdog;
 use smol::{
     channel::{self, Sender},
@@ -30,10 +30,10 @@ use crate::{
     build_info,
     cli::Error,
     daemon,
-    daemon::Control,
+    daemon::{Control, settings::Source},
     job::{workers, workers::within},
     update::{
-        record::{Build, Record, SLOTS, Stage},
+        record::{Build, Record, SLOTS, Stage, state_dir_of},
         running::{self, Origin},
     },
 };
@@ -111,7 +111,8 @@ impl Launch {
         {
             return Ok(code);
         }
-        let loaded = MinionSettings::load(config_dir)?;
+        #[cfg(unix)]
+        skosh_os::reap_inherited_children();
         let (sender, sent) = channel::bounded(MAX_CONTROLS);
         if self.is_watched {
             let sender = sender.clone();
@@ -119,6 +120,13 @@ impl Launch {
                 .map_err(|error| format!("cannot start a thread: {error}"))?;
         }
         running::register(self.origin.clone(), sender);
+        let settings = daemon::settings::read_or_recall(config_dir)?;
+        // An update that cannot read the settings must fail its trial.
+        if let (loaded, Source::Older(fault)) = &settings
+            && crate::update::is_on_trial(&loaded.settings.state_dir)
+        {
+            return Err(fault.as_str().into());
+        }
 
         // Only the agent's own loop polls this, so the watchdog expires if that loop hangs.
         let feed = |every| Timer::interval_at(Instant::now(), every);
@@ -132,7 +140,7 @@ impl Launch {
             told_to_stop |= control == Control::Stop;
             control
         });
-        let code = daemon::run(loaded, level, &mut Box::pin(heard.or(sent).or(keepalives)))?;
+        let code = daemon::run(settings, level, &mut Box::pin(heard.or(sent).or(keepalives)))?;
 
         told_to_stop |=
             smol::block_on(future::poll_once(signals.next())) == Some(Some(Control::Stop));
@@ -194,7 +202,8 @@ impl Launch {
     ) -> Option<Ending> {
         let build = record.candidate.as_ref()?;
         let seconds = record.timeout_secs;
-        let is_open = || Record::read(dir) == record;
+        // A disk that does not answer has not said that the trial is over.
+        let is_open = || Record::read(dir) == record || disk::check(state_dir_of(dir)).is_err();
         let ending = if build.is_in(&build.program(dir)) {
             let deadline = Instant::now() + Duration::from_secs(seconds.into());
             start(self.command(dir, Some(build), arguments))

@@ -250,7 +250,7 @@ impl Flags {
             return Ok(ExitCode::SUCCESS);
         }
         let dir = settings::config_dir(self.config_dir.clone());
-        let load = || MinionSettings::load(&dir);
+        let load = || MinionSettings::load_in_time(&dir);
         let Some((command, operands)) = self.words.split_first() else {
             return launch.run(&dir, self.level);
         };
@@ -290,7 +290,7 @@ impl Flags {
             let _ = writeln!(io::stderr(), "{note}");
         }
         identity::check_user(&settings)?;
-        let stored = identity::files(&settings).load().ok().and_then(|found| found.identity);
+        let stored = identity::load(&settings).ok().and_then(|found| found.identity);
         let id = smol::block_on(identity::id(&settings, stored.as_ref()))?;
         let format = self.format.unwrap_or(CATALOGUE.outputter(function));
         let style = Style { format, ..self.style() };

@@ -30,7 +30,7 @@ pub(super) fn show(
     style: Option<Style>,
     out: &mut dyn Write,
 ) -> Result<ExitCode, Error> {
-    let key = identity::files(settings).load()?.identity;
+    let key = identity::load(settings)?.identity;
     let file = StatusFile::new(settings);
     // The file is read up to three times, in case a read overlaps a write.
     let stored = (0..3)

@@ -23,11 +23,12 @@ use skosh_data::{
     text::printable,
     value::{Map, Value},
 };
-use skosh_host::{clock, logger, ring_file::RingFile, settings::MinionSettings};
+use skosh_host::{clock, settings::MinionSettings};
 use smol::{LocalExecutor, Task};
 
 use super::{
-    files::{Files, JOBS},
+    files::{FileLedger, Files, JOBS},
+    ledger_file::LedgerFile,
     reconfigure::Reconfiguration,
 };
 use crate::{
@@ -49,7 +50,7 @@ const GRAINS_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Agent {
     pub executor: Rc<LocalExecutor<'static>>,
-    pub core: RefCell<Minion<RingFile, JOBS>>,
+    pub core: RefCell<Minion<LedgerFile, JOBS>>,
     memory: RefCell<Memory>,
     pub files: RefCell<Files>,
     /// This fires whenever the core may have something new to send, or a new deadline.
@@ -151,9 +152,9 @@ impl Daemon for Agent {
 impl Agent {
     pub(super) async fn start(
         settings: MinionSettings,
+        (mut files, ledger, last_stop): (Files, FileLedger, Cause),
         executor: Rc<LocalExecutor<'static>>,
     ) -> Result<Rc<Self>, super::Error> {
-        let (mut files, ledger, last_stop) = Files::open(&settings)?;
         let id = identity::id(&settings, files.identity()).await?;
         log::info!("skosh-minion {} starts as {id}", crate::build_info::version());
         files.adopt(&settings, &id);
@@ -186,6 +187,7 @@ impl Agent {
         });
         agent.shared.set_id(&id);
         agent.shared.set_daemon(Rc::<Self>::downgrade(&agent));
+        crate::system::files::scratch::claim(&agent.shared.settings().state_dir, &id);
         agent.take_over();
         agent.undo_unfinished_change();
         agent.assess_health();
@@ -327,8 +329,9 @@ impl Agent {
             // This may have been the job that frees the disk, or the one that finds it full.
             if agent.core.borrow().health() == Cause::DISK_DEGRADED {
                 agent.upkeep();
+            } else {
+                agent.assess_health();
             }
-            agent.notify();
         };
         self.executor.spawn(task).detach();
     }
@@ -363,7 +366,8 @@ impl Agent {
         self.gathering.replace(Some(self.executor.spawn(task)));
     }
 
-    fn set_grains(&self, grains: Map) {
+    pub(super) fn set_grains(&self, mut grains: Map) {
+        self.add_faults(&mut grains);
         let packed = Value::Map(grains.clone()).encode();
         if self.core.borrow_mut().set_grains(&packed).is_err() {
             log::error!(
@@ -376,23 +380,14 @@ impl Agent {
         self.notify();
     }
 
-    pub(super) fn upkeep(&self) {
-        logger::tick();
-        self.release_results();
-        self.files.borrow_mut().repair(self.core.borrow_mut().ledger());
-        self.assess_health();
-    }
-
-    pub(super) fn assess_health(&self) {
-        let mut core = self.core.borrow_mut();
-        let health = self.files.borrow_mut().assess(core.ledger());
-        core.set_health(health);
-        self.notify();
-    }
-
     pub(super) fn save_status(&self) {
         let status = self.status(true);
         self.files.borrow_mut().status.save(status);
+        // Any call on the disk may have been the one that found it dead.
+        let is_hung = skosh_host::disk::check(&self.shared.settings().state_dir).is_err();
+        if is_hung && self.files.borrow().health().cause != Cause::DISK_DEGRADED {
+            self.assess_health();
+        }
     }
 
     pub(super) fn note_clean_stop(&self) {

@@ -10,6 +10,8 @@ pub enum Error {
     Settings(#[from] skosh_host::settings::Error),
     #[error(transparent)]
     Identity(#[from] identity::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
     /// The key may be sound, so going on with a new one would lose it.
     #[error(transparent)]
     KeyUnreadable(#[from] skosh_host::key_file::Unreadable),

@@ -1,5 +1,5 @@
 //! The agent's own files. It repairs them when they are damaged, and goes on from memory when they
-//! cannot be written.
+//! cannot be written or do not answer.
 
 use std::{fs, io, path::PathBuf};
 
@@ -13,16 +13,18 @@ use skosh_core::{
 };
 use skosh_data::units::format_size;
 use skosh_host::{
-    clock, entropy,
+    clock, disk, entropy, instance,
     key_file::{Identity, KeyFiles},
     logger,
-    ring_file::RingFile,
-    settings::MinionSettings,
+    settings::{LastGood, MinionSettings},
 };
 
 use crate::{
     daemon::{
+        checkup::{Checkup, SharedLock},
         dial::Failure,
+        ledger_file::LedgerFile,
+        settings::Source,
         status,
         status::{StatusFile, Stored},
     },
@@ -34,7 +36,7 @@ pub(crate) const JOBS: usize = 64;
 /// How long a repair, or a change that was undone, stays in the agent's reports.
 const REPAIR_SHOWN_FOR: Duration = Duration::from_secs(86_400);
 
-type FileLedger = Ledger<RingFile, JOBS>;
+pub(super) type FileLedger = Ledger<LedgerFile, JOBS>;
 
 pub(super) struct Files {
     pub status: StatusFile,
@@ -45,6 +47,11 @@ pub(super) struct Files {
     chosen_id: Option<String>,
     pins: Vec<Fingerprint>,
     key_trouble: Option<io::Error>,
+    state_dir: PathBuf,
+    lock: SharedLock,
+    last_good: Option<LastGood>,
+    /// What is wrong with the settings' files, while older settings are in use.
+    settings_fault: Option<String>,
     ledger_path: PathBuf,
     outbox_size: u64,
     /// The latest repair, and when it was made.
@@ -54,20 +61,18 @@ pub(super) struct Files {
     health: Failure,
 }
 
-fn ledger_path(settings: &MinionSettings) -> PathBuf {
-    settings.state_dir.join("ledger")
-}
-
 /// Opening the ledger is safe beside a running agent, as long as this copy is given no job.
 pub(crate) fn open_ledger_to_read(settings: &MinionSettings) -> FileLedger {
-    Ledger::open(RingFile::new(&ledger_path(settings), settings.outbox_size)).0
+    disk::blocking(|| Ledger::open(LedgerFile::new(&settings.state_dir, settings.outbox_size)).0)
 }
 
 impl Files {
     /// Opens the files, and also returns the ledger and why the last run ended. It fails only for a
-    /// key that may be sound but cannot be read, since going on would mean replacing it.
+    /// key that may be sound but cannot be read, since going on would mean replacing it. This may
+    /// block, and no other method does for long.
     pub(super) fn open(
         settings: &MinionSettings,
+        lock: Option<instance::Lock>,
     ) -> Result<(Self, FileLedger, Cause), super::Error> {
         let key_files = identity::files(settings);
         let found = key_files.load()?;
@@ -79,7 +84,11 @@ impl Files {
             pins: found.identity.as_ref().map(|identity| identity.pins.clone()).unwrap_or_default(),
             identity: found.identity,
             key_trouble: None,
-            ledger_path: ledger_path(settings),
+            state_dir: settings.state_dir.clone(),
+            lock: SharedLock::new(lock.into()),
+            last_good: None,
+            settings_fault: None,
+            ledger_path: LedgerFile::path(&settings.state_dir),
             outbox_size: settings.outbox_size,
             repaired: None,
             change: Default::default(),
@@ -165,8 +174,8 @@ impl Files {
         ledger
     }
 
-    fn ledger_file(&self) -> RingFile {
-        RingFile::new(&self.ledger_path, self.outbox_size)
+    fn ledger_file(&self) -> LedgerFile {
+        LedgerFile::new(&self.state_dir, self.outbox_size)
     }
 
     pub(super) fn identity(&self) -> Option<&Identity> {
@@ -208,7 +217,7 @@ impl Files {
                 identity.heirs.extend(heirs.iter().map(|&heir| (finger, heir)));
             }
         }
-        self.key_files.save(&identity)?;
+        self.write_key(identity.clone())?;
         (self.pins, self.identity) = (pins.into(), Some(identity));
         Ok(())
     }
@@ -229,32 +238,65 @@ impl Files {
         let Some(identity) = &mut self.identity else { return };
         identity.id.clone_from(&self.chosen_id);
         identity.pins.clone_from(&self.pins);
-        self.key_trouble = self.key_files.save(identity).err();
+        let identity = identity.clone();
+        self.key_trouble = self.write_key(identity).err();
+    }
+
+    fn write_key(&self, identity: Identity) -> io::Result<()> {
+        let files = self.key_files.clone();
+        disk::call(&self.state_dir, move || files.save(&identity))?
     }
 
     /// Repairs whatever has been damaged since the start, or could not be written before.
     pub(super) fn repair(&mut self, ledger: &mut FileLedger) {
+        let checkup = Checkup {
+            state_dir: self.state_dir.clone(),
+            key_files: self.key_files.clone(),
+            identity: self.identity.clone(),
+            ledger: ledger.storage().handle(),
+            status: self.status.clone(),
+            last_good: self.last_good.clone(),
+            lock: self.lock.clone(),
+        };
+        let Ok(found) = disk::call(&self.state_dir, move || checkup.run()) else { return };
+        self.status.catch_up();
         if self.identity.is_some() && self.key_trouble.is_none() {
-            let damaged = self.key_files.load().map_or(Vec::new(), |found| found.damaged);
-            damaged.iter().for_each(|path| {
-                self.note_repair(format!(
-                    "{} was missing or damaged, and is made again",
-                    path.display()
-                ))
-            });
+            for path in &found.damaged {
+                let path = path.display();
+                self.note_repair(format!("{path} was missing or damaged, and is made again"));
+            }
         }
-        self.save_key();
-        if !ledger.storage().is_in_place() {
-            self.note_repair(format!(
-                "{} was deleted or cut, and is made again",
-                self.ledger_path.display()
-            ));
-            ledger.storage().close();
-            ledger.move_to(self.ledger_file());
-        } else if ledger.storage().claim().is_err() || ledger.is_degraded() {
+        self.key_trouble = found.key_trouble;
+        if !found.is_ledger_in_place {
+            self.replace_ledger(ledger);
+        } else if !found.is_ledger_writable || ledger.is_degraded() {
             ledger.checkpoint();
         }
-        self.status.refresh();
+    }
+
+    fn replace_ledger(&mut self, ledger: &mut FileLedger) {
+        let (dir, size) = (self.state_dir.clone(), self.outbox_size);
+        if let Ok(file) = disk::call(&self.state_dir, move || LedgerFile::new(&dir, size)) {
+            let path = self.ledger_path.display();
+            self.note_repair(format!("{path} was deleted or cut, and is made again"));
+            ledger.move_to(file);
+        }
+    }
+
+    /// The next repair writes the copy of good settings.
+    pub(super) fn note_source(&mut self, source: Source) {
+        self.settings_fault = None;
+        match source {
+            Source::Files(copy) if copy.state_dir() == self.state_dir => {
+                self.last_good = Some(copy)
+            }
+            Source::Files(_) => {}
+            Source::Older(fault) => self.settings_fault = Some(fault),
+        }
+    }
+
+    pub(super) fn settings_fault(&self) -> Option<&str> {
+        self.settings_fault.as_deref()
     }
 
     pub(super) fn note_change(&mut self, status: Failure) {
@@ -268,27 +310,27 @@ impl Files {
 
     /// Returns the health of the files, and logs any change in it.
     pub(super) fn assess(&mut self, ledger: &mut FileLedger) -> Cause {
+        let hang = disk::check(&self.state_dir).err().map(|hung| hung.to_string());
         let ledger_trouble = ledger.is_degraded().then(|| {
-            let why = ledger
-                .storage()
-                .last_error()
-                .map_or("it cannot be used".into(), ToString::to_string);
+            let why = ledger.storage().last_error().unwrap_or("it cannot be used");
             format!("{}: {why}", self.ledger_path.display())
         });
         let key_trouble = self
             .key_trouble
             .as_ref()
             .map(|error| format!("{}: {error}", self.key_files.0[0].display()));
+        let trouble = hang.or(key_trouble).or(ledger_trouble).or_else(logger::trouble);
         let repaired =
             self.repaired.clone().filter(|&(_, when)| clock::now().since(when) < REPAIR_SHOWN_FOR);
         let (change, since) = &self.change;
         let has_changed =
             change.cause != Cause::NONE && clock::now().since(*since) < REPAIR_SHOWN_FOR;
-        let health = match (key_trouble.or(ledger_trouble).or_else(logger::trouble), repaired) {
-            (Some(detail), _) => Failure { cause: Cause::DISK_DEGRADED, detail },
+        let health = match (trouble, self.settings_fault.clone(), repaired) {
+            (Some(detail), ..) => Failure { cause: Cause::DISK_DEGRADED, detail },
+            (_, Some(detail), _) => Failure { cause: Cause::OLD_SETTINGS, detail },
             _ if has_changed => change.clone(),
-            (None, Some((detail, _))) => Failure { cause: Cause::FILES_REPAIRED, detail },
-            (None, None) => Failure::default(),
+            (.., Some((detail, _))) => Failure { cause: Cause::FILES_REPAIRED, detail },
+            (.., None) => Failure::default(),
         };
         match [self.health.cause, health.cause].map(|cause| cause == Cause::DISK_DEGRADED) {
             [false, true] => log::error!("{health}"),

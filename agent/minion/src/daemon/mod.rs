@@ -1,25 +1,33 @@
 //! The agent as a process: the core, driven with sockets, files and child processes on one thread.
 
 mod agent;
+mod checkup;
 pub mod dial;
 mod error;
 mod files;
 mod handover;
+mod health;
+mod ledger_file;
 mod link;
 mod new_key;
 pub(crate) mod one_shot;
 mod reconfigure;
 mod relay;
 mod scheduled;
+pub(crate) mod settings;
 pub(crate) mod status;
 
-use std::{process::ExitCode, rc::Rc, time::Duration};
+use std::{
+    process::ExitCode,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use async_io::Timer;
 use log::LevelFilter;
 use skosh_core::cause::Cause;
 use skosh_host::{
-    clock, durable, instance, logger,
+    clock, disk, durable, instance, logger,
     settings::{Loaded, MinionSettings},
 };
 pub use skosh_os::Control;
@@ -29,16 +37,17 @@ use smol::{
     stream::{Stream, StreamExt},
 };
 
-use self::agent::Agent;
 pub use self::error::Error;
 pub(crate) use self::files::{JOBS, open_ledger_to_read};
-use crate::{daemon::relay::Relays, identity, job::workers::within};
+use self::{agent::Agent, files::Files, health::UPKEEP_INTERVAL, settings::Source};
+use crate::{
+    daemon::relay::Relays,
+    identity,
+    job::workers::{Workers, within},
+};
 
 /// How long connections have to say goodbye. A stop takes no longer, whatever else is going on.
 const GOODBYE: Duration = Duration::from_secs(1);
-const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
-/// Upkeep is more frequent while the disk is failing, so that its recovery is soon noticed.
-const DEGRADED_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// The first upkeep waits this long, so that the start is spent on connecting.
 const FIRST_UPKEEP: Duration = Duration::from_millis(200);
 
@@ -72,37 +81,78 @@ pub fn run_relay(
 }
 
 /// Runs until `controls` say to stop, or end. `level` overrides the settings' `log_level`.
-pub fn run(
-    loaded: Loaded<MinionSettings>,
+pub(crate) fn run(
+    (mut loaded, source): (Loaded<MinionSettings>, Source),
     level: Option<LevelFilter>,
     controls: &mut (dyn Stream<Item = Control> + Unpin),
 ) -> Result<ExitCode, Error> {
-    identity::check(&loaded.settings)?;
-    let dir = &loaded.settings.state_dir;
-    // A folder that cannot be made counts as a degraded disk, which is reported once the log is up.
-    let mut lock = match durable::make_private_dir(dir).and_then(|()| instance::lock(dir)) {
-        Ok(None) => return Err(Error::AlreadyRunning(dir.clone())),
-        lock => lock.ok().flatten(),
-    };
-    let settings = apply_log(loaded, level);
-
+    loaded.settings.log.level = level.unwrap_or(loaded.settings.log.level);
     let executor = Rc::new(LocalExecutor::new());
     let outcome = smol::block_on(executor.run(async {
-        let start = async { Some(Agent::start(settings, executor.clone()).await) };
+        let start = async { start(loaded, source, executor.clone()).await };
         let stop = async {
             while controls.next().await == Some(Control::Reload) {}
-            None
+            Ok(None)
         };
         match start.or(stop).await {
-            Some(Ok(agent)) => supervise(&agent, &mut lock, level, controls).await,
-            Some(Err(why)) => return logger::fatal(why),
-            None => {}
+            Ok(Some(agent)) => supervise(&agent, level, controls).await,
+            Ok(None) => {}
+            Err(why) => return logger::fatal(why),
         }
         log::info!("stopped");
         Ok(ExitCode::SUCCESS)
     }));
     logger::flush();
     outcome
+}
+
+/// `None` means that the launcher must first choose the build again.
+async fn start(
+    loaded: Loaded<MinionSettings>,
+    source: Source,
+    executor: Rc<LocalExecutor<'static>>,
+) -> Result<Option<Rc<Agent>>, Error> {
+    let dir = loaded.settings.state_dir.clone();
+    let mut has_waited = disk::check(&dir).is_err();
+    // A folder that cannot be made counts as a degraded disk, which is reported once the log is up.
+    let take_lock =
+        move || match durable::make_private_dir(&dir).and_then(|()| instance::lock(&dir)) {
+            Ok(None) => Err(Error::AlreadyRunning(dir)),
+            lock => Ok(lock.ok().flatten()),
+        };
+    let lock = await_disk(&loaded.settings, &mut has_waited, Box::new(take_lock)).await??;
+    let settings = apply_log(loaded, None);
+    if let Source::Older(fault) = &source {
+        log::error!("starts on the last good settings, until this is mended: {fault}");
+    }
+    if has_waited && crate::update::restart_if_passed_over(&settings.state_dir) {
+        return Ok(None);
+    }
+    let own = settings.clone();
+    let open = Box::new(move || Files::open(&own, lock));
+    let files = await_disk(&settings, &mut has_waited, open).await??;
+    let agent = Agent::start(settings, files, executor).await?;
+    agent.note_source(source);
+    Ok(Some(agent))
+}
+
+/// Does `work` in `state_dir`, however long that takes: without its key the agent can do nothing
+/// but say what it waits for.
+async fn await_disk<T: Send + 'static>(
+    settings: &MinionSettings,
+    has_waited: &mut bool,
+    work: Box<dyn FnOnce() -> T + Send>,
+) -> Result<T, Error> {
+    static OPENERS: Workers = Workers::new("openings of the minion's files", 2);
+    let complain = async {
+        Timer::after(disk::MAX_WAIT).await;
+        *has_waited = true;
+        logger::start(&settings.log);
+        let hung = disk::Hung(settings.state_dir.clone());
+        log::error!("{hung}; the minion waits for it, since its key is there");
+        std::future::pending().await
+    };
+    OPENERS.run(Box::new(|| disk::blocking(work))).or(complain).await.map_err(Error::Thread)
 }
 
 fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> MinionSettings {
@@ -116,14 +166,13 @@ fn apply_log(loaded: Loaded<MinionSettings>, level: Option<LevelFilter>) -> Mini
 /// Starts each dial when it is due, and acts on each request to reload or stop.
 async fn supervise(
     agent: &Rc<Agent>,
-    lock: &mut Option<instance::Lock>,
     level: Option<LevelFilter>,
     controls: &mut (dyn Stream<Item = Control> + Unpin),
 ) {
     let mut links: Vec<Task<()>> = Vec::new();
     let mut relays = Relays::default();
     relays.apply(&agent.shared.settings());
-    let mut upkeep = Timer::after(FIRST_UPKEEP);
+    let (first_upkeep, mut last_upkeep) = (Instant::now() + FIRST_UPKEEP, None);
     loop {
         if agent.advance(&mut links).await {
             relays.apply(&agent.shared.settings());
@@ -143,14 +192,15 @@ async fn supervise(
             None
         };
         let tended = async {
-            upkeep.next().await;
+            Timer::at(last_upkeep.map_or(first_upkeep, |last| last + agent.upkeep_interval()))
+                .await;
             agent.upkeep();
-            instance::renew(lock, &agent.shared.settings().state_dir);
-            let degraded = agent.core.borrow().health() == Cause::DISK_DEGRADED;
-            upkeep.set_after(if degraded { DEGRADED_UPKEEP_INTERVAL } else { UPKEEP_INTERVAL });
+            last_upkeep = Some(Instant::now());
+            let is_mended = agent.files.borrow().settings_fault().is_some()
+                && settings::read(&agent.shared.settings().config_dir).is_ok();
             #[cfg(target_os = "linux")]
             skosh_os::release_program_pages();
-            None
+            is_mended.then_some(Some(Control::Reload))
         };
         match async { Some(controls.next().await) }.or(tended).or(woken).await {
             None => {}
@@ -162,6 +212,8 @@ async fn supervise(
                 let is_restart = crate::update::running::is_restarting();
                 let cause = if is_restart { Cause::RESTARTING } else { Cause::STOPPED };
                 hang_up(agent, cause, &mut links).await;
+                #[cfg(feature = "state")]
+                crate::modules::note_interrupted_run(&agent.shared);
                 return agent.note_clean_stop();
             }
         }
@@ -183,14 +235,12 @@ async fn hang_up(agent: &Agent, cause: Cause, links: &mut Vec<Task<()>>) {
 
 async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<Task<()>>) {
     let old = agent.shared.settings();
-    let load = || -> Result<_, Error> {
-        let loaded = MinionSettings::load(&old.config_dir)?;
-        identity::check(&loaded.settings)?;
-        Ok(loaded)
-    };
-    let mut new = match load() {
-        Ok(loaded) => apply_log(loaded, level),
-        Err(why) => return log::error!("kept the old settings: {why}"),
+    let (mut new, copy) = match settings::read(&old.config_dir) {
+        Ok((loaded, copy)) => (apply_log(loaded, level), copy),
+        Err(why) => {
+            log::error!("kept the old settings: {why}");
+            return agent.note_source(Source::Older(why.to_string()));
+        }
     };
     if (&new.state_dir, new.outbox_size) != (&old.state_dir, old.outbox_size) {
         log::warn!("`state_dir` and `outbox_size` change only at a restart");
@@ -215,5 +265,6 @@ async fn reload(agent: &Rc<Agent>, level: Option<LevelFilter>, links: &mut Vec<T
         hang_up(agent, Cause::RELOADED, links).await;
     }
     agent.apply(new, reconnect);
+    agent.note_source(Source::Files(copy));
     log::info!("reloaded the settings");
 }

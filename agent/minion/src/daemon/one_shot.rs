@@ -9,8 +9,7 @@ use skosh_core::{
     wire::{MAX_FRAME, Role, Transmit},
 };
 use skosh_host::{
-    address::MasterAddress, clock, entropy, key_file::Identity, ring_file::RingFile,
-    settings::MinionSettings,
+    address::MasterAddress, clock, entropy, key_file::Identity, settings::MinionSettings,
 };
 use smol::{
     future::FutureExt,
@@ -19,7 +18,7 @@ use smol::{
 
 use crate::{
     daemon,
-    daemon::{Error, JOBS, dial, dial::Failure},
+    daemon::{Error, JOBS, dial, dial::Failure, ledger_file::LedgerFile},
     identity,
     job::{
         requests::{Gathered, RequestError, Requests},
@@ -33,7 +32,7 @@ const RETRIES: u32 = 30;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct OneShotConnection {
-    core: Minion<RingFile, JOBS>,
+    core: Minion<LedgerFile, JOBS>,
     connection: Connection,
     stream: Async<TcpStream>,
 }
@@ -146,7 +145,7 @@ async fn try_each_master(
     let_in: &mut bool,
 ) -> Result<String, Error> {
     identity::check_master(settings)?;
-    let stored = identity::files(settings).load()?.identity;
+    let stored = identity::load(settings)?.identity;
     let Some(identity) = stored else {
         return Ok(
             "this minion has no key yet; start skosh-minion, and accept its key on the master"

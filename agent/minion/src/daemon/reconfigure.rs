@@ -20,7 +20,7 @@ use skosh_host::{
 };
 use smol::Task;
 
-use super::{agent::Agent, dial::Failure, hang_up};
+use super::{agent::Agent, dial::Failure, hang_up, settings::Source};
 use crate::job::{Change, Route};
 
 /// One change, from the job that proposes it until it is kept or undone.
@@ -151,6 +151,11 @@ impl Agent {
         log::info!("kept the new settings, in {}", file.path().display());
         self.end_change(Failure::default());
         self.files.borrow_mut().adopt(&settings, &self.shared.id());
+        // The copy must not lead back to a master that the minion has left.
+        let is_sound = self.files.borrow().settings_fault().is_none();
+        if is_sound && let Ok((_, copy)) = super::settings::read(&settings.config_dir) {
+            self.note_source(Source::Files(copy));
+        }
         self.assess_health();
     }
 

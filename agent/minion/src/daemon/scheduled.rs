@@ -16,7 +16,7 @@ use skosh_api::{
 };
 use skosh_core::{
     job::{JobNumber, Status, StoreId, Ticket},
-    ledger::{Ledger, OwnJob},
+    ledger::OwnJob,
     minion::Slot,
     wire::MAX_REQUEST,
 };
@@ -26,11 +26,11 @@ use skosh_data::{
     text::{printable, quoted},
     value::{Map, Value},
 };
-use skosh_host::{clock, ring_file::RingFile};
+use skosh_host::clock;
 use skosh_os::machine;
 use smol::{Task, future::FutureExt};
 
-use super::{JOBS, agent::Agent};
+use super::{agent::Agent, files::FileLedger};
 use crate::{
     job::{Daemon, Job, requests::RequestError, results::MAX_SCHEDULED_RESULT},
     schedule::{MINE, Now, Schedule, ScheduledRun, stored::Stored},
@@ -246,7 +246,7 @@ impl Agent {
 /// Claims a place in the ledger. When it is full, this evicts the oldest result of the entry that
 /// has the most waiting. So a job that runs each minute does not push out the night's one state
 /// run.
-fn claim(ledger: &mut Ledger<RingFile, JOBS>, tag: u32, jid: &str) -> Option<Ticket> {
+fn claim(ledger: &mut FileLedger, tag: u32, jid: &str) -> Option<Ticket> {
     let held: Vec<_> = ledger.own_jobs().map(|job| (job.number, job.ending.is_some())).collect();
     let last = held.iter().map(|(number, _)| number.count).max();
     let number = JobNumber { epoch: tag, count: last.unwrap_or(0).wrapping_add(1) };
@@ -263,12 +263,13 @@ fn claim(ledger: &mut Ledger<RingFile, JOBS>, tag: u32, jid: &str) -> Option<Tic
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::daemon::ledger_file::LedgerFile;
 
     #[test]
     fn at_the_limit_the_busiest_entry_gives_up_its_oldest_result() {
-        const MAX: usize = Ledger::<RingFile, JOBS>::MAX_OWN;
+        const MAX: usize = FileLedger::MAX_OWN;
         let dir = tempfile::tempdir().unwrap();
-        let (ledger, _) = Ledger::open(RingFile::new(&dir.path().join("ledger"), 64 << 10));
+        let (ledger, _) = FileLedger::open(LedgerFile::new(dir.path(), 64 << 10));
         let settings = skosh_host::settings::MinionSettings::load(dir.path()).unwrap().settings;
         let config = crate::identity::config(&settings, "a", skosh_core::wire::Role::AGENT, 0);
         let (pins, cause) = Default::default();

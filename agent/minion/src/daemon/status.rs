@@ -22,7 +22,7 @@ use skosh_core::{
     wire::Digest,
 };
 use skosh_data::{calendar::WallTime, map, value::Value};
-use skosh_host::{address::MasterAddress, clock, durable, settings::MinionSettings};
+use skosh_host::{address::MasterAddress, clock, disk, durable, settings::MinionSettings};
 
 use crate::daemon::dial::Failure;
 
@@ -103,9 +103,12 @@ impl Status {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct StatusFile {
     path: PathBuf,
     latest: Option<Status>,
+    /// Whether the disk did not answer when the latest status was to be written.
+    is_behind: bool,
 }
 
 pub(crate) enum Stored {
@@ -131,7 +134,7 @@ pub(crate) fn is_duplicate(stored: &Value) -> bool {
 
 impl StatusFile {
     pub(crate) fn new(settings: &MinionSettings) -> Self {
-        Self { path: settings.state_dir.join("status"), latest: None }
+        Self { path: settings.state_dir.join("status"), latest: None, is_behind: false }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -151,12 +154,19 @@ impl StatusFile {
     /// Writes the file only if the status has changed.
     pub(crate) fn save(&mut self, status: Status) {
         if self.latest.as_ref() != Some(&status) {
-            self.latest = Some(status);
-            self.write();
+            (self.latest, self.is_behind) = (Some(status), true);
+            self.catch_up();
         }
     }
 
-    /// Writes the file again if it does not hold this run's status.
+    pub(crate) fn catch_up(&mut self) {
+        if self.is_behind {
+            let (file, state_dir) = (self.clone(), self.path.parent().unwrap_or(&self.path));
+            self.is_behind = disk::call(state_dir, move || file.write()).is_err();
+        }
+    }
+
+    /// Writes the file again if it does not hold this run's status. This may block.
     pub(crate) fn refresh(&self) {
         if !matches!(self.read(), Stored::Sound(value) if value.get("pid") == Some(&std::process::id().into()))
         {

@@ -1,7 +1,11 @@
 //! The context of a function that blocks. Such a function is plain code on a worker thread. It makes
 //! a [`HostCall`] for what only the agent's thread can do: commands, other functions, and requests.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    cell::Cell,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use skosh_data::{
     args::Arguments,
@@ -30,6 +34,8 @@ pub(crate) struct JobContext {
     pub fun: String,
     pub calls: Sender<HostCall>,
     pub answers: Receiver<FunctionResult>,
+    /// This thread's copy of the job's deadline.
+    pub deadline: Cell<Option<Instant>>,
 }
 
 pub(crate) enum HostCall {
@@ -38,6 +44,7 @@ pub(crate) enum HostCall {
     Run(Box<Launch>, Vec<u8>),
     RunAfterwards(Line),
     Sleep(Duration),
+    Hold(Box<dyn Send>),
     OnAgentThread(fn(&Invocation<'_>, Value) -> Value, Value),
     Finish(FunctionResult),
 }
@@ -54,6 +61,7 @@ pub(crate) fn ok(value: impl Into<Value>) -> FunctionResult {
 }
 
 const ENDED: &str = "The job was ended";
+pub(crate) const TIMED_OUT: &str = "The state's timeout ran out";
 
 impl JobContext {
     fn send(&self, call: HostCall) -> FunctionResult {
@@ -61,10 +69,35 @@ impl JobContext {
         self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))
     }
 
-    /// Fails once the job has been ended. Long work calls this between its steps.
+    /// Fails once the job has been ended, or its time is up. Long work calls this between its steps.
     pub(crate) fn check_running(&self) -> Result<(), Failure> {
         // The two close one after the other, and either may be what woke this thread.
-        if self.calls.is_closed() || self.answers.is_closed() { Err(ENDED.into()) } else { Ok(()) }
+        if self.calls.is_closed() || self.answers.is_closed() {
+            return Err(ENDED.into());
+        }
+        match self.deadline.get().is_some_and(|deadline| deadline <= Instant::now()) {
+            true => Err(TIMED_OUT.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Limits the time of all that the job does from now on, its commands too. `None` lifts that.
+    pub(crate) fn set_timeout(&self, timeout: Option<Duration>) -> Result<(), Failure> {
+        fn after(millis: Option<i64>) -> Option<Instant> {
+            Instant::now().checked_add(Duration::from_millis(millis? as u64))
+        }
+        let millis = timeout.and_then(|timeout| i64::try_from(timeout.as_millis()).ok());
+        self.deadline.set(after(millis));
+        let set = |invocation: &Invocation<'_>, millis: Value| {
+            invocation.job.deadline().set(after(millis.as_int()));
+            Value::Nil
+        };
+        self.on_agent_thread(set, millis.into()).map(drop)
+    }
+
+    /// Has the agent keep `lock` until this function returns or is abandoned.
+    pub(crate) fn hold(&self, lock: Box<dyn Send>) -> Result<(), Failure> {
+        self.send(HostCall::Hold(lock)).map(drop)
     }
 
     /// Calls another function as a part of this job.
@@ -119,6 +152,7 @@ impl JobContext {
 
     /// As [`launch`](Self::launch), for a tool that needs a user or a folder of its own.
     pub(crate) fn launch_as(&self, launch: Launch, input: &[u8]) -> Result<ToolOutput, Failure> {
+        self.check_running()?;
         let has_input = !input.is_empty();
         let launch = Launch { reset_locale: true, has_input, output: Output::Apart, ..launch };
         let name = launch.name().to_owned();

@@ -15,6 +15,7 @@ pub(crate) mod requests;
 pub(crate) mod results;
 pub(crate) mod running;
 mod shared;
+pub(crate) mod stuck;
 pub(crate) mod workers;
 
 use std::pin::Pin;

@@ -6,6 +6,7 @@ use std::{
     ops::Deref,
     rc::Rc,
     task::{Poll, Waker},
+    time::Instant,
 };
 
 use skosh_api::catalogue::CATALOGUE;
@@ -32,6 +33,7 @@ struct Entry {
     last_signal: Cell<Option<Signal>>,
     waker: Cell<Option<Waker>>,
     environment: Rc<RefCell<Map>>,
+    deadline: Cell<Option<Instant>>,
 }
 
 impl Entry {
@@ -63,6 +65,10 @@ impl Jobs {
         entries.iter().filter(|entry| entry.pid.get().is_none()).for_each(|entry| entry.wake());
     }
 
+    pub(crate) fn describe(&self) -> Vec<Map> {
+        self.0.borrow().iter().map(|entry| entry.describe()).collect()
+    }
+
     pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
         let entries = self.0.borrow();
         let entry = entries.iter().find(|entry| entry.job.jid == jid)?;
@@ -90,12 +96,13 @@ impl RunningJob {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
             return Err(Failure::Execution(problem));
         }
-        let (pid, signal, last_signal, waker) = Default::default();
+        let (pid, signal, last_signal, waker, deadline) = Default::default();
         // A template's call is a job of its own, and yet a part of the run that is being rendered.
         let run = entries.iter().find(|entry| entry.counted && entry.job.fun.starts_with("state."));
         let run = run.filter(|_| job.call.is_from_template());
         let environment = run.map(|run| run.environment.clone()).unwrap_or_default();
-        let entry = Rc::new(Entry { job, counted, pid, signal, last_signal, waker, environment });
+        let entry =
+            Rc::new(Entry { job, counted, pid, signal, last_signal, waker, environment, deadline });
         entries.push(entry.clone());
         drop(entries);
         Ok(Self { shared, entry })
@@ -104,6 +111,11 @@ impl RunningJob {
     /// What this job has laid over the [`environment`](super::environment).
     pub(crate) fn environment(&self) -> &RefCell<Map> {
         &self.entry.environment
+    }
+
+    /// When the `timeout` of the state that the job is at runs out.
+    pub(crate) fn deadline(&self) -> &Cell<Option<Instant>> {
+        &self.entry.deadline
     }
 
     pub(crate) fn context(&self) -> &Shared {

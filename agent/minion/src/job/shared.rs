@@ -111,6 +111,11 @@ impl Shared {
         }
     }
 
+    /// Every job that runs or waits, as `saltutil.running` shows it.
+    pub(crate) fn describe_jobs(&self) -> Vec<Map> {
+        self.jobs.describe()
+    }
+
     /// Signals a job as `saltutil.term_job` and `kill_job` do, and returns its pid if it is here.
     pub(crate) fn signal(&self, jid: &str, signal: Signal) -> Option<u32> {
         self.jobs.signal(jid, signal)

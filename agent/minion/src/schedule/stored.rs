@@ -15,7 +15,7 @@ use skosh_data::{
     map,
     value::{Map, Value},
 };
-use skosh_host::durable;
+use skosh_host::{disk, durable};
 
 pub(crate) const FILE: &str = "schedule";
 const HEAD: &[u8] = b"SKSC\x01";
@@ -29,20 +29,23 @@ pub(crate) struct Stored {
 
 impl Stored {
     pub(crate) fn read(state_dir: &Path) -> io::Result<Self> {
-        match fs::read(state_dir.join(FILE)) {
+        let path = state_dir.join(FILE);
+        match disk::call(state_dir, move || fs::read(path))? {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             bytes => Self::decode(&bytes?).ok_or_else(|| io::Error::other("it is damaged")),
         }
     }
 
     pub(crate) fn write(&self, state_dir: &Path) -> io::Result<()> {
-        if *self != Self::default() {
-            return durable::write(state_dir.join(FILE), self.encode());
-        }
-        match fs::remove_file(state_dir.join(FILE)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
+        let (path, bytes) =
+            (state_dir.join(FILE), (*self != Self::default()).then(|| self.encode()));
+        disk::call(state_dir, move || match bytes {
+            Some(bytes) => durable::write(path, bytes),
+            None => match fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            },
+        })?
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {

@@ -15,7 +15,7 @@ use std::{
 };
 
 use skosh_data::{map, value::Value};
-use skosh_host::settings::MinionSettings;
+use skosh_host::{disk, settings::MinionSettings};
 
 use self::record::{Build, Record, Stage};
 pub(crate) use self::slot::Download;
@@ -34,6 +34,9 @@ pub(crate) enum Error {
     Settings(#[from] skosh_host::settings::Error),
     #[error(transparent)]
     Identity(#[from] identity::Error),
+    /// The next run could not read its key.
+    #[error("{0}, so the minion would not come back from a restart")]
+    Disk(#[from] disk::Hung),
     #[error("another update or restart is under way")]
     Busy,
     #[error(transparent)]
@@ -58,6 +61,24 @@ pub(crate) fn forget(state_dir: &Path) -> io::Result<()> {
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
+/// A launcher that gets no answer from `state_dir` runs the installed program. Once there is an
+/// answer, this asks for a restart if another build should have run, and returns whether it did.
+pub(crate) fn restart_if_passed_over(state_dir: &Path) -> bool {
+    let record = Record::read(&dir(state_dir));
+    let has_other = record.stage == Stage::Staged
+        || record.proven().is_some() && record.installed == build_info::version();
+    let is_due = has_other && running::origin().is_some_and(|origin| origin.slot.is_none());
+    if is_due {
+        running::restart();
+    }
+    is_due
+}
+
+/// Whether this process is an update that no master has accepted yet.
+pub(crate) fn is_on_trial(state_dir: &Path) -> bool {
+    running::origin().is_some_and(|origin| origin.is_on_trial(&Record::read(&dir(state_dir))))
+}
+
 /// The right to restart the agent, which one job holds at a time.
 pub(crate) struct RestartLock {
     dir: PathBuf,
@@ -69,14 +90,15 @@ static IS_LOCKED: AtomicBool = AtomicBool::new(false);
 impl RestartLock {
     pub(crate) fn take(settings: &MinionSettings) -> Result<Self, Error> {
         let origin = running::origin().ok_or(Error::NotTheAgent)?;
-        if !origin.installed.is_file() {
+        if !disk::call(&origin.installed, || origin.installed.is_file())? {
             return Err(Error::NotInstalled(origin.installed.clone()));
         }
-        // The running agent outlives a bad edit of its settings, but the next would not start.
-        let next = MinionSettings::load(&settings.config_dir)?;
+        // The running agent outlives a bad edit of its settings, but the next would not start on them.
+        let next = MinionSettings::load_in_time(&settings.config_dir)?;
         identity::check(&next.settings)?;
         let dir = dir(&settings.state_dir);
         let stored = Record::read(&dir);
+        disk::check(&settings.state_dir)?;
         if origin.is_on_trial(&stored) || IS_LOCKED.swap(true, Ordering::Relaxed) {
             return Err(Error::Busy);
         }

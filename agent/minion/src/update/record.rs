@@ -25,7 +25,7 @@ use std::{
 
 use skosh_api::release;
 use skosh_data::text::printable;
-use skosh_host::durable;
+use skosh_host::{disk, durable};
 
 const HEADER: &str = "skosh-update 1";
 /// How much of the file is read. A record takes a tenth of this.
@@ -65,15 +65,18 @@ pub(crate) enum Stage {
 impl Record {
     /// With no sound record, the installed program runs.
     pub(crate) fn read(dir: &Path) -> Self {
-        let mut text = String::new();
-        let file = File::open(dir.join("record"));
-        let read = file.and_then(|file| file.take(MAX_LEN).read_to_string(&mut text));
-        read.ok().and_then(|_| Self::parse(&text)).unwrap_or_default()
+        let path = dir.join("record");
+        let read = move || io::read_to_string(File::open(path)?.take(MAX_LEN));
+        let text = disk::call(state_dir_of(dir), read).ok().and_then(Result::ok);
+        text.and_then(|text| Self::parse(&text)).unwrap_or_default()
     }
 
     pub(crate) fn write(&self, dir: &Path) -> io::Result<()> {
-        durable::make_private_dir(dir)?;
-        durable::write(dir.join("record"), self.to_text().as_bytes())
+        let (own, text) = (dir.to_owned(), self.to_text());
+        disk::call(state_dir_of(dir), move || {
+            durable::make_private_dir(&own)?;
+            durable::write(own.join("record"), text)
+        })?
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -126,6 +129,11 @@ impl Record {
     }
 }
 
+/// A dead disk is known by `state_dir`, so that it is waited for only once.
+pub(crate) fn state_dir_of(dir: &Path) -> &Path {
+    dir.parent().unwrap_or(dir)
+}
+
 impl Build {
     fn parse(text: &str) -> Option<Self> {
         let mut words = text.split(' ');
@@ -145,7 +153,8 @@ impl Build {
 
     pub(crate) fn remove(&self, dir: &Path) {
         // What stays behind is cleared by the next update.
-        let _ = fs::remove_dir_all(dir.join(self.slot));
+        let slot = dir.join(self.slot);
+        let _ = disk::call(state_dir_of(dir), move || fs::remove_dir_all(slot));
     }
 }
 

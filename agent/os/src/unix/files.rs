@@ -54,10 +54,12 @@ pub fn mode(metadata: &Metadata) -> u32 {
 
 /// Changes the owner. For a link it is the link's own, not its target's.
 pub fn set_owner(path: &Path, uid: Option<u32>, gid: Option<u32>) -> io::Result<()> {
+    crate::halt::check()?;
     std::os::unix::fs::lchown(path, uid, gid)
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    crate::halt::check()?;
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
@@ -74,6 +76,7 @@ pub fn umask() -> u32 {
 }
 
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    crate::halt::check()?;
     std::os::unix::fs::symlink(target, link)
 }
 
@@ -100,6 +103,7 @@ pub fn times(it: &Metadata) -> [f64; 3] {
 
 /// A link is followed.
 pub fn set_times(path: &Path, read: SystemTime, written: SystemTime) -> io::Result<()> {
+    crate::halt::check()?;
     let [last_access, last_modification] = [read, written].map(super::folder::timespec);
     let times = rustix::fs::Timestamps { last_access, last_modification };
     Ok(rustix::fs::utimensat(rustix::fs::CWD, path, &times, rustix::fs::AtFlags::empty())?)

@@ -260,7 +260,8 @@ impl Folder {
     fn open_regular(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
         let file = File::from(self.open_entry(name, flags, 0)?);
         match file.metadata()?.file_type() {
-            kind if kind.is_file() => Ok(file),
+            // Opening it may have taken long enough for the job to be abandoned.
+            kind if kind.is_file() => crate::halt::check().map(|()| file),
             kind if kind.is_dir() => Err(Errno::ISDIR.into()),
             _ => Err(io::Error::other("it is not a regular file")),
         }

@@ -11,9 +11,12 @@ use std::{
             process::CommandExt,
         },
     },
-    process::{Command, ExitCode},
+    process::{Child, Command, ExitCode, Stdio},
+    thread,
     time::Duration,
 };
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 use crate::take_variable;
 
@@ -21,6 +24,7 @@ const SOCKET: &str = "NOTIFY_SOCKET";
 const MICROSECONDS: &str = "WATCHDOG_USEC";
 /// How often readiness is reported again when no watchdog is set.
 const READY_INTERVAL: Duration = Duration::from_secs(3600);
+const REAPER_STACK_SIZE: usize = 64 << 10;
 
 /// systemd's notification socket, if systemd started this process with one.
 pub struct Watchdog {
@@ -91,6 +95,29 @@ pub fn end_with_us(command: &mut Command) {
 /// Returns standard input, for one reader that may block on it for ever.
 pub fn take_input() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Starts a process that reads `pipe` to its end and keeps nothing. It outlives this process, and
+/// so does whatever writes to the pipe.
+pub fn discard(pipe: &File) -> io::Result<Child> {
+    let mut cat = Command::new("/bin/cat");
+    cat.stdin(pipe.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
+    cat.env_clear().current_dir("/").process_group(0).spawn()
+}
+
+/// Waits, on threads, for the children that this process had before its last `exec`, which would
+/// otherwise stay as zombies. Call it before any other child is started.
+pub fn reap_inherited_children() {
+    let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if waitid(WaitId::All, look).is_err() {
+        return;
+    }
+    let all = super::processes::list().unwrap_or_default();
+    for child in all.iter().filter(|process| process.parent == std::process::id()) {
+        let Some(pid) = Pid::from_raw(child.pid as _) else { continue };
+        let reap = move || _ = waitpid(Some(pid), WaitOptions::empty());
+        drop(thread::Builder::new().stack_size(REAPER_STACK_SIZE).spawn(reap));
+    }
 }
 
 pub fn is_root() -> bool {

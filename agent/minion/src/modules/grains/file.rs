@@ -1,7 +1,5 @@
 //! The file `grains` beside the settings, which holds the grains that jobs have set.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use skosh_data::{
     output,
     output::{Format, Style},
@@ -11,7 +9,12 @@ use skosh_data::{
 };
 
 use crate::{
-    job::{Failure, FunctionResult, JobContext, arguments::invalid, ok},
+    job::{
+        Failure, FunctionResult, JobContext,
+        arguments::invalid,
+        ok,
+        stuck::{JobGuard, JobLock},
+    },
     system::files::Text,
 };
 
@@ -19,13 +22,13 @@ use crate::{
 pub(super) struct Editor<'a> {
     pub job: &'a JobContext,
     grains: Value,
-    lock: MutexGuard<'static, ()>,
+    lock: JobGuard,
 }
 
 impl<'a> Editor<'a> {
     pub(super) fn open(job: &'a JobContext) -> Result<Self, Failure> {
-        static LOCK: Mutex<()> = Mutex::new(());
-        let lock = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        static LOCK: JobLock = JobLock::new();
+        let lock = LOCK.take();
         let grains = job.on_agent_thread(|it, _| it.shared.grains().clone(), Value::Nil)?;
         Ok(Self { job, grains, lock })
     }

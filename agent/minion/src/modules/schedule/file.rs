@@ -1,7 +1,5 @@
 //! The schedule that is in effect, and `minion.d/_schedule.conf`, where changes to it are saved.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use skosh_api::{policy::PillarPolicy, schedule::ENABLED};
 use skosh_data::{
     map, output,
@@ -11,7 +9,10 @@ use skosh_data::{
 use skosh_host::settings::{Document, MinionSettings};
 
 use crate::{
-    job::{Failure, Invocation, JobContext},
+    job::{
+        Failure, Invocation, JobContext,
+        stuck::{JobGuard, JobLock},
+    },
     schedule::stored::Stored,
     system::files::{self, Attributes, Draft, Place},
 };
@@ -49,7 +50,7 @@ pub(super) fn in_effect(job: &JobContext) -> Result<Map, Failure> {
 
 /// The entries that the settings' files have now.
 pub(super) fn saved(job: &JobContext) -> Result<Map, Failure> {
-    let loaded = MinionSettings::load(&job.settings.config_dir);
+    let loaded = MinionSettings::load_in_time(&job.settings.config_dir);
     Ok(loaded.map_err(|error| error.to_string())?.settings.schedule)
 }
 
@@ -59,13 +60,13 @@ pub(super) struct Editor<'a> {
     /// The entries of the settings. Only these can be changed.
     pub own: Map,
     pub pillar: Map,
-    _lock: MutexGuard<'static, ()>,
+    _lock: JobGuard,
 }
 
 impl<'a> Editor<'a> {
     pub(super) fn open(job: &'a JobContext) -> Result<Self, Failure> {
-        static LOCK: Mutex<()> = Mutex::new(());
-        let _lock = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        static LOCK: JobLock = JobLock::new();
+        let _lock = LOCK.take();
         let pillar = policy(job)?.schedule().unwrap_or_default();
         Ok(Self { job, own: in_effect(job)?, pillar, _lock })
     }

@@ -1,6 +1,6 @@
 //! `state`: applying and showing states.
 
-mod functions;
+pub(super) mod functions;
 mod settings;
 
 use super::registry::Module;

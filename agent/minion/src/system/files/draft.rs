@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skosh_os::files as os;
+use skosh_os::{files as os, halt};
 
-use super::{At, Attributes, Place, hash};
+use super::{At, Attributes, Place, hash, scratch};
 use crate::{job::JobContext, system::Result};
 
 /// A temporary file beside its target, which holds the target's next contents. It is removed if it
@@ -29,14 +29,17 @@ impl Temporary {
     /// Chooses a new name that ends in `suffix`, in the system's temporary folder unless another is
     /// given.
     pub(crate) fn new(inside: Option<&Path>, suffix: &str) -> Result<Self> {
-        Ok(Self { place: Place::of(&random_path(inside)?)?.with_suffix(suffix), is_kept: false })
+        Ok(Self {
+            place: Place::of(&scratch::new_path(inside)?)?.with_suffix(suffix),
+            is_kept: false,
+        })
     }
 }
 
 impl Drop for Temporary {
     fn drop(&mut self) {
         if !self.is_kept {
-            drop(self.place.entry().remove());
+            halt::tidy_up(&mut || drop(self.place.entry().remove()));
         }
     }
 }
@@ -44,6 +47,7 @@ impl Drop for Temporary {
 impl Draft {
     /// Opens the draft for `target`, with whatever an interrupted download left in it.
     pub(super) fn resume(target: &Place) -> Result<Self> {
+        scratch::sweep_once(&target.folder);
         // The name is fixed, so that crashes cannot pile up drafts, and hidden, so that programs
         // which read a whole folder of settings pass over it.
         let tag = hex::encode(&hash::sha256(target.name.as_encoded_bytes())[..8]);
@@ -122,26 +126,19 @@ impl Draft {
     }
 }
 
-fn random_path(inside: Option<&Path>) -> Result<PathBuf> {
-    let mut tag = [0; 8];
-    getrandom::fill(&mut tag).map_err(|error| format!("No random numbers: {error}"))?;
-    let inside = inside.map_or_else(std::env::temp_dir, Into::into);
-    Ok(inside.join(format!(".skosh-{}", hex::encode(tag))))
-}
-
 /// A new folder that only the agent can list, removed with all in it when dropped.
 pub(crate) struct Scratch(PathBuf);
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        drop(super::remove(&self.0));
+        halt::tidy_up(&mut || drop(super::remove(&self.0)));
     }
 }
 
 impl Scratch {
     /// Makes it in the system's temporary folder, unless another is given.
     pub(crate) fn new(inside: Option<&Path>) -> Result<Self> {
-        let path = random_path(inside)?;
+        let path = scratch::new_path(inside)?;
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

@@ -6,6 +6,7 @@ mod fetch;
 pub(crate) mod hash;
 mod place;
 pub(crate) mod resumable;
+pub(crate) mod scratch;
 mod store;
 mod text;
 mod transfer;
@@ -14,13 +15,16 @@ mod walk;
 use std::{
     ffi::OsStr,
     fs::{self, File},
-    io::{ErrorKind, Read},
+    io::{ErrorKind, Read, Write},
     path::{Component, Path, PathBuf},
 };
 
 use skosh_api::listed;
 pub(crate) use skosh_data::diff;
-use skosh_os::folder::{Folder, ITSELF};
+use skosh_os::{
+    folder::{Folder, ITSELF},
+    halt,
+};
 
 #[cfg(test)]
 #[cfg(unix)]
@@ -117,7 +121,9 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     // A device or a pipe is written to, not replaced.
     if path.metadata().is_ok_and(|about| !about.is_file()) {
-        return fs::write(path, bytes).at(path);
+        // Opening a pipe waits for its reader, which may come after the job was abandoned.
+        let mut file = File::options().write(true).open(path).at(path)?;
+        return halt::check().and_then(|()| file.write_all(bytes)).at(path);
     }
     Place::behind(path)?.rewrite(bytes)
 }

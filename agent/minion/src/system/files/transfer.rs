@@ -233,8 +233,8 @@ fn try_rename(from: Entry<'_>, to: Entry<'_>) -> Result<io::Result<()>> {
     }
     let (_scratch, staging) = scratch_beside(to)?;
     let old = Entry::new(&staging, OLD);
-    let renamed =
-        to.rename(old).and_then(|()| from.rename(to).inspect_err(|_| drop(old.rename(to))));
+    let put_back = || skosh_os::halt::tidy_up(&mut || drop(old.rename(to)));
+    let renamed = to.rename(old).and_then(|()| from.rename(to).inspect_err(|_| put_back()));
     if renamed.is_ok() {
         old.remove()?;
     }

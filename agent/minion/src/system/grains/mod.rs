@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skosh_api::catalogue::SALT_VERSION;
+use skosh_api::{catalogue::SALT_VERSION, config::ERRORS_GRAIN};
 use skosh_core::wire::MAX_GRAINS;
 use skosh_data::value::{Map, Value};
 use skosh_host::settings::MinionSettings;
@@ -131,7 +131,7 @@ async fn gather_from(
         errors.insert("ip_interfaces", "left out, since the grains would be too long");
     }
     if !errors.is_empty() {
-        grains.insert("skosh_errors", errors);
+        grains.insert(ERRORS_GRAIN, errors);
     }
     fixed.iter().for_each(|(name, value)| grains.insert(name.clone(), value.clone()));
     grains.insert("id", id);

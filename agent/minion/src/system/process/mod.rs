@@ -6,7 +6,11 @@
 mod capture;
 pub(crate) mod stream;
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_io::Timer;
 use skosh_data::{map, value::Value};
@@ -52,7 +56,9 @@ struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     fn new(job: Option<&'a RunningJob>, timeout: Option<Duration>) -> Self {
-        Self { job, timeout: timeout.map_or_else(Timer::never, Timer::after), early: None }
+        let own = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = own.into_iter().chain(job.and_then(|job| job.deadline().get())).min();
+        Self { job, timeout: deadline.map_or_else(Timer::never, Timer::at), early: None }
     }
 
     async fn stop(&mut self) -> Stop {

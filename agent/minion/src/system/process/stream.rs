@@ -98,6 +98,11 @@ impl Stream {
 pub(crate) fn drain(drains: &'static Workers, pipe: Pipe) -> std::io::Result<()> {
     let mut file = pipe.into_blocking()?;
     drains.start(Box::new(move || {
+        // A thread would end with the agent, and the writer with it.
+        #[cfg(unix)]
+        if let Ok(mut reader) = skosh_os::discard(&file) {
+            drop(reader.wait());
+        }
         let mut buffer = [0; READ_SIZE];
         while file.read(&mut buffer).map_or_else(|e| e.kind() == ErrorKind::Interrupted, |n| n > 0)
         {

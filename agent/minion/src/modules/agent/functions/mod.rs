@@ -58,7 +58,9 @@ fn update<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
             )));
         }
         let download = Download::new(&lock, &offer);
-        download.fetch(invocation, &offer).await.map_err(unchanged)?;
+        // A write that is stuck must not keep the lock from a later restart.
+        let ended = async { Err(running::ended(invocation.job.signalled().await, "")) };
+        async { download.fetch(invocation, &offer).await.map_err(unchanged) }.or(ended).await?;
         hand_over(invocation, lock, Some(download)).await
     })
 }

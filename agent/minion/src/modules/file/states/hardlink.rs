@@ -76,5 +76,8 @@ pub(super) fn hardlink(state: &mut State<'_>) -> Verdict {
 fn link_over(original: &Path, path: &Path) -> Result<()> {
     let link = Temporary::new(path.parent(), "")?;
     let Place { path: beside, .. } = &link.place;
-    fs::hard_link(original, beside).and_then(|()| fs::rename(beside, path)).at(path)
+    fs::hard_link(original, beside)
+        .and_then(|()| skosh_os::halt::check())
+        .and_then(|()| fs::rename(beside, path))
+        .at(path)
 }

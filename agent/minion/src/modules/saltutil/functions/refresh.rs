@@ -48,7 +48,7 @@ pub(super) fn pillar<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
 
 async fn static_grains(shared: &Shared) -> Result<Map, Failure> {
     let dir = shared.settings().config_dir.clone();
-    let loaded = READERS.run(Box::new(move || MinionSettings::load(&dir))).await;
+    let loaded = READERS.run(Box::new(move || MinionSettings::load_in_time(&dir))).await;
     let loaded = loaded.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
     Ok(loaded.settings.grains)
 }

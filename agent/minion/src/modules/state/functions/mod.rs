@@ -1,13 +1,10 @@
 //! The functions of `state`.
 
+pub(in crate::modules) mod interrupted;
+mod lock;
 mod others;
 
-use std::{
-    fs::{File, OpenOptions, TryLockError},
-    io::{Read, Write},
-    sync::Mutex,
-    time::Duration,
-};
+use std::sync::Mutex;
 
 use skosh_api::{
     catalogue::CATALOGUE,
@@ -22,14 +19,14 @@ use skosh_data::{
 use super::settings;
 use crate::{
     job::{
-        Failure, FunctionResult, Invocation, JobContext, Return,
+        Failure, FunctionResult, JobContext, Return,
         arguments::{JOB_FACT_PREFIX, invalid, text},
     },
     modules::{
         registry,
         registry::{FunctionBodies, FunctionBody::Blocking},
     },
-    system::{Error, files::hash},
+    system::files::hash,
 };
 
 pub(super) const BODIES: FunctionBodies = &[
@@ -64,21 +61,7 @@ pub(super) const BODIES: FunctionBodies = &[
     ("state.top", Blocking(|job| run_named(job, "top", text(job.arguments.get("topfn"))))),
 ];
 
-/// How often a queued run checks whether the run before it has ended.
-const QUEUE_PAUSE: Duration = Duration::from_millis(200);
-
 static HELD: Mutex<Vec<u8>> = Mutex::new(Vec::new());
-
-/// The lock file, which is held for the length of a run.
-struct RunLock(File);
-
-impl Drop for RunLock {
-    /// Closing the file does not release the lock while a command that is just starting holds a
-    /// copy of the descriptor.
-    fn drop(&mut self) {
-        drop(self.0.unlock());
-    }
-}
 
 fn apply(job: &JobContext) -> FunctionResult {
     run(job, if is_truthy(job.arguments.get("mods")) { "sls" } else { "highstate" })
@@ -122,13 +105,12 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
     let given = &job.arguments;
     let refusal =
         |sentences: Vec<String>| Ok(Return { value: Value::from_iter(sentences), retcode: 1 });
-    let _lock = match only_shows(&compile.function) || given.flag("concurrent")? {
-        true => None,
-        false => match take_lock(job)? {
-            Ok(lock) => lock,
-            Err(conflict) => return refusal(vec![conflict.to_string()]),
-        },
-    };
+    if !only_shows(&compile.function)
+        && !given.flag("concurrent")?
+        && let Err(conflict) = lock::take(job)?
+    {
+        return refusal(vec![conflict.to_string()]);
+    }
 
     let held = HELD.lock().map(|held| held.clone()).unwrap_or_default();
     compile.held = (!held.is_empty()).then(|| hash::sha256(&held));
@@ -147,33 +129,6 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
     crate::apply::apply(job, &plan, &compile, given.flag("mock")?, &registry::STATES)
 }
 
-/// Takes the lock that keeps other runs out. The inner error describes the run that is in the way.
-fn take_lock(job: &JobContext) -> Result<Result<Option<RunLock>, Error>, Failure> {
-    let queues = match job.arguments.get("queue") {
-        Value::Nil => job.settings.runs.queue,
-        queue => is_truthy(queue),
-    };
-    loop {
-        // Earlier jobs of this process go first, even on a disk where no lock can be made.
-        let locked = match job.on_agent_thread(earlier_run, Value::Nil)? {
-            Value::Str(conflict) => Err(conflict.into()),
-            _ => lock(job),
-        };
-        if locked.is_ok() || !queues {
-            return Ok(locked);
-        }
-        job.sleep(QUEUE_PAUSE)?;
-    }
-}
-
-fn earlier_run(invocation: &Invocation<'_>, _: Value) -> Value {
-    let earlier = invocation.job.earlier(&|job| {
-        let is_concurrent = job.call.arguments.named.get("concurrent") == Some(&true.into());
-        is_run(&job.fun) && !is_concurrent
-    });
-    earlier.map(|job| running(&job.fun, &job.jid)).into()
-}
-
 /// Whether a function applies states.
 fn is_run(fun: &str) -> bool {
     let applies = fun.strip_prefix("state.").is_some_and(|function| !only_shows(function));
@@ -182,25 +137,4 @@ fn is_run(fun: &str) -> bool {
 
 fn running(fun: &str, jid: &str) -> String {
     format!("The function \"{fun}\" is running as PID {} with jid {jid}", std::process::id())
-}
-
-/// Locks a file that `skosh-minion call` and the daemon share. The holder writes its own
-/// description into it.
-fn lock(job: &JobContext) -> Result<Option<RunLock>, Error> {
-    let folder = &job.settings.state_dir;
-    drop(skosh_host::durable::make_private_dir(folder));
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true);
-    let Ok(mut file) = options.open(folder.join("states.lock")) else { return Ok(None) };
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        let mut holder = String::new();
-        drop(file.take(1024).read_to_string(&mut holder));
-        return Err(if holder.is_empty() {
-            "Another state run is in progress".into()
-        } else {
-            holder.into()
-        });
-    }
-    drop(file.set_len(0).and_then(|()| file.write_all(running(&job.fun, &job.jid).as_bytes())));
-    Ok(Some(RunLock(file)))
 }

@@ -7,24 +7,25 @@ mod defaults;
 mod home;
 mod users;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(super) use self::{defaults::Defaults, users::change_user};
 use super::{
     GroupChange,
     table::{GID, ID, MEMBERS, Table},
 };
-use crate::system::{Result, files};
+use crate::{
+    job::stuck::{JobGuard, JobLock},
+    system::{Result, files},
+};
 
 /// Held from reading the files until they are written, so that two jobs cannot undo each other.
-static EDITING: Mutex<()> = Mutex::new(());
+static EDITING: JobLock = JobLock::new();
 
 struct Tables {
     passwd: Table,
     shadow: Table,
     group: Table,
     gshadow: Table,
-    _lock: MutexGuard<'static, ()>,
+    _lock: JobGuard,
 }
 
 /// Refuses a name that is taken, or that programs would read as a number, a path or a line of NIS.
@@ -51,7 +52,7 @@ fn check_free(table: &Table, id: u32, may_share: bool) -> Result<u32> {
 
 impl Tables {
     fn read() -> Result<Self> {
-        let _lock = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _lock = EDITING.take();
         let read = |name| Table::read("/".as_ref(), name);
         let (passwd, group) = (read("passwd")?, read("group")?);
         if !passwd.exists() || !group.exists() {
