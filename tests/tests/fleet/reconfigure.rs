@@ -32,7 +32,7 @@ fn a_move_to_a_dead_address_undoes_itself_and_says_so() {
     let told = "the change of master was undone: no master accepted the minion within 1 s";
     minion.wait_for_log(told);
     minion.wait_for_status(told);
-    assert!(master.log().contains("till is gone: reconfigured"));
+    master.wait_for_log("till is gone: reconfigured");
     assert!(!minion.path("configured").exists() && !minion.path("configured.trial").exists());
 
     begin_trial(&master, "till", &["master_alive_interval=45"]);

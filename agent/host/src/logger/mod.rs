@@ -67,7 +67,7 @@ pub fn start(settings: &Settings) {
 /// Writes out everything, and waits briefly for that. Call it when the daemon stops.
 pub fn flush() {
     change(&mut |writer| writer.flush(now()));
-    RUNNING.get().inspect(|running| running.settle());
+    RUNNING.get().inspect(|running| running.settle(running::MAX_FILE_WAIT));
     look(|writer| Some(writer.store.echo.waiter())).inspect(|waiter| waiter());
 }
 

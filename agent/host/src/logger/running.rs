@@ -18,7 +18,7 @@ use super::{
 };
 use crate::disk::{self, Hung, lock};
 
-/// The longest that a start, a stop or a panic waits for the file.
+/// The longest that a stop or a panic waits for the file.
 pub(super) const MAX_FILE_WAIT: Duration = Duration::from_secs(2);
 const STACK_SIZE: usize = 256 << 10;
 
@@ -37,7 +37,7 @@ impl Running {
         let theirs = Arc::clone(&this);
         let builder = thread::Builder::new().name("log file".into()).stack_size(STACK_SIZE);
         match builder.spawn(move || theirs.serve()) {
-            Ok(_) => this.settle(),
+            Ok(_) => this.settle(disk::MAX_WAIT),
             Err(error) => {
                 let trouble = format!("cannot start a thread for the log file: {error}");
                 this.change(&mut |writer| writer.write(now(), Level::Error, &trouble));
@@ -57,6 +57,7 @@ impl Running {
                 *lock(&self.busy_since) = Some(Instant::now());
                 drop(writer);
                 scribe.perform(task, &self.writer, now());
+                scribe.report(&self.writer, now());
                 if !lock(&self.writer).store.is_due {
                     scribe.rest();
                 }
@@ -88,12 +89,12 @@ impl Running {
     }
 
     /// Waits until the scribe has nothing left to do, unless it hangs.
-    pub(super) fn settle(&self) {
+    pub(super) fn settle(&self, patience: Duration) {
         let writer = lock(&self.writer);
         if self.hang(&writer).is_none() {
             let busy =
                 |writer: &mut Writer| writer.store.is_due || lock(&self.busy_since).is_some();
-            drop(self.changed.wait_timeout_while(writer, MAX_FILE_WAIT, busy));
+            drop(self.changed.wait_timeout_while(writer, patience, busy));
         }
     }
 }

@@ -61,6 +61,10 @@ impl Scribe {
         } else if self.file.is_some() && lock(writer).store.trouble.take().is_some() {
             self.note(Level::Info, "can be written again");
         }
+    }
+
+    /// Logs what the last task gave it to say of the file.
+    pub(super) fn report(&mut self, writer: &Mutex<Writer>, now: Stamp) {
         let (lost_text, notes) = (std::mem::take(&mut self.lost_text), self.notes.drain(..));
         lock(writer).take_notes(now, lost_text, notes.as_slice());
     }

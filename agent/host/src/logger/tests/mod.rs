@@ -35,6 +35,7 @@ impl Log {
     fn work(&mut self, now: Stamp) {
         while let Some(task) = self.writer().take_task() {
             self.1.perform(task, &self.0, now);
+            self.1.report(&self.0, now);
         }
     }
 
