@@ -55,7 +55,7 @@ impl Matcher for Echo {
 
 impl Machine for Echo {
     fn call(&self, _: &str, arguments: &Arguments) -> Result<Value, CallbackError> {
-        Ok(arguments.to_salt().into())
+        Ok(arguments.to_salt())
     }
 }
 
