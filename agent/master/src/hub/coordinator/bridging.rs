@@ -139,10 +139,11 @@ impl Hub {
         if self.salt.set_pillar(master, name, (pillar, grains), &mut self.storage).is_none() {
             return;
         }
-        let Some(policy) = PillarPolicy::of(pillar) else { return };
-        let blackout = self.salt.blackouts(name).next().cloned();
-        self.policies.set_blackout(name, blackout, &mut self.storage);
-        if self.salt.is_first_with_pillar(master, name) {
+        if PillarPolicy::of(pillar).is_some() {
+            let blackout = self.salt.blackouts(name).next().cloned();
+            self.policies.set_blackout(name, blackout, &mut self.storage);
+        }
+        if let Some(policy) = PillarPolicy::of(self.salt.pillar(name).as_ref().unwrap_or(pillar)) {
             self.announce_policy(name, &policy);
         }
     }

@@ -105,12 +105,6 @@ impl Salt {
         self.state(master, name)?.pillar()
     }
 
-    /// Whether no Salt master before `master` has given the device a pillar.
-    pub(in crate::hub) fn is_first_with_pillar(&self, master: SaltMaster, name: &KeyName) -> bool {
-        let mut earlier = (0..master.0).filter_map(|index| self.state(SaltMaster(index), name));
-        earlier.all(|state| state.pillar.is_none())
-    }
-
     /// The ids that `master` accepts and that a pillar target cannot be tried on.
     pub(in crate::hub) fn without_pillar(&self, master: SaltMaster) -> Vec<String> {
         let states = self.masters.get(master.0).into_iter().flat_map(|it| &it.keys);
