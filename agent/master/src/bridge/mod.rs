@@ -90,6 +90,7 @@ impl Bridge {
         let minion = self.minions(id).into_iter().find(|it| Some(it.upstream.index) == master);
         let minion = minion.ok_or_else(|| Error::NotAccepted(id.to_string()))?;
         let session = minion.session().await.map_err(|fault| minion.explain(fault))?;
+        let _foreground = minion.upstream.priority.foreground();
         request(session).await.map_err(|error| minion.explain(error.into()))
     }
 

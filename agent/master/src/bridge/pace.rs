@@ -1,8 +1,21 @@
-//! Two ways for a task to wait: for its turn under a rate limit, and for a wake-up.
+//! Ways for a task to wait: for its turn under a rate limit, for others to go first, and for a
+//! wake-up.
 
-use std::time::{Duration, Instant};
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
-use smol::{Timer, channel, lock::Mutex};
+use smol::{
+    Timer, channel,
+    lock::{Mutex, Semaphore, SemaphoreGuard},
+};
+
+/// How many requests that nobody waits for are made at once. Salt has three workers or more.
+const MAX_BACKGROUND: usize = 2;
+/// How long such a request gives way to others, and how often it looks whether they are done.
+const GIVES_WAY_FOR: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// Lets its callers through one at a time. One that gives up waiting costs the others nothing.
 #[derive(Default)]
@@ -16,6 +29,34 @@ impl Pace {
             Timer::at(last + gap()).await;
         }
         *last = Some(Instant::now());
+    }
+}
+
+/// Keeps slow requests that nobody waits for out of the way of the others. Salt deals requests to
+/// its workers in turn, so a quick one would wait behind a slow one even while a worker is free.
+pub(super) struct Priority {
+    /// Each request that someone waits for holds a clone.
+    foreground: Rc<()>,
+    background: Semaphore,
+}
+
+impl Priority {
+    pub(super) fn new() -> Self {
+        Self { foreground: Rc::new(()), background: Semaphore::new(MAX_BACKGROUND) }
+    }
+
+    /// Background requests give way for as long as the result is kept.
+    pub(super) fn foreground(&self) -> Rc<()> {
+        self.foreground.clone()
+    }
+
+    /// Waits for the turn of a background request, which lasts as long as the result is kept.
+    pub(super) async fn background(&self) -> SemaphoreGuard<'_> {
+        let (turn, began) = (self.background.acquire().await, Instant::now());
+        while Rc::strong_count(&self.foreground) > 1 && began.elapsed() < GIVES_WAY_FOR {
+            Timer::after(LOOK_EVERY).await;
+        }
+        turn
     }
 }
 
@@ -46,6 +87,17 @@ mod tests {
     use smol::LocalExecutor;
 
     use super::*;
+
+    #[test]
+    fn background_requests_are_bounded_and_wait_for_the_others() {
+        let priority = Priority::new();
+        let turn = || smol::block_on(smol::future::poll_once(priority.background()));
+        let waited_for = priority.foreground();
+        assert!(turn().is_none());
+        drop(waited_for);
+        let turns: Vec<_> = (0..=MAX_BACKGROUND).map_while(|_| turn()).collect();
+        assert_eq!(turns.len(), MAX_BACKGROUND);
+    }
 
     #[test]
     fn a_crowd_gets_through_no_faster_than_the_gap() {

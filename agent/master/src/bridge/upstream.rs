@@ -11,11 +11,11 @@ use std::{
 use skosh_core::{cause::Cause, key::Fingerprint};
 use skosh_host::address::MasterAddress;
 use skosh_salt::{Error, Master, Seen, Settings};
-use smol::{LocalExecutor, Task, lock::Semaphore};
+use smol::{LocalExecutor, Task};
 
 use super::{
     identities::Identities,
-    pace::{Bell, Pace},
+    pace::{Bell, Pace, Priority},
     salt_minion::SaltMinion,
 };
 use crate::{control::Trouble, driver::Driver, hub::SaltMaster, store::KeyName};
@@ -26,9 +26,6 @@ const SIGN_IN_GAP: Duration = Duration::from_millis(50);
 const URGENT_GAP: Duration = Duration::from_millis(20);
 /// The same while the master does not answer.
 const OUTAGE_GAP: Duration = Duration::from_secs(1);
-/// How many pillars are fetched at once to be kept. It leaves two of the connections to Salt, and
-/// one of the three workers that Salt has at least, for sign-ins and returns.
-const PILLAR_FETCHES: usize = 2;
 
 /// Salt's two ports can fail separately, since a firewall may let only one through.
 #[derive(Clone, Copy)]
@@ -48,7 +45,7 @@ pub(super) struct Upstream {
     pub is_subscribed: Cell<bool>,
     /// This is rung whenever a key gets a session.
     pub signed_in: Bell,
-    pub pillar_fetches: Semaphore,
+    pub priority: Priority,
     minions: RefCell<BTreeMap<KeyName, Served>>,
     outages: RefCell<[Trouble; 2]>,
     stored_pin: RefCell<Option<String>>,
@@ -88,7 +85,7 @@ impl Upstream {
             seen: RefCell::new(seen.unwrap_or_default()),
             is_subscribed: Cell::new(false),
             signed_in: Bell::new(),
-            pillar_fetches: Semaphore::new(PILLAR_FETCHES),
+            priority: Priority::new(),
             minions: RefCell::default(),
             outages: RefCell::new([Trouble::NONE, Trouble::NONE]),
             stored_pin: RefCell::new(pin),

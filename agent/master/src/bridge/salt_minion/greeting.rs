@@ -130,7 +130,10 @@ impl SaltMinion {
 
     /// Has Salt compile the device's pillar. This is also how grains reach Salt's cache.
     pub(in crate::bridge) async fn fetch_pillar(&self, cache: Cache) -> Result<Value, Fault> {
-        let _turn = self.upstream.pillar_fetches.acquire().await;
+        let _turn = match cache == Cache::Use && self.snapshot().is_some_and(|it| it.is_resuming) {
+            true => Some(self.upstream.priority.background().await),
+            false => None,
+        };
         let session = self.session().await?;
         let grains = self.upstream.driver.read_hub(|hub| hub.grains_for_salt(&self.name));
         let (grains, digest) = grains.ok_or(Fault::Here(hub::Error::KeyGone.into()))?;

@@ -185,6 +185,7 @@ impl SaltMinion {
 
     /// A session whose key Salt has accepted within the hour, and since it last changed its own.
     pub(super) async fn session(&self) -> Result<Session, Fault> {
+        let _foreground = self.upstream.priority.foreground();
         let _signing_in = self.signing_in.lock().await;
         let (upstream, held) = (&self.upstream, self.session.borrow().clone());
         let session = match held {
@@ -269,6 +270,7 @@ impl SaltMinion {
 
     /// A return that can never be given counts as given, or it would hold up all the later ones.
     async fn give(&self, session: &Session, pending: &Return) -> Result<(), Fault> {
+        let _foreground = self.upstream.priority.foreground();
         let send = async {
             let receipt = Receipt::from_stored(&pending.receipt)?;
             let results: Vec<_> = pending.answers.iter().map(call_result).collect();
