@@ -165,6 +165,9 @@ causes! {
     40 OLD_SETTINGS "old settings"
         "The minion's settings files are broken, so it runs on the last good settings."
         "Mend the file that is named, with a job if you like; the minion then reloads by itself."
+    41 GRAINS_TOO_LARGE "grains too large"
+        "The minion's grains take over 64 KiB, so the master has only its older ones, or none."
+        "Remove some from its `grains` setting, its grains file or `grains.d`, and reload it."
 }
 
 /// Shows the name, followed by the number if this version does not know the cause.

@@ -1,4 +1,4 @@
-//! A master at the bounds of its port and its queue.
+//! A master at the bounds of its port, its queue and a minion's grains.
 
 use std::{
     io::{Read, Write},
@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use skosh_master::hub::{MAX_OPEN_RUNS, MAX_STRANGERS_BY_ADDRESS};
 use skosh_tests::{
-    fleet::Master,
+    fleet::{Master, Minion},
     process::{PATIENCE, capped, wait_for, wrapped},
 };
 
@@ -70,4 +70,26 @@ fn a_job_that_a_full_queue_refuses_is_not_reported_as_executed() {
         assert!(done.stderr.contains("not queued for ['away']: a minion can have 256"), "{done:?}");
         assert_eq!((done.status.code(), done.stdout.contains("Executed")), (Some(1), is_executed));
     }
+}
+
+#[test]
+fn grains_over_their_bound_are_named_as_the_cause_on_both_ends() {
+    let mut master = Master::new("auto_accept: true");
+    master.start_capped();
+    master.write("srv/salt/nothing.sls", "nothing: test.nop");
+    let large = format!("grains: {{large: {}}}", "x".repeat(64 << 10));
+    let mut minion = Minion::new("till", &master.address(), &large);
+    minion.spawn_capped();
+    master.wait_for_row("till", "cause", "grains too large");
+    minion.wait_for_status("cause: grains too large");
+    let doctor = minion.verb(&["doctor"]).stdout;
+    assert!(doctor.contains("The first fault is in the grains: grains too large"), "{doctor}");
+    let apply = || master.skosh(&["till", "state.apply", "nothing"]);
+    assert!(apply().stdout.contains("since they take over 64 KiB"), "{:?}", apply());
+
+    minion.configure("");
+    minion.reload();
+    master.wait_for_minion("till");
+    wait_for("the cause to go", || master.ask(&["manage.why"])[0]["cause"].is_null());
+    assert!(apply().status.success());
 }

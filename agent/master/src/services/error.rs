@@ -2,6 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
+use skosh_core::{cause::Cause, wire::MAX_GRAINS};
 use skosh_data::{
     text::{printable, quoted},
     units::format_size,
@@ -82,8 +83,16 @@ pub(crate) enum Error {
     )]
     RoomFull,
 
-    #[error("the master has no grains of this minion's yet; start skosh-minion")]
+    #[error(
+        "the master has no grains of this minion's yet; start skosh-minion, or if it runs, read its log"
+    )]
     NoGrains,
+    #[error(
+        "the master has no grains of this minion's, since they take over {} KiB. {}",
+        MAX_GRAINS >> 10,
+        Cause::GRAINS_TOO_LARGE.remedy()
+    )]
+    GrainsTooLarge,
     #[error("the minion's key is no longer accepted")]
     NotAccepted,
     #[error("{0} runs on the minion, whose agent is not connected; start skosh-minion")]

@@ -123,7 +123,8 @@ fn usual_options(minion: &Minion) -> Options {
 pub(super) fn minion(services: &Services, id: &Rc<str>, latest: Map) -> Result<Minion, Error> {
     let grains = services.driver.read_hub(|hub| hub.accepted_grains(id));
     let Some(Value::Map(mut grains)) = grains else {
-        return Err(Error::NoGrains);
+        let is_too_large = services.driver.read_hub(|hub| hub.has_oversized_grains(id));
+        return Err(if is_too_large { Error::GrainsTooLarge } else { Error::NoGrains });
     };
     let replaced: BTreeSet<_> = latest.iter().map(|(name, _)| name.as_str()).collect();
     grains.0.retain(|(name, _)| !replaced.contains(&name.as_str()));

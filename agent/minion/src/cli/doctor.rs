@@ -131,6 +131,9 @@ async fn examine(config_dir: &Path, list: &mut Checklist<'_>) -> Option<()> {
         (true, Stored::Sound(stored)) if status::is_duplicate(&stored) => {
             list.fail("process", &Failure::from(Cause::DUPLICATE))
         }
+        (true, Stored::Sound(stored)) if status::has_oversized_grains(&stored) => {
+            list.fail("grains", &Failure::from(Cause::GRAINS_TOO_LARGE))
+        }
         (true, _) => list.pass("process", &"skosh-minion is running"),
         (false, Stored::Sound(stored)) => {
             list.fail("process", &Failure::from(status::ending(&stored)))

@@ -369,7 +369,8 @@ impl Agent {
     pub(super) fn set_grains(&self, mut grains: Map) {
         self.add_faults(&mut grains);
         let packed = Value::Map(grains.clone()).encode();
-        if self.core.borrow_mut().set_grains(&packed).is_err() {
+        let oversized = self.core.borrow_mut().set_grains(&packed).err().map(|_| packed.len());
+        if oversized.is_some() {
             log::error!(
                 "the grains take {} bytes, over the limit of {MAX_GRAINS}, so masters do not get them; set fewer",
                 packed.len()
@@ -377,6 +378,10 @@ impl Agent {
         }
         self.memory.borrow_mut().grains = packed;
         self.shared.set_grains(grains);
+        let before = std::mem::replace(&mut self.files.borrow_mut().oversized_grains, oversized);
+        if before != oversized {
+            self.assess_health();
+        }
         self.notify();
     }
 

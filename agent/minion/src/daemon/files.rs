@@ -52,6 +52,8 @@ pub(super) struct Files {
     last_good: Option<LastGood>,
     /// What is wrong with the settings' files, while older settings are in use.
     settings_fault: Option<String>,
+    /// The bytes of the grains, if they are more than a master takes.
+    pub(super) oversized_grains: Option<usize>,
     ledger_path: PathBuf,
     outbox_size: u64,
     /// The latest repair, and when it was made.
@@ -88,6 +90,7 @@ impl Files {
             lock: SharedLock::new(lock.into()),
             last_good: None,
             settings_fault: None,
+            oversized_grains: None,
             ledger_path: LedgerFile::path(&settings.state_dir),
             outbox_size: settings.outbox_size,
             repaired: None,
@@ -325,9 +328,12 @@ impl Files {
         let (change, since) = &self.change;
         let has_changed =
             change.cause != Cause::NONE && clock::now().since(*since) < REPAIR_SHOWN_FOR;
-        let health = match (trouble, self.settings_fault.clone(), repaired) {
+        let health = match (trouble, self.settings_fault.clone(), self.oversized_grains, repaired) {
             (Some(detail), ..) => Failure { cause: Cause::DISK_DEGRADED, detail },
-            (_, Some(detail), _) => Failure { cause: Cause::OLD_SETTINGS, detail },
+            (_, Some(detail), ..) => Failure { cause: Cause::OLD_SETTINGS, detail },
+            (.., Some(len), _) => {
+                Failure::new(Cause::GRAINS_TOO_LARGE, &format_args!("{len} bytes"))
+            }
             _ if has_changed => change.clone(),
             (.., Some((detail, _))) => Failure { cause: Cause::FILES_REPAIRED, detail },
             (.., None) => Failure::default(),

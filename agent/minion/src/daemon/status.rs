@@ -122,6 +122,12 @@ pub(crate) fn ending(stored: &Value) -> Cause {
     if stored.get("running") == Some(&true.into()) { Cause::CRASHED } else { Cause::STOPPED }
 }
 
+/// Whether the agent that stored this status has more grains than a master takes.
+pub(crate) fn has_oversized_grains(stored: &Value) -> bool {
+    let cause = stored.get("health").and_then(|health| health.get("cause"));
+    cause == Some(&u32::from(Cause::GRAINS_TOO_LARGE.0).into())
+}
+
 /// Whether a master is turning the agent that stored this status away as a copy of another.
 pub(crate) fn is_duplicate(stored: &Value) -> bool {
     let masters = stored.get("masters").and_then(Value::as_list).unwrap_or_default();

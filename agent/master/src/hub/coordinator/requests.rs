@@ -7,7 +7,7 @@ use skosh_api::{
     policy::PillarPolicy,
     requests::{COMPILE, JOB, names_job, promise},
 };
-use skosh_core::wire::Notice;
+use skosh_core::{cause::Cause, wire::Notice};
 use skosh_data::{map, value::Value};
 
 use super::Hub;
@@ -147,6 +147,12 @@ impl Hub {
     pub fn accepted_grains(&self, id: &Rc<str>) -> Option<Value> {
         let (_, key) = self.keys.accepted(id)?;
         key.has_grains().then(|| key.grains(id))
+    }
+
+    /// Whether the minion has said that it sends no grains because of their size.
+    pub fn has_oversized_grains(&self, id: &Rc<str>) -> bool {
+        let health = self.keys.accepted(id).map(|(name, _)| self.links.presence(name).health);
+        health == Some(Cause::GRAINS_TOO_LARGE)
     }
 
     /// From now on the driver is given [`Action::ReviewPillar`], and must answer it.
