@@ -4,6 +4,8 @@
 //! waiting after [`MAX_WAIT`]. Until it has ended, later calls for the same place fail at once. A
 //! dead place thus costs one wait and one thread, and its writes are never overtaken by later ones.
 
+#![allow(clippy::missing_const_for_thread_local, reason = "it misfires for Windows 7")]
+
 use std::{
     cell::Cell,
     io,

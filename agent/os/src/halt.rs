@@ -1,6 +1,8 @@
 //! Stops a thread's work on files from outside. A thread that is stuck in the kernel cannot be
 //! ended, but once it is halted, whatever it next tries in a [`Folder`](crate::folder::Folder) fails.
 
+#![allow(clippy::missing_const_for_thread_local, reason = "it misfires for Windows 7")]
+
 use std::{
     cell::RefCell,
     io,

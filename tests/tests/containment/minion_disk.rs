@@ -143,6 +143,27 @@ fn a_minion_starts_on_its_last_good_settings_until_a_job_mends_its_files() {
 }
 
 #[test]
+fn the_last_good_settings_follow_a_kept_change_and_go_with_the_identity() {
+    let master = Master::started("auto_accept: true");
+    let mut minion = Minion::new("old", &master.address(), "");
+    minion.spawn_capped();
+    master.wait_for_minion("old");
+    master.job(&["old", "agent.configure", "id=till"]);
+    master.wait_for_minion("till");
+    minion.stop();
+    minion.configure("log_size: soon");
+    minion.spawn_capped();
+    wait_for_fault(&master, "old settings", "log_size");
+    minion.stop();
+
+    minion.configure("");
+    assert!(minion.verb(&["reset-identity"]).status.success());
+    minion.configure("log_size: soon");
+    let start = minion.verb(&[]);
+    assert!(!start.status.success() && start.stderr.contains("log_size"), "{start:?}");
+}
+
+#[test]
 fn settings_that_hang_stop_neither_a_reload_nor_a_start() {
     let master = Master::started("auto_accept: true");
     let (mut minion, mut mount) = start_with_mount(&master, "minion.d");

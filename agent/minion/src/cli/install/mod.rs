@@ -16,7 +16,10 @@ use std::{
 };
 
 use lexopt::ValueExt;
-use skosh_host::{durable, instance, settings::MinionSettings};
+use skosh_host::{
+    durable, instance,
+    settings::{LastGood, MinionSettings},
+};
 
 #[cfg(unix)]
 use self::unix::System;
@@ -165,6 +168,7 @@ fn uninstall(system: &System, state: State, purge: bool) -> Result<(), Error> {
     let MinionSettings { state_dir, log, .. } = &settings;
     // A folder that the user named may hold more than ours, and a master may share the settings'.
     let mut ours = identity::files(&settings).0.to_vec();
+    ours.extend(LastGood::paths(&settings));
     ours.extend(["ledger", "status", "lock", "update"].map(|name| state_dir.join(name)));
     if state_dir.ends_with("skosh/minion") || state_dir.ends_with("skosh/state") {
         ours.push(state_dir.clone());
