@@ -131,6 +131,16 @@ const SUITES: &[Suite] = &[
         run: |_| crate::oracle::differential(&["--times", "10"]),
     },
     Suite {
+        name: "simulation-long",
+        about: "A million seeds, or those that `SKOSH_SEEDS` names",
+        long: true,
+        run: |_| {
+            let seeds = std::env::var("SKOSH_SEEDS").unwrap_or("1000000".into());
+            let mut test = cargo("test --locked --profile simulation --package skosh-tests");
+            test.args(["--test", "simulation", "seeded"]).env("SKOSH_SEEDS", seeds).run()
+        },
+    },
+    Suite {
         name: "salt-older",
         about: "The salt suite against each older Salt that is supported",
         long: true,

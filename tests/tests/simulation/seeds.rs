@@ -1,9 +1,10 @@
 //! Runs a test for many seeds, on every core.
 //!
-//! `SKOSH_SEEDS` sets how many seeds run, and `SKOSH_SEED` replays one.
+//! `SKOSH_SEEDS` sets how many seeds run, or which as in `500..1000`, and `SKOSH_SEED` replays one.
 
 use std::{
     collections::BTreeSet,
+    env,
     fmt::Debug,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::atomic::{AtomicU64, Ordering},
@@ -16,11 +17,15 @@ pub const DEFAULT_SEEDS: u64 = 100;
 /// `test` returns what its seed led to. Between them the seeds must lead to all that is `wanted`,
 /// or the test's checks prove little.
 pub fn run<T: Debug + Ord + Send>(wanted: &[T], test: impl Fn(u64) -> Vec<T> + Sync) {
-    let number = |name| {
-        std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a seed is a number"))
+    let number = |text: &str| text.parse::<u64>().expect("a seed is a number");
+    let seeds = match [env::var("SKOSH_SEED"), env::var("SKOSH_SEEDS")] {
+        [Ok(seed), _] => number(&seed)..number(&seed) + 1,
+        [_, Ok(seeds)] => {
+            let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+            number(first)..number(end)
+        }
+        _ => 0..DEFAULT_SEEDS,
     };
-    let seeds = number("SKOSH_SEED")
-        .map_or(0..number("SKOSH_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
     let next = AtomicU64::new(seeds.start);
     let run_seeds = || {
         let mut seen = BTreeSet::new();
