@@ -223,6 +223,18 @@ fn read_text(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
+/// The proportional set size of a process, in MiB, unless it has ended.
+pub fn pss(pid: u32) -> Option<f64> {
+    mebibytes(pid, "smaps_rollup", "Pss:")
+}
+
+/// A field of one of the process's files in `/proc`.
+pub fn mebibytes(pid: u32, file: &str, field: &str) -> Option<f64> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    let figure = text.lines().find_map(|line| line.strip_prefix(field))?;
+    Some(figure.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
+}
+
 /// `command` as the last arguments of a program such as `prlimit`, which becomes that command.
 pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
     let mut outer = Command::new(wrapper[0]);

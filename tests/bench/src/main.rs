@@ -6,6 +6,7 @@ mod chart;
 mod crowd;
 mod delay;
 mod fleet;
+mod growth;
 mod measure;
 mod meter;
 mod metered;
@@ -13,6 +14,7 @@ mod pair;
 mod restart;
 mod soak;
 mod speed;
+mod usage;
 
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).collect();
@@ -24,6 +26,7 @@ fn main() {
         ["delay"] => delay::measure(),
         ["restart"] => restart::measure(),
         ["fleet"] => fleet::measure(),
+        ["growth"] => growth::measure(),
         ["soak"] => soak::run(),
         ["chart", page, picture] => chart::draw(page.as_ref(), picture.as_ref()),
         _ => panic!("run this through `cargo xtask bench`"),

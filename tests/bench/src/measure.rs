@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use skosh_tests::process::pss;
+
 pub fn milliseconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
@@ -45,16 +47,17 @@ pub fn whole_command(rounds: usize, mut command: Command) -> f64 {
 
 /// The proportional set size of a process and all below it, in MiB.
 pub fn memory(pid: u32) -> f64 {
-    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let own = rollup.lines().find_map(|line| {
-        line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
-    });
+    family(pid).into_iter().filter_map(pss).sum()
+}
+
+/// A process, and all below it.
+pub fn family(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let children: String = threads
         .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
         .collect();
-    own.unwrap_or(0.0) / 1024.0
-        + children.split_whitespace().map(|child| memory(child.parse().unwrap())).sum::<f64>()
+    let below = children.split_whitespace().flat_map(|child| family(child.parse().unwrap()));
+    below.chain([pid]).collect()
 }
 
 pub fn allow_many_files() {
