@@ -1,12 +1,14 @@
 //! The same calls to a device and to a real Salt minion must give the same returns.
 //!
-//! A new function that Salt has too needs a row in [`CALLS`], or a reason in
+//! A new function that Salt has too needs a row in [`CALLS`], a generated case, or a reason in
 //! [`COMPARED_ELSEWHERE_OR_NOT_COMPARABLE`].
+
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 use skosh_api::catalogue::{Systems, lacking_grain};
 use skosh_data::glob;
-use skosh_tests::salt::SaltMaster;
+use skosh_tests::{salt::SaltMaster, sources::ROOT};
 
 /// The function, its arguments as JSON, and the fields that may differ, wherever they stand.
 /// `DIR` is a folder of each minion's own. The calls are made in order.
@@ -25,20 +27,35 @@ const CALLS: &[Call] = &[
     ("cmd.run_stderr", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.run_stdout", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.script", r#"["salt://kit/hello.sh", "a b"]"#, &["pid"]),
+    ("cmd.script_retcode", r#"["salt://kit/hello.sh"]"#, &[]),
     ("cmd.shell", r#"["echo a | tr a b"]"#, &[]),
     ("config.get", r#"["shop"]"#, &[]),
     ("cp.get_dir", r#"["salt://kit", "DIR"]"#, &[]),
     ("cp.get_file", r#"["salt://kit/hello.sh", "DIR/copy"]"#, &[]),
     ("cp.get_url", r#"["salt://kit/hello.sh", "DIR/other"]"#, &[]),
+    ("cp.list_master", r#"["prefix=kit"]"#, &[]),
+    ("cp.list_master_dirs", r#"["prefix=kit"]"#, &[]),
     ("cp.recv", r#"[{"/a/sent": "text"}, "DIR"]"#, &[]),
     ("cp.recv_chunked", r#"["DIR/new/piece", "aGkh", false, false, 384]"#, &[]),
+    ("dnsutil.check_ip", r#"["192.0.2.300"]"#, &[]),
+    ("dnsutil.check_ip", r#"["192.0.2.1"]"#, &[]),
     ("environ.get", r#"["NO_SUCH_NAME", "none"]"#, &[]),
+    ("environ.setval", r#"["TILL_LANE", "4"]"#, &[]),
     ("event.send", r#"["shop/test", {"a": 1}]"#, &[]),
     ("file.mkdir", r#"["DIR/made"]"#, &[]),
     ("file.directory_exists", r#"["DIR/made"]"#, &[]),
     ("file.write", r#"["DIR/made/file", "one", "two"]"#, &[]),
     ("file.file_exists", r#"["DIR/made/file"]"#, &[]),
     ("file.get_hash", r#"["DIR/made/file"]"#, &[]),
+    ("file.comment_line", r#"["DIR/made/file", "^two", "backup=False"]"#, &[]),
+    ("file.get_gid", r#"["DIR/made/file"]"#, &[]),
+    ("file.get_group", r#"["DIR/made/file"]"#, &[]),
+    ("file.get_mode", r#"["DIR/made/file"]"#, &[]),
+    ("file.get_sum", r#"["DIR/made/file", "md5"]"#, &[]),
+    ("file.get_user", r#"["DIR/made/file"]"#, &[]),
+    ("file.list_backups", r#"["DIR/made/file"]"#, &[]),
+    ("file.lstat", r#"["DIR/made/file"]"#, &["st_?time"]),
+    ("file.readdir", r#"["DIR/made"]"#, &[]),
     ("file.read", r#"["DIR/made/file"]"#, &[]),
     ("file.stats", r#"["DIR/copy"]"#, &["inode", "?time"]),
     ("file.remove", r#"["DIR/made"]"#, &[]),
@@ -49,7 +66,10 @@ const CALLS: &[Call] = &[
         r#"["kernel", "kernelrelease", "os", "os_family", "cpuarch", "host", "none"]"#,
         &[],
     ),
+    ("network.hwaddr", r#"["lo"]"#, &[]),
     ("network.ip_addrs", "[]", &[]),
+    ("network.ip_networks6", r#"["lo", "include_loopback=True"]"#, &[]),
+    ("network.ipaddrs6", r#"["lo", "include_loopback=True"]"#, &[]),
     ("pillar.filter_by", r#"[{"3": {"a": 1}, "all": {"b": 2}}, "lanes", "base=all"]"#, &[]),
     ("pillar.keys", r#"["schedule"]"#, &[]),
     ("pillar.ls", "[]", &[]),
@@ -72,6 +92,16 @@ const CALLS: &[Call] = &[
     ("saltutil.term_job", r#"["1"]"#, &[]),
     // Salt writes these into an entry when it first looks at it.
     ("schedule.list", r#"["return_yaml=False"]"#, &["jid_include", "maxrunning", "name"]),
+    ("schedule.is_enabled", r#"["none"]"#, &[]),
+    ("schedule.disable_job", r#"["none"]"#, &[]),
+    ("schedule.enable_job", r#"["none"]"#, &[]),
+    ("schedule.modify", r#"["none", "seconds=5"]"#, &[]),
+    ("schedule.run_job", r#"["none"]"#, &[]),
+    ("schedule.add", r#"["late", "function=test.ping", "days=2"]"#, &[]),
+    ("schedule.disable", "[]", &[]),
+    ("schedule.enable", "[]", &[]),
+    ("schedule.delete", r#"["late"]"#, &[]),
+    ("schedule.purge", r#"["test=True"]"#, &[]),
     ("state.apply", r#"["nothing"]"#, STATE_RUN),
     ("state.high", r#"[{"b": {"test": ["nop"]}, "a": {"test": ["nop"]}}]"#, UNNAMED_RUN),
     ("state.id_exists", r#"["first,last", "chain"]"#, &[]),
@@ -121,7 +151,18 @@ const CALLS: &[Call] = &[
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
-    ("cp.push", "it needs `file_recv`, and is tested with a Skosh master alone"),
+    ("cmd.powershell*", "it needs PowerShell"),
+    ("cp.cache_*", "they return paths in each minion's own cache"),
+    ("cron.ls", "it is another name for cron.list_tab"),
+    ("environ.items", "each minion has its own variables"),
+    ("schedule.reload", "it reads a file in each minion's own folder"),
+    ("schedule.save", "it names that file"),
+    ("file.*_backup", "a backup is named by the time at which it was made"),
+    ("keyboard.*", "they are the bodies of the state, which generated cases compare"),
+    ("network.dig", "it would ask the machine's resolver"),
+    ("ps.disk_partition_usage", "its figures move between two calls"),
+    ("timezone.set_hwclock", "it would set the clock of the machine that runs the tests"),
+    ("cp.push*", "it needs `file_recv`, and is tested with a Skosh master alone"),
     ("disk.usage", "its figures move between two calls"),
     ("network.interfaces", "Salt's fields depend on which tools the machine has"),
     ("pkg.*", "they would act on the machine that runs the tests, and depend on its system"),
@@ -147,10 +188,6 @@ const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
     ("system.*", "they would stop or rename the machine that runs the tests"),
     ("log.*", "they only write to the log"),
 ];
-
-/// The modules whose other functions are compared by generated cases, on machines that they may change.
-const IN_GENERATED_CASES: &str = "alternatives cmd cp cron disk dnsutil environ event file grains group \
-    hosts http ini iptables keyboard kmod locale mount network ps schedule shadow ssh sysctl timezone user";
 
 /// Grains that tell the two apart by design.
 const OWN_GRAINS: &[&str] = &["id", "ipv4", "*path", "shell", "saltversion*", "server_id"];
@@ -243,7 +280,7 @@ both('saltutil.kill_job', json.dumps([jid]))",
     let [ours, salts] = [0, 1].map(|side| result["functions"][side]["ret"].as_array().unwrap());
     let is_covered = |name: &str| {
         CALLS.iter().any(|(function, ..)| *function == name)
-            || IN_GENERATED_CASES.split(' ').any(|module| name.split('.').next() == Some(module))
+            || is_in_generated_cases(name)
             || COMPARED_ELSEWHERE_OR_NOT_COMPARABLE
                 .iter()
                 .any(|(pattern, _)| glob::matches(pattern, name))
@@ -253,6 +290,17 @@ both('saltutil.kill_job', json.dumps([jid]))",
         .filter(|name| salts.contains(name) && !is_covered(name.as_str().unwrap()))
         .collect();
     assert!(missing.is_empty(), "these need a row in {}: {missing:?}", file!());
+}
+
+/// Whether a generator of cases names both the module and the function. Those run on machines that
+/// they may change.
+fn is_in_generated_cases(name: &str) -> bool {
+    let generators = fs::read_dir(Path::new(ROOT).join("tests/oracle/differential/cases")).unwrap();
+    let mut sources = generators.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+    sources.any(|source| {
+        let words = || source.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        name.split('.').all(|part| words().any(|word| word == part))
+    })
 }
 
 fn leave_out(value: &mut Value, fields: &[&str]) {

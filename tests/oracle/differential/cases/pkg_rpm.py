@@ -18,7 +18,7 @@ LOOSE_VERSIONS = {
 }
 CALLS = [
     written("pkg.file_list", "library"),
-    written("pkg.info_installed", "library") + ".library",
+    written("pkg.info_installed", "library") + "['library']",
     written("pkg.latest_version", "till", "epoch", "unknown", refresh=False),
     written("pkg.list_pkgs"),
     written("pkg.list_upgrades", refresh=False),
