@@ -38,7 +38,10 @@ pub(super) fn procs(job: &JobContext) -> FunctionResult {
 pub(super) fn pid(job: &JobContext) -> FunctionResult {
     let mut lines = Vec::new();
     // The command line of `skosh-minion call` holds the pattern too.
-    for process in processes::list()?.iter().filter(|it| it.pid != std::process::id()) {
+    let is_agent =
+        job.on_agent_thread(|it, _| it.shared.daemon().is_some().into(), false.into())?;
+    let left_out = (is_agent != true.into()).then(std::process::id);
+    for process in processes::list()?.iter().filter(|it| Some(it.pid) != left_out) {
         let (user, line) = user_and_line(process);
         lines.push((process.pid, format!("{user} {} {line}", process.pid)));
     }
