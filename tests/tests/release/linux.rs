@@ -1,18 +1,38 @@
 use std::{fs, process::Command};
 
 use skosh_tests::{
-    fleet::{Master, program},
-    process::Process,
+    fleet::{Master, Minion, program},
+    process::{Process, pss, wait_for},
     release::{publish, restamp, update, version},
 };
 
-use crate::{Unpacked, answers_and_reconnects, ok};
+use crate::{Unpacked, answers_and_reconnects, ok, under};
 
 pub const X86_64: &str = "x86_64-unknown-linux-musl";
 
 #[test]
 fn the_static_build_answers_and_reconnects() {
     answers_and_reconnects(X86_64, "");
+}
+
+#[test]
+fn the_static_build_writes_a_code_page_and_then_idles_in_2_mib() {
+    let (unpacked, master) = (Unpacked::new("minion", X86_64), Master::started(""));
+    let mut minion = Minion::new("m", &master.address(), "");
+    let mut command = under("", &unpacked.dir.join("skosh-minion"), minion.dir());
+    minion.spawn(&mut command);
+    master.accept("m");
+    let file = minion.path("greeting");
+    let state = "{file.managed: [contents: 5 €, encoding: cp1252]}";
+    master.write("srv/salt/a.sls", &format!("{}: {state}", file.display()));
+    assert!(master.skosh(&["m", "state.apply", "a"]).status.success());
+    assert_eq!(fs::read(file).unwrap(), b"5 \x80\n");
+    let pid = minion.running().id();
+    let stays_small = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        pss(pid).unwrap() <= 2.0
+    };
+    wait_for("the minion to idle in 2 MiB", || (0..10).all(stays_small));
 }
 
 #[test]

@@ -172,6 +172,8 @@ async fn supervise(
     let mut links: Vec<Task<()>> = Vec::new();
     let mut relays = Relays::default();
     relays.apply(&agent.shared.settings());
+    #[cfg(target_os = "linux")]
+    let _shrinking = agent.executor.spawn(shrink_when_idle(agent.clone()));
     let (first_upkeep, mut last_upkeep) = (Instant::now() + FIRST_UPKEEP, None);
     loop {
         if agent.advance(&mut links).await {
@@ -198,8 +200,6 @@ async fn supervise(
             last_upkeep = Some(Instant::now());
             let is_mended = agent.files.borrow().settings_fault().is_some()
                 && settings::read(&agent.shared.settings().config_dir).is_ok();
-            #[cfg(target_os = "linux")]
-            skosh_os::release_program_pages();
             is_mended.then_some(Some(Control::Reload))
         };
         match async { Some(controls.next().await) }.or(tended).or(woken).await {
@@ -217,6 +217,17 @@ async fn supervise(
                 return agent.note_clean_stop();
             }
         }
+    }
+}
+
+/// Lets go of the code that the latest work has mapped, once all has been quiet for a moment.
+#[cfg(target_os = "linux")]
+async fn shrink_when_idle(agent: Rc<Agent>) {
+    const QUIET: Duration = Duration::from_millis(500);
+    loop {
+        agent.changed.listen().await;
+        while within(QUIET, agent.changed.listen()).await.is_some() {}
+        skosh_os::release_program_pages();
     }
 }
 
