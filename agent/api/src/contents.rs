@@ -1,5 +1,6 @@
 //! How the `contents` of `file.managed` become a file's bytes. The minion does this, unless they
-//! are a template or are given as bytes. Then the master does, and sends the finished bytes.
+//! are a template, are for a code page or are given as bytes. Then the master does, and sends the
+//! finished bytes.
 
 use skosh_data::{
     encoding::{self, Encoding},

@@ -31,10 +31,11 @@ const MINION_LEVELS: &[(&str, &str)] = &[
 const MIPS_LEVELS: &[(&str, &str)] =
     &[("skosh-core", "'s'"), ("chacha20", "'s'"), ("poly1305", "'s'")];
 
-/// The features that the MIPS minion leaves out, to fit its limit. None was in a release.
+/// The features that the Linux minions leave out, to fit their limit. None was in a release.
+const NOT_ON_LINUX: &[&str] = &["code-pages"];
+/// Those that the MIPS minion leaves out as well.
 const NOT_ON_MIPS: &[&str] = &[
     "alternatives",
-    "code-pages",
     "dnsutil",
     "git",
     "http",
@@ -46,6 +47,8 @@ const NOT_ON_MIPS: &[&str] = &[
     "mount",
     "pip",
     "rpm-repos",
+    "ssh",
+    "ssh_auth",
     "ssh_known_hosts",
     "timezone",
     "virtualenv",
@@ -70,14 +73,17 @@ impl Product {
     }
 
     pub fn build(self, target: &str) -> Result<Vec<Member>> {
-        if !target.starts_with("mipsel") {
+        if self == Self::Master || !target.contains("linux") {
             return self.build_with(target, &[]);
         }
         let manifest = include_str!("../../../agent/minion/Cargo.toml");
         let defaults = manifest.split("default = [").nth(1).and_then(|it| it.split(']').next());
         let defaults = defaults.context("the minion has no default features")?.split('"');
-        let kept =
-            Vec::from_iter(defaults.skip(1).step_by(2).filter(|it| !NOT_ON_MIPS.contains(it)));
+        let is_left_out = |feature: &&str| {
+            NOT_ON_LINUX.contains(feature)
+                || target.starts_with("mipsel") && NOT_ON_MIPS.contains(feature)
+        };
+        let kept = Vec::from_iter(defaults.skip(1).step_by(2).filter(|it| !is_left_out(it)));
         self.build_with(target, &["--no-default-features", "--features", &kept.join(",")])
     }
 
@@ -144,6 +150,8 @@ fn flags(product: Product, target: &str) -> String {
         flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
         // Only a library's panic would print a derived `Debug`.
         flags.push("-Zfmt-debug=shallow");
+        // Unrolled hashes take 25 to 55 kB, and a processor with instructions for them uses those.
+        flags.push("--cfg sha2_backend_soft=\"compact\"");
     }
     if product == Product::Minion && target.starts_with("x86_64") && !target.contains("windows") {
         // This shares repeated runs of instructions, which on ARM is done unasked. For Windows
@@ -164,8 +172,8 @@ fn flags(product: Product, target: &str) -> String {
     if target.starts_with("mipsel") {
         // Zig's musl has a 64-bit time. Without this the build succeeds, and then timers hang.
         flags.push("--cfg libc_unstable_musl_v1_2");
-        // Unrolled hashes take 55 kB here.
-        flags.push("--cfg sha2_backend_soft=\"compact\"");
+        // The file and line of each possible panic take 50 kB. Its message is still logged.
+        flags.push("-Zlocation-detail=none");
     }
     flags.join(" ")
 }

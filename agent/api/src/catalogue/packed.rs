@@ -5,8 +5,10 @@
 //!
 //! ```text
 //! function  = name FIELD flags FIELD summary {FIELD parameter} RECORD
-//! parameter = kind support name PART default PART reason
+//! parameter = kind support name PART default
 //! ```
+//!
+//! The reason why a parameter has no effect is left out, since only the manual gives it.
 
 use skosh_data::output::Format;
 
@@ -122,15 +124,16 @@ impl<const SIZE: usize> Writer<SIZE> {
             Kind::Optional(Literal::Int(_)) => '#',
             Kind::Optional(Literal::Text(_)) => '"',
         });
-        self.letter(if matches!(parameter.support, Support::Refused) { '-' } else { '+' });
+        self.letter(match parameter.support {
+            Support::Honoured => '+',
+            Support::NoEffect(_) => '0',
+            Support::Refused => '-',
+        });
         self.text(parameter.name).letter(PART);
         match parameter.kind {
             Kind::Optional(Literal::Int(it)) => self.flag('-', it < 0).number(it.unsigned_abs()),
             Kind::Optional(Literal::Text(text)) => _ = self.text(text),
             _ => {}
-        }
-        if let Support::NoEffect(reason) = parameter.support {
-            self.letter(PART).text(reason);
         }
     }
 }
@@ -177,8 +180,7 @@ pub(super) fn parameters(packed: &'static str) -> impl Iterator<Item = Parameter
 
 fn parameter(field: &'static str) -> Option<Parameter> {
     let (marks, rest) = field.split_at_checked(2)?;
-    let mut parts = rest.split(PART);
-    let (name, default, reason) = (parts.next()?, parts.next()?, parts.next());
+    let (name, default) = rest.split_once(PART)?;
     let kind = match marks.as_bytes()[0] {
         b'!' => Kind::Required,
         b'*' => Kind::NamedOnly,
@@ -190,10 +192,10 @@ fn parameter(field: &'static str) -> Option<Parameter> {
         b'"' => Kind::Optional(Literal::Text(default)),
         _ => Kind::Optional(Literal::Nil),
     };
-    let support = match reason {
-        Some(reason) => Support::NoEffect(reason),
-        None if marks.ends_with('-') => Support::Refused,
-        None => Support::Honoured,
+    let support = match marks.as_bytes()[1] {
+        b'0' => Support::NoEffect(""),
+        b'-' => Support::Refused,
+        _ => Support::Honoured,
     };
     Some(Parameter { name, kind, support })
 }

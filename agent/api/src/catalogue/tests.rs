@@ -85,7 +85,11 @@ fn the_results_of_state_runs_are_printed_as_states() {
 fn a_packed_function_is_the_one_that_was_written() {
     let whole = |it: Function| {
         let rest = Function { parameters: &[], packed_parameters: "", ..it };
-        format!("{rest:?} {:?}", Vec::from_iter(it.parameters()))
+        let without_reason = |it: crate::bind::Parameter| match it.support {
+            crate::bind::Support::NoEffect(_) => it.no_effect(""),
+            _ => it,
+        };
+        format!("{rest:?} {:?}", Vec::from_iter(it.parameters().map(without_reason)))
     };
     let written = MODULES.iter().flat_map(|module| module.functions);
     assert_eq!(written.clone().count(), CATALOGUE.functions().count());

@@ -56,9 +56,10 @@ impl Sources<'_> {
                 }
             }
         }
-        if let Some(variables) = variables {
-            let rendered = self.render_contents(low, variables)?;
-            low.arguments.insert("contents", Value::Bytes(rendered));
+        // The tables of code pages are large, so most minions are built without them.
+        if variables.is_some() || matches!(encoding, Encoding::Page(_)) {
+            let finished = self.finish_contents(low, variables)?;
+            low.arguments.insert("contents", Value::Bytes(finished));
             // That has been checked, and a template may render to nothing.
             low.arguments.remove("allow_empty");
         }
@@ -103,16 +104,18 @@ impl Sources<'_> {
     }
 
     /// The lines are laid out before they are rendered, and not again after it.
-    fn render_contents(&mut self, low: &LowState, variables: &Map) -> Result<Vec<u8>, Error> {
+    fn finish_contents(&mut self, low: &LowState, variables: &Variables) -> Result<Vec<u8>, Error> {
         let allows = |name| low.arguments.get(name).is_none_or(is_truthy);
         let layout = Layout {
             may_be_empty: allows("allow_empty"),
             ends_in_newline: allows("contents_newline"),
             is_windows: false,
         };
-        let template =
+        let mut text =
             layout.text(argument(low, "contents")).map_err(|error| invalid!("{error}"))?;
-        let text = self.render(&env_of(low), "contents", &template, variables)?;
+        if let Some(variables) = variables {
+            text = self.render(&env_of(low), "contents", &text, variables)?;
+        }
         let [encoding, errors] = ["encoding", "encoding_errors"].map(|name| argument(low, name));
         contents::encode(&self.with_line_ends(text), encoding, errors)
             .map_err(|error| invalid!("{error}"))

@@ -82,7 +82,7 @@ fn the_manual_of_functions_is_current() {
         "\n## Reference\n\nThe arguments after a `*` can only be given by name.\n".to_owned();
     page.extend(MODULES.iter().filter(|it| !it.functions.is_empty()).map(functions_of));
     let mut found = Vec::new();
-    for function in CATALOGUE.functions() {
+    for function in MODULES.iter().flat_map(|module| module.functions) {
         for parameter in function.parameters() {
             if let Support::NoEffect(reason) = parameter.support {
                 found.push((function.name, parameter.name, reason));
