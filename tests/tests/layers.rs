@@ -25,7 +25,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("agent/minion", "cli daemon modules apply update identity schedule system job build_info"),
     (
         "agent/master",
-        "bin cli backup daemon front runners services worker bridge driver hub store target control socket_path disk",
+        "bin cli backup daemon front runners services worker bridge driver hub store target control socket_path waiting",
     ),
     (
         "agent/salt",

@@ -123,7 +123,7 @@ fn run(place: &Path, work: Work) {
 }
 
 /// Locks a mutex whose data stays sound even if a holder panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

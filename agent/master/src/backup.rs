@@ -21,7 +21,7 @@ use skosh_host::{durable, key_file::Identity, settings::MasterSettings};
 
 use crate::{
     daemon::{self, state},
-    store::{self, Damage, Store, with_ending},
+    store::{self, Damage, Store, free_ending, with_ending},
 };
 
 const HEADING: &[u8] = b"skosh-backup 1\n";
@@ -118,9 +118,8 @@ pub(crate) fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Re
     let _lock = state::lock(settings)?;
     let (store_path, key_files) = (state::store_path(settings), state::key_files(settings));
     let others = key_files.0.iter().chain([&settings.salt.secret_file]).cloned();
-    let mut present: Vec<_> = Store::paths(&store_path).into_iter().chain(others).collect();
-    present.retain(|path| path.exists());
-    if let (Some(first), false) = (present.first(), force) {
+    let all: Vec<_> = Store::paths(&store_path).into_iter().chain(others).collect();
+    if let (Some(first), false) = (all.iter().find(|path| path.exists()), force) {
         return Err(Error::WouldReplace(first.clone()));
     }
 
@@ -134,7 +133,7 @@ pub(crate) fn restore(settings: &MasterSettings, path: &Path, force: bool) -> Re
     })?;
 
     let swap = || {
-        present.iter().try_for_each(|old| set_aside(old))?;
+        set_aside(&all)?;
         key_files.save(&identity)?;
         durable::replace(&store_path, &mut |new| fs::rename(&draft.0, new))
     };
@@ -148,13 +147,15 @@ fn declare_restored(path: &Path) -> store::Result<()> {
     store.close()
 }
 
-/// Gives a file the ending `.replaced`. A log keeps its own ending, so that it stays with its store.
-fn set_aside(path: &Path) -> io::Result<()> {
-    let aside = match path.to_string_lossy().strip_suffix("-wal") {
-        Some(store) => format!("{store}.replaced-wal").into(),
-        None => with_ending(path, ".replaced"),
-    };
-    fs::rename(path, aside)
+/// Gives the files an ending that none has had. A log keeps its own, so that it stays with its store.
+fn set_aside(paths: &[PathBuf]) -> io::Result<()> {
+    let ending = free_ending(paths);
+    paths.iter().filter(|path| path.exists()).try_for_each(|path| {
+        match path.to_string_lossy().strip_suffix("-wal") {
+            Some(store) => fs::rename(path, format!("{store}{ending}-wal")),
+            None => fs::rename(path, with_ending(path, &ending)),
+        }
+    })
 }
 
 /// Sets the store aside, and makes an empty one. The master's key stays. A store that the master
@@ -167,8 +168,7 @@ pub(crate) fn new_store(settings: &MasterSettings, force: bool) -> Result<(), Er
         Err(_) if force => {}
         Err(error) => return Err(state::store_fault(settings, error).into()),
     }
-    (Store::paths(&path).iter().filter(|it| it.exists()).try_for_each(|old| set_aside(old)))
-        .map_err(|error| state::store_fault(settings, error.into()))?;
+    set_aside(&Store::paths(&path)).map_err(|error| state::store_fault(settings, error.into()))?;
     Ok(state::create_store(settings)?)
 }
 

@@ -17,7 +17,7 @@
 //! | [`store`] | The SQLite database |
 //! | [`target`] | Salt's ways to select minions |
 //! | [`control`] | The messages between the commands and the master |
-//! | `disk` | Notes which file the master waits for, so that a hang can be named |
+//! | `waiting` | Notes which file the master waits for, so that a hang can be named |
 //!
 //! The daemon runs all of these on one thread. Work that blocks goes to other threads, and
 //! templates to other processes. The store is the exception, and a watchdog says when its disk hangs.
@@ -27,7 +27,6 @@ mod bridge;
 pub mod cli;
 pub mod control;
 mod daemon;
-mod disk;
 mod driver;
 mod front;
 pub mod hub;
@@ -36,4 +35,5 @@ mod services;
 mod socket_path;
 pub mod store;
 pub mod target;
+mod waiting;
 mod worker;

@@ -114,7 +114,7 @@ fn diagnostics_and_a_restart_get_past_more_hung_jobs_than_a_minion_takes() {
     (0..40).for_each(|_| drop(master.start_job(&["a", "test.sleep", "3600"])));
     assert_eq!(master.job(&["a", "grains.get", "id"])["a"], "a");
     assert!(master.job(&["a", "log.tail"])["a"].to_string().contains("test.sleep"));
-    assert!(master.job(&["a", "disk.usage"])["a"].is_object());
+    assert!(master.job(&["a", "status.uptime"])["a"].is_object());
 
     // A restart gives other jobs a minute to end, so here it is enough that it has begun.
     let restart = master.start_job(&["a", "agent.restart"]);

@@ -104,7 +104,9 @@ fn a_lost_or_foreign_write_ahead_log_is_noticed_and_the_operator_chooses_how_to_
     assert!(master.verb(&["new-store"]).stderr.contains("is sound; add --force"));
     fs::write(file(&master, ""), "damaged").unwrap();
     assert!(master.verb(&["new-store"]).status.success());
+    assert!(master.verb(&["new-store", "--force"]).status.success());
     assert_eq!(fs::read(file(&master, ".replaced")).unwrap(), b"damaged");
+    assert!(file(&master, ".replaced2").exists());
     master.start_capped();
     master.wait_for_row("till", "state", "pending");
     assert_eq!(master.finger(), finger);

@@ -64,7 +64,7 @@ fn only_what_finds_out_why_a_minion_is_stuck_or_frees_it_is_urgent() {
     let short = |names: Vec<&str>| names.join(" ").replace("saltutil.", "");
     assert_eq!(
         short(named(Catalogue::is_urgent)),
-        "agent.restart disk.usage grains.get grains.item grains.items grains.ls log.tail ps.psaux ps.top \
+        "agent.restart grains.get grains.item grains.items grains.ls log.tail ps.psaux ps.top \
          find_job is_running kill_all_jobs kill_job running signal_job term_all_jobs term_job \
          state.running status.loadavg status.meminfo status.uptime test.ping test.version"
     );

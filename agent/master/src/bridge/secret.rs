@@ -12,7 +12,7 @@ use skosh_data::encoding;
 use skosh_host::{durable, entropy};
 
 use super::Error;
-use crate::{disk::Waiting, driver::Driver};
+use crate::{driver::Driver, waiting::Waiting};
 
 const HEADING: &str = "skosh-bridge-secret 1";
 /// How much of the file is read. Its one line fits however it is spaced.

@@ -12,7 +12,7 @@ use skosh_host::settings::MasterSettings;
 use socket2::{Domain, Socket, Type};
 
 use super::Error;
-use crate::{disk::Waiting, hub::MAX_KEYS, socket_path};
+use crate::{hub::MAX_KEYS, socket_path, waiting::Waiting};
 
 /// The backlog has room for a whole fleet that comes back at once. The system may allow less.
 const BACKLOG: i32 = 16_384;

@@ -21,11 +21,11 @@ pub(crate) use self::error::Error;
 use self::serve::Server;
 use crate::{
     bridge::Bridge,
-    disk::Waiting,
     driver::{self, Driver},
     front::socket::Socket,
     hub::{Hub, Policy},
     services::Services,
+    waiting::Waiting,
 };
 
 /// Serves until told to stop. `level` overrides the settings' `log_level`.

@@ -13,7 +13,7 @@ use skosh_host::settings::MasterSettings;
 use smol::future::FutureExt;
 
 use super::{apply_log, load, policy, serve::Server, watchdog};
-use crate::disk::{Call, HANGS_AFTER};
+use crate::waiting::{Call, HANGS_AFTER};
 
 /// How long the master's own thread waits for a file, so that a command which follows the signal
 /// finds the new settings.

@@ -12,9 +12,9 @@ use skosh_host::{
 
 use super::Error;
 use crate::{
-    disk::Waiting,
     hub::{KeyStorage, KeyStorageError},
     store::{self, Store},
+    waiting::Waiting,
 };
 
 const STORE: &str = "store.db";

@@ -24,10 +24,10 @@ use socket2::{Domain, Socket, Type};
 
 use super::Error;
 use crate::{
-    disk::{self, Call, HANGS_AFTER},
     driver::ACCEPT_PAUSE,
     hub::MAX_OPERATORS,
     socket_path,
+    waiting::{self, Call, HANGS_AFTER},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -62,7 +62,7 @@ pub(super) fn supervise<T: Send>(master: impl FnOnce() -> T + Send) -> Result<T,
 fn watch(is_stopping: &AtomicBool, ended: &Receiver<()>) {
     let mut known: Option<(Call, Duration)> = None;
     while ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-        let hang = disk::hang();
+        let hang = waiting::hang();
         if let Some((over, _)) = known.take_if(|(call, _)| Some(&*call) != hang.as_ref()) {
             let (path, seconds) = (over.path.display(), over.began.elapsed().as_secs());
             log::warn!("{path} answers again after {seconds} s, and the master goes on");
@@ -99,7 +99,7 @@ pub(super) fn answer_commands(state_dir: &Path) -> io::Result<()> {
     let listener = UnixListener::from(socket);
     let answer = move || {
         for stream in listener.incoming() {
-            match (stream, disk::hang()) {
+            match (stream, waiting::hang()) {
                 // One line fits the socket's buffer, so this never waits for the reader.
                 (Ok(mut stream), Some(hang)) => drop(stream.write_all(hang.to_string().as_bytes())),
                 (Ok(_), None) => {}

@@ -10,8 +10,8 @@ use std::{
 
 use skosh_host::durable;
 
-use super::{Damage, Error, Result, Store, open, space::Space, with_ending};
-use crate::disk::Waiting;
+use super::{Damage, Error, Result, Store, free_ending, open, space::Space, with_ending};
+use crate::waiting::Waiting;
 
 pub(super) struct Files {
     path: Arc<Path>,
@@ -161,7 +161,7 @@ impl Store {
         self.roll_back();
         let Some(Files { path, real, space, .. }) = &self.files else { return Ok(()) };
         let (path, real, limit) = (path.clone(), real.clone(), space.limit());
-        let aside = with_ending(&real, ".replaced");
+        let aside = with_ending(&real, &free_ending(std::slice::from_ref(&real)));
         open::replace(&real, &mut |draft| {
             open::vacuum_into(&self.db, draft)?;
             fs::File::open(draft)?.sync_all()?;

@@ -246,9 +246,6 @@ impl Store {
     }
 
     pub fn add_chunk(&mut self, peer: u64, chunk: Chunk<'_>) {
-        if chunk.offset == 0 {
-            self.drop_chunks(Some(peer));
-        }
         self.write(
             "INSERT INTO chunks (peer, start, bytes) VALUES (?, ?, ?)",
             params![peer as i64, chunk.offset as i64, chunk.bytes],

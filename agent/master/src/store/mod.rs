@@ -222,6 +222,16 @@ impl Store {
     }
 }
 
+/// `.replaced`, or `.replaced2` and so on if that would overwrite a file that was set aside before.
+pub(crate) fn free_ending(paths: &[PathBuf]) -> String {
+    let is_taken = |ending: &String| {
+        let endings = [ending.clone(), format!("{ending}-wal")];
+        paths.iter().any(|path| endings.iter().any(|it| with_ending(path, it).exists()))
+    };
+    let numbered = (2..=u32::MAX).map(|number| format!(".replaced{number}"));
+    [".replaced".into()].into_iter().chain(numbered).find(|it| !is_taken(it)).unwrap_or_default()
+}
+
 pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);

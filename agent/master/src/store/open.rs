@@ -10,7 +10,7 @@ use skosh_core::job::StoreId;
 use skosh_host::durable;
 
 use super::{Damage, Error, Result, Store, files::Files, mark::Mark, with_ending};
-use crate::disk::Waiting;
+use crate::waiting::Waiting;
 
 /// Each brings the schema from the version that is its index to the next.
 const MIGRATIONS: &[&str] = &[

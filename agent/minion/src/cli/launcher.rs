@@ -44,6 +44,8 @@ const LAUNCHER: &str = "SKOSH_LAUNCHER";
 const SLOT: &str = "SKOSH_SLOT";
 /// This is set if the launcher is the program's parent.
 const WATCHED: &str = "SKOSH_WATCHED";
+/// This is set if the launcher chose the build with no answer from `state_dir`.
+const GUESSED: &str = "SKOSH_GUESSED";
 const START_AGAIN: u8 = 75;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -74,7 +76,8 @@ impl Launch {
     /// This must be called before any thread starts. It takes its variables out of the environment,
     /// so that commands do not inherit them.
     pub(crate) fn take() -> &'static Self {
-        let [launcher, slot, watched] = [LAUNCHER, SLOT, WATCHED].map(skosh_os::take_variable);
+        let [launcher, slot, watched, guessed] =
+            [LAUNCHER, SLOT, WATCHED, GUESSED].map(skosh_os::take_variable);
         Box::leak(Box::new(Self {
             is_chosen: launcher.is_some(),
             origin: Origin {
@@ -83,6 +86,7 @@ impl Launch {
                     .or(env::current_exe().ok())
                     .unwrap_or_default(),
                 slot: SLOTS.into_iter().find(|name| slot.as_deref() == Some(name.as_ref())),
+                is_guess: guessed.is_some(),
             },
             is_watched: watched.is_some(),
             watchdog: Watchdog::take(),
@@ -270,6 +274,7 @@ impl Launch {
             Command::new(build.map_or(self.origin.installed.clone(), |it| it.program(dir)));
         command.args(arguments).env(LAUNCHER, &self.origin.installed);
         command.env(SLOT, build.map_or("none", |build| build.slot));
+        command.envs(disk::check(state_dir_of(dir)).err().map(|_| (GUESSED, "1")));
         self.watchdog.pass_to(&mut command);
         command
     }

@@ -27,7 +27,7 @@ use skosh_host::{clock, settings::MinionSettings};
 use smol::{LocalExecutor, Task};
 
 use super::{
-    files::{FileLedger, Files, JOBS},
+    files::{Files, JOBS, Opened},
     ledger_file::LedgerFile,
     reconfigure::Reconfiguration,
 };
@@ -152,10 +152,11 @@ impl Daemon for Agent {
 impl Agent {
     pub(super) async fn start(
         settings: MinionSettings,
-        (mut files, ledger, last_stop): (Files, FileLedger, Cause),
+        opened: Opened,
         executor: Rc<LocalExecutor<'static>>,
     ) -> Result<Rc<Self>, super::Error> {
-        let id = identity::id(&settings, files.identity()).await?;
+        let id = identity::id(&settings, opened.0.identity()).await?;
+        let (mut files, ledger, last_stop) = *opened;
         log::info!("skosh-minion {} starts as {id}", crate::build_info::version());
         files.adopt(&settings, &id);
         // The seed does not come from the random generator, because that may be broken.

@@ -63,6 +63,10 @@ pub(super) struct Files {
     health: Failure,
 }
 
+/// It is boxed because a ledger is large, and a worker's stack has no room for the copies that
+/// sending it back would make.
+pub(super) type Opened = Box<(Files, FileLedger, Cause)>;
+
 /// Opening the ledger is safe beside a running agent, as long as this copy is given no job.
 pub(crate) fn open_ledger_to_read(settings: &MinionSettings) -> FileLedger {
     disk::blocking(|| Ledger::open(LedgerFile::new(&settings.state_dir, settings.outbox_size)).0)
@@ -75,7 +79,7 @@ impl Files {
     pub(super) fn open(
         settings: &MinionSettings,
         lock: Option<instance::Lock>,
-    ) -> Result<(Self, FileLedger, Cause), super::Error> {
+    ) -> Result<Opened, super::Error> {
         let key_files = identity::files(settings);
         let found = key_files.load()?;
         let has_run_before = found.identity.is_some();
@@ -128,7 +132,7 @@ impl Files {
             log::warn!("the log was missing or damaged, so it begins here");
         }
         let ledger = files.open_ledger(has_run_before);
-        Ok((files, ledger, last_stop))
+        Ok(Box::new((files, ledger, last_stop)))
     }
 
     fn open_ledger(&mut self, has_run_before: bool) -> FileLedger {

@@ -113,7 +113,8 @@ async fn start(
     executor: Rc<LocalExecutor<'static>>,
 ) -> Result<Option<Rc<Agent>>, Error> {
     let dir = loaded.settings.state_dir.clone();
-    let mut has_waited = disk::check(&dir).is_err();
+    let is_guess = crate::update::running::origin().is_some_and(|origin| origin.is_guess);
+    let mut has_waited = is_guess || disk::check(&dir).is_err();
     // A folder that cannot be made counts as a degraded disk, which is reported once the log is up.
     let take_lock =
         move || match durable::make_private_dir(&dir).and_then(|()| instance::lock(&dir)) {

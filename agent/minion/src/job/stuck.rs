@@ -3,13 +3,14 @@
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering},
     },
     thread,
     time::Duration,
 };
 
+use skosh_host::disk::lock;
 use skosh_os::halt;
 
 /// The most threads that may have been abandoned and not have ended yet.
@@ -65,10 +66,6 @@ impl Drop for JobGuard {
     fn drop(&mut self) {
         lock(&self.0.0).take_if(|holder| Arc::ptr_eq(holder, &self.1));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

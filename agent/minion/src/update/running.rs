@@ -20,6 +20,8 @@ pub(crate) struct Origin {
     pub installed: PathBuf,
     /// The update slot that this process was started from, if any.
     pub slot: Option<&'static str>,
+    /// Whether the launcher gave up on reading which build to run.
+    pub is_guess: bool,
 }
 
 impl Origin {
@@ -38,7 +40,7 @@ pub(crate) fn register(origin: Origin, controls: Sender<Control>) {
     let _ = RUNNING.set((origin, controls));
 }
 
-pub(super) fn origin() -> Option<&'static Origin> {
+pub(crate) fn origin() -> Option<&'static Origin> {
     RUNNING.get().map(|(origin, _)| origin)
 }
 

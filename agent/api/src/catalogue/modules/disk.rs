@@ -29,7 +29,6 @@ const FUNCTIONS: &[Function] = &[
         name: "disk.usage",
         summary: "Returns the size and use of each mounted file system.",
         parameters: &[&[optional("args", Nil).refused()]],
-        urgent: true,
         ..Function::DEFAULT
     },
 ];

@@ -19,7 +19,8 @@ pub const UNFINISHED_LIFETIME: Duration = Duration::from_secs(3600);
 /// How long it waits while unfinished bodies take more than their share of the store.
 const SHORT_LIFETIME: Duration = Duration::from_secs(60);
 
-/// The number under which the store keeps one body's chunks: that of the link on which it began.
+/// The number under which the store keeps one body's chunks. Each body has its own, so a
+/// failed commit that brings back the chunks of one cannot mix them with another's.
 pub(super) type BodyId = u64;
 
 /// The start of a body that no link is adding to.
@@ -32,7 +33,7 @@ pub(super) struct Unfinished {
 
 impl Links {
     /// `None` if there is no room for the body even without those of absent minions. It is then
-    /// dropped, and the link must end.
+    /// dropped, as its start may have been already, and the link must end.
     pub(in crate::hub) fn add_chunk(
         &mut self,
         peer: Peer,
@@ -44,13 +45,12 @@ impl Links {
         let name = self.agent(peer).map(|session| session.name.clone());
         let earlier = name.and_then(|name| self.unfinished.remove(&name)).map(|it| it.body);
         self.stats.resumed += u64::from(earlier.is_some() && chunk.offset > 0);
-        let link = self.live(peer)?;
-        link.incoming = link.incoming.or(earlier);
-        if link.incoming.is_some() && chunk.offset == 0 {
-            // A failed commit would bring back the body that this one replaces.
-            storage.promise(peer);
+        let mut body = self.live(peer)?.incoming.or(earlier);
+        if chunk.offset == 0 {
+            self.last_body += 1;
+            body.replace(self.last_body).into_iter().for_each(|old| self.drop_body(old, storage));
         }
-        let body = *link.incoming.get_or_insert(peer.0);
+        let body = *self.live(peer)?.incoming.insert(body?);
         self.intake.set_size(body, (chunk.offset + chunk.bytes.len()) as u64);
         if self.intake.total() > room.ceiling() {
             self.drop_unfinished(Duration::ZERO, storage, now);
@@ -192,6 +192,8 @@ mod tests {
 
         /// Gives the link's body its last byte so far.
         fn grow(&mut self, peer: u64, len: u64) -> Option<()> {
+            // The body has the link's number.
+            self.0.live(Peer(peer))?.incoming = Some(peer);
             let chunk = Chunk { offset: len as usize - 1, bytes: b"x" };
             self.0.add_chunk(Peer(peer), chunk, ROOM, &mut self.1, NOW)
         }
@@ -217,6 +219,22 @@ mod tests {
         assert!(master.0.intake.has_body(9));
         master.0.expire_unfinished(ROOM, &mut master.1, NOW + SHORT_LIFETIME);
         assert!(!master.0.intake.has_body(9));
+    }
+
+    #[test]
+    fn a_failed_commit_joins_no_two_bodies_and_a_rest_needs_its_start() {
+        let Master(mut links, mut storage) = Master::new();
+        let add = |links: &mut Links, storage: &mut Storage, offset, bytes| {
+            links.add_chunk(Peer(1), Chunk { offset, bytes }, ROOM, storage, NOW)
+        };
+        assert_eq!(add(&mut links, &mut storage, 1, b"z"), None);
+        add(&mut links, &mut storage, 0, b"a");
+        storage.commit().unwrap();
+        links.take_body(Peer(1), Body::Chunked(1), &mut storage).unwrap();
+        add(&mut links, &mut storage, 0, b"b");
+        storage.roll_back();
+        add(&mut links, &mut storage, 1, b"c");
+        assert_eq!(links.take_body(Peer(1), Body::Chunked(2), &mut storage), None);
     }
 
     #[test]

@@ -72,6 +72,7 @@ pub(super) struct Links {
     presence: BTreeMap<KeyName, Presence>,
     /// For each key whose last connection ended in the middle of a long body.
     unfinished: BTreeMap<KeyName, Unfinished>,
+    last_body: BodyId,
     pub intake: intake::Intake,
     /// Addresses from which a minion refused this master's key, and when.
     distrusted_by: BTreeMap<IpAddr, WallTime>,
@@ -144,6 +145,7 @@ impl Links {
         let scratch = vec![0; MAX_FRAME].into();
         Self {
             links,
+            last_body: 0,
             handshakes,
             presence,
             unfinished,
