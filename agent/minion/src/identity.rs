@@ -14,7 +14,7 @@ use skosh_core::{
 };
 use skosh_data::text::quoted;
 use skosh_host::{
-    disk, instance,
+    disk, durable, instance,
     key_file::{Found, Identity, KeyFiles, Unreadable},
     settings::{LastGood, MinionSettings},
 };
@@ -39,6 +39,8 @@ pub enum Error {
     Key(#[from] Unreadable),
     #[error("disk degraded: {0}; check its disk or mount")]
     Disk(#[from] disk::Hung),
+    #[error("`state_dir` is now {}, which cannot be used: {}", .0.display(), .1)]
+    StateDir(PathBuf, io::Error),
     #[error("skosh-minion is running; stop it first")]
     Running,
     #[error("cannot remove {}: {}", .0.display(), .1)]
@@ -127,7 +129,7 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
     let ids = LastGood::paths(settings).into_iter().chain([settings.config_dir.join("minion_id")]);
     for path in own.into_iter().chain(ids).chain(files(settings).0) {
         // A link stays, so that the next key goes where this one was.
-        let path = skosh_host::durable::stored_at(&path).unwrap_or(path);
+        let path = durable::stored_at(&path).unwrap_or(path);
         match fs::remove_file(&path) {
             Ok(()) => drop(writeln!(out, "Removed {}", path.display())),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -158,6 +160,17 @@ pub(crate) fn check_user(settings: &MinionSettings) -> Result<(), Error> {
 /// Whether an agent could start with these settings.
 pub(crate) fn check(settings: &MinionSettings) -> Result<(), Error> {
     check_master(settings).and_then(|()| check_user(settings))
+}
+
+/// A minion that moved to a folder where it can keep no key would come back as a stranger.
+pub(crate) fn check_new_state_dir(settings: &MinionSettings) -> Result<(), Error> {
+    let dir = settings.state_dir.clone();
+    if LastGood::find(&settings.config_dir).is_none_or(|last| last.state_dir() == dir) {
+        return Ok(());
+    }
+    let made = disk::call(&settings.state_dir, move || durable::make_private_dir(&dir));
+    let made = made.unwrap_or_else(|hung| Err(hung.into()));
+    made.map_err(|error| Error::StateDir(settings.state_dir.clone(), error))
 }
 
 pub(crate) fn check_master(settings: &MinionSettings) -> Result<(), Error> {

@@ -32,8 +32,7 @@ fn length(returned: &Value) -> usize {
 fn a_long_result_arrives_over_a_link_that_is_cut_every_200_kb() {
     let (master, relay, _minion) = fleet("");
     relay.cut_every(200_000);
-    let jid = master.start_job(&["a", "cmd.run", &letters(349_000)]);
-    assert_eq!(length(&master.outcome(&jid, "a")), 349_000);
+    assert_eq!(length(&master.job(&["a", "cmd.run", &letters(349_000)])["a"]), 349_000);
     assert!(relay.bytes() < 450_000, "{} bytes crossed", relay.bytes());
 }
 
@@ -124,6 +123,22 @@ fn diagnostics_and_a_restart_get_past_more_hung_jobs_than_a_minion_takes() {
         ended.or(job.get("pid").is_some_and(|pid| pid != 0).then_some(job))
     });
     assert_eq!(job["fun"], "agent.restart", "{job} {}", minion.log());
+}
+
+#[test]
+fn a_kill_also_ends_the_jobs_that_the_master_still_holds() {
+    let (master, _relay, minion) = fleet("process_count_max: 1");
+    master.start_job(&["a", "test.sleep", "3600"]);
+    let (ran, mut jids) = (minion.path("ran"), Vec::new());
+    let touch = format!("touch {}", ran.display());
+    (0..40).for_each(|_| jids.push(master.start_job(&["a", "cmd.run", &touch])));
+    let has_not_begun =
+        |jid: &String| master.outcome(jid, "a").to_string().contains("before it began");
+    master.job(&["a", "saltutil.kill_job", &jids[39]]);
+    assert!(has_not_begun(&jids[39]));
+    assert_eq!(master.ask(&["jobs.lookup_jid", &jids[38]]).get("a"), None);
+    master.job(&["a", "saltutil.kill_all_jobs"]);
+    assert!(jids.iter().all(has_not_begun) && !ran.exists());
 }
 
 #[test]

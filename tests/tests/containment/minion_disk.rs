@@ -60,6 +60,7 @@ fn a_minion_whose_state_dir_dies_works_from_memory_and_goes_back_to_it() {
     assert!(master.skosh(&["till", "state.single", "test.nop", "name=x"]).status.success());
     wait_for_fault(&master, "disk degraded", &hung);
     minion.wait_for_log(&hung);
+    assert!(master.job(&["till", "cp.cache_file", "salt://a"]).to_string().contains(&hung));
     let refusal = master.job(&["till", "agent.restart"]).to_string();
     assert!(refusal.contains("Nothing was changed") && refusal.contains(&hung), "{refusal}");
     let status = Process::run(&mut mount.inside(minion.own_command().arg("status")));
@@ -140,6 +141,20 @@ fn a_minion_starts_on_its_last_good_settings_until_a_job_mends_its_files() {
     wait_until_well(&master);
     wait_for("the new grains", || master.job(&["till", "grains.get", "shop"])["till"] == "south");
     assert!(minion.verb(&["doctor"]).status.success());
+}
+
+#[test]
+fn a_state_dir_that_cannot_be_made_and_a_damaged_grains_file_are_told_to_the_master() {
+    let (master, mut minion) = crate::minion_jobs::pair();
+    let fault = "which cannot be used";
+    minion.configure(&format!("state_dir: {}", minion.path("minion/below").display()));
+    assert!(master.job(&["till", "agent.restart"]).to_string().contains(fault));
+    minion.stop();
+    minion.write("grains", "role: [");
+    minion.spawn_capped();
+    wait_for_fault(&master, "old settings", fault);
+    let error = master.job(&["till", "grains.get", "skosh_errors:grains"]).to_string();
+    assert!(error.contains(minion.path("grains").to_str().unwrap()), "{error}");
 }
 
 #[test]

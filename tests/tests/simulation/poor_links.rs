@@ -2,7 +2,6 @@
 
 use skosh_core::{
     job::Status,
-    time::Duration,
     wire::{Capabilities, RESUME_WINDOW},
 };
 use skosh_master::{
@@ -132,20 +131,30 @@ fn a_minion_frees_the_start_of_a_body_that_nobody_resumes() {
 }
 
 #[test]
+fn an_operator_waits_while_a_result_is_resuming() {
+    let mut world = world(|world| world.cut_after = Some(20_000));
+    assert!(is_waited_for(&mut world, LONG_RESULT, 600));
+}
+
+/// Whether the job returns within `secs` to an operator whose timeout is the default.
+fn is_waited_for(world: &mut World, job: Job, secs: u64) -> bool {
+    let (operator, now) = (world.servers[0].hub().add_operator(), world.now);
+    let publication = Publication { timeout_ms: Some(5000), ..job.publication(ID) };
+    world.servers[0].send(operator, &Request::Publish(publication), now);
+    world.run(secs);
+    matches!(
+        world.servers[0].replies(operator, world.now).last(),
+        Some(Reply::Answer { answer: Answer::Ended { status: Status::RETURNED, .. }, .. })
+    )
+}
+
+#[test]
 fn a_slow_link_is_neither_called_silent_nor_given_up() {
     // At the lower rate one frame takes longer than the wait for a heartbeat.
     for (rate, job) in [2400, 400].into_iter().flat_map(|it| [(it, LONG_RESULT), (it, LONG_CALL)]) {
         let mut world = world(|world| world.rate = Some(rate));
-        let (operator, now) = (world.servers[0].hub().add_operator(), world.now);
-        let publication = Publication { timeout_ms: Some(5000), ..job.publication(ID) };
-        world.servers[0].send(operator, &Request::Publish(publication), now);
-        world.run_until(now + Duration::from_secs(u64::from(LONG) / rate * 11 / 10));
-        let replies = world.servers[0].replies(operator, world.now);
-        let has_returned = matches!(
-            replies.last(),
-            Some(Reply::Answer { answer: Answer::Ended { status: Status::RETURNED, .. }, .. })
-        );
-        assert!(has_returned, "{job:?} at {rate} bytes a second: {replies:?}");
+        let secs = u64::from(LONG) / rate * 11 / 10;
+        assert!(is_waited_for(&mut world, job, secs), "{job:?} at {rate} bytes a second");
         assert_eq!(world.servers[0].hub().stats().links.opened, 1);
     }
 }

@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use skosh_api::{config::Announced, schedule::Entry};
+use skosh_api::{
+    config::{Announced, ERRORS_GRAIN},
+    schedule::Entry,
+};
 use skosh_core::{id, key::Fingerprint, minion::trial, time::Duration};
 use skosh_data::{
     merge::{self, Strategy},
@@ -372,7 +375,9 @@ fn drop_rules_for_ids(from: &mut Loader, id: &str) {
 fn grains(from: &mut Loader) -> Result<Map, Error> {
     let set = from.one("grains", &read::map)?.unwrap_or_default();
     // Programs write this file, and a damaged one must not keep the minion from its master.
+    let mut fault = None;
     let mut grains = from.document.file(&from.config_dir.join("grains")).unwrap_or_else(|error| {
+        fault = Some((ERRORS_GRAIN.into(), skosh_data::map! { "grains" => error.to_string() }));
         let mut note = Note::warning(error);
         note.text.push_str(" (until then its grains are left out)");
         from.document.notes.push(note);
@@ -382,7 +387,7 @@ fn grains(from: &mut Loader) -> Result<Map, Error> {
     merge::entries(&mut grains, set, if is_deep { Strategy::Recurse } else { Strategy::Overwrite });
     let pair =
         |(name, value): &(Node, Node)| -> (Value, Value) { (name.to_value(), value.to_value()) };
-    Ok(Map(grains.iter().map(pair).collect()))
+    Ok(Map(grains.iter().map(pair).chain(fault).collect()))
 }
 
 fn process_count(node: &Node) -> Result<usize, Invalid> {

@@ -20,12 +20,14 @@ pub(crate) enum Source {
 /// Settings that an agent could run on, from their files.
 pub(super) fn read(dir: &Path) -> Result<(Loaded<MinionSettings>, LastGood), Error> {
     let own = dir.to_owned();
-    let work = move || {
+    let work = move || -> Result<_, Error> {
         let (loaded, copy) = LastGood::load(&own)?;
         identity::check(&loaded.settings)?;
         Ok((loaded, copy))
     };
-    disk::call(dir, work).map_err(settings::Error::from)?
+    let (loaded, copy) = disk::call(dir, work).map_err(settings::Error::from)??;
+    identity::check_new_state_dir(&loaded.settings)?;
+    Ok((loaded, copy))
 }
 
 /// As [`read`], with the last good settings in place of broken ones.

@@ -100,6 +100,13 @@ impl JobContext {
         self.send(HostCall::Hold(lock)).map(drop)
     }
 
+    /// Fails at once if the agent has found that the folder hangs.
+    pub(crate) fn state_dir(&self) -> Result<&std::path::Path, Failure> {
+        let dir = &self.settings.state_dir;
+        skosh_host::disk::check(dir).map_err(|hung| hung.to_string())?;
+        Ok(dir)
+    }
+
     /// Calls another function as a part of this job.
     pub(crate) fn call(&self, name: &str, positional: Vec<Value>, named: Map) -> FunctionResult {
         self.send(HostCall::Call(name.into(), Arguments { positional, named }))

@@ -65,6 +65,14 @@ impl Jobs {
         entries.iter().filter(|entry| entry.pid.get().is_none()).for_each(|entry| entry.wake());
     }
 
+    /// Ends the jobs that wait for their turn, so that they are known not to have begun.
+    pub(crate) fn end_waiting(&self) {
+        for entry in self.0.borrow().iter().filter(|entry| entry.pid.get().is_none()) {
+            entry.signal.set(Some(Signal::Terminate));
+            entry.wake();
+        }
+    }
+
     pub(crate) fn describe(&self) -> Vec<Map> {
         self.0.borrow().iter().map(|entry| entry.describe()).collect()
     }

@@ -96,6 +96,7 @@ impl RestartLock {
         // The running agent outlives a bad edit of its settings, but the next would not start on them.
         let next = MinionSettings::load_in_time(&settings.config_dir)?;
         identity::check(&next.settings)?;
+        identity::check_new_state_dir(&next.settings)?;
         let dir = dir(&settings.state_dir);
         let stored = Record::read(&dir);
         disk::check(&settings.state_dir)?;

@@ -1,12 +1,21 @@
 //! The life of a job: it is stored, sent to each minion at most once, and ended once for each.
 
-use skosh_api::policy::{self, BLACKOUT, GRAIN_BLACKOUT, PillarPolicy};
+use std::rc::Rc;
+
+use skosh_api::{
+    call::Call,
+    policy::{self, BLACKOUT, GRAIN_BLACKOUT, PillarPolicy},
+};
 use skosh_core::{
     job::{Origin, Status},
     master::Sent,
     wire::{self, Outcome},
 };
-use skosh_data::value::{Map, Value};
+use skosh_data::{
+    args::Arguments,
+    output::python_str,
+    value::{Map, Value},
+};
 
 use super::Hub;
 use crate::{
@@ -91,6 +100,7 @@ impl Hub {
                     self.prefetch(peer, name, id, &job);
                     self.send_job(peer, &job, sent);
                     capacity.in_flight += 1;
+                    self.end_signalled(name, id, &job);
                     sent
                 }
             };
@@ -103,6 +113,27 @@ impl Hub {
         let Job { origin, ref jid, ref function, ref call, .. } = *job;
         let head = wire::Job { number: sent.number, origin, jid, function };
         self.links.send(peer, |core, out| core.send_job(head, call, out, self.now.steady))
+    }
+
+    /// A job that signals others also ends those of them that still wait here, which the minion
+    /// knows nothing of and would otherwise run next.
+    fn end_signalled(&mut self, name: &KeyName, id: JobRowId, signal: &Job) -> Option<()> {
+        let wanted = match signal.function.strip_prefix("saltutil.")? {
+            "kill_all_jobs" | "term_all_jobs" => None,
+            "kill_job" | "term_job" | "signal_job" => {
+                let Arguments { positional, named } = Call::decode(&signal.call)?.arguments;
+                Some(python_str(positional.first().or(named.get("jid"))?))
+            }
+            _ => return None,
+        };
+        let is_meant = |job: &Rc<Job>| wanted.as_ref().is_none_or(|jid| *jid == job.jid);
+        let earlier = self.jobs.unsent(name).filter(|&other| other < id);
+        let ended: Vec<_> = earlier.filter(|&it| self.jobs.get(it).is_some_and(is_meant)).collect();
+        let why = format!("The job was ended by {} before it began", signal.function);
+        let result =
+            JobResult { status: Status::RETURNED, retcode: 1, body: &Value::from(why).encode() };
+        ended.into_iter().for_each(|job| self.end_job(name, job, result));
+        Some(())
     }
 
     /// Ends the unsent jobs that a blackout stops. It looks again after each, because the end of

@@ -287,8 +287,11 @@ impl Hub {
         };
         let away = self.now.wall.0.saturating_sub(record.last_seen.0) / 1_000_000;
         let is_due_back = record.cause == Cause::RESTARTING && away < MAX_RESTART.as_secs();
+        let owner = self.keys.owner(id);
+        let is_resuming =
+            owner.is_some_and(|(name, _)| self.links.is_resuming(name, self.now.steady));
         match link {
-            None if is_due_back && sent => return None,
+            None if sent && (is_due_back || is_resuming) => return None,
             Some(link) if self.links.last_heard(link) >= pinged => {
                 self.links.ping(link);
                 self.transmit(link);

@@ -132,6 +132,11 @@ impl Links {
         self.send(peer, |core, out| core.send_holds(prefix, out, now))
     }
 
+    /// Whether the minion was cut off in the middle of a long body so lately that it may be back.
+    pub(in crate::hub) fn is_resuming(&self, name: &KeyName, now: Instant) -> bool {
+        self.unfinished.get(name).is_some_and(|it| now.since(it.since) < SHORT_LIFETIME)
+    }
+
     pub(in crate::hub) fn expire_unfinished(
         &mut self,
         room: Room,

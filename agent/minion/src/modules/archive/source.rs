@@ -133,7 +133,7 @@ fn decode(job: &JobContext, command: &str, archive: &Path) -> Result<Draft> {
     if cfg!(windows) || !(program.contains('/') || files::has_program(program)) {
         return Err(Error::Unsupported(format!("Without the program {program}, this compression")));
     }
-    let draft = Draft::holding(&Place::of(&job.settings.state_dir.join("archive.tar"))?, &[])?;
+    let draft = Draft::holding(&Place::of(&job.state_dir()?.join("archive.tar"))?, &[])?;
     let script = format!(r#"{command} -d < "$1" > "$2""#);
     let [from, to] = [archive, draft.path()].map(files::shown);
     job.launch(Line::of(&["sh", "-c", &script, "sh", &from, &to]), &[], &[])?.success(program)?;

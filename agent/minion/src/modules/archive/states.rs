@@ -50,7 +50,7 @@ fn extracted(state: &mut State<'_>) -> Verdict {
     let source = Source::new(state)?;
     let options = request::options(state, source.file_name())?;
     let key = [state.name, &source.url, &state.text("options").unwrap_or_default()];
-    let note_path = Note::path(&state.job.settings.state_dir, key);
+    let note_path = Note::path(state.job.state_dir()?, key);
     let stored = Note::read(&note_path).unwrap_or_default();
     let tracks_hash = state.flag("source_hash_update") && source.checksum.is_some();
     Run { state, request, source, options, note_path, stored, tracks_hash }.decide()

@@ -18,8 +18,8 @@ pub(crate) struct Cache<'a> {
 }
 
 impl<'a> Cache<'a> {
-    pub(crate) fn new(job: &'a JobContext, env: String) -> Self {
-        Self { job, env, stores: ["files", "extrn_files"].map(|name| Store::new(job, name)) }
+    pub(crate) fn new(job: &'a JobContext, env: String) -> Result<Self> {
+        Ok(Self { job, env, stores: [Store::new(job, "files")?, Store::new(job, "extrn_files")?] })
     }
 
     /// Where the copy of an address is kept. A path on the minion has none.

@@ -39,8 +39,8 @@ pub(super) struct Backup {
 }
 
 impl Backups {
-    pub(super) fn of(job: &JobContext, path: &Path) -> Self {
-        let (store, path) = (Store::new(job, "file_backup"), files::normalised(path));
+    pub(super) fn of(job: &JobContext, path: &Path) -> Result<Self> {
+        let (store, path) = (Store::new(job, "file_backup")?, files::normalised(path));
         let mut folder = store.root.clone();
         for part in files::parent(&path).components() {
             match part {
@@ -51,7 +51,11 @@ impl Backups {
                 _ => {}
             }
         }
-        Self { store, folder, name: files::shown(path.file_name().unwrap_or_default().as_ref()) }
+        Ok(Self {
+            store,
+            folder,
+            name: files::shown(path.file_name().unwrap_or_default().as_ref()),
+        })
     }
 
     /// The newest comes first.

@@ -23,8 +23,8 @@ pub(crate) struct Store {
 
 impl Store {
     /// `name` is Salt's for the folder.
-    pub(crate) fn new(job: &JobContext, name: &str) -> Self {
-        Self { root: job.settings.state_dir.join("cache").join(name), opened: SystemTime::now() }
+    pub(crate) fn new(job: &JobContext, name: &str) -> Result<Self> {
+        Ok(Self { root: job.state_dir()?.join("cache").join(name), opened: SystemTime::now() })
     }
 
     /// Makes the folders above a file in the store, has `write` make the file, and marks it as new.

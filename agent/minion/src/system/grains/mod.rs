@@ -114,7 +114,8 @@ async fn gather_from(
     grains.insert("localhost", host.as_str());
     grains.insert("nodename", host);
 
-    let mut errors = Map::new();
+    // The settings say here if the file `grains` is damaged.
+    let mut errors = fixed.get(ERRORS_GRAIN).and_then(Value::as_map).cloned().unwrap_or_default();
     for (source, inquiry) in inquiries {
         let deadline = if source.is_of_site() { SITE_DEADLINE } else { deadline };
         let (name, answer) = (source.name, inquiry.wait(began + deadline).await);
@@ -130,10 +131,10 @@ async fn gather_from(
         network::BY_INTERFACE.iter().for_each(|name| drop(grains.remove(name)));
         errors.insert("ip_interfaces", "left out, since the grains would be too long");
     }
+    fixed.iter().for_each(|(name, value)| grains.insert(name.clone(), value.clone()));
     if !errors.is_empty() {
         grains.insert(ERRORS_GRAIN, errors);
     }
-    fixed.iter().for_each(|(name, value)| grains.insert(name.clone(), value.clone()));
     grains.insert("id", id);
     grains
 }

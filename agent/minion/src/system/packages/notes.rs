@@ -40,7 +40,7 @@ impl PackageFile {
 
     pub(crate) fn note(&self, job: &JobContext, name: &str, version: &str) -> Result<()> {
         let notes = with_note(&read_notes(job), name, &self.hash(job)?, version);
-        if let Err(error) = files::write(&notes_path(job), notes.as_bytes()) {
+        if let Err(error) = notes_path(job).and_then(|path| files::write(&path, notes.as_bytes())) {
             log::warn!("the file of the package {name} will be fetched again: {error}");
         }
         Ok(())
@@ -51,13 +51,13 @@ impl PackageFile {
     }
 }
 
-fn notes_path(job: &JobContext) -> PathBuf {
-    job.settings.state_dir.join("package-notes")
+fn notes_path(job: &JobContext) -> Result<PathBuf> {
+    Ok(job.state_dir()?.join("package-notes"))
 }
 
 /// Notes that cannot be read count as none.
 fn read_notes(job: &JobContext) -> String {
-    let bytes = files::read(&notes_path(job)).unwrap_or_default();
+    let bytes = notes_path(job).and_then(|path| files::read(&path)).unwrap_or_default();
     String::from_utf8(bytes).unwrap_or_default()
 }
 

@@ -26,7 +26,8 @@ pub(super) const BODIES: FunctionBodies = &[
     ("agent.update", Later(update)),
 ];
 
-/// How long a restart waits for other jobs to end and be delivered. Those that outlast it are reported as interrupted.
+/// How long a restart waits for other jobs to end and be delivered. Those that outlast it are
+/// reported as interrupted.
 const MAX_WAIT_FOR_JOBS: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -91,5 +92,6 @@ async fn hand_over(
         async { Err(running::ended(invocation.job.signalled().await, " before the restart")) };
     within(MAX_WAIT_FOR_JOBS, quiet.or(ended)).await.transpose()?;
     lock.restart(&invocation.job.jid, download).map_err(unchanged)?;
+    invocation.shared.jobs.end_waiting();
     future::pending().await
 }

@@ -14,7 +14,7 @@ use crate::{
 
 /// The path of each copy, or false where there is no such file.
 fn cache_all(job: &JobContext, urls: &[String]) -> Result<Vec<Value>, Error> {
-    let (cache, mut paths) = (Cache::new(job, env(job)), Vec::new());
+    let (cache, mut paths) = (Cache::new(job, env(job))?, Vec::new());
     let checksum = job.arguments.text("source_hash").as_deref().map(Checksum::parse).transpose()?;
     let outcome = urls.iter().try_for_each(|url| {
         paths.push(match (find(job, url)?, cache.path_of(url)?) {
@@ -58,6 +58,6 @@ pub(super) fn cache_dir(job: &JobContext) -> FunctionResult {
 
 pub(super) fn is_cached(job: &JobContext) -> FunctionResult {
     let url = job.arguments.text("path").unwrap_or_default();
-    let path = Cache::new(job, env(job)).path_of(&url)?.filter(|path| files::is_taken(path));
+    let path = Cache::new(job, env(job))?.path_of(&url)?.filter(|path| files::is_taken(path));
     ok(path.as_deref().map(shown).unwrap_or_default())
 }

@@ -16,7 +16,7 @@ use crate::{
 pub(super) fn get_template(job: &JobContext) -> FunctionResult {
     use crate::{job::arguments::text, modules::cp::cache::Cache};
 
-    let (url, cache) = (text(job.arguments.get("path")), Cache::new(job, super::env(job)));
+    let (url, cache) = (text(job.arguments.get("path")), Cache::new(job, super::env(job))?);
     if super::find(job, &url)?.is_none() {
         return ok("");
     }

@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) fn list_backups(job: &JobContext) -> FunctionResult {
     let limit = integer(job.arguments.get("limit")).and_then(|limit| limit.try_into().ok());
-    let (all, mut listed) = (Backups::of(job, &path(job)?).list()?, Map::new());
+    let (all, mut listed) = (Backups::of(job, &path(job)?)?.list()?, Map::new());
     for (id, Backup { path, status, time }) in (0..).zip(all).take(limit.unwrap_or(usize::MAX)) {
         let size = status.size as i64;
         listed
@@ -49,7 +49,7 @@ pub(super) fn delete_backup(job: &JobContext) -> FunctionResult {
 type Action<'a> = &'a dyn Fn(&Backups, &Backup) -> Result<String, Failure>;
 
 fn with_backup(job: &JobContext, action: Action<'_>) -> FunctionResult {
-    let (backups, id) = (Backups::of(job, &path(job)?), text(job.arguments.get("backup_id")));
+    let (backups, id) = (Backups::of(job, &path(job)?)?, text(job.arguments.get("backup_id")));
     let all = backups.list()?;
     let outcome = match id.parse().map(|index: usize| all.get(index)) {
         Ok(Some(backup)) => Ok(action(&backups, backup)?),

@@ -23,7 +23,7 @@ pub(super) fn cached(state: &mut State<'_>) -> Verdict {
         )
         .into());
     }
-    let (cache, content) = (Cache::new(job, state.env()), state.content(url)?);
+    let (cache, content) = (Cache::new(job, state.env())?, state.content(url)?);
     let Some(path) = cache.path_of(url)? else {
         if let (Some(checksum), Content::Local(path)) = (&checksum, &content) {
             checksum.verify(job, path, url)?;
@@ -54,7 +54,7 @@ pub(super) fn cached(state: &mut State<'_>) -> Verdict {
 
 pub(super) fn not_cached(state: &mut State<'_>) -> Verdict {
     let name = files::redacted(state.name);
-    let Some(path) = Cache::new(state.job, state.env()).path_of(state.name)? else {
+    let Some(path) = Cache::new(state.job, state.env())?.path_of(state.name)? else {
         return Ok(Done(format!("File {name} is a local path, no action taken")));
     };
     if !path.is_file() {

@@ -101,7 +101,7 @@ fn sync_nothing(_: &Invocation<'_>) -> FunctionResult {
 
 fn clear_cache(job: &JobContext) -> FunctionResult {
     for folder in ["cache", "archives"] {
-        files::remove(&job.settings.state_dir.join(folder))?;
+        files::remove(&job.state_dir()?.join(folder))?;
     }
     ok(true)
 }

@@ -88,7 +88,7 @@ fn update(state: &State<'_>, place: &Place, mut wanted: Wanted<'_>) -> Result<Ma
     } else {
         let draft = checked_draft(state, place, &content, &wanted, &attributes)?;
         if found.kind == Kind::File && backs_up(state) {
-            Backups::of(state.job, &place.path).add(state.job, place)?;
+            Backups::of(state.job, &place.path)?.add(state.job, place)?;
         }
         draft.commit(&attributes)?;
     }
