@@ -131,30 +131,18 @@ fn is_current(seen: WallTime, now: WallTime) -> bool {
 
 impl Links {
     pub(super) fn new() -> Self {
-        let (
-            links,
-            handshakes,
-            presence,
-            unfinished,
-            intake,
-            distrusted_by,
-            timers,
-            touched,
-            stats,
-        ) = Default::default();
-        let scratch = vec![0; MAX_FRAME].into();
         Self {
-            links,
+            links: BTreeMap::new(),
+            handshakes: Default::default(),
+            presence: BTreeMap::new(),
+            unfinished: BTreeMap::new(),
             last_body: 0,
-            handshakes,
-            presence,
-            unfinished,
-            intake,
-            distrusted_by,
-            timers,
-            touched,
-            scratch,
-            stats,
+            intake: Default::default(),
+            distrusted_by: BTreeMap::new(),
+            timers: BTreeSet::new(),
+            touched: BTreeSet::new(),
+            scratch: vec![0; MAX_FRAME].into(),
+            stats: LinkStats::default(),
         }
     }
 
