@@ -3,6 +3,7 @@
 //! Each function panics on a finding, and returns whether the input got past the parser.
 
 mod frames;
+mod last_good;
 mod ring;
 mod serial;
 mod settings;
@@ -12,6 +13,7 @@ mod values;
 mod zmtp;
 
 pub use frames::frames;
+pub use last_good::last_good;
 pub use ring::ring;
 pub use serial::serial;
 pub use settings::settings;
@@ -48,8 +50,9 @@ mod tests {
 
     type Check = fn(&[u8]) -> bool;
 
-    const TARGETS: [(&str, Check); 9] = [
+    const TARGETS: [(&str, Check); 10] = [
         ("frames", frames),
+        ("last_good", last_good),
         ("messages", messages),
         ("ring", ring),
         ("serial", serial),
