@@ -79,7 +79,8 @@ SHAPED = [
 RENDERED = [
     "network.in_subnet('192.0.2.9/24')",
     "network.connect('127.0.0.1', 1)",
-    "network.netstat() | selectattr('state', 'equalto', 'LISTEN') | list",
+    # Other programs on the machine come and go, so only the oldest listener is compared.
+    "network.netstat() | selectattr('state', 'equalto', 'LISTEN') | min(attribute='inode')",
     "network.active_tcp().values() | map('list') | first | sort",
     "status.netstats().IpExt.InNoRoutes",
     "status.procs().values() | selectattr('cmd', 'equalto', './receipt-printer-daemon 999') | list",
