@@ -204,6 +204,8 @@ impl Trial {
                 // may have forgotten too, only a declared restore keeps jobs from running twice.
                 if kind == 4 && self.world.servers[index].restore(self.unsound_storage) {
                     self.restored.insert(index, self.world.now);
+                    // A restore takes time. If the clock stood still, two jobs could get one id.
+                    self.world.servers[index].clock_step += 1000;
                 }
                 if self.rng.bool() {
                     self.world.servers[index].start(self.world.now);
@@ -337,9 +339,7 @@ impl Trial {
                 let outcome = outcomes[usize::from(run.ticket.store.0[0])].get(&key);
                 let is_garbled =
                     outcome.is_some_and(|it| it.0 == Status::RETURNED && it.1 != run.result);
-                // A master that was put back to an earlier time may give an id again.
-                let is_id_reused = self.restored.contains_key(&run.ticket.store.0[0].into());
-                assert!(!is_garbled || is_id_reused, "job {} has another's result", run.jid);
+                assert!(!is_garbled, "job {} has another's result", run.jid);
             }
             let mut ran = BTreeSet::new();
             for run in device.runs.iter().filter(|run| !run.read_only) {
