@@ -80,7 +80,8 @@ RENDERED = [
     "network.in_subnet('192.0.2.9/24')",
     "network.connect('127.0.0.1', 1)",
     # Other programs on the machine come and go, so only the oldest listener is compared.
-    "network.netstat() | selectattr('state', 'equalto', 'LISTEN') | min(attribute='inode')",
+    "network.netstat() | selectattr('state', 'equalto', 'LISTEN')"
+    " | sort(attribute='inode') | first | default([])",
     "network.active_tcp().values() | map('list') | first | sort",
     "status.netstats().IpExt.InNoRoutes",
     "status.procs().values() | selectattr('cmd', 'equalto', './receipt-printer-daemon 999') | list",
