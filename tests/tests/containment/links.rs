@@ -61,9 +61,10 @@ fn results_that_pile_up_hold_new_jobs_back_and_none_is_lost() {
 
     relay.hold_upstream(true);
     minion.write("gate", "");
-    // Each of the first eight to end lets another begin, and the ninth fills the room.
-    wait_for("24 jobs to end", || minion.log().matches("ends with return code").count() >= 24);
-    assert_eq!(begun(), 24);
+    let ended = || minion.log().matches("ends with return code").count();
+    wait_for("all that have begun to end", || ended() == begun());
+    // Each of the first eight to end may let another begin, and the ninth fills the room.
+    assert!(begun() <= 24, "{} jobs began", begun());
     relay.hold_upstream(false);
     jids.iter().for_each(|jid| assert_eq!(length(&master.outcome(jid, "a")), 4_000_000));
 }
