@@ -74,6 +74,8 @@ impl Status {
     pub const WITHDRAWN: Self = Self(8);
     /// The job history evicted the result to stay within its size. Only the master sets this.
     pub const DROPPED: Self = Self(9);
+    /// An operator withdrew the job before it was sent. Only the master sets this.
+    pub const CANCELLED: Self = Self(10);
 
     /// Whether this only says that no result is known, so that a late one should replace it.
     pub fn is_provisional(self) -> bool {
@@ -104,6 +106,7 @@ impl Status {
             Self::TOO_LARGE => "Job not run: its arguments are larger than this minion can take.",
             Self::WITHDRAWN => "Job not run: the minion's key was deleted or rejected first.",
             Self::DROPPED => "Job's result dropped: the history reached `job_cache_size`.",
+            Self::CANCELLED => "Job not run: it was cancelled first.",
             _ => "Job ended in a way that only a later version of Skosh can name.",
         }
     }

@@ -62,7 +62,9 @@ fn flags_choose_who_runs_a_job_and_when() {
     );
     master.configure("batch_safe_limit: 3");
     assert!(!master.skosh(&["[ab]", "test.ping"]).stdout.contains("batch"));
-    assert!(master.skosh(&["--async", "*", "test.ping"]).stderr.contains("`batch_safe_limit`"));
+    assert!(master.skosh(&["--queue=1h", "*", "test.ping"]).stderr.contains("`batch_safe_limit`"));
+    let rollout = master.start_job(&["--batch-safe-size=2", "*", "test.ping"]);
+    assert_eq!(master.ask(&["jobs.progress", &rollout])["batch"], 2);
 
     let each = |id| json!({"test.echo": "1,2", "grains.get": id, "test.ping": true});
     for flags in [&["-b", "2"][..], &["--batch-safe-limit=0"]] {
@@ -135,6 +137,9 @@ fn a_flag_that_is_lacking_or_wrong_says_so_and_runs_nothing() {
         (skosh(&["--state-verbose=maybe"]), "True or False"),
         (skosh(&["--out-file=/no/such/folder"]), "cannot write /no/such/folder"),
         (skosh(&["--batch-wait=1"]), "needs a batch run"),
+        (skosh(&["--async", "--max-failures=1"]), "--max-failures needs a batch run"),
+        (skosh(&["-b1", "--max-failures=0"]), "a number above zero"),
+        (skosh(&["-b1", "--queue=1h"]), "add --async"),
         (skosh(&["--subset=0"]), "--subset"),
         (master.skosh(&["--async", "till", "test.ping,test.true", ","]), "compound command"),
     ] {

@@ -13,6 +13,7 @@ mod masters;
 mod mine;
 mod pillar;
 mod port;
+mod queue;
 mod reconfigure;
 mod rotation;
 mod runners;

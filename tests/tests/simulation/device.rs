@@ -33,6 +33,8 @@ pub struct Device {
     running: Vec<(Instant, usize)>,
     /// Every job that it has ever begun.
     pub runs: Vec<BegunJob>,
+    /// What each of its jobs returns as its code.
+    pub retcode: i32,
 }
 
 #[derive(Default)]
@@ -53,6 +55,9 @@ pub struct BegunJob {
     /// Whether a minion would exempt it from blackout and from its job limit.
     pub is_from_template: bool,
     pub result: Vec<u8>,
+    pub began: Instant,
+    /// `None` while it runs, and for good if the power was cut first.
+    pub ended: Option<Instant>,
     /// When the result was synced to the ledger, and how much the flash had been written by then.
     pub kept: Option<(Instant, u64)>,
 }
@@ -117,6 +122,7 @@ impl Device {
             booted: Instant::START,
             running: vec![],
             runs: vec![],
+            retcode: 0,
         }
     }
 
@@ -169,6 +175,8 @@ impl Device {
             read_only: function == Job::PING.function,
             is_from_template: call.is_from_template(),
             result,
+            began: now,
+            ended: None,
             kept: None,
         });
         assert!(self.running.len() <= JOBS, "more jobs are running than the ledger holds");
@@ -180,7 +188,8 @@ impl Device {
             return false;
         };
         let (run, core) = (&mut self.runs[self.running.remove(at).1], self.core.as_mut().unwrap());
-        core.finish(run.ticket, 0, &run.result);
+        core.finish(run.ticket, self.retcode, &run.result);
+        run.ended = Some(now);
         if !run.read_only && !core.ledger().is_degraded() {
             run.kept = Some((now, core.ledger().storage().bytes_written()));
         }

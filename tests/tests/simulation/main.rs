@@ -9,6 +9,8 @@ mod faults;
 mod jobs;
 mod month;
 mod poor_links;
+mod queue;
+mod queue_faults;
 mod salt;
 mod scheduled;
 mod seeds;

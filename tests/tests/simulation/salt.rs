@@ -75,7 +75,7 @@ impl Site {
             target: Targeting::new("glob", &"*".into()),
             user: "root".into(),
             calls: calls.iter().map(call).collect(),
-            lifetime,
+            queue: Some(lifetime).filter(|&it| it != SALT_JOB_LIFETIME),
             receipt: jid.into(),
         };
         self.hub(|hub, _, now| {

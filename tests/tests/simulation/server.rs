@@ -10,7 +10,9 @@ use skosh_core::{
 };
 use skosh_data::{calendar::WallTime, value::Value};
 use skosh_master::{
-    control::{self, KeyRow, MAX_REPLY, Packed, Publication, Reply, Request, Targeting},
+    control::{
+        self, KeyRow, MAX_REPLY, Packed, Publication, Reply, Request, Targeting, queue::Pace,
+    },
     hub::{Action, Hub, MinionRequest, Now, Peer, Policy},
     store::Store,
 };
@@ -228,6 +230,7 @@ impl Job {
             user: "root".into(),
             jid: None,
             lifetime_ms: self.lifetime_secs * 1000,
+            pace: Pace::AtOnce,
             timeout_ms: None,
             metadata: None,
             is_from_template: false,

@@ -5,7 +5,7 @@ use skosh_api::{call::TEMPLATE_USER, policy::BLACKOUT};
 use skosh_data::{args::Arguments, map, value::Value};
 use skosh_master::{
     control::{Publication, Request},
-    hub::{Command, SALT_JOB_LIFETIME, SaltMaster},
+    hub::{Command, SaltMaster},
 };
 
 use crate::{server::Job, world::World};
@@ -92,7 +92,7 @@ fn salt_can_neither_send_the_name_nor_pass_a_blackout() {
             target: claim(jid).target,
             user: TEMPLATE_USER.into(),
             calls: vec![("cmd.run".into(), Arguments::from_salt(vec![0.into(), 1.into()]))],
-            lifetime: SALT_JOB_LIFETIME,
+            queue: None,
             receipt: Vec::new(),
         };
         hub.publish_for_salt(SALT, &command, &[name], now).unwrap();

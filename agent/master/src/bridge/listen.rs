@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     control::{FIND_JOB, Targeting},
-    hub::{Command, SALT_JOB_LIFETIME},
+    hub::Command,
 };
 
 /// The pause between attempts to subscribe. It is short, since Salt does not repeat a job that was
@@ -121,14 +121,14 @@ fn command(job: &Job, target: Targeting) -> Result<Command, super::Error> {
             .iter()
             .map(|(function, arguments)| (function.clone(), retyped(function, arguments)))
             .collect(),
-        lifetime: if is_question { SALT_JOB_LIFETIME } else { lifetime(&job.metadata)? },
+        queue: if is_question { None } else { queue_time(&job.metadata)? },
         receipt: job.receipt.to_stored(),
     })
 }
 
-fn lifetime(metadata: &Value) -> Result<time::Duration, super::Error> {
-    let Some(queue) = metadata.get("queue").map(python_str) else { return Ok(SALT_JOB_LIFETIME) };
-    parse_duration(&queue).map_err(|why| super::Error::BadQueueTime(queue, why))
+fn queue_time(metadata: &Value) -> Result<Option<time::Duration>, super::Error> {
+    let Some(queue) = metadata.get("queue").map(python_str) else { return Ok(None) };
+    parse_duration(&queue).map(Some).map_err(|why| super::Error::BadQueueTime(queue, why))
 }
 
 /// Salt's API and its reactors may pass `name=value` as text, which a Salt minion takes apart.
@@ -185,9 +185,15 @@ mod tests {
 
     #[test]
     fn only_a_readable_queue_time_lengthens_a_jobs_life() {
-        assert_eq!(lifetime(&Value::Nil).unwrap(), SALT_JOB_LIFETIME);
-        assert_eq!(lifetime(&map! { "queue" => "2h" }).unwrap(), time::Duration::from_secs(7200));
-        assert_eq!(lifetime(&map! { "queue" => 90 }).unwrap(), time::Duration::from_secs(90));
-        assert!(lifetime(&map! { "queue" => "soon" }).unwrap_err().to_string().contains("soon"));
+        assert_eq!(queue_time(&Value::Nil).unwrap(), None);
+        assert_eq!(
+            queue_time(&map! { "queue" => "2h" }).unwrap(),
+            Some(time::Duration::from_secs(7200))
+        );
+        assert_eq!(
+            queue_time(&map! { "queue" => 90 }).unwrap(),
+            Some(time::Duration::from_secs(90))
+        );
+        assert!(queue_time(&map! { "queue" => "soon" }).unwrap_err().to_string().contains("soon"));
     }
 }

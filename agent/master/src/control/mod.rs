@@ -6,6 +6,7 @@
 //! error.
 
 pub mod pieces;
+pub mod queue;
 
 use std::net::IpAddr;
 
@@ -14,9 +15,12 @@ use skosh_api::call::Call;
 use skosh_core::{cause::Cause, job::Status, time::Duration};
 use skosh_data::{args::Arguments, value::Value};
 
-use self::pieces::Piece;
+use self::{
+    pieces::Piece,
+    queue::{Pace, Steering},
+};
 
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 /// The largest request. It bounds the arguments of a job, and a list of targets.
 pub const MAX_REQUEST: usize = 8 << 20;
 /// The largest reply, and the most that the master holds for an operator who does not read.
@@ -68,6 +72,8 @@ pub enum Request {
     Listen { tags: String },
     /// Sets or withdraws each id's expected fingerprint. Answered by [`Reply::Expected`].
     Expect(Vec<ExpectedChange>),
+    /// Answered by [`Reply::Cancelled`] for a cancellation, and otherwise by [`Reply::Done`].
+    Steer { jid: String, steering: Steering },
     /// Answered by [`Reply::Rotation`].
     Rotation(RotationStep),
     /// Answered at once by [`Reply::Done`]. There follows [`Reply::Keys`], or
@@ -150,6 +156,7 @@ pub struct Publication {
     pub jid: Option<String>,
     /// How long the job waits for an absent minion.
     pub lifetime_ms: u64,
+    pub pace: Pace,
     /// How long to wait for a sign of life from each minion. With `None` the job is not followed.
     pub timeout_ms: Option<u64>,
     /// What `--metadata` gave. It is kept in the history, and minions are not sent it.
@@ -176,6 +183,7 @@ impl Publication {
             user,
             jid: None,
             lifetime_ms: timeout.as_millis(),
+            pace: Pace::AtOnce,
             timeout_ms: Some(timeout.as_millis()),
             metadata: None,
             is_from_template: false,
@@ -209,6 +217,8 @@ pub enum Reply {
         waiting: Vec<(String, bool)>,
     },
     Jobs(Vec<JobRow>),
+    /// The minions from which a job has just been withdrawn.
+    Cancelled(Vec<String>),
     Rotation(Rotation),
     Event {
         tag: String,

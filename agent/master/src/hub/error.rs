@@ -3,7 +3,9 @@
 use skosh_core::job::{MAX_FUNCTION_LEN, MAX_JID_LEN};
 use skosh_data::text::quoted;
 
-use super::{KeyStorageError, MAX_KEYS, MAX_MINE_BYTES, MAX_MINE_ENTRIES, MAX_OPERATORS};
+use super::{
+    KeyStorageError, MAX_KEYS, MAX_MINE_BYTES, MAX_MINE_ENTRIES, MAX_OPERATORS, MAX_ROLLOUTS,
+};
 use crate::{control::FrameError, store, target};
 
 #[derive(Debug, thiserror::Error)]
@@ -55,9 +57,17 @@ pub enum Error {
     #[error("the arguments nest too deeply")]
     ArgumentsTooDeep,
     #[error(
-        "too many jobs are unfinished; see `skosh-run jobs.active`, or wait for queued ones to lapse"
+        "too many jobs are unfinished; see `skosh-run jobs.active` and `jobs.queued`, and end some with `jobs.cancel`"
     )]
     TooManyJobs,
+    #[error(
+        "{MAX_ROLLOUTS} rollouts are unfinished; see `skosh-run jobs.queued`, and end one with `jobs.cancel`"
+    )]
+    TooManyRollouts,
+    #[error("job {0} is no rollout, which takes `--async -b`; `jobs.cancel` withdraws any job")]
+    NoRollout(String),
+    #[error("the rollout {0} has finished")]
+    RolloutOver(String),
     #[error("there is no job {}; the history keeps a job for `keep_jobs_seconds`", quoted(.0))]
     NoSuchJob(String),
     #[error("the master cannot read this request")]

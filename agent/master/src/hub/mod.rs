@@ -19,7 +19,7 @@
 //! | `storage` | The store, and which output depends on its next commit |
 //! | `keys` | Minions' keys and grains, expected keys, and the master's own key |
 //! | `links` | Minions' connections, their requests, and which connection holds each key |
-//! | `jobs` | Unfinished jobs, and each one's progress on each minion |
+//! | `jobs` | Unfinished jobs, each one's progress on each minion, the queue and the rollouts |
 //! | `mine` | Nothing in memory: it bounds what each minion keeps in the store |
 //! | `policies` | What each minion's pillar says about blackout and schedules |
 //! | `salt` | What each Salt master has said of each key, and which jobs came from Salt |
@@ -44,9 +44,12 @@ use skosh_core::time::{Duration, Instant};
 use skosh_data::{calendar::WallTime, value::Map};
 
 pub use self::{
-    coordinator::Hub,
+    coordinator::{Hub, Progress},
     error::Error,
-    jobs::{JobStats, MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
+    jobs::{
+        JobStats, MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS, MAX_OVERRUN, MAX_ROLLOUTS,
+        Obstacle, ROLLOUT_PATIENCE, RunState,
+    },
     keys::{
         KeyStorage, KeyStorageError, MAX_KEYS, MAX_UNACCEPTED, MAX_UNACCEPTED_BY_ADDRESS,
         UNACCEPTED_LIFETIME,

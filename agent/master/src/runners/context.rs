@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     control::{
-        Answer, KeyRow, Packed, Publication, Reply, Request, RunnerCall, Targeting,
+        Answer, KeyRow, KeyState, Packed, Publication, Reply, Request, RunnerCall, Targeting,
         pieces::{Piece, Step},
     },
     driver::{Client, Driver},
@@ -191,6 +191,16 @@ impl Context {
             Reply::Keys(keys) => Ok(keys),
             _ => Err(Error::UnexpectedReply),
         }
+    }
+
+    /// The ids of the accepted minions that the arguments `tgt` and `tgt_type` match.
+    pub(super) async fn targeted(&mut self) -> Result<Vec<String>, Error> {
+        let keys = self.keys(Some(self.target("glob"))).await?.into_iter();
+        Ok(keys.filter(|key| key.state == KeyState::Accepted).map(|key| key.id).collect())
+    }
+
+    pub(super) fn read_hub<T>(&self, read: impl FnOnce(&Hub) -> T) -> T {
+        self.driver.read_hub(read)
     }
 
     /// Runs a function on the connected minions that `target` matches. The absent ones are answered

@@ -9,15 +9,9 @@ use skosh_data::{
 use skosh_sls::{Minion, Options};
 
 use super::{Context, Error, Output, context::entry};
-use crate::control::KeyState;
-
-async fn targeted(call: &mut Context) -> Result<Vec<String>, Error> {
-    let keys = call.keys(Some(call.target("glob"))).await?.into_iter();
-    Ok(keys.filter(|key| key.state == KeyState::Accepted).map(|key| key.id).collect())
-}
 
 pub(super) async fn grains(call: &mut Context) -> Result<Output, Error> {
-    for id in targeted(call).await? {
+    for id in call.targeted().await? {
         if let Some(grains) = call.services.grains_of(&id) {
             call.put(entry(&[], 0, &id), grains).await?;
         }
@@ -26,7 +20,7 @@ pub(super) async fn grains(call: &mut Context) -> Result<Output, Error> {
 }
 
 pub(super) async fn pillars(call: &mut Context) -> Result<Output, Error> {
-    for id in targeted(call).await? {
+    for id in call.targeted().await? {
         if let Some(pillar) = call.services.pillar_of(&id).await? {
             call.put(entry(&[], 0, &id), pillar).await?;
         }
@@ -36,7 +30,7 @@ pub(super) async fn pillars(call: &mut Context) -> Result<Output, Error> {
 
 pub(super) async fn mines(call: &mut Context) -> Result<Output, Error> {
     call.services.check_own("mine")?;
-    for id in targeted(call).await? {
+    for id in call.targeted().await? {
         call.put(entry(&[], 0, &id), call.services.mine_of(&id)?).await?;
     }
     Ok(Output::VALUE)

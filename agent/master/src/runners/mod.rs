@@ -10,6 +10,7 @@ mod context;
 mod data;
 mod jobs;
 mod manage;
+mod queue;
 mod survey;
 mod table;
 mod times;
@@ -29,6 +30,7 @@ pub(crate) use self::{
 use crate::{
     control::{EventView, KeyRow, RunnerCall, pieces::Piece},
     driver::{ClientError, Driver},
+    hub,
     services::{self, Services},
 };
 
@@ -59,6 +61,8 @@ pub(crate) enum Error {
     NoRoom,
     #[error(transparent)]
     Services(#[from] services::Error),
+    #[error(transparent)]
+    Refused(#[from] hub::Error),
     #[error(transparent)]
     NotADuration(#[from] BadAmount),
     #[error(transparent)]

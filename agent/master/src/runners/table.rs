@@ -2,7 +2,8 @@
 
 use skosh_api::bind::{self, EXTRA, Literal, Parameter, REST, required};
 
-use super::{Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, survey};
+use super::{Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, queue, survey};
+use crate::control::queue::Steering;
 
 const fn optional(name: &'static str) -> Parameter {
     bind::optional(name, Literal::Nil)
@@ -53,6 +54,12 @@ pub(crate) const RUNNERS: &[Runner] = &[
         start: Some(|call| Box::pin(jobs::active(call))),
     },
     Runner {
+        name: "jobs.cancel",
+        parameters: &[required("jid"), optional("tgt"), optional("tgt_type")],
+        help: "Withdraws a job where it has not started, and says where that came too late",
+        start: Some(|call| Box::pin(queue::cancel(call))),
+    },
+    Runner {
         name: "jobs.exit_success",
         parameters: JID,
         help: "Whether each minion finished a job with success",
@@ -95,10 +102,34 @@ pub(crate) const RUNNERS: &[Runner] = &[
         start: Some(|call| Box::pin(jobs::lookup_jid(call))),
     },
     Runner {
+        name: "jobs.pause",
+        parameters: JID,
+        help: "Starts no more minions of a rollout",
+        start: Some(|call| Box::pin(queue::hold(call, Steering::Pause))),
+    },
+    Runner {
         name: "jobs.print_job",
         parameters: JID,
         help: "A job and its results, under its id",
         start: Some(|call| Box::pin(jobs::print_job(call))),
+    },
+    Runner {
+        name: "jobs.progress",
+        parameters: JID,
+        help: "How far a job or a rollout has come on each minion",
+        start: Some(|call| Box::pin(queue::progress(call))),
+    },
+    Runner {
+        name: "jobs.queued",
+        parameters: TARGET,
+        help: "The jobs that wait for each minion, and why",
+        start: Some(|call| Box::pin(queue::queued(call))),
+    },
+    Runner {
+        name: "jobs.resume",
+        parameters: JID,
+        help: "Goes on with a rollout that is paused, or that failures have stopped",
+        start: Some(|call| Box::pin(queue::hold(call, Steering::Resume))),
     },
     Runner {
         name: "manage.alived",

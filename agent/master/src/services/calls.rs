@@ -17,7 +17,7 @@ use skosh_sls::{Machine, Replay};
 
 use super::{Error, Services};
 use crate::{
-    control::{Answer, Packed, Publication, Reply, Request, Targeting},
+    control::{Answer, Packed, Publication, Reply, Request, Targeting, queue::Pace},
     driver::{Client, Driver},
     hub::{Hub, MinionRequest},
 };
@@ -118,6 +118,7 @@ fn publication(minion: &str, function: &str, arguments: Packed) -> Publication {
         user: TEMPLATE_USER.into(),
         jid: None,
         lifetime_ms: ABSENCE_MS,
+        pace: Pace::AtOnce,
         timeout_ms: Some(SILENCE_MS),
         metadata: None,
         is_from_template: true,

@@ -165,6 +165,7 @@ impl Trim<'_> {
                 DELETE_BATCH => self.count(DELETE_BATCH)?,
                 rows => {
                     self.store.write("DELETE FROM salt_jobs WHERE job = ?", [id]);
+                    self.store.unqueue(id);
                     self.store.write("DELETE FROM jobs WHERE place = ?", [id]);
                     return self.count(rows + 1);
                 }

@@ -16,6 +16,7 @@ mod keys;
 mod mark;
 mod mine;
 mod open;
+mod queue;
 mod salt;
 mod space;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use self::{
     history::{Bounds, MAX_AWAITED_BYTES, SIZE_CHECKS, Trimmed},
     jobs::{Job, JobRowId, StoredResult},
     keys::{KeyName, KeyRecord},
+    queue::{RolloutRecord, RolloutState},
     salt::PendingReturn,
 };
 use self::{files::Files, mark::Mark};

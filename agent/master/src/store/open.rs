@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004_blackouts.sql"),
     include_str!("migrations/005_mine.sql"),
     include_str!("migrations/006_upkeep.sql"),
+    include_str!("migrations/007_queue.sql"),
 ];
 /// The first version that counts its commits.
 const COUNTS_COMMITS: usize = 6;
@@ -85,7 +86,7 @@ impl Store {
         db.pragma_update(None, "synchronous", "FULL")?;
         db.pragma_update(None, "fullfsync", true)?;
         db.pragma_update(None, "cache_size", -((CACHE >> 10) as i64))?;
-        db.set_prepared_statement_cache_capacity(96);
+        db.set_prepared_statement_cache_capacity(128);
         if version < MIGRATIONS.len() {
             let migration = db.transaction()?;
             MIGRATIONS.iter().skip(version).try_for_each(|step| migration.execute_batch(step))?;

@@ -1,7 +1,5 @@
 //! The command line of `skosh`, and the functions and arguments in it.
 
-use std::str::FromStr;
-
 use clap::Parser;
 use skosh_core::time::Duration;
 use skosh_data::{
@@ -9,7 +7,10 @@ use skosh_data::{
     units::parse_duration,
 };
 
-use crate::cli::{ConfigFlag, Error, LogFlag, OutputFlags, VersionsFlag, targets::TargetFlags};
+use crate::{
+    cli::{ConfigFlag, Error, LogFlag, OutputFlags, VersionsFlag, targets::TargetFlags},
+    control::queue::Portion,
+};
 
 /// Run a function on minions, as `salt` does.
 #[derive(Parser)]
@@ -32,18 +33,18 @@ pub(super) struct Flags {
     /// Seconds to wait for a minion that shows no sign of life [default: 5]
     #[arg(short, long, value_parser = parse_duration)]
     pub timeout: Option<Duration>,
-    /// Keep the job for absent minions this long, such as 2h
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "batch_size")]
+    /// Keep the job for absent minions this long, such as 2h. Queued jobs run one after another
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub queue: Option<Duration>,
     /// Print the job's id and do not wait
-    #[arg(long = "async", conflicts_with = "batch_size")]
+    #[arg(long = "async")]
     pub detach: bool,
     /// Print all results at the end, as one document
     #[arg(short, long = "static")]
     pub statically: bool,
-    /// Run on N, or N%, of the minions at a time
+    /// Run on N, or N%, of the minions at a time. With --async the master does that, as a rollout
     #[arg(short, long, alias = "batch", value_name = "N")]
-    pub batch_size: Option<BatchSize>,
+    pub batch_size: Option<Portion>,
     /// In a batch run, wait this long after each return before another minion starts
     #[arg(long, value_name = "SECONDS", value_parser = parse_duration)]
     pub batch_wait: Option<Duration>,
@@ -52,10 +53,13 @@ pub(super) struct Flags {
     pub batch_safe_limit: Option<usize>,
     /// The size of those batches [default: 8]
     #[arg(long, value_name = "N")]
-    pub batch_safe_size: Option<BatchSize>,
+    pub batch_safe_size: Option<Portion>,
     /// In a batch run, start no more minions after one fails
     #[arg(long)]
     pub failhard: bool,
+    /// In a batch run, start no more minions once N, or N%, of them have failed
+    #[arg(long, value_name = "N", conflicts_with = "failhard")]
+    pub max_failures: Option<Portion>,
     /// Run on only N minions, chosen at random among those that answer and have the function
     #[arg(long, value_name = "N")]
     pub subset: Option<std::num::NonZeroUsize>,
@@ -63,7 +67,7 @@ pub(super) struct Flags {
     #[arg(long)]
     pub preview_target: bool,
     /// Use this job id. The same id and call runs once if several masters deliver it within 10 minutes
-    #[arg(long, conflicts_with = "batch_size")]
+    #[arg(long)]
     pub jid: Option<String>,
     /// Keep this with the job in the history, such as '{ticket: 7}'
     #[arg(long, value_name = "YAML")]
@@ -109,6 +113,10 @@ pub(super) struct Flags {
 impl Flags {
     pub(super) fn target(&self) -> &str {
         self.target.as_deref().unwrap_or("*")
+    }
+
+    pub(super) fn max_failures(&self) -> Option<Portion> {
+        self.max_failures.or(self.failhard.then_some(Portion::Count(1)))
     }
 
     /// Each function with its arguments. There are several in a compound command.
@@ -159,49 +167,9 @@ fn split_arguments(words: &[String], separator: &str, functions: usize) -> Vec<V
     groups
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum BatchSize {
-    Count(usize),
-    Percent(f64),
-}
-
-impl FromStr for BatchSize {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let size = match text.strip_suffix('%') {
-            Some(percent) => {
-                percent.parse().ok().filter(|percent| *percent > 0.0).map(Self::Percent)
-            }
-            None => text.parse().ok().filter(|count| *count > 0).map(Self::Count),
-        };
-        size.ok_or("a batch size is a number above zero, like 10, or a share, like 25%")
-    }
-}
-
-impl BatchSize {
-    /// A share is rounded down as in Salt, but never to nothing.
-    pub(super) fn of(self, minions: usize) -> usize {
-        match self {
-            Self::Count(count) => count,
-            Self::Percent(percent) => ((percent * minions as f64 / 100.0) as usize).max(1),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_batch_is_a_count_or_a_share_and_never_empty() {
-        let of = |text: &str, minions| text.parse::<BatchSize>().ok().map(|size| size.of(minions));
-        assert_eq!(
-            [of("3", 10), of("25%", 10), of("1%", 10), of("29%", 100)],
-            [3, 2, 1, 29].map(Some)
-        );
-        assert_eq!([of("0", 10), of("0%", 10), of("-1", 10), of("ten", 10)], [None; 4]);
-    }
 
     #[test]
     fn a_compound_command_gives_each_function_its_own_arguments() {

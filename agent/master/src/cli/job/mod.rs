@@ -17,20 +17,20 @@ use skosh_data::{
 };
 use skosh_host::{entropy, settings::MasterSettings};
 
-use self::{
-    flags::{BatchSize, Flags},
-    report::Report,
-    run::Run,
-};
+use self::{flags::Flags, report::Report, run::Run};
 use super::{
     Error,
     client::{self, Client},
+    remark,
     targets::{self, NO_MINIONS},
     warn,
 };
-use crate::control::{KeyRow, KeyState, Packed, Publication, Targeting};
+use crate::control::{
+    KeyRow, KeyState, Packed, Publication, Targeting,
+    queue::{Pace, Portion, RolloutPlan},
+};
 
-const DEFAULT_SAFE_SIZE: BatchSize = BatchSize::Count(8);
+const DEFAULT_SAFE_SIZE: Portion = Portion::Count(8);
 
 pub fn main() -> ExitCode {
     super::salt_flags::main(run)
@@ -63,7 +63,12 @@ fn run(flags: &Flags) -> Result<ExitCode, Error> {
     }
 
     let mut report = Report::new(flags, &settings.written, printer, &steps);
-    let batch_size = batch_size(flags, &settings.written, &mut client, &steps[0], &mut report)?;
+    let mut batch_size = batch_size(flags, &settings.written, &mut client, &steps[0], &mut report)?;
+    if let Some(batch) = batch_size.take_if(|_| flags.detach) {
+        let batch_wait_ms = flags.batch_wait.map_or(0, Duration::as_millis);
+        let plan = RolloutPlan { batch, batch_wait_ms, max_failures: flags.max_failures() };
+        steps[0].pace = Pace::Rollout(plan);
+    }
     let mut run = Run::new(flags, &mut client, &mut report, steps);
     if !run.start(batch_size)? {
         report.narrate(NO_MINIONS);
@@ -104,6 +109,7 @@ fn publications(
     let metadata = flags.metadata.as_deref().map(args::typed);
     let publication = |(function, arguments): &(String, Arguments)| Publication {
         lifetime_ms: flags.queue.unwrap_or(timeout).as_millis(),
+        pace: if flags.queue.is_some() { Pace::Queued } else { Pace::AtOnce },
         jid: flags.jid.clone(),
         timeout_ms: (!flags.detach).then_some(timeout.as_millis()),
         metadata: metadata.as_ref().map(Packed::new),
@@ -146,25 +152,41 @@ fn batch_size(
     client: &mut Client,
     job: &Publication,
     report: &mut Report<'_>,
-) -> Result<Option<BatchSize>, Error> {
+) -> Result<Option<Portion>, Error> {
     let limit = flag_or_setting(flags.batch_safe_limit, settings, "batch_safe_limit")?.unwrap_or(0);
+    // The command gives each batch as a job of its own. Only a rollout is one job.
+    let conflict = flag_for_one_job(flags).filter(|_| !flags.detach);
     if flags.batch_size.is_some() {
-        return Ok(flags.batch_size);
+        return conflict.map_or(Ok(flags.batch_size), |flag| {
+            Err(Error::Usage(format!(
+                "-b with {flag} is a rollout, which the master runs; add --async"
+            )))
+        });
     } else if limit < 2 {
-        let unused = [(flags.failhard, "--failhard"), (flags.batch_wait.is_some(), "--batch-wait")];
+        let unused = [
+            (flags.failhard, "--failhard"),
+            (flags.batch_wait.is_some(), "--batch-wait"),
+            (flags.max_failures.is_some(), "--max-failures"),
+        ];
         return match unused.into_iter().find(|(is_given, _)| *is_given) {
             Some((_, flag)) => Err(Error::Usage(format!("{flag} needs a batch run; add -b"))),
             None => Ok(None),
         };
     } else if accepted(client, &job.target)?.len() < limit {
         return Ok(None);
-    } else if let Some(flag) = flag_for_one_job(flags) {
+    } else if let Some(flag) = conflict {
         return Err(Error::Usage(format!(
-            "the target has {limit} minions or more, so `batch_safe_limit` asks for batches, which are not supported with {flag}"
+            "the target has {limit} minions or more, so `batch_safe_limit` asks for batches, which with {flag} are a rollout; add --async"
         )));
     }
     let size = flag_or_setting(flags.batch_safe_size, settings, "batch_safe_size")?;
-    report.narrate("\nNOTICE: Too many minions targeted, switching to batch execution.");
+    let notice = "\nNOTICE: Too many minions targeted, switching to batch execution.";
+    // Scripts take all that `--async` prints for the line with the job's id.
+    if flags.detach {
+        remark(notice)
+    } else {
+        report.narrate(notice)
+    }
     Ok(Some(size.unwrap_or(DEFAULT_SAFE_SIZE)))
 }
 

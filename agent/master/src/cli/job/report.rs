@@ -78,8 +78,8 @@ impl<'f> Report<'f> {
         self.succeeded + self.failed.len() + self.silent.len()
     }
 
-    pub(super) fn has_failures(&self) -> bool {
-        self.succeeded < self.answered()
+    pub(super) fn failures(&self) -> usize {
+        self.answered() - self.succeeded
     }
 
     pub(super) fn announce(&mut self, jid: &str) {

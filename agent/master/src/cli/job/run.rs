@@ -13,14 +13,14 @@ use std::{
 
 use skosh_data::value::Value;
 
-use super::{BatchSize, Flags, Report, accepted};
+use super::{Flags, Report, accepted};
 use crate::{
     cli::{
         Error,
         client::{Client, Published},
         debug, print, python_list, remark, targets,
     },
-    control::{Answer, Publication, Reply, Request},
+    control::{Answer, Publication, Reply, Request, queue::Portion},
 };
 
 /// The shell's convention for an end by SIGINT.
@@ -70,7 +70,7 @@ impl<'a, 'f> Run<'a, 'f> {
     }
 
     /// Returns whether any minion matched.
-    pub(super) fn start(&mut self, batch_size: Option<BatchSize>) -> Result<bool, Error> {
+    pub(super) fn start(&mut self, batch_size: Option<Portion>) -> Result<bool, Error> {
         if let Some(size) = batch_size {
             return self.plan_batches(size);
         }
@@ -92,7 +92,7 @@ impl<'a, 'f> Run<'a, 'f> {
         Ok(true)
     }
 
-    fn plan_batches(&mut self, size: BatchSize) -> Result<bool, Error> {
+    fn plan_batches(&mut self, size: Portion) -> Result<bool, Error> {
         let mut keys = accepted(self.client, &self.steps[0].target)?;
         // The absent ones come last, where they hold nobody up.
         keys.sort_by_key(|key| !key.connected);
@@ -117,7 +117,8 @@ impl<'a, 'f> Run<'a, 'f> {
     }
 
     fn is_stopped(&self) -> bool {
-        self.flags.failhard && self.report.has_failures()
+        let limit = self.flags.max_failures().map(|it| it.of(self.report.targeted));
+        limit.is_some_and(|limit| self.report.failures() >= limit)
     }
 
     /// Gives the next function of a compound command, or tops a batch run up to its window.

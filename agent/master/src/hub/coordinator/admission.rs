@@ -312,6 +312,7 @@ impl Hub {
             });
         }
         self.note_key_change(name);
+        self.jobs.note_departure(name);
         match self.links.take_challenger(name) {
             Some(challenger) => drop(self.attach(challenger)),
             None => self.lapse_overdue(name),

@@ -65,6 +65,7 @@ impl Hub {
         self.lapse_uncleared(name);
         self.enforce_blackout(name);
         self.keys.is_accepted(name).then_some(())?;
+        self.jobs.ask_for_place(name);
 
         let (unoffered, in_flight) = self.jobs.unoffered(name);
         let mut capacity = Capacity { memory, max_call, max_jobs, in_flight };
@@ -74,7 +75,7 @@ impl Hub {
             self.links.has_room(peer).then_some(())?;
             let (id, owner) = (assignment.job, BodyOwner::Job(assignment.job));
             let is_held = is_under_review || self.salt.holds(name, id, &self.links, &self.jobs);
-            let (job, delivery) = self.jobs.delivery(assignment, capacity, is_held, now)?;
+            let (job, delivery) = self.jobs.delivery(name, assignment, capacity, is_held, now)?;
             let sent = match delivery {
                 Delivery::Wait => continue,
                 Delivery::Fail(status) => {
@@ -158,7 +159,9 @@ impl Hub {
             by_pillar.map(|it| (it, BLACKOUT)).chain(by_grain.map(|it| (it, GRAIN_BLACKOUT)))
         };
         (blackouts().next().is_some() && !self.policies.is_under_review(name)).then_some(())?;
-        self.jobs.unsent(name).find_map(|id| {
+        // A blackout may be over by the time that a queued job's turn comes.
+        let is_out_of_turn = self.jobs.out_of_turn(name);
+        self.jobs.unsent(name).filter(|&id| !is_out_of_turn(id)).find_map(|id| {
             // A template's call is part of a state run that the whitelist has let through.
             let job = self.jobs.get(id).filter(|job| !job.is_from_template)?;
             let (_, why) = blackouts().find(|(blackout, _)| blackout.blocks(&job.function))?;
@@ -207,6 +210,7 @@ impl Hub {
         if let Some(next) = self.salt.note_result(name, id, result.status, &mut self.storage) {
             self.fail_job(name, next, Status::LAPSED);
         }
+        self.end_turn(name, id, result.status, result.retcode);
         let Some(job) = self.jobs.count_finished(id) else { return };
         if self.jobs.get(id).is_none() {
             self.salt.close_job(id);
@@ -233,7 +237,9 @@ impl Hub {
 
     /// Ends an absent minion's unsent jobs whose lifetime is over.
     pub(super) fn lapse_overdue(&mut self, name: &KeyName) {
-        self.fail_unsent(name, Status::LAPSED, |hub, job| hub.jobs.has_lapsed(job, hub.now.steady));
+        self.fail_unsent(name, Status::LAPSED, |hub, job| {
+            hub.jobs.has_lapsed(job, hub.now.steady) && !hub.keeps_its_turn(name, job)
+        });
     }
 
     pub(super) fn fail_unsent(

@@ -8,12 +8,14 @@ mod dispatch;
 mod key_changes;
 mod operators;
 mod requests;
+mod steering;
 mod upkeep;
 
 use std::collections::{BTreeSet, VecDeque};
 
 use skosh_core::{cause::Cause, key::SecretKey, time::Instant};
 
+pub use self::steering::Progress;
 use super::{
     Action, Now, Peer, Policy, Stats,
     diagnosis::Diagnosis,
@@ -42,6 +44,7 @@ pub struct Hub {
     policy: Policy,
     /// The time that the driver gave last.
     now: Now,
+    started: Instant,
     next_upkeep: Instant,
     last_peer: Peer,
 }
@@ -51,6 +54,7 @@ pub struct Hub {
 enum Timer {
     Link,
     Lapse,
+    Rest,
     Follow,
     Save,
     Turn,
@@ -75,6 +79,7 @@ impl Hub {
             actions: VecDeque::new(),
             policy,
             now,
+            started: now.steady,
             next_upkeep: now.steady,
             last_peer: Peer(0),
         })
@@ -173,6 +178,7 @@ impl Hub {
             match timer {
                 Timer::Link => self.links.pop_timer().into_iter().for_each(|it| self.transmit(it)),
                 Timer::Lapse => self.lapse_next_job(),
+                Timer::Rest => self.jobs.end_rests(now.steady),
                 Timer::Follow => self.check_next_follow(),
                 Timer::Save => self.storage.handle_timer(now.steady),
                 Timer::Turn => self.resume_bodies(),
@@ -190,6 +196,7 @@ impl Hub {
             self.dispatch(peer);
             self.links.send_replies(peer, now.steady);
         }
+        self.advance_queue();
         if self.storage.is_commit_due() {
             // A failure has been logged, and every peer that depended on the commit has been told.
             let _ = self.commit();
@@ -222,6 +229,7 @@ impl Hub {
         let timers = [
             (self.links.deadline(), Timer::Link),
             (self.jobs.deadline(), Timer::Lapse),
+            (self.jobs.rest_deadline(), Timer::Rest),
             (self.subscribers.deadline(), Timer::Follow),
             (self.storage.deadline(), Timer::Save),
             (self.links.intake.deadline(), Timer::Turn),

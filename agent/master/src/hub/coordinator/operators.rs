@@ -185,6 +185,7 @@ impl Hub {
                     self.keys.awaited().map(|(id, it)| (id.to_string(), it.0)).collect(),
                 )
             }
+            Request::Steer { jid, steering } => self.steer(&jid, &steering)?,
             Request::Rotation(step) => Reply::Rotation(self.rotate(step)?),
             Request::Lookup { jid } => {
                 let job = self.storage.job(&jid)?.ok_or_else(|| Error::NoSuchJob(jid.clone()))?;

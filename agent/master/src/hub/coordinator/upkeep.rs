@@ -69,6 +69,7 @@ impl Hub {
         for (name, job) in abandoned.collect::<Vec<_>>() {
             self.fail_job(&name, job, Status::UNKNOWN);
         }
+        self.review_rollouts();
         for name in self.keys.in_state(KeyState::Denied) {
             if self.keys.promote(&name) {
                 self.note_key_change(&name);

@@ -5,6 +5,8 @@
 
 mod prefetch;
 mod publish;
+mod queue;
+mod rollout;
 mod scheduled;
 
 use std::{
@@ -21,8 +23,12 @@ use skosh_core::{
 };
 use skosh_data::calendar::WallTime;
 
-use self::prefetch::LastCompile;
-pub use self::publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS};
+use self::{prefetch::LastCompile, queue::Queue};
+pub use self::{
+    publish::{MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS},
+    queue::Obstacle,
+    rollout::{MAX_OVERRUN, MAX_ROLLOUTS, ROLLOUT_PATIENCE, RunState},
+};
 pub(super) use self::{
     publish::{NewJob, is_jid},
     scheduled::ScheduledReport,
@@ -56,6 +62,7 @@ pub(super) struct Jobs {
     timers: BTreeSet<(Instant, JobRowId)>,
     /// The jobs that have had results since the last flush.
     answered: BTreeSet<JobRowId>,
+    queue: Queue,
     last_compiles: BTreeMap<KeyName, LastCompile>,
     last_jid: WallTime,
     stats: JobStats,
@@ -150,7 +157,7 @@ impl Jobs {
             self.timers.insert((lapses.max(earliest), id));
             self.insert(id, job, lapses, minions);
         }
-        Ok(())
+        self.load_queue(store, now)
     }
 
     fn insert(&mut self, id: JobRowId, job: Job, lapses: Instant, minions: Vec<Rc<str>>) {
@@ -189,8 +196,10 @@ impl Jobs {
 
     /// The jobs to offer on the present connection, and how many of the minion's are in flight.
     pub(super) fn unoffered(&self, name: &KeyName) -> (Vec<Assignment>, usize) {
-        let all = self.of(name);
-        let mut unoffered: Vec<_> = all.iter().filter(|it| !it.is_offered).copied().collect();
+        let (all, is_out_of_turn) = (self.of(name), self.out_of_turn(name));
+        let is_due =
+            |it: &&Assignment| !it.is_offered && (it.sent.is_some() || !is_out_of_turn(it.job));
+        let mut unoffered: Vec<_> = all.iter().filter(is_due).copied().collect();
         // What an earlier connection left open goes first and in order, because the minion takes
         // a number below its highest for one that it has had.
         unoffered.sort_by_key(|it| (it.sent.is_none(), it.sent.map(|sent| sent.number)));
@@ -200,6 +209,7 @@ impl Jobs {
     /// `is_held` says that pillar or Salt must be heard from before a new job goes out.
     pub(super) fn delivery(
         &self,
+        name: &KeyName,
         assignment: Assignment,
         capacity: Capacity,
         is_held: bool,
@@ -207,13 +217,17 @@ impl Jobs {
     ) -> Option<(Rc<Job>, Delivery)> {
         let OpenJob { job, lapses, is_urgent, .. } = self.open.get(&assignment.job)?;
         let window = if *is_urgent { 2 * capacity.max_jobs } else { capacity.max_jobs };
+        // A place in a rollout's batch is good however long the wait for it was.
+        let may_lapse = !self.queue.has_place(name, assignment.job);
         let delivery = match assignment.sent {
-            Some(sent) if capacity.memory.may_resend(sent, now >= *lapses) => {
+            Some(sent) if capacity.memory.may_resend(sent, may_lapse && now >= *lapses) => {
                 Delivery::Resend(sent)
             }
             Some(sent) => Delivery::Ask(sent),
             None if is_held => Delivery::Wait,
-            None if now.since(*lapses) >= HELD_PAST_LIFETIME => Delivery::Fail(Status::LAPSED),
+            None if may_lapse && now.since(*lapses) >= HELD_PAST_LIFETIME => {
+                Delivery::Fail(Status::LAPSED)
+            }
             None if job.call.len() > capacity.max_call => Delivery::Fail(Status::TOO_LARGE),
             None if capacity.in_flight >= window => Delivery::Wait,
             None => Delivery::Send,
@@ -308,7 +322,8 @@ impl Jobs {
                 && self.open.get(&it.job).is_some_and(|open| now.since(open.lapses) > age)
         };
         self.assignments.iter().flat_map(move |(name, list)| {
-            list.iter().filter(is_overdue).map(move |it| (name, it.job))
+            let overdue = list.iter().filter(is_overdue).map(move |it| (name, it.job));
+            overdue.filter(|&(name, job)| !self.queue.has_place(name, job))
         })
     }
 

@@ -103,10 +103,12 @@ impl Jobs {
         if self.open.len() >= MAX_OPEN_JOBS || self.open_bytes + call.len() > MAX_OPEN_BYTES {
             return Err(Error::TooManyJobs);
         }
+        self.queue.check_room(publication.pace)?;
 
         let (created, lapses) = (now.wall, WallTime(now.wall.0 + lifetime.as_millis() * 1000));
         let job = Job { jid, function, call, origin, created, lapses, is_from_template };
         let id = add_to_history(&job, &details, storage);
+        self.queue.add((id, &job), publication.pace, minions.len(), storage, now);
         storage.commit_at_flush();
         self.timers.insert((now.steady + lifetime, id));
         self.insert(

@@ -12,7 +12,7 @@ use skosh_data::{args::Arguments, value::Value};
 
 use super::{Salt, SaltKeyState, SaltMaster, Source};
 use crate::{
-    control::{FIND_JOB, Packed, Publication, Targeting},
+    control::{FIND_JOB, Packed, Publication, Targeting, queue::Pace},
     hub::{
         jobs::{Jobs, is_jid},
         keys::Keys,
@@ -34,7 +34,8 @@ pub struct Command {
     pub user: String,
     /// They run one after another, and share one return.
     pub calls: Vec<(String, Arguments)>,
-    pub lifetime: Duration,
+    /// How long it waits for an absent device, if it asks to be queued.
+    pub queue: Option<Duration>,
     /// It is handed back with each return.
     pub receipt: Vec<u8>,
 }
@@ -181,7 +182,8 @@ impl Command {
             arguments,
             user: self.user.clone(),
             jid: None,
-            lifetime_ms: self.lifetime.as_millis(),
+            lifetime_ms: self.queue.unwrap_or(SALT_JOB_LIFETIME).as_millis(),
+            pace: if self.queue.is_some() { Pace::Queued } else { Pace::AtOnce },
             timeout_ms: None,
             metadata: None,
             is_from_template: false,
