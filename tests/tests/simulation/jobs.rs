@@ -64,6 +64,72 @@ fn an_old_store_put_back_in_silence_does_not_run_a_queued_job_again() {
 }
 
 #[test]
+fn pings_that_the_store_has_no_note_of_do_not_make_it_an_old_copy() {
+    // More pings than there are spare numbers, with a kill after each count of them.
+    for pings in [1, 2, 64, 65, 66] {
+        let mut world = World::connected(1);
+        for _ in 0..pings {
+            world.publish(TILL, Job::PING);
+            world.run(0);
+        }
+        world.wires[0].dead = true;
+        let lost = [Job::PING, Job::QUICK].map(|job| Job { lifetime_secs: 3600, ..job });
+        let lost = lost.map(|job| world.publish(TILL, job));
+        world.run(0);
+        world.kill_server(0, false);
+        world.servers[0].start(world.now);
+        world.run(120);
+        assert_eq!(lost.map(|jid| status(&world, &jid)), [Some(Status::RETURNED); 2]);
+        assert_eq!(world.devices[0].runs.len(), pings + 2);
+    }
+}
+
+#[test]
+fn a_ping_is_not_noted_as_sent_and_yet_a_lookup_says_that_it_was() {
+    let mut world = World::connected(1);
+    world.publish(TILL, Job::PING);
+    world.run(0);
+    let numbers = |world: &World| world.servers[0].hub.as_ref().unwrap().store().keys().unwrap();
+    let before = numbers(&world);
+    world.wires[0].dead = true;
+    let jid = world.publish(TILL, Job::PING);
+    world.run(0);
+    assert_eq!(numbers(&world)[0].1.last_number, before[0].1.last_number);
+    assert_eq!(world.servers[0].count("runs WHERE boot IS NULL"), 1);
+    let Reply::Job { waiting, .. } = world.ask(&Request::Lookup { jid }) else { panic!() };
+    assert_eq!(waiting, [(TILL.into(), true)]);
+}
+
+#[test]
+fn spare_numbers_do_not_hide_an_old_copy() {
+    let mut world = World::connected(1);
+    world.publish(TILL, Job::PING);
+    world.run(0);
+    // The minion's window is full, so the last of these waits in the copy as unsent.
+    let slow = Job { millis: 1000, lifetime_secs: 3600, ..Job::QUICK };
+    let window = usize::from(world.devices[0].config.max_jobs);
+    let jids: Vec<_> = (0..=window).map(|_| world.publish(TILL, slow)).collect();
+    world.run(0);
+    world.servers[0].take_copy();
+    world.run(10);
+
+    world.kill_server(0, true);
+    assert!(world.servers[0].restore(false));
+    world.servers[0].start(world.now);
+    world.run(30);
+    assert_eq!(status(&world, &jids[window]), Some(Status::UNKNOWN));
+    assert_eq!(world.devices[0].runs.len(), window + 2);
+}
+
+#[test]
+fn a_job_reaches_more_minions_than_one_flush_serves_with_no_time_passing() {
+    let mut world = World::connected(513);
+    world.publish("*", Job::QUICK);
+    world.run(0);
+    assert!(world.devices.iter().all(|device| device.runs.len() == 1));
+}
+
+#[test]
 fn clones_conflict_visibly_never_evict_each_other_and_run_a_job_once() {
     let mut world = World::new(0, 1, vec![Device::new(0, 1, NOR), Device::new(0, 1, NOR)]);
     world.boot(0);

@@ -72,8 +72,8 @@ impl Driver {
     pub(crate) fn flush(&self) {
         self.is_flush_due.set(false);
         let peers = self.hub.borrow_mut().flush(now());
-        let mut tasks = self.tasks.borrow_mut();
-        peers.iter().filter_map(|peer| tasks.remove(peer)).for_each(Waker::wake);
+        let tasks = self.tasks.borrow();
+        peers.iter().filter_map(|peer| tasks.get(peer)).for_each(Waker::wake_by_ref);
     }
 
     pub(crate) fn poll_action(&self) -> Option<Action> {
@@ -88,7 +88,8 @@ impl Driver {
     }
 
     fn wait_for_flush<T>(&self, peer: Peer, cx: &mut Context<'_>) -> Poll<T> {
-        self.tasks.borrow_mut().insert(peer, cx.waker().clone());
+        let mut tasks = self.tasks.borrow_mut();
+        tasks.entry(peer).or_insert_with(|| cx.waker().clone()).clone_from(cx.waker());
         Poll::Pending
     }
 
@@ -151,7 +152,7 @@ impl Driver {
         let mut buffer = self.buffer.borrow_mut();
         // Asking the reactor first spares two reads that would find nothing, for each job.
         let read = match stream.poll_readable(cx) {
-            Poll::Ready(_) => Pin::new(stream).poll_read(cx, &mut buffer),
+            Poll::Ready(_) => Pin::new(&mut *stream).poll_read(cx, &mut buffer),
             Poll::Pending => Poll::Pending,
         };
         match read {
@@ -159,8 +160,10 @@ impl Driver {
                 hub.handle_input(peer, &mut buffer[..len], now());
                 self.request_flush();
                 // There may be more to read, but other connections go first.
-                cx.waker().wake_by_ref();
-                Poll::Pending
+                if stream.poll_readable(cx).is_ready() {
+                    cx.waker().wake_by_ref();
+                }
+                self.wait_for_flush(peer, cx)
             }
             Poll::Ready(_) => Poll::Ready(()),
             Poll::Pending => self.wait_for_flush(peer, cx),

@@ -78,10 +78,6 @@ impl Store {
             "UPDATE OR FAIL runs SET epoch = ?, count = ?, boot = ? WHERE job = ? AND minion = ?",
             params![epoch, count, sent.boot.0, job, name.id],
         );
-        self.write(
-            "UPDATE OR FAIL keys SET epoch = ?, count = ? WHERE id = ? AND key = ?",
-            params![epoch, count, name.id, name.key.0],
-        );
     }
 
     pub fn end_run(

@@ -15,7 +15,7 @@ use super::{Result, Store, time};
 use crate::control::KeyState;
 
 /// An id may be claimed by several keys, so it takes both to name one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KeyName {
     pub id: Rc<str>,
     pub key: PublicKey,
@@ -24,6 +24,7 @@ pub struct KeyName {
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyRecord {
     pub state: KeyState,
+    /// No job has been sent with a higher number.
     pub last_number: JobNumber,
     pub last_seen: WallTime,
     pub address: Option<IpAddr>,
@@ -88,6 +89,13 @@ impl Store {
                 cause.0,
                 pins.as_bytes()
             ],
+        );
+    }
+
+    pub fn save_last_number(&mut self, name: &KeyName, JobNumber { epoch, count }: JobNumber) {
+        self.write(
+            "UPDATE OR FAIL keys SET epoch = ?, count = ? WHERE id = ? AND key = ?",
+            params![epoch, count, name.id, name.key.0],
         );
     }
 

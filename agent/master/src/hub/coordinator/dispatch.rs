@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use skosh_api::{
     call::Call,
-    policy::{self, BLACKOUT, GRAIN_BLACKOUT, PillarPolicy},
+    policy::{BLACKOUT, GRAIN_BLACKOUT, PillarPolicy},
 };
 use skosh_core::{
     job::{Origin, Status},
@@ -28,8 +28,12 @@ use crate::{
     store::{Job, JobRowId, KeyName},
 };
 
+/// How many minions one flush sends new jobs to. The first of a large fleet are then at work while
+/// the others' frames are made, and no other connection waits for all of those.
+const MINIONS_BY_FLUSH: usize = 512;
+
 impl Hub {
-    /// Stores a job for accepted keys. The next flush sends it to those that are connected.
+    /// Stores a job for accepted keys. The next flushes send it to those that are connected.
     pub(super) fn publish(
         &mut self,
         publication: &Publication,
@@ -47,12 +51,18 @@ impl Hub {
             details.into()
         });
         for name in keys {
-            self.links.link_of(name).into_iter().for_each(|link| self.links.touch(link));
+            self.undispatched.extend(self.links.link_of(name));
             if !self.jobs.assign(name, id, &mut self.storage) {
                 self.fail_job(name, id, Status::BUSY);
             }
         }
         Ok(id)
+    }
+
+    /// Has this flush look at the next few links that have new jobs.
+    pub(super) fn touch_undispatched(&mut self) {
+        let next = std::iter::from_fn(|| self.undispatched.pop_first());
+        next.take(MINIONS_BY_FLUSH).for_each(|link| self.links.touch(link));
     }
 
     /// Sends a connected minion all the jobs that wait for it and that it has room for.
@@ -95,8 +105,13 @@ impl Hub {
                     if self.links.send_ahead(peer, owner, &job.call, now).is_none() {
                         continue;
                     }
-                    let sent = Sent { number: self.keys.next_job_number(name)?, boot: memory.boot };
-                    self.storage.mark_sent(id, name, sent);
+                    let only_reads = self.jobs.only_reads(id);
+                    let number = self.keys.next_job_number(name, only_reads, &mut self.storage)?;
+                    let sent = Sent { number, boot: memory.boot };
+                    // After a crash such a job counts as unsent, and it is harmless to send again.
+                    if !only_reads {
+                        self.storage.mark_sent(id, name, sent);
+                    }
                     self.storage.promise(peer);
                     self.prefetch(peer, name, id, &job);
                     self.send_job(peer, &job, sent);
@@ -140,7 +155,7 @@ impl Hub {
     /// Ends the unsent jobs that a blackout stops. It looks again after each, because the end of
     /// one step of a command from Salt releases the next.
     fn enforce_blackout(&mut self, name: &KeyName) {
-        let key = self.keys.get(name).filter(|key| key.may_have_grain(policy::SWITCH));
+        let key = self.keys.get(name).filter(|key| key.may_have_blackout());
         let by_grain = key.and_then(|key| PillarPolicy::blackout_in(&key.grains(&name.id)));
         while let Some((job, why)) = self.first_blocked(name, by_grain.as_ref()) {
             let body = &Value::from(why).encode();

@@ -1,6 +1,6 @@
 //! Changes to minions' keys and to the master's own. Each is on disk before any minion hears of it.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use skosh_core::{cause::Cause, job::Status, key::Fingerprint};
 use skosh_data::map;
@@ -128,7 +128,7 @@ impl Hub {
 
     fn use_identity(&mut self, identity: Identity) {
         self.keyring.set(identity);
-        for name in self.links.connected().cloned().collect::<Vec<_>>() {
+        for name in self.links.connected().cloned().collect::<BTreeSet<_>>() {
             self.send_master_keys(&name);
         }
     }

@@ -41,6 +41,8 @@ pub struct Hub {
     subscribers: Subscribers,
 
     actions: VecDeque<Action>,
+    /// The links that have been given a job since a flush last looked at them.
+    undispatched: BTreeSet<Peer>,
     policy: Policy,
     /// The time that the driver gave last.
     now: Now,
@@ -77,6 +79,7 @@ impl Hub {
             salt: Salt::default(),
             subscribers: Subscribers::default(),
             actions: VecDeque::new(),
+            undispatched: BTreeSet::new(),
             policy,
             now,
             started: now.steady,
@@ -168,7 +171,8 @@ impl Hub {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.next_timer().map(|(due, _)| due)
+        let at_once = self.undispatched.first().map(|_| self.now.steady);
+        at_once.or(self.next_timer().map(|(due, _)| due))
     }
 
     /// Acts on the timers that are due, commits, and names the peers to write to or close.
@@ -189,6 +193,7 @@ impl Hub {
         if self.storage.is_commit_due() && self.storage.is_doomed() {
             let _ = self.commit();
         }
+        self.touch_undispatched();
         for peer in self.links.touched() {
             // A link sends one long body at a time, so a reply and a job may each unblock the
             // other.

@@ -191,7 +191,9 @@ impl Hub {
                 let job = self.storage.job(&jid)?.ok_or_else(|| Error::NoSuchJob(jid.clone()))?;
                 let runs = self.storage.open_runs(job.id)?.into_iter();
                 self.subscribers.follow(peer, job.id, Follow::history(jid));
-                let waiting = runs.map(|(id, sent)| (id.to_string(), sent.is_some())).collect();
+                let was_sent =
+                    |id| self.keys.owner(&id).is_some_and(|(it, _)| self.jobs.was_sent(it, job.id));
+                let waiting = runs.map(|(id, _)| (id.to_string(), was_sent(id))).collect();
                 Reply::Job { job, waiting }
             }
             Request::Jobs { before } => {

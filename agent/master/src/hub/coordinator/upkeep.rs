@@ -1,5 +1,7 @@
 //! Committing, recovering when that fails, and the periodic expiry of keys and jobs.
 
+use std::collections::BTreeSet;
+
 use skosh_core::{cause::Cause, job::Status, time::Duration};
 
 use super::Hub;
@@ -66,7 +68,7 @@ impl Hub {
         let abandoned = (self.jobs.overdue_by(keep_jobs, now.steady))
             .filter(|(name, _)| self.links.link_of(name).is_none())
             .map(|(name, job)| (name.clone(), job));
-        for (name, job) in abandoned.collect::<Vec<_>>() {
+        for (name, job) in abandoned.collect::<BTreeSet<_>>() {
             self.fail_job(&name, job, Status::UNKNOWN);
         }
         self.review_rollouts();

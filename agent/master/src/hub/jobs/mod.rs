@@ -1,6 +1,6 @@
 //! The unfinished jobs, and each one's progress on each minion.
 //!
-//! Every change here is written to the store too. After a failed commit, [`Jobs::load`] replaces
+//! Every change here is written to the store too, but for the sending of a job that only reads. After a failed commit, [`Jobs::load`] replaces
 //! what is in memory.
 
 mod prefetch;
@@ -10,7 +10,7 @@ mod rollout;
 mod scheduled;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 
@@ -57,7 +57,7 @@ pub(super) struct Jobs {
     /// The bytes of their calls.
     open_bytes: usize,
     /// Each key's unfinished jobs, oldest first. An emptied list is kept, to be used again.
-    assignments: BTreeMap<KeyName, Vec<Assignment>>,
+    assignments: HashMap<KeyName, Vec<Assignment>>,
     /// When each open job stops waiting for absent minions.
     timers: BTreeSet<(Instant, JobRowId)>,
     /// The jobs that have had results since the last flush.
@@ -79,6 +79,7 @@ struct OpenJob {
     /// Whether it may go past a minion's window of jobs, to twice its size. The jobs in the window
     /// may be waiting for it, or be what it asks about.
     is_urgent: bool,
+    only_reads: bool,
 }
 
 /// One job on one minion: a row of the store's `runs`.
@@ -162,9 +163,10 @@ impl Jobs {
 
     fn insert(&mut self, id: JobRowId, job: Job, lapses: Instant, minions: Vec<Rc<str>>) {
         let is_urgent = job.is_from_template || CATALOGUE.is_urgent(&job.function);
+        let only_reads = CATALOGUE.function_or_default(&job.function).read_only;
         self.open_bytes += job.call.len();
         let (job, unfinished) = (Rc::new(job), minions.len());
-        self.open.insert(id, OpenJob { job, lapses, unfinished, minions, is_urgent });
+        self.open.insert(id, OpenJob { job, lapses, unfinished, minions, is_urgent, only_reads });
     }
 
     /// `None` once every minion has finished the job.
@@ -174,6 +176,15 @@ impl Jobs {
 
     pub(super) fn has_lapsed(&self, id: JobRowId, now: Instant) -> bool {
         self.open.get(&id).is_some_and(|open| open.lapses <= now)
+    }
+
+    pub(super) fn only_reads(&self, id: JobRowId) -> bool {
+        self.open.get(&id).is_some_and(|open| open.only_reads)
+    }
+
+    /// The store does not say this of a job that only reads.
+    pub(super) fn was_sent(&self, name: &KeyName, job: JobRowId) -> bool {
+        self.of(name).iter().any(|it| it.job == job && it.sent.is_some())
     }
 
     /// The minion's unfinished jobs, oldest first.

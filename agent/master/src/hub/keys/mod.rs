@@ -5,6 +5,7 @@
 
 mod expected;
 mod keyring;
+mod numbers;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,9 +13,9 @@ use std::{
     rc::Rc,
 };
 
+use skosh_api::policy;
 use skosh_core::{
     cause::Cause,
-    job::JobNumber,
     key::{Fingerprint, PublicKey},
     pins::Hints,
     time::Duration,
@@ -46,9 +47,29 @@ pub(super) struct Key {
     record: KeyRecord,
     /// As the minion sent them. Empty until it has.
     grains: Box<[u8]>,
+    /// Whether the grains may set a blackout. Every job asks, so they are searched only once.
+    may_have_blackout: bool,
+    /// How many job numbers, up to the record's last, have not been given yet.
+    spare_numbers: u32,
 }
 
 impl Key {
+    fn new(record: KeyRecord, grains: &[u8]) -> Self {
+        let (no_grains, may_have_blackout, spare_numbers) = Default::default();
+        let mut key = Self { record, grains: no_grains, may_have_blackout, spare_numbers };
+        key.set_grains(grains);
+        key
+    }
+
+    fn set_grains(&mut self, grains: &[u8]) {
+        self.grains = grains.into();
+        self.may_have_blackout = self.may_have_grain(policy::SWITCH);
+    }
+
+    pub(super) fn may_have_blackout(&self) -> bool {
+        self.may_have_blackout
+    }
+
     pub(super) fn record(&self) -> &KeyRecord {
         &self.record
     }
@@ -119,7 +140,7 @@ impl Keys {
             if record.cause == Cause::MASTER_STOPPED {
                 unsaved.insert(name.clone(), false);
             }
-            keys.insert(name, Key { record, grains: grains.into() });
+            keys.insert(name, Key::new(record, &grains));
         }
         let expected = store.expected()?.into_iter().collect();
         let unaccepted = keys.iter().filter(|(_, key)| key.is_unaccepted());
@@ -231,7 +252,7 @@ impl Keys {
             cause: Cause::NONE,
             pins: Hints::default(),
         };
-        self.keys.insert(session.name.clone(), Key { record, grains: Default::default() });
+        self.keys.insert(session.name.clone(), Key::new(record, &[]));
         self.unaccepted.extend((state != KeyState::Accepted).then(|| session.name.clone()));
         Some(state)
     }
@@ -239,13 +260,13 @@ impl Keys {
     /// Records that the agent has connected. Returns whether it has had jobs that the store does
     /// not know of, in which case its job numbers move past those.
     pub(super) fn note_arrival(&mut self, session: &Session, now: WallTime) -> Option<bool> {
-        let record = &mut self.edit(&session.name, false)?.record;
+        let Key { record, spare_numbers, .. } = self.edit(&session.name, false)?;
         (record.address, record.last_seen, record.cause) =
             (Some(session.address), now, Cause::NONE);
         (record.version, record.target) = (session.version.clone(), session.target.clone());
         record.pins = session.pins;
         let number = session.memory.reveals_restore(record.last_number);
-        record.last_number = number.unwrap_or(record.last_number);
+        (record.last_number, *spare_numbers) = (number.unwrap_or(record.last_number), 0);
         Some(number.is_some())
     }
 
@@ -257,7 +278,7 @@ impl Keys {
 
     pub(super) fn set_grains(&mut self, name: &KeyName, grains: &[u8]) {
         if let Some(key) = self.edit(name, true) {
-            key.grains = grains.into();
+            key.set_grains(grains);
         }
     }
 
@@ -271,13 +292,6 @@ impl Keys {
     pub(super) fn promote(&mut self, name: &KeyName) -> bool {
         self.owner(&name.id).is_none()
             && self.edit(name, false).map(|key| key.record.state = KeyState::Pending).is_some()
-    }
-
-    /// The caller stores the number, together with the job that is given it.
-    pub(super) fn next_job_number(&mut self, name: &KeyName) -> Option<JobNumber> {
-        let record = &mut self.keys.get_mut(name)?.record;
-        record.last_number = record.last_number.next();
-        Some(record.last_number)
     }
 
     fn edit(&mut self, name: &KeyName, changes_grains: bool) -> Option<&mut Key> {
@@ -305,7 +319,8 @@ impl Keys {
     /// restored store from the minion's next hello.
     pub(super) fn handle_failed_commit(&mut self, store: &Store) {
         for (name, stored, _) in store.keys().unwrap_or_default() {
-            self.keys.entry(name).and_modify(|key| key.record.last_number = stored.last_number);
+            let Some(key) = self.keys.get_mut(&name) else { continue };
+            (key.record.last_number, key.spare_numbers) = (stored.last_number, 0);
         }
     }
 
@@ -362,7 +377,7 @@ impl Keys {
         let Some(key) = self.keys.get_mut(name) else { return false };
         key.record.state = state;
         if state != KeyState::Accepted {
-            key.grains = Default::default();
+            key.set_grains(&[]);
         }
         true
     }

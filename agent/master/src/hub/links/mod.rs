@@ -7,7 +7,7 @@ mod presence;
 mod requests;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     net::IpAddr,
 };
 
@@ -69,7 +69,7 @@ pub(super) struct Links {
     /// The links that have not sent a hello yet.
     pub handshakes: handshakes::Handshakes,
     /// For each known key that has connected since the master started.
-    presence: BTreeMap<KeyName, Presence>,
+    presence: HashMap<KeyName, Presence>,
     /// For each key whose last connection ended in the middle of a long body.
     unfinished: BTreeMap<KeyName, Unfinished>,
     last_body: BodyId,
@@ -136,7 +136,7 @@ impl Links {
         Self {
             links: BTreeMap::new(),
             handshakes: Default::default(),
-            presence: BTreeMap::new(),
+            presence: HashMap::new(),
             unfinished: BTreeMap::new(),
             last_body: 0,
             intake: Default::default(),
@@ -419,12 +419,14 @@ impl Links {
         self.touched.iter().copied().collect()
     }
 
-    /// Lets the driver write all that has been queued. Call it only after the commit.
+    /// Lets the driver write all that has been queued, and names the links that it has work on. Call
+    /// it only after the commit.
     pub(super) fn release(&mut self) -> BTreeSet<Peer> {
-        let touched = std::mem::take(&mut self.touched);
-        touched
-            .iter()
-            .for_each(|&peer| self.output(peer).into_iter().for_each(SendBuffer::release));
-        touched
+        let has_work = |output: &mut SendBuffer| {
+            output.release();
+            output.len() > 0 || output.has_ended()
+        };
+        let touched = std::mem::take(&mut self.touched).into_iter();
+        touched.filter(|&peer| self.output(peer).is_some_and(has_work)).collect()
     }
 }

@@ -54,7 +54,7 @@ impl Links {
         self.presence.get(name)?.link
     }
 
-    /// The keys that have an agent connected.
+    /// The keys that have an agent connected, in no order.
     pub(in crate::hub) fn connected(&self) -> impl Iterator<Item = &KeyName> {
         self.presence.iter().filter(|(_, presence)| presence.link.is_some()).map(|(name, _)| name)
     }
