@@ -19,10 +19,11 @@ Usage: cargo xtask bench [PART...]
   restart   Recovery from a killed master, and stopping
   fleet     100, 1,000 and 10,000 minions
   growth    Each kind of work at its usual size and at ten times that; fails past 15 times the cost
+  record    Queries of 90 days of record for 10,000 minions, and a rollout to them
   soak      1,000 minions for 20 minutes; fails if anything grows (only when named)
   chart     Draws the chart from the tables in docs/reference/performance.md (only when named)";
 
-const USUAL: [&str; 6] = ["speed", "metered", "delay", "restart", "fleet", "growth"];
+const USUAL: [&str; 7] = ["speed", "metered", "delay", "restart", "fleet", "growth", "record"];
 
 pub fn run(words: &[String]) -> Result<()> {
     let named: Vec<_> = words.iter().map(String::as_str).collect();

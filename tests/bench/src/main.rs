@@ -11,6 +11,7 @@ mod measure;
 mod meter;
 mod metered;
 mod pair;
+mod record;
 mod restart;
 mod soak;
 mod speed;
@@ -27,6 +28,7 @@ fn main() {
         ["restart"] => restart::measure(),
         ["fleet"] => fleet::measure(),
         ["growth"] => growth::measure(),
+        ["record"] => record::measure(),
         ["soak"] => soak::run(),
         ["chart", page, picture] => chart::draw(page.as_ref(), picture.as_ref()),
         _ => panic!("run this through `cargo xtask bench`"),

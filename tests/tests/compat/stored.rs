@@ -70,8 +70,10 @@ fn a_masters_key_store_log_and_backup_open_whole() {
         json!([by_grain[0]["id"], by_grain[0]["cause"]]),
         json!(["till", "stopped cleanly"])
     );
+    assert_eq!(master.ask(&["jobs.queued"])["till"][0]["jid"], queued);
     till.start();
     assert_eq!(master.outcome(&queued, "till"), "later");
+    assert_eq!(master.ask(&["manage.history"])["till"][0]["cause"], "stopped cleanly");
     till.stop();
     master.stop();
 

@@ -15,6 +15,7 @@ mod pillar;
 mod port;
 mod queue;
 mod reconfigure;
+mod record;
 mod rotation;
 mod runners;
 mod schedules;

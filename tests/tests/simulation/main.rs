@@ -11,6 +11,7 @@ mod month;
 mod poor_links;
 mod queue;
 mod queue_faults;
+mod record;
 mod salt;
 mod scheduled;
 mod seeds;

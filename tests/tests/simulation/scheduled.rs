@@ -13,6 +13,11 @@ fn report(world: &mut World, request: u32) -> bool {
         "jid" => STARTED.jid(), "fun" => "test.ping", "status" => 0, "retcode" => 0,
         "return" => Value::Bytes(vec![0xc3]),
     };
+    deliver(world, request, &body)
+}
+
+/// As [`report`], for any report of the first minion's.
+pub fn deliver(world: &mut World, request: u32, body: &Value) -> bool {
     world.devices[0].memory.requests = vec![(request, body.encode())];
     world.run(1);
     let now = world.servers[0].now(world.now);

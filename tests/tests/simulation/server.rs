@@ -37,6 +37,7 @@ impl Server {
             auto_accept: true,
             nodegroups: Default::default(),
             keep_jobs: Duration::from_secs(86_400),
+            keep_record: Duration::from_secs(90 * 86_400),
             job_cache_size: 1 << 30,
         };
         let id = StoreId([index as u8; 8]);

@@ -18,6 +18,7 @@ use super::{
 use crate::logger;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_KEEP_RECORD: Duration = Duration::from_secs(90 * 86_400);
 /// Ten years, which is what Salt's "for ever" becomes. `job_cache_size` still bounds the store.
 const MAX_KEEP_JOBS: Duration = Duration::from_secs(3650 * 86_400);
 
@@ -32,6 +33,8 @@ pub struct MasterSettings {
     pub log: logger::Settings,
     pub state_dir: PathBuf,
     pub keep_jobs: Duration,
+    /// How long each minion's absences and last highstate are kept.
+    pub keep_record: Duration,
     pub job_cache_size: u64,
     /// Names and members are all text, as ids are.
     pub nodegroups: Map,
@@ -86,6 +89,11 @@ impl MasterSettings {
             log: from.log("master", 16 << 20)?,
             state_dir,
             keep_jobs: keep_jobs(&mut from)?,
+            keep_record: from
+                .one("keep_record", &|node| {
+                    read::time(node, MAX_KEEP_JOBS.as_secs(), MAX_KEEP_JOBS)
+                })?
+                .unwrap_or(DEFAULT_KEEP_RECORD),
             job_cache_size: from
                 .one("job_cache_size", &|node| read::size(node, 1 << 20..=1 << 40))?
                 .unwrap_or(1 << 30),

@@ -134,6 +134,7 @@ fn policy(settings: &MasterSettings) -> Policy {
         auto_accept: settings.auto_accept,
         nodegroups: settings.nodegroups.clone(),
         keep_jobs: settings.keep_jobs,
+        keep_record: settings.keep_record,
         job_cache_size: settings.job_cache_size,
     }
 }

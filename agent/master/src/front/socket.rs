@@ -162,6 +162,7 @@ mod tests {
                 auto_accept: false,
                 nodegroups: Default::default(),
                 keep_jobs: skosh_core::time::Duration::from_secs(86_400),
+                keep_record: skosh_core::time::Duration::from_secs(86_400),
                 job_cache_size: 1 << 30,
             };
             let hub = Hub::new(SecretKey::from_bytes([1; 32]), store, policy, now).unwrap();

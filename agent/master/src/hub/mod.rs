@@ -22,6 +22,7 @@
 //! | `jobs` | Unfinished jobs, each one's progress on each minion, the queue and the rollouts |
 //! | `mine` | Nothing in memory: it bounds what each minion keeps in the store |
 //! | `policies` | What each minion's pillar says about blackout and schedules |
+//! | `record` | Each minion's share of the store for its absences and its last highstate |
 //! | `salt` | What each Salt master has said of each key, and which jobs came from Salt |
 //! | `subscribers` | Operators' connections, and the results and events that they wait for |
 
@@ -33,6 +34,7 @@ mod keys;
 mod links;
 mod mine;
 mod policies;
+mod record;
 mod salt;
 mod send_buffer;
 mod storage;
@@ -44,7 +46,7 @@ use skosh_core::time::{Duration, Instant};
 use skosh_data::{calendar::WallTime, value::Map};
 
 pub use self::{
-    coordinator::{Hub, Progress},
+    coordinator::{Drift, History, Hub, Progress},
     error::Error,
     jobs::{
         JobStats, MAX_OPEN_BYTES, MAX_OPEN_JOBS, MAX_OPEN_RUNS, MAX_OVERRUN, MAX_ROLLOUTS,
@@ -59,6 +61,7 @@ pub use self::{
         MAX_UNFINISHED_BYTES, MAX_UNREAD, MinionRequest, RequestId, UNFINISHED_LIFETIME,
     },
     mine::{MAX_MINE_BYTES, MAX_MINE_ENTRIES, MineChange},
+    record::{MAX_ABSENCES, MAX_HIGHSTATE_BYTES},
     salt::{
         Command, DROP_PATIENCE, KeySnapshot, MAX_PILLAR_BYTES, PendingReturn, Return,
         SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster,
@@ -74,6 +77,7 @@ pub struct Policy {
     pub auto_accept: bool,
     pub nodegroups: Map,
     pub keep_jobs: Duration,
+    pub keep_record: Duration,
     pub job_cache_size: u64,
 }
 

@@ -3,7 +3,7 @@
 
 use skosh_api::mine::Query;
 use skosh_data::{
-    args,
+    args, traverse,
     value::{Map, Value},
 };
 use skosh_sls::{Minion, Options};
@@ -12,9 +12,13 @@ use super::{Context, Error, Output, context::entry};
 
 pub(super) async fn grains(call: &mut Context) -> Result<Output, Error> {
     for id in call.targeted().await? {
-        if let Some(grains) = call.services.grains_of(&id) {
-            call.put(entry(&[], 0, &id), grains).await?;
+        let Some(mut grains) = call.services.grains_of(&id) else { continue };
+        if let Some(names) = call.list("grains") {
+            let pick =
+                |name: &str| (name.into(), traverse::get(&grains, name, ":").cloned().into());
+            grains = Map(names.into_iter().map(pick).collect()).into();
         }
+        call.put(entry(&[], 0, &id), grains).await?;
     }
     Ok(Output::VALUE)
 }

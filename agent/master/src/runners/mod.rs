@@ -11,6 +11,7 @@ mod data;
 mod jobs;
 mod manage;
 mod queue;
+mod record;
 mod survey;
 mod table;
 mod times;
@@ -50,6 +51,8 @@ pub(crate) enum Error {
     NotANumber(&'static str, String),
     #[error("`{}` is a time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
     NotATime(&'static str, String),
+    #[error("`{}` is a length of time such as 7d, or a time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
+    NotAPeriod(&'static str, String),
     #[error("`{0}` is a map, such as '{{ticket: 7}}'")]
     NotAMap(&'static str),
     #[error("the results differ in over {} MiB; narrow the target", survey::MAX_SURVEY_BYTES >> 20)]
@@ -108,6 +111,9 @@ pub(crate) struct Runner {
 pub(crate) const STATE_CHECK: &str = "state.check";
 /// The runner whose value the command also prints as differences.
 pub(crate) const SURVEY_DIFF: &str = "survey.diff";
+/// The runners whose value has, under each id, one row or a list of rows with the same columns.
+pub(crate) const TABULAR: [&str; 4] =
+    ["cache.grains", "jobs.queued", "manage.history", "state.drift"];
 
 impl Runner {
     pub(crate) fn named(name: &str) -> Result<&'static Self, Error> {

@@ -2,7 +2,7 @@
 
 use skosh_api::bind::{self, EXTRA, Literal, Parameter, REST, required};
 
-use super::{Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, queue, survey};
+use super::{Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, queue, record, survey};
 use crate::control::queue::Steering;
 
 const fn optional(name: &'static str) -> Parameter {
@@ -19,8 +19,8 @@ const POOLS: &[Parameter] =
 pub(crate) const RUNNERS: &[Runner] = &[
     Runner {
         name: "cache.grains",
-        parameters: TARGET,
-        help: "The grains that each minion last sent",
+        parameters: &[optional("tgt"), optional("tgt_type"), optional("grains")],
+        help: "The grains that each minion last sent, or only those named",
         start: Some(|call| Box::pin(data::grains(call))),
     },
     Runner {
@@ -149,6 +149,17 @@ pub(crate) const RUNNERS: &[Runner] = &[
         start: Some(|call| Box::pin(manage::down(call))),
     },
     Runner {
+        name: "manage.history",
+        parameters: &[
+            optional("tgt"),
+            optional("tgt_type"),
+            optional("since"),
+            optional("summary"),
+        ],
+        help: "Each minion's absences, with their lengths and causes",
+        start: Some(|call| Box::pin(record::history(call))),
+    },
+    Runner {
         name: "manage.not_present",
         parameters: PRESENCE,
         help: "The accepted minions that are not connected",
@@ -213,6 +224,12 @@ pub(crate) const RUNNERS: &[Runner] = &[
         ],
         help: "What in a tree of states or its pillar would not work here, by file and line",
         start: None,
+    },
+    Runner {
+        name: "state.drift",
+        parameters: &[optional("tgt"), optional("tgt_type"), optional("details")],
+        help: "Each minion's last highstate: when, and what failed, changed or would change",
+        start: Some(|call| Box::pin(record::drift(call))),
     },
     Runner {
         name: "state.event",

@@ -1,5 +1,5 @@
-//! The master's SQLite store: keys, grains, presence, jobs and the mine. The numbered files in
-//! `migrations` are its format. A released one is never edited: a change is a new file.
+//! The master's SQLite store: keys, grains, presence, jobs, the record and the mine. The numbered
+//! files in `migrations` are its format. A released one is never edited: a change is a new file.
 //!
 //! Writes gather in one transaction until [`Store::commit`]. They return nothing: the first that
 //! fails dooms the transaction, the rest are skipped, and the commit reports it. So callers have
@@ -17,6 +17,7 @@ mod mark;
 mod mine;
 mod open;
 mod queue;
+mod record;
 mod salt;
 mod space;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use self::{
     jobs::{Job, JobRowId, StoredResult},
     keys::{KeyName, KeyRecord},
     queue::{RolloutRecord, RolloutState},
+    record::{Absence, Highstate, HighstateError},
     salt::PendingReturn,
 };
 use self::{files::Files, mark::Mark};

@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005_mine.sql"),
     include_str!("migrations/006_upkeep.sql"),
     include_str!("migrations/007_queue.sql"),
+    include_str!("migrations/008_record.sql"),
 ];
 /// The first version that counts its commits.
 const COUNTS_COMMITS: usize = 6;

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::StatementStatus;
 use skosh_core::{
+    cause::Cause,
     job::{BootNonce, JobNumber, Status},
     master::Sent,
     wire::Chunk,
@@ -182,4 +183,41 @@ fn chunks_that_no_body_needs_are_swept() {
     (1..=2).for_each(|body| store.add_chunk(body, Chunk { offset: 0, bytes: b"start" }));
     trim(&mut store, 1 << 30, &[]);
     assert_eq!([1, 2].map(|body| store.read_chunks(body).len()), [5, 0]);
+}
+
+#[test]
+fn a_released_store_gains_a_record_and_its_queued_job_a_place_in_the_queue() {
+    let queued_for_an_hour = "UPDATE jobs SET lapses = created + 3600000000 WHERE place = 3;";
+    let store =
+        from_sql(&[include_str!("../../samples/store-v1.sql"), queued_for_an_hour].concat());
+    let store = store.unwrap();
+    assert_eq!((store.open_queued_jobs().unwrap(), store.rollout(3).unwrap()), (vec![3], None));
+    assert_eq!(store.absences("0777", WallTime(0)).unwrap(), []);
+    assert_eq!(store.highstate("0777", WallTime(0)).unwrap(), None);
+}
+
+#[test]
+fn the_sample_with_rollouts_and_a_record_opens_whole() {
+    let (store, all) = (from_sql(include_str!("../../samples/store-v8.sql")).unwrap(), WallTime(0));
+    let RolloutRecord { batch_wait, max_failures, state, .. } = store.rollout(3).unwrap().unwrap();
+    assert_eq!((batch_wait.as_secs(), max_failures, state), (60, Some(2), RolloutState::Paused));
+    assert_eq!(store.open_queued_jobs().unwrap(), [2, 3]);
+    assert_eq!(store.lost_minions(2).unwrap(), ["0777".into()]);
+
+    let [Absence { began, ended, cause, account }] = store.absences("0777", all).unwrap()[..]
+    else {
+        panic!()
+    };
+    assert_eq!(
+        (ended.0 - began.0, cause, account),
+        (60_000_000, Cause::CLOSED, (Cause::CRASHED, Cause::REFUSED))
+    );
+    assert_eq!(store.dropped_absences("0777").unwrap(), 5);
+    let run = store.highstate("0777", all).unwrap().unwrap();
+    assert_eq!(
+        (run.states, run.counts, &run.names[..]),
+        (4, [1, 0, 0], &b"\x93\x91\xa4motd\x90\x90"[..])
+    );
+    assert!(store.highstate_details("0777").unwrap().ends_with(b"result\xc2"));
+    assert_eq!(store.highstate_error("0777", all).unwrap().unwrap().error, "Rendering failed");
 }

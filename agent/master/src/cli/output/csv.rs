@@ -18,33 +18,51 @@ const MAX_COLUMNS: usize = 1024;
 /// The cells of one row, each with the name of its column.
 type Cells<'a> = Vec<(String, &'a Value)>;
 
-pub(super) fn render(value: &Value) -> String {
-    let mut rows = Vec::new();
-    match value {
-        Value::Map(map) => {
-            for (id, value) in map.iter() {
-                rows.extend(items(value).into_iter().map(|item| (Some(id), item)));
+/// A value as rows and columns.
+pub(super) struct Sheet<'a> {
+    pub columns: Vec<String>,
+    /// Each has a place for every column.
+    pub rows: Vec<Vec<&'a Value>>,
+}
+
+impl<'a> Sheet<'a> {
+    pub(super) fn of(value: &'a Value) -> Self {
+        let mut rows = Vec::new();
+        match value {
+            Value::Map(map) => {
+                for (id, value) in map.iter() {
+                    rows.extend(items(value).into_iter().map(|item| (Some(id), item)));
+                }
             }
+            other => rows.extend(items(other).into_iter().map(|item| (None, item))),
         }
-        other => rows.extend(items(other).into_iter().map(|item| (None, item))),
+        let cells = |is_spread: bool| -> Vec<Cells<'_>> {
+            let of = |&(id, item): &(Option<_>, _)| row(id, item, is_spread);
+            rows.iter().map(of).collect()
+        };
+        let mut all = cells(true);
+        if columns(&all).len() > MAX_COLUMNS {
+            all = cells(false);
+        }
+        let columns = columns(&all);
+        let arrange = |cells: &Cells<'a>| {
+            let mut row = vec![&Value::Nil; columns.len()];
+            for (name, value) in cells {
+                columns.get_index_of(&name[..]).into_iter().for_each(|at| row[at] = value);
+            }
+            row
+        };
+        let rows = all.iter().map(arrange).collect();
+        Self { columns: columns.into_iter().map(String::from).collect(), rows }
     }
-    let cells = |is_spread: bool| -> Vec<Cells<'_>> {
-        let of = |&(id, item): &(Option<_>, _)| row(id, item, is_spread);
-        rows.iter().map(of).collect()
-    };
-    let mut all = cells(true);
-    if columns(&all).len() > MAX_COLUMNS {
-        all = cells(false);
-    }
-    let columns = columns(&all);
+}
+
+pub(super) fn render(value: &Value) -> String {
+    let Sheet { columns, rows } = Sheet::of(value);
     let mut lines = vec![columns.iter().map(|name| text_cell(name)).collect::<Vec<_>>().join(",")];
-    for cells in &all {
-        let mut line = vec![String::new(); columns.len()];
-        for (name, value) in cells {
-            columns.get_index_of(&name[..]).into_iter().for_each(|at| line[at] = cell(value));
-        }
-        lines.push(line.join(","));
-    }
+    lines.extend(
+        rows.into_iter().map(|row| row.into_iter().map(cell).collect::<Vec<_>>().join(",")),
+    );
     if columns.is_empty() { String::new() } else { lines.join("\n") + "\n" }
 }
 

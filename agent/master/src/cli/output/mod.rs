@@ -12,6 +12,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+use self::csv::Sheet;
 use super::{Error, print, remark, warn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +129,17 @@ impl Printer {
         });
     }
 
+    /// Prints a map that has one row, or a list of rows, under each id. As a table it is one grid.
+    pub(super) fn print_rows(&self, value: Value) {
+        match self.outputter {
+            Some(Outputter::Table) => {
+                self.write(&table::render_sheet(&Sheet::of(&with_ids(value))))
+            }
+            Some(Outputter::Csv) => self.write(&csv::render(&with_ids(value))),
+            _ => self.print(&value),
+        }
+    }
+
     /// Prints data that is text already.
     pub(super) fn write(&self, text: &str) {
         let Some(mut file) = self.file.as_ref() else { return print(text) };
@@ -148,4 +160,23 @@ impl Printer {
             )
         )
     }
+}
+
+/// Lists the rows, each with its id first. An id that has none gets a row to itself.
+fn with_ids(value: Value) -> Value {
+    let Value::Map(Map(by_id)) = value else { return value };
+    let mut all = Vec::new();
+    for (id, rows) in by_id {
+        let rows = match rows {
+            Value::List(rows) if !rows.is_empty() => rows,
+            one => vec![one],
+        };
+        for row in rows {
+            let mut cells = if let Value::Map(Map(cells)) = row { cells } else { Vec::new() };
+            cells.retain(|(name, _)| name.as_str() != Some("id"));
+            cells.insert(0, ("id".into(), id.clone()));
+            all.push(Map(cells).into());
+        }
+    }
+    if all.is_empty() { Map::new().into() } else { Value::List(all) }
 }

@@ -9,6 +9,8 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+use super::Sheet;
+
 /// A cell's text is broken at a space before this many characters.
 const CELL_WIDTH: usize = 50;
 
@@ -17,6 +19,20 @@ pub(super) fn render(value: &Value) -> Option<String> {
     let mut out = String::new();
     has_list(value).then(|| write(value, 0, &mut out))?;
     Some(out)
+}
+
+/// One grid, in which a cell that has no value is blank.
+pub(super) fn render_sheet(Sheet { columns, rows }: &Sheet<'_>) -> String {
+    let cell = |value: &&Value| match value {
+        Value::Nil => String::new(),
+        Value::List(items) => items.iter().map(python_str).collect::<Vec<_>>().join(", "),
+        other => python_str(other),
+    };
+    let labels = (!rows.is_empty()).then(|| columns.iter().map(|name| title(name)).collect());
+    let rows = labels.into_iter().chain(rows.iter().map(|row| row.iter().map(cell).collect()));
+    let mut out = String::new();
+    grid(&rows.collect::<Vec<_>>(), 0, &mut out);
+    out
 }
 
 fn has_list(value: &Value) -> bool {

@@ -166,7 +166,10 @@ impl Hub {
         }
         match self.links.claim(peer, self.now.steady)? {
             Claim::Free => {}
-            Claim::Replaces(holder) => self.close_link(holder, Cause::REPLACED),
+            Claim::Replaces(holder) => {
+                self.note_replacement(holder);
+                self.close_link(holder, Cause::REPLACED);
+            }
             Claim::Challenges { holder, earlier } => {
                 earlier.into_iter().for_each(|earlier| self.close_link(earlier, Cause::REPLACED));
                 self.transmit(holder);
@@ -212,6 +215,7 @@ impl Hub {
 
     /// Makes `peer` its key's one connection as an agent.
     fn attach(&mut self, peer: Peer) -> Option<()> {
+        self.record_return(peer);
         let session = self.links.attach(peer)?;
         let name = session.name.clone();
         self.jobs.reset_offers(&name);

@@ -196,7 +196,9 @@ impl Hub {
         if let Some((job, sent)) = self.jobs.awaiting(&name, outcome) {
             let status =
                 if status == Status::UNKNOWN { memory.without_record(sent) } else { status };
-            self.end_job(&name, job, JobResult { status, retcode, body });
+            let result = JobResult { status, retcode, body };
+            self.record_outcome(&name, job, result);
+            self.end_job(&name, job, result);
         } else if let Some(jid) = kept_as.filter(|jid| is_jid(jid))
             && let Some(job) = self.storage.job_for_late_outcome(jid, &name.id, now.wall)
         {

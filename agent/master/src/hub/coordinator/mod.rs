@@ -7,6 +7,7 @@ mod bridging;
 mod dispatch;
 mod key_changes;
 mod operators;
+mod recording;
 mod requests;
 mod steering;
 mod upkeep;
@@ -15,7 +16,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use skosh_core::{cause::Cause, key::SecretKey, time::Instant};
 
-pub use self::steering::Progress;
+pub use self::{
+    recording::{Drift, History},
+    steering::Progress,
+};
 use super::{
     Action, Now, Peer, Policy, Stats,
     diagnosis::Diagnosis,
@@ -23,6 +27,7 @@ use super::{
     keys::{Keyring, Keys},
     links::Links,
     policies::Policies,
+    record::Record,
     salt::Salt,
     send_buffer::SendBuffer,
     storage::Storage,
@@ -37,6 +42,7 @@ pub struct Hub {
     links: Links,
     jobs: Jobs,
     policies: Policies,
+    record: Record,
     salt: Salt,
     subscribers: Subscribers,
 
@@ -76,6 +82,7 @@ impl Hub {
             links: Links::new(),
             jobs,
             policies,
+            record: Record::new(),
             salt: Salt::default(),
             subscribers: Subscribers::default(),
             actions: VecDeque::new(),
@@ -91,6 +98,7 @@ impl Hub {
     pub fn set_policy(&mut self, policy: Policy, now: Now) {
         (self.policy, self.now) = (policy, now);
         self.storage.trim_at_flush();
+        self.record.restart_sweep();
         self.accept_pending_if_automatic();
     }
 

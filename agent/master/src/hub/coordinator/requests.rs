@@ -110,6 +110,7 @@ impl Hub {
         if let Some((job, new)) = report.add_job(&mut self.storage, now.wall)? {
             self.jobs.store_result(&name.id, new.id, report.result, &mut self.storage, now);
             self.subscribers.emit_return(&job, &name.id, report.result, &new.details, now.wall);
+            self.record_result(&name.id, &job, report.result, job.created);
             self.salt.add_unasked_return(&name, job, new, &mut self.storage);
         }
         self.storage.promise(request.id.peer());

@@ -20,8 +20,11 @@ impl Hub {
     /// match the store again.
     pub(super) fn commit(&mut self) -> Result<(), Error> {
         self.keys.write_unsaved(&mut self.storage);
+        let allowance = self.allowance();
+        self.record.write_unsaved(&mut self.storage, allowance, self.now.wall);
         let Err(error) = self.storage.commit().map_err(Error::StoreUnwritable) else {
             self.keys.handle_committed();
+            self.record.handle_committed();
             self.subscribers.confirm_events();
             return Ok(());
         };
@@ -79,6 +82,8 @@ impl Hub {
             }
         }
 
+        let allowance = self.allowance();
+        self.record.sweep(&self.keys, &mut self.storage, allowance, now);
         self.storage.set_alive(now.wall);
         self.storage.trim_at_flush();
         self.storage.commit_at_flush();

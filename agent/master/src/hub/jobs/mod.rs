@@ -89,6 +89,8 @@ pub(super) struct Assignment {
     pub sent: Option<Sent>,
     /// Whether it has been sent, or asked about, on the minion's present connection.
     is_offered: bool,
+    /// Whether it was sent on an earlier connection than the present one.
+    pub is_carried_over: bool,
 }
 
 /// How a job ended on one minion.
@@ -148,7 +150,8 @@ impl Jobs {
             let mut minions = Vec::new();
             for (minion, sent) in store.open_runs(id)? {
                 let Some((name, _)) = keys.owner(&minion) else { continue };
-                let assignment = Assignment { job: id, sent, is_offered: false };
+                let assignment =
+                    Assignment { job: id, sent, is_offered: false, is_carried_over: false };
                 self.assignments.entry(name.clone()).or_default().push(assignment);
                 minions.push(name.id.clone());
             }
@@ -198,7 +201,9 @@ impl Jobs {
 
     /// Has all of the minion's jobs offered again, since it has a new connection.
     pub(super) fn reset_offers(&mut self, name: &KeyName) {
-        self.assignments.get_mut(name).into_iter().flatten().for_each(|it| it.is_offered = false);
+        for it in self.assignments.get_mut(name).into_iter().flatten() {
+            (it.is_offered, it.is_carried_over) = (false, it.sent.is_some());
+        }
     }
 
     pub(super) fn has_unoffered(&self, name: &KeyName) -> bool {

@@ -130,7 +130,7 @@ impl Jobs {
     ) -> bool {
         store.add_run(job, &name.id);
         let list = self.assignments.entry(name.clone()).or_default();
-        list.push(Assignment { job, sent: None, is_offered: false });
+        list.push(Assignment { job, sent: None, is_offered: false, is_carried_over: false });
         let is_urgent = self.open.get(&job).is_some_and(|open| open.is_urgent);
         list.len() <= MAX_OPEN_RUNS + if is_urgent { URGENT_RUNS } else { 0 }
     }

@@ -172,6 +172,11 @@ impl Keys {
         self.unaccepted.iter()
     }
 
+    /// How many keys have been accepted or rejected.
+    pub(super) fn settled(&self) -> usize {
+        self.keys.len().saturating_sub(self.unaccepted.len())
+    }
+
     pub(super) fn in_state(&self, state: KeyState) -> Vec<KeyName> {
         self.names_where(|_, key| key.record.state == state)
     }
@@ -362,6 +367,7 @@ impl Keys {
         if is_revoked {
             store.delete_grains(&name.id);
             store.delete_mine(&name.id);
+            store.expire_record(&name.id, None);
             store.save_blackout(&name.id, None);
         }
         is_revoked
