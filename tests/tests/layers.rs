@@ -25,7 +25,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("agent/minion", "cli daemon modules apply update identity schedule system job build_info"),
     (
         "agent/master",
-        "bin cli backup daemon front runners services worker bridge driver hub store target control socket_path waiting",
+        "bin cli backup daemon front reactor runners services worker bridge driver hub store target control socket_path waiting",
     ),
     (
         "agent/salt",
@@ -33,7 +33,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/sls",
-        "check compiler winrepo machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
+        "check compiler reaction winrepo machine pillar order low high requisites sources top render rules gpg jinja roots tree error",
     ),
     ("agent/os", "folder unix windows powershell in_use smbios entry halt launch words error"),
     (

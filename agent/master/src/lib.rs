@@ -8,6 +8,7 @@
 //! | `backup` | Writes and restores the whole master as one file, and replaces a damaged store |
 //! | `daemon` | The master as a process: start, signals, minions' sockets, and the flush loop |
 //! | `front` | The ways in for operators. The Unix socket is the only one |
+//! | `reactor` | Acts on events, as the files in the `reactor` setting say |
 //! | `runners` | The functions of `skosh-run`, which return values and never print |
 //! | `services` | What minions ask for: plans, pillar, files, downloads and updates |
 //! | `worker` | The processes that render templates, under limits |
@@ -30,6 +31,7 @@ mod daemon;
 mod driver;
 mod front;
 pub mod hub;
+mod reactor;
 mod runners;
 mod services;
 mod socket_path;

@@ -14,9 +14,9 @@
 //! | `order` | Resolves the requisites, and sorts the states as Salt would run them |
 //! | `sources` | Hashes the files that the states name, and renders their templates, or defers that to their turn |
 //!
-//! [`render_pillar`] shares the first two. [`check`] reads a tree without rendering it. Below them
-//! all, `tree` finds files by SLS name or URL, and [`Roots`] serves them from local folders.
-//! A master's settings reach every step as [`Rules`].
+//! [`render_pillar`] shares the first two. [`render_reactions`] reads a reactor's file, and [`check`]
+//! reads a tree without rendering it. Below them all, `tree` finds files by SLS name or URL, and
+//! [`Roots`] serves them from local folders. A master's settings reach every step as [`Rules`].
 
 pub mod check;
 mod compiler;
@@ -28,6 +28,7 @@ mod low;
 mod machine;
 mod order;
 mod pillar;
+mod reaction;
 mod render;
 mod requisites;
 mod roots;
@@ -44,6 +45,7 @@ pub use error::{CallbackError, Error, Limit};
 pub use jinja::{JinjaOptions, JinjaSettings};
 pub use machine::Replay;
 pub use pillar::{pillar_top, render_pillar};
+pub use reaction::{Client, Event, Reaction, Reactions, render_reactions};
 pub use roots::Roots;
 pub use rules::{BadSetting, Rules};
 use serde::{Deserialize, Serialize};

@@ -14,6 +14,7 @@ mod mine;
 mod pillar;
 mod port;
 mod queue;
+mod reactor;
 mod reconfigure;
 mod record;
 mod rotation;

@@ -9,8 +9,8 @@ use skosh_core::time::Duration;
 use skosh_data::{value::Map, yaml::Node};
 
 use super::{
-    DEFAULT_PORT, Daemon, Document, Error, FileSettings, Loaded, SaltSettings, TemplateLimits,
-    Unsupported,
+    DEFAULT_PORT, Daemon, Document, Error, FileSettings, Loaded, ReactorEntry, SaltSettings,
+    TemplateLimits, Unsupported,
     loader::{Leftovers, Loader},
     read,
     read::Invalid,
@@ -43,6 +43,7 @@ pub struct MasterSettings {
     pub user: Option<String>,
     pub files: FileSettings,
     pub templates: TemplateLimits,
+    pub reactor: Vec<ReactorEntry>,
     pub salt: SaltSettings,
     /// The folder of release archives and their `SHA256SUMS`.
     pub update_dir: PathBuf,
@@ -104,6 +105,7 @@ impl MasterSettings {
             user: from.one("user", &read::name)?,
             files: FileSettings::load(&mut from)?,
             templates: TemplateLimits::load(&mut from)?,
+            reactor: super::reactor::entries(&mut from, salt.is_on()),
             salt,
             update_dir: from.path("update_dir", Path::new("srv/skosh/dist"))?,
             written: from.written.clone(),

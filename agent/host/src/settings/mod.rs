@@ -12,6 +12,7 @@ mod loader;
 mod master;
 mod minion;
 mod names;
+mod reactor;
 mod read;
 mod runs;
 mod salt;
@@ -40,6 +41,7 @@ pub use self::{
         RelayPort,
     },
     names::{KeyKind, classify_key},
+    reactor::{ReactorEntry, ReactorFile},
     runs::RunSettings,
     salt::{MAX_SALT_MASTERS, SaltSettings},
     support::{Daemon, Support, Unsupported},

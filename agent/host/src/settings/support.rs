@@ -120,7 +120,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
     (
         Master,
         Lacking,
-        "reactor engines schedule event_return ext_job_cache master_job_cache=local_cache \
+        "engines schedule event_return ext_job_cache master_job_cache=local_cache \
          state_events presence_events peer peer_run autosign_file autosign_grains_dir open_mode \
          order_masters syndic_master rest_cherrypy rest_tornado module_dirs runner_dirs \
          state_compress_ids",

@@ -24,6 +24,7 @@ use crate::{
     driver::{self, Driver},
     front::socket::Socket,
     hub::{Hub, Policy},
+    reactor::Reactor,
     services::Services,
     waiting::Waiting,
 };
@@ -111,7 +112,13 @@ fn start(settings: &MasterSettings) -> Result<(Server, Vec<Task<()>>), Error> {
         driver,
         executor: executor.clone(),
     };
+    let reactor = Reactor {
+        driver: server.driver.clone(),
+        services: server.services.clone(),
+        budget: server.socket.budget.clone(),
+    };
     let mut tasks = vec![
+        executor.spawn(reactor.run_for_ever()),
         executor.spawn(server.clone().flush_for_ever()),
         executor.spawn(server.services.clone().tend()),
         executor.spawn(server.clone().watch_store()),

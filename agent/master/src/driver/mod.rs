@@ -93,6 +93,16 @@ impl Driver {
         Poll::Pending
     }
 
+    /// Waits until a flush names `peer`, or its task is woken for another reason.
+    pub(crate) async fn named_by_flush(&self, peer: Peer) {
+        let mut has_waited = false;
+        poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
+            true => Poll::Ready(()),
+            false => self.wait_for_flush(peer, cx),
+        })
+        .await;
+    }
+
     /// Waits until an operator has read enough to be sent more. It must be awaited in the task that
     /// runs the operator's [`exchange`](Self::exchange), since a flush wakes one task for each
     /// peer.

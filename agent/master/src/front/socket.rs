@@ -34,7 +34,7 @@ pub(crate) struct Socket {
     driver: Rc<Driver>,
     services: Rc<Services>,
     keep_alive: Duration,
-    budget: Budget,
+    pub budget: Budget,
     /// The way to each connection's task.
     connections: RefCell<HashMap<Peer, Sender<RunnerCall>>>,
 }

@@ -24,7 +24,7 @@
 //! | `policies` | What each minion's pillar says about blackout and schedules |
 //! | `record` | Each minion's share of the store for its absences and its last highstate |
 //! | `salt` | What each Salt master has said of each key, and which jobs came from Salt |
-//! | `subscribers` | Operators' connections, and the results and events that they wait for |
+//! | `subscribers` | Operators' connections, and the results and events that they or the reactor wait for |
 
 mod coordinator;
 mod diagnosis;
@@ -67,7 +67,10 @@ pub use self::{
         SALT_JOB_LIFETIME, STAND_IN_AFTER, SaltMaster,
     },
     storage::StoreStats,
-    subscribers::{MAX_OPERATORS, MAX_UNREAD_EVENTS, SubscriberStats},
+    subscribers::{
+        Event, Losses, MAX_CHAIN, MAX_OPERATORS, MAX_UNREAD_EVENTS, NextEvent, REACTOR_USER,
+        ReactorStats, SubscriberStats,
+    },
 };
 use crate::{control::RunnerCall, store::KeyName, target::Target};
 

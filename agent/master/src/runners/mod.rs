@@ -11,6 +11,7 @@ mod data;
 mod jobs;
 mod manage;
 mod queue;
+mod reactor;
 mod record;
 mod survey;
 mod table;

@@ -2,7 +2,9 @@
 
 use skosh_api::bind::{self, EXTRA, Literal, Parameter, REST, required};
 
-use super::{Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, queue, record, survey};
+use super::{
+    Runner, STATE_CHECK, SURVEY_DIFF, data, events, jobs, manage, queue, reactor, record, survey,
+};
 use crate::control::queue::Steering;
 
 const fn optional(name: &'static str) -> Parameter {
@@ -212,6 +214,18 @@ pub(crate) const RUNNERS: &[Runner] = &[
         parameters: &[optional("minion"), optional("saltenv")],
         help: "The top file of pillar, as it renders for a minion",
         start: Some(|call| Box::pin(data::show_top(call))),
+    },
+    Runner {
+        name: "reactor.list",
+        parameters: &[],
+        help: "The tags that the reactor acts on, with their files",
+        start: Some(|call| Box::pin(reactor::list(call))),
+    },
+    Runner {
+        name: "reactor.status",
+        parameters: &[],
+        help: "How many events the reactor has taken, and whose it has dropped",
+        start: Some(|call| Box::pin(reactor::status(call))),
     },
     Runner {
         name: STATE_CHECK,

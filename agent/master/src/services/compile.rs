@@ -90,7 +90,7 @@ pub(super) fn reply(
             }
             Compiled::Plan(plan.encoded.into_vec())
         }
-        Output::Report(_) => return Err(Error::Malformed),
+        Output::Report(_) | Output::Deeds(_) => return Err(Error::Malformed),
     })
 }
 

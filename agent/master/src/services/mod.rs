@@ -20,6 +20,7 @@ mod pillar;
 mod pool;
 mod push;
 mod queue;
+mod reactions;
 mod render;
 mod requests;
 mod runs;
@@ -147,13 +148,15 @@ impl Services {
     }
 }
 
-/// Makes the [`Setup`], and reports the settings in it that make jobs fail.
+/// Makes the [`Setup`], reports the settings in it that make jobs fail, and gives the hub its part.
 fn set_up(settings: &MasterSettings, driver: &Driver) -> Arc<Setup> {
     let setup = Setup::new(settings);
     if let Some(bad) = setup.bad_setting() {
         log::warn!("states and pillar fail, since {bad}");
     }
     driver.with_hub(|hub, _| hub.set_unsupported_settings(setup.failing_settings()));
+    let tags = settings.reactor.iter().map(|entry| entry.tag.clone());
+    driver.with_hub(|hub, _| hub.set_reactor_tags(tags.collect()));
     setup
 }
 

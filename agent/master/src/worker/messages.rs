@@ -6,7 +6,7 @@ use serde_bytes::ByteBuf;
 use skosh_api::plan::Hash;
 use skosh_sls::{Content, Link, Stat, check::Report};
 
-use super::{Check, Sharing};
+use super::{Check, Deed, React, Sharing};
 use crate::control::Packed;
 
 /// What begins a task. `T` is the [`Task`], or a reference to it.
@@ -24,6 +24,7 @@ pub(super) struct Order<T> {
 pub(crate) enum Task {
     States(Subject, States),
     Pillar(Subject, Pillar),
+    React(Subject, React),
     Check(Check),
 }
 
@@ -70,6 +71,8 @@ pub(crate) enum Output {
     Plan(Plan),
     Value(Packed),
     Report(Report),
+    /// The entries of a reactor's file, each with its id.
+    Deeds(Vec<(String, Deed)>),
     /// What is wrong with the tree, in sentences that the asker may see.
     Errors(Vec<String>),
 }

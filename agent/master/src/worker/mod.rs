@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `process` | Starts a worker, talks to it, and says why it died |
 //! | `child` | The worker's own `main`: its limits, and its end of the connection |
-//! | `tasks`, `check` | What it does for the master, and for `state.check` |
+//! | `tasks`, `reactions`, `check` | What it does for minions, for the reactor, and for `state.check` |
 //! | `shared` | The files that it need not ask for again |
 //! | `messages` | What the two ends say |
 
@@ -16,6 +16,7 @@ mod check;
 mod child;
 mod messages;
 mod process;
+mod reactions;
 mod shared;
 mod tasks;
 
@@ -24,6 +25,7 @@ pub(crate) use self::{
     child::main_if_asked,
     messages::{Answer, Call, Deferred, Output, Pillar, Plan, States, Step, Subject, Task},
     process::{Death, Error, Event, Worker},
+    reactions::{Deed, React},
     shared::Sharing,
     tasks::{jinja_settings, options},
 };

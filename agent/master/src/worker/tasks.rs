@@ -25,6 +25,9 @@ pub(super) fn perform(task: Task, parent: Arc<Parent>) -> Output {
     let output = match task {
         Task::States(subject, task) => states(&subject, task, parent),
         Task::Pillar(subject, task) => pillar(&subject, task, parent),
+        Task::React(subject, task) => map(&subject.settings).and_then(|settings| {
+            task.perform(site(&subject, &settings, Map::new(), &parent)?, settings)
+        }),
         Task::Check(task) => task.perform(&parent),
     };
     output.unwrap_or_else(|error| Output::Errors(vec![error.to_string()]))

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `syntax` | Turns a source into a tree, by way of minijinja's |
 //! | `render` | Runs the tree: tags, scopes, loops, macros and imports |
+//! | `holes` | Keeps what a reaction prints apart from its YAML |
 //! | `filters` | Has the filters and tests of Jinja and of Salt |
 //! | `modules` | Has the `salt` variable, and the functions that run on the master |
 //! | `dump` | Writes values as JSON, YAML and the like |
@@ -19,6 +20,7 @@ mod budget;
 mod dump;
 mod error;
 mod filters;
+mod holes;
 mod modules;
 mod options;
 mod python;
@@ -34,6 +36,7 @@ pub(crate) use dump::document;
 use error::{Error, Place, Result};
 use filters::Environment;
 pub(crate) use filters::hex_digest;
+pub(crate) use holes::Holes;
 use modules::Salt;
 pub(crate) use modules::runs_on_master;
 pub use options::{JinjaOptions, JinjaSettings};
@@ -57,6 +60,8 @@ pub(crate) struct Globals {
     opts: Value,
     settings: JinjaSettings,
     renderers: Renderers,
+    /// Whether the variables hold an event, whose text must never be run.
+    is_reaction: bool,
 }
 
 /// Renders a file, given the renderers to use if it names none, its environment, its path and text,
@@ -138,6 +143,7 @@ impl Jinja {
             machine,
             settings,
             renderers,
+            is_reaction: false,
         };
         Self::sharing(globals.into())
     }
@@ -154,6 +160,31 @@ impl Jinja {
         source: &str,
         variables: &Map,
     ) -> std::result::Result<Rendered, crate::Error> {
+        self.render_into(env, path, source, variables, None)
+    }
+
+    /// As [`render`](Self::render), but the text has a marker for each thing that was printed.
+    pub(crate) fn render_with_holes(
+        mut self,
+        env: &str,
+        path: &str,
+        source: &str,
+        variables: &Map,
+    ) -> std::result::Result<(Rendered, Holes), crate::Error> {
+        let shared = || crate::Error::Invalid("the templates are in use".into());
+        Arc::get_mut(&mut self.globals).ok_or_else(shared)?.is_reaction = true;
+        let mut holes = Holes::default();
+        Ok((self.render_into(env, path, source, variables, Some(&mut holes))?, holes))
+    }
+
+    fn render_into(
+        &mut self,
+        env: &str,
+        path: &str,
+        source: &str,
+        variables: &Map,
+        holes: Option<&mut Holes>,
+    ) -> std::result::Result<Rendered, crate::Error> {
         let is_sls = variables.get("sls").is_some_and(|sls| sls.as_str() != Some(""));
         let settings = &self.globals.settings;
         let mut options = if is_sls { &settings.sls } else { &settings.files }.clone();
@@ -165,7 +196,9 @@ impl Jinja {
         let templates = self.templates.entry((env.to_owned(), options.clone())).or_default();
         let loader = Loader { files: &*self.globals.site.files, env, options: &options, templates };
         let mut rendered = syntax::parse(&path.into(), body, first_line, &options)
-            .and_then(|template| render::render(&template.into(), variables, environment, loader))
+            .and_then(|template| {
+                render::render(&template.into(), variables, environment, loader, holes)
+            })
             .map_err(|error| crate::Error::Invalid(error.to_string()))?;
         // Salt puts back the line break that Jinja takes off, whether it has or not.
         if source.ends_with('\n') {

@@ -7,6 +7,7 @@ mod check;
 mod jinja;
 mod limits;
 mod plans;
+mod reactions;
 mod roots;
 mod rules;
 mod sample;

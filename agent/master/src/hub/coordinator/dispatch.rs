@@ -232,6 +232,7 @@ impl Hub {
         if self.jobs.get(id).is_none() {
             self.salt.close_job(id);
         }
+        self.subscribers.inbox.note_end_of_job(&name.id, &job.jid, self.now.wall);
         // As in Salt, an absent minion has no return event.
         if result.status != Status::LAPSED {
             self.subscribers.emit_return(&job, &name.id, result, &Map::new(), self.now.wall);

@@ -7,6 +7,7 @@ mod bridging;
 mod dispatch;
 mod key_changes;
 mod operators;
+mod reacting;
 mod recording;
 mod requests;
 mod steering;

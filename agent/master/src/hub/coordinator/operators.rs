@@ -13,7 +13,8 @@ use super::Hub;
 use crate::{
     control::{Answer, Packed, Publication, Reply, Request, Targeting},
     hub::{
-        Action, Error, Now, Peer, PillarMatches, PillarQuery, keys::Selection, subscribers::Follow,
+        Action, Error, Now, Peer, PillarMatches, PillarQuery, REACTOR_USER, keys::Selection,
+        subscribers::Follow,
     },
     store::{JobRowId, KeyName},
     target::Target,
@@ -232,6 +233,12 @@ impl Hub {
         let (jid, origin) = self.jobs.identify(publication, &self.storage, self.now.wall)?;
         let job = self.publish(publication, (jid.clone(), origin), &keys)?;
         self.storage.promise(peer);
+        if publication.user == REACTOR_USER {
+            let has_job = |name: &&KeyName| self.jobs.of(name).iter().any(|it| it.job == job);
+            for name in keys.iter().filter(has_job).filter(|it| self.links.link_of(it).is_some()) {
+                self.subscribers.inbox.note_job(&name.id, &jid, self.now.wall);
+            }
+        }
         let ids = || keys.iter().map(|name| name.id.clone());
         let minions = ids().chain(missing.iter().cloned()).map(|id| id.to_string()).collect();
         let is_busy = |name: &&KeyName| self.jobs.of(name).last().is_none_or(|it| it.job != job);

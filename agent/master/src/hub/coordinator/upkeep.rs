@@ -65,6 +65,7 @@ impl Hub {
             self.forget_key(&name);
         }
         self.links.expire_distrust(now.wall);
+        self.subscribers.inbox.tidy(now.steady, now.wall);
         self.links.expire_unfinished(self.room(), &mut self.storage, now.steady);
 
         // A minion that was sent a job is waited for as long as the history would keep its result.

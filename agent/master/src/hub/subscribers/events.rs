@@ -1,6 +1,6 @@
 //! The stream that `skosh-run state.event` shows. Tags and fields are Salt's where it has them.
 
-use std::fmt;
+use std::{cell::LazyCell, fmt};
 
 use skosh_api::call::Call;
 use skosh_data::{
@@ -9,7 +9,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::Subscribers;
+use super::{REACTOR_USER, Subscribers};
 use crate::{
     control::{self, Answer, Packed, Reply},
     hub::{Peer, jobs::JobResult},
@@ -71,11 +71,17 @@ impl Subscribers {
         data: impl FnOnce() -> Value,
         is_stored: bool,
     ) {
-        if self.subscribers.values().all(|it| it.listener.is_none()) {
+        if !self.inbox.is_on() && self.subscribers.values().all(|it| it.listener.is_none()) {
             return;
         }
         let tag = tag.to_string();
-        let reply = std::cell::LazyCell::new(|| event(&tag, data(), now));
+        let data = LazyCell::new(|| stamped(data(), now));
+        let field = |name| data.get(name).and_then(Value::as_str).unwrap_or_default();
+        // As in Salt, the reactor does not hear of the jobs that it gives.
+        if self.inbox.wants(&tag) && field("user") != REACTOR_USER {
+            self.inbox.hold(&tag, Packed::new(&data), field("id"), is_stored, now);
+        }
+        let reply = LazyCell::new(|| event(&tag, &data));
         for subscriber in self.subscribers.values_mut() {
             let listener = subscriber.listener.as_mut().filter(|it| glob::matches(&it.tags, &tag));
             let Some(listener) = listener else { continue };
@@ -85,8 +91,8 @@ impl Subscribers {
                 continue;
             }
             if let count @ 1.. = std::mem::take(&mut listener.dropped) {
-                listener
-                    .hold(&event("skosh/events/dropped", map! { "count" => count }, now), false);
+                let data = stamped(map! { "count" => count }, now);
+                listener.hold(&event("skosh/events/dropped", &data), false);
             }
             listener.hold(&reply, is_stored);
             self.stats.events_sent += 1;
@@ -104,6 +110,9 @@ impl Subscribers {
     }
 
     fn queue_events(&mut self, is_committed: bool) {
+        if self.inbox.queue_held(is_committed) {
+            self.touched.extend(self.reactor);
+        }
         for (&peer, subscriber) in &mut self.subscribers {
             let Some(listener) = &mut subscriber.listener else { continue };
             listener.held_bytes = 0;
@@ -141,7 +150,11 @@ impl Subscribers {
     }
 }
 
-fn event(tag: &str, mut data: Value, now: WallTime) -> Reply {
+fn event(tag: &str, data: &Value) -> Reply {
+    Reply::Event { tag: tag.into(), data: Packed::new(data) }
+}
+
+fn stamped(mut data: Value, now: WallTime) -> Value {
     let Civil { year, month, day, hour, minute, second, micros } = now.utc();
     if let Value::Map(data) = &mut data {
         data.insert(
@@ -149,5 +162,5 @@ fn event(tag: &str, mut data: Value, now: WallTime) -> Reply {
             format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micros:06}"),
         );
     }
-    Reply::Event { tag: tag.into(), data: Packed::new(&data) }
+    data
 }

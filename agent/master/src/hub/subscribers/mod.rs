@@ -3,14 +3,18 @@
 
 mod events;
 mod follow;
+mod inbox;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use skosh_core::time::Instant;
 
-use self::events::Listener;
-pub use self::events::MAX_UNREAD_EVENTS;
 pub(super) use self::follow::Follow;
+use self::{events::Listener, inbox::Inbox};
+pub use self::{
+    events::MAX_UNREAD_EVENTS,
+    inbox::{Event, Losses, MAX_CHAIN, NextEvent, REACTOR_USER, ReactorStats},
+};
 use super::{Error, Peer, send_buffer::SendBuffer};
 use crate::{
     control::{self, MAX_REPLY, MAX_REQUEST, Reply, Request},
@@ -37,6 +41,9 @@ pub(super) struct Subscribers {
     timers: BTreeSet<(Instant, Peer, JobRowId)>,
     /// The subscribers that have new output, or have ended.
     touched: BTreeSet<Peer>,
+    pub inbox: Inbox,
+    /// The peer to touch when the inbox has gained events.
+    reactor: Option<Peer>,
     stats: SubscriberStats,
 }
 
@@ -77,6 +84,10 @@ impl Subscribers {
         {
             self.dismiss(peer, Error::TooManyOperators);
         }
+    }
+
+    pub(super) fn set_reactor(&mut self, peer: Peer) {
+        self.reactor = Some(peer);
     }
 
     pub(super) fn remove(&mut self, peer: Peer) {

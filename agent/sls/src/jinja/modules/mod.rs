@@ -170,7 +170,8 @@ fn export_named(named: &[(Text, Value)]) -> Result<Map> {
 
 fn ask_machine(context: &Context, Arguments { positional, named }: Arguments) -> Result<Value> {
     let Some(machine) = &context.globals.machine else {
-        return fail!("only a minion can answer this, and pillar is rendered on the master");
+        let what = if context.globals.is_reaction { "a reaction" } else { "pillar" };
+        return fail!("only a minion can answer this, and {what} is rendered on the master");
     };
     if context.globals.machine_calls.fetch_add(1, Relaxed) >= MAX_MACHINE_CALLS {
         return fail!("templates asked the minion more than {MAX_MACHINE_CALLS} times");

@@ -49,6 +49,11 @@ fn source(
     let url = match (path.flag(false)?, string.flag(false)?) {
         (false, false) => return fail!("Must pass path or string."),
         (true, true) => return fail!("Must not pass both path and string."),
+        (false, true) if context.globals.is_reaction => {
+            return fail!(
+                "`string` is not supported in a reaction, where it could run an event's text"
+            );
+        }
         (false, true) => return Ok(("the string".into(), string.text()?.into())),
         (true, false) => path.text()?,
     };

@@ -18,7 +18,12 @@ use crate::jinja::{
 impl Renderer<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr, scope: &Arc<Scope>) -> Result<Value> {
         self.nested(|renderer| match expr {
-            Expr::Constant(value) => Ok(value.clone()),
+            Expr::Constant(value) => {
+                if let (Some(holes), Some(text)) = (&mut renderer.holes, value.as_str()) {
+                    holes.note_constant(text);
+                }
+                Ok(value.clone())
+            }
             Expr::Name(name) => renderer.look_up(name, scope),
             Expr::List(items) => renderer.each(items, scope).and_then(Value::list),
             Expr::Tuple(items) => renderer.each(items, scope).and_then(Value::tuple),

@@ -10,22 +10,25 @@ mod templates;
 use std::{collections::HashMap, mem, sync::Arc};
 
 use scope::Scope;
+use skosh_data::{value::Value as Plain, yaml};
 
 use super::{
     Loader, Rendered, budget,
     error::{Place, Result, fail},
     filters::Environment,
-    python::{Text, Value, print},
+    holes::{Hole, Holes},
+    python::{Text, Value, convert, print},
     syntax::tree::{Applied, Body, Branch, Expr, Statement, Tag, Target, Template},
 };
 use crate::{MAX_TEXT, error::Limit};
 
 /// Renders a template. `variables` are seen by it and by all that it imports.
-pub(super) fn render(
+pub(super) fn render<'a>(
     template: &Arc<Template>,
     variables: Vec<(Text, Value)>,
     environment: Environment,
-    loader: Loader,
+    loader: Loader<'a>,
+    holes: Option<&'a mut Holes>,
 ) -> Result<Rendered> {
     let globals = Arc::<Scope>::default();
     variables.into_iter().for_each(|(name, value)| globals.set(&name, value));
@@ -33,6 +36,7 @@ pub(super) fn render(
     let mut renderer = Renderer {
         environment,
         loader,
+        holes,
         directory: directory.unwrap_or_else(|| ".".into()),
         output: Output { origins: Some(Vec::new()), ..Output::default() },
         path: template.path.clone(),
@@ -53,6 +57,8 @@ pub(super) fn render(
 struct Renderer<'a> {
     environment: Environment,
     loader: Loader<'a>,
+    /// If there are any, they get what is printed, and the output gets markers.
+    holes: Option<&'a mut Holes>,
     globals: Arc<Scope>,
     output: Output,
     /// The file of the statement that is running.
@@ -161,7 +167,25 @@ impl Renderer<'_> {
 
     /// Writes text that the tag on one line has worked out.
     fn write_computed(&mut self, text: &str, line: usize) -> Result<()> {
-        self.write(text, std::iter::repeat(line))
+        self.write_value(text, || text.into(), line)
+    }
+
+    /// `value` is what the text stands for.
+    fn write_value(
+        &mut self,
+        text: &str,
+        value: impl FnOnce() -> Plain,
+        line: usize,
+    ) -> Result<()> {
+        // Text that is captured is a value again, and comes here when that is printed.
+        let Some(holes) = self.holes.as_mut().filter(|_| self.output.origins.is_some()) else {
+            return self.write(text, std::iter::repeat(line));
+        };
+        budget::scan(text.len())?;
+        match holes.add(Hole { text: text.into(), value: value() }, MAX_TEXT) {
+            Some(marker) => self.write(&marker, std::iter::repeat(line)),
+            None => fail!("{}", Limit::RenderedLength(self.path.to_string())),
+        }
     }
 
     fn print(&mut self, expr: &Expr, line: usize, scope: &Arc<Scope>) -> Result<()> {
@@ -170,7 +194,11 @@ impl Renderer<'_> {
         if self.environment.escapes && !print::is_markup(&value) {
             return self.write_computed(&print::escape_text(&text), line);
         }
-        self.write_computed(&text, line)
+        let meant = || match expr {
+            Expr::Apply(_, applied) if applied.serialises => yaml::load(&text).ok(),
+            _ => convert::export(&value).ok(),
+        };
+        self.write_value(&text, || meant().unwrap_or_else(|| (*text).into()), line)
     }
 
     /// Returns what `run` writes, in place of writing it.

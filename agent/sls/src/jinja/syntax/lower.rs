@@ -166,7 +166,7 @@ impl Lowering<'_> {
         let mut chain = Vec::new();
         while let Some(ast::Expr::Filter(filter)) = last {
             let arguments = self.arguments(&filter.args)?;
-            chain.push(Applied { filter: filters::filter(filter.name), arguments });
+            chain.push(named_filter(filter.name, arguments));
             last = filter.expr.as_ref();
         }
         chain.reverse();
@@ -221,8 +221,7 @@ impl Lowering<'_> {
         let [template, ast::Expr::Const(context), loader @ ..] = &tuple.items[..] else {
             return Err(malformed());
         };
-        let applied =
-            |name: Text| Applied { filter: filters::filter(&name), arguments: Vec::new() };
+        let applied = |name: Text| named_filter(&name, Vec::new());
         let source = Source { name: self.expr(template)?, has_context: context.value.is_true() };
         Ok((source, loader.first().map(name).transpose()?.map(applied)))
     }
@@ -295,9 +294,16 @@ impl Lowering<'_> {
                 callee if it.name == CALL => {
                     self.call(callee, &it.args).map(|call| Expr::Call(call.into()))
                 }
-                value => self.apply(value, filters::filter(it.name), &it.args),
+                value => self.apply(value, named_filter(it.name, Vec::new()), &it.args),
             },
-            ast::Expr::Test(it) => self.apply(&it.expr, filters::test(it.name), &it.args),
+            ast::Expr::Test(it) => {
+                let test = Applied {
+                    filter: filters::test(it.name),
+                    serialises: false,
+                    arguments: Vec::new(),
+                };
+                self.apply(&it.expr, test, &it.args)
+            }
         }
     }
 
@@ -387,12 +393,12 @@ impl Lowering<'_> {
     fn apply(
         &mut self,
         value: &ast::Expr,
-        filter: Result<filters::Filter>,
+        applied: Applied,
         arguments: &[ast::CallArg],
     ) -> Result<Expr> {
         Ok(Expr::Apply(
             self.boxed(value)?,
-            Applied { filter, arguments: self.arguments(arguments)? },
+            Applied { arguments: self.arguments(arguments)?, ..applied },
         ))
     }
 
@@ -423,4 +429,10 @@ impl Lowering<'_> {
     fn optional(&mut self, parsed: &Option<ast::Expr>) -> Result<Option<Expr>> {
         parsed.as_ref().map(|parsed| self.expr(parsed)).transpose()
     }
+}
+
+fn named_filter(name: &str, arguments: Vec<Argument>) -> Applied {
+    let serialises =
+        matches!(name, "json" | "tojson" | "yaml" | "yaml_encode" | "yaml_dquote" | "yaml_squote");
+    Applied { filter: filters::filter(name), serialises, arguments }
 }

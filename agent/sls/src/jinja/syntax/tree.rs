@@ -146,6 +146,8 @@ pub(crate) struct Call {
 pub(crate) struct Applied {
     /// An unknown name is an error only if it is reached.
     pub(crate) filter: Result<Filter>,
+    /// Whether it writes its value as YAML or JSON.
+    pub(crate) serialises: bool,
     pub(crate) arguments: Vec<Argument>,
 }
 
