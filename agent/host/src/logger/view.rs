@@ -47,12 +47,13 @@ fn render(row: Row<'_>) -> String {
 /// appears once, with its final count, where it ended. `scan` is called twice so that only the
 /// counts are held in memory.
 pub(super) fn show_all(scan: &mut dyn FnMut(EntryCallback<'_>), out: Lines<'_>) {
-    let mut finals = BTreeMap::<(u32, u32, Instant), (Stamp, Count)>::new();
+    let mut finals = BTreeMap::<(u32, u32, Instant), Option<(Stamp, Count)>>::new();
     scan(&mut |entry| {
         for count in entry.counts().filter(|count| count.times > 1) {
             let run = (entry.boot, count.key, count.first);
-            if finals.get(&run).is_none_or(|(_, known)| known.times < count.times) {
-                finals.insert(run, (entry.stamp, count));
+            let known = finals.entry(run).or_default();
+            if known.is_none_or(|(_, known)| known.times < count.times) {
+                *known = Some((entry.stamp, count));
             }
         }
     });
@@ -72,7 +73,9 @@ pub(super) fn show_all(scan: &mut dyn FnMut(EntryCallback<'_>), out: Lines<'_>) 
         if own.times <= 1 {
             out(render(Row::counted(&entry, own, message)));
         }
-        if let Some((stamp, count)) = finals.remove(&(boot, own.key, own.first)) {
+        if let Some((stamp, count)) =
+            finals.get_mut(&(boot, own.key, own.first)).and_then(Option::take)
+        {
             let line = render(Row::counted(&Entry { stamp, ..entry }, count, message));
             let index = waiting.partition_point(|(last, _)| *last <= count.last);
             waiting.insert(index, (count.last, line));

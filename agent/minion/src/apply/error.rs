@@ -30,10 +30,7 @@ impl StateError {
 
     /// The failure of a function that a state has called.
     pub(crate) fn of_call(fun: &str, failure: Failure) -> Self {
-        match failure {
-            Failure::Unsupported(_) => failure.into(),
-            failure => failure.sentence(fun).into(),
-        }
+        if failure.is_unsupported() { failure.into() } else { failure.sentence(fun).into() }
     }
 
     /// The same kind of failure, with another comment.

@@ -77,7 +77,7 @@ fn holds(state: &mut State<'_>, name: &str, condition: &Value) -> Result<Option<
             excluded.iter().filter(|name| *name != "runas").for_each(|it| drop(options.remove(it)));
             match run(state, condition, options) {
                 // As in Salt, a state is skipped if its `cwd` or its user does not exist yet.
-                Err(Failure::Execution(_)) => name == "unless",
+                Err(failure) if failure.is_of_execution() => name == "unless",
                 ran => ran.map_err(|failure| StateError::of_call("cmd.retcode", failure))?,
             }
         }

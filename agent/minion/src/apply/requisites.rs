@@ -80,7 +80,7 @@ fn name_failures(run: &StateRun<'_>, low: &LowState) -> String {
     for (target, result) in targets(run, low, &awaited) {
         let sls = if target.sls.is_empty() { "None" } else { &target.sls };
         let name = format!("{sls}.{}", target.id);
-        if result.has_failed() && seen.insert(name.clone()) {
+        if result.has_failed() && seen.insert(name.clone().into_bytes()) {
             names.push(name);
         }
     }

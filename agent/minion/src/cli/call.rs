@@ -22,7 +22,7 @@ use smol::{future::FutureExt, stream::StreamExt};
 
 use crate::{
     daemon::one_shot,
-    job::{Failure, Job, Return, Shared},
+    job::{Failure, FailureKind, Job, Return, Shared},
     modules,
     system::grains,
 };
@@ -114,24 +114,19 @@ impl Report {
     fn new(fun: &str, outcome: Result<Return, Failure>, style: &Style, options: &Options) -> Self {
         let complaint = |stderr, code| Self { stdout: String::new(), stderr, code };
         let name = text::printable(fun);
-        let Return { value, retcode } = match outcome {
+        let Return { value, retcode } = match outcome.map_err(Failure::into_kind) {
             Ok(result) => result,
-            Err(Failure::Unsupported(inner)) => {
-                return Self::new(fun, Err(*inner), style, options);
+            Err(FailureKind::Unavailable(similar)) if similar.is_empty() => {
+                let failure = Failure::from(FailureKind::Unavailable(similar));
+                return complaint(failure.sentence(&name) + "\n", UNAVAILABLE);
             }
-            Err(Failure::Unavailable(similar)) if similar.is_empty() => {
-                return complaint(
-                    Failure::Unavailable(similar).sentence(&name) + "\n",
-                    UNAVAILABLE,
-                );
-            }
-            Err(similar @ Failure::Unavailable(_)) => similar.into_return(fun),
-            Err(Failure::Usage { problem, help }) => {
+            Err(similar @ FailureKind::Unavailable(_)) => Failure::from(similar).into_return(fun),
+            Err(FailureKind::Usage { problem, help }) => {
                 let stderr = format!("\nPassed invalid arguments: {problem}.\n\nUsage:\n");
                 return Self { stdout: format!("{help}\n"), stderr, code: 1 };
             }
-            Err(Failure::Invocation(problem)) => return complaint(format!("{problem}\n"), 1),
-            Err(Failure::Execution(problem)) => {
+            Err(FailureKind::Invocation(problem)) => return complaint(format!("{problem}\n"), 1),
+            Err(FailureKind::Execution(problem)) => {
                 return complaint(format!("Error running '{name}': {problem}\n"), 1);
             }
         };

@@ -12,7 +12,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::Failure;
+use super::{Failure, FailureKind};
 
 /// Salt adds facts about the job as named arguments that start with this.
 pub(crate) const JOB_FACT_PREFIX: &str = "__pub_";
@@ -48,9 +48,9 @@ fn is_refused(Slot { parameter, value, .. }: &Slot<&Value>) -> bool {
 /// unknown names, then too many arguments, then a missing one.
 pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Failure> {
     let short_name = function.name.rsplit('.').next().unwrap_or_default();
-    let usage = |problem: String| Failure::Usage {
-        problem: format!("{short_name}() {problem}").into(),
-        help: function.help().into(),
+    let usage = |problem: String| {
+        let (problem, help) = (format!("{short_name}() {problem}"), function.help());
+        Failure::from(FailureKind::Usage { problem, help })
     };
     let Binding { slots, rest, extra, positional, errors } = binding(function, given);
     let mut named = Vec::with_capacity(slots.len());
@@ -76,7 +76,7 @@ pub(crate) fn bind(function: &Function, given: &Arguments) -> Result<Bound, Fail
     }
     if !unknown.is_empty() {
         let problem = "The following keyword arguments are not valid";
-        return Err(Failure::Invocation(format!("{problem}: {}", unknown.join(", "))));
+        return Err(Failure::invocation(format!("{problem}: {}", unknown.join(", "))));
     } else if has_too_many {
         let count = given.positional.len();
         let plural = if positional == 1 { "" } else { "s" };
@@ -160,7 +160,7 @@ pub(crate) fn seconds(name: &str, value: &Value) -> Result<Option<Duration>, Fai
 }
 
 pub(crate) fn invalid(name: &str, problem: &str) -> Failure {
-    Failure::Invocation(format!("The argument '{name}' {problem}"))
+    Failure::invocation(format!("The argument '{name}' {problem}"))
 }
 
 /// Python's `str`, except that bytes count as text, which is how older Salt masters send it.

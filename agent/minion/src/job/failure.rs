@@ -7,41 +7,67 @@ use skosh_data::value::Map;
 
 use super::{Return, requests::RequestError};
 
-/// Why a function gave no result. Salt words each kind in its own way.
+/// Why a function gave no result. It is boxed because every `?` in a function copies it.
 #[derive(Clone, Debug)]
-pub(crate) enum Failure {
+pub(crate) struct Failure(Box<Inner>);
+
+#[derive(Clone, Debug)]
+struct Inner {
+    kind: FailureKind,
+    is_unsupported: bool,
+}
+
+/// Salt words each kind in its own way.
+#[derive(Clone, Debug)]
+pub(crate) enum FailureKind {
     /// No such function. Holds the help of those whose names start that way.
     Unavailable(Map),
     /// The arguments do not fit the signature.
-    Usage { problem: Box<str>, help: Box<str> },
+    Usage { problem: String, help: String },
     /// An argument has a name or a value that cannot be used.
     Invocation(String),
-    /// The work itself failed.
+    /// The work itself failed. This is what any text becomes.
     Execution(String),
-    /// Skosh does not support what was asked. It is worded as the failure that it holds.
-    Unsupported(Box<Self>),
 }
 
 impl Failure {
-    pub(crate) fn unsupported(self) -> Self {
-        Self::Unsupported(self.into())
+    pub(crate) fn invocation(problem: String) -> Self {
+        FailureKind::Invocation(problem).into()
+    }
+
+    /// Skosh does not support what was asked. The wording stays the same.
+    pub(crate) fn unsupported(mut self) -> Self {
+        self.0.is_unsupported = true;
+        self
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.0.is_unsupported
+    }
+
+    /// Whether the work was tried, and failed.
+    pub(crate) fn is_of_execution(&self) -> bool {
+        matches!(self.0.kind, FailureKind::Execution(_)) && !self.is_unsupported()
+    }
+
+    pub(crate) fn into_kind(self) -> FailureKind {
+        self.0.kind
     }
 
     /// The failure as the comment of a state would give it.
     pub(crate) fn sentence(self, fun: &str) -> String {
-        match self {
-            Self::Unsupported(inner) => inner.sentence(fun),
-            Self::Unavailable(_) => unavailable(fun),
-            Self::Usage { problem, .. } => problem.into(),
-            Self::Invocation(problem) | Self::Execution(problem) => problem,
+        match self.into_kind() {
+            FailureKind::Unavailable(_) => unavailable(fun),
+            FailureKind::Usage { problem, .. }
+            | FailureKind::Invocation(problem)
+            | FailureKind::Execution(problem) => problem,
         }
     }
 
     /// What a Salt minion would send to its master.
     pub(crate) fn into_return(self, fun: &str) -> Return {
-        let value = match self {
-            Self::Unsupported(inner) => return inner.into_return(fun),
-            Self::Unavailable(mut similar) => {
+        let value = match self.into_kind() {
+            FailureKind::Unavailable(mut similar) => {
                 let message = unavailable(fun);
                 if similar.is_empty() {
                     message.into()
@@ -50,11 +76,13 @@ impl Failure {
                     similar.into()
                 }
             }
-            Self::Usage { problem, help } => {
+            FailureKind::Usage { problem, help } => {
                 format!("Passed invalid arguments to {fun}: {problem}\n{help}").into()
             }
-            Self::Invocation(problem) => format!("ERROR executing '{fun}': {problem}").into(),
-            Self::Execution(problem) => format!("ERROR: {problem}").into(),
+            FailureKind::Invocation(problem) => {
+                format!("ERROR executing '{fun}': {problem}").into()
+            }
+            FailureKind::Execution(problem) => format!("ERROR: {problem}").into(),
         };
         Return { value, retcode: 1 }
     }
@@ -68,27 +96,33 @@ fn unavailable(fun: &str) -> String {
     }
 }
 
+impl From<FailureKind> for Failure {
+    fn from(kind: FailureKind) -> Self {
+        Self(Box::new(Inner { kind, is_unsupported: false }))
+    }
+}
+
 impl From<String> for Failure {
     fn from(problem: String) -> Self {
-        Self::Execution(problem)
+        FailureKind::Execution(problem).into()
     }
 }
 
 impl From<&str> for Failure {
     fn from(problem: &str) -> Self {
-        Self::Execution(problem.into())
+        problem.to_owned().into()
     }
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self::Execution(error.to_string())
+        error.to_string().into()
     }
 }
 
 impl From<RequestError> for Failure {
     fn from(error: RequestError) -> Self {
-        Self::Execution(error.to_string())
+        error.to_string().into()
     }
 }
 

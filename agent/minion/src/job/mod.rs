@@ -31,7 +31,7 @@ use self::{arguments::Bound, requests::RequestError, running::RunningJob};
 pub(crate) use self::{
     change::{Change, Route},
     context::{JobContext, ok, plain_word},
-    failure::Failure,
+    failure::{Failure, FailureKind},
     shared::{Daemon, is_allowed},
 };
 

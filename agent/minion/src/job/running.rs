@@ -102,7 +102,7 @@ impl RunningJob {
         let mut entries = shared.jobs.0.borrow_mut();
         if counted && entries.iter().filter(|entry| entry.counted).count() >= MAX_JOBS {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
-            return Err(Failure::Execution(problem));
+            return Err(Failure::from(problem));
         }
         let (pid, signal, last_signal, waker, deadline) = Default::default();
         // A template's call is a job of its own, and yet a part of the run that is being rendered.
@@ -216,5 +216,5 @@ impl Drop for RunningJob {
 
 /// The failure of a job that a signal ended before it had a result.
 pub(crate) fn ended(signal: Signal, when: &str) -> Failure {
-    Failure::Execution(format!("The job was ended by signal {}{when}", signal as i32))
+    Failure::from(format!("The job was ended by signal {}{when}", signal as i32))
 }

@@ -4,11 +4,15 @@
 
 use std::{
     io,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
 use async_io::Timer;
+use skosh_host::disk;
 use smol::future::FutureExt;
 
 /// This is enough for the C library's name services. Only the pages that are touched cost memory.
@@ -55,9 +59,25 @@ impl Workers {
         &'static self,
         work: Box<dyn FnOnce() -> T + Send>,
     ) -> io::Result<T> {
-        let (sender, result) = smol::channel::bounded(1);
-        self.start(Box::new(move || drop(sender.try_send(work()))))?;
-        result.recv().await.map_err(io::Error::other)
+        // A channel for each type of result would take 3 kB of the program.
+        let result = Arc::new(Mutex::new(None));
+        let theirs = result.clone();
+        let work = move || {
+            let value = work();
+            *disk::lock(&theirs) = Some(value);
+        };
+        self.complete(Box::new(work)).await?;
+        disk::lock(&result).take().ok_or_else(|| io::Error::other("a thread has panicked"))
+    }
+
+    async fn complete(&'static self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        let (life, alive) = smol::channel::bounded::<()>(1);
+        self.start(Box::new(move || {
+            work();
+            drop(life);
+        }))?;
+        let _closed = alive.recv().await;
+        Ok(())
     }
 }
 

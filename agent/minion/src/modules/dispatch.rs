@@ -11,7 +11,7 @@ use skosh_host::settings::Unsupported;
 
 use super::{blocking, custom, registry, registry::FunctionBody, sys};
 use crate::job::{
-    Failure, FunctionResult, Invocation, Job, Return, Shared,
+    Failure, FailureKind, FunctionResult, Invocation, Job, Return, Shared,
     arguments::{self, Bound},
     running::RunningJob,
 };
@@ -62,7 +62,7 @@ pub(super) async fn dispatch(
     let shared = job.context();
     // A job that cannot run fails before it waits.
     if let Some(setting) = Unsupported::stopping(&shared.settings().unsupported, fun) {
-        return Err(Failure::Execution(setting.to_string()).unsupported());
+        return Err(Failure::from(setting.to_string()).unsupported());
     }
     let mut invocation = Invocation { shared, job, arguments: Bound::unchecked(given) };
     let is_custom = !is_fixed_function(fun)
@@ -88,6 +88,7 @@ pub(super) async fn dispatch(
 fn permitted(shared: &Shared, name: &str) -> Result<(Function, FunctionBody), Failure> {
     let settings = shared.settings();
     registry::offered(&settings, name).ok_or_else(|| {
-        Failure::Unavailable(sys::functions::help(&settings, &|other| other.starts_with(name)))
+        let similar = sys::functions::help(&settings, &|other| other.starts_with(name));
+        FailureKind::Unavailable(similar).into()
     })
 }

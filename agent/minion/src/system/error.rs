@@ -64,7 +64,8 @@ impl Error {
     pub(crate) fn is_unsupported(&self) -> bool {
         match &*self.0 {
             Cause::Encoding(error) => error.is_unsupported(),
-            other => matches!(other, Cause::Unsupported(_) | Cause::Job(Failure::Unsupported(_))),
+            Cause::Job(failure) => failure.is_unsupported(),
+            other => matches!(other, Cause::Unsupported(_)),
         }
     }
 
@@ -97,7 +98,7 @@ impl From<&str> for Cause {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let failure = Self::Execution(error.to_string());
+        let failure = Self::from(error.to_string());
         if error.is_unsupported() { failure.unsupported() } else { failure }
     }
 }

@@ -127,7 +127,8 @@ impl Listing {
     /// own, or if everything is in it.
     pub(super) fn top_level(&self) -> BTreeSet<Item> {
         let counts = |item: &&Item| item.is_at_top() && item.kind <= Type::File;
-        let mut top: BTreeSet<_> = self.0.iter().filter(counts).cloned().collect();
+        let mut top = BTreeSet::new();
+        top.extend(self.0.iter().filter(counts).cloned());
         let first = self.0.first().map(Item::first_part);
         let is_inside = |item: &Item| Some(item.first_part()) == first && !item.is_at_top();
         if self.0.iter().all(is_inside) {
@@ -143,7 +144,11 @@ impl Listing {
 
     /// The first part of every name. For names that start with `./` it is the destination itself.
     pub(super) fn first_parts(&self) -> Result<BTreeSet<PathBuf>> {
-        self.0.iter().map(|item| name::relative(item.first_part())).collect()
+        let mut parts = BTreeSet::new();
+        for item in &self.0 {
+            parts.insert(name::relative(item.first_part())?);
+        }
+        Ok(parts)
     }
 
     /// What the archive puts directly in the destination.

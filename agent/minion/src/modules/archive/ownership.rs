@@ -38,8 +38,8 @@ pub(super) fn enforce(
         return Ok(Ownership::default());
     }
     let paths = match chosen {
-        Some(path) => [path.clone()].into(),
-        None => listing.first_parts()?,
+        Some(path) => vec![path.clone()],
+        None => Vec::from_iter(listing.first_parts()?),
     };
     let mut enforcer = Enforcer { job, owner, is_dry, outcome: Ownership::default() };
     for path in paths {

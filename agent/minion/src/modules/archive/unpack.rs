@@ -86,7 +86,7 @@ impl<'a> Unpacker<'a> {
 
     /// Sets the folders' attributes, from the deepest up.
     pub(super) fn finish(mut self) -> Result<Report> {
-        while let Some((path, restored)) = self.folders.pop_last() {
+        for (path, restored) in std::mem::take(&mut self.folders).into_iter().rev() {
             let place = self.destination.find(&path)?;
             let status = place.entry().status()?;
             // A later entry may have taken the folder's place.

@@ -30,7 +30,7 @@ impl Times {
             };
             // The year 9999 is within what every system's clock can hold.
             let span = seconds.filter(|it| (0.0..2.5e11).contains(it)).map(Duration::from_secs_f64);
-            span.map(Some).ok_or(Failure::Invocation("atime and mtime must be integers".into()))
+            span.map(Some).ok_or(Failure::invocation("atime and mtime must be integers".into()))
         };
         Ok(Self([parse(read)?, parse(changed)?]))
     }

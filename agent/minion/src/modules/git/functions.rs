@@ -150,7 +150,7 @@ impl<'a> Call<'a> {
 
     fn config(&self) -> std::result::Result<Config<'a>, Failure> {
         Config::new(self.git.clone(), self.given())
-            .map_err(|it| Failure::Invocation(it.to_string()))
+            .map_err(|it| Failure::invocation(it.to_string()))
     }
 }
 
@@ -180,7 +180,7 @@ fn checkout(job: &JobContext) -> FunctionResult {
     let call = Call::new(job)?;
     let words = call.words(&[Fixed("checkout"), Flag("force"), Opts, Argument("rev")])?;
     if call.text("rev").is_empty() && !words.iter().any(|word| word.eq_ignore_ascii_case("-b")) {
-        return Err(Failure::Invocation(
+        return Err(Failure::invocation(
             "'rev' argument is required unless -b or -B in opts".into(),
         ));
     }
@@ -190,7 +190,7 @@ fn checkout(job: &JobContext) -> FunctionResult {
 fn rebase(job: &JobContext) -> FunctionResult {
     let words = Call::new(job)?.words(&[Opts])?;
     if words.iter().any(|word| word == "-i" || word == "--interactive") {
-        return Err(Failure::Invocation("Interactive rebases are not supported".into()));
+        return Err(Failure::invocation("Interactive rebases are not supported".into()));
     }
     output(job, &[Fixed("rebase"), Opts, Argument("rev")])
 }
@@ -207,7 +207,7 @@ fn tag(job: &JobContext) -> FunctionResult {
 fn clone(job: &JobContext) -> FunctionResult {
     let mut call = Call::new(job)?;
     if call.text("url").is_empty() {
-        return Err(Failure::Invocation("Missing 'url' argument".into()));
+        return Err(Failure::invocation("Missing 'url' argument".into()));
     }
     let mut words = call.words(&[Fixed("clone"), Opts, Fixed("--"), Url("url")])?;
     let folder = call.take_folder()?;
@@ -307,7 +307,7 @@ fn config_get_regexp(job: &JobContext) -> FunctionResult {
 fn config_set(job: &JobContext) -> FunctionResult {
     let call = Call::new(job)?;
     let (given, key, settings) = (call.given(), call.text("key"), call.config()?);
-    let values = config::wanted(given).map_err(|error| Failure::Invocation(error.to_string()))?;
+    let values = config::wanted(given).map_err(|error| Failure::invocation(error.to_string()))?;
     settings.set(&key, &values, given.flag("add"))?;
     ok(settings.values(&key)?)
 }

@@ -42,7 +42,7 @@ fn tail<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         let problem = format!("Cannot read the log {}", file.display());
         match READERS.run(Box::new(move || logger::tail(&file, lines as usize))).await.flatten() {
             Ok(lines) => Ok(lines.into_iter().collect::<Value>().into()),
-            Err(error) => Err(Failure::Execution(format!("{problem}: {error}"))),
+            Err(error) => Err(Failure::from(format!("{problem}: {error}"))),
         }
     })
 }

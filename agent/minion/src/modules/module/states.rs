@@ -45,7 +45,7 @@ fn call(
     if state.flag("runas") && named.get("runas").is_none_or(|own| *own == Value::Nil) {
         if !fun.starts_with("cmd.") {
             let problem = format!("The argument 'runas' is not supported by Skosh for {fun}");
-            return Err(Failure::Invocation(problem).unsupported());
+            return Err(Failure::invocation(problem).unsupported());
         }
         named.insert("runas", state.get("runas").clone());
     }
@@ -113,13 +113,13 @@ fn run(state: &mut State<'_>) -> Verdict {
                     .push(format!("'{key}' failed: {}", comment(&value, "(error message N/A)")));
             }
             // Salt goes on to the next function only after a mistake in the arguments.
-            Err(Failure::Execution(problem)) => {
+            Err(problem) if problem.is_of_execution() => {
                 state.changes = Map::new();
                 failures.push(format!("'{key}' failed: {problem}"));
                 break;
             }
             Err(problem) => {
-                is_refused |= matches!(problem, Failure::Unsupported(_));
+                is_refused |= problem.is_unsupported();
                 failures.push(format!("'{key}' failed: {}", problem.sentence(fun)));
             }
         }

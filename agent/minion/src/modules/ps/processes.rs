@@ -29,7 +29,7 @@ pub(in crate::modules) fn matching(
     pattern: &str,
     lines: Vec<(u32, String)>,
 ) -> Result<Vec<u32>, Failure> {
-    let failed = |error: regex::Error| Failure::Execution(error.to_string());
+    let failed = |error: regex::Error| Failure::from(error.to_string());
     let (pattern, mut found) = (Regex::new(pattern, Flags::default()).map_err(failed)?, Vec::new());
     for (key, line) in lines {
         found.extend(pattern.search(&line[..]).map_err(failed)?.map(|_| key));

@@ -31,7 +31,7 @@ fn set_value<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
         let given = &invocation.arguments;
         let kind = given.text("vtype").unwrap_or_else(|| "REG_SZ".into());
         let data = Data::new(&kind, given.get("vdata"), arguments::text)
-            .map_err(|problem| Failure::Invocation(format!("The vtype '{kind}' {problem}")))?;
+            .map_err(|problem| Failure::invocation(format!("The vtype '{kind}' {problem}")))?;
         let volatile = given.flag("volatile")?;
         let set = move |place: &KeyPath, name: &str| {
             place.create(volatile)?.set(name, &data).map(|()| true.into())
@@ -57,7 +57,7 @@ async fn perform(invocation: &Invocation<'_>, operation: Operation) -> FunctionR
     let place = KeyPath { hive, path, view_32bit: given.flag("use_32bit_registry")? };
     match CALLERS.run(Box::new(move || operation(&place, &name))).await.flatten() {
         Ok(value) => Ok(value.into()),
-        Err(error) => Err(Failure::Execution(format!("{error} ({whole_path})"))),
+        Err(error) => Err(Failure::from(format!("{error} ({whole_path})"))),
     }
 }
 

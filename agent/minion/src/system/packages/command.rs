@@ -46,7 +46,9 @@ impl<'a> Command<'a> {
     }
 
     pub(crate) fn words(mut self, words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.words.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
+        for word in words {
+            self.words.push(word.as_ref().to_owned());
+        }
         self
     }
 

@@ -169,7 +169,7 @@ async fn start(
         }
         Err(problem) => drop(report_start.try_send(Err(problem))),
     };
-    let refused = |error| Failure::Execution(format!("The command was not run: {error}"));
+    let refused = |error| Failure::from(format!("The command was not run: {error}"));
     workers.start(Box::new(work)).map_err(refused)?;
 
     let report = match async { Ok(start.recv().await) }.or(async { Err(watch.stop().await) }).await
@@ -191,12 +191,12 @@ async fn start(
         (None, Some(Stop::Signal(signal))) => {
             Err(running::ended(signal, " before its command began"))
         }
-        (None, _) => Err(Failure::Execution("Timed out before the command began".into())),
+        (None, _) => Err(Failure::from("Timed out before the command began")),
     }
 }
 
 fn not_started(error: skosh_os::Error) -> Failure {
-    let failure = Failure::Execution(error.to_string());
+    let failure = Failure::from(error.to_string());
     if matches!(error, skosh_os::Error::NotOnWindows(_)) { failure.unsupported() } else { failure }
 }
 

@@ -71,7 +71,7 @@ fn take_lock(invocation: &Invocation<'_>) -> Result<RestartLock, Failure> {
 }
 
 fn unchanged(why: impl Display) -> Failure {
-    Failure::Execution(format!("Nothing was changed: {why}"))
+    Failure::from(format!("Nothing was changed: {why}"))
 }
 
 async fn hand_over(

@@ -108,7 +108,7 @@ async fn execute(
         (ran.stdout, ran.stderr) = Default::default();
     }
     if retcode != 0 && options.raise_err {
-        return Err(Failure::Execution(ran.stdout));
+        return Err(Failure::from(ran.stdout));
     }
     Ok(Return { value: pick(ran), retcode })
 }
@@ -172,9 +172,9 @@ fn environment(env: &Value) -> Result<Vec<(String, String)>, Failure> {
 /// The digits are octal even when they came as a number.
 fn umask(digits: &str) -> Result<u16, Failure> {
     match u16::from_str_radix(digits, 8) {
-        Ok(0) => Err(Failure::Execution("Zero umask is not allowed.".into())),
+        Ok(0) => Err(Failure::from("Zero umask is not allowed.")),
         Ok(mask @ ..=0o777) => Ok(mask),
-        _ => Err(Failure::Execution(format!("Invalid umask: '{digits}'"))),
+        _ => Err(Failure::from(format!("Invalid umask: '{digits}'"))),
     }
 }
 
@@ -207,7 +207,7 @@ impl ResultOptions {
     fn new(arguments: &Bound) -> Result<Self, Failure> {
         let codes = arguments.list("success_retcodes").into_iter().map(|code| code.parse());
         let not_codes =
-            |_| Failure::Invocation("success_retcodes must be a list of integers".into());
+            |_| Failure::invocation("success_retcodes must be a list of integers".into());
         let level = arguments.text("output_loglevel").unwrap_or_else(|| "debug".into());
         let level = logger::parse_level(&level)
             .map_err(|problem| invalid("output_loglevel", &format!("is wrong: {problem}")))?;

@@ -73,14 +73,15 @@ pub(in crate::modules::cmd) fn run(
         true => words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ").into(),
         false => words.collect(),
     };
-    job.call("cmd.run_all", vec![line], options).map_err(|failure| match failure {
+    job.call("cmd.run_all", vec![line], options).map_err(|failure| {
         // The system would say only that a file is missing, and name the copy.
-        Failure::Execution(_) if cfg!(unix) && first_line(&copy.place).ends_with(b"\r\n") => {
+        if failure.is_of_execution() && cfg!(unix) && first_line(&copy.place).ends_with(b"\r\n") {
             let source = files::redacted(source);
             format!("{failure}. The first line of {source} ends in CRLF, which breaks a #! line")
                 .into()
+        } else {
+            failure
         }
-        other => other,
     })
 }
 

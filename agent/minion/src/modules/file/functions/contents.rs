@@ -40,7 +40,7 @@ pub(super) fn grep(job: &JobContext) -> FunctionResult {
     for option in &job.arguments.rest {
         let mut split = patching::words(option)?;
         if split.len() > 1 {
-            return Err(Failure::Invocation(format!(
+            return Err(Failure::invocation(format!(
                 "Passing multiple command line arguments in a single string is not supported, \
                  please pass the following arguments separately: {}",
                 text(option)

@@ -16,7 +16,7 @@ use crate::{
 fn given(job: &JobContext, may_be_missing: bool) -> Result<Given<'_>, Failure> {
     match may_be_missing || path(job)?.exists() {
         true => Ok(Given::to_function(job)),
-        false => Err(Failure::Invocation(format!("File not found: {}", name(job)))),
+        false => Err(Failure::invocation(format!("File not found: {}", name(job)))),
     }
 }
 
@@ -26,7 +26,7 @@ pub(super) fn replace(job: &JobContext) -> FunctionResult {
         return ok(replace::replace(&given)?);
     } else if given.flag("append_if_not_found") || given.flag("prepend_if_not_found") {
         let problem = "search_only cannot be used with append/prepend_if_not_found";
-        return Err(Failure::Invocation(problem.into()));
+        return Err(Failure::invocation(problem.into()));
     }
     ok(replace::search(&given, Flags::NONE)?)
 }

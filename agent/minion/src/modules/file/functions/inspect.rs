@@ -32,7 +32,7 @@ pub(super) fn path_exists_glob(job: &JobContext) -> FunctionResult {
 }
 
 pub(super) fn readlink(job: &JobContext) -> FunctionResult {
-    let refusal = |why| Failure::Invocation(format!("{why}: {}", name(job)));
+    let refusal = |why| Failure::invocation(format!("{why}: {}", name(job)));
     let path = files::absolute(&paths::with_variables(&name(job)));
     let path = path.map_err(|_| refusal("Path to link must be absolute"))?;
     let target = path.read_link().map_err(|_| refusal("A valid link was not specified"))?;
@@ -72,7 +72,7 @@ pub(super) fn access(job: &JobContext) -> FunctionResult {
         "x" | "1" => 1,
         "w" | "2" => 2,
         "r" | "4" => 4,
-        _ => return Err(Failure::Invocation("Invalid mode specified.".into())),
+        _ => return Err(Failure::invocation("Invalid mode specified.".into())),
     };
     ok(os::may_access(&path(job)?, bits))
 }

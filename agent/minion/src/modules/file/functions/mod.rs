@@ -126,7 +126,7 @@ fn path(job: &JobContext) -> Result<PathBuf, Error> {
 /// The path, which must be a folder's.
 fn folder(job: &JobContext) -> Result<PathBuf, Failure> {
     let refusal =
-        || Failure::Invocation(format!("A valid directory was not specified: {}", name(job)));
+        || Failure::invocation(format!("A valid directory was not specified: {}", name(job)));
     Some(path(job)?).filter(|path| path.is_dir()).ok_or_else(refusal)
 }
 

@@ -29,7 +29,7 @@ pub(super) fn copy(job: &JobContext) -> FunctionResult {
     let attributes = Attributes::like(&Status::of(&from.metadata().at(&from)?));
     if (from.is_dir() || to.is_dir()) && !job.arguments.flag("recurse")? {
         let problem = "Cannot copy overwriting a directory without recurse flag set to true!";
-        return Err(Failure::Invocation(problem.into()));
+        return Err(Failure::invocation(problem.into()));
     } else if !from.is_dir() && !(from.is_file() && (to.is_file() || !to.exists())) {
         return Err(format!("Could not copy '{}' to '{}'", source.display(), to.display()).into());
     }
@@ -100,7 +100,7 @@ pub(super) fn link(job: &JobContext) -> FunctionResult {
 }
 
 pub(super) fn symlink(job: &JobContext) -> FunctionResult {
-    let relative = |_| Failure::Invocation(format!("Link path must be absolute: {}", name(job)));
+    let relative = |_| Failure::invocation(format!("Link path must be absolute: {}", name(job)));
     let (path, target) =
         (path(job).map_err(relative)?, job.arguments.text("src").unwrap_or_default());
     let old = path.read_link().ok();

@@ -40,7 +40,7 @@ pub(super) fn autoremove(job: &JobContext) -> FunctionResult {
 pub(super) fn set_held(job: &JobContext, is_held: bool) -> FunctionResult {
     let (mut wanted, manager) = (super::wanted(job)?, packages::manager()?);
     if wanted.is_empty() {
-        return Err(Failure::Invocation("One of name, pkgs, or sources must be specified.".into()));
+        return Err(Failure::invocation("One of name, pkgs, or sources must be specified.".into()));
     }
     let (now, mut entries) = (manager.inventory(job)?, Map::new());
     arguments::use_listed_names(&mut wanted, &now);

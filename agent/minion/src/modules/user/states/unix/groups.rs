@@ -1,7 +1,5 @@
 //! The groups that a user is in.
 
-use std::collections::BTreeSet;
-
 use skosh_data::value::{Map, Value};
 use skosh_os::machine::{Account, Group};
 
@@ -46,11 +44,11 @@ impl Memberships {
     }
 
     pub(super) fn requires(&self, group: &str) -> bool {
-        self.listed().contains(group)
+        self.listed().iter().any(|it| it == group)
     }
 
-    fn listed(&self) -> BTreeSet<String> {
-        self.required.iter().chain(&self.optional).cloned().collect()
+    fn listed(&self) -> Vec<String> {
+        [&self.required[..], &self.optional].concat()
     }
 
     /// The step for a user who has just been added. It takes none to be in the primary group alone.
@@ -64,10 +62,10 @@ impl Memberships {
     /// The step for an existing user. Groups are compared by their ids, since two names may share one.
     pub(super) fn step(&self, state: &State<'_>, user: &Map) -> Option<Step> {
         let removes = state.allows("remove_groups");
-        let mut current: BTreeSet<_> = each(user.get("groups")?).iter().map(text).collect();
+        let mut current: Vec<_> = each(user.get("groups")?).iter().map(text).collect();
         let mut wanted = self.listed();
         if !removes || !state.has("groups") && self.optional.is_empty() {
-            wanted.extend(current.iter().cloned());
+            wanted.extend_from_slice(&current);
         }
         // The old primary group stays among the wanted, so a user whose groups are left alone keeps it.
         let old_primary = user.get("gid")?.as_int();
@@ -75,18 +73,20 @@ impl Memberships {
         wanted.retain(|name| gid_of(name) != primary);
         current.retain(|name| ![primary, old_primary].contains(&gid_of(name)));
         // Being in the group of one's own name is never a reason for a change.
-        if !wanted.contains(state.name) {
-            current.remove(state.name);
+        if !wanted.iter().any(|name| name == state.name) {
+            current.retain(|name| name != state.name);
         }
 
         let [has, needs] =
-            [&current, &wanted].map(|names| BTreeSet::from_iter(names.iter().map(|it| gid_of(it))));
-        let is_met = if removes { has == needs } else { has.is_superset(&needs) };
+            [&current, &wanted].map(|names| Vec::from_iter(names.iter().map(|it| gid_of(it))));
+        let is_met = needs.iter().all(|gid| has.contains(gid))
+            && (!removes || has.iter().all(|gid| needs.contains(gid)));
         (!is_met).then(|| setting(!removes, wanted))
     }
 }
 
-fn setting(appends: bool, groups: BTreeSet<String>) -> Step {
-    let names = Vec::from_iter(groups);
+fn setting(appends: bool, mut names: Vec<String>) -> Step {
+    names.sort();
+    names.dedup();
     Step::new("groups", Value::from_iter(names.clone()), UserChange::Groups { names, appends })
 }
