@@ -106,7 +106,17 @@ impl Product {
         } else {
             zig::build(&cross)?
         };
-        cargo.args(["--locked", "--release", "--package", self.name(), "--target", target]);
+        cargo.args(["--locked", "--release", "--package", self.name()]);
+        if is_windows {
+            // Windows needs unwind tables only to throw through the program, or to list its stack.
+            let without_tables = |spec: &str| {
+                spec.replace("\"requires-uwtable\": true", "\"requires-uwtable\": false")
+            };
+            cargo.args(["-Zjson-target-spec", "--target"]);
+            cargo.arg(cross.edited_target(target, without_tables)?);
+        } else {
+            cargo.args(["--target", target]);
+        }
         cargo.arg("-Zbuild-std=std,panic_abort").args(arguments);
         if self == Self::Minion {
             cargo.arg("-Zbuild-std-features=optimize_for_size");
@@ -152,7 +162,7 @@ impl Product {
 }
 
 fn flags(product: Product, target: &str) -> String {
-    let mut flags = Vec::new();
+    let mut flags = vec!["-Cforce-unwind-tables=no"];
     if product == Product::Minion {
         // Level "z" turns this inlining off, though for tiny functions it makes the program smaller.
         flags.push("-Zinline-mir=yes -Zinline-mir-threshold=30 -Zinline-mir-hint-threshold=50");
@@ -160,17 +170,24 @@ fn flags(product: Product, target: &str) -> String {
         flags.push("-Zfmt-debug=shallow");
         // Unrolled hashes take 25 to 55 kB, and a processor with instructions for them uses those.
         flags.push("--cfg sha2_backend_soft=\"compact\"");
-    }
-    if product == Product::Minion && target.starts_with("x86_64") && !target.contains("windows") {
-        // This shares repeated runs of instructions, which on ARM is done unasked. For Windows
-        // it moves the directives that describe a frame too, and the build fails.
-        flags.push("-Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=2");
+        // Even at level "z", LLVM moves instructions about for speed, and the registers that this
+        // takes must be saved and restored.
+        flags.push("-Cllvm-args=-disable-machine-licm -Cllvm-args=-disable-machine-sink");
+        flags.push("-Cllvm-args=-enable-shrink-wrap=false -Cllvm-args=-split-spill-mode=size");
+        // A longer copy is a loop or a call, where it would be a load and a store for each word.
+        flags.push("-Cllvm-args=-max-store-memcpy=2");
     }
     if product == Product::Minion && target.starts_with("x86_64") {
+        // This shares repeated runs of instructions, which on ARM is done unasked.
+        flags.push("-Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=2");
+        // A run that finds its variables by the stack pointer cannot be shared.
+        flags.push("-Cforce-frame-pointers=yes");
+    }
+    if product == Product::Minion && (target.starts_with("x86_64") || target.starts_with("mips")) {
         // A few comparisons are shorter than a jump table.
         flags.push("-Cllvm-args=-min-jump-table-entries=12");
     }
-    if is_for_routers(target) || target == "x86_64-win7-windows-gnu" {
+    if is_for_routers(target) {
         // The file and line of each possible panic take 50 kB or more. Its message is still logged.
         flags.push("-Zlocation-detail=none");
     }
@@ -179,7 +196,6 @@ fn flags(product: Product, target: &str) -> String {
     }
     if target.contains("musl") {
         flags.push("-Clink-self-contained=no -Ctarget-feature=+crt-static");
-        flags.push("-Cforce-unwind-tables=no");
         // The linker gives the program a fixed address, so code that could move would only be longer.
         flags.push("-Crelocation-model=static");
     }

@@ -18,7 +18,7 @@ use super::{
     elf::{self, Elf},
 };
 use crate::{
-    shell::{Execute, cargo, command, root},
+    shell::{Execute, cargo, root},
     tools::rust::Cross,
 };
 
@@ -261,15 +261,11 @@ pub fn output_dir(cross: &Cross, board: &Board) -> PathBuf {
 /// which no flag can turn off and which take one register in eight on a Cortex-M0. On RISC-V it
 /// uses short calls, unaligned loads and bit operations, which QEMU has.
 fn leaner(cross: &Cross, target: &str) -> Result<PathBuf> {
-    let words = ["-Zunstable-options", "--print", "target-spec-json", "--target", target];
-    let spec = command("rustc").env("RUSTC_BOOTSTRAP", "1").args(words).read()?;
-    let spec = spec.replace("\"+m,+a,+c", "\"+relax,+unaligned-scalar-mem,+zba,+zbb,+zbs,+m,+a,+c");
-    let lines: Vec<_> = spec.lines().filter(|line| !line.contains("\"frame-pointer\"")).collect();
-    let path = cross.build_dir().join(format!("{target}.json"));
-    if fs::read_to_string(&path).ok() != Some(lines.join("\n")) {
-        fs::write(&path, lines.join("\n"))?;
-    }
-    Ok(path)
+    cross.edited_target(target, |spec| {
+        let spec =
+            spec.replace("\"+m,+a,+c", "\"+relax,+unaligned-scalar-mem,+zba,+zbb,+zbs,+m,+a,+c");
+        Vec::from_iter(spec.lines().filter(|line| !line.contains("\"frame-pointer\""))).join("\n")
+    })
 }
 
 #[cfg(test)]

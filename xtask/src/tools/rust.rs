@@ -91,6 +91,18 @@ impl Cross {
         Ok(cargo)
     }
 
+    /// Writes an edited copy of `target`'s specification, for what no flag can change. Cargo takes
+    /// its path as `--target`, given `-Zjson-target-spec`.
+    pub fn edited_target(&self, target: &str, edit: fn(&str) -> String) -> Result<PathBuf> {
+        let words = ["-Zunstable-options", "--print", "target-spec-json", "--target", target];
+        let spec = edit(&command("rustc").env("RUSTC_BOOTSTRAP", "1").args(words).read()?);
+        let path = self.build_dir().join(format!("{target}.json"));
+        if fs::read_to_string(&path).ok().as_ref() != Some(&spec) {
+            fs::write(&path, spec)?;
+        }
+        Ok(path)
+    }
+
     /// Returns that command with no arguments, and with the programs in `tools` first on the path.
     pub fn cargo_with(&self, tools: &Path) -> Result<Command> {
         let mut cargo = self.cargo("")?;
