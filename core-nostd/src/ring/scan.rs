@@ -173,7 +173,9 @@ impl<S: Storage> Ring<S> {
             // skip four. It must not skip a byte that it has not read, in a wide write unit or at
             // the sector's end, since a write may follow there.
             let step = write_unit.clamp(4, RECORD_HEADER).min(room.max(1));
-            return Ok((Slot::Erased, at.offset + step));
+            // A run of erased bytes holds several such headers, which are all skipped now.
+            let run = self.storage.erased_from(address).min(room).saturating_sub(RECORD_HEADER);
+            return Ok((Slot::Erased, at.offset + step + (run & step.wrapping_neg())));
         }
         let Some((len, crc)) = format::decode_record_header(header)
             .filter(|&(len, _)| len == SEAL || u32::from(len) <= room)

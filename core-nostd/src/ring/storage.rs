@@ -51,6 +51,11 @@ pub trait Storage {
     fn erased(&self) -> u8 {
         0xFF
     }
+    /// How many bytes from `offset` on are known to be erased, with no further reading. Any lower
+    /// number is right too, and only makes a scan take smaller steps.
+    fn erased_from(&self, _offset: u32) -> u32 {
+        0
+    }
 }
 
 impl<S: Storage + ?Sized> Storage for &mut S {
@@ -76,5 +81,9 @@ impl<S: Storage + ?Sized> Storage for &mut S {
 
     fn erased(&self) -> u8 {
         (**self).erased()
+    }
+
+    fn erased_from(&self, offset: u32) -> u32 {
+        (**self).erased_from(offset)
     }
 }

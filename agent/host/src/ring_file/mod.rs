@@ -269,6 +269,13 @@ fn exists(path: &Path) -> io::Result<bool> {
     }
 }
 
+/// Counts the zeros from `offset` on, in whole words, in bytes that were read at `start`.
+pub fn zeros_from(bytes: &[u8], start: u32, offset: u32) -> u32 {
+    let rest = offset.checked_sub(start).and_then(|within| bytes.get(within as usize..));
+    let (words, _) = rest.unwrap_or_default().as_chunks::<8>();
+    8 * words.iter().take_while(|word| **word == [0; 8]).count() as u32
+}
+
 /// What lies past the end of the file reads as zeros.
 fn read_at(mut file: &File, offset: u64, mut buf: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
@@ -338,5 +345,9 @@ impl Storage for RingFile {
 
     fn erased(&self) -> u8 {
         0
+    }
+
+    fn erased_from(&self, offset: u32) -> u32 {
+        self.block_at.map_or(0, |start| zeros_from(&self.block, start, offset))
     }
 }

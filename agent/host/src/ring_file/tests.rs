@@ -155,3 +155,20 @@ fn it_works_again_when_the_disk_does() {
     assert!(ring.storage().last_error().is_none());
     assert_eq!(numbers(&path), [2]);
 }
+
+#[test]
+fn skipping_a_run_of_zeros_passes_over_no_stray_byte() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("ring");
+    let open = || RingFile::with_layout(&path, 64 << 10, Layout::Packed { spare: 0 });
+    let mut ring = mounted(open());
+    ring.advance().unwrap();
+    let end = ring.append(&[b"abc"]).unwrap().offset + 11;
+    let size = ring.into_storage().geometry().sector_size;
+    for at in (end..end + 40).chain(BLOCK - 20..BLOCK + 20).chain(size - 40..size) {
+        for byte in [1, 0] {
+            open().write(at, &[byte]).unwrap();
+            assert_eq!(mounted(open()).room() > 0, byte == 0, "a {byte} at {at}");
+        }
+    }
+}

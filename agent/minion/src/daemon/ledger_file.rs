@@ -6,17 +6,22 @@ use std::{
 };
 
 use skosh_core::ring::{Error, Geometry, Storage};
-use skosh_host::{disk, ring_file::RingFile};
+use skosh_host::{
+    disk,
+    ring_file::{RingFile, zeros_from},
+};
 
 /// A ring reads a few bytes at a time, so this many are fetched at once.
 const BLOCK: u32 = 4096;
+/// A start reads the whole ledger, so this many are fetched where the last fetch is continued.
+const READ_AHEAD: u32 = 8 * BLOCK;
 
 pub(crate) struct LedgerFile {
     state_dir: PathBuf,
     file: Handle,
     geometry: Geometry,
     size: u64,
-    /// The block that was read last, and its offset.
+    /// The bytes that were fetched last, and their offset.
     block: Option<(u32, Vec<u8>)>,
     /// The cause of the latest failure.
     error: Option<String>,
@@ -75,9 +80,9 @@ impl LedgerFile {
         })
     }
 
-    fn fetch(&mut self, offset: u32) -> Result<Vec<u8>, Error> {
+    fn fetch(&mut self, offset: u32, len: u32) -> Result<Vec<u8>, Error> {
         self.perform(Box::new(move |file| {
-            let mut block = vec![0; BLOCK as usize];
+            let mut block = vec![0; len as usize];
             file.read(offset, &mut block).map(|()| block)
         }))
     }
@@ -90,12 +95,18 @@ impl Storage for LedgerFile {
 
     fn read(&mut self, mut offset: u32, mut buf: &mut [u8]) -> Result<(), Error> {
         while !buf.is_empty() {
-            let (start, within) = (offset - offset % BLOCK, (offset % BLOCK) as usize);
-            let block = match self.block.take() {
-                Some((held, block)) if held == start => block,
-                _ => self.fetch(start)?,
+            let wanted = offset - offset % BLOCK;
+            let (start, block) = match self.block.take() {
+                Some((held, block)) if (held..held + block.len() as u32).contains(&offset) => {
+                    (held, block)
+                }
+                Some((held, block)) if held + block.len() as u32 == wanted => {
+                    (wanted, self.fetch(wanted, READ_AHEAD)?)
+                }
+                _ => (wanted, self.fetch(wanted, BLOCK)?),
             };
-            let len = buf.len().min(BLOCK as usize - within);
+            let within = (offset - start) as usize;
+            let len = buf.len().min(block.len() - within);
             buf[..len].copy_from_slice(&block[within..][..len]);
             (offset, buf) = (offset + len as u32, &mut buf[len..]);
             self.block = Some((start, block));
@@ -118,5 +129,9 @@ impl Storage for LedgerFile {
 
     fn erased(&self) -> u8 {
         0
+    }
+
+    fn erased_from(&self, offset: u32) -> u32 {
+        self.block.as_ref().map_or(0, |(start, block)| zeros_from(block, *start, offset))
     }
 }
