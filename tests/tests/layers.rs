@@ -16,13 +16,16 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/api",
-        "winrepo http firmware render requests release plan catalogue contents bind policy mine config schedule call listed",
+        "event winrepo http firmware render requests release plan catalogue contents bind policy mine config schedule call listed",
     ),
     (
         "agent/host",
         "settings terminal logger ring_file key_file instance proxy address durable disk entropy clock",
     ),
-    ("agent/minion", "cli daemon modules apply update identity schedule system job build_info"),
+    (
+        "agent/minion",
+        "cli daemon modules apply update identity schedule spool system job build_info",
+    ),
     (
         "agent/master",
         "bin cli backup daemon front reactor runners services worker bridge driver hub store target control socket_path waiting",

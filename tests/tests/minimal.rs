@@ -9,7 +9,8 @@ use skosh_tests::fleet::{Master, Minion};
 fn it_has_commands_files_grains_the_log_and_updates_and_names_what_it_lacks() {
     let program = env::var_os("SKOSH_TEST_MINIMAL").expect("run `cargo xtask test minimal`");
     let master = Master::started("");
-    let mut minion = Minion::new("till", &master.address(), "grains: {site: north}");
+    let mut minion =
+        Minion::new("till", &master.address(), "grains: {site: north}\nbeacons: {load: []}");
     let mut command = Command::new(program);
     command.arg("-c").arg(minion.dir());
     minion.spawn(&mut command);
@@ -27,7 +28,8 @@ fn it_has_commands_files_grains_the_log_and_updates_and_names_what_it_lacks() {
     assert!(run(&["log.tail"]).to_string().contains("starts as till"));
     assert!(run(&["agent.update"]).as_str().unwrap().contains("`update_dir`"));
 
-    for function in ["pkg.list_pkgs", "service.get_all"] {
+    minion.wait_for_log("`beacons` will not run: this build leaves out the module 'beacons'");
+    for function in ["beacons.list", "pkg.list_pkgs", "service.get_all"] {
         let answer = run(&[function]).to_string();
         assert!(answer.contains(&format!("'{function}' is not available")), "{answer}");
         assert!(!run(&["sys.list_functions"]).as_array().unwrap().contains(&json!(function)));

@@ -5,6 +5,7 @@ pub mod call;
 pub mod catalogue;
 pub mod config;
 pub mod contents;
+pub mod event;
 pub mod firmware;
 pub mod http;
 pub mod listed;

@@ -1,5 +1,5 @@
-//! The pillar policy: the schedule and the blackout in a minion's pillar, and whether it has
-//! functions for the mine. The minion keeps these, so they apply while no master is connected.
+//! The pillar policy: the schedule, the beacons and the blackout in a minion's pillar, and whether it
+//! has functions for the mine. The minion keeps these, so they apply while no master is connected.
 
 use skosh_core::wire::Digest;
 use skosh_data::{
@@ -9,7 +9,7 @@ use skosh_data::{
 
 use crate::mine;
 
-/// The most that a pillar's schedule may take, as MessagePack.
+/// The most that a pillar's schedule may take, and its beacons too, as MessagePack.
 pub const MAX_POLICY: usize = 64 << 10;
 /// The return of a job that a blackout stops.
 pub const BLACKOUT: &str = "ERROR: the minion is in blackout mode. Set `minion_blackout` to False \
@@ -24,13 +24,15 @@ pub const PILLAR_ERRORS: &str = "_errors";
 pub const PILLAR_FAILED: &str = "Pillar failed to render with the following messages:";
 
 const SCHEDULE: &str = "schedule";
+/// The key of pillar, and the setting, that holds the beacons.
+pub const BEACONS: &str = "beacons";
 /// The key of pillar, or the grain, that turns a blackout on.
 pub const SWITCH: &str = "minion_blackout";
 const WHITELIST: &str = "minion_blackout_whitelist";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected a map of at most {} KiB", MAX_POLICY >> 10)]
-pub struct BadSchedule;
+pub struct BadEntries;
 
 /// The policy's entries, under the keys that they have in the pillar. For most minions it is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,7 +54,7 @@ impl PillarPolicy {
 
     fn pick(pillar: &Map) -> Self {
         let mut policy = Map::new();
-        for key in [SCHEDULE, SWITCH, WHITELIST] {
+        for key in [SCHEDULE, SWITCH, WHITELIST, BEACONS] {
             match pillar.get(key).filter(|value| is_truthy(value)) {
                 Some(_) if key == WHITELIST && policy.get(SWITCH).is_none() => {}
                 // An oversized value is replaced by `true`. The minion then reports a schedule that
@@ -78,14 +80,22 @@ impl PillarPolicy {
         Digest::of(&[&Value::Map(self.0.clone()).encode()])
     }
 
-    pub fn schedule(&self) -> Result<Map, BadSchedule> {
-        let schedule = self.0.get(SCHEDULE).map_or(Some(Map::new()), |it| it.as_map().cloned());
-        schedule.ok_or(BadSchedule)
+    pub fn schedule(&self) -> Result<Map, BadEntries> {
+        self.entries(SCHEDULE)
+    }
+
+    pub fn beacons(&self) -> Result<Map, BadEntries> {
+        self.entries(BEACONS)
+    }
+
+    fn entries(&self, key: &str) -> Result<Map, BadEntries> {
+        self.0.get(key).map_or(Some(Map::new()), |it| it.as_map().cloned()).ok_or(BadEntries)
     }
 
     /// Keeps only what [`blocks`](Self::blocks) needs. `None` unless there is a blackout.
     pub fn into_blackout(mut self) -> Option<Self> {
         self.0.remove(SCHEDULE);
+        self.0.remove(BEACONS);
         self.0.remove(mine::FUNCTIONS);
         (!self.0.is_empty()).then_some(self)
     }
@@ -110,6 +120,14 @@ mod tests {
         let pillar = map! { "password" => "x", SWITCH => false, WHITELIST => vec!["a.b".into()] };
         assert_eq!(PillarPolicy::of(&pillar), Some(PillarPolicy::default()));
         assert_eq!(PillarPolicy::of(&map! { "_errors" => "x" }), None);
+    }
+
+    #[test]
+    fn beacons_are_in_the_policy_and_are_no_blackout() {
+        let beacons = map! { "load" => Vec::new() };
+        let policy = PillarPolicy::of(&map! { BEACONS => beacons.clone() }).unwrap();
+        assert_eq!(policy.beacons().map(Value::Map), Ok(beacons));
+        assert_eq!(policy.into_blackout(), None);
     }
 
     #[test]

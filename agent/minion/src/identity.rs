@@ -19,7 +19,10 @@ use skosh_host::{
     settings::{LastGood, MinionSettings},
 };
 
-use crate::system::grains;
+use crate::{
+    spool::{EVENTS, REPORTS},
+    system::grains,
+};
 
 /// The largest body of a job that the agent takes.
 const MAX_CALL: u32 = 8 << 20;
@@ -122,8 +125,15 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
     if instance::is_held(&settings.state_dir) {
         return Err(Error::Running);
     }
-    let own = ["ledger", "ledger.damaged", "status", crate::schedule::stored::FILE]
-        .map(|name| settings.state_dir.join(name));
+    let own = [
+        "ledger",
+        "ledger.damaged",
+        "status",
+        crate::schedule::stored::FILE,
+        EVENTS.file,
+        REPORTS.file,
+    ]
+    .map(|name| settings.state_dir.join(name));
     // The key is removed last, so that a reset that fails half way leaves a minion that can still
     // be reached.
     let ids = LastGood::paths(settings).into_iter().chain([settings.config_dir.join("minion_id")]);

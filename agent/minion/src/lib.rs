@@ -14,6 +14,7 @@
 //! | `update` | The two update slots, and the record that one run leaves for the next |
 //! | `identity` | The id, the key files and the pins |
 //! | `schedule` | Which entries are due. It reads no clock |
+//! | `spool` | Events, and reports of local runs, that wait for a master |
 //! | [`system`] | The machine's files, processes, packages, services and grains |
 //! | [`job`] | What a function is given: its arguments, the settings and a way to ask its master |
 //! | `build_info` | This build's version and target |
@@ -32,6 +33,7 @@ mod identity;
 pub mod job;
 pub mod modules;
 mod schedule;
+mod spool;
 pub mod system;
 #[cfg(test)]
 mod testing;

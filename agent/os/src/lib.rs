@@ -9,6 +9,7 @@
 //! | This process | [`controls`] for its signals, [`Watchdog`] for what restarts it when it hangs, [`become_command`] |
 //! | The machine | [`facts`] for grains, [`machine`], [`processes`] and [`usage`] for functions, [`SerialPort`] |
 //! | Files | [`files`] by their paths, [`folder`] for walking and changing a tree without following links, [`halt`] to keep an abandoned thread from them |
+//! | Only on Linux | `inotify` |
 //! | Only on Windows | `access`, `accounts`, `certificates`, `computer`, `registry`, `services`, `own_service`, `rights`, `shortcut` |
 //!
 //! On Unix, system calls go through `rustix`. `libc` is used only for what that lacks: signal
@@ -47,14 +48,14 @@ pub use os::{
 use self::unix as os;
 #[cfg(all(feature = "testing", target_os = "linux"))]
 pub use self::unix::block_signals_for_a_test;
-#[cfg(target_os = "linux")]
-pub use self::unix::linux_pages::release_program_pages;
 #[cfg(unix)]
 pub use self::unix::{
     default_shell,
     process::{discard, is_root, reap_inherited_children},
     zone::adopt_time_zone,
 };
+#[cfg(target_os = "linux")]
+pub use self::unix::{inotify, linux_pages::release_program_pages};
 #[cfg(windows)]
 use self::windows as os;
 #[cfg(windows)]

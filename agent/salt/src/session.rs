@@ -127,6 +127,14 @@ impl Session {
         self.ask("_minion_event", load).await.map(drop)
     }
 
+    /// Puts an event on the master's bus as a beacon does, with `data` at its top.
+    pub async fn send_beacon(&self, tag: &str, data: Value) -> Result<(), Error> {
+        let events = vec![map! { "tag" => tag, "data" => data }];
+        self.ask("_minion_event", map! { "events" => events, "pretag" => Value::Nil })
+            .await
+            .map(drop)
+    }
+
     /// Sends the event `salt/minion/ID/start`, which reactors wait for.
     pub async fn announce_start(&self) -> Result<(), Error> {
         let id = self.id();

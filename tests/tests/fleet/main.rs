@@ -1,6 +1,7 @@
 //! The real programs on loopback, used as an operator uses them.
 
 mod backup;
+mod beacons;
 mod commands;
 mod copy;
 mod durability;

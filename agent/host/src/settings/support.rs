@@ -51,7 +51,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
         "test saltenv environment pillarenv pillarenv_from_saltenv failhard state_queue \
          pillar_merge_lists pillar_mask_output allow_undefined master_tops_first autosign_grains \
          grains_deep_merge pillar_source_merging_strategy backup_mode hosts.file \
-         winrepo_source_dir mine_functions",
+         winrepo_source_dir mine_functions beacons",
     ),
     (Minion, Honoured, STATE_REPORTS),
     (
@@ -84,7 +84,7 @@ const TABLE: &[(Daemon, Class, &str)] = &[
     (
         Minion,
         Lacking,
-        "beacons engines return returner cache_jobs state_events start_event_grains \
+        "engines return returner cache_jobs state_events start_event_grains \
          grains_refresh_every grains_refresh_pre_exec module_dirs states_dirs render_dirs \
          returner_dirs utils_dirs proxy_host state_compress_ids",
     ),

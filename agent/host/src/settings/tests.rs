@@ -202,13 +202,13 @@ fn a_setting_that_would_change_a_result_stops_only_what_it_touches() {
         "module_executors: [direct_call]",
         "disabled_requisites: []",
         "id: a.shop\nappend_domain: shop\nminion_id_lowercase: True",
-        "beacons: {load: []}",
+        "engines: [test]",
     ] {
         assert_eq!(stopped(idle, "state.apply"), None, "{idle}");
     }
-    let notes = minion("beacons: {load: []}").unwrap().1;
+    let notes = minion("engines: [test]").unwrap().1;
     assert!(
-        notes[0].starts_with("WARN minion, line 1: the minion's setting `beacons`"),
+        notes[0].starts_with("WARN minion, line 1: the minion's setting `engines`"),
         "{notes:?}"
     );
 

@@ -120,6 +120,19 @@ impl Bridge {
         self.with_each(id, send).await
     }
 
+    /// As [`send_event`](Self::send_event), in the form of a beacon's event.
+    pub(crate) async fn send_beacon(
+        &self,
+        id: &Rc<str>,
+        tag: &str,
+        data: &Value,
+    ) -> Result<(), Error> {
+        let send = async |minion: &SaltMinion| {
+            Ok(minion.session().await?.send_beacon(tag, data.clone()).await?)
+        };
+        self.with_each(id, send).await
+    }
+
     /// Changes the device's entries in the mine of every Salt master.
     pub(crate) async fn change_mine(&self, id: &Rc<str>, change: &MineChange) -> Result<(), Error> {
         let send = async |minion: &SaltMinion| {

@@ -20,7 +20,10 @@ use super::{
     result::StateResult,
     room::Room,
 };
-use crate::job::{Failure, FunctionResult, JobContext, Return, results::MAX_SCHEDULED_RESULT};
+use crate::{
+    job::{Failure, FunctionResult, Invocation, JobContext, Return, results::MAX_SCHEDULED_RESULT},
+    spool::EVENTS,
+};
 
 /// Salt's exit code for a run in which a state failed.
 const STATE_FAILURE: i32 = 2;
@@ -161,8 +164,13 @@ impl StateRun<'_> {
         let tag = ["salt/state_result", &self.job.jid, id.as_str().unwrap_or_default(), subject];
         let data = map! { "ret" => result.clone().into_value(low) };
         let event = map! { "tag" => tag.join("/"), "data" => data };
-        if let Err(failure) = self.job.ask_master("event.send", event) {
-            result.warnings.push(format!("The event was not sent: {failure}").into());
+        let keep = |it: &Invocation<'_>, event| {
+            EVENTS.keep(it.shared, &event).err().map(|why| why.to_string()).into()
+        };
+        if self.job.ask_master(EVENTS.request, event.clone()).is_err()
+            && let Ok(Value::Str(why)) = self.job.on_agent_thread(keep, event)
+        {
+            result.warnings.push(format!("The event was not sent: {why}").into());
         }
         result
     }

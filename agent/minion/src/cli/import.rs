@@ -411,7 +411,7 @@ mod tests {
     #[test]
     fn settings_that_bear_on_results_come_over() {
         let theirs = "id: till\nappend_domain: shop\ntest: True\nsaltenv: 1.10\nfailhard: True\n\
-            providers: {pkg: apk}\nmysql.host: db\nbeacons: {load: []}\n";
+            providers: {pkg: apk}\nmysql.host: db\nbeacons: {load: []}\nengines: [test]\n";
         let dir = machine(&[("salt/minion", theirs)]);
         let report = import(dir.path(), None).unwrap();
         let settings = MinionSettings::load(&dir.path().join("skosh")).unwrap().settings;
@@ -419,10 +419,11 @@ mod tests {
         assert!(settings.runs.test && settings.runs.failhard);
         assert_eq!(settings.runs.saltenv.as_deref(), Some("1.10"));
         assert_eq!(settings.announced().unsupported, ["providers"]);
+        assert!(settings.written.get("beacons").is_some_and(|it| it.get("load").is_some()));
         assert_eq!(settings.written.get("mysql.host"), Some(&"db".into()));
         for remark in [
             "`providers` is not supported, so these fail",
-            "Left out beacons: Skosh does not support",
+            "Left out engines: Skosh does not support",
         ] {
             assert!(report.contains(remark), "{remark} in {report}");
         }

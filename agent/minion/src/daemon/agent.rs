@@ -61,6 +61,8 @@ pub(super) struct Agent {
     failures: RefCell<Vec<(Failure, usize)>>,
     pub noise: u32,
     pub scheduled: super::scheduled::Scheduled,
+    pub spooled: super::spooled::Spooled,
+    pub beacons: super::beacons::Beacons,
     pub shared: Rc<Shared>,
     gathering: RefCell<Option<Task<()>>>,
     /// This is set while this version is an update that no master has accepted yet.
@@ -131,6 +133,19 @@ impl Daemon for Agent {
         self.core.borrow().report(Slot(master)).is_some_and(|it| it.state == State::Connected)
     }
 
+    fn has_master(&self) -> bool {
+        let mut reports = (0..).map_while(|slot| self.core.borrow().report(Slot(slot)));
+        reports.any(|it| it.state == State::Connected && it.salt != Cause::SALT_UNREACHABLE)
+    }
+
+    fn has_waiting_events(&self) -> bool {
+        self.spooled.has_backlog()
+    }
+
+    fn review_spools(&self) {
+        self.spooled.review();
+    }
+
     fn rearrange_schedule(&self) {
         self.scheduled.is_stale.set(true);
         self.scheduled.news.notify(usize::MAX);
@@ -183,6 +198,8 @@ impl Agent {
             noise,
             gathering: RefCell::new(None),
             scheduled: Default::default(),
+            spooled: Default::default(),
+            beacons: Default::default(),
             trial: Cell::new(None),
             reconfiguration: RefCell::default(),
         });
@@ -194,6 +211,7 @@ impl Agent {
         agent.assess_health();
         agent.gather_grains();
         agent.start_schedule();
+        agent.start_spools();
         Ok(agent)
     }
 

@@ -34,6 +34,8 @@ pub(super) struct Findings {
     pub key_trouble: Option<io::Error>,
     pub is_ledger_in_place: bool,
     pub is_ledger_writable: bool,
+    /// Whether something waits in a spool, as `skosh-minion call` may have left it.
+    pub has_spooled: bool,
 }
 
 impl Checkup {
@@ -57,6 +59,7 @@ impl Checkup {
         }
         let mut lock = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
         instance::renew(&mut lock, &self.state_dir);
-        Findings { damaged, key_trouble, is_ledger_in_place, is_ledger_writable }
+        let has_spooled = crate::spool::is_in_use(&self.state_dir);
+        Findings { damaged, key_trouble, is_ledger_in_place, is_ledger_writable, has_spooled }
     }
 }

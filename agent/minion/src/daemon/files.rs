@@ -254,8 +254,9 @@ impl Files {
         disk::call(&self.state_dir, move || files.save(&identity))?
     }
 
-    /// Repairs whatever has been damaged since the start, or could not be written before.
-    pub(super) fn repair(&mut self, ledger: &mut FileLedger) {
+    /// Repairs whatever has been damaged since the start, or could not be written before. Returns
+    /// whether anything waits in a spool.
+    pub(super) fn repair(&mut self, ledger: &mut FileLedger) -> bool {
         let checkup = Checkup {
             state_dir: self.state_dir.clone(),
             key_files: self.key_files.clone(),
@@ -265,7 +266,7 @@ impl Files {
             last_good: self.last_good.clone(),
             lock: self.lock.clone(),
         };
-        let Ok(found) = disk::call(&self.state_dir, move || checkup.run()) else { return };
+        let Ok(found) = disk::call(&self.state_dir, move || checkup.run()) else { return false };
         self.status.catch_up();
         if self.identity.is_some() && self.key_trouble.is_none() {
             for path in &found.damaged {
@@ -279,6 +280,7 @@ impl Files {
         } else if !found.is_ledger_writable || ledger.is_degraded() {
             ledger.checkpoint();
         }
+        found.has_spooled
     }
 
     fn replace_ledger(&mut self, ledger: &mut FileLedger) {

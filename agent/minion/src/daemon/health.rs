@@ -27,7 +27,9 @@ impl Agent {
     pub(super) fn upkeep(&self) {
         logger::tick();
         self.release_results();
-        self.files.borrow_mut().repair(self.core.borrow_mut().ledger());
+        if self.files.borrow_mut().repair(self.core.borrow_mut().ledger()) {
+            self.spooled.review();
+        }
         self.assess_health();
     }
 

@@ -1,6 +1,7 @@
 //! The agent as a process: the core, driven with sockets, files and child processes on one thread.
 
 mod agent;
+mod beacons;
 mod checkup;
 pub mod dial;
 mod error;
@@ -15,6 +16,7 @@ mod reconfigure;
 mod relay;
 mod scheduled;
 pub(crate) mod settings;
+mod spooled;
 pub(crate) mod status;
 pub(crate) mod tunnel;
 
@@ -216,6 +218,7 @@ async fn supervise(
                 hang_up(agent, cause, &mut links).await;
                 #[cfg(feature = "state")]
                 crate::modules::note_interrupted_run(&agent.shared);
+                agent.save_events();
                 return agent.note_clean_stop();
             }
         }

@@ -79,6 +79,7 @@ impl Agent {
     /// policy, so a minion that holds one must ask on each connection.
     pub(super) fn review_policy(self: &Rc<Self>, master: Option<StoreId>, digest: Option<&[u8]>) {
         self.scheduled.news.notify(usize::MAX);
+        self.spooled.review();
         let held = self.policy();
         if digest.map_or(held.0.is_empty(), |digest| digest == held.digest().0) {
             return;
@@ -113,6 +114,7 @@ impl Agent {
         if self.scheduled.is_stale.take() || policy != schedule.stored.policy {
             schedule.stored.policy = policy;
             schedule.arrange(&settings, now());
+            self.arrange_beacons(&settings, &schedule.stored.policy);
         }
         let is_connected = (0..settings.masters.len()).any(|master| self.is_connected_to(master));
         let mut core = self.core.borrow_mut();

@@ -37,6 +37,10 @@ struct Entry {
 }
 
 impl Entry {
+    fn is_state_run(&self) -> bool {
+        self.counted && self.job.fun.starts_with("state.")
+    }
+
     fn wake(&self) {
         if let Some(waker) = self.waker.take() {
             waker.wake();
@@ -73,6 +77,11 @@ impl Jobs {
         }
     }
 
+    /// Whether a job of `state` that may change something is running or waiting.
+    pub(crate) fn has_state_run(&self) -> bool {
+        self.0.borrow().iter().any(|entry| entry.is_state_run())
+    }
+
     pub(crate) fn describe(&self) -> Vec<Map> {
         self.0.borrow().iter().map(|entry| entry.describe()).collect()
     }
@@ -106,7 +115,7 @@ impl RunningJob {
         }
         let (pid, signal, last_signal, waker, deadline) = Default::default();
         // A template's call is a job of its own, and yet a part of the run that is being rendered.
-        let run = entries.iter().find(|entry| entry.counted && entry.job.fun.starts_with("state."));
+        let run = entries.iter().find(|entry| entry.is_state_run());
         let run = run.filter(|_| job.call.is_from_template());
         let environment = run.map(|run| run.environment.clone()).unwrap_or_default();
         let entry =
@@ -208,6 +217,7 @@ impl Deref for RunningJob {
 impl Drop for RunningJob {
     fn drop(&mut self) {
         self.shared.jobs.0.borrow_mut().retain(|entry| !Rc::ptr_eq(entry, &self.entry));
+        self.shared.ended_runs.update(|count| count.wrapping_add(self.entry.is_state_run().into()));
         if self.entry.counted {
             self.shared.jobs.wake();
         }

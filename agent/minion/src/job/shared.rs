@@ -1,7 +1,7 @@
 //! What the agent and its jobs have in common. Each value is kept here once, and nowhere else.
 
 use std::{
-    cell::{OnceCell, Ref, RefCell},
+    cell::{Cell, OnceCell, Ref, RefCell},
     rc::{Rc, Weak},
     sync::Arc,
 };
@@ -21,7 +21,13 @@ pub(crate) trait Daemon {
     fn set_policy(&self, policy: PillarPolicy);
     /// Whether the master at this index of the settings has accepted the agent.
     fn is_connected_to(&self, master: usize) -> bool;
-    /// Has the schedule read again from the settings and the policy.
+    /// Whether any master has accepted the agent, apart from a bridge that cannot reach Salt.
+    fn has_master(&self) -> bool;
+    /// Whether events wait on the disk, which a new one should not overtake.
+    fn has_waiting_events(&self) -> bool;
+    /// Has what was added to a spool delivered.
+    fn review_spools(&self);
+    /// Has the schedule and the beacons read again from the settings and the policy.
     fn rearrange_schedule(&self);
     /// Begins a run of an entry now. It returns false if `maxrunning` are still going.
     fn run_entry(self: Rc<Self>, name: &str, entry: Entry) -> bool;
@@ -43,6 +49,8 @@ pub struct Shared {
     pub(crate) environment: RefCell<Map>,
     daemon: OnceCell<Weak<dyn Daemon>>,
     pub(crate) jobs: Jobs,
+    /// How many state runs have ended. One can begin and end between two looks at `jobs`.
+    pub(crate) ended_runs: Cell<u32>,
     pub(crate) results: RefCell<Results>,
     pub(crate) requests: Requests,
 }
@@ -56,6 +64,7 @@ impl Shared {
             environment: RefCell::default(),
             daemon: OnceCell::new(),
             jobs: Jobs::default(),
+            ended_runs: Cell::new(0),
             results: RefCell::default(),
             requests: Requests::default(),
         })

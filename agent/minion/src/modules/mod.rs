@@ -15,12 +15,18 @@ mod dispatch;
 #[cfg(any(feature = "git", feature = "pip", feature = "pkgrepo"))]
 mod program;
 mod registry;
+#[cfg(any(feature = "beacons", feature = "schedule"))]
+mod saved_setting;
 
 mod agent;
 #[cfg(all(unix, feature = "alternatives"))]
 mod alternatives;
 #[cfg(feature = "archive")]
 mod archive;
+#[cfg(feature = "beacon")]
+mod beacon;
+#[cfg(feature = "beacons")]
+pub(crate) mod beacons;
 #[cfg(all(windows, feature = "certutil"))]
 mod certutil;
 mod cmd;
@@ -130,6 +136,10 @@ const MODULES: &[registry::Module] = &[
     alternatives::MODULE,
     #[cfg(feature = "archive")]
     archive::MODULE,
+    #[cfg(feature = "beacon")]
+    beacon::MODULE,
+    #[cfg(feature = "beacons")]
+    beacons::MODULE,
     #[cfg(all(windows, feature = "certutil"))]
     certutil::MODULE,
     cmd::MODULE,

@@ -8,7 +8,9 @@ use std::rc::Rc;
 
 use skosh_api::{
     catalogue::CATALOGUE,
-    mine, schedule,
+    mine,
+    policy::PillarPolicy,
+    schedule,
     schedule::{ENABLED, Entry},
 };
 use skosh_core::{time::Instant, wire::Digest};
@@ -24,12 +26,22 @@ use self::{
     stored::Stored,
     timer::{Step, Timer},
 };
+use crate::job::{Failure, Shared};
 
 /// The name of the entry that runs `startup_states`. Salt's own entries begin with two underscores
 /// too.
 const STARTUP: &str = "__startup_states";
 /// Salt's name for the entry that runs `mine.update`.
 pub(crate) const MINE: &str = "__mine_interval";
+
+/// The pillar's policy. `skosh-minion call` has no running agent, so it reads the stored one.
+pub(crate) fn policy(shared: &Shared) -> Result<PillarPolicy, Failure> {
+    if let Some(daemon) = shared.daemon() {
+        return Ok(daemon.policy());
+    }
+    let stored = Stored::read(&shared.settings().state_dir);
+    Ok(stored.map_err(|error| format!("The stored schedule cannot be read: {error}"))?.policy)
+}
 
 /// An enabled entry, with what each of its runs needs.
 pub(crate) struct ArmedEntry {
@@ -195,7 +207,6 @@ impl Schedule {
 mod tests {
     use std::path::Path;
 
-    use skosh_api::policy::PillarPolicy;
     use skosh_core::time::Duration;
     use skosh_data::yaml;
     use skosh_host::settings::Document;

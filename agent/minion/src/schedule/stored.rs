@@ -7,18 +7,19 @@
 //!   calls:  {a tag: {schedule, fun, fun_args, metadata}}, which describe the jobs in the ledger
 //! ```
 
-use std::{fs, io, path::Path};
+use std::{io, path::Path};
 
 use skosh_api::policy::PillarPolicy;
-use skosh_core::wire::Digest;
 use skosh_data::{
     map,
     value::{Map, Value},
 };
-use skosh_host::{disk, durable};
+use skosh_host::disk;
+
+use crate::system::sealed::{self, Head};
 
 pub(crate) const FILE: &str = "schedule";
-const HEAD: &[u8] = b"SKSC\x01";
+const HEAD: Head = b"SKSC\x01";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Stored {
@@ -30,41 +31,25 @@ pub(crate) struct Stored {
 impl Stored {
     pub(crate) fn read(state_dir: &Path) -> io::Result<Self> {
         let path = state_dir.join(FILE);
-        match disk::call(state_dir, move || fs::read(path))? {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            bytes => Self::decode(&bytes?).ok_or_else(|| io::Error::other("it is damaged")),
-        }
+        Ok(Self::from_value(&disk::call(state_dir, move || sealed::read(HEAD, &path))??))
     }
 
     pub(crate) fn write(&self, state_dir: &Path) -> io::Result<()> {
-        let (path, bytes) =
-            (state_dir.join(FILE), (*self != Self::default()).then(|| self.encode()));
-        disk::call(state_dir, move || match bytes {
-            Some(bytes) => durable::write(path, bytes),
-            None => match fs::remove_file(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                removed => removed,
-            },
-        })?
+        let (path, value) = (state_dir.join(FILE), self.to_value());
+        disk::call(state_dir, move || sealed::write(HEAD, &path, &value))?
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let (content, digest) = bytes.split_last_chunk()?;
-        (Digest::of(&[content]).0 == *digest).then_some(())?;
-        let all = Value::decode(content.strip_prefix(HEAD)?).ok()?;
-        let part = |name| all.get(name)?.as_map().cloned();
-        Some(Self {
-            policy: PillarPolicy(part("orders")?),
-            last: part("last")?,
-            calls: part("calls")?,
-        })
+    fn from_value(all: &Value) -> Self {
+        let part = |name| all.get(name).and_then(Value::as_map).cloned().unwrap_or_default();
+        Self { policy: PillarPolicy(part("orders")), last: part("last"), calls: part("calls") }
     }
 
-    fn encode(&self) -> Vec<u8> {
-        let (Self { policy, last, calls }, mut bytes) = (self.clone(), HEAD.to_vec());
-        map! { "orders" => policy.0, "last" => last, "calls" => calls }.encode_into(&mut bytes);
-        bytes.extend(Digest::of(&[&bytes]).0);
-        bytes
+    fn to_value(&self) -> Value {
+        if *self == Self::default() {
+            return Value::Nil;
+        }
+        let Self { policy, last, calls } = self.clone();
+        map! { "orders" => policy.0, "last" => last, "calls" => calls }
     }
 }
 
@@ -76,16 +61,17 @@ mod tests {
 
     #[test]
     fn the_sample_opens_and_damage_is_noticed() {
-        let stored = Stored::decode(SAMPLE).unwrap();
+        let decode = |bytes: &[u8]| sealed::decode(HEAD, bytes);
+        let stored = Stored::from_value(&decode(SAMPLE).unwrap());
         let entry = map! { "function" => "state.apply", "when" => "2am" };
         assert_eq!(stored.policy.schedule().unwrap().get("nightly"), Some(&entry));
         assert_eq!(stored.last.get("nightly"), Some(&1_798_164_000.into()));
         assert_eq!(stored.calls.0[0].1.get("fun"), Some(&"state.apply".into()));
-        assert_eq!(stored.encode(), SAMPLE);
+        assert_eq!(sealed::encode(HEAD, &stored.to_value()), SAMPLE);
         for at in 0..SAMPLE.len() {
             let mut flipped = SAMPLE.to_vec();
             flipped[at] ^= 1;
-            assert_eq!((Stored::decode(&flipped), Stored::decode(&SAMPLE[..at])), (None, None));
+            assert_eq!((decode(&flipped), decode(&SAMPLE[..at])), (None, None));
         }
     }
 }

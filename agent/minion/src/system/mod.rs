@@ -13,6 +13,7 @@ pub(crate) mod packages;
 #[cfg(all(unix, any(feature = "cron", feature = "service")))]
 pub(crate) mod procd;
 pub(crate) mod process;
+pub(crate) mod sealed;
 #[cfg(feature = "service")]
 pub(crate) mod services;
 

@@ -17,6 +17,8 @@ pub(super) mod zone;
 
 #[cfg(not(target_os = "macos"))]
 mod distribution;
+#[cfg(target_os = "linux")]
+pub mod inotify;
 #[cfg(not(target_os = "macos"))]
 mod linux;
 #[cfg(not(target_os = "macos"))]

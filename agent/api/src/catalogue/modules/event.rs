@@ -15,7 +15,6 @@ const FUNCTIONS: &[Function] = &[
         name: "event.fire_master",
         summary: "Puts an event with exactly this data on the master's stream.",
         parameters: &[&[required("data"), required("tag"), optional("preload", Nil).refused()]],
-        needs_master: true,
         ..Function::DEFAULT
     },
     Function {
@@ -31,7 +30,6 @@ const FUNCTIONS: &[Function] = &[
             optional("with_env_opts", Bool(false)),
             EXTRA,
         ]],
-        needs_master: true,
         ..Function::DEFAULT
     },
 ];

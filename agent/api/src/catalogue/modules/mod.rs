@@ -3,6 +3,8 @@
 mod agent;
 mod alternatives;
 mod archive;
+mod beacon;
+mod beacons;
 mod certutil;
 mod cmd;
 mod config;
@@ -71,6 +73,8 @@ pub(super) const ALL: &[super::Module] = &[
     agent::MODULE,
     alternatives::MODULE,
     archive::MODULE,
+    beacon::MODULE,
+    beacons::MODULE,
     certutil::MODULE,
     cmd::MODULE,
     config::MODULE,

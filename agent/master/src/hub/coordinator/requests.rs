@@ -140,6 +140,12 @@ impl Hub {
         });
     }
 
+    /// Emits the event of a minion's beacon, whose data Salt does not wrap.
+    pub fn emit_beacon(&mut self, tag: &str, data: &Value, now: Now) {
+        self.now = now;
+        self.subscribers.emit(format_args!("{tag}"), now.wall, || data.clone());
+    }
+
     pub fn accepted_key(&self, id: &Rc<str>) -> Option<KeyName> {
         self.keys.accepted(id).map(|(name, _)| name.clone())
     }

@@ -176,7 +176,10 @@ fn uninstall(system: &System, state: State, purge: bool) -> Result<(), Error> {
     // A folder that the user named may hold more than ours, and a master may share the settings'.
     let mut ours = identity::files(&settings).0.to_vec();
     ours.extend(LastGood::paths(&settings));
-    ours.extend(["ledger", "status", "lock", "update"].map(|name| state_dir.join(name)));
+    ours.extend(
+        ["ledger", "status", "lock", "update", "events", "reports", "spool.lock"]
+            .map(|name| state_dir.join(name)),
+    );
     if state_dir.ends_with("skosh/minion") || state_dir.ends_with("skosh/state") {
         ours.push(state_dir.clone());
     }

@@ -1,5 +1,9 @@
 //! The functions of `event`.
 
+use std::time::Duration;
+
+use skosh_api::event;
+use skosh_core::board::QUEUED;
 use skosh_data::{
     args::Arguments,
     map,
@@ -8,12 +12,19 @@ use skosh_data::{
 };
 
 use crate::{
-    job::{FunctionResult, Invocation, Pending, arguments, environment},
+    job::{
+        FunctionResult, Invocation, Pending, arguments, environment, requests::RequestError,
+        workers::within,
+    },
     modules::{
         dispatch::dispatch,
         registry::{FunctionBodies, FunctionBody::Later},
     },
+    spool::EVENTS,
 };
+
+/// How long a master has to take an event, before that is kept for later.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) const BODIES: FunctionBodies =
     &[("event.fire_master", Later(fire_master)), ("event.send", Later(send))];
@@ -60,9 +71,21 @@ fn fire_master<'a>(invocation: &'a Invocation<'a>) -> Pending<'a> {
     Box::pin(fire(invocation, invocation.arguments.get("data").clone()))
 }
 
+/// Succeeds once a master has the event, or it is on the disk to wait for one.
 async fn fire(invocation: &Invocation<'_>, data: Value) -> FunctionResult {
-    let event = map! { "tag" => invocation.arguments.text("tag"), "data" => data };
-    Ok(invocation.ask_master("event.send", &event).await?.into())
+    let shared = invocation.shared;
+    let event = map! { "tag" => invocation.arguments.text("tag"), "data" => data, QUEUED => true };
+    event::check(&shared.id(), &event).map_err(|why| why.to_string())?;
+    if shared.daemon().is_none_or(|daemon| daemon.has_master() && !daemon.has_waiting_events()) {
+        match within(PATIENCE, invocation.ask_master(EVENTS.request, &event)).await {
+            Some(Ok(Value::Str(why))) => return Err(why.into()),
+            Some(Ok(taken)) => return Ok(taken.into()),
+            None | Some(Err(RequestError::NoMaster(_) | RequestError::Refused(_))) => {}
+            Some(Err(error)) => return Err(error.into()),
+        }
+    }
+    EVENTS.keep(shared, &event)?;
+    Ok(Value::from(true).into())
 }
 
 /// Keeps only the names in `wanted` if that is a list, and otherwise everything.

@@ -21,7 +21,7 @@ pub(super) fn percent(part: f64, whole: f64) -> f64 {
 }
 
 /// Adds how much of the `total` is in use, which is all but the figure `unused`.
-pub(super) fn with_use(mut figures: Map, unused: &str) -> Map {
+pub(in crate::modules) fn with_use(mut figures: Map, unused: &str) -> Map {
     let [total, unused] =
         ["total", unused].map(|key| figures.get(key).and_then(Value::as_int).unwrap_or(0));
     figures.insert("used", total - unused);

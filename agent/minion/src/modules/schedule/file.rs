@@ -2,42 +2,32 @@
 
 use skosh_api::{policy::PillarPolicy, schedule::ENABLED};
 use skosh_data::{
-    map, output,
-    output::{Format, Style, is_equal},
+    output::is_equal,
     value::{Map, Value},
 };
-use skosh_host::settings::{Document, MinionSettings};
+use skosh_host::settings::MinionSettings;
 
 use crate::{
     job::{
         Failure, Invocation, JobContext,
         stuck::{JobGuard, JobLock},
     },
-    schedule::stored::Stored,
-    system::files::{self, Attributes, Draft, Place},
+    modules::saved_setting::SavedSetting,
 };
 
-/// The longest text that jobs may make of the schedule.
-pub(in crate::modules) const MAX_SAVED: usize = 256 << 10;
-
-const FILE: &str = "_schedule.conf";
+pub(super) const SAVED: SavedSetting = SavedSetting { name: "schedule", file: "_schedule.conf" };
 const NO_AGENT: &str = " A running agent takes this up when it is reloaded.";
 const OVERRIDDEN: &str =
     " Another settings file says otherwise, and wins when the settings are next read.";
 
 pub(super) fn policy(job: &JobContext) -> Result<PillarPolicy, Failure> {
-    let held = |invocation: &Invocation<'_>, _| {
-        invocation.shared.daemon().map(|daemon| daemon.policy().0).into()
+    let held = |invocation: &Invocation<'_>, _| match crate::schedule::policy(invocation.shared) {
+        Ok(policy) => policy.0.into(),
+        Err(why) => why.to_string().into(),
     };
     match job.on_agent_thread(held, Value::Nil)? {
         Value::Map(policy) => Ok(PillarPolicy(policy)),
-        // `skosh-minion call` has no running agent, so it reads the stored policy.
-        _ => {
-            let stored = Stored::read(&job.settings.state_dir);
-            Ok(stored
-                .map_err(|error| format!("The stored schedule cannot be read: {error}"))?
-                .policy)
-        }
+        why => Err(crate::job::arguments::text(&why).into()),
     }
 }
 
@@ -78,10 +68,10 @@ impl<'a> Editor<'a> {
     /// Puts `own` into effect, and returns what the user should be warned of.
     pub(super) fn commit(self, persists: bool) -> Result<&'static str, Failure> {
         let own = Value::from(self.own);
-        let text = as_text(&own)?;
+        let text = SAVED.as_text(&own)?;
         let mut warning = "";
         if persists {
-            write(self.job, &text)?;
+            SAVED.write(self.job, &text)?;
             if !saved(self.job).is_ok_and(|saved| is_equal(&saved.into(), &own)) {
                 warning = OVERRIDDEN;
             }
@@ -89,25 +79,6 @@ impl<'a> Editor<'a> {
         let has_agent = self.job.on_agent_thread(put_into_effect, own)? == true.into();
         Ok(if has_agent || !persists || !warning.is_empty() { warning } else { NO_AGENT })
     }
-}
-
-/// The file's text, once it is known that a minion could start with it.
-fn as_text(entries: &Value) -> Result<String, Failure> {
-    let style = Style { format: Format::Yaml, ..Style::default() };
-    let text = output::render(&map! { "schedule" => entries.clone() }, &style);
-    if text.len() > MAX_SAVED {
-        return Err(format!("The schedule would be longer than {MAX_SAVED} bytes").into());
-    }
-    Document::from_text(FILE.as_ref(), &text).map_err(|error| error.to_string())?;
-    Ok(text)
-}
-
-fn write(job: &JobContext, text: &str) -> Result<(), Failure> {
-    let path = job.settings.config_dir.join("minion.d").join(FILE);
-    files::make_folders(files::parent(&path), &Attributes::default())?;
-    // An entry's arguments may hold secrets.
-    let private = Attributes::default().with_mode(cfg!(unix).then_some(0o600));
-    Ok(Draft::holding(&Place::behind(&path)?, text.as_bytes())?.commit(&private)?)
 }
 
 /// Returns whether there is a running agent.

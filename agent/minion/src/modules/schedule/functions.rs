@@ -5,8 +5,8 @@ use skosh_api::{
     schedule::{ENABLED, Entry},
 };
 use skosh_data::{
-    map, output,
-    output::{Format, Style, python_str},
+    map,
+    output::python_str,
     value::{Map, Value},
 };
 
@@ -79,9 +79,8 @@ fn list(job: &JobContext) -> FunctionResult {
             }
         }
     }
-    let style = Style { format: Format::Yaml, ..Style::default() };
     let value = match as_yaml {
-        true => output::render(&map! { "schedule" => listed }, &style).into(),
+        true => file::SAVED.as_yaml(listed.into()).into(),
         false => listed.into(),
     };
     Ok(Return { value, retcode: 0 })

@@ -1,7 +1,7 @@
 //! `schedule`: the jobs that a minion runs by itself.
 
 mod edit;
-pub(super) mod file;
+mod file;
 mod functions;
 #[cfg(feature = "state")]
 mod states;

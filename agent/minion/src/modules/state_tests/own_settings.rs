@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Pair;
-use crate::modules::{environ::change::MAX_ENVIRONMENT, schedule::file::MAX_SAVED};
+use crate::modules::{environ::change::MAX_ENVIRONMENT, saved_setting::MAX_SAVED};
 
 #[test]
 fn a_list_inside_a_grain_is_kept_and_a_damaged_file_is_left_alone() {
@@ -90,5 +90,5 @@ fn an_event_carries_its_data_and_waits_for_a_change() {
     let asked = pair.asked.borrow();
     let sent = asked.iter().filter(|it| it.0 == "event.send").map(|it| super::as_json(&it.1));
     let data = json!({"pillar": {"site": {"rack": 4}}, "y": 3, "x": 2});
-    assert_eq!(sent.collect::<Vec<_>>(), [json!({"tag": "c", "data": data})]);
+    assert_eq!(sent.collect::<Vec<_>>(), [json!({"tag": "c", "data": data, "queued": true})]);
 }
