@@ -207,7 +207,7 @@ fn simulation(_: &Options) -> Result<()> {
 }
 
 fn containment(_: &Options) -> Result<()> {
-    debian::require(&["bindfs", "util-linux"])?;
+    debian::require(&["bindfs", "iproute2", "util-linux"])?;
     cargo("test --locked --workspace --test containment").run()
 }
 

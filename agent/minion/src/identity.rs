@@ -134,6 +134,10 @@ pub(crate) fn reset(settings: &MinionSettings, out: &mut dyn Write) -> Result<()
         REPORTS.file,
     ]
     .map(|name| settings.state_dir.join(name));
+    let plan = crate::system::files::kept::folder(settings);
+    if plan.exists() {
+        fs::remove_dir_all(&plan).map_err(|error| Error::Remove(plan, error))?;
+    }
     // The key is removed last, so that a reset that fails half way leaves a minion that can still
     // be reached.
     let ids = LastGood::paths(settings).into_iter().chain([settings.config_dir.join("minion_id")]);

@@ -11,3 +11,4 @@ mod roots;
 mod store_damage;
 mod store_size;
 mod templates;
+mod trial;

@@ -17,6 +17,8 @@ pub struct RunSettings {
     pub pillar_merge_lists: bool,
     /// Unlike in Salt, this is off by default.
     pub pillar_mask_output: bool,
+    /// The most bytes that the last highstate and its files may take, if they are to be kept.
+    pub kept_plan_size: Option<u64>,
 }
 
 impl RunSettings {
@@ -27,6 +29,8 @@ impl RunSettings {
         };
         let (saltenv, older_saltenv) = (name("saltenv")?, name("environment")?);
         let pillarenv = name("pillarenv")?;
+        let keeps_plan = from.one("keep_plan", &read::flag)?.unwrap_or(false);
+        let plan_size = from.one("keep_plan_size", &|node| read::size(node, 4 << 10..=64 << 30))?;
         // As in Salt, any value that Python takes for true will do, so that a misspelt `test` is
         // a dry run.
         let flag = |key| from.written.get(key).is_some_and(is_truthy);
@@ -39,6 +43,7 @@ impl RunSettings {
             queue: flag("state_queue"),
             pillar_merge_lists: flag("pillar_merge_lists"),
             pillar_mask_output: flag("pillar_mask_output"),
+            kept_plan_size: keeps_plan.then_some(plan_size.unwrap_or(64 << 20)),
         })
     }
 }

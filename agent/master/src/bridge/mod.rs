@@ -113,22 +113,14 @@ impl Bridge {
         id: &Rc<str>,
         tag: &str,
         data: &Value,
+        is_beacon: bool,
     ) -> Result<(), Error> {
         let send = async |minion: &SaltMinion| {
-            Ok(minion.session().await?.send_event(tag, data.clone()).await?)
-        };
-        self.with_each(id, send).await
-    }
-
-    /// As [`send_event`](Self::send_event), in the form of a beacon's event.
-    pub(crate) async fn send_beacon(
-        &self,
-        id: &Rc<str>,
-        tag: &str,
-        data: &Value,
-    ) -> Result<(), Error> {
-        let send = async |minion: &SaltMinion| {
-            Ok(minion.session().await?.send_beacon(tag, data.clone()).await?)
+            let salt = minion.session().await?;
+            Ok(match is_beacon {
+                true => salt.send_beacon(tag, data.clone()).await,
+                false => salt.send_event(tag, data.clone()).await,
+            }?)
         };
         self.with_each(id, send).await
     }

@@ -32,10 +32,8 @@ pub(super) async fn send(services: Rc<Services>, asked: MinionRequest) -> Result
     };
     // A queued event comes again if Salt does not take it, and must not show here each time.
     (!is_queued).then(emit);
-    match services.bridge() {
-        Some(bridge) if is_beacon => bridge.send_beacon(id, tag, &data).await?,
-        Some(bridge) => bridge.send_event(id, tag, &data).await?,
-        None => {}
+    if let Some(bridge) = services.bridge() {
+        bridge.send_event(id, tag, &data, is_beacon).await?;
     }
     is_queued.then(emit);
     Ok(true.into())

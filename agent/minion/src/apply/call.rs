@@ -118,10 +118,10 @@ fn run_body(state: &mut State<'_>, low: &LowState, body: StateFn) -> Verdict {
     let _view = crate::job::view::of_module(&low.state);
     let mut ready = state.with(low);
     let verdict = match timeout(&ready) {
-        None => body(&mut ready),
+        None => (state.run.around)(&mut ready, body),
         timeout => {
             state.job.set_timeout(timeout)?;
-            let verdict = body(&mut ready);
+            let verdict = (state.run.around)(&mut ready, body);
             state.job.set_timeout(None)?;
             verdict
         }

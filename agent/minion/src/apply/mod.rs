@@ -34,6 +34,7 @@ pub(crate) use self::{
     deferred::ask_master,
     error::StateError,
     lookup::{Lookup, StateFn},
+    result::add_note,
     runner::apply,
 };
 use crate::{
@@ -46,6 +47,9 @@ use crate::{
 
 /// What a state's body returns. Both a success and an error carry the comment for the result.
 pub(crate) type Verdict = Result<Success, StateError>;
+
+/// Calls a state's body, and may do something before and after.
+pub(crate) type Around<'a> = &'a dyn Fn(&mut State<'_>, StateFn) -> Verdict;
 
 pub(crate) enum Success {
     Done(String),

@@ -9,8 +9,11 @@ use skosh_data::{
 };
 use skosh_os::machine;
 
-use super::runner::is_on;
-use crate::job::mask::mask;
+use super::runner::{STATE_FAILURE, is_on};
+use crate::{
+    job::{Return, mask::mask},
+    system::sealed::number,
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct StateResult {
@@ -83,4 +86,25 @@ impl StateResult {
         result.insert("__id__", low.id.as_str());
         result.into()
     }
+}
+
+/// Adds word of the run as a whole to its return, in the shape of a last state `skosh.FUNCTION`, so
+/// that whatever reads or prints results takes it. It fails the run if it has `changes`.
+pub(crate) fn add_note(
+    returned: &mut Return,
+    [id, function]: [&str; 2],
+    comment: String,
+    changes: Map,
+) {
+    let Value::Map(results) = &mut returned.value else { return };
+    let last = results.iter().map(|(_, result)| number(result, "__run_num__") as u32 + 1).max();
+    let (state, name) = ("skosh".into(), id.into());
+    let low =
+        LowState { state, function: function.into(), id: id.into(), name, ..LowState::default() };
+    if !changes.is_empty() {
+        returned.retcode = STATE_FAILURE;
+    }
+    let result = StateResult::not_run(changes.is_empty(), comment);
+    let result = StateResult { changes, ran: true, number: last.or(Some(0)), ..result };
+    results.insert(low.tag(), result.into_value(&low));
 }

@@ -12,7 +12,7 @@ use skosh_data::{
 };
 
 use super::{
-    Lookup,
+    Around, Lookup,
     accumulators::Accumulators,
     call::Call,
     deferred::Reloads,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Salt's exit code for a run in which a state failed.
-const STATE_FAILURE: i32 = 2;
+pub(super) const STATE_FAILURE: i32 = 2;
 
 pub(crate) struct StateRun<'a> {
     pub(super) job: &'a JobContext,
@@ -36,6 +36,7 @@ pub(crate) struct StateRun<'a> {
     /// Whether the states' bodies are left out.
     pub(super) is_mock: bool,
     pub lookup: &'a Lookup,
+    pub(super) around: Around<'a>,
     /// The results of the states so far, at their indices in the plan.
     pub results: Vec<StateResult>,
     room: Room,
@@ -55,6 +56,7 @@ pub(crate) fn apply(
     request: &Compile,
     is_mock: bool,
     lookup: &Lookup,
+    around: Around<'_>,
 ) -> FunctionResult {
     let schedule = job.on_agent_thread(
         |it, _| it.job.call.context.get("schedule").is_some().into(),
@@ -66,6 +68,7 @@ pub(crate) fn apply(
         request,
         is_mock,
         lookup,
+        around,
         results: Vec::new(),
         room: Room::new(plan, if is_truthy(&schedule) { MAX_SCHEDULED_RESULT } else { MAX_RESULT }),
         calls: 0,

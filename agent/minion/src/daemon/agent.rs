@@ -208,6 +208,8 @@ impl Agent {
         crate::system::files::scratch::claim(&agent.shared.settings().state_dir, &id);
         agent.take_over();
         agent.undo_unfinished_change();
+        #[cfg(feature = "state")]
+        agent.resume_run_on_trial();
         agent.assess_health();
         agent.gather_grains();
         agent.start_schedule();
@@ -335,10 +337,13 @@ impl Agent {
             while needs_grains && agent.memory.borrow().grains.is_empty() {
                 agent.changed.listen().await;
             }
-            let Return { value, retcode } = match work {
+            let returned = match work {
                 Ok(work) => work.await,
                 Err(why) => Return { value: why.into(), retcode: 1 },
             };
+            #[cfg(feature = "state")]
+            let returned = agent.conclude_if_on_trial(&jid, returned).await;
+            let Return { value, retcode } = returned;
             drop(scheduled);
             if let Some(ticket) = ticket {
                 agent.finish(ticket, retcode, &value);

@@ -14,6 +14,8 @@ mod new_key;
 pub(crate) mod one_shot;
 mod reconfigure;
 mod relay;
+#[cfg(feature = "state")]
+mod run_on_trial;
 mod scheduled;
 pub(crate) mod settings;
 mod spooled;

@@ -3,6 +3,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    fs,
     rc::Rc,
     time::Duration,
 };
@@ -26,7 +27,7 @@ use skosh_data::{
     text::{printable, quoted},
     value::{Map, Value},
 };
-use skosh_host::clock;
+use skosh_host::{clock, disk};
 use skosh_os::machine;
 use smol::{Task, future::FutureExt};
 
@@ -34,6 +35,7 @@ use super::{agent::Agent, files::FileLedger};
 use crate::{
     job::{Daemon, Job, requests::RequestError, results::MAX_SCHEDULED_RESULT},
     schedule::{MINE, Now, Schedule, ScheduledRun, stored::Stored},
+    system::files::kept,
 };
 
 /// How long to wait before a retry, after a master has failed to store a result.
@@ -115,8 +117,18 @@ impl Agent {
             schedule.stored.policy = policy;
             schedule.arrange(&settings, now());
             self.arrange_beacons(&settings, &schedule.stored.policy);
+            if settings.runs.kept_plan_size.is_none() {
+                // The plan holds secrets, so it goes as soon as it is no longer wanted.
+                let folder = kept::folder(&settings);
+                drop(disk::call(&settings.state_dir, || fs::remove_dir_all(folder)));
+            }
         }
         let is_connected = (0..settings.masters.len()).any(|master| self.is_connected_to(master));
+        if !is_connected {
+            let plan = kept::folder(&settings).join(kept::PLAN);
+            schedule.has_kept_plan = settings.runs.kept_plan_size.is_some()
+                && disk::call(&settings.state_dir, move || plan.exists()) == Ok(true);
+        }
         let mut core = self.core.borrow_mut();
         let (runs, deadline) = schedule.poll(now(), is_connected, self.noise);
         schedule.prune(&core.ledger().own_jobs().map(|job| job.number.epoch).collect::<Vec<_>>());

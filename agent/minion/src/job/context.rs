@@ -95,6 +95,16 @@ impl JobContext {
         self.on_agent_thread(set, millis.into()).map(drop)
     }
 
+    /// Sets the job's [patience](super::running::RunningJob::patience), and returns whether it had
+    /// run out.
+    pub(crate) fn set_patience(&self, seconds: Option<u32>) -> Result<bool, Failure> {
+        let set = |invocation: &Invocation<'_>, seconds: Value| {
+            let patience = seconds.as_int().map(|seconds| Duration::from_secs(seconds as u64));
+            (invocation.job.patience().replace(patience) == Some(Duration::ZERO)).into()
+        };
+        Ok(self.on_agent_thread(set, seconds.into())? == true.into())
+    }
+
     /// Has the agent keep `lock` until this function returns or is abandoned.
     pub(crate) fn hold(&self, lock: Box<dyn Send>) -> Result<(), Failure> {
         self.send(HostCall::Hold(lock)).map(drop)

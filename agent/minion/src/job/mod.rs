@@ -20,7 +20,7 @@ pub(crate) mod stuck;
 pub(crate) mod view;
 pub(crate) mod workers;
 
-use std::pin::Pin;
+use std::{pin::Pin, time::Duration};
 
 use skosh_api::call::Call;
 use skosh_core::job::StoreId;
@@ -80,6 +80,19 @@ impl Invocation<'_> {
     ) -> Result<Value, RequestError> {
         let ended = async { Err(RequestError::JobEnded(self.job.signalled().await as i32)) };
         let answer = self.shared.requests.ask(&self.job.jid, self.job.master, name, body);
-        smol::future::or(answer, ended).await
+        let answer = std::pin::pin!(smol::future::or(answer, ended));
+        let Some(patience) = self.job.patience().get() else { return answer.await };
+        let answer =
+            if patience.is_zero() { None } else { workers::within(patience, answer).await };
+        match answer {
+            None
+            | Some(Err(
+                RequestError::Unanswered | RequestError::NoMaster(_) | RequestError::Local,
+            )) => {
+                self.job.patience().set(Some(Duration::ZERO));
+                Err(RequestError::NoMaster("this needs a master, and none is there".into()))
+            }
+            Some(answer) => answer,
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::{
     ops::Deref,
     rc::Rc,
     task::{Poll, Waker},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use skosh_api::catalogue::CATALOGUE;
@@ -34,6 +34,7 @@ struct Entry {
     waker: Cell<Option<Waker>>,
     environment: Rc<RefCell<Map>>,
     deadline: Cell<Option<Instant>>,
+    patience: Cell<Option<Duration>>,
 }
 
 impl Entry {
@@ -113,13 +114,22 @@ impl RunningJob {
             let problem = format!("The job was not run: {MAX_JOBS} others are running or waiting");
             return Err(Failure::from(problem));
         }
-        let (pid, signal, last_signal, waker, deadline) = Default::default();
+        let (pid, signal, last_signal, waker, deadline, patience) = Default::default();
         // A template's call is a job of its own, and yet a part of the run that is being rendered.
         let run = entries.iter().find(|entry| entry.is_state_run());
         let run = run.filter(|_| job.call.is_from_template());
         let environment = run.map(|run| run.environment.clone()).unwrap_or_default();
-        let entry =
-            Rc::new(Entry { job, counted, pid, signal, last_signal, waker, environment, deadline });
+        let entry = Rc::new(Entry {
+            job,
+            counted,
+            pid,
+            signal,
+            last_signal,
+            waker,
+            environment,
+            deadline,
+            patience,
+        });
         entries.push(entry.clone());
         drop(entries);
         Ok(Self { shared, entry })
@@ -133,6 +143,12 @@ impl RunningJob {
     /// When the `timeout` of the state that the job is at runs out.
     pub(crate) fn deadline(&self) -> &Cell<Option<Instant>> {
         &self.entry.deadline
+    }
+
+    /// How long a request may wait, for a job that has something to do without a master. Once one
+    /// has found no master this is zero, and later ones fail at once.
+    pub(crate) fn patience(&self) -> &Cell<Option<Duration>> {
+        &self.entry.patience
     }
 
     pub(crate) fn context(&self) -> &Shared {

@@ -51,6 +51,8 @@ pub struct Shared {
     pub(crate) jobs: Jobs,
     /// How many state runs have ended. One can begin and end between two looks at `jobs`.
     pub(crate) ended_runs: Cell<u32>,
+    /// The id of the job whose run is on trial, which the agent concludes when its function returns.
+    pub(crate) on_trial: RefCell<Option<String>>,
     pub(crate) results: RefCell<Results>,
     pub(crate) requests: Requests,
 }
@@ -65,6 +67,7 @@ impl Shared {
             daemon: OnceCell::new(),
             jobs: Jobs::default(),
             ended_runs: Cell::new(0),
+            on_trial: RefCell::default(),
             results: RefCell::default(),
             requests: Requests::default(),
         })

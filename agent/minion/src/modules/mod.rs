@@ -128,6 +128,8 @@ pub(crate) use self::dispatch::attempt;
 pub use self::dispatch::{is_read_only, run};
 #[cfg(feature = "state")]
 pub(crate) use self::state::functions::interrupted::note as note_interrupted_run;
+#[cfg(feature = "state")]
+pub(crate) use self::state::trial;
 
 /// The modules that this build has.
 const MODULES: &[registry::Module] = &[

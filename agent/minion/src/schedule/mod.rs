@@ -64,6 +64,16 @@ impl ArmedEntry {
     }
 }
 
+/// The arguments of `state.apply` that make its run another one than the usual highstate.
+pub(crate) const NOT_PLAIN: [&str; 6] =
+    ["mods", "saltenv", "pillarenv", "pillar", "exclude", "concurrent"];
+
+fn is_plain_highstate(Entry { function, arguments, .. }: &Entry) -> bool {
+    ["state.apply", "state.highstate"].contains(&&**function)
+        && arguments.positional.is_empty()
+        && !NOT_PLAIN.iter().any(|name| arguments.named.get(name).is_some_and(is_truthy))
+}
+
 struct Slot {
     armed: Rc<ArmedEntry>,
     timer: Timer,
@@ -81,6 +91,8 @@ pub(crate) struct ScheduledRun {
 pub(crate) struct Schedule {
     slots: Vec<Slot>,
     pub stored: Stored,
+    /// Whether a highstate has a kept plan to fall back on, and so need not wait for a master.
+    pub has_kept_plan: bool,
     /// The entry for `startup_states` as it was at the start. A reload does not change or repeat
     /// it.
     startup: Option<Entry>,
@@ -88,7 +100,7 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(stored: Stored, startup: Option<Entry>) -> Self {
-        Self { slots: Vec::new(), stored, startup }
+        Self { slots: Vec::new(), stored, has_kept_plan: false, startup }
     }
 
     /// Reads the entries again. One whose name and timing are unchanged keeps its timer.
@@ -152,8 +164,9 @@ impl Schedule {
         self.stored.last.0.clear();
         for Slot { armed, timer, runs } in &mut self.slots {
             let ArmedEntry { name, entry, .. } = &**armed;
-            let is_held =
-                !is_connected && CATALOGUE.function_or_default(&entry.function).needs_master;
+            let is_held = !is_connected
+                && CATALOGUE.function_or_default(&entry.function).needs_master
+                && !(self.has_kept_plan && is_plain_highstate(entry));
             let parts = [&seed.to_le_bytes(), name.as_bytes(), &now.utc.to_le_bytes()];
             let noise = u64::from_le_bytes(Digest::of(&parts).0);
             loop {
@@ -292,5 +305,15 @@ mod tests {
         assert_eq!(due(&mut schedule, 9000, true), ["state.highstate", "state.apply"]);
         arrange(&mut schedule, settings, "{}", at(9001));
         assert_eq!(due(&mut schedule, 9001, true), [""; 0]);
+    }
+
+    #[test]
+    fn with_a_kept_plan_only_the_plain_highstate_does_not_wait() {
+        let mut schedule = Schedule { has_kept_plan: true, ..Schedule::default() };
+        let settings = "schedule: {a: {function: state.highstate, hours: 1}, \
+                        b: {function: state.apply, args: [web], hours: 1}, \
+                        c: {function: state.apply, kwargs: {saltenv: dev}, hours: 1}}";
+        arrange(&mut schedule, settings, "{}", at(0));
+        assert_eq!(due(&mut schedule, 0, false), ["state.highstate"]);
     }
 }

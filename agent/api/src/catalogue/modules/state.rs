@@ -18,10 +18,14 @@ const OPTIONS: &[Parameter] = &[
     optional("mock", Bool(false)),
 ];
 
+/// The parameter of those that apply states.
+const TRIAL: &[Parameter] = &[optional("trial", Nil)];
+
 const APPLY: &[&[Parameter]] = &[
     &[optional("mods", Nil), optional("test", Nil)],
     OPTIONS,
     &[optional("exclude", Nil), optional("queue", Nil), optional("sync_mods", Nil).refused()],
+    TRIAL,
 ];
 
 const FUNCTIONS: &[Function] = &[
@@ -48,7 +52,11 @@ const FUNCTIONS: &[Function] = &[
     Function {
         name: "state.high",
         summary: "Applies states that are given as data, in the form of an SLS file.",
-        parameters: &[&[required("data"), optional("test", Nil), optional("queue", Nil)], OPTIONS],
+        parameters: &[
+            &[required("data"), optional("test", Nil), optional("queue", Nil)],
+            OPTIONS,
+            TRIAL,
+        ],
         needs_master: true,
         ..Function::DEFAULT
     },
@@ -58,6 +66,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[optional("test", Nil), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
             &[optional("exclude", Nil)],
         ],
         outputter: Format::Highstate,
@@ -147,6 +156,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[required("fun"), required("name"), optional("test", Nil), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
             &[EXTRA],
         ],
         outputter: Format::Highstate,
@@ -165,6 +175,7 @@ const FUNCTIONS: &[Function] = &[
                 optional("sync_mods", Nil).refused(),
             ],
             OPTIONS,
+            TRIAL,
         ],
         outputter: Format::Highstate,
         needs_master: true,
@@ -183,6 +194,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[required("id_"), required("mods"), optional("test", Nil), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
         ],
         outputter: Format::Highstate,
         needs_master: true,
@@ -194,6 +206,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[required("tem"), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
             &[optional("test", Nil)],
         ],
         outputter: Format::Highstate,
@@ -206,6 +219,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[required("tem"), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
             &[optional("test", Nil)],
         ],
         outputter: Format::Highstate,
@@ -226,6 +240,7 @@ const FUNCTIONS: &[Function] = &[
         parameters: &[
             &[required("topfn"), optional("test", Nil), optional("queue", Nil)],
             OPTIONS,
+            TRIAL,
             &[optional("exclude", Nil)],
         ],
         outputter: Format::Highstate,

@@ -177,8 +177,18 @@ fn uninstall(system: &System, state: State, purge: bool) -> Result<(), Error> {
     let mut ours = identity::files(&settings).0.to_vec();
     ours.extend(LastGood::paths(&settings));
     ours.extend(
-        ["ledger", "status", "lock", "update", "events", "reports", "spool.lock"]
-            .map(|name| state_dir.join(name)),
+        [
+            "ledger",
+            "status",
+            "lock",
+            "update",
+            "events",
+            "reports",
+            "spool.lock",
+            "kept-plan",
+            "trial",
+        ]
+        .map(|name| state_dir.join(name)),
     );
     if state_dir.ends_with("skosh/minion") || state_dir.ends_with("skosh/state") {
         ours.push(state_dir.clone());

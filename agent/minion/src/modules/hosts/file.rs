@@ -43,17 +43,21 @@ impl Entry {
     }
 }
 
+pub(crate) fn path(job: &JobContext) -> Result<PathBuf> {
+    Ok(match job.settings.written.get("hosts.file") {
+        Some(name) => files::absolute(&text(name))?,
+        None if cfg!(windows) => {
+            let windows = std::env::var_os("SystemRoot").unwrap_or(r"C:\Windows".into());
+            PathBuf::from(windows).join(r"System32\drivers\etc\hosts")
+        }
+        None => "/etc/hosts".into(),
+    })
+}
+
 impl HostsFile {
     /// A file that does not exist is empty.
     pub(crate) fn read(job: &JobContext) -> Result<Self> {
-        let path = match job.settings.written.get("hosts.file") {
-            Some(name) => files::absolute(&text(name))?,
-            None if cfg!(windows) => {
-                let windows = std::env::var_os("SystemRoot").unwrap_or(r"C:\Windows".into());
-                PathBuf::from(windows).join(r"System32\drivers\etc\hosts")
-            }
-            None => "/etc/hosts".into(),
-        };
+        let path = path(job)?;
         let saved = Text::read(&path, None)?;
         Ok(Self { path, body: saved.body.clone(), saved })
     }

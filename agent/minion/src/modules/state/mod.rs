@@ -1,7 +1,9 @@
 //! `state`: applying and showing states.
 
 pub(super) mod functions;
+mod kept_plan;
 mod settings;
+pub(crate) mod trial;
 
 use super::registry::Module;
 

@@ -129,6 +129,7 @@ impl Content {
             Self::Remote { file, .. } if file.size > MAX_TEXT => {
                 Err(Error::too_large(redacted(&file.source)))
             }
+            _ if let Some(kept) = self.kept(job) => kept.read(job),
             Self::Remote { file, env } => {
                 let mut bytes = Vec::new();
                 while (bytes.len() as u64) < file.size {
@@ -150,6 +151,7 @@ impl Content {
         let draft = match self {
             Self::Bytes(bytes) => Draft::holding(place, bytes)?,
             Self::Local(path) => Draft::copying(job, place, &File::open(path).at(path)?)?,
+            _ if let Some(kept) = self.kept(job) => kept.stage(job, place, None)?,
             Self::Remote { file, env } => download(job, file, env, place)?,
         };
         if let Some((checksum, source)) = checksum {

@@ -4,6 +4,7 @@ mod attributes;
 mod draft;
 mod fetch;
 pub(crate) mod hash;
+pub(crate) mod kept;
 mod place;
 pub(crate) mod resumable;
 pub(crate) mod scratch;

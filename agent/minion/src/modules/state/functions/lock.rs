@@ -14,6 +14,7 @@ use skosh_host::{disk, durable};
 use super::{interrupted, is_run, running};
 use crate::{
     job::{Failure, Invocation, JobContext, workers},
+    modules::state::trial,
     system::Error,
 };
 
@@ -90,6 +91,11 @@ fn lock_in_time(job: &JobContext) -> Result<RunLock, Obstacle> {
 fn lock(state_dir: &Path, description: &str) -> Result<Option<File>, Obstacle> {
     if let Some(command) = interrupted::find(state_dir) {
         return Err(Obstacle::Command(command));
+    }
+    if let Some(jid) = trial::pending(state_dir) {
+        return Err(Obstacle::Run(format!(
+            "The state run with jid {jid} is on trial, until the running minion keeps or undoes it"
+        )));
     }
     drop(durable::make_private_dir(state_dir));
     let mut options = OpenOptions::new();

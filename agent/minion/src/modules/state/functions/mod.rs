@@ -16,8 +16,9 @@ use skosh_data::{
     value::{Map, Value},
 };
 
-use super::settings;
+use super::{kept_plan, settings, trial::Trial};
 use crate::{
+    apply::Around,
     job::{
         Failure, FunctionResult, JobContext, Return,
         arguments::{JOB_FACT_PREFIX, invalid, text},
@@ -60,6 +61,9 @@ pub(super) const BODIES: FunctionBodies = &[
     ("state.test", Blocking(others::test)),
     ("state.top", Blocking(|job| run_named(job, "top", text(job.arguments.get("topfn"))))),
 ];
+
+/// The grain that `state.disable` sets.
+pub(super) const DISABLED: &str = "state_runs_disabled";
 
 static HELD: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
@@ -105,6 +109,7 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
     let given = &job.arguments;
     let refusal =
         |sentences: Vec<String>| Ok(Return { value: Value::from_iter(sentences), retcode: 1 });
+    let trial = Trial::asked_for(job)?;
     if !only_shows(&compile.function)
         && !given.flag("concurrent")?
         && let Err(conflict) = lock::take(job)?
@@ -114,7 +119,14 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
 
     let held = HELD.lock().map(|held| held.clone()).unwrap_or_default();
     compile.held = (!held.is_empty()).then(|| hash::sha256(&held));
-    let bytes = match settings::compile(&mut compile, job)? {
+    let (is_mock, was_test) = (given.flag("mock")?, compile.test);
+    let keeps = kept_plan::concerns(job, &compile);
+    let compiled = match keeps {
+        true => kept_plan::compile(&mut compile, job)?,
+        false => Some(settings::compile(&mut compile, job)?),
+    };
+    let Some(compiled) = compiled else { return kept_plan::apply_kept(job, &compile, is_mock) };
+    let bytes = match compiled {
         Compiled::Plan(bytes) => bytes,
         Compiled::Held => held,
         Compiled::Shown(value) => return Ok(Return { value, retcode: 0 }),
@@ -122,11 +134,32 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
         Compiled::DryRunOnly => return Err("The master's answer is malformed".into()),
     };
     let mut plan = Plan::decode(&bytes).map_err(|error| error.to_string())?;
+    let is_real = !compile.test && !is_mock;
+    let staged = (keeps && is_real).then(|| kept_plan::stage(job, &compile, &bytes, &plan));
+    let trial = trial.filter(|_| is_real);
+    if keeps && compile.test && !was_test {
+        // The pillar now asks for dry runs, so no kept plan may be applied in earnest.
+        kept_plan::discard(&job.settings);
+        kept_plan::commit(&job.settings);
+    } else if staged.is_some() && trial.is_none() {
+        kept_plan::commit(&job.settings);
+    }
     settings::adjust(&mut plan, &job.settings);
     if let Ok(mut held) = HELD.lock() {
         *held = Some(bytes).filter(|bytes| bytes.len() <= MAX_HELD).unwrap_or_default();
     }
-    crate::apply::apply(job, &plan, &compile, given.flag("mock")?, &registry::STATES)
+    let run = |around: Around<'_>| {
+        let mut returned =
+            crate::apply::apply(job, &plan, &compile, is_mock, &registry::STATES, around)?;
+        if let Some(Err(why)) = &staged {
+            kept_plan::note_unkept(&mut returned, why);
+        }
+        Ok(returned)
+    };
+    match trial {
+        Some(trial) => trial.hold(job, staged.is_some(), &run),
+        None => run(&|state, body| body(state)),
+    }
 }
 
 /// Whether a function applies states.

@@ -6,6 +6,7 @@ use skosh_data::{
     value::{Map, Value},
 };
 
+use super::DISABLED;
 use crate::{
     job::{
         Failure, FunctionResult, JobContext,
@@ -14,8 +15,6 @@ use crate::{
     },
     system::files,
 };
-
-const DISABLED: &str = "state_runs_disabled";
 
 pub(super) fn test(job: &JobContext) -> FunctionResult {
     let mut named = job.arguments.by_name();
