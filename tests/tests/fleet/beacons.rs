@@ -47,7 +47,13 @@ fn log_beacon(minion: &Minion) -> String {
 
 #[test]
 fn beacons_come_from_settings_pillar_and_states_and_a_wrong_one_is_named() {
-    let master = Master::started("");
+    let master = Master::started("reactor: ['salt/beacon/*/disk/': [salt://note.sls]]");
+    let note = master.path("note");
+    let arguments = format!("arg: [{}, {{{{ data['mount'] }}}}]", note.display());
+    master.write(
+        "srv/salt/note.sls",
+        &format!("note: {{local.file.write: [tgt: {{{{ data['id'] }}}}, {arguments}]}}"),
+    );
     master.write("srv/pillar/top.sls", "base: {till: [watch]}");
     master.write(
         "srv/pillar/watch.sls",
@@ -77,6 +83,7 @@ fn beacons_come_from_settings_pillar_and_states_and_a_wrong_one_is_named() {
         || run(&["state.apply", "watch"])["beacon_|-disk_|-disk_|-present"]["comment"].take();
     assert_eq!(comment(), "Adding disk to beacons\nBeacon disk saved");
     assert_eq!(stream.event("salt/beacon/till/disk/")["mount"], "/");
+    wait_for("the reaction", || fs::read_to_string(&note).is_ok_and(|text| text == "/\n"));
     minion.configure("");
     minion.kill();
     minion.start();

@@ -1,7 +1,13 @@
 //! The agent's part in a [state run on trial](crate::modules::trial): it looks for a master on new
 //! connections. Those that it has stay open, since they may be the operator's last way in.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    future::poll_fn,
+    rc::Rc,
+    task::Poll,
+    time::Duration,
+};
 
 use async_io::Timer;
 use skosh_core::{
@@ -99,14 +105,16 @@ impl Agent {
         disk::probe(&settings.state_dir).map_err(|_| Cause::DISK_DEGRADED)?;
         let mut connection =
             OneShotConnection::new(&settings, &id, &identity, Role::CALLER, slot, stream)?;
-        let (sender, verdict) = channel::bounded(1);
+        let verdict = Cell::new(None);
         let mut watch = |event: &Event<'_>| {
             if let Event::Verdict(cause) = event {
-                let _only_the_first_counts = sender.try_send(*cause);
+                verdict.set(Some(*cause));
             }
         };
-        let verdict = async { verdict.recv().await.unwrap_or(Cause::CLOSED) };
-        match verdict.or(connection.run(&Requests::default(), &mut watch)).await {
+        // This needs no waker, since it is polled right after the connection that sets it.
+        let has_come = poll_fn(|_| verdict.get().map_or(Poll::Pending, Poll::Ready));
+        let ended = connection.run(&Requests::default(), &mut watch).or(has_come).await;
+        match verdict.get().unwrap_or(ended) {
             Cause::NONE => Ok(()),
             cause => Err(cause.into()),
         }
