@@ -7,7 +7,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | The two ends of a connection | [`minion`], with the settings [`trial`](minion::trial); [`master`] |
+//! | The two ends of a connection | [`minion`], with the settings [`trial`](minion::trial); [`master`]; the [`stream`]s between them |
 //! | What a minion stores | [`ledger`], its jobs and undelivered results; [`log`] |
 //! | Formats | [`serial`], a stream over a UART; [`wire`], the encrypted protocol; [`ring`], records that survive a power cut; [`value`], MessagePack |
 //! | Shared types | [`pins`], [`backoff`], [`board`], [`job`], [`key`], [`id`], [`cause`], [`time`], [`crc`] |
@@ -36,6 +36,7 @@ pub mod minion;
 pub mod pins;
 pub mod ring;
 pub mod serial;
+pub mod stream;
 #[cfg(test)]
 mod testing;
 pub mod time;

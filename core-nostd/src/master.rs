@@ -49,6 +49,8 @@ pub enum Event<'a> {
         name: &'a str,
         body: Body<'a>,
     },
+    /// A frame for the connection's [`Streams`](crate::stream::Streams).
+    Stream(&'a [u8]),
 }
 
 pub struct Connection {
@@ -415,6 +417,17 @@ impl Connection {
         self.send(&Message::Unsupported { id }, &[], out, now)
     }
 
+    /// Sends the frame that `write` has, if any. It is given the part of `scratch` that fits a frame.
+    pub fn send_stream(
+        &mut self,
+        scratch: &mut [u8],
+        write: &mut dyn FnMut(&mut [u8]) -> Option<usize>,
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        self.open().filter(|open| open.accepted)?.channel.send_stream(scratch, write, out, now)
+    }
+
     /// Nothing but a verdict, its cause or a heartbeat can reach a peer that is not accepted.
     fn send(
         &mut self,
@@ -460,6 +473,7 @@ impl Open {
             Message::Request { id, name, chunked } => {
                 Event::Request { id, name, body: channel.body(chunked, tail, wire::MAX_REQUEST)? }
             }
+            Message::Stream => Event::Stream(tail),
             _ => return Err(Cause::GARBLED),
         };
         Ok(Input { consumed: received.consumed, event: Some(event) })
@@ -469,7 +483,7 @@ impl Open {
 fn write_welcome(noise: &mut Handshake, store: StoreId, out: &mut [u8]) -> Option<usize> {
     let welcome = Welcome {
         store,
-        capabilities: Capabilities::NONE,
+        capabilities: Capabilities::STREAMS | Capabilities::DEFLATE,
         max_frame: MAX_FRAME as u16,
         max_body: MAX_RESULT as u32,
     };

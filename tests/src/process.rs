@@ -130,9 +130,15 @@ impl Process {
         Finished { status, stdout: read_text(&stdout), stderr: read_text(&stderr) }
     }
 
-    #[track_caller]
     /// Starts `command` with the outputs that it has been given.
+    #[track_caller]
     pub fn start(command: &mut Command, output: &Path) -> Self {
+        Self::start_with_input(command.stdin(Stdio::null()), output)
+    }
+
+    /// Starts `command` with all three streams that it has been given.
+    #[track_caller]
+    pub fn start_with_input(command: &mut Command, output: &Path) -> Self {
         let warden = Command::new("sh")
             .args(["-c", "trap '' HUP INT TERM; read -r _; kill -s KILL 0"])
             .stdin(Stdio::piped())
@@ -142,7 +148,7 @@ impl Process {
             .spawn()
             .expect("sh starts");
         let name = format!("{command:?}");
-        match command.stdin(Stdio::null()).process_group(warden.id() as i32).spawn() {
+        match command.process_group(warden.id() as i32).spawn() {
             Ok(child) => Self { name, child, warden, output: output.to_owned() },
             Err(error) => {
                 drop(warden.wait_with_output());

@@ -24,9 +24,10 @@ struct Shared {
     slow: Mutex<Option<Range<usize>>>,
     delay: Mutex<Duration>,
     holding_upstream: AtomicBool,
-    /// For these two, zero means no limit.
+    /// For these three, zero means no limit.
     bytes_a_connection: AtomicUsize,
     bytes_a_second: AtomicUsize,
+    line_rate: AtomicUsize,
     /// The ends of its connections that face the minion.
     near: Mutex<Vec<TcpStream>>,
 }
@@ -96,6 +97,12 @@ impl Relay {
         self.shared.bytes_a_second.store(bytes, SeqCst);
     }
 
+    /// From the next connection on it is a line of this many bytes a second, with a buffer ahead of it
+    /// that never fills, as in a poor router.
+    pub fn set_line_rate(&self, bytes: usize) {
+        self.shared.line_rate.store(bytes, SeqCst);
+    }
+
     /// Closes the connections that it carries now.
     pub fn cut(&self) {
         for stream in self.shared.near.lock().unwrap().drain(..) {
@@ -111,7 +118,9 @@ impl Relay {
 
 fn carry(mut from: TcpStream, mut to: TcpStream, is_upstream: bool, shared: &Shared) {
     let _ = to.set_nodelay(true);
-    let (line, in_transit) = mpsc::sync_channel::<(Instant, Vec<u8>)>(16);
+    let (line_rate, mut line_is_free) = (shared.line_rate.load(SeqCst) as u32, Instant::now());
+    let (line, in_transit) =
+        mpsc::sync_channel::<(Instant, Vec<u8>)>(if line_rate > 0 { 4096 } else { 16 });
     let delivery = thread::spawn(move || {
         for (due, bytes) in in_transit {
             thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -147,7 +156,10 @@ fn carry(mut from: TcpStream, mut to: TcpStream, is_upstream: bool, shared: &Sha
         }
         if !shared.swallowing.load(SeqCst) {
             shared.bytes.fetch_add(len, SeqCst);
-            let due = Instant::now() + *shared.delay.lock().unwrap();
+            let on_line =
+                Duration::from_secs(len as u64).checked_div(line_rate).unwrap_or_default();
+            line_is_free = line_is_free.max(Instant::now()) + on_line;
+            let due = line_is_free + *shared.delay.lock().unwrap();
             line.send((due, buffer[..len].to_vec())).unwrap();
         }
     }

@@ -112,7 +112,7 @@ pub fn packages(minion: &[u8], with_master: bool, out: &Path) {
     let programs = tempfile::tempdir().unwrap();
     let ending = if minion.starts_with(b"MZ") { ".exe" } else { "" };
     fs::write(programs.path().join(format!("skosh-minion{ending}")), minion).unwrap();
-    let names = ["skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-run"];
+    let names = ["skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-remote", "skosh-run"];
     for name in names.into_iter().filter(|_| with_master) {
         fs::write(programs.path().join(name), stripped(&program(name))).unwrap();
     }

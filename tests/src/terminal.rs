@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::Read,
+    io::{Read, Write},
     os::unix::{ffi::OsStringExt, fs::OpenOptionsExt},
     path::PathBuf,
     process::Command,
@@ -12,9 +12,10 @@ use std::{
 use rustix::{
     fs::OFlags,
     pty::{self, OpenptFlags},
+    termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize},
 };
 
-use crate::process::Process;
+use crate::process::{PATIENCE, Process, wait_within};
 
 /// Dropping it hangs up, as closing its window would.
 pub struct Terminal {
@@ -49,6 +50,35 @@ impl Terminal {
                 .unwrap()
         };
         Process::start(command.stdout(open()).stderr(open()), "".as_ref())
+    }
+
+    /// Starts `command` with all its streams on this terminal. It is not the command's controlling
+    /// terminal, so [`resize`](Self::resize) signals nobody.
+    pub fn interact(&self, command: &mut Command) -> Process {
+        let mut options = File::options();
+        options.read(true).write(true).custom_flags(OFlags::NOCTTY.bits() as i32);
+        let open = || options.open(&self.path).unwrap();
+        Process::start_with_input(command.stdin(open()).stdout(open()).stderr(open()), "".as_ref())
+    }
+
+    pub fn press(&self, keys: &str) {
+        (&self.window).write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn resize(&self, rows: u16, columns: u16) {
+        let size = Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        tcsetwinsize(&self.window, size).unwrap();
+    }
+
+    /// Whether it gathers lines and echoes them, as it does unless a program has made it raw.
+    pub fn is_cooked(&self) -> bool {
+        tcgetattr(&self.window).unwrap().local_modes.contains(LocalModes::ICANON | LocalModes::ECHO)
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) {
+        let is_there = wait_within(PATIENCE, || self.screen().contains(text)).is_some();
+        assert!(is_there, "`{text}` is not on the screen: {}", self.screen());
     }
 
     /// All that has been written to it so far.

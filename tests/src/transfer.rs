@@ -1,10 +1,6 @@
 //! A large file on its way to a minion, cut near its end.
 
-use std::{
-    fs::{self, File},
-    io::{BufWriter, Write},
-    process::Command,
-};
+use std::{fs, io::Write, process::Command};
 
 use serde_json::json;
 
@@ -26,10 +22,7 @@ pub fn cut_and_resume(size: usize) {
     master.accept("till");
     master.write("srv/salt/small", "small");
     let (source, got) = (master.path("srv/salt/large"), minion.path("got"));
-    let mut file = BufWriter::new(File::create(&source).unwrap());
-    // No two words alike, so that a piece out of place shows.
-    (0..size as u64 / 8).for_each(|word| file.write_all(&word.to_le_bytes()).unwrap());
-    file.flush().unwrap();
+    fs::write(&source, noise(size)).unwrap();
     let (pid, place) = (minion.running().id(), got.to_str().unwrap());
     master.job(&["till", "cp.get_file", "salt://small", place]);
     let before = peak_memory(pid);
@@ -57,8 +50,20 @@ pub fn cut_and_resume(size: usize) {
     let _ = writeln!(std::io::stderr(), "{figures}");
 }
 
+/// Bytes that do not compress, of which no two words are alike, so that a piece out of place shows.
+pub fn noise(len: usize) -> Vec<u8> {
+    let word = |count: u64| {
+        let mixed = count.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).to_le_bytes()
+    };
+    let mut bytes = Vec::with_capacity(len + 8);
+    (1..=len.div_ceil(8) as u64).for_each(|count| bytes.extend_from_slice(&word(count)));
+    bytes.truncate(len);
+    bytes
+}
+
 /// Patient for as long as bytes keep coming.
-fn wait_until_carried(relay: &Relay, bytes: usize) {
+pub fn wait_until_carried(relay: &Relay, bytes: usize) {
     while let Some(so_far) = Some(relay.bytes()).filter(|so_far| *so_far < bytes) {
         wait_for("more of the file", || relay.bytes() > so_far);
         std::thread::sleep(std::time::Duration::from_millis(20));
@@ -66,7 +71,7 @@ fn wait_until_carried(relay: &Relay, bytes: usize) {
 }
 
 /// In KiB. Where there is no `/proc`, the memory in use now.
-fn peak_memory(pid: u32) -> usize {
+pub fn peak_memory(pid: u32) -> usize {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let figure =
         status.split_once("VmHWM:").map(|(_, rest)| rest.to_owned()).unwrap_or_else(|| {

@@ -8,7 +8,7 @@ use skosh_tests::sources::{ROOT, rust_files};
 const LAYERS: &[(&str, &str)] = &[
     (
         "core-nostd",
-        "minion master ledger log serial wire ring pins value backoff board job key id cause time crc",
+        "minion master stream ledger log serial wire ring pins value backoff board job key id cause time crc",
     ),
     (
         "agent/data",
@@ -16,11 +16,11 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/api",
-        "event winrepo http firmware render requests release plan catalogue contents bind policy mine config schedule call listed",
+        "event url remote stream deflate winrepo http firmware render requests release plan catalogue contents bind policy mine config schedule call listed",
     ),
     (
         "agent/host",
-        "settings terminal logger ring_file key_file instance proxy address durable disk entropy clock",
+        "settings terminal relay logger ring_file key_file instance proxy address durable disk entropy clock",
     ),
     (
         "agent/minion",

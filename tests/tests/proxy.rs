@@ -182,7 +182,9 @@ fn downloads_go_through_the_proxy_of_the_environment_or_the_settings() {
     let mut command = master.own_command();
     master.spawn(command.env("http_proxy", url(proxy.port, PASSWORD)).env("no_proxy", "a.test"));
     master.wait_until_ready();
-    let minion = master.minion("till", "");
+    // The minion cannot reach these servers, so its master tries.
+    let site = skosh_tests::site::Site::of(&master);
+    let minion = site.minion(&master, "till");
     let get = |master: &Master, path: &str| {
         let got = minion.path(&path[1..]);
         let said = master.skosh(&["till", "cp.get_url", &web.url(path), got.to_str().unwrap()]);

@@ -16,6 +16,7 @@ Usage: cargo xtask bench [PART...]
   speed     Memory and waiting, beside Salt
   metered   Bytes on the link, beside Salt
   delay     Round trips on slow links
+  streams   A long fast link, compression, and a forwarded port
   restart   Recovery from a killed master, and stopping
   fleet     100, 1,000 and 10,000 minions
   growth    Each kind of work at its usual size and at ten times that; fails past 15 times the cost
@@ -23,7 +24,8 @@ Usage: cargo xtask bench [PART...]
   soak      1,000 minions for 20 minutes; fails if anything grows (only when named)
   chart     Draws the chart from the tables in docs/reference/performance.md (only when named)";
 
-const USUAL: [&str; 7] = ["speed", "metered", "delay", "restart", "fleet", "growth", "record"];
+const USUAL: [&str; 8] =
+    ["speed", "metered", "delay", "streams", "restart", "fleet", "growth", "record"];
 
 pub fn run(words: &[String]) -> Result<()> {
     let named: Vec<_> = words.iter().map(String::as_str).collect();

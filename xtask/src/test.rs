@@ -46,8 +46,18 @@ const SUITES: &[Suite] = &[
         about: "Links, relays and downloads through a real proxy",
         long: false,
         run: |_| {
+            debian::require(&["iproute2", "socat"])?;
             let mut test = cargo("test --locked --workspace --test proxy");
             test.env("SKOSH_TEST_TINYPROXY", crate::tools::tinyproxy::program()?).run()
+        },
+    },
+    Suite {
+        name: "remote",
+        about: "Live output, shells, forwarded ports, and URLs at another site",
+        long: false,
+        run: |_| {
+            debian::require(&["curl", "iproute2", "openssl", "python3", "socat"])?;
+            cargo("test --locked --workspace --test remote").run()
         },
     },
     Suite {
@@ -255,7 +265,7 @@ fn boards(options: &Options) -> Result<()> {
 /// Runs the targets in `tests/tests/` whose names match `pattern`.
 fn against_salt(version: &str, pattern: &str) -> Result<()> {
     let programs = salt::programs(version)?;
-    debian::require(&["cron", "dpkg-dev", "procps", "unzip", "zip"])?;
+    debian::require(&["cron", "curl", "dpkg-dev", "procps", "unzip", "zip"])?;
     cargo("test --locked --workspace --no-fail-fast --test")
         .arg(pattern)
         .env("SKOSH_TEST_SALT", programs)

@@ -1,7 +1,11 @@
-//! One exchange of `http.query`. A minion makes it itself over plain HTTP, and asks its master for
-//! one over HTTPS: the body of the request [`QUERY`] is a [`Query`], and the reply is a [`Reply`].
+//! Fetching from the web: which side does it, and one exchange of `http.query`.
+//!
+//! A URL means what it means on the minion. So the minion itself fetches from a [private](is_private)
+//! address, with its master doing the TLS over a [`TLS`] stream. It leaves other addresses to the
+//! master, with `file.stat`, or with [`QUERY`], whose body is a [`Query`] and whose reply is a
+//! [`Reply`]. Both bodies also have the keys of [`Terms`].
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use skosh_data::{
     map,
@@ -9,6 +13,66 @@ use skosh_data::{
 };
 
 pub const QUERY: &str = "http.query";
+
+/// The stream over which the master speaks TLS for a connection that the minion has made. Its body
+/// has the `host`, and the keys of [`Terms`]. Its records are [`PLAIN`] or [`CIPHER`].
+pub const TLS: &str = "tls";
+/// What the minion and the server say to each other.
+pub const PLAIN: u8 = 0;
+/// What travels on the minion's connection to the server.
+pub const CIPHER: u8 = 1;
+/// How many bytes of a [`TLS`] stream each end takes ahead of its reader.
+pub const TLS_CAPACITY: usize = 512 << 10;
+
+/// The one key of the reply to [`Terms::only_public`], if the URL leads to no public address.
+pub const NOT_PUBLIC: &str = "not_public";
+
+/// Whether an address can mean another machine at each site.
+pub fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => {
+            let is_shared = matches!(v4.octets(), [0, ..] | [100, 64..128, ..]);
+            v4.is_private() || v4.is_loopback() || v4.is_link_local() || is_shared
+        }
+        IpAddr::V6(v6) => {
+            v6.is_unique_local()
+                || v6.is_loopback()
+                || v6.is_unicast_link_local()
+                || v6.is_unspecified()
+        }
+    }
+}
+
+/// How a URL is to be fetched. The first release sends none of it, and gets the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Terms {
+    /// Salt's `verify_ssl: False`.
+    pub trusts_any_certificate: bool,
+    /// The `source_hash` in hexadecimal. An earlier download that has it will do.
+    pub checksum: Option<String>,
+    /// Whether the master must leave the URL to the minion unless its address is public.
+    pub only_public: bool,
+}
+
+/// The key of a body that holds a warning for the job's operator: the minion tried the URL in vain.
+pub const WARNING: &str = "warning";
+
+impl Terms {
+    pub fn add_to(&self, body: &mut Map) {
+        body.insert("verify_ssl", !self.trusts_any_certificate);
+        body.insert("checksum", self.checksum.clone());
+        body.insert("only_public", self.only_public);
+    }
+
+    pub fn from_value(body: &Value) -> Self {
+        Self {
+            trusts_any_certificate: body.get("verify_ssl") == Some(&false.into()),
+            // No digest is longer than SHA-512's.
+            checksum: text(body, "checksum").filter(|hex| hex.len() <= 128),
+            only_public: body.get("only_public") == Some(&true.into()),
+        }
+    }
+}
 
 /// The longest body, in either direction.
 pub const MAX_BODY: usize = 512 << 10;
@@ -95,5 +159,19 @@ impl Reply {
             headers: value.get("headers")?.as_map()?.clone(),
             body: value.get("body")?.as_bytes()?.into(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_private_addresses_are_those_that_each_site_can_have() {
+        let is_it = |address: &&str| is_private(address.parse().unwrap());
+        let private = "10.0.0.1 172.31.0.1 192.168.1.10 100.64.0.1 127.0.0.1 169.254.0.1 0.0.0.0 \
+                       ::1 :: fd00::1 fe80::1 ::ffff:10.0.0.1";
+        assert_eq!(private.split(' ').find(|it| !is_it(it)), None);
+        assert_eq!("172.32.0.1 100.128.0.1 192.0.2.1 2001:db8::1".split(' ').find(is_it), None);
     }
 }

@@ -13,6 +13,9 @@
 //! | `pillar.orders`, `pillar.refresh` | empty | the [`PillarPolicy`](crate::policy::PillarPolicy), or nil if the pillar does not render |
 //! | `schedule.return` | `jid`, `status`, `retcode`, `return` (packed), `schedule`, `fun`, `fun_args`, `metadata` | true, once it is on disk |
 //!
+//! `file.read` and `file.push` are also the names of [streams](crate::stream), which have the same
+//! bodies, and carry all the rest of the file from the `offset` on, as records.
+//!
 //! The requests of [the mine](crate::mine) have a file of their own.
 //!
 //! Each body is a map. A reader ignores keys that it does not know, since a later release may add
@@ -38,14 +41,21 @@ pub const PILLAR_POLICY: &str = "pillar.orders";
 pub const REFRESH: &str = "pillar.refresh";
 pub const SCHEDULED: &str = "schedule.return";
 pub const WINREPO: &str = "winrepo";
+/// Any answer to this shows that a master is connected.
+pub const PING: &str = "ping";
+
+/// How many bytes of a file a minion takes ahead of its disk, and a master ahead of its own.
+pub const DOWNLOAD_CAPACITY: usize = 4 << 20;
+pub const PUSH_CAPACITY: usize = 2 << 20;
 
 /// The key of a body that says which job asks.
 pub const JOB: &str = "job";
 
-/// Whether the answer to a request depends on which Salt master sent the job that asks.
+/// Whether the master must know which job asks: to choose the Salt master, or to warn its operator.
 pub fn names_job(request: &str) -> bool {
     [COMPILE, RENDER, PILLAR, FILE_STAT, FILE_LIST, FILE_READ, crate::mine::GET, WINREPO]
         .contains(&request)
+        || request == crate::http::QUERY
 }
 
 /// Whether the function of a [`Compile`] runs no state.
@@ -95,6 +105,8 @@ pub struct Compile {
     /// Whether the minion reads [version 2](crate::plan) of a plan, and answers a template's
     /// [questions](crate::render). The first release does neither.
     pub reads_version_2: bool,
+    /// Whether the minion fetches a template or a list of hashes from a private address itself.
+    pub fetches_urls: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -203,6 +215,7 @@ impl Compile {
             "grains" => self.grains, "test" => self.test, "held" => self.held.map(|hash| bytes(&hash)),
             "test_given" => self.is_test_given, "config" => self.config,
             "plan_version" => if self.reads_version_2 { 2 } else { 1 },
+            "fetches_urls" => self.fetches_urls,
         }
     }
 
@@ -223,6 +236,7 @@ impl Compile {
             grains: map_at(body, "grains"),
             held: hash(body, "held"),
             reads_version_2: number(body, "plan_version").is_some_and(|version| version >= 2),
+            fetches_urls: body.get("fetches_urls") == Some(&true.into()),
         })
     }
 }

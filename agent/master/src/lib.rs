@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`cli`] | The five programs: they parse flags, talk to the master's socket, and print |
+//! | [`cli`] | The six programs: they parse flags, talk to the master's socket, and print |
 //! | `backup` | Writes and restores the whole master as one file, and replaces a damaged store |
 //! | `daemon` | The master as a process: start, signals, minions' sockets, and the flush loop |
 //! | `front` | The ways in for operators. The Unix socket is the only one |

@@ -24,8 +24,6 @@ use crate::{
     system::grains,
 };
 
-/// The largest body of a job that the agent takes.
-const MAX_CALL: u32 = 8 << 20;
 /// How many unfinished jobs the agent asks of each master at a time.
 const MAX_JOBS_A_MASTER: u8 = 32;
 
@@ -106,9 +104,12 @@ pub(crate) fn config(settings: &MinionSettings, id: &str, role: Role, noise: u32
         role,
         version: crate::build_info::version(),
         target: crate::build_info::target(),
-        capabilities: Capabilities::NOTICES | Capabilities::RESUME,
+        capabilities: Capabilities::NOTICES
+            | Capabilities::RESUME
+            | Capabilities::STREAMS
+            | Capabilities::DEFLATE,
         max_frame: MAX_FRAME as u16,
-        max_call: MAX_CALL,
+        max_call: crate::job::requests::MAX_CALL,
         max_jobs: MAX_JOBS_A_MASTER,
         heartbeat: settings.alive_interval,
         masters,

@@ -71,6 +71,9 @@ pub struct Launch {
     pub output: Output,
     /// What the output is in, if that is not the system's own encoding.
     pub encoding: Option<Encoding>,
+    /// Whether all its streams are one new terminal, in place of pipes.
+    #[cfg(unix)]
+    pub has_terminal: bool,
 }
 
 /// The agent's handles to a running command.
@@ -156,6 +159,11 @@ impl Launch {
             let (ours, theirs) = Pipe::from_child()?;
             command.stderr(theirs);
             stderr = Some(ours);
+        }
+        #[cfg(unix)]
+        if self.has_terminal {
+            (stdin, stdout) =
+                Pipe::terminal_of(&mut command).map(|[to, from]| (Some(to), Some(from)))?;
         }
         let (child, tree) = Tree::spawn(command, self)?;
         let pid = child.id();

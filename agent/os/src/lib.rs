@@ -50,7 +50,7 @@ use self::unix as os;
 pub use self::unix::block_signals_for_a_test;
 #[cfg(unix)]
 pub use self::unix::{
-    default_shell,
+    default_shell, login_shell,
     process::{discard, is_root, reap_inherited_children},
     zone::adopt_time_zone,
 };
@@ -60,8 +60,8 @@ pub use self::unix::{inotify, linux_pages::release_program_pages};
 use self::windows as os;
 #[cfg(windows)]
 pub use self::windows::{
-    View, access, accounts, certificates, computer, own_service, registry, rights, services,
-    shortcut,
+    View, access, accounts, certificates, computer, encode_input, own_service, registry, rights,
+    services, shortcut,
 };
 pub use self::{
     error::Error,

@@ -3,13 +3,13 @@
 use super::{Minion, Slot};
 use crate::{
     cause::Cause,
-    job::{JobNumber, Status, StoreId},
+    job::{JobNumber, Status, StoreId, Ticket},
     key::SecretKey,
     ledger::BodyCursor,
     ring::Storage,
     time::{Duration, Instant},
     wire::{
-        self, Digest, HANDSHAKE_TIMEOUT,
+        self, Capabilities, Digest, HANDSHAKE_TIMEOUT,
         channel::Channel,
         frame::PREAMBLE,
         greeting::{MAX_HEARTBEAT_SECS, Welcome},
@@ -68,6 +68,7 @@ pub(super) struct Transfer {
 pub(super) enum Source {
     Grains(Digest),
     Result(BodyCursor),
+    DeflatedResult(Ticket),
     Request(u32),
 }
 
@@ -93,6 +94,27 @@ impl Connection {
     /// The master's store, once the handshake is done.
     pub fn store(&self) -> Option<StoreId> {
         if let Stage::Open(open) = &self.stage { Some(open.welcome.store) } else { None }
+    }
+
+    /// Whether the master has accepted the minion, and has this capability.
+    pub fn master_has(&self, wanted: Capabilities) -> bool {
+        matches!(&self.stage, Stage::Open(open)
+            if open.accepted && open.welcome.capabilities.contains(wanted))
+    }
+
+    /// Sends the frame that `write` has, if any. It is given the part of `scratch` that fits a frame.
+    pub fn send_stream(
+        &mut self,
+        scratch: &mut [u8],
+        write: &mut dyn FnMut(&mut [u8]) -> Option<usize>,
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let is_usable = self.ending.is_none() && self.master_has(Capabilities::STREAMS);
+        match &mut self.stage {
+            Stage::Open(open) if is_usable => open.channel.send_stream(scratch, write, out, now),
+            _ => None,
+        }
     }
 
     /// Whether the chunks that the driver has buffered may still be needed.

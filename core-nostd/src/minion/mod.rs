@@ -85,6 +85,12 @@ pub trait Host {
     /// ledger, and failing that the result is reported as cut.
     fn result(&self, ticket: Ticket) -> Option<&[u8]>;
 
+    /// The same result in a shorter form, which is sent in its place. The host gives one only to a
+    /// master with [`Capabilities::DEFLATE`], and may do the same with its grains and requests.
+    fn deflated_result(&self, _ticket: Ticket) -> Option<&[u8]> {
+        None
+    }
+
     /// The unanswered request for this master with the lowest id above `after`. Ids are within
     /// [`REQUEST_IDS`](crate::wire::REQUEST_IDS). Each request is sent once on every connection,
     /// until the host stops offering it.
@@ -124,6 +130,8 @@ pub enum Event<'a> {
     Unsupported { id: u32 },
     /// A message from the master that answers no request.
     Notice(Notice, Body<'a>),
+    /// A frame for the connection's [`Streams`](crate::stream::Streams).
+    Stream(&'a [u8]),
 }
 
 /// The grains take more than [`MAX_GRAINS`], and the master keeps its old ones.

@@ -122,6 +122,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 Some(Event::Notice(notice, open.channel.body(chunked, tail, max_call)?))
             }
             Message::Unsupported { id } => Some(Event::Unsupported { id }),
+            Message::Stream => Some(Event::Stream(tail)),
             _ if self.config.role != Role::AGENT => return Err(Cause::GARBLED),
             Message::Job { job, chunked } => {
                 let call = open.channel.body(chunked, tail, max_call)?;

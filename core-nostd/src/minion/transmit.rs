@@ -183,7 +183,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
             match (written, body.source) {
                 (Some(len), _) => return Some(len),
                 (None, Source::Result(cursor)) => self.ledger.cut(cursor.ticket),
-                (None, Source::Grains(_) | Source::Request(_)) => {}
+                (None, _) => {}
             }
         }
         None
@@ -212,7 +212,14 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         let grains = self.grains.filter(|&digest| open.grains != Some(digest));
         let grains = grains.map(|digest| (Source::Grains(digest), host.grains().len()));
         let results = self.ledger.unsent(open.welcome.store).map(|(ticket, ending)| {
-            (Source::Result(BodyCursor { ticket, position: ending.stored_at }), ending.len as usize)
+            let (cursor, len) = (BodyCursor { ticket, position: ending.stored_at }, ending.len);
+            match host
+                .deflated_result(ticket)
+                .filter(|_| held(host, ticket, len as usize).is_some())
+            {
+                Some(deflated) => (Source::DeflatedResult(ticket), deflated.len()),
+                None => (Source::Result(cursor), len as usize),
+            }
         });
         let request = host.request(open.welcome.store, open.last_request);
         let request = request.map(|request| (Source::Request(request.id), request.body.len()));
@@ -250,7 +257,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
                 open.last_request = id;
                 Some(len)
             }
-            Source::Result(BodyCursor { ticket, .. }) => {
+            Source::Result(BodyCursor { ticket, .. }) | Source::DeflatedResult(ticket) => {
                 let mut jid = Default::default();
                 let outcome = self.ledger.outcome(ticket, &mut jid)?;
                 let len = self.write_piece(
@@ -300,6 +307,7 @@ impl<S: Storage, const JOBS: usize> Minion<S, JOBS> {
         let whole = match &mut body.source {
             Source::Grains(digest) => (self.grains == Some(*digest)).then(|| host.grains()),
             Source::Request(id) => offered(host, store, *id).map(|request| request.body),
+            Source::DeflatedResult(ticket) => host.deflated_result(*ticket),
             Source::Result(cursor) => match held(host, cursor.ticket, body.len) {
                 None => return self.ledger.read_body(cursor, offset, to),
                 result => result,

@@ -17,6 +17,10 @@ impl Capabilities {
     pub const RESUME: Self = Self(2);
     /// The minion keeps its pillar's `board` map, and wants [`Notice::BOARD`](super::Notice::BOARD).
     pub const BOARD: Self = Self(4);
+    /// The minion opens [streams](crate::stream), or the master takes them.
+    pub const STREAMS: Self = Self(8);
+    /// The peer reads a body that is deflated.
+    pub const DEFLATE: Self = Self(16);
 
     pub const fn contains(self, wanted: Self) -> bool {
         self.0 & wanted.0 == wanted.0

@@ -199,6 +199,18 @@ impl Channel {
         len <= self.max_frame - OVERHEAD - MAX_HEAD
     }
 
+    /// Sends the stream frame that `write` puts in `scratch` and measures, if it has one.
+    pub(crate) fn send_stream(
+        &mut self,
+        scratch: &mut [u8],
+        write: &mut dyn FnMut(&mut [u8]) -> Option<usize>,
+        out: &mut [u8],
+        now: Instant,
+    ) -> Option<usize> {
+        let len = write(scratch.get_mut(..self.max_frame - OVERHEAD - 1)?)?;
+        self.send(&Message::Stream, scratch.get(..len)?, out, now)
+    }
+
     /// The size of the next chunk of a body with `left` bytes to go, if there is credit for it.
     pub(crate) fn next_chunk_len(&self, left: usize) -> Option<usize> {
         let len = left.min(self.max_frame - OVERHEAD - CHUNK_HEAD);

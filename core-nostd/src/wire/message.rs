@@ -76,9 +76,12 @@ pub(crate) enum Message<'a> {
     /// The master has the start of a long body from an earlier connection. This is sent only to a
     /// minion with [`Capabilities::RESUME`](super::Capabilities::RESUME), ahead of its acceptance.
     Holds(Prefix),
+    /// The tail is a frame of the connection's [streams](crate::stream). This is sent only to a
+    /// peer with [`Capabilities::STREAMS`](super::Capabilities::STREAMS).
+    Stream,
 }
 
-pub(super) const KINDS: u8 = 20;
+pub(super) const KINDS: u8 = 21;
 
 /// The master's decision on a minion's key. It may be sent again, as when a pending key is
 /// accepted.

@@ -23,6 +23,8 @@ impl Notice {
     pub const PREFETCH_FAILED: Self = Self(3);
     /// The body is the digest of what [`SETTINGS`](crate::board::SETTINGS) would be answered with.
     pub const BOARD: Self = Self(4);
+    /// The minion has been given other devices' text, so it must deflate no more of its bodies.
+    pub const NO_DEFLATE: Self = Self(5);
 }
 
 /// The id of the replies that carried a promise and then its answer.

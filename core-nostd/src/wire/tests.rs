@@ -232,6 +232,7 @@ fn every_message_has_golden_bytes() {
         (Message::Trusts, "11"),
         (Message::Notice { notice: Notice::PROMISE, chunked: false }, "12 01 00"),
         (Message::Holds(Prefix { len: 300, digest: Digest([9; 8]) }), "13 ac02 0909090909090909"),
+        (Message::Stream, "14"),
     ];
     assert_eq!(golden.len(), usize::from(KINDS));
     for (message, bytes) in golden {

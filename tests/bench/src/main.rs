@@ -15,6 +15,7 @@ mod record;
 mod restart;
 mod soak;
 mod speed;
+mod streams;
 mod usage;
 
 fn main() {
@@ -25,6 +26,7 @@ fn main() {
         ["speed"] => speed::measure(),
         ["metered"] => metered::measure(),
         ["delay"] => delay::measure(),
+        ["streams"] => streams::measure(),
         ["restart"] => restart::measure(),
         ["fleet"] => fleet::measure(),
         ["growth"] => growth::measure(),

@@ -9,6 +9,7 @@ mod proxy;
 mod ring;
 mod serial;
 mod settings;
+mod streams;
 mod targets;
 mod templates;
 mod values;
@@ -22,6 +23,7 @@ pub use ring::ring;
 pub use serial::serial;
 pub use settings::settings;
 pub use skosh_core::wire::model::round_trip as messages;
+pub use streams::streams;
 pub use targets::targets;
 pub use templates::templates;
 pub use values::values;
@@ -54,7 +56,7 @@ mod tests {
 
     type Check = fn(&[u8]) -> bool;
 
-    const TARGETS: [(&str, Check); 12] = [
+    const TARGETS: [(&str, Check); 13] = [
         ("boards", boards),
         ("frames", frames),
         ("last_good", last_good),
@@ -63,6 +65,7 @@ mod tests {
         ("ring", ring),
         ("serial", serial),
         ("settings", settings),
+        ("streams", streams),
         ("targets", targets),
         ("templates", templates),
         ("values", values),

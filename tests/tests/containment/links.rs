@@ -5,6 +5,7 @@ use skosh_tests::{
     fleet::{Master, Minion},
     process::wait_for,
     relay::Relay,
+    transfer::noise,
 };
 
 /// A master, and its minion `a` behind a relay.
@@ -32,20 +33,23 @@ fn length(returned: &Value) -> usize {
 fn a_long_result_arrives_over_a_link_that_is_cut_every_200_kb() {
     let (master, relay, _minion) = fleet("");
     relay.cut_every(200_000);
-    assert_eq!(length(&master.job(&["a", "cmd.run", &letters(349_000)])["a"]), 349_000);
+    // Deflating takes a quarter off this.
+    let command = "head -c 345000 /dev/urandom | base64 -w 0";
+    assert_eq!(length(&master.job(&["a", "cmd.run", command])["a"]), 460_000);
     assert!(relay.bytes() < 450_000, "{} bytes crossed", relay.bytes());
 }
 
 #[test]
 fn a_file_arrives_over_a_link_that_is_cut_before_one_piece_has_crossed() {
     let (master, relay, minion) = fleet("");
-    let text: String = (0..60_000).map(|number| format!("{number}\n")).collect();
-    master.write("srv/salt/numbers", &text);
-    relay.cut_every(200_000);
+    let text = noise(350_000);
+    master.write("srv/salt/numbers", "");
+    std::fs::write(master.path("srv/salt/numbers"), &text).unwrap();
+    relay.cut_every(100_000);
     let copy = minion.path("numbers");
     let jid = master.start_job(&["a", "cp.get_file", "salt://numbers", copy.to_str().unwrap()]);
     assert_eq!(master.outcome(&jid, "a"), copy.to_str().unwrap());
-    assert!(std::fs::read_to_string(copy).unwrap() == text);
+    assert!(std::fs::read(copy).unwrap() == text);
 }
 
 #[test]

@@ -1,9 +1,14 @@
-//! Files from the master's roots, from the web by way of the master, and to the master.
+//! Files from the master's roots, from the web, and to the master.
 
 use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
-use skosh_tests::{fleet::Master, transfer, web::WebServer};
+use skosh_tests::{
+    fleet::{Master, Minion},
+    relay::Relay,
+    transfer,
+    web::WebServer,
+};
 
 #[test]
 fn salt_urls_reach_the_roots_and_nothing_outside_them() {
@@ -37,39 +42,54 @@ fn salt_urls_reach_the_roots_and_nothing_outside_them() {
 }
 
 #[test]
-fn the_master_downloads_from_its_own_loopback_only_where_a_setting_allows() {
-    let closed = WebServer::start(&[("/", "private")]);
-    let away = format!("-> {}", closed.url("/"));
-    let open =
-        WebServer::start(&[("/file", "{{ grains.id }}"), ("/near", "-> /file"), ("/away", &away)]);
-    let mut master = Master::started("");
+fn the_minion_itself_downloads_from_a_local_address() {
+    let web = WebServer::start(&[("/file", "{{ grains.id }}"), ("/near", "-> /file")]);
+    let master = Master::started("");
     let minion = master.minion("till", "");
     let got = minion.path("got");
-    let get = |master: &Master, path| {
-        master.skosh(&["till", "cp.get_url", &open.url(path), got.to_str().unwrap()]).stdout
-    };
-    assert!(get(&master, "/file").contains("download_allow_local") && open.requests() == 0);
-
-    master.configure(&format!("download_allow_local: ['{}']", open.address));
-    master.reload();
-    master.wait_for_log("reloaded the settings");
-    assert!(get(&master, "/away").contains(&format!("{} is a loopback", closed.address)));
-    assert!(closed.requests() == 0 && !got.exists());
-    get(&master, "/near");
+    master.job(&["till", "cp.get_url", &web.url("/near"), got.to_str().unwrap()]);
     assert_eq!(fs::read_to_string(&got).unwrap(), "{{ grains.id }}");
-
-    let (name, source) =
-        (format!("name={}", got.display()), format!("source={}", open.url("/file")));
-    master.job(&[
-        "till",
-        "state.single",
-        "file.managed",
-        &name,
-        &source,
-        "template=jinja",
-        "skip_verify=True",
-    ]);
+    master.job(&["till", "cp.get_template", &web.url("/file"), got.to_str().unwrap()]);
     assert_eq!(fs::read_to_string(&got).unwrap(), "till");
+}
+
+#[test]
+fn files_and_results_are_deflated_until_the_minion_reads_the_mine() {
+    let master = Master::started("file_recv: True");
+    let relay = Relay::to(master.port);
+    let minion = Minion::started("till", &relay.address(), "");
+    master.accept("till");
+    let (text, got) =
+        (String::from_iter((0..100_000).map(|it| format!("{it:09}\n"))), minion.path("got"));
+    master.write("srv/salt/text", &text);
+    let share = |words: &[&str]| {
+        let before = relay.bytes();
+        assert!(master.skosh(&[&["till"], words].concat()).status.success());
+        (relay.bytes() - before) as f64 / text.len() as f64
+    };
+    let place = got.to_str().unwrap();
+    let [get, push, read] =
+        [&["cp.get_file", "salt://text", place][..], &["cp.push", place], &["file.read", place]];
+    let shares = [get, push, read].map(share);
+    assert!(shares.iter().all(|&share| share < 0.3), "{shares:?}");
+    let kept = master.state_dir().join(format!("minions/till/files{place}"));
+    assert!(fs::read_to_string(kept).unwrap() == text);
+    share(&["mine.get", "*", "any"]);
+    assert!(share(read) > 1.0 && master.job(&[&["till"], read].concat())["till"] == *text);
+}
+
+#[test]
+fn a_push_goes_on_where_its_link_was_cut() {
+    let master = Master::started("file_recv: True");
+    let relay = Relay::to(master.port);
+    let minion = Minion::started("till", &relay.address(), "");
+    master.accept("till");
+    let (bytes, path) = (transfer::noise(6 << 20), minion.path("large"));
+    fs::write(&path, &bytes).unwrap();
+    relay.cut_every(2 << 20);
+    let jid = master.start_job(&["till", "cp.push", path.to_str().unwrap(), "upload_path=/large"]);
+    assert_eq!(master.outcome(&jid, "till"), true);
+    assert!(fs::read(master.state_dir().join("minions/till/files/large")).unwrap() == bytes);
 }
 
 #[test]

@@ -12,7 +12,12 @@ mod shapes;
 mod trees;
 
 use serde_json::json;
-use skosh_tests::salt::{Salt, SaltMaster};
+use skosh_tests::{
+    fleet::Minion,
+    relay::Relay,
+    remote,
+    salt::{Salt, SaltMaster},
+};
 
 #[test]
 fn a_device_and_skoshs_commands_answer_as_salts_own_do() {
@@ -25,6 +30,19 @@ fn a_device_and_skoshs_commands_answer_as_salts_own_do() {
     shapes::compare(&salt, &bridge, "till-1");
     printing::compare(&salt, &bridge, "till-1");
     calls::compare(&salt, "till-1", "real");
+}
+
+#[test]
+fn a_device_behind_a_bridge_is_followed_and_reached_from_that_bridge() {
+    let Some(installed) = Salt::find() else { return };
+    let salt = installed.master(json!({}));
+    let bridge = salt.bridge("");
+    let relay = Relay::to(bridge.port);
+    let _till = Minion::started("till", &relay.address(), "");
+    salt.accept_through(&bridge, &["till"]);
+    assert_eq!(bridge.skosh(&["--follow", "till", "cmd.run", "echo live"]).stdout, "till: live\n");
+    remote::check_shell(&bridge, &relay, "till");
+    remote::check_forward(&bridge, &relay, "till");
 }
 
 /// Publishes with `salt --async`, and returns the job's id.

@@ -1,6 +1,9 @@
 //! A minion: the core over modelled flash, with jobs that only take time and leave a record.
 
-use skosh_api::call::Call;
+use skosh_api::{
+    call::Call,
+    deflate::{Effort, deflate},
+};
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
@@ -42,7 +45,8 @@ pub struct Memory {
     pub grains: Vec<u8>,
     /// For each master, the chunks that have come of its long body.
     pub gathered: [Vec<u8>; 3],
-    results: Vec<(Ticket, Vec<u8>)>,
+    /// Each result, and its deflated form if the device has that capability.
+    results: Vec<(Ticket, Vec<u8>, Option<Vec<u8>>)>,
     /// The id and body of each request that is on offer.
     pub requests: Vec<(u32, Vec<u8>)>,
     pub replies: Vec<(u32, bool, Value)>,
@@ -82,7 +86,15 @@ impl Host for View<'_> {
     }
 
     fn result(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.memory.results.iter().rfind(|(held, _)| *held == ticket).map(|(_, result)| &result[..])
+        self.memory
+            .results
+            .iter()
+            .rfind(|(held, ..)| *held == ticket)
+            .map(|(_, result, _)| &result[..])
+    }
+
+    fn deflated_result(&self, ticket: Ticket) -> Option<&[u8]> {
+        self.memory.results.iter().rfind(|(held, ..)| *held == ticket)?.2.as_deref()
     }
 
     fn request(&self, _: StoreId, after: u32) -> Option<Request<'_>> {
@@ -102,7 +114,7 @@ impl Device {
             role: Role::AGENT,
             version: "0.1.0",
             target: "simulated",
-            capabilities: Capabilities::NOTICES | Capabilities::RESUME,
+            capabilities: Capabilities::NOTICES | Capabilities::RESUME | Capabilities::STREAMS,
             max_frame: 16384,
             max_call: 1 << 20,
             max_jobs: 4,
@@ -193,8 +205,10 @@ impl Device {
         if !run.read_only && !core.ledger().is_degraded() {
             run.kept = Some((now, core.ledger().storage().bytes_written()));
         }
-        self.memory.results.retain(|&(ticket, _)| core.ledger().holds(ticket));
-        self.memory.results.push((run.ticket, run.result.clone()));
+        self.memory.results.retain(|&(ticket, ..)| core.ledger().holds(ticket));
+        let deflates = self.config.capabilities.contains(Capabilities::DEFLATE);
+        let deflated = deflates.then(|| deflate(&run.result, Effort::Quick)).flatten();
+        self.memory.results.push((run.ticket, run.result.clone(), deflated));
         true
     }
 

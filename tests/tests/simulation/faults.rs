@@ -51,7 +51,7 @@ struct Trial {
 
 /// Each may be missing, as it is in an older minion. An older master uses none of them.
 pub fn some_capabilities(rng: &mut Rng) -> Capabilities {
-    let each = [Capabilities::NOTICES, Capabilities::RESUME];
+    let each = [Capabilities::NOTICES, Capabilities::RESUME, Capabilities::DEFLATE];
     each.into_iter().filter(|_| rng.u8(..4) > 0).fold(Capabilities::NONE, |all, one| all | one)
 }
 

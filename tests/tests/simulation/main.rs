@@ -17,6 +17,7 @@ mod scheduled;
 mod seeds;
 mod server;
 mod stats;
+mod streams;
 mod templates;
 mod trial;
 mod world;

@@ -234,6 +234,7 @@ impl Job {
             pace: Pace::AtOnce,
             timeout_ms: None,
             metadata: None,
+            is_watched: false,
             is_from_template: false,
         }
     }

@@ -6,10 +6,12 @@ use std::{
 };
 
 use fastrand::Rng;
+use skosh_api::stream::Mux;
 use skosh_core::{
     cause::Cause,
     key::{SecretKey, sha256},
     minion::{Connection, DIAL_TIMEOUT, Event, Slot, State},
+    stream::Side,
     time::{Duration, Instant},
     wire::{Body, Capabilities, MAX_FRAME, Transmit},
 };
@@ -38,6 +40,8 @@ pub struct World {
     pub partitions: BTreeSet<(usize, usize)>,
     /// The longest that bytes take to cross, in milliseconds.
     pub latency: u64,
+    /// What is always added to that.
+    pub delay: u64,
     /// How many bytes a second each direction of a new connection carries.
     pub rate: Option<u64>,
     /// How many bytes each direction of a new connection carries before it is cut.
@@ -51,6 +55,7 @@ pub struct World {
     /// Dials that nothing will answer: when each times out, the device and the slot.
     pub hung_dials: Vec<(Instant, usize, Slot)>,
     ephemerals: u64,
+    frames: Box<[[u8; MAX_FRAME]; 2]>,
 }
 
 /// One TCP connection. It lasts until both ends have let go of it.
@@ -62,6 +67,8 @@ pub struct Wire {
     pub up: Pipe,
     pub down: Pipe,
     input: Vec<u8>,
+    /// The minion's streams, for as long as it has the connection.
+    pub streams: Option<Mux>,
     has_had_chunks: bool,
     /// It swallows all bytes, and any close, for good.
     pub dead: bool,
@@ -73,6 +80,8 @@ pub struct Pipe {
     /// Bytes in flight, each with its time of arrival. No bytes at all are the close.
     pub in_flight: VecDeque<(Instant, Vec<u8>)>,
     rate: Option<u64>,
+    /// The part of a millisecond that the last packets have taken, times the rate.
+    remainder: u64,
     /// How many more bytes it carries before it is cut.
     pub left: Option<usize>,
 }
@@ -85,7 +94,10 @@ impl Pipe {
         let close = (bytes.is_empty() || passing.len() < bytes.len()).then_some(&[][..]);
         for packet in packets.chain(close) {
             let free = self.in_flight.back().map_or(earliest, |&(last, _)| last.max(earliest));
-            let millis = self.rate.map_or(0, |rate| packet.len() as u64 * 1000 / rate);
+            let (owed, rate) =
+                (self.remainder + packet.len() as u64 * 1000, self.rate.unwrap_or(u64::MAX));
+            let millis = owed / rate;
+            self.remainder = self.rate.map_or(0, |rate| owed % rate);
             self.in_flight.push_back((free + Duration::from_millis(millis), packet.to_vec()));
         }
     }
@@ -96,6 +108,18 @@ impl Pipe {
 }
 
 impl Wire {
+    /// Sends the master a frame that the minion's own streams know nothing of.
+    pub fn inject(&mut self, frame: &[u8], now: Instant) {
+        let [scratch, out] = &mut [[0; MAX_FRAME]; 2];
+        let write = &mut |to: &mut [u8]| std::io::Read::read(&mut &*frame, to).ok();
+        let len = self.minion.as_mut().unwrap().send_stream(scratch, write, out, now).unwrap();
+        self.up.push(now, &out[..len]);
+    }
+
+    pub fn takes_streams(&self) -> bool {
+        self.minion.as_ref().is_some_and(|it| it.master_has(Capabilities::STREAMS))
+    }
+
     pub fn has_minion(&self) -> bool {
         self.minion.is_some()
     }
@@ -126,6 +150,7 @@ impl World {
             wires: vec![],
             partitions: BTreeSet::new(),
             latency: 0,
+            delay: 0,
             rate: None,
             cut_after: None,
             resumed: 0,
@@ -133,6 +158,7 @@ impl World {
             deaf_to_deadlines: false,
             hung_dials: vec![],
             ephemerals: 0,
+            frames: Box::new([[0; MAX_FRAME]; 2]),
         }
     }
 
@@ -160,7 +186,7 @@ impl World {
         for wire in
             self.wires.iter_mut().filter(|wire| wire.device == device && wire.minion.is_some())
         {
-            wire.minion = None;
+            (wire.minion, wire.streams) = (None, None);
             wire.dead |= !cleanly;
             wire.up.push(self.now, &[]);
         }
@@ -202,9 +228,14 @@ impl World {
     }
 
     pub fn run_until(&mut self, end: Instant) {
+        self.run_with(end, &mut |_| false);
+    }
+
+    /// `programs` has a turn before each step, and returns whether it did anything.
+    pub fn run_with(&mut self, end: Instant, programs: &mut dyn FnMut(&mut Self) -> bool) {
         loop {
             assert!(
-                (0..MOST_STEPS_AT_ONCE).any(|_| !self.step()),
+                (0..MOST_STEPS_AT_ONCE).any(|_| !(programs(self) | self.step())),
                 "the two ends never come to rest"
             );
             match self.next_event() {
@@ -298,8 +329,12 @@ impl World {
             self.hung_dials.push((self.now + DIAL_TIMEOUT, index, slot));
         } else {
             let (ours, theirs) = (self.ephemeral(), self.ephemeral());
-            let pipe =
-                || Pipe { in_flight: VecDeque::new(), rate: self.rate, left: self.cut_after };
+            let pipe = || Pipe {
+                in_flight: VecDeque::new(),
+                rate: self.rate,
+                remainder: 0,
+                left: self.cut_after,
+            };
             let Device { core, key, .. } = &mut self.devices[index];
             self.wires.push(Wire {
                 device: index,
@@ -313,6 +348,7 @@ impl World {
                 up: pipe(),
                 down: pipe(),
                 input: vec![],
+                streams: Some(Mux::new(Side::Opens)),
                 has_had_chunks: false,
                 dead: false,
                 stalled: false,
@@ -322,7 +358,7 @@ impl World {
     }
 
     fn arrival(&mut self) -> Instant {
-        self.now + Duration::from_millis(self.rng.u64(..=self.latency))
+        self.now + Duration::from_millis(self.delay + self.rng.u64(..=self.latency))
     }
 
     fn serve_master_end(&mut self, at: usize) -> bool {
@@ -372,18 +408,24 @@ impl World {
         if self.deaf_to_deadlines && !carries {
             return false;
         }
-        let mut frame = [0; MAX_FRAME];
+        let [frame, scratch] = &mut *self.frames;
         let resumes = device.config.capabilities.contains(Capabilities::RESUME);
         let gathered = &device.memory.gathered[wire.server];
         let host =
             View { memory: &device.memory, unfinished: if resumes { gathered } else { &[] } };
-        let ended = match core.poll_transmit(connection, &mut frame, &host, local) {
+        let ended = match core.poll_transmit(connection, frame, &host, local) {
             Transmit::Bytes(len) => {
                 wire.up.push(arrival, &frame[..len]);
                 return true;
             }
             Transmit::End(cause) => cause,
             Transmit::Idle => {
+                let streams = wire.streams.as_mut().unwrap();
+                let write = &mut |out: &mut [u8]| streams.poll_transmit(out, true, local);
+                if let Some(len) = connection.send_stream(scratch, write, frame, local) {
+                    wire.up.push(arrival, &frame[..len]);
+                    return true;
+                }
                 let input = core.handle_input(connection, &mut wire.input, &host, local);
                 let powered = !core.ledger().storage().is_off();
                 let gathered = &mut device.memory.gathered[wire.server];
@@ -400,6 +442,9 @@ impl World {
                     Some(Event::Run { ticket, jid, function, call }) if powered => {
                         let call = whole(call);
                         device.begin(ticket, jid, function, &call, self.now)
+                    }
+                    Some(Event::Stream(frame)) => {
+                        streams.handle_frame(frame, local).expect("the master keeps the rules");
                     }
                     Some(Event::Reply { id, ok, body }) => {
                         let reply = Value::decode(&whole(body)).unwrap();
@@ -427,7 +472,7 @@ impl World {
             }
         };
         device.core.as_mut().unwrap().handle_ended(Slot(wire.server), ended, local);
-        wire.minion = None;
+        (wire.minion, wire.streams) = (None, None);
         wire.up.push(arrival, &[]);
         true
     }

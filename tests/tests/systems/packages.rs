@@ -115,7 +115,15 @@ fn the_debs_are_installed_upgraded_and_purged_under_systemd() {
 
 /// Every flag in each program's help is on its page, and bash offers it.
 fn assert_manual_and_completions(guest: &Guest) {
-    for name in ["skosh-minion", "skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-run"] {
+    for name in [
+        "skosh-minion",
+        "skosh-master",
+        "skosh",
+        "skosh-cp",
+        "skosh-key",
+        "skosh-remote",
+        "skosh-run",
+    ] {
         let page = guest.run(&format!("zcat /usr/share/man/man1/{name}.1.gz | tr -d '\\\\'"));
         let script = guest.run(&format!("cat /usr/share/bash-completion/completions/{name}"));
         guest.run(&format!("bash /usr/share/bash-completion/completions/{name}"));

@@ -76,7 +76,9 @@ impl Product {
     pub(super) fn programs(self) -> &'static [&'static str] {
         match self {
             Self::Minion => &["skosh-minion"],
-            Self::Master => &["skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-run"],
+            Self::Master => {
+                &["skosh-master", "skosh", "skosh-cp", "skosh-key", "skosh-remote", "skosh-run"]
+            }
         }
     }
 

@@ -50,7 +50,10 @@ fn a_refused_argument_passes_when_it_asks_for_nothing() {
         values.map(|value| managed.argument(name).unwrap().refuses(name, &value))
     };
     assert_eq!(refuses("selinux"), [false, false, true]);
-    assert_eq!(refuses("verify_ssl"), [false, true, false]);
+    let normalize = CATALOGUE.state("pkg.installed").unwrap().argument("normalize").unwrap();
+    let refusals =
+        [Value::Nil, false.into(), true.into()].map(|it| normalize.refuses("normalize", &it));
+    assert_eq!(refusals, [false, true, false]);
     let of_link = CATALOGUE.state("file.symlink").unwrap().argument("win_owner").unwrap();
     assert_eq!(of_link.refuses("win_owner", &true.into()), cfg!(windows));
     assert_eq!(refuses("makedirs"), [false; 3]);
@@ -65,8 +68,9 @@ fn only_what_finds_out_why_a_minion_is_stuck_or_frees_it_is_urgent() {
     assert_eq!(
         short(named(Catalogue::is_urgent)),
         "agent.restart grains.get grains.item grains.items grains.ls log.tail ps.psaux ps.top \
-         find_job is_running kill_all_jobs kill_job running signal_job term_all_jobs term_job \
-         state.running status.loadavg status.meminfo status.uptime test.ping test.version"
+         remote.forward remote.shell find_job is_running kill_all_jobs kill_job running \
+         signal_job term_all_jobs term_job state.running status.loadavg status.meminfo \
+         status.uptime test.ping test.version"
     );
     assert_eq!(short(named(Catalogue::takes_jid)), "find_job kill_job signal_job term_job");
 }

@@ -75,6 +75,11 @@ impl Client {
         Ok(Self { stream, patience, input: Vec::new(), decoded: 0, watchdog: None })
     }
 
+    /// The socket, and what has come on it and has not been decoded.
+    pub(super) fn into_parts(mut self) -> (UnixStream, Vec<u8>) {
+        (self.stream, self.input.split_off(self.decoded))
+    }
+
     pub(super) fn send(&mut self, request: &Request) -> Result<(), Error> {
         let mut bytes = Vec::new();
         control::encode(request, &mut bytes);

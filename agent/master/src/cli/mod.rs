@@ -1,4 +1,4 @@
-//! The five programs' command lines, and what they share.
+//! The six programs' command lines, and what they share.
 
 mod check;
 mod client;
@@ -10,6 +10,7 @@ pub mod key;
 pub mod master;
 mod output;
 mod progress;
+pub mod remote;
 pub mod runner;
 mod salt_flags;
 mod survey;

@@ -26,6 +26,9 @@ pub const MAX_REQUEST: usize = 8 << 20;
 /// The largest reply, and the most that the master holds for an operator who does not read.
 pub const MAX_REPLY: usize = 64 << 20;
 
+/// The largest frame of the streams between the master and a command.
+pub const STREAM_FRAME: usize = 64 << 10;
+
 /// Two functions that the master itself sends or answers.
 pub const PING: &str = "test.ping";
 pub const FIND_JOB: &str = "saltutil.find_job";
@@ -82,6 +85,8 @@ pub enum Request {
     Run(RunnerCall),
     /// Answered by [`Reply::Done`], which shows that the master does not hang.
     Probe,
+    /// A frame of this connection's streams, which the master opens for a session. It has no answer.
+    Stream(Packed),
 }
 
 /// An id, and the fingerprint to expect for it. `None` withdraws the expectation.
@@ -161,6 +166,8 @@ pub struct Publication {
     pub timeout_ms: Option<u64>,
     /// What `--metadata` gave. It is kept in the history, and minions are not sent it.
     pub metadata: Option<Packed>,
+    /// Whether the job's [streams](skosh_api::remote) come to this connection.
+    pub is_watched: bool,
     /// Whether a template makes this call for a state run that waits for it. That exempts the job
     /// from blackout and from the minion's job limit. It is not encoded, so no socket can set it.
     #[serde(skip)]
@@ -186,6 +193,7 @@ impl Publication {
             pace: Pace::AtOnce,
             timeout_ms: Some(timeout.as_millis()),
             metadata: None,
+            is_watched: false,
             is_from_template: false,
         }
     }
@@ -237,6 +245,21 @@ pub enum Reply {
     Working,
     /// Something that the operator should know. It may come before any other reply.
     Warning(String),
+    /// What a minion shows of a watched job. It begins before that minion's answer, and may end after.
+    Output {
+        minion: String,
+        output: Output,
+    },
+    /// As [`Request::Stream`].
+    Stream(Packed),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Output {
+    Begun,
+    /// It should be lines of text, but it is cut anywhere, and a device may send anything.
+    More(Packed),
+    Ended,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -70,6 +70,9 @@ impl Server {
         let (executor, shared) = (&self.executor, self.services.clone());
         match action {
             Action::Serve(request) => executor.spawn(services::serve(shared, request)).detach(),
+            Action::ServeStream(request, stream) => {
+                executor.spawn(services::serve_stream(shared, request, stream)).detach();
+            }
             Action::MatchPillars(query) => {
                 executor.spawn(services::match_pillars(shared, query)).detach();
             }

@@ -25,6 +25,7 @@
 //! | `record` | Each minion's share of the store for its absences and its last highstate |
 //! | `salt` | What each Salt master has said of each key, and which jobs came from Salt |
 //! | `subscribers` | Operators' connections, and the results and events that they or the reactor wait for |
+//! | `watchers` | The streams between running jobs and their operators |
 
 mod coordinator;
 mod diagnosis;
@@ -39,9 +40,11 @@ mod salt;
 mod send_buffer;
 mod storage;
 mod subscribers;
+mod watchers;
 
 use std::{collections::BTreeSet, rc::Rc};
 
+use skosh_api::stream::Stream;
 use skosh_core::time::{Duration, Instant};
 use skosh_data::{calendar::WallTime, value::Map};
 
@@ -71,6 +74,7 @@ pub use self::{
         Event, Losses, MAX_CHAIN, MAX_OPERATORS, MAX_UNREAD_EVENTS, NextEvent, REACTOR_USER,
         ReactorStats, SubscriberStats,
     },
+    watchers::{MAX_OUTPUTS, MAX_SPLICES},
 };
 use crate::{control::RunnerCall, store::KeyName, target::Target};
 
@@ -110,6 +114,8 @@ pub struct Peer(u64);
 pub enum Action {
     /// Serve a minion's request, then call [`Hub::handle_reply`] or [`Hub::handle_unsupported`].
     Serve(MinionRequest),
+    /// Serve a stream that a minion has opened, and call [`Hub::handle_stream_use`] after each use of it.
+    ServeStream(MinionRequest, Stream),
     /// Find the minions that a pillar target matches, then call [`Hub::handle_pillar_matches`].
     MatchPillars(PillarQuery),
     /// Render this minion's pillar, then call [`Hub::handle_review`].

@@ -121,6 +121,7 @@ fn publication(minion: &str, function: &str, arguments: Packed) -> Publication {
         pace: Pace::AtOnce,
         timeout_ms: Some(SILENCE_MS),
         metadata: None,
+        is_watched: false,
         is_from_template: true,
     }
 }

@@ -7,6 +7,8 @@ use std::{
 
 use skosh_api::plan::Hash;
 
+use super::downloads::Wanted;
+
 /// The most memory that all entries may take. The least recently used are evicted first.
 pub(super) const MAX_BYTES: usize = 256 << 20;
 /// What an entry is taken to cost besides its own bytes.
@@ -19,7 +21,7 @@ pub(super) enum Content {
     /// A file on the file server.
     Stored { env: String, path: String },
     /// A download, which is in the cache or else is fetched from this URL again.
-    Downloaded(String),
+    Downloaded(Wanted),
 }
 
 impl Content {
@@ -28,7 +30,7 @@ impl Content {
             + match self {
                 Self::Rendered(bytes) => bytes.len(),
                 Self::Stored { env, path } => env.len() + path.len(),
-                Self::Downloaded(url) => url.len(),
+                Self::Downloaded(wanted) => wanted.url.len(),
             }
     }
 }
@@ -93,7 +95,7 @@ mod tests {
     fn only_the_file_server_is_open_to_other_minions() {
         let (mut contents, owner, other) = (Contents::new(MAX_BYTES), "a".into(), "b".into());
         let stored = Content::Stored { env: "base".into(), path: "p".into() };
-        let all = [stored, Content::Rendered([1].into()), Content::Downloaded("u".into())];
+        let all = [stored, Content::Rendered([1].into()), Content::Downloaded(Wanted::default())];
         for (index, content) in all.into_iter().enumerate() {
             let hash = [index as u8; 32];
             contents.offer(&owner, hash, content.clone());

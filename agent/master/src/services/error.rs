@@ -36,6 +36,10 @@ pub(crate) enum Error {
     #[error("the master cannot read what it rendered: {0}")]
     Rendered(#[from] skosh_core::value::Error),
     #[error(transparent)]
+    Stream(#[from] skosh_api::stream::Error),
+    #[error("TLS failed: {0}")]
+    Tls(io::Error),
+    #[error(transparent)]
     Hung(#[from] Hung),
     #[error(transparent)]
     Gpg(#[from] gpg::Error),
@@ -167,6 +171,8 @@ pub(crate) enum Error {
 pub(crate) struct DownloadError {
     url: Arc<str>,
     why: Arc<str>,
+    /// Whether it was to be fetched only from a public address, and has none.
+    pub is_not_public: bool,
 }
 
 impl DownloadError {
@@ -175,6 +181,10 @@ impl DownloadError {
         let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
         let authority = rest.split('/').next().unwrap_or_default();
         let rest = authority.rfind('@').map_or(rest, |at| &rest[at + 1..]);
-        Self { url: format!("{scheme}://{rest}").into(), why: why.to_string().into() }
+        Self {
+            url: format!("{scheme}://{rest}").into(),
+            why: why.to_string().into(),
+            is_not_public: false,
+        }
     }
 }

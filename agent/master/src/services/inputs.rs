@@ -29,6 +29,7 @@ pub(super) struct Inputs {
     minion: Minion,
     request: Packed,
     master_tops: Map,
+    fetches_urls: bool,
 }
 
 /// What a run that is under way has already settled.
@@ -71,8 +72,9 @@ impl Inputs {
             Some(pillar) => pillar,
             None => pillar::of(services, turn, salt_master, &minion, &options).await?,
         };
+        let fetches_urls = request.fetches_urls;
         let request = Packed::new(&request.clone().into_value());
-        Ok(Self { pillar, setup, salt_master, tree, minion, request, master_tops })
+        Ok(Self { pillar, setup, salt_master, tree, minion, request, master_tops, fetches_urls })
     }
 
     pub(super) async fn perform(
@@ -82,12 +84,14 @@ impl Inputs {
         calls: &Calls,
         step: Step,
     ) -> Result<Output, Error> {
-        let Self { pillar, setup, salt_master, tree, minion, request, master_tops } = self;
+        let Self { pillar, setup, salt_master, tree, minion, request, master_tops, fetches_urls } =
+            self;
         let [pillar, master_tops] = [pillar, master_tops.into()].map(|it| Packed::new(&it));
         let task =
             Task::States(tree.subject(&minion), States { request, pillar, master_tops, step });
         let files = FileServer::of_states(services, &setup, &minion.id, salt_master);
-        let host = Host::new(services, &setup, &minion.id, files, Some(calls));
+        let mut host = Host::new(services, &setup, &minion.id, files, Some(calls));
+        host.leaves_private_urls = fetches_urls;
         match services.templates.perform(turn, &task, &host).await {
             Err(Error::Worker(died @ worker::Error::Died(_))) => {
                 Ok(Output::Errors(vec![format!("Rendering failed: {died}")]))

@@ -105,6 +105,9 @@ impl Reader {
         services: &Rc<Services>,
         query: &Query,
     ) -> Result<Value, Error> {
+        if let Some(id) = &self.id {
+            services.driver.with_hub(|hub, now| hub.note_mine_read(&id.as_str().into(), now));
+        }
         let (names, is_by_name) = query.names();
         if names.len() > MAX_MINE_ENTRIES {
             return Err(Error::Invalid(format!(

@@ -26,6 +26,7 @@ mod requests;
 mod runs;
 mod salt;
 mod setup;
+mod streams;
 mod templates;
 mod updates;
 mod winrepo;
@@ -54,6 +55,7 @@ pub(crate) use self::{
     error::Error,
     pillar::{match_pillars, review},
     requests::serve,
+    streams::serve_stream,
 };
 use crate::{
     bridge::Bridge,
@@ -79,6 +81,7 @@ pub(crate) struct Services {
     pieces: RefCell<Pieces>,
     sizes: RefCell<Sizes>,
     requests: Requests,
+    streams: streams::Streams,
     templates: Templates,
     disk: Disk,
     pushes: Pushes,
@@ -107,6 +110,7 @@ impl Services {
             pieces: RefCell::default(),
             sizes: RefCell::default(),
             requests: Requests::default(),
+            streams: streams::Streams::default(),
             templates: Templates::new(),
             disk: Disk::default(),
             pushes: Pushes::default(),

@@ -15,14 +15,18 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
-use skosh_api::{plan::Hash, requests::Push};
+use skosh_api::{
+    plan::Hash,
+    requests::{PUSH_CAPACITY, Push},
+    stream::Stream,
+};
 use skosh_data::{
     text::{is_unsafe, quoted},
     value::Value,
 };
 use skosh_host::{durable, settings::FileSettings};
 
-use super::{Error, Services, disk, sha256};
+use super::{Error, Services, disk, sha256, streams::patiently};
 use crate::hub::MinionRequest;
 
 const MAX_PATH: usize = 1024;
@@ -49,7 +53,30 @@ pub(super) struct Pushes {
 
 pub(super) async fn push(services: Rc<Services>, asked: MinionRequest) -> Result<Value, Error> {
     let push = Push::from_value(&asked.body).ok_or(Error::Malformed)?;
-    let (setup, id) = (services.setup(), asked.minion.to_string());
+    store(&services, &asked.minion, push).await.map(|held| (held as i64).into())
+}
+
+/// Stores all of a file from an offset on. The minion then asks how much is held.
+pub(super) async fn take(
+    services: &Rc<Services>,
+    asked: &MinionRequest,
+    stream: &Stream,
+) -> Result<(), Error> {
+    let mut next = Push::from_value(&asked.body).ok_or(Error::Malformed)?;
+    stream.widen(PUSH_CAPACITY);
+    while let Some(record) = patiently(stream.read_record()).await? {
+        let (bytes, offset) = (record.into_plain()?, next.offset);
+        next.offset = offset.saturating_add(bytes.len() as u64);
+        let piece = Push { offset, bytes, ..next.clone() };
+        if store(services, &asked.minion, piece).await? != next.offset {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn store(services: &Services, minion: &str, push: Push) -> Result<u64, Error> {
+    let (setup, id) = (services.setup(), minion.to_owned());
     let (_turn, taken) = (services.pushes.turn.lock().await, services.pushes.taken.clone());
     let work = move || {
         let root = setup.settings.state_dir.join("minions");
@@ -57,7 +84,7 @@ pub(super) async fn push(services: Rc<Services>, asked: MinionRequest) -> Result
         let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
         receive(&setup.settings.files, &root, &id, &push, &mut taken)
     };
-    services.disk.run("pushed files", "", work).await.map(|held| (held as i64).into())
+    services.disk.run("pushed files", "", work).await
 }
 
 fn check_path(path: &str) -> Result<(), Error> {

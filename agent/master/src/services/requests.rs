@@ -33,6 +33,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     (requests::FILE_PUSH, |services, asked| Box::pin(push::push(services, asked))),
     (requests::FILE_READ, |services, asked| Box::pin(files::read(services, asked))),
     (requests::FILE_STAT, |services, asked| Box::pin(files::stat(services, asked))),
+    (requests::PING, |_, _| Box::pin(std::future::ready(Ok(true.into())))),
     (requests::PILLAR, |services, asked| Box::pin(pillar::pillar(services, asked))),
     (requests::PILLAR_POLICY, |services, asked| Box::pin(pillar::policy(services, asked))),
     (requests::REFRESH, |services, asked| Box::pin(pillar::refresh(services, asked))),

@@ -83,6 +83,7 @@ impl StateRun<'_> {
             Ok(Would(comment)) => (None, comment),
             Err(comment) => (Some(false), comment.to_string()),
         };
+        state.warnings.extend(self.job.warnings.take());
         StateResult { changes: state.changes, warnings: state.warnings, ..result }
     }
 }

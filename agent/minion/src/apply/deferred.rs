@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     job::{Failure, JobContext, arguments::text},
-    system::files::{At, Content},
+    system::files::{At, Content, is_web},
 };
 
 /// What the states so far have changed of the data that templates read.
@@ -150,7 +150,7 @@ fn is_local(source: &str) -> bool {
     !source.contains("://") || source.starts_with("file://")
 }
 
-/// What the master may need from this machine for the state: its accumulators, its templates, a list
+/// What the master may need from this machine, or from its network, for the state: its accumulators, its templates, a list
 /// of hashes, and the file that its data is merged into.
 fn local_files(state: &State<'_>) -> Result<Map, StateError> {
     let (mut files, mut room) = (Map::new(), MAX_LOCAL_TEMPLATES);
@@ -164,12 +164,21 @@ fn local_files(state: &State<'_>) -> Result<Map, StateError> {
         files.insert(ACCUMULATORS, Value::Bytes(packed));
     }
     let mut send = |source: String| {
-        let found = if is_local(&source) { Content::find(state.job, &source, "")? } else { None };
-        let Some(Content::Local(path)) = found else { return Ok(false) };
         let mut bytes = Vec::new();
-        File::open(&path)
-            .and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes))
-            .at(&path)?;
+        if is_web(&source) {
+            let content = state.content(&source)?;
+            // The master itself can fetch one that is too long, if its address is public.
+            if content.size() > room as u64 && matches!(content, Content::Remote { .. }) {
+                return Ok(true);
+            }
+            bytes = content.read(state.job)?;
+        } else {
+            let found = is_local(&source).then(|| Content::find(state.job, &source, ""));
+            let Some(Content::Local(path)) = found.transpose()?.flatten() else { return Ok(false) };
+            File::open(&path)
+                .and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes))
+                .at(&path)?;
+        }
         room =
             room.checked_sub(bytes.len()).ok_or_else(|| too_long(&format!("The file {source}")))?;
         files.insert(source, Value::Bytes(bytes));
@@ -182,7 +191,12 @@ fn local_files(state: &State<'_>) -> Result<Map, StateError> {
         send(state.name.into())?;
     }
     let is_appended = adds_text(state.low) || state.low.function == "blockreplace";
-    let entries = each(state.get("source")).iter().chain(each(state.get("sources")));
+    // These states can have their source as their name.
+    let is_named =
+        ["cron.file", "cmd.script", "cmd.wait_script"].contains(&&*state.low.full_name());
+    let named = state.name.split_whitespace().next().filter(|name| is_named && is_web(name));
+    let named = named.filter(|_| !state.has("source")).map(Value::from);
+    let entries = each(state.get("source")).iter().chain(each(state.get("sources"))).chain(&named);
     for entry in entries.filter(|_| state.flag("template") || is_appended) {
         let source = text(entry.as_map().and_then(|it| it.iter().next()).map_or(entry, |it| &it.0));
         // Of a list of sources, only the first that exists is used.

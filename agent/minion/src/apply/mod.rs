@@ -11,6 +11,7 @@ mod deferred;
 mod error;
 mod guards;
 mod lookup;
+mod progress;
 pub(crate) mod requisites;
 mod result;
 mod retry;
@@ -192,7 +193,11 @@ impl<'a> State<'a> {
     pub(crate) fn find(&self, url: &str) -> Result<Option<Content>, Error> {
         match self.low.file(url) {
             Some(file) => Ok(Some(Content::Remote { file: file.clone(), env: self.env() })),
-            None => Content::find(self.job, url, &self.env()),
+            None => {
+                let checksum = self.text("source_hash").filter(|_| !self.flag("skip_verify"));
+                let terms = files::terms(self.choice("verify_ssl"), checksum);
+                Content::find_on(self.job, url, &self.env(), &terms)
+            }
         }
     }
 

@@ -16,6 +16,7 @@ use super::{
     accumulators::Accumulators,
     call::Call,
     deferred::Reloads,
+    progress,
     requisites::{self, Decision},
     result::StateResult,
     room::Room,
@@ -157,6 +158,7 @@ impl StateRun<'_> {
     fn conclude(&mut self, low: &LowState, mut result: StateResult) -> StateResult {
         self.calls += result.calls;
         result.number = Some(self.calls - 1);
+        progress::show(self.job, low, &result);
         let subject = match low.arguments.get("fire_event") {
             Some(Value::Bool(true)) => &low.name,
             Some(Value::Str(subject)) if !subject.is_empty() => subject,

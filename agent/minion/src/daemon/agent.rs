@@ -4,6 +4,7 @@
 use std::{
     cell::{Cell, Ref, RefCell},
     rc::Rc,
+    sync::Arc,
     time::Duration,
 };
 
@@ -11,13 +12,14 @@ use event_listener::Event;
 use skosh_api::{
     call::Call,
     catalogue::{CATALOGUE, GrainsNeeded},
+    deflate::{Effort, deflate},
     policy::PillarPolicy,
 };
 use skosh_core::{
     cause::Cause,
     job::{StoreId, Ticket},
-    minion::{Host, Minion, Request, Slot, State},
-    wire::{Digest, MAX_GRAINS, Role},
+    minion::{Connection, Host, Minion, Request, Slot, State},
+    wire::{Capabilities, Digest, MAX_GRAINS, Role},
 };
 use skosh_data::{
     text::printable,
@@ -38,7 +40,10 @@ use crate::{
     },
     identity,
     job::{
-        Change, Daemon, Job, Return, Shared, requests::Offer, results::Results, workers::within,
+        Change, Daemon, Job, Return, Shared,
+        requests::Offer,
+        results::Results,
+        workers::{Workers, within},
     },
     modules,
     schedule::ScheduledRun,
@@ -47,6 +52,10 @@ use crate::{
 
 /// How long the first jobs and the master wait for the grains that need the resolver.
 const GRAINS_PATIENCE: Duration = Duration::from_millis(200);
+/// A longer result is deflated on a thread, so that it holds up no heartbeat.
+const DEFLATED_AT_ONCE: usize = 64 << 10;
+/// While these are busy, a long result goes as it is.
+static DEFLATERS: Workers = Workers::new("compressions", 2);
 
 pub(super) struct Agent {
     pub executor: Rc<LocalExecutor<'static>>,
@@ -75,6 +84,7 @@ pub(super) struct Agent {
 struct Memory {
     /// This is empty until the grains are first gathered.
     grains: Vec<u8>,
+    deflated_grains: Option<Vec<u8>>,
     /// The start of a long body whose connection ended, and the master that it came from.
     unfinished: Option<(Slot, Vec<u8>)>,
 }
@@ -101,7 +111,8 @@ impl Host for View<'_> {
     }
 
     fn grains(&self) -> &[u8] {
-        &self.memory.grains
+        let Memory { grains, deflated_grains, .. } = &*self.memory;
+        deflated_grains.as_ref().filter(|_| self.requests.inflates).unwrap_or(grains)
     }
 
     fn request(&self, store: StoreId, after: u32) -> Option<Request<'_>> {
@@ -110,6 +121,10 @@ impl Host for View<'_> {
 
     fn result(&self, ticket: Ticket) -> Option<&[u8]> {
         self.results.get(ticket)
+    }
+
+    fn deflated_result(&self, ticket: Ticket) -> Option<&[u8]> {
+        self.results.deflated(ticket).filter(|_| self.requests.inflates)
     }
 }
 
@@ -240,9 +255,10 @@ impl Agent {
         self.gather_grains();
     }
 
-    pub(super) fn view<'a>(&'a self, unfinished: &'a [u8]) -> View<'a> {
+    pub(super) fn view<'a>(&'a self, connection: &Connection, unfinished: &'a [u8]) -> View<'a> {
+        let requests = self.shared.requests.offer(connection.master_has(Capabilities::DEFLATE));
         let (memory, results) = (self.memory.borrow(), self.shared.results.borrow());
-        View { memory, results, requests: self.shared.requests.offer(), unfinished }
+        View { memory, results, requests, unfinished }
     }
 
     /// Only the latest is kept, so that absent masters together hold no more than one body.
@@ -346,7 +362,9 @@ impl Agent {
             let Return { value, retcode } = returned;
             drop(scheduled);
             if let Some(ticket) = ticket {
-                agent.finish(ticket, retcode, &value);
+                let (result, deflated) = agent.pack(ticket, value).await;
+                agent.keep_result(ticket, retcode, result);
+                agent.shared.results.borrow_mut().set_deflated(ticket, deflated);
             }
             // This comes after the ledger, so that a job that the log calls ended is never reported
             // as interrupted.
@@ -363,7 +381,28 @@ impl Agent {
     }
 
     pub(super) fn finish(&self, ticket: Ticket, retcode: i32, value: &Value) {
-        let result = value.encode();
+        self.keep_result(ticket, retcode, value.encode());
+    }
+
+    /// A result's bytes, and their deflated form if a master may be sent that.
+    async fn pack(&self, ticket: Ticket, value: Value) -> (Vec<u8>, Option<Vec<u8>>) {
+        let result = Arc::new(value.encode());
+        drop(value);
+        let effort = Effort::for_len(result.len());
+        // A scheduled job's result travels inside a request.
+        let is_own = ticket == Ticket::own(ticket.number);
+        let deflated = match result.len() {
+            _ if is_own || self.shared.requests.stays_plain.get() => None,
+            ..=DEFLATED_AT_ONCE => deflate(&result, effort),
+            _ => {
+                let own = result.clone();
+                DEFLATERS.run(Box::new(move || deflate(&own, effort))).await.ok().flatten()
+            }
+        };
+        (Arc::unwrap_or_clone(result), deflated)
+    }
+
+    fn keep_result(&self, ticket: Ticket, retcode: i32, result: Vec<u8>) {
         self.core.borrow_mut().finish(ticket, retcode, &result);
         self.shared.results.borrow_mut().hold(ticket, result, clock::now());
         self.release_results();
@@ -402,6 +441,7 @@ impl Agent {
                 packed.len()
             );
         }
+        self.memory.borrow_mut().deflated_grains = deflate(&packed, Effort::Quick);
         self.memory.borrow_mut().grains = packed;
         self.shared.set_grains(grains);
         let before = std::mem::replace(&mut self.files.borrow_mut().oversized_grains, oversized);

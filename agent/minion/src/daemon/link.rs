@@ -1,6 +1,14 @@
 //! One attempt at one master: the dial, and the connection for as long as it lasts.
 
-use std::{future::poll_fn, io, net::TcpStream, pin::Pin, rc::Rc, task::Poll};
+use std::{
+    future::poll_fn,
+    io,
+    net::TcpStream,
+    ops::Range,
+    pin::{Pin, pin},
+    rc::Rc,
+    task::Poll,
+};
 
 use async_io::{Async, Timer};
 use skosh_core::{
@@ -18,13 +26,17 @@ use smol::{
 use super::agent::Agent;
 use crate::{
     daemon::{dial::Failure, tunnel},
-    job::requests::Gathered,
+    job::{requests::Gathered, streams::Carrier},
 };
 
 /// The most output that may wait for the socket. Past it the connection ends. It is more than all
 /// the short results in the ledger plus a window of chunks, so only a master that keeps asking and
 /// never reads can reach it.
 const MAX_UNWRITTEN: usize = 2 << 20;
+/// Streams add no more data while this much output waits for the socket.
+const STREAMS_AHEAD: usize = 128 << 10;
+/// The most that is read at once while streams are open. Otherwise it is one frame.
+const STREAMS_READ_SIZE: usize = 128 << 10;
 
 pub(super) async fn run(agent: Rc<Agent>, slot: Slot) {
     let Some(address) = agent.shared.settings().masters.get(slot.0).cloned() else { return };
@@ -71,10 +83,11 @@ async fn open<'a>(
         address,
         stream,
         connection,
-        input: vec![0; MAX_FRAME].into(),
-        received: 0,
+        input: vec![0; MAX_FRAME],
+        unread: 0..0,
         output: Vec::new(),
         gathered: Gathered::after(agent.take_unfinished(slot)),
+        carrier: Carrier::new(),
         detail: String::new(),
     })
 }
@@ -85,10 +98,12 @@ struct Link<'a> {
     address: &'a MasterAddress,
     stream: Async<TcpStream>,
     connection: Connection,
-    input: Box<[u8]>,
-    received: usize,
+    input: Vec<u8>,
+    /// The part of the input that has arrived and has not been acted on.
+    unread: Range<usize>,
     output: Vec<u8>,
     gathered: Gathered,
+    carrier: Carrier,
     /// Detail to add to the cause that the core gives when the connection ends.
     detail: String,
 }
@@ -117,14 +132,18 @@ impl Link<'_> {
         if let Some(cause) = agent.closing.get() {
             self.connection.close(cause);
         }
+        // A job's stream is opened ahead of its result, so that its watcher knows to wait for it.
+        self.transmit_streams(0);
         let mut frame = [0; MAX_FRAME];
         loop {
+            let view = agent.view(&self.connection, &self.gathered.chunks);
             let transmit = agent.core.borrow_mut().poll_transmit(
                 &mut self.connection,
                 &mut frame,
-                &agent.view(&self.gathered.chunks),
+                &view,
                 clock::now(),
             );
+            drop(view);
             match transmit {
                 Transmit::Bytes(len) => self.output.extend_from_slice(&frame[..len]),
                 Transmit::End(cause) => return Some(cause),
@@ -135,11 +154,27 @@ impl Link<'_> {
                 Transmit::Idle => break,
             }
         }
+        self.transmit_streams(STREAMS_AHEAD);
+        self.tidy_input();
         if !self.connection.is_gathering(clock::now()) {
             self.gathered.chunks = Vec::new();
         }
         agent.release_results();
         None
+    }
+
+    fn transmit_streams(&mut self, limit: usize) {
+        let streams = &self.agent.shared.requests.streams;
+        self.carrier.transmit(streams, &mut self.connection, &mut self.output, limit);
+    }
+
+    /// Moves what is unread to the front, and gives the buffer the size that suits the traffic.
+    fn tidy_input(&mut self) {
+        self.input.copy_within(self.unread.clone(), 0);
+        self.unread = 0..self.unread.len();
+        let size = if self.carrier.is_idle() { MAX_FRAME } else { STREAMS_READ_SIZE };
+        self.input.resize(size.max(self.unread.end), 0);
+        self.input.shrink_to_fit();
     }
 
     /// Acts on the first frame of the input, and returns whether there was a whole one.
@@ -150,12 +185,10 @@ impl Link<'_> {
             .report(self.slot)
             .is_some_and(|report| report.state == State::Connecting && report.cause != Cause::NONE);
         let before = core.report(self.slot).map(|report| report.salt);
-        let input = core.handle_input(
-            &mut self.connection,
-            &mut self.input[..self.received],
-            &agent.view(&self.gathered.chunks),
-            clock::now(),
-        );
+        let view = agent.view(&self.connection, &self.gathered.chunks);
+        let bytes = &mut self.input[self.unread.clone()];
+        let input = core.handle_input(&mut self.connection, bytes, &view, clock::now());
+        drop(view);
         let salt = core.report(self.slot).map(|report| report.salt);
         drop(core);
         if let Some(salt) = salt.filter(|_| salt != before) {
@@ -198,40 +231,45 @@ impl Link<'_> {
                 let digest = Value::decode(&self.gathered.take(body)).unwrap_or_default();
                 agent.review_policy(self.connection.store(), digest.as_bytes());
             }
+            Some(Event::Stream(frame)) => self.carrier.handle_frame(frame, &mut self.connection),
             Some(event) => agent.shared.requests.handle_event(event, &mut self.gathered),
         }
-        let consumed = input.consumed;
-        self.input.copy_within(consumed..self.received, 0);
-        self.received -= consumed;
-        consumed > 0
+        self.unread.start += input.consumed;
+        input.consumed > 0
     }
 
     /// Returns when bytes have moved, the deadline has come, or the agent has news.
     async fn wait(&mut self) -> io::Result<()> {
-        let mut changed = self.agent.changed.listen().or(self.agent.shared.requests.added.listen());
+        let changed = self.agent.changed.listen().or(self.agent.shared.requests.added.listen());
+        let mut changed = pin!(changed.or(self.carrier.changed()));
         let mut deadline =
             Timer::at(clock::to_std(self.agent.core.borrow().deadline(&self.connection)));
         poll_fn(|cx| {
             let mut stream = Pin::new(&mut self.stream);
+            // A stream that always has more to write must not keep the input from being read.
+            let mut has_written = false;
             if !self.output.is_empty()
                 && let Poll::Ready(written) = stream.as_mut().poll_write(cx, &self.output)
             {
                 self.output = self.output.split_off(written?);
+                has_written = true;
+            }
+            if has_written && self.carrier.is_idle() {
                 return Poll::Ready(Ok(()));
             }
-            let room = &mut self.input[self.received..];
+            let room = &mut self.input[self.unread.end..];
             if !room.is_empty()
                 && let Poll::Ready(read) = stream.poll_read(cx, room)
             {
                 let len = read?;
-                self.received += len;
+                self.unread.end += len;
                 return Poll::Ready(if len > 0 {
                     Ok(())
                 } else {
                     Err(io::ErrorKind::UnexpectedEof.into())
                 });
             }
-            if changed.poll(cx).is_ready() {
+            if has_written || changed.as_mut().poll(cx).is_ready() {
                 Poll::Ready(Ok(()))
             } else {
                 deadline.poll(cx).map(|_| Ok(()))

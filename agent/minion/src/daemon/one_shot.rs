@@ -6,7 +6,7 @@ use async_io::{Async, Timer};
 use skosh_core::{
     cause::Cause,
     minion::{Connection, Event, Minion, Slot},
-    wire::{MAX_FRAME, Role, Transmit},
+    wire::{Capabilities, MAX_FRAME, Role, Transmit},
 };
 use skosh_host::{clock, entropy, key_file::Identity, settings::MinionSettings};
 use smol::{
@@ -20,6 +20,7 @@ use crate::{
     identity,
     job::{
         requests::{Gathered, RequestError, Requests},
+        streams::Carrier,
         workers::within,
     },
 };
@@ -64,41 +65,51 @@ impl OneShotConnection {
     ) -> Cause {
         let (mut input, mut gathered, mut frame) =
             (Vec::new(), Gathered::default(), vec![0; MAX_FRAME]);
+        let (mut carrier, mut output) = (Carrier::new(), Vec::new());
         loop {
+            let inflates = self.connection.master_has(Capabilities::DEFLATE);
             let transmit = self.core.poll_transmit(
                 &mut self.connection,
                 &mut frame,
-                &requests.offer(),
+                &requests.offer(inflates),
                 clock::now(),
             );
             let patience = self.core.deadline(&self.connection).since(clock::now()).into();
+            output.clear();
             match transmit {
                 Transmit::End(cause) => return cause,
-                Transmit::Bytes(len) => {
-                    match within(patience, self.stream.write_all(&frame[..len])).await {
-                        // After an error, reading finds any goodbye and then the end.
-                        Some(_) => continue,
-                        None => return Cause::HEARTBEAT_LOST,
-                    }
+                Transmit::Bytes(len) => output.extend_from_slice(&frame[..len]),
+                Transmit::Idle => {
+                    carrier.transmit(&requests.streams, &mut self.connection, &mut output, 1);
                 }
-                Transmit::Idle => {}
+            }
+            if !output.is_empty() {
+                match within(patience, self.stream.write_all(&output)).await {
+                    // After an error, reading finds any goodbye and then the end.
+                    Some(_) => continue,
+                    None => return Cause::HEARTBEAT_LOST,
+                }
             }
             let taken = self.core.handle_input(
                 &mut self.connection,
                 &mut input,
-                &requests.offer(),
+                &requests.offer(inflates),
                 clock::now(),
             );
-            if let Some(event) = taken.event {
-                watch(&event);
-                requests.handle_event(event, &mut gathered);
+            match taken.event {
+                Some(Event::Stream(frame)) => carrier.handle_frame(frame, &mut self.connection),
+                Some(event) => {
+                    watch(&event);
+                    requests.handle_event(event, &mut gathered);
+                }
+                None => {}
             }
             let consumed = taken.consumed;
             if input.drain(..consumed).count() > 0 {
                 continue;
             }
             let added = async {
-                requests.added.listen().await;
+                requests.added.listen().or(carrier.changed()).await;
                 None
             };
             match within(patience, self.stream.read(&mut frame)).or(added).await {
@@ -119,7 +130,7 @@ pub(crate) async fn serve_requests(
 ) -> Infallible {
     let mut retries = 0;
     loop {
-        while requests.offer().is_empty() {
+        while requests.offer(false).is_empty() {
             requests.added.listen().await;
         }
         let mut let_in = false;

@@ -3,17 +3,25 @@
 
 use std::{
     cell::Cell,
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
+use async_io::Timer;
+use skosh_api::{
+    requests::JOB,
+    stream::{Stream, Unopened},
+};
 use skosh_data::{
     args::Arguments,
     value::{Map, Value},
 };
 use skosh_host::settings::MinionSettings;
 use skosh_os::{Launch, Line, Output};
-use smol::channel::{Receiver, Sender};
+use smol::{
+    channel::{Receiver, Sender},
+    future,
+};
 
 use super::{
     Failure, FunctionResult, Invocation, Return,
@@ -36,11 +44,35 @@ pub(crate) struct JobContext {
     pub answers: Receiver<FunctionResult>,
     /// This thread's copy of the job's deadline.
     pub deadline: Cell<Option<Instant>>,
+    pub is_watched: bool,
+    pub warnings: Warnings,
+}
+
+/// How many warnings a job keeps for the result of its present state.
+const MAX_WARNINGS: usize = 16;
+
+/// What the code below a state has to add to its result. All of a job's threads share it.
+#[derive(Clone, Default)]
+pub(crate) struct Warnings(Arc<Mutex<Vec<Value>>>);
+
+impl Warnings {
+    pub(crate) fn add(&self, warning: Value) {
+        let mut warnings = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    #[cfg(feature = "state")]
+    pub(crate) fn take(&self) -> Vec<Value> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
 }
 
 pub(crate) enum HostCall {
     Call(String, Arguments),
     Ask(&'static str, Value),
+    Open(Unopened),
     Run(Box<Launch>, Vec<u8>),
     RunAfterwards(Line),
     Sleep(Duration),
@@ -123,19 +155,32 @@ impl JobContext {
     }
 
     pub(crate) fn ask_master(&self, name: &'static str, body: Value) -> Result<Value, Failure> {
-        self.ask_master_during(name, body, &mut || {})
+        Ok(self.send(HostCall::Ask(name, body))?.value)
     }
 
-    /// As [`ask_master`](Self::ask_master), and does `meanwhile` while the answer is on its way.
-    pub(crate) fn ask_master_during(
-        &self,
-        name: &'static str,
-        body: Value,
-        meanwhile: &mut dyn FnMut(),
-    ) -> Result<Value, Failure> {
-        drop(self.calls.send_blocking(HostCall::Ask(name, body)));
-        meanwhile();
-        Ok(self.answers.recv_blocking().unwrap_or_else(|_| Err(ENDED.into()))?.value)
+    /// Opens a stream to the job's master. Unlike a request, it does not outlast its connection.
+    pub(crate) fn open_stream(&self, name: &str, mut body: Value) -> Result<Stream, Failure> {
+        if let Value::Map(fields) = &mut body {
+            fields.insert(JOB, &*self.jid);
+        }
+        let (stream, unopened) = Stream::new(name, body);
+        self.send(HostCall::Open(unopened)).map(|_| stream)
+    }
+
+    /// Blocks until `work` is done, the job is ended or its time is up.
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        self.check_running()?;
+        future::block_on(future::or(async { Ok(work.await) }, async { Err(self.ended().await) }))
+    }
+
+    async fn ended(&self) -> Failure {
+        // No call is outstanding, so only the channel's closing can end this wait.
+        let ended = async { self.answers.recv().await.map_or(ENDED, |_| ENDED) };
+        let overdue = async {
+            self.deadline.get().map_or_else(Timer::never, Timer::at).await;
+            TIMED_OUT
+        };
+        future::or(ended, overdue).await.into()
     }
 
     pub(crate) fn sleep(&self, span: Duration) -> Result<(), Failure> {

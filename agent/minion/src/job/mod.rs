@@ -15,9 +15,11 @@ pub(crate) mod requests;
 pub(crate) mod results;
 pub(crate) mod running;
 mod shared;
+pub(crate) mod streams;
 pub(crate) mod stuck;
 #[cfg(windows)]
 pub(crate) mod view;
+mod watcher;
 pub(crate) mod workers;
 
 use std::{pin::Pin, time::Duration};
@@ -78,8 +80,16 @@ impl Invocation<'_> {
         name: &'static str,
         body: &Value,
     ) -> Result<Value, RequestError> {
+        self.unless_signalled(self.shared.requests.ask(&self.job.jid, self.job.master, name, body))
+            .await
+    }
+
+    /// Waits for something from the master, but no longer than the job lasts.
+    pub(crate) async fn unless_signalled<T>(
+        &self,
+        answer: impl Future<Output = Result<T, RequestError>>,
+    ) -> Result<T, RequestError> {
         let ended = async { Err(RequestError::JobEnded(self.job.signalled().await as i32)) };
-        let answer = self.shared.requests.ask(&self.job.jid, self.job.master, name, body);
         let answer = std::pin::pin!(smol::future::or(answer, ended));
         let Some(patience) = self.job.patience().get() else { return answer.await };
         let answer =

@@ -8,7 +8,10 @@ use std::{
 };
 
 use event_listener::Event as Signal;
-use skosh_api::requests::{JOB, MAX_PIECE, names_job, promise};
+use skosh_api::{
+    deflate::{self, Effort},
+    requests::{FILE_PUSH, JOB, MAX_PIECE, names_job, promise},
+};
 use skosh_core::{
     job::{StoreId, Ticket},
     minion::{Event, Host, Request},
@@ -17,12 +20,14 @@ use skosh_core::{
 use skosh_data::value::Value;
 use smol::channel::{self, Receiver, Sender};
 
-use crate::job::workers::within;
+use crate::job::{streams::Streams, workers::within};
 
+/// The largest body of a job or a reply that the agent takes.
+pub(crate) const MAX_CALL: u32 = 8 << 20;
 /// How many requests go to one master at a time. Others wait their turn.
 const IN_FLIGHT: usize = 4;
 /// How long a request waits for its answer, through any reconnects.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Why a request has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -61,6 +66,9 @@ pub(crate) struct Requests {
     promised: RefCell<Option<(Value, Receiver<Answer>)>>,
     /// This fires when there is something new to send.
     pub added: Signal,
+    pub streams: Streams,
+    /// Whether a master has said that results and requests must no longer be deflated.
+    pub stays_plain: Cell<bool>,
 }
 
 struct Pending {
@@ -69,6 +77,7 @@ struct Pending {
     master: Cell<Option<StoreId>>,
     name: &'static str,
     body: Vec<u8>,
+    deflated: Option<Vec<u8>>,
     answer: Sender<Answer>,
 }
 
@@ -115,11 +124,15 @@ impl Requests {
             .ok_or(RequestError::OutOfIds)?;
         self.last_id.set(id);
         let (answer, answered) = channel::bounded(1);
+        // A pushed file is deflated on its own thread, where it travels as a stream.
+        let deflates = name != FILE_PUSH && !self.stays_plain.get();
+        let deflated = deflates.then(|| deflate::deflate(&packed, Effort::for_len(packed.len())));
         self.pending.borrow_mut().push(Pending {
             id,
             master: Cell::new(master),
             name,
             body: packed,
+            deflated: deflated.flatten(),
             answer,
         });
         let _withdrawal = Withdrawal(self, id);
@@ -145,8 +158,9 @@ impl Requests {
         pending.first().map(|first| (first.id, first.name, Value::decode(&first.body).unwrap()))
     }
 
-    pub(crate) fn offer(&self) -> Offer<'_> {
-        Offer(self.pending.borrow())
+    /// The requests as one master takes them, by whether it `inflates`.
+    pub(crate) fn offer(&self, inflates: bool) -> Offer<'_> {
+        Offer { pending: self.pending.borrow(), inflates }
     }
 
     /// Takes the events that concern requests, and ignores the rest.
@@ -170,6 +184,7 @@ impl Requests {
                 let answer = gathered.answer(notice == Notice::PREFETCHED, body);
                 drop(gathered.promise.take().map(|asker| asker.try_send(answer)));
             }
+            Event::Notice(Notice::NO_DEFLATE, _) => self.stays_plain.set(true),
             Event::Unsupported { id } => self.answer(Some(id), Err(RequestError::Unsupported)),
             _ => {}
         }
@@ -189,11 +204,14 @@ impl Requests {
 }
 
 /// The pending requests, borrowed for the core. As a [`Host`] it offers no grains and no results.
-pub(crate) struct Offer<'a>(Ref<'a, Vec<Pending>>);
+pub(crate) struct Offer<'a> {
+    pending: Ref<'a, Vec<Pending>>,
+    pub inflates: bool,
+}
 
 impl Offer<'_> {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.pending.is_empty()
     }
 }
 
@@ -212,12 +230,13 @@ impl Host for Offer<'_> {
 
     fn request(&self, store: StoreId, after: u32) -> Option<Request<'_>> {
         let for_it = self
-            .0
+            .pending
             .iter()
             .filter(|pending| pending.master.get().is_none_or(|master| master == store));
         let next = for_it.take(IN_FLIGHT).find(|pending| pending.id > after)?;
         next.master.set(Some(store));
-        Some(Request { id: next.id, name: next.name, body: &next.body })
+        let body = next.deflated.as_ref().filter(|_| self.inflates).unwrap_or(&next.body);
+        Some(Request { id: next.id, name: next.name, body })
     }
 }
 
@@ -238,7 +257,9 @@ impl Gathered {
 
     /// Without `ok`, the body is text that says what went wrong.
     fn answer(&mut self, ok: bool, body: Body<'_>) -> Answer {
-        match Value::decode_owned(self.take(body).into_owned()) {
+        let body = deflate::plain_body(self.take(body), MAX_CALL as usize)
+            .map_err(|error| RequestError::Unreadable(error.to_string()))?;
+        match Value::decode_owned(body.into_owned()) {
             Ok(value) if ok => Ok(value),
             Ok(why) => Err(RequestError::Refused(why.as_str().unwrap_or_default().into())),
             Err(error) => Err(RequestError::Unreadable(error.to_string())),

@@ -25,6 +25,7 @@ pub(crate) struct Results(Vec<Held>);
 struct Held {
     ticket: Ticket,
     body: Vec<u8>,
+    deflated: Option<Vec<u8>>,
     /// When its master was last seen to be connected.
     last_wanted: Instant,
 }
@@ -34,13 +35,24 @@ impl Results {
         self.0.iter().find(|held| held.ticket == ticket).map(|held| &held.body[..])
     }
 
+    pub(crate) fn deflated(&self, ticket: Ticket) -> Option<&[u8]> {
+        self.0.iter().find(|held| held.ticket == ticket)?.deflated.as_deref()
+    }
+
+    /// Gives a result that is held a shorter form, for a master that reads it.
+    pub(crate) fn set_deflated(&mut self, ticket: Ticket, deflated: Option<Vec<u8>>) {
+        if let Some(held) = self.0.iter_mut().find(|held| held.ticket == ticket) {
+            held.deflated = deflated;
+        }
+    }
+
     /// A result that is too long to be delivered is left out.
     pub(crate) fn hold(&mut self, ticket: Ticket, body: Vec<u8>, now: Instant) {
         // A scheduled job's number is reused once that job has left the ledger.
         self.0.retain(|held| held.ticket != ticket);
         let is_own = ticket == Ticket::own(ticket.number);
         if body.len() <= if is_own { MAX_REQUEST } else { MAX_RESULT } {
-            self.0.push(Held { ticket, body, last_wanted: now });
+            self.0.push(Held { ticket, body, deflated: None, last_wanted: now });
         }
     }
 

@@ -9,11 +9,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skosh_api::catalogue::CATALOGUE;
-use skosh_data::value::Map;
+use skosh_api::{
+    catalogue::CATALOGUE,
+    remote::{OUTPUT, WATCHED},
+    requests::JOB,
+    stream::{Stream, Unopened},
+};
+use skosh_data::{map, value::Map};
 use skosh_os::Signal;
 
-use super::{Failure, Job, Shared, results::MAX_HELD_RESULTS};
+use super::{Failure, Job, Shared, context::Warnings, results::MAX_HELD_RESULTS, watcher::Watcher};
 
 /// The most jobs that may run or wait at once, read-only ones apart: those end by themselves.
 pub(crate) const MAX_JOBS: usize = 1024;
@@ -51,6 +56,7 @@ impl Entry {
     /// Describes the job in Salt's shape, which gives a waiting job the pid 0.
     fn describe(&self) -> Map {
         let mut about = self.job.call.context.clone();
+        about.remove(WATCHED);
         about.insert("jid", self.job.jid.as_str());
         about.insert("fun", self.job.fun.as_str());
         about.insert("arg", self.job.call.arguments.to_salt());
@@ -103,6 +109,8 @@ impl Jobs {
 pub(crate) struct RunningJob {
     shared: Rc<Shared>,
     entry: Rc<Entry>,
+    watcher: RefCell<Watcher>,
+    pub(crate) warnings: Warnings,
 }
 
 impl RunningJob {
@@ -132,7 +140,26 @@ impl RunningJob {
         });
         entries.push(entry.clone());
         drop(entries);
-        Ok(Self { shared, entry })
+        Ok(Self { shared, entry, watcher: RefCell::default(), warnings: Warnings::default() })
+    }
+
+    /// Has the connection to the job's master carry a stream.
+    pub(crate) fn open(&self, stream: Unopened) {
+        self.shared.requests.streams.open(self.master, stream);
+    }
+
+    /// Whether an operator waits for this job's streams.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.master.is_some() && self.call.context.get(WATCHED).is_some()
+    }
+
+    /// Shows whole lines to the operator of a job that is watched.
+    pub(crate) fn show(&self, lines: &str) {
+        self.watcher.borrow_mut().show(lines, &|| {
+            let (stream, unopened) = Stream::new(OUTPUT, map! { JOB => &*self.jid });
+            self.open(unopened);
+            stream
+        });
     }
 
     /// What this job has laid over the [`environment`](super::environment).

@@ -15,8 +15,9 @@ use async_io::Timer;
 use skosh_host::disk;
 use smol::future::FutureExt;
 
-/// This is enough for the C library's name services. Only the pages that are touched cost memory.
-const STACK_SIZE: usize = 256 * 1024;
+/// This is enough for the C library's name services, and for a compressor, whose tables are made on
+/// the stack. Only the pages that are touched cost memory.
+const STACK_SIZE: usize = 768 * 1024;
 
 /// A bounded number of threads, each of which ends with its work.
 pub(crate) struct Workers {

@@ -71,6 +71,8 @@ impl Worker {
             calls,
             answers,
             deadline: invocation.job.deadline().clone(),
+            is_watched: invocation.job.is_watched(),
+            warnings: invocation.job.warnings.clone(),
         };
         let flag = halt.clone();
         let thread = move || {
@@ -98,6 +100,10 @@ impl Worker {
             let answer = match signal.or(next).or(overdue).await? {
                 HostCall::Hold(lock) => {
                     self.held.push(lock);
+                    ok(Value::Nil)
+                }
+                HostCall::Open(stream) => {
+                    job.open(stream);
                     ok(Value::Nil)
                 }
                 HostCall::RunAfterwards(line) => {

@@ -15,6 +15,8 @@ mod dispatch;
 #[cfg(any(feature = "git", feature = "pip", feature = "pkgrepo"))]
 mod program;
 mod registry;
+#[cfg(feature = "remote")]
+mod remote;
 #[cfg(any(feature = "beacons", feature = "schedule"))]
 mod saved_setting;
 
@@ -201,6 +203,8 @@ const MODULES: &[registry::Module] = &[
     ps::MODULE,
     #[cfg(all(windows, feature = "reg"))]
     reg::MODULE,
+    #[cfg(feature = "remote")]
+    remote::MODULE,
     saltutil::MODULE,
     #[cfg(feature = "schedule")]
     schedule::MODULE,

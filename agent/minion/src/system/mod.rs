@@ -1,4 +1,5 @@
-//! The machine, as functions and states need it: its files, processes, packages, services and grains.
+//! The machine, as functions and states need it: its files, processes, packages, services,
+//! grains and its side of the web.
 //! What differs between systems below that is in `skosh-os`.
 
 #[cfg(any(feature = "group", feature = "user"))]
@@ -16,5 +17,6 @@ pub(crate) mod process;
 pub(crate) mod sealed;
 #[cfg(feature = "service")]
 pub(crate) mod services;
+pub(crate) mod web;
 
 pub(crate) use self::error::{Error, Result};

@@ -2,7 +2,10 @@
 
 use std::{fs::File, io, path::PathBuf};
 
-use skosh_api::release::{self, Offer};
+use skosh_api::{
+    release::{self, Offer},
+    stream::Stream,
+};
 use skosh_data::{map, value::Value};
 use skosh_host::durable;
 
@@ -12,8 +15,11 @@ use super::{
 };
 use crate::{
     build_info,
-    job::{Invocation, workers::Workers},
-    system::files::resumable::{Resumable, Step},
+    job::{Invocation, requests::RequestError, workers::Workers},
+    system::files::{
+        pieces::Feed,
+        resumable::{Resumable, Step},
+    },
 };
 
 static WRITERS: Workers = Workers::new("writes of an update", 4);
@@ -49,12 +55,14 @@ impl Download {
         if part.received() > 0 {
             log::info!("the download of {} goes on from byte {}", offer.version, part.received());
         }
+        let (mut feed, mut bytes) = (Feed::default(), Vec::new());
         loop {
             let step;
-            (step, part) =
-                self.on_disk(|_| part.flush().and_then(|()| Ok((part.step()?, part)))).await?;
+            let latest = std::mem::take(&mut bytes);
+            let write = move |_: &Self| part.write(&latest).and_then(|()| Ok((part.step()?, part)));
+            (step, part) = self.on_disk(write).await?;
             match step {
-                Step::Fetch(offset) => part.push(piece(request, offer, offset).await?),
+                Step::Fetch(offset) => bytes = piece(request, offer, &mut feed, offset).await?,
                 Step::Complete => {
                     drop(part);
                     return self.on_disk(Self::finish).await;
@@ -108,13 +116,27 @@ impl Download {
     }
 }
 
-async fn piece(request: &Invocation<'_>, offer: &Offer, offset: u64) -> Result<Vec<u8>, Error> {
+async fn piece(
+    request: &Invocation<'_>,
+    offer: &Offer,
+    feed: &mut Feed,
+    offset: u64,
+) -> Result<Vec<u8>, Error> {
     let body = map! {
         "target" => build_info::target(),
         "version" => &offer.version[..],
         "sha256" => &offer.sha256[..],
         "offset" => offset as i64,
     };
+    if !feed.is_at(offset) {
+        let (stream, unopened) = Stream::new(release::READ, body.clone());
+        *feed = Feed::new(stream, offset);
+        request.job.open(unopened);
+    }
+    let streamed = async { feed.next().await.map_err(|it| RequestError::Refused(it.to_string())) };
+    if let Some(piece) = request.unless_signalled(streamed).await? {
+        return Ok(piece);
+    }
     match request.ask_master(release::READ, &body).await? {
         Value::Bytes(piece) if !piece.is_empty() => Ok(piece),
         _ => Err(Error::CutShort),

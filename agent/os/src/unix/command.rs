@@ -95,9 +95,17 @@ pub(crate) fn command(launch: &Launch) -> Result<(Command, Option<PathBuf>), Err
 /// Returns `SHELL`, as Salt does, unless that is a service account's placeholder for having no
 /// shell.
 pub fn default_shell() -> String {
+    usable_shell(env::var("SHELL").ok())
+}
+
+/// The shell that this process's user gets at a login.
+pub fn login_shell() -> String {
+    usable_shell(Account::current().map(|account| account.shell))
+}
+
+fn usable_shell(shell: Option<String>) -> String {
     let refuses = |shell: &str| shell.ends_with("/nologin") || shell.ends_with("/false");
-    let shell = env::var("SHELL").ok().filter(|shell| !refuses(shell) && is_program(shell));
-    shell.unwrap_or_else(|| "/bin/sh".into())
+    shell.filter(|shell| !refuses(shell) && is_program(shell)).unwrap_or_else(|| "/bin/sh".into())
 }
 
 /// Whether the path leads to a file that can be run.

@@ -47,7 +47,7 @@ pub use self::linux::block_signals_for_a_test;
 #[cfg(target_os = "macos")]
 use self::macos as kernel;
 pub use self::{
-    command::{default_shell, is_program},
+    command::{default_shell, is_program, login_shell},
     controls::controls,
     pipe::Pipe,
     serial::SerialPort,

@@ -35,8 +35,8 @@ pub(super) struct Process {
 
 pub struct Tree {
     root: RawPid,
-    /// The whole `NAME=value` entry.
-    mark: String,
+    /// The whole `NAME=value` entry, unless daemons are to be spared.
+    mark: Option<String>,
 }
 
 impl Tree {
@@ -52,8 +52,13 @@ impl Tree {
         // with it ignored would lose its children's exit codes.
         unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
         let child = command.spawn()?;
-        let tree = Self { root: child.id() as RawPid, mark: format!("{MARK_VARIABLE}={id}") };
+        let tree = Self { root: child.id() as RawPid, mark: Some(format!("{MARK_VARIABLE}={id}")) };
         Ok((child, tree))
+    }
+
+    /// From now on the daemons that have left the command's session no longer belong to the tree.
+    pub fn spare_daemons(&mut self) {
+        self.mark = None;
     }
 
     /// Signals the whole tree. The tree is stopped first, so that nothing forks or loses its parent
@@ -94,7 +99,12 @@ impl Tree {
                 let belongs = known
                     || members.contains(&other.parent)
                     || sessions.contains(&other.session)
-                    || first_pass && !other.stuck && kernel::has_variable(other.pid, &self.mark);
+                    || first_pass
+                        && !other.stuck
+                        && self
+                            .mark
+                            .as_ref()
+                            .is_some_and(|mark| kernel::has_variable(other.pid, mark));
                 if belongs && !known {
                     members.push(other.pid);
                 }

@@ -37,7 +37,7 @@ use socket2::{Domain, Socket, Type};
 use windows_sys::{
     Win32::{
         Foundation::{HANDLE, INVALID_HANDLE_VALUE},
-        Globalization::{CP_OEMCP, MultiByteToWideChar},
+        Globalization::{CP_OEMCP, MultiByteToWideChar, WideCharToMultiByte},
         System::{
             SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW},
             WindowsProgramming::GetUserNameW,
@@ -105,6 +105,30 @@ pub fn decode_output(bytes: &[u8]) -> String {
         Ok(text) => text.into(),
         Err(_) => decode_code_page(CP_OEMCP, bytes),
     })
+}
+
+/// Text as a console program reads it from a pipe. What its code page lacks becomes `?`.
+pub fn encode_input(text: &str) -> Vec<u8> {
+    let wide = Vec::from_iter(text.encode_utf16());
+    // No code page takes more than three bytes for a unit.
+    let mut bytes = vec![0; 3 * wide.len()];
+    let [from, to] = [wide.len(), bytes.len()].map(|len| i32::try_from(len).unwrap_or(0));
+    let (default, is_used) = (std::ptr::null(), std::ptr::null_mut());
+    // SAFETY: the buffers hold `from` and `to` items.
+    let len = unsafe {
+        WideCharToMultiByte(
+            CP_OEMCP,
+            0,
+            wide.as_ptr(),
+            from,
+            bytes.as_mut_ptr(),
+            to,
+            default,
+            is_used,
+        )
+    };
+    bytes.truncate(len as usize);
+    bytes
 }
 
 fn decode_code_page(page: u32, bytes: &[u8]) -> String {

@@ -66,6 +66,9 @@ impl Tree {
         }
     }
 
+    /// This does nothing, since a service is never a part of the tree that asked for its start.
+    pub fn spare_daemons(&mut self) {}
+
     /// Windows cannot ask a process to end, so either signal kills the tree, with its number as the
     /// exit code.
     pub fn signal(&self, signal: Signal) {

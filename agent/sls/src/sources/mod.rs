@@ -169,7 +169,11 @@ impl<'a> Sources<'a> {
         if let Some((_, bytes)) = self.downloaded.as_ref().filter(|(known, _)| known == url) {
             return Ok(bytes.clone());
         }
-        let bytes = self.tree.files.download(url).map_err(Error::Callback)?;
+        let from_minion = self.minion_files.as_ref().and_then(|files| files.get(url)?.as_bytes());
+        let bytes = match from_minion {
+            Some(bytes) => bytes.to_vec(),
+            None => self.tree.files.download(url).map_err(Error::Callback)?,
+        };
         self.downloaded = Some((url.to_owned(), bytes.clone()));
         Ok(bytes)
     }

@@ -14,6 +14,9 @@ use skosh_tests::{
     fleet::Master,
     process::{Finished, Process, wait_for},
     release::*,
+    remote::Forward,
+    terminal::Terminal,
+    web::WebServer,
 };
 use tempfile::TempDir;
 
@@ -116,6 +119,24 @@ impl Installed {
         assert_eq!(self.job(&["cmd.run", quoted]), "[a b] [c d]");
     }
 
+    fn open_sessions(&self) {
+        let followed = self.master.skosh(&["--follow", "till", "cmd.run", "echo é& echo two"]);
+        assert_eq!(followed.stdout, "till: é\ntill: two\n");
+        let terminal = Terminal::open();
+        let mut shell =
+            terminal.interact(self.master.command("skosh-remote").args(["shell", "till"]));
+        terminal.press("set word=Datenträger\necho [%word%]\n");
+        terminal.wait_for("[Datenträger]");
+        assert!(terminal.is_cooked());
+        terminal.press("exit 3\n");
+        assert_eq!(shell.wait().code(), Some(3));
+
+        let web = WebServer::start(&[("/", "page")]);
+        let forward = Forward::open(&self.master, "till", web.address.port());
+        let url = format!("http://127.0.0.1:{}/", forward.port);
+        assert_eq!(self.job(&["cp.get_url", &url, "dest=None"]), "page");
+    }
+
     fn restart_with(&self, settings: &str) {
         ok(self.service(&["stop"]));
         self.master.wait_for_row("till", "cause", "stopped cleanly");
@@ -171,6 +192,7 @@ fn the_service_installs_answers_updates_and_uninstalls() {
     assert_eq!(it.job(&["reg.read_value", "HKLM", &key[5..], "Start"])["vdata"], 2);
     assert!(it.service(&["install"]).stderr.contains("stop it first"));
     it.run_commands();
+    it.open_sessions();
     it.build_the_probe();
     let frozen = it.freeze_a_minion();
     it.keep_the_connection_from_commands();

@@ -27,7 +27,7 @@ const FUNCTIONS: &[Function] = &[
             required("path"),
             optional("saltenv", Nil),
             optional("source_hash", Nil),
-            optional("verify_ssl", Bool(true)).refused(),
+            optional("verify_ssl", Bool(true)),
             optional("use_etag", Bool(false)).no_effect("a copy is always brought up to date"),
         ]],
         needs_master: true,

@@ -28,7 +28,7 @@ const QUERY: &[Parameter] = &[
     optional("test_url", Nil),
     optional("backend", Nil).no_effect(ONE_CLIENT),
     optional("hide_fields", Nil).no_effect(NOT_LOGGED),
-    optional("verify_ssl", Bool(true)).refused(),
+    optional("verify_ssl", Bool(true)),
     optional("header_file", Nil).refused(),
     optional("auth", Nil).refused(),
     optional("cookies", Nil).refused(),
@@ -65,6 +65,7 @@ const CHECK: &[Arguments] = &[
         "text_out",
         "raise_error",
         "test_url",
+        "verify_ssl",
     ]),
     NoEffect(&["backend"], ONE_CLIENT),
     NoEffect(&["hide_fields"], NOT_LOGGED),
@@ -84,13 +85,12 @@ const CHECK: &[Arguments] = &[
         "formdata",
         "opts",
     ]),
-    RefusedIfOff(&["verify_ssl"]),
 ];
 
 const FUNCTIONS: &[Function] = &[
     Function {
         name: "http.query",
-        summary: "Sends a request: over http from the minion, and over https from its master.",
+        summary: "Sends a request from the minion. One over https to a public address goes from its master.",
         parameters: &[&[required("url")], QUERY],
         ..Function::DEFAULT
     },

@@ -37,6 +37,7 @@ mod pkg;
 mod pkgrepo;
 mod ps;
 mod reg;
+mod remote;
 mod saltutil;
 mod schedule;
 mod service;
@@ -107,6 +108,7 @@ pub(super) const ALL: &[super::Module] = &[
     pkgrepo::MODULE,
     ps::MODULE,
     reg::MODULE,
+    remote::MODULE,
     saltutil::MODULE,
     schedule::MODULE,
     service::MODULE,

@@ -39,6 +39,9 @@ pub(super) struct Flags {
     /// Print the job's id and do not wait
     #[arg(long = "async")]
     pub detach: bool,
+    /// Print a command's output as it is written, and each state as it ends
+    #[arg(long, conflicts_with_all = ["detach", "doc", "progress"])]
+    pub follow: bool,
     /// Print all results at the end, as one document
     #[arg(short, long = "static")]
     pub statically: bool,

@@ -3,6 +3,7 @@
 //! This file settles which minions get the job. `run` gives it to them, and `report` prints.
 
 mod flags;
+mod live;
 mod report;
 mod run;
 
@@ -111,6 +112,7 @@ fn publications(
         lifetime_ms: flags.queue.unwrap_or(timeout).as_millis(),
         pace: if flags.queue.is_some() { Pace::Queued } else { Pace::AtOnce },
         jid: flags.jid.clone(),
+        is_watched: flags.follow,
         timeout_ms: (!flags.detach).then_some(timeout.as_millis()),
         metadata: metadata.as_ref().map(Packed::new),
         ..Publication::new(target.clone(), function, arguments, client::user(), timeout)

@@ -25,6 +25,8 @@ pub(super) struct Report<'f> {
     printer: Printer,
     functions: Vec<String>,
     pub targeted: usize,
+    /// Whether `--follow` has already printed all that the next answer returns.
+    pub is_next_shown: bool,
     succeeded: usize,
     failed: BTreeSet<String>,
     silent: BTreeSet<String>,
@@ -51,6 +53,7 @@ impl<'f> Report<'f> {
             printer,
             functions,
             targeted,
+            is_next_shown: false,
             succeeded,
             failed,
             silent,
@@ -105,7 +108,14 @@ impl<'f> Report<'f> {
     /// last: the rest of a compound command is not run after a job whose end is not known.
     pub(super) fn take(&mut self, minion: &str, step: usize, answer: &Answer) -> bool {
         let (is_silent, has_failed) = (answer.is_silent(), answer.retcode() != 0);
-        if self.functions.len() == 1 || (is_silent && !self.partial.contains_key(minion)) {
+        let is_shown = std::mem::take(&mut self.is_next_shown) && self.functions.len() == 1;
+        if is_shown && !self.is_static() && self.printer.is_for_reading() {
+            self.count(minion, has_failed, false);
+            if has_failed {
+                self.narrate(&format!("{minion}: [return code {}]", answer.retcode()));
+            }
+            return true;
+        } else if self.functions.len() == 1 || (is_silent && !self.partial.contains_key(minion)) {
             self.settle(minion, answer.value(), has_failed, is_silent);
             return true;
         }
@@ -130,12 +140,16 @@ impl<'f> Report<'f> {
         true
     }
 
-    fn settle(&mut self, minion: &str, value: Value, has_failed: bool, is_silent: bool) {
+    fn count(&mut self, minion: &str, has_failed: bool, is_silent: bool) {
         match (is_silent, has_failed) {
             (true, _) => drop(self.silent.insert(minion.into())),
             (_, true) => drop(self.failed.insert(minion.into())),
             _ => self.succeeded += 1,
         }
+    }
+
+    fn settle(&mut self, minion: &str, value: Value, has_failed: bool, is_silent: bool) {
+        self.count(minion, has_failed, is_silent);
         let hides_silent = self.flags.hide_timeout
             || (!self.flags.show_timeout && self.setting("show_timeout") == Some(false));
         match value {

@@ -13,7 +13,7 @@ use std::{
 
 use skosh_data::value::Value;
 
-use super::{Flags, Report, accepted};
+use super::{Flags, Report, accepted, live::Live};
 use crate::{
     cli::{
         Error,
@@ -44,6 +44,7 @@ pub(super) struct Run<'a, 'f> {
     awaited: BTreeMap<String, String>,
     /// The minions of the job whose id is not known yet.
     unnamed: Vec<String>,
+    live: Live,
 }
 
 impl<'a, 'f> Run<'a, 'f> {
@@ -66,6 +67,7 @@ impl<'a, 'f> Run<'a, 'f> {
             resting,
             awaited,
             unnamed,
+            live: Live::default(),
         }
     }
 
@@ -165,10 +167,23 @@ impl<'a, 'f> Run<'a, 'f> {
                 return Ok(true);
             }
             match self.client.poll()? {
+                Some(Reply::Answer { minion, answer, .. }) if self.flags.follow => {
+                    self.live.take_answer(minion, answer);
+                }
                 Some(Reply::Answer { minion, answer, .. }) => self.take(minion, &answer),
+                Some(Reply::Output { minion, output }) => {
+                    let lines = self.live.take_output(&minion, &output);
+                    if !lines.is_empty() {
+                        self.report.narrate(&lines.join("\n"));
+                    }
+                }
                 Some(Reply::Published { jid, minions, .. }) => self.note_published(&jid, &minions),
                 Some(_) => return Err(Error::UnexpectedReply),
                 None => self.report.show_progress(&mut self.awaited.keys().chain(&self.queued)),
+            }
+            while let Some((minion, answer, is_shown)) = self.live.pop_answer() {
+                self.report.is_next_shown = is_shown;
+                self.take(minion, &answer);
             }
         }
         Ok(self.awaited.is_empty() && self.queued.is_empty() && self.continuing.is_empty())

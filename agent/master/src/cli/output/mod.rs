@@ -149,6 +149,11 @@ impl Printer {
         }
     }
 
+    /// Whether it prints to standard output, in the form that is the default.
+    pub(super) fn is_for_reading(&self) -> bool {
+        self.outputter.is_none() && self.file.is_none()
+    }
+
     /// Whether standard output is for a program, and so must hold nothing but the data.
     pub(super) fn is_structured(&self) -> bool {
         use Format::{Json, NewlineValuesOnly, Pprint, Quiet, Raw, Yaml};

@@ -6,9 +6,9 @@ use skosh_core::{
     cause::Cause,
     job::Status,
     key::{PublicKey, SecretKey},
-    master::Event,
+    master::{Event, MAX_RESULT},
     pins::Hints,
-    wire::{Digest, Hello, Role},
+    wire::{Digest, Hello, MAX_GRAINS, MAX_REQUEST, Role},
 };
 use skosh_data::map;
 
@@ -91,12 +91,12 @@ impl Hub {
     }
 
     fn handle_event(&mut self, peer: Peer, event: Event<'_>) -> Option<()> {
-        let whole = |hub: &mut Self, body| {
+        let whole = |hub: &mut Self, body, limit| {
             let bytes = hub.links.take_body(peer, body, &mut hub.storage);
-            if bytes.is_none() {
-                hub.close_link(peer, Cause::MASTER_STORE_FAILED);
-            }
-            bytes
+            let bytes = bytes.ok_or(Cause::MASTER_STORE_FAILED);
+            let plain =
+                bytes.and_then(|it| hub.links.inflate(peer, it, limit).ok_or(Cause::GARBLED));
+            plain.inspect_err(|&cause| hub.close_link(peer, cause)).ok()
         };
         match event {
             Event::Hello { key, hello, pins } => self.handle_hello(peer, key, &hello, pins),
@@ -122,11 +122,13 @@ impl Hub {
                     None
                 })
             }
-            Event::Grains(body) => whole(self, body).and_then(|it| self.handle_grains(peer, &it)),
-            Event::Outcome(outcome, body) => {
-                whole(self, body).and_then(|body| self.handle_outcome(peer, outcome, &body))
+            Event::Grains(body) => {
+                whole(self, body, MAX_GRAINS).and_then(|it| self.handle_grains(peer, &it))
             }
-            Event::Request { id, name, body } => whole(self, body)
+            Event::Outcome(outcome, body) => whole(self, body, MAX_RESULT)
+                .and_then(|body| self.handle_outcome(peer, outcome, &body)),
+            Event::Stream(frame) => self.handle_stream_frame(peer, frame),
+            Event::Request { id, name, body } => whole(self, body, MAX_REQUEST)
                 .map(|body| self.open_request(peer, ReplyTo::Request(id), name, &body)),
         }
     }

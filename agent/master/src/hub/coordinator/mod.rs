@@ -11,6 +11,7 @@ mod reacting;
 mod recording;
 mod requests;
 mod steering;
+mod streams;
 mod upkeep;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -33,6 +34,7 @@ use super::{
     send_buffer::SendBuffer,
     storage::Storage,
     subscribers::Subscribers,
+    watchers::Watchers,
 };
 use crate::store::{self, Store};
 
@@ -46,6 +48,7 @@ pub struct Hub {
     record: Record,
     salt: Salt,
     subscribers: Subscribers,
+    watchers: Watchers,
 
     actions: VecDeque<Action>,
     /// The links that have been given a job since a flush last looked at them.
@@ -86,6 +89,7 @@ impl Hub {
             record: Record::new(),
             salt: Salt::default(),
             subscribers: Subscribers::default(),
+            watchers: Watchers::default(),
             actions: VecDeque::new(),
             undispatched: BTreeSet::new(),
             policy,
@@ -168,6 +172,7 @@ impl Hub {
         self.end_link(peer, Cause::CLOSED);
         self.links.remove(peer);
         self.subscribers.remove(peer);
+        self.watchers.remove(peer, &mut self.links);
     }
 
     /// Tells every minion that the master is stopping. A last flush saves and sends that.
@@ -226,6 +231,7 @@ impl Hub {
         // This comes after the readers, since a result that they have can give up its room.
         self.bound_history();
         self.resume_bodies();
+        self.advance_streams();
 
         let news = self.salt.take_news();
         self.actions.extend((!news.is_empty()).then_some(Action::WakeBridge(news)));

@@ -54,7 +54,8 @@ impl Hub {
     pub(super) fn serve_operator(&mut self, peer: Peer) {
         while let Some(request) = self.subscribers.next_request(peer) {
             // Requests that write nothing would otherwise show a master that seems well.
-            if let Some(damage) = self.storage.damage() {
+            let is_stream = matches!(request, Request::Stream(_));
+            if let Some(damage) = self.storage.damage().filter(|_| !is_stream) {
                 let warning = Error::StoreUnwritable(damage.into()).to_string();
                 self.subscribers.reply(peer, &Reply::Warning(warning));
             }
@@ -205,6 +206,10 @@ impl Hub {
                 Reply::Done
             }
             Request::Probe => Reply::Done,
+            Request::Stream(frame) => {
+                self.handle_operators_frame(peer, &frame.0);
+                return Ok(Vec::new());
+            }
             Request::Run(ref call) => {
                 self.actions.push_back(Action::Run(peer, call.clone()));
                 self.subscribers.park(peer, request);
@@ -238,6 +243,9 @@ impl Hub {
             for name in keys.iter().filter(has_job).filter(|it| self.links.link_of(it).is_some()) {
                 self.subscribers.inbox.note_job(&name.id, &jid, self.now.wall);
             }
+        }
+        if publication.is_watched {
+            self.watchers.watch(peer, job, |job| self.jobs.get(job).is_some());
         }
         let ids = || keys.iter().map(|name| name.id.clone());
         let minions = ids().chain(missing.iter().cloned()).map(|id| id.to_string()).collect();

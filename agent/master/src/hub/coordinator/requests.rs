@@ -33,7 +33,7 @@ impl Hub {
 
     /// The running job that made a request. A minion of the first release does not say, so its
     /// oldest job that can make such a request is taken.
-    fn asking_job(&self, request: &MinionRequest) -> Option<JobRowId> {
+    pub(super) fn asking_job(&self, request: &MinionRequest) -> Option<JobRowId> {
         (self.salt.is_on() && names_job(&request.name)).then_some(())?;
         let jid = request.body.get(JOB).and_then(Value::as_str);
         let is_asker = |job: &Job| match jid {

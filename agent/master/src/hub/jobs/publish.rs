@@ -1,6 +1,9 @@
 //! Making a job: its id, its body, and whether there is room for it.
 
-use skosh_api::call::{Call, TEMPLATE_USER};
+use skosh_api::{
+    call::{Call, TEMPLATE_USER},
+    remote::WATCHED,
+};
 use skosh_core::{
     job::{MAX_FUNCTION_LEN, MAX_JID_LEN, Origin},
     time::Duration,
@@ -96,7 +99,8 @@ impl Jobs {
         let mut details =
             describe(publication, publication.target.expression.value(), &publication.user);
         publication.metadata.iter().for_each(|it| details.insert("metadata", it.value()));
-        let context = context(publication);
+        let mut context = context(publication);
+        context.0.extend(publication.is_watched.then(|| (WATCHED.into(), true.into())));
         // The store keeps the flag only as the name in the context, so a job with none has no flag.
         let is_from_template = publication.is_from_template && !context.is_empty();
         let call = Call { arguments: Arguments::from_salt(arguments.clone()), context }.encode();

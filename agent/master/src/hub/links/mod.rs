@@ -5,12 +5,14 @@ mod handshakes;
 mod intake;
 mod presence;
 mod requests;
+mod streams;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     net::IpAddr,
 };
 
+use skosh_api::stream::Mux;
 use skosh_core::{
     cause::Cause,
     key::PublicKey,
@@ -98,6 +100,9 @@ struct Link {
     /// The one long body that is going out in chunks, and how many of its bytes have gone.
     transfer: Option<(BodyOwner, usize)>,
     requests: Vec<OpenRequest>,
+    /// Most minions never open a stream, so this is made with the first.
+    streams: Option<Box<Mux>>,
+    is_told_to_stay_plain: bool,
 }
 
 /// Who is at the other end. It comes from the handshake, and no later message can change it.
@@ -117,6 +122,7 @@ pub(super) struct Session {
     pub keeps_settings: bool,
     /// Whether it is an agent that can go on with a long body on its next connection.
     resumes: bool,
+    capabilities: Capabilities,
 }
 
 /// The message that a long body belongs to.
@@ -170,6 +176,8 @@ impl Links {
             session,
             transfer,
             requests,
+            streams: None,
+            is_told_to_stay_plain: false,
         };
         self.links.insert(peer, Box::new(link));
         self.handshakes.begin(peer, address, now);
@@ -208,6 +216,7 @@ impl Links {
             pins,
             keeps_settings: hello.capabilities.contains(Capabilities::BOARD),
             resumes: hello.role == Role::AGENT && hello.capabilities.contains(Capabilities::RESUME),
+            capabilities: hello.capabilities,
         }))
     }
 
@@ -362,7 +371,7 @@ impl Links {
         self.set_chunks_aside(peer, storage, now.steady);
         let link = self.live(peer)?;
         link.output.end();
-        (link.transfer, link.requests) = (None, Vec::new());
+        (link.transfer, link.requests, link.streams) = (None, Vec::new(), None);
         let (address, timer, session) = (link.address, link.timer, link.session.take());
         self.timers.remove(&(timer, peer));
         self.touch(peer);

@@ -24,6 +24,8 @@ pub(in crate::hub) struct Presence {
     pub health: Cause,
     /// The minion's account of its last absence: why it left, and what kept it away.
     pub absence: (Cause, Cause),
+    /// Whether it has been given text from the mine since the master started.
+    pub(super) reads_mine: bool,
 }
 
 impl Presence {

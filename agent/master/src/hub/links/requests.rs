@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use skosh_api::requests::{COMPILE, FILE_LIST, RENDER, WINREPO};
 use skosh_core::{master::Connection, time::Instant, wire::Notice};
 use skosh_data::value::Value;
 
@@ -10,6 +11,9 @@ use crate::hub::{Peer, SaltMaster};
 
 /// How many requests one connection may have unanswered. One more fails at once.
 pub const MAX_REQUESTS: usize = 8;
+
+/// The requests whose replies are deflated. Pillar is not among them, since it is mostly secrets.
+const DEFLATED: [&str; 4] = [COMPILE, RENDER, FILE_LIST, WINREPO];
 
 /// What a reply answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +49,11 @@ impl RequestId {
         self.1 == ReplyTo::Prefetch
     }
 
+    /// For a stream, which has no reply. No request has this id.
+    pub(in crate::hub) fn of_stream(peer: Peer) -> Self {
+        Self(peer, ReplyTo::Request(0))
+    }
+
     pub(in crate::hub) fn peer(self) -> Peer {
         self.0
     }
@@ -64,6 +73,7 @@ pub struct MinionRequest {
 /// A request that is being served, or whose reply has not gone out yet.
 pub(super) struct OpenRequest {
     id: ReplyTo,
+    is_deflated: bool,
     /// Whether the request succeeded, and the reply's body.
     reply: Option<(bool, Rc<Vec<u8>>)>,
 }
@@ -90,7 +100,11 @@ impl Links {
         let minion = link.session.as_ref()?.name.id.clone();
         let fault = match Value::decode(body) {
             Ok(body) if link.requests.len() < MAX_REQUESTS => {
-                link.requests.push(OpenRequest { id, reply: None });
+                link.requests.push(OpenRequest {
+                    id,
+                    is_deflated: DEFLATED.contains(&name),
+                    reply: None,
+                });
                 self.stats.requests += 1;
                 let id = RequestId(peer, id);
                 return Some(MinionRequest { id, minion, name: name.into(), body, sender: None });
@@ -123,8 +137,9 @@ impl Links {
             Ok(body) => (true, body),
             Err(why) => failure(why.to_string()),
         };
-        let open = link.requests.iter_mut().find(|open| open.id == id && open.reply.is_none())?;
-        open.reply = Some((ok, body.into()));
+        let at = link.requests.iter().position(|open| open.id == id && open.reply.is_none())?;
+        let body = if link.requests[at].is_deflated { self.deflate(peer, body) } else { body };
+        self.live(peer)?.requests[at].reply = Some((ok, body.into()));
         self.touch(peer);
         Some(())
     }

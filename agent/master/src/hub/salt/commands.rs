@@ -186,6 +186,7 @@ impl Command {
             pace: if self.queue.is_some() { Pace::Queued } else { Pace::AtOnce },
             timeout_ms: None,
             metadata: None,
+            is_watched: false,
             is_from_template: false,
         };
         (publication, (local_jid(&self.jid), Some(origin)))

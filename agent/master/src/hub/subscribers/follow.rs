@@ -116,6 +116,16 @@ impl Subscribers {
         awaited
     }
 
+    /// A follower that is behind with its reading is passed over.
+    pub(in crate::hub) fn warn_followers(&mut self, job: JobRowId, warning: &str) {
+        let followers = self.subscribers.iter().filter(|(_, it)| it.follows.contains_key(&job));
+        for peer in Vec::from_iter(followers.map(|(&peer, _)| peer)) {
+            if self.has_room(peer) {
+                self.reply(peer, &Reply::Warning(warning.into()));
+            }
+        }
+    }
+
     fn take_follow(&mut self, peer: Peer, job: JobRowId) -> Option<Follow> {
         let follow = self.subscribers.get_mut(&peer)?.follows.remove(&job)?;
         self.timers.remove(&(follow.next_check, peer, job));

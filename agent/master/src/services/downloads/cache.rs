@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use skosh_api::plan::Hash;
 use skosh_data::units::format_size;
 
+use super::Wanted;
+
 /// How many downloads are kept. Each takes a file descriptor.
 pub(super) const MAX_FILES: usize = 64;
 
@@ -28,6 +30,8 @@ pub(super) struct Cache {
 struct Entries {
     /// The least recently used comes first.
     files: VecDeque<(Hash, u64, Arc<File>)>,
+    /// The latest downloads that had the checksum which they were wanted with, oldest first.
+    verified: VecDeque<(Wanted, Hash)>,
     /// The bytes of the downloads that have not ended.
     arriving: u64,
 }
@@ -69,6 +73,19 @@ impl Cache {
 
     pub(super) fn has(&self, hash: Hash) -> bool {
         self.entries().files.iter().any(|(held, ..)| *held == hash)
+    }
+
+    pub(super) fn note_verified(&self, wanted: &Wanted, hash: Hash) {
+        let verified = &mut self.entries().verified;
+        verified.push_back((wanted.clone(), hash));
+        verified.drain(..verified.len().saturating_sub(MAX_FILES));
+    }
+
+    /// The hash and the size of a file that is here, and has the checksum that is wanted.
+    pub(super) fn verified(&self, wanted: &Wanted) -> Option<(Hash, u64)> {
+        let entries = self.entries();
+        let (_, hash) = entries.verified.iter().find(|(known, _)| known == wanted)?;
+        entries.files.iter().find(|(held, ..)| held == hash).map(|&(hash, size, _)| (hash, size))
     }
 
     pub(super) fn get(&self, hash: Hash) -> Option<Arc<File>> {

@@ -7,68 +7,52 @@
 use std::{
     env,
     fmt::Display,
-    fs, io,
+    io,
     net::{IpAddr, Ipv6Addr, SocketAddr},
-    path::Path,
     sync::Arc,
     time::Duration,
 };
 
-use rustls::crypto::CryptoProvider;
-use skosh_api::http::MAX_HEAD;
+use skosh_api::{
+    http::{MAX_HEAD, Terms, is_private},
+    url::{Redirects, Url},
+};
 use skosh_host::settings::{AllowLocal, FileSettings};
 use ureq::{
     Agent, Body, Error,
     config::Config,
-    http::Uri,
-    tls::{PemItem, RootCerts, TlsConfig, parse_pem},
+    http::{Response, Uri},
     unversioned::{
         resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
-        transport::{Connector, NextTimeout, RustlsConnector, TcpConnector},
+        transport::{Connector, NextTimeout, TcpConnector},
     },
 };
 
 use super::{
-    DownloadError,
+    DownloadError, Wanted,
     proxy::{Proxies, ThroughProxy},
+    tls::OverTls,
 };
 
-pub(super) const MAX_REDIRECTS: u32 = 10;
 /// How long a name, a connection or the next bytes may take.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
-/// Where Linux distributions and macOS keep the authorities that they trust.
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 /// Over IPv6, Amazon's and Google's instance metadata is not at a link-local address.
 const METADATA: [Ipv6Addr; 2] = [
     Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254),
     Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254),
 ];
 
-pub(super) fn agent(
-    settings: &FileSettings,
-    url: &str,
-    limit: Duration,
-    redirects: u32,
-) -> Result<Agent, DownloadError> {
-    let is_https = url.starts_with("https://");
-    // A plain URL needs the authorities only if it leads on to https, which then fails by itself.
-    let roots = match authorities(settings.ca_bundle.as_deref()) {
-        Err(why) if is_https => return Err(DownloadError::new(url, why)),
-        roots => roots.unwrap_or_else(|_| RootCerts::new_with_certs(&[])),
-    };
-    let tls =
-        TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).root_certs(roots);
+/// The failure of a request that was to go only to a public address.
+#[derive(Debug, thiserror::Error)]
+#[error("its address is not a public one, so it is left to the minion")]
+struct NotPublic;
+
+/// It follows no redirect.
+pub(super) fn agent(settings: &FileSettings, terms: &Terms, limit: Duration) -> Agent {
     let config = Config::builder()
-        .tls_config(tls.build())
-        .https_only(is_https)
         // `ThroughProxy` takes the place of this.
         .proxy(None)
-        .max_redirects(redirects)
+        .max_redirects(0)
         .http_status_as_error(false)
         .allow_non_standard_methods(true)
         .max_response_header_size(MAX_HEAD)
@@ -80,21 +64,30 @@ pub(super) fn agent(
     let proxies = Arc::new(proxies(settings));
     let connector = TcpConnector::default()
         .chain(ThroughProxy(proxies.clone()))
-        .chain(RustlsConnector::default());
-    let resolver = FirstHop { guard: Guard(settings.download_allow_local.clone()), proxies };
-    Ok(Agent::with_parts(config.build(), connector, resolver))
+        .chain(OverTls::new(settings, terms));
+    let (guard, only_public) = (Guard(settings.download_allow_local.clone()), terms.only_public);
+    Agent::with_parts(config.build(), connector, FirstHop { guard, only_public, proxies })
 }
 
 fn proxies(settings: &FileSettings) -> Proxies {
     Proxies::new(settings, &|name| env::var(name).ok())
 }
 
+pub(super) fn failure(url: &str, error: &Error) -> DownloadError {
+    let Error::Io(error) = error else { return DownloadError::new(url, error) };
+    let mut failure = DownloadError::new(url, error);
+    failure.is_not_public = error.get_ref().is_some_and(|inner| inner.is::<NotPublic>());
+    failure
+}
+
+/// Follows redirects to a response that is a success. Each request has `headers`.
 pub(super) fn get(
     settings: &FileSettings,
-    url: &str,
+    wanted: &Wanted,
+    headers: &[(&str, &str)],
     limit: Duration,
-) -> Result<Body, DownloadError> {
-    let agent = agent(settings, url, limit, MAX_REDIRECTS)?;
+) -> Result<Response<Body>, DownloadError> {
+    let (agent, url) = (agent(settings, &wanted.terms, limit), &wanted.url);
     // The fault may be the proxy's, which the URL alone would not suggest.
     let failed = |why: &dyn Display| {
         let proxies = proxies(settings);
@@ -103,34 +96,24 @@ pub(super) fn get(
             None => DownloadError::new(url, why),
         }
     };
-    match agent.get(url).call() {
-        Ok(response) if response.status().is_success() => Ok(response.into_body()),
-        Ok(response) => Err(failed(&format!("HTTP {}", response.status().as_u16()))),
-        Err(Error::RequireHttpsOnly(_)) => {
-            Err(DownloadError::new(url, "it redirects from https to http"))
+    let mut way = Redirects::new(Url::parse(url).ok_or_else(|| failed(&"it is no valid URL"))?);
+    loop {
+        let (request, login) = (agent.get(way.url.origin() + &way.url.target), way.authorization());
+        let headers =
+            headers.iter().copied().chain(login.as_deref().map(|it| ("authorization", it)));
+        let request = headers.fold(request, |it, (name, value)| it.header(name, value));
+        let response = request.call().map_err(|error| match (failure(url, &error), error) {
+            (failure, _) if failure.is_not_public => failure,
+            (_, Error::Io(error)) => failed(&error),
+            (_, error) => failed(&error),
+        })?;
+        let location = response.headers().get("location");
+        let location = location.map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let status = response.status().as_u16().into();
+        if way.has_arrived(status, location.as_deref()).map_err(|why| failed(&why))? {
+            return Ok(response);
         }
-        Err(Error::Io(error)) => Err(failed(&error)),
-        Err(error) => Err(failed(&error)),
     }
-}
-
-#[expect(deprecated, reason = "it has no post-quantum key exchange, but is small and cross-builds")]
-pub(super) fn cryptography() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
-fn authorities(bundle: Option<&Path>) -> io::Result<RootCerts> {
-    let bundle = bundle.or_else(|| SYSTEM_BUNDLES.iter().map(Path::new).find(|path| path.exists()));
-    let bundle = bundle.ok_or_else(|| {
-        io::Error::other("it trusts no authority; install ca-certificates, or set `ca_bundle`")
-    })?;
-    let pem = fs::read(bundle)
-        .map_err(|error| io::Error::other(format!("{}: {error}", bundle.display())))?;
-    let certificates = parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    Ok(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>()))
 }
 
 #[derive(Debug)]
@@ -163,6 +146,7 @@ impl Guard {
 #[derive(Debug)]
 struct FirstHop {
     guard: Guard,
+    only_public: bool,
     proxies: Arc<Proxies>,
 }
 
@@ -194,9 +178,15 @@ impl Resolver for FirstHop {
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, Error> {
         let look_up = |uri| DefaultResolver::default().resolve(uri, config, timeout);
-        let Some(proxy) = self.proxies.of(uri)? else { return self.allowed(&look_up(uri)?) };
-        // The proxy may pick any of the addresses. A name that has none here is left to it.
-        let found = look_up(uri).unwrap_or_else(|_| self.empty());
+        let (proxy, found) = (self.proxies.of(uri)?, look_up(uri));
+        // A name that has no address here is left to the proxy, if there is one.
+        let is_private = |found: &ResolvedSocketAddrs| found.iter().any(|it| is_private(it.ip()));
+        if self.only_public && found.as_ref().map_or(proxy.is_none(), is_private) {
+            return Err(Error::Io(io::Error::other(NotPublic)));
+        }
+        let Some(proxy) = proxy else { return self.allowed(&found?) };
+        // The proxy may pick any of the addresses.
+        let found = found.unwrap_or_else(|_| self.empty());
         if let Some(target) = found.iter().find(|target| !self.guard.allows(**target)) {
             return Err(refusal(target));
         }

@@ -1,11 +1,14 @@
-//! Downloads for minions, which have no TLS. Those that ask for a URL together share one download.
+//! Downloads for minions, which have no TLS. Those that ask for a URL together share one download,
+//! and so do those that ask for it with the checksum that it had.
 
 mod cache;
 mod client;
 mod proxy;
 pub(super) mod query;
+mod resume;
 #[cfg(test)]
 mod tests;
+pub(super) mod tls;
 
 use std::{
     cell::RefCell,
@@ -18,10 +21,13 @@ use std::{
 };
 
 use async_io::Timer;
+use sha2::digest::DynDigest;
 use skosh_api::{
+    http::{NOT_PUBLIC, Terms, WARNING},
     plan::Hash,
     requests::{self, Found},
 };
+use skosh_data::{map, value::Value};
 use skosh_host::settings::FileSettings;
 use skosh_sls::MAX_TEXT;
 use smol::{
@@ -29,7 +35,7 @@ use smol::{
     lock::{OnceCell, Semaphore},
 };
 
-use self::cache::Cache;
+use self::{cache::Cache, resume::Resuming};
 use super::{
     Error, Services, Setup,
     disk::{self, Progress},
@@ -37,7 +43,7 @@ use super::{
     files,
     pool::Pool,
 };
-use crate::hub::MAX_REQUESTS;
+use crate::hub::{MAX_REQUESTS, MinionRequest};
 
 /// How many downloads run at once.
 const MAX_RUNNING: usize = 8;
@@ -51,7 +57,33 @@ const UNCLAIMED: Duration = Duration::from_secs(60);
 const MAX_FILE_TIME: Duration = Duration::from_secs(6 * 3600);
 const MAX_TEXT_TIME: Duration = Duration::from_secs(120);
 
+const MODE: u32 = 0o644;
 const CACHE_AREA: &str = "downloads";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Wanted {
+    pub url: String,
+    pub terms: Terms,
+}
+
+/// The reply to a request for a URL, once that has been dealt with.
+pub(super) fn reply(
+    services: &Services,
+    asked: &MinionRequest,
+    outcome: Result<Value, Error>,
+) -> Result<Value, Error> {
+    if let (Ok(_), Some(warning)) = (&outcome, asked.body.get(WARNING).and_then(Value::as_str)) {
+        services.driver.with_hub(|hub, _| {
+            let job = hub.named_job(asked)?;
+            hub.warn_followers(job, &asked.minion, warning);
+            Some(())
+        });
+    }
+    match outcome {
+        Err(Error::Download(error)) if error.is_not_public => Ok(map! { NOT_PUBLIC => true }),
+        other => other,
+    }
+}
 
 /// Fails if `path` hangs, so that no thread for the web is lost to it.
 async fn probe(services: &Services, area: &str, path: PathBuf) -> Result<(), Error> {
@@ -73,13 +105,17 @@ pub(super) async fn check_disks(services: &Services) -> Result<(), Error> {
     probe(services, CACHE_AREA, services.setup().settings.state_dir.clone()).await
 }
 
-/// Reads part of a download that is in the cache.
-pub(super) async fn piece(services: &Services, read: requests::Read) -> Result<Vec<u8>, Error> {
+/// Reads part of a download that is in the cache, and does `then` with it on the same thread.
+pub(super) async fn piece<T: Send + 'static>(
+    services: &Services,
+    read: requests::Read,
+    then: impl FnOnce(Vec<u8>) -> T + Send + 'static,
+) -> Result<T, Error> {
     let (cache, setup) = (services.downloads.cache.clone(), services.setup());
     let work = move || {
         disk::touch(&setup.settings.state_dir);
         let file = cache.get(read.hash).ok_or(Error::SourceChanged)?;
-        files::piece(&file, &read).map_err(Error::DownloadUnreadable)
+        files::piece(&file, &read).map(then).map_err(Error::DownloadUnreadable)
     };
     services.disk.run(CACHE_AREA, "", work).await
 }
@@ -88,16 +124,16 @@ pub(super) async fn piece(services: &Services, read: requests::Read) -> Result<V
 pub(super) async fn fetch_text(
     services: &Services,
     minion: &str,
-    url: String,
+    wanted: Wanted,
 ) -> Result<Vec<u8>, Error> {
     check_authorities(services).await?;
     let setup = services.setup();
-    services.downloads.texts.run(minion, move || Ok(text(&setup.settings.files, &url)?)).await
+    services.downloads.texts.run(minion, move || Ok(text(&setup.settings.files, &wanted)?)).await
 }
 
-fn text(settings: &FileSettings, url: &str) -> Result<Vec<u8>, DownloadError> {
-    let mut bytes = Vec::new();
-    let body = client::get(settings, url, MAX_TEXT_TIME)?.into_reader();
+fn text(settings: &FileSettings, wanted: &Wanted) -> Result<Vec<u8>, DownloadError> {
+    let (mut bytes, url) = (Vec::new(), &wanted.url);
+    let body = Resuming::get(settings, wanted, MAX_TEXT_TIME)?;
     match body.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes) {
         Ok(..=MAX_TEXT) => Ok(bytes),
         Ok(_) => Err(DownloadError::new(url, format!("it is longer than {MAX_TEXT} bytes"))),
@@ -116,7 +152,7 @@ struct Download {
 }
 
 pub(super) struct Downloads {
-    by_url: RefCell<HashMap<String, Download>>,
+    by_url: RefCell<HashMap<Wanted, Download>>,
     running: Arc<Semaphore>,
     cache: Arc<Cache>,
     texts: Pool,
@@ -139,15 +175,18 @@ impl Downloads {
         self.cache.has(hash)
     }
 
-    /// Fetches the URL into the cache. An earlier download is never reused, since the file may
-    /// have changed.
+    /// Fetches the URL into the cache. The file may have changed, so an earlier download is
+    /// reused only if it had the checksum that is wanted.
     pub(super) async fn fetch(
         &self,
         setup: Arc<Setup>,
         minion: &Rc<str>,
-        url: &str,
+        wanted: &Wanted,
     ) -> Result<Found, Error> {
-        let completion = self.join(setup, minion, url)?;
+        if let Some((hash, size)) = self.cache.verified(wanted) {
+            return Ok(Found::File { hash, size, mode: MODE });
+        }
+        let completion = self.join(setup, minion, wanted)?;
         let finished = async {
             let found = completion.wait().await.1.clone();
             self.by_url
@@ -164,12 +203,17 @@ impl Downloads {
         finished.or(pending).await
     }
 
-    fn join(&self, setup: Arc<Setup>, minion: &Rc<str>, url: &str) -> Result<Completion, Error> {
+    fn join(
+        &self,
+        setup: Arc<Setup>,
+        minion: &Rc<str>,
+        wanted: &Wanted,
+    ) -> Result<Completion, Error> {
         let mut by_url = self.by_url.borrow_mut();
         by_url.retain(|_, old| {
             old.completion.get().is_none_or(|(ended, _)| ended.elapsed() < UNCLAIMED)
         });
-        if let Some(download) = by_url.get(url) {
+        if let Some(download) = by_url.get(wanted) {
             return Ok(download.completion.clone());
         }
         let own = by_url.values().filter(|download| download.minion == *minion).count();
@@ -178,21 +222,21 @@ impl Downloads {
         }
         let (completion, progress) = (Arc::new(OnceCell::new()), Arc::<Progress>::default());
         by_url.insert(
-            url.into(),
+            wanted.clone(),
             Download {
                 minion: minion.clone(),
                 completion: completion.clone(),
                 progress: progress.clone(),
             },
         );
-        let (url, finish) = (url.to_owned(), completion.clone());
+        let (wanted, finish) = (wanted.clone(), completion.clone());
         let (running, cache) = (self.running.clone(), self.cache.clone());
         // The download outlives the request, since the minion asks again, over a new connection if
         // need be.
         let task = async move {
             let _turn = running.acquire().await;
             let found =
-                smol::unblock(move || progress.watch(|| download(&setup, &cache, &url))).await;
+                smol::unblock(move || progress.watch(|| download(&setup, &cache, &wanted))).await;
             let _ = finish.set((Instant::now(), found)).await;
         };
         smol::spawn(task).detach();
@@ -212,13 +256,47 @@ impl<R: Read> Read for Body<'_, R> {
     }
 }
 
-fn download(setup: &Setup, cache: &Cache, url: &str) -> Result<Found, DownloadError> {
+fn download(setup: &Setup, cache: &Cache, wanted: &Wanted) -> Result<Found, DownloadError> {
     let (folder, files) = (&setup.settings.state_dir, &setup.settings.files);
-    let body = client::get(files, url, MAX_FILE_TIME)?;
-    let announced = body.content_length().unwrap_or(0);
+    let body = Resuming::get(files, wanted, MAX_FILE_TIME)?;
+    let announced = body.announced.unwrap_or(0);
     disk::touch(folder);
-    cache
-        .add(folder, files.download_cache_size, announced, &mut Body(body.into_reader(), folder))
-        .map(|(hash, size)| Found::File { hash, size, mode: 0o644 })
-        .map_err(|error| DownloadError::new(url, error))
+    let mut body = Checked { reader: Body(body, folder), hasher: hasher_for(&wanted.terms) };
+    let added = cache.add(folder, files.download_cache_size, announced, &mut body);
+    let (hash, size) = added.map_err(|error| DownloadError::new(&wanted.url, error))?;
+    let mut digest = hash.to_vec();
+    if let Some(mut hasher) = body.hasher {
+        digest.resize(hasher.output_size(), 0);
+        // It has just been given the right size.
+        let _ = hasher.finalize_into_reset(&mut digest);
+    }
+    if wanted.terms.checksum == Some(hex::encode(digest)) {
+        cache.note_verified(wanted, hash);
+    }
+    Ok(Found::File { hash, size, mode: MODE })
+}
+
+/// A checksum's length says its kind. The cache works out the SHA-256 by itself.
+fn hasher_for(terms: &Terms) -> Option<Box<dyn DynDigest>> {
+    Some(match terms.checksum.as_ref()?.len() {
+        32 => Box::new(md5::Md5::default()),
+        40 => Box::new(sha1::Sha1::default()),
+        56 => Box::new(sha2::Sha224::default()),
+        96 => Box::new(sha2::Sha384::default()),
+        128 => Box::new(sha2::Sha512::default()),
+        _ => return None,
+    })
+}
+
+struct Checked<R> {
+    reader: R,
+    hasher: Option<Box<dyn DynDigest>>,
+}
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.reader.read(buffer)?;
+        self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..len]));
+        Ok(len)
+    }
 }

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::VecDeque, io::Read, rc::Rc};
 
 use skosh_api::{
-    http::{MAX_BODY, Query, Reply},
+    http::{MAX_BODY, Query, Reply, Terms},
     plan::Hash,
 };
 use skosh_data::{output::python_str, value::Value};
@@ -57,17 +57,20 @@ pub(in crate::services) async fn query(
     let query = Query::from_value(&asked.body).ok_or(Error::Malformed)?;
     services.queries.admit(&asked.minion, &query)?;
     super::check_authorities(&services).await?;
-    let setup = services.setup();
-    let work = move || Ok(send(&setup.settings.files, query)?.into_value());
-    services.queries.pool.run(&asked.minion, work).await
+    let (setup, terms) = (services.setup(), Terms::from_value(&asked.body));
+    let work = move || Ok(send(&setup.settings.files, query, terms)?.into_value());
+    super::reply(&services, &asked, services.queries.pool.run(&asked.minion, work).await)
 }
 
-pub(super) fn send(settings: &FileSettings, query: Query) -> Result<Reply, DownloadError> {
+pub(super) fn send(
+    settings: &FileSettings,
+    query: Query,
+    terms: Terms,
+) -> Result<Reply, DownloadError> {
     let Query { method, url, headers, body, timeout, .. } = query;
     // The query of a URL often holds a secret.
-    let failed = |why: &dyn ToString| {
-        DownloadError::new(url.split('?').next().unwrap_or_default(), why.to_string())
-    };
+    let shown = url.split('?').next().unwrap_or_default();
+    let failed = |why: &dyn ToString| DownloadError::new(shown, why.to_string());
     if !url.starts_with("https://") {
         return Err(failed(&"it queries only https URLs for a minion"));
     }
@@ -76,12 +79,12 @@ pub(super) fn send(settings: &FileSettings, query: Query) -> Result<Reply, Downl
         request = request.header(python_str(name), python_str(value));
     }
     let request = request.body(()).map_err(|error| failed(&error))?;
-    let agent = client::agent(settings, &url, timeout, 0)?;
+    let agent = client::agent(settings, &terms, timeout);
     let response = match body {
         Some(body) => agent.run(request.map(|()| body)),
         None => agent.run(request),
     };
-    let (head, body) = response.map_err(|error| failed(&error))?.into_parts();
+    let (head, body) = response.map_err(|error| client::failure(shown, &error))?.into_parts();
     let reason = head.status.canonical_reason().unwrap_or("Unknown").into();
     let mut reply = Reply { status: head.status.as_u16().into(), reason, ..Reply::default() };
     for (name, value) in &head.headers {

@@ -8,15 +8,14 @@ use rustls::{
     ServerConfig, ServerConnection, StreamOwned,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use skosh_api::http::{MAX_BODY, MAX_TIME, Query};
+use skosh_api::{
+    http::{MAX_BODY, MAX_TIME, Query},
+    url::MAX_REDIRECTS,
+};
 use skosh_host::settings::{AllowLocal, MasterSettings};
 use tempfile::TempDir;
 
-use super::{
-    cache::MAX_FILES,
-    client::{Guard, MAX_REDIRECTS},
-    *,
-};
+use super::{cache::MAX_FILES, client::Guard, resume::MAX_RESUMES, *};
 
 const PEM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/loopback.pem");
 
@@ -35,7 +34,7 @@ fn answer(mut stream: impl Read + Write, response: &str) {
 
 fn tls_config() -> Arc<ServerConfig> {
     let certificate = CertificateDer::from_pem_file(PEM).unwrap();
-    let config = ServerConfig::builder_with_provider(client::cryptography());
+    let config = ServerConfig::builder_with_provider(tls::cryptography());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config =
         config.with_single_cert(vec![certificate], PrivateKeyDer::from_pem_file(PEM).unwrap());
@@ -76,8 +75,13 @@ fn setup(settings: &str) -> (TempDir, Arc<Setup>) {
     (dir, setup)
 }
 
+fn wanted(url: &str) -> Wanted {
+    Wanted { url: url.into(), terms: Terms::default() }
+}
+
 fn get(settings: &str, url: &str) -> Result<String, DownloadError> {
-    text(&setup(settings).1.settings.files, url).map(|bytes| String::from_utf8(bytes).unwrap())
+    text(&setup(settings).1.settings.files, &wanted(url))
+        .map(|bytes| String::from_utf8(bytes).unwrap())
 }
 
 const OPEN: &str = "download_allow_local: True\n";
@@ -95,7 +99,7 @@ fn https_goes_through_a_tunnel_of_the_proxy() {
         answer(StreamOwned::new(ServerConnection::new(tls_config()).unwrap(), stream), &ok(&first));
     });
     let (_dir, setup) = setup(&format!("{OPEN}ca_bundle: {PEM}\nproxy_host: '{proxy}'"));
-    let get = || text(&setup.settings.files, &format!("https://{target}/"));
+    let get = || text(&setup.settings.files, &wanted(&format!("https://{target}/")));
     assert!(get().unwrap_err().to_string().contains("HTTP 407, so it wants another user"));
     assert_eq!(get().unwrap(), format!("CONNECT {target} HTTP/1.1").as_bytes());
 }
@@ -154,14 +158,14 @@ fn a_failure_names_its_cause_and_no_password() {
     let fail = |responses| {
         get(OPEN, &format!("http://{}/", serve(responses, false))).unwrap_err().to_string()
     };
-    assert!(fail(vec![redirect("/"); MAX_REDIRECTS as usize + 1]).contains("too many redirects"));
+    assert!(fail(vec![redirect("/"); MAX_REDIRECTS + 1]).contains("too many redirects"));
     assert!(fail(vec![ok(&"x".repeat(MAX_TEXT + 1))]).contains("longer than"));
     assert!(fail(vec![ok("cut short").replace(" short", "")]).contains("cannot download"));
 }
 
 #[test]
 fn those_who_ask_together_share_a_download_and_a_later_one_gets_the_new_file() {
-    let url = format!("http://{}/", serve(vec![ok("old"), ok("newer")], false));
+    let url = wanted(&format!("http://{}/", serve(vec![ok("old"), ok("newer")], false)));
     let ((_dir, setup), downloads, minion) = (setup(OPEN), Downloads::default(), "m".into());
     let first = downloads.join(setup.clone(), &"other".into(), &url).unwrap();
     let fetch = || loop {
@@ -179,13 +183,83 @@ fn those_who_ask_together_share_a_download_and_a_later_one_gets_the_new_file() {
     assert_eq!(first.get().unwrap().1, Ok(file(b"old")));
 }
 
+/// What the downloads of `url` give, one after another, for each of these checksums.
+fn fetched(url: &str, checksums: &[&str]) -> Vec<Result<u64, String>> {
+    let ((_dir, setup), downloads) = (setup(OPEN), Downloads::default());
+    let fetch = |checksum: &&str| loop {
+        let terms = Terms { checksum: Some((*checksum).into()), ..Terms::default() };
+        let wanted = Wanted { url: url.into(), terms };
+        match smol::block_on(downloads.fetch(setup.clone(), &"m".into(), &wanted)) {
+            Ok(Found::File { size, .. }) => break Ok(size),
+            Ok(_) => {}
+            Err(error) => break Err(error.to_string()),
+        }
+    };
+    checksums.iter().map(fetch).collect()
+}
+
+#[test]
+fn a_download_is_reused_only_if_it_had_the_checksum() {
+    let sha256 = hex::encode(crate::services::sha256(b"abc"));
+    for checksum in [&sha256[..], "900150983cd24fb0d6963f7d28e17f72"] {
+        let url = format!("http://{}/", serve(vec![ok("stale"), ok("abc"), ok("unasked")], false));
+        assert_eq!(fetched(&url, &[checksum; 4]), [5, 3, 3, 3].map(Ok));
+    }
+}
+
+#[test]
+fn a_download_that_breaks_off_goes_on_if_it_is_still_the_same_file() {
+    let part = |status: &str, tag: &str, length: usize, body: &str| {
+        format!(
+            "HTTP/1.1 {status}\r\n{tag}Connection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+    };
+    let (tag, rest) = ("ETag: \"1\"\r\n", "206 Partial Content\r\nContent-Range: bytes 2-5/6");
+    let cut = part("200 OK", tag, 6, "ab");
+    let get = |responses| get(OPEN, &format!("http://{}/", serve(responses, false))).ok();
+    let whole = Some("abcdef".to_owned());
+    assert_eq!(get(vec![cut.clone(), part(rest, tag, 4, "cdef")]), whole);
+    assert_eq!(get(vec![cut.clone(), part(rest, "ETag: \"2\"\r\n", 4, "wxyz")]), None);
+    assert_eq!(get(vec![part("200 OK", "", 6, "ab"), part(rest, "", 4, "cdef")]), None);
+    // This server knows no ranges.
+    let after = |cuts| [vec![cut.clone(); cuts], vec![part("200 OK", tag, 6, "abcdef")]].concat();
+    assert_eq!(
+        [get(after(MAX_RESUMES as usize)), get(after(MAX_RESUMES as usize + 1))],
+        [whole, None]
+    );
+}
+
+#[test]
+fn a_password_and_a_location_in_utf8_survive_a_redirect_to_the_same_host() {
+    let (listener, socket) = listener();
+    thread::spawn(move || {
+        answer(listener.accept().unwrap().0, &redirect(&format!("http://{socket}/é")));
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let head: String = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(ok(&head).as_bytes()).unwrap();
+    });
+    let head = get(OPEN, &format!("http://ann:pw@{socket}/")).unwrap();
+    assert!(head.starts_with("GET /%C3%A9 ") && head.contains("Basic YW5uOnB3"), "{head}");
+}
+
+#[test]
+fn a_private_address_is_left_to_a_minion_that_asks_for_that() {
+    let (closed, socket) = listener();
+    let terms = Terms { only_public: true, ..Terms::default() };
+    let wanted = Wanted { url: format!("http://{socket}/"), terms };
+    assert!(text(&setup(OPEN).1.settings.files, &wanted).unwrap_err().is_not_public);
+    closed.set_nonblocking(true).unwrap();
+    assert!(closed.accept().is_err());
+}
+
 #[test]
 fn downloads_in_hand_are_bounded_for_each_minion_and_in_all() {
     // With no turn to be had, none of them starts.
     let downloads = Downloads { running: Semaphore::new(0).into(), ..Downloads::default() };
     let (_dir, setup) = setup("");
     let join = |minion: usize, url: usize| {
-        downloads.join(setup.clone(), &minion.to_string().into(), &url.to_string()).is_ok()
+        downloads.join(setup.clone(), &minion.to_string().into(), &wanted(&url.to_string())).is_ok()
     };
     assert!((0..MAX_REQUESTS).all(|url| join(0, url)) && !join(0, MAX_REQUESTS));
     assert!((MAX_REQUESTS..MAX_QUEUED).all(|url| join(url, url)) && !join(1, MAX_QUEUED));
@@ -218,7 +292,9 @@ fn a_query_returns_any_status_follows_no_redirect_and_has_a_downloads_checks() {
     let [longest, longer] = [MAX_BODY, MAX_BODY + 1].map(|length| ok(&"x".repeat(length)));
     let socket = serve(vec![missing.into(), redirect("/b"), ok("done"), longest, longer], true);
     let url = format!("https://{socket}/?secret");
-    let send = |settings: &str, query| query::send(&setup(settings).1.settings.files, query);
+    let send = |settings: &str, query| {
+        query::send(&setup(settings).1.settings.files, query, Terms::default())
+    };
     let closed = send(&format!("ca_bundle: {PEM}"), query_to(url.clone())).unwrap_err().to_string();
     assert!(closed.contains("is a loopback") && !closed.contains("secret"), "{closed}");
 

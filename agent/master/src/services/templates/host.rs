@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
-use skosh_api::mine::Query;
+use skosh_api::{http::Terms, mine::Query};
 use skosh_data::value::Value;
 
 use super::Turn;
@@ -22,6 +22,8 @@ pub(in crate::services) struct Host<'a> {
     pub(super) files: FileServer<'a>,
     /// A pillar has none. It cannot call its minion, and it alone may decrypt.
     calls: Option<&'a Calls>,
+    /// Whether the minion fetches from a private address itself, at the turn of the state that needs it.
+    pub(in crate::services) leaves_private_urls: bool,
     first_hung: OnceCell<Hung>,
 }
 
@@ -33,7 +35,15 @@ impl<'a> Host<'a> {
         files: FileServer<'a>,
         calls: Option<&'a Calls>,
     ) -> Self {
-        Self { services, setup, minion, files, calls, first_hung: OnceCell::new() }
+        Self {
+            services,
+            setup,
+            minion,
+            files,
+            calls,
+            leaves_private_urls: false,
+            first_hung: OnceCell::new(),
+        }
     }
 
     pub(super) fn begin_attempt(&self) {
@@ -85,7 +95,9 @@ impl<'a> Host<'a> {
                 files.hash(&env, &path).await?.map_or(Answer::Missing, Answer::Stat)
             }
             Call::Download { url } => {
-                Answer::Bytes(downloads::fetch_text(services, self.minion, url).await?)
+                let terms = Terms { only_public: self.leaves_private_urls, ..Terms::default() };
+                let wanted = downloads::Wanted { url, terms };
+                Answer::Bytes(downloads::fetch_text(services, self.minion, wanted).await?)
             }
             Call::Minion { function, arguments } => {
                 let calls = self.calls.ok_or(Error::Malformed)?;

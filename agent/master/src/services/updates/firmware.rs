@@ -135,8 +135,13 @@ mod tests {
     fn answer(wish: &str) -> String {
         let line = "aa gate-2.0.0-microbit.update";
         let from = parse_line(Path::new(""), line, Some("gate"), "microbit").unwrap();
-        let program =
-            Program { from, bytes: vec![0; 8], sha256: "00".into(), address: Some(0x800) };
+        let program = Program {
+            from,
+            bytes: vec![0; 8],
+            records: vec![],
+            sha256: "00".into(),
+            address: Some(0x800),
+        };
         let offer = Wish::read(&typed(&format!("[microbit, {wish}]")));
         match offer.and_then(|wish| wish.offer(&program)) {
             Ok(offer) => python_str(offer.as_list().map_or(&offer, |offer| &offer[2])),

@@ -15,16 +15,19 @@ use std::{
 
 use semver::Version;
 use skosh_api::{
+    deflate::Effort,
     firmware::ENDING,
     release,
     release::{MAX_PROGRAM, Offer},
     requests::MAX_PIECE,
+    stream::{MAX_RECORD, Record, Stream},
 };
 use skosh_data::{encoding, text::quoted, units::format_size, value::Value};
 
 use super::{
     Error, Services,
     disk::{self, Disk},
+    streams::patiently,
 };
 use crate::hub::MinionRequest;
 
@@ -74,6 +77,8 @@ struct Archive {
 struct Program {
     from: Archive,
     bytes: Vec<u8>,
+    /// An agent's bytes as a stream carries them. They are deflated once for the whole fleet.
+    records: Vec<Record>,
     sha256: String,
     /// Where a firmware was linked to run.
     address: Option<u32>,
@@ -98,19 +103,50 @@ pub(super) async fn read(services: Rc<Services>, asked: MinionRequest) -> Result
     services.updates.piece(&services.disk, dir, &asked.body).await
 }
 
+/// Sends all of a program from an offset on.
+pub(super) async fn send(
+    services: &Rc<Services>,
+    asked: &MinionRequest,
+    stream: &Stream,
+) -> Result<(), Error> {
+    let dir = &services.setup().settings.update_dir;
+    let (program, offset) = services.updates.wanted(&services.disk, dir, &asked.body).await?;
+    // A download that resumes may begin in the middle of a piece.
+    let (whole, first) = (offset.div_ceil(MAX_RECORD), offset.next_multiple_of(MAX_RECORD));
+    let start = &program.bytes[offset..first.min(program.bytes.len())];
+    if !start.is_empty() {
+        stream.write_record(0, start);
+    }
+    for Record { kind, bytes } in program.records.iter().skip(whole) {
+        patiently(stream.room()).await?;
+        stream.write_record(*kind, bytes);
+    }
+    patiently(stream.finish()).await
+}
+
 fn text(body: &Value, key: &str) -> Option<String> {
     body.get(key)?.as_str().map(String::from)
 }
 
 impl Updates {
     async fn piece(&self, disk: &Disk, dir: &Path, body: &Value) -> Result<Value, Error> {
+        let (program, offset) = self.wanted(disk, dir, body).await?;
+        Ok(Value::Bytes(program.bytes[offset..].iter().take(MAX_PIECE).copied().collect()))
+    }
+
+    /// The program that an agent reads, and the offset that it has got to.
+    async fn wanted(
+        &self,
+        disk: &Disk,
+        dir: &Path,
+        body: &Value,
+    ) -> Result<(Rc<Program>, usize), Error> {
         let sha256 = text(body, "sha256").unwrap_or_default();
         let program = self.offered(disk, dir, Wanted::by_agent(body), &sha256).await?;
-        let offset = body.get("offset").and_then(Value::as_int);
-        let rest = offset.and_then(|offset| program.bytes.get(usize::try_from(offset).ok()?..));
-        let rest =
-            rest.ok_or_else(|| Error::Invalid("the offset lies outside the program".into()))?;
-        Ok(Value::Bytes(rest[..rest.len().min(MAX_PIECE)].into()))
+        let offset = body.get("offset").and_then(Value::as_int).and_then(|it| it.try_into().ok());
+        let offset = offset.filter(|&offset| offset <= program.bytes.len());
+        let outside = || Error::Invalid("the offset lies outside the program".into());
+        Ok((program, offset.ok_or_else(outside)?))
     }
 
     /// The folder is read only if the program that was offered has left the cache.
@@ -221,7 +257,11 @@ fn unpack(from: Archive, packed: &[u8]) -> Result<Program, Error> {
         Ok((release::sha256(&mut &bytes[..])?, bytes, address))
     };
     match open() {
-        Ok((sha256, bytes, address)) => Ok(Program { from, bytes, sha256, address }),
+        Ok((sha256, bytes, address)) => {
+            let pieces = bytes.chunks(MAX_RECORD).filter(|_| address.is_none());
+            let records = pieces.map(|it| Record::of_file(it.into(), Effort::Usual)).collect();
+            Ok(Program { from, bytes, records, sha256, address })
+        }
         Err(error) => Err(Error::BadArchive(from.path, error)),
     }
 }
@@ -333,7 +373,13 @@ mod tests {
     fn a_piece_of_a_program_that_was_offered_needs_no_file() {
         let (dir, updates) = (tempfile::tempdir().unwrap(), Updates::default());
         let from = parse_line(dir.path(), "aa skosh-minion-1.0.0-t.zip", None, "t").unwrap();
-        let program = Program { from, bytes: vec![1, 2], sha256: "held".into(), address: None };
+        let program = Program {
+            from,
+            bytes: vec![1, 2],
+            records: vec![],
+            sha256: "held".into(),
+            address: None,
+        };
         updates.cache.borrow_mut().push(program.into());
         let piece = |sha256: &str| {
             let body = skosh_data::map! { "target" => "t", "sha256" => sha256, "offset" => 1 };
@@ -349,7 +395,13 @@ mod tests {
         let mut cache = Vec::new();
         for name in ["a", "b", "c", "d"] {
             let bytes = vec![0; MAX_CACHED / 2];
-            let program = Program { from: from.clone(), bytes, sha256: name.into(), address: None };
+            let program = Program {
+                from: from.clone(),
+                bytes,
+                records: vec![],
+                sha256: name.into(),
+                address: None,
+            };
             keep(&mut cache, Rc::new(program));
         }
         assert_eq!(cache.iter().map(|program| &program.sha256[..]).collect::<String>(), "bcd");

@@ -1,11 +1,9 @@
-//! `http`: queries of web servers. The minion speaks plain HTTP itself, and its master speaks HTTPS for it.
+//! `http`: queries of web servers. The master sends those that go over HTTPS to a public address.
 
 mod functions;
-mod plain;
 pub(super) mod request;
 #[cfg(feature = "state")]
 mod states;
-mod url;
 
 use super::registry::Module;
 

@@ -2,24 +2,25 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use base64ct::{Base64, Encoding};
-use skosh_api::http::{MAX_BODY, MAX_HEAD, MAX_TIME, QUERY, Query, Reply};
+use skosh_api::{
+    http::{MAX_BODY, MAX_HEAD, MAX_TIME, QUERY, Query, Reply, Terms},
+    url::{self, Url},
+};
 use skosh_data::{
     text::quoted,
     value::{Map, Value},
 };
 
-use super::{
-    plain,
-    url::{self, Url},
-};
 use crate::{
     build_info,
     job::{
         Failure, JobContext,
         arguments::{Bound, invalid, text},
     },
-    system::files,
+    system::{
+        files,
+        web::{self, Fetched},
+    },
 };
 
 /// The most redirects that are followed. It is Salt's figure.
@@ -29,6 +30,11 @@ pub(in crate::modules) const MAX_REDIRECTS: usize = 5;
 pub(super) struct Request {
     url: Url,
     query: Query,
+    terms: Terms,
+}
+
+fn no_url(url: &str) -> Failure {
+    format!("{} is not an http or https URL", quoted(&files::redacted(url))).into()
 }
 
 fn is_token(word: &str) -> bool {
@@ -68,8 +74,7 @@ fn headers(given: &Bound, url: &Url, is_post: bool) -> Result<Map, Failure> {
     let password = given.text("password").unwrap_or_default();
     let login = given.text("username").map(|name| format!("{name}:{password}"));
     if let Some(login) = url.credentials.clone().or(login) {
-        let encoded = Base64::encode_string(login.as_bytes());
-        set(&mut all, "Authorization", &format!("Basic {encoded}"))?;
+        set(&mut all, "Authorization", &Url::basic(&login))?;
     }
     // The length is always that of the body which is sent.
     remove(&mut all, "Content-Length");
@@ -95,7 +100,7 @@ fn body(given: &Bound) -> Result<Option<Vec<u8>>, Failure> {
 
 impl Request {
     pub(super) fn new(given: &Bound, url: &str) -> Result<Self, Failure> {
-        let mut url = Url::parse(url)?;
+        let mut url = Url::parse(url).ok_or_else(|| no_url(url))?;
         let parameters = url::form(fields(given, "params")?);
         if !parameters.is_empty() {
             url.target +=
@@ -111,14 +116,16 @@ impl Request {
         }
         let timeout = given.seconds("timeout")?.filter(|it| !it.is_zero());
         let timeout = timeout.map_or(MAX_TIME, |timeout| timeout.min(MAX_TIME));
-        Ok(Self { url, query: Query { method, headers, body, timeout, ..Query::default() } })
+        let trusts_any_certificate = given.choice("verify_ssl")? == Some(false);
+        let terms = Terms { trusts_any_certificate, ..Terms::default() };
+        Ok(Self { url, query: Query { method, headers, body, timeout, ..Query::default() }, terms })
     }
 
     /// The inner error says why no server answered.
     pub(super) fn send(mut self, job: &JobContext) -> Result<Result<Reply, Failure>, Failure> {
         let mut redirects = 0;
         loop {
-            let outcome = self.exchange(job)?;
+            let outcome = self.exchange(job);
             job.check_running()?;
             let Ok(reply @ Reply { status: 301..=303 | 307 | 308, .. }) = &outcome else {
                 return Ok(outcome);
@@ -131,31 +138,33 @@ impl Request {
         }
     }
 
-    fn exchange(&self, job: &JobContext) -> Result<Result<Reply, Failure>, Failure> {
+    fn exchange(&self, job: &JobContext) -> Result<Reply, Failure> {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let here = &mut |_| {
+            let (reply, body) = web::exchange(job, &self.url, &self.query, &self.terms)?;
+            Ok(Reply { body: body.into_bytes(MAX_BODY)?, ..reply })
+        };
         if !self.url.is_secure {
-            return Ok(
-                plain::exchange(job, &self.url, &self.query).map_err(|it| it.to_string().into())
-            );
-        } else if self.url.is_loopback() {
-            let why = "https to the minion itself is not supported by Skosh, whose master sends \
-                       every https query. Use http, or the minion's address on the network";
-            return Err(Failure::from(why).unsupported());
+            return here(true).map_err(|error: web::Error| error.to_string().into());
         }
-        let id =
-            format!("{}-{}", skosh_host::clock::wall().0, COUNT.fetch_add(1, Ordering::Relaxed));
-        let query = Query { id, url: self.url.origin() + &self.url.target, ..self.query.clone() };
-        Ok(match job.ask_master(QUERY, query.into_value()) {
-            Ok(reply) => {
+        let ask = &mut |terms: Map| {
+            let count = COUNT.fetch_add(1, Ordering::Relaxed);
+            let id = format!("{}-{count}", skosh_host::clock::wall().0);
+            let query =
+                Query { id, url: self.url.origin() + &self.url.target, ..self.query.clone() };
+            job.ask_master(QUERY, web::with_keys(query.into_value(), terms))
+        };
+        match web::from_either_side(job, &self.url, &self.terms, ask, here)?? {
+            Fetched::Here(reply) => Ok(reply),
+            Fetched::ByMaster(reply) => {
                 Reply::from_value(&reply).ok_or("the master's reply cannot be read".into())
             }
-            Err(failure) => Err(failure),
-        })
+        }
     }
 
     fn redirect(&mut self, status: u32, location: &str) -> Result<(), Failure> {
         let (next, Query { method, headers, body, .. }) =
-            (self.url.follow(location)?, &mut self.query);
+            (self.url.follow(location).ok_or_else(|| no_url(location))?, &mut self.query);
         if next.origin() != self.url.origin() {
             ["Authorization", "Cookie", "Host"].iter().for_each(|name| remove(headers, name));
         }

@@ -38,6 +38,7 @@ const OPTIONS: &[&str] = &[
     "raise_error",
     "test_url",
     "timeout",
+    "verify_ssl",
 ];
 
 /// How long `wait_for_successful_query` tries if it is not told.

@@ -60,15 +60,15 @@ fn a_silent_server_costs_only_the_timeout() {
 }
 
 #[test]
-fn https_is_asked_of_the_master_and_never_for_the_minions_own_address() {
+fn https_of_a_name_that_is_not_known_to_be_private_is_asked_of_the_master() {
     let pair = Pair::new("");
-    pair.fails("http.query: [name: 'https://localhost/', status: 200]", "not supported");
     pair.json(&["http.query", "https://till.invalid/a", "params={b: c}", "timeout=9999"]);
     let asked = pair.asked.borrow();
     let [(_, body)] = asked.iter().filter(|it| it.0 == QUERY).collect::<Vec<_>>()[..] else {
         panic!()
     };
     assert_eq!(body.get("timeout_ms"), Some(&(MAX_TIME.as_millis() as i64).into()));
+    assert_eq!(body.get("only_public"), Some(&true.into()));
     assert_eq!(Query::from_value(body).unwrap().url, "https://till.invalid/a?b=c");
 }
 
@@ -82,7 +82,7 @@ fn a_wrong_argument_sends_nothing() {
         ("data_file: '@/long'", "longer than"),
         ("match: '(', match_type: pcre", "("),
         ("status_type: glob", "status_type"),
-        ("verify_ssl: false", "not supported"),
+        ("ca_bundle: /etc/shop.pem", "not supported"),
     ] {
         let url = format!("http://{}/", listener.local_addr().unwrap());
         pair.fails(&format!("http.query: [name: '{url}', status: 200, {argument}]"), reason);

@@ -15,7 +15,7 @@ fn what_is_not_supported_fails_by_name_and_a_misspelling_warns() {
         "file.managed: [name: '@/a', signature: s]",
         "'signature' of file.managed is not supported",
     );
-    pair.fails("file.managed: [name: '@/a', verify_ssl: false]", "'verify_ssl'");
+    pair.fails("file.managed: [name: '@/a', selinux: {seuser: u}]", "'selinux'");
     pair.fails("test.nop: [provider: other]", "'provider'");
     pair.fails(
         "cmd.run: [name: 'touch @/a', unless: [fun: no.such]]",

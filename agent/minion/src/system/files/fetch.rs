@@ -1,5 +1,4 @@
-//! The contents for a file, from memory, a local path or the master. Those on the master arrive a
-//! piece at a time.
+//! The contents for a file, from memory, a local path, the web or the master.
 
 use std::{
     fs::File,
@@ -7,20 +6,26 @@ use std::{
 };
 
 use skosh_api::{
+    http::Terms,
     plan, requests,
-    requests::{Found, MAX_PIECE, Read, Source},
+    requests::{Found, Source},
+    url::Url,
 };
-use skosh_data::value::Value;
+use skosh_data::value::{Map, Value};
 use skosh_os::files as os;
 
 use super::{
     At, Attributes, Draft, MAX_TEXT, Place,
     hash::{self, Checksum},
+    pieces::{Pieces, changed},
     resumable::{Resumable, Step},
 };
 use crate::{
-    job::JobContext,
-    system::{Error, Result},
+    job::{Failure, JobContext},
+    system::{
+        Error, Result,
+        web::{self, Download, Fetched},
+    },
 };
 
 /// How often a master may say that it is still downloading a file. It waits before each answer,
@@ -30,7 +35,12 @@ const MAX_WAITS: u32 = 86_400;
 pub(crate) enum Content {
     Bytes(Vec<u8>),
     Local(PathBuf),
-    Remote { file: plan::File, env: String },
+    /// What the minion itself has fetched from the web.
+    Downloaded(Download),
+    Remote {
+        file: plan::File,
+        env: String,
+    },
 }
 
 pub(crate) fn is_web(url: &str) -> bool {
@@ -46,9 +56,25 @@ pub(crate) fn redacted(url: &str) -> String {
     }
 }
 
+/// How to fetch from the web, by Salt's arguments `verify_ssl` and `source_hash`.
+pub(crate) fn terms(verify_ssl: Option<bool>, source_hash: Option<String>) -> Terms {
+    let checksum = source_hash.and_then(|text| Checksum::parse(&text).ok()).map(|it| it.hex);
+    Terms { trusts_any_certificate: verify_ssl == Some(false), checksum, ..Terms::default() }
+}
+
 impl Content {
     /// What a path on this machine or a URL stands for, if it exists.
     pub(crate) fn find(job: &JobContext, url: &str, env: &str) -> Result<Option<Self>> {
+        Self::find_on(job, url, env, &Terms::default())
+    }
+
+    /// As [`find`](Self::find), with `terms` for a URL of the web.
+    pub(crate) fn find_on(
+        job: &JobContext,
+        url: &str,
+        env: &str,
+        terms: &Terms,
+    ) -> Result<Option<Self>> {
         if !url.starts_with("salt://") && !is_web(url) {
             let name = url.strip_prefix("file://").unwrap_or(url);
             if name.contains("://") {
@@ -61,33 +87,37 @@ impl Content {
             return Ok(path.is_file().then_some(Self::Local(path)));
         }
         let source = Source { url: url.into(), env: env.into() };
-        let ask = || Ok(job.ask_master(requests::FILE_STAT, source.clone().into_value())?);
-        Self::await_master(&source, ask, || Ok(job.sleep(std::time::Duration::from_secs(1))?))
-    }
-
-    fn await_master(
-        source: &Source,
-        mut ask: impl FnMut() -> Result<Value>,
-        pause: impl Fn() -> Result<()>,
-    ) -> Result<Option<Self>> {
-        for _ in 0..MAX_WAITS {
-            match Found::from_value(&ask()?).ok_or("The master's answer is malformed")? {
-                Found::Missing => return Ok(None),
-                Found::Pending => pause()?,
-                Found::File { hash, size, mode } => {
-                    let Source { url, env } = source.clone();
-                    let file = plan::File { source: url, path: String::new(), hash, size, mode };
-                    return Ok(Some(Self::Remote { file, env }));
+        let mut ask = |keys: Map| {
+            let body = web::with_keys(source.clone().into_value(), keys);
+            let pause = || job.sleep(std::time::Duration::from_secs(1));
+            await_master(url, || job.ask_master(requests::FILE_STAT, body.clone()), pause)
+        };
+        let reply = match Url::parse(url) {
+            Some(parsed) => {
+                let here = &mut |is_private| web::download(job, &parsed, terms, is_private);
+                let failed = |why| format!("the minion cannot download {}: {why}", redacted(url));
+                match web::from_either_side(job, &parsed, terms, &mut ask, here)?.map_err(failed)? {
+                    Fetched::Here(download) => return Ok(Some(Self::Downloaded(download))),
+                    Fetched::ByMaster(reply) => reply,
                 }
             }
-        }
-        Err(format!("The master never finished downloading {}", redacted(&source.url)).into())
+            None => ask(Map::new())?,
+        };
+        let Found::File { hash, size, mode } =
+            Found::from_value(&reply).ok_or("The master's answer is malformed")?
+        else {
+            return Ok(None);
+        };
+        let file = plan::File { source: source.url, path: String::new(), hash, size, mode };
+        Ok(Some(Self::Remote { file, env: source.env }))
     }
 
     pub(crate) fn size(&self) -> u64 {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
-            Self::Local(path) => path.metadata().map_or(0, |about| about.len()),
+            Self::Local(path) | Self::Downloaded(Download { path, .. }) => {
+                path.metadata().map_or(0, |about| about.len())
+            }
             Self::Remote { file, .. } => file.size,
         }
     }
@@ -96,6 +126,7 @@ impl Content {
         match self {
             Self::Bytes(_) => None,
             Self::Local(path) => path.metadata().ok().as_ref().map(os::mode),
+            Self::Downloaded(_) => Some(0o644),
             Self::Remote { file, .. } => Some(file.mode & 0o7777),
         }
     }
@@ -103,7 +134,9 @@ impl Content {
     pub(crate) fn sha256(&self, job: &JobContext) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(hash::sha256(bytes).into()),
-            Self::Local(path) => hash::of_file(job, path, "sha256"),
+            Self::Local(path) | Self::Downloaded(Download { path, .. }) => {
+                hash::of_file(job, path, "sha256")
+            }
             Self::Remote { file, .. } => Ok(file.hash.into()),
         }
     }
@@ -125,15 +158,15 @@ impl Content {
     pub(crate) fn read(&self, job: &JobContext) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.clone()),
-            Self::Local(path) => super::read(path),
+            Self::Local(path) | Self::Downloaded(Download { path, .. }) => super::read(path),
             Self::Remote { file, .. } if file.size > MAX_TEXT => {
                 Err(Error::too_large(redacted(&file.source)))
             }
             _ if let Some(kept) = self.kept(job) => kept.read(job),
             Self::Remote { file, env } => {
-                let mut bytes = Vec::new();
+                let (mut bytes, mut pieces) = (Vec::new(), Pieces::new(job, file, env));
                 while (bytes.len() as u64) < file.size {
-                    bytes.extend(piece(job, file, env, bytes.len() as u64, &mut || {})?);
+                    bytes.extend(pieces.at(bytes.len() as u64)?);
                 }
                 if hash::sha256(&bytes) == file.hash { Ok(bytes) } else { Err(changed(file)) }
             }
@@ -150,7 +183,9 @@ impl Content {
     ) -> Result<Draft> {
         let draft = match self {
             Self::Bytes(bytes) => Draft::holding(place, bytes)?,
-            Self::Local(path) => Draft::copying(job, place, &File::open(path).at(path)?)?,
+            Self::Local(path) | Self::Downloaded(Download { path, .. }) => {
+                Draft::copying(job, place, &File::open(path).at(path)?)?
+            }
             _ if let Some(kept) = self.kept(job) => kept.stage(job, place, None)?,
             Self::Remote { file, env } => download(job, file, env, place)?,
         };
@@ -172,32 +207,19 @@ impl Content {
     }
 }
 
-fn changed(file: &plan::File) -> Error {
-    Error::source_changed(redacted(&file.source))
-}
-
-/// Fetches the piece at `offset`. It has at least one byte, and none past the end of the file.
-fn piece(
-    job: &JobContext,
-    file: &plan::File,
-    env: &str,
-    offset: u64,
-    meanwhile: &mut dyn FnMut(),
-) -> Result<Vec<u8>> {
-    let url = match file.path.as_str() {
-        "" => file.source.clone(),
-        path => {
-            let (folder, query) =
-                file.source.split_at(file.source.find('?').unwrap_or(file.source.len()));
-            format!("{}/{path}{query}", folder.strip_suffix('/').unwrap_or(folder))
+/// The master's first reply that does not say that it is still downloading.
+fn await_master(
+    url: &str,
+    mut ask: impl FnMut() -> std::result::Result<Value, Failure>,
+    pause: impl Fn() -> std::result::Result<(), Failure>,
+) -> std::result::Result<Value, Failure> {
+    for _ in 0..MAX_WAITS {
+        match ask()? {
+            reply if Found::from_value(&reply) == Some(Found::Pending) => pause()?,
+            reply => return Ok(reply),
         }
-    };
-    let length = (file.size - offset).min(MAX_PIECE as u64) as usize;
-    let read = Read { hash: file.hash, source: Source { url, env: env.into() }, offset, length };
-    match job.ask_master_during(requests::FILE_READ, read.into_value(), meanwhile)? {
-        Value::Bytes(bytes) if (1..=length).contains(&bytes.len()) => Ok(bytes),
-        _ => Err(changed(file)),
     }
+    Err(format!("The master never finished downloading {}", redacted(url)).into())
 }
 
 fn download(job: &JobContext, file: &plan::File, env: &str, target: &Place) -> Result<Draft> {
@@ -205,19 +227,15 @@ fn download(job: &JobContext, file: &plan::File, env: &str, target: &Place) -> R
     let part = draft.file.try_clone().at(place)?;
     let opened = Resumable::open(part, file.size, file.hash, &|| job.check_running().is_ok());
     job.check_running()?;
-    let mut download = opened.at(place)?;
+    let (mut download, mut pieces) = (opened.at(place)?, Pieces::new(job, file, env));
     loop {
         let offset = match download.step().at(place)? {
             Step::Fetch(offset) => offset,
             Step::Complete => return Ok(draft),
             Step::WrongHash => return Err(changed(file)),
         };
-        // Each piece is written while the next is on its way.
-        let mut written = Ok(());
-        let next = piece(job, file, env, offset, &mut || written = download.flush());
-        written.at(place)?;
-        match next {
-            Ok(bytes) => download.push(bytes),
+        match pieces.at(offset) {
+            Ok(bytes) => download.write(&bytes).at(place)?,
             Err(error) => {
                 if offset > 0 {
                     draft.keep();
@@ -234,12 +252,14 @@ mod tests {
 
     #[test]
     fn a_download_is_awaited_up_to_the_limit() {
-        let source = Source { url: "https://ann:secret@site/big".into(), env: "base".into() };
+        let url = "https://ann:secret@site/big";
         let ready_at = |last: u32| {
             let file = Found::File { hash: [0; 32], size: 7, mode: 0o644 }.into_value();
             let mut answers = (1..last).map(|_| Found::Pending.into_value()).chain([file]);
-            let found = Content::await_master(&source, || Ok(answers.next().unwrap()), || Ok(()));
-            found.map(|content| content.unwrap().size()).map_err(|error| error.to_string())
+            let found = await_master(url, || Ok(answers.next().unwrap()), || Ok(()));
+            found
+                .map(|reply| reply.get("size").unwrap().as_int().unwrap())
+                .map_err(|error| error.to_string())
         };
         assert_eq!(ready_at(MAX_WAITS), Ok(7));
         let given_up = "The master never finished downloading https://<redacted>@site/big";

@@ -5,6 +5,7 @@ mod draft;
 mod fetch;
 pub(crate) mod hash;
 pub(crate) mod kept;
+pub(crate) mod pieces;
 mod place;
 pub(crate) mod resumable;
 pub(crate) mod scratch;
@@ -33,7 +34,7 @@ pub(crate) use self::walk::walk;
 pub(crate) use self::{
     attributes::{Attributes, mode_text},
     draft::{Draft, Scratch, Temporary},
-    fetch::{Content, is_web, redacted},
+    fetch::{Content, is_web, redacted, terms},
     place::Place,
     store::Store,
     text::{Encoding, Text},

@@ -1,7 +1,7 @@
 //! A download that goes on from where an earlier job left it. Files and updates both use it.
 //!
 //! Calling order: [`Resumable::open`], and then [`Resumable::step`] until it says that the download
-//! is over, with a [`Resumable::push`] after each piece that it asks for. All but `push` may block.
+//! is over, with a [`Resumable::write`] of each piece that it asks for. All of them may block.
 
 use std::{
     fs::File,
@@ -27,9 +27,7 @@ pub(crate) struct Resumable {
     hash: Hash,
     /// It has taken in all that is in `part`.
     hasher: Sha256,
-    /// The bytes in `part` and in `unwritten`.
     received: u64,
-    unwritten: Vec<u8>,
     is_resumed: bool,
 }
 
@@ -50,39 +48,24 @@ impl Resumable {
             hasher.update(&buffer[..len]);
             received += len as u64;
         }
-        Ok(Self {
-            part,
-            size,
-            hash,
-            hasher,
-            received,
-            unwritten: Vec::new(),
-            is_resumed: received > 0,
-        })
+        Ok(Self { part, size, hash, hasher, received, is_resumed: received > 0 })
     }
 
     pub(crate) fn received(&self) -> u64 {
         self.received
     }
 
-    /// Takes the piece that was asked for. The one before it must have been [flushed](Self::flush).
-    pub(crate) fn push(&mut self, piece: Vec<u8>) {
+    /// Takes the piece that was asked for.
+    pub(crate) fn write(&mut self, piece: &[u8]) -> io::Result<()> {
         self.received += piece.len() as u64;
-        self.unwritten = piece;
-    }
-
-    /// Writes the last piece. A caller can do this while it waits for the next one.
-    pub(crate) fn flush(&mut self) -> io::Result<()> {
-        let piece = std::mem::take(&mut self.unwritten);
-        self.hasher.update(&piece);
-        self.part.write_all(&piece)
+        self.hasher.update(piece);
+        self.part.write_all(piece)
     }
 
     pub(crate) fn step(&mut self) -> io::Result<Step> {
         if self.received < self.size {
             return Ok(Step::Fetch(self.received));
         }
-        self.flush()?;
         if self.hasher.finalize_reset()[..] == self.hash {
             return Ok(Step::Complete);
         }
@@ -110,8 +93,7 @@ mod tests {
         loop {
             match download.step().unwrap() {
                 Step::Fetch(offset) => {
-                    download.flush().unwrap();
-                    download.push(source[offset as usize..][..2].into());
+                    download.write(&source.as_bytes()[offset as usize..][..2]).unwrap();
                     offsets.push(offset);
                 }
                 end => return (offsets, end, std::fs::read_to_string(&file).unwrap()),

@@ -58,7 +58,7 @@ impl Capture {
     }
 }
 
-fn decode(bytes: &[u8], encoding: Option<Encoding>) -> String {
+pub(super) fn decode(bytes: &[u8], encoding: Option<Encoding>) -> String {
     encoding.and_then(|encoding| encoding.decode(bytes)).unwrap_or_else(|| decode_output(bytes))
 }
 

@@ -4,6 +4,7 @@
 //! dead disk. That thread outlives the job if it must, so no child is ever left a zombie.
 
 mod capture;
+mod live;
 pub(crate) mod stream;
 
 use std::{
@@ -20,7 +21,7 @@ use smol::{
     future::{FutureExt, zip},
 };
 
-use self::stream::Stream;
+use self::{live::Live, stream::Stream};
 use crate::job::{
     Failure, arguments, environment, running,
     running::RunningJob,
@@ -129,12 +130,25 @@ pub(crate) async fn foreground(
     input: &[u8],
     max_output: usize,
 ) -> Result<CommandOutput, Failure> {
+    foreground_shown(launch, job, timeout, input, max_output, false).await
+}
+
+/// As [`foreground`]. If it `is_shown`, the job's watcher gets the output as it is written.
+pub(crate) async fn foreground_shown(
+    launch: Launch,
+    job: Option<&RunningJob>,
+    timeout: Option<Duration>,
+    input: &[u8],
+    max_output: usize,
+    is_shown: bool,
+) -> Result<CommandOutput, Failure> {
     let (mut watch, encoding) = (Watch::new(job, timeout), launch.encoding);
     let (started, exit) = start(&FOREGROUND, launch, &mut watch).await?;
     let Started { pid, tree, stdin, stdout, stderr } = started;
     job.inspect(|job| job.set_pid(pid));
+    let live = || job.filter(|_| is_shown).map(|job| Live::new(job, encoding));
     let [mut stdout, mut stderr] =
-        [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding));
+        [stdout, stderr].map(|pipe| Stream::new(pipe, max_output, encoding, live()));
 
     // The command's exit ends the job, and not the end of its output: a child may hold that open.
     let traffic = async {
@@ -145,6 +159,15 @@ pub(crate) async fn foreground(
     within(LINGER, zip(stdout.follow(), stderr.follow())).await;
     let (stdout, stderr) = (stdout.finish(), stderr.finish());
     Ok(CommandOutput { pid, retcode: Some(retcode), stdout, stderr, timed_out })
+}
+
+/// Starts a command whose streams and whose end the caller sees to.
+#[cfg(feature = "remote")]
+pub(crate) async fn unattended(
+    launch: Launch,
+    job: &RunningJob,
+) -> Result<(Started, Receiver<i32>), Failure> {
+    start(&FOREGROUND, launch, &mut Watch::new(Some(job), None)).await
 }
 
 /// The command, and where its exit code will come.

@@ -10,7 +10,7 @@ use skosh_data::encoding::Encoding;
 use skosh_os::Pipe;
 use smol::future::yield_now;
 
-use super::capture::Capture;
+use super::{capture::Capture, live::Live};
 use crate::job::workers::Workers;
 
 /// The most that is read before other tasks get their turn.
@@ -26,8 +26,14 @@ static DRAINS: Workers = Workers::new("drains for such processes", MAX_DRAINS);
 const DRAIN_PAUSE: Duration = Duration::from_millis(10);
 
 /// Writes `input` and closes the pipe. A command need not read all of it.
-pub(crate) async fn feed(pipe: Option<Pipe>, mut input: &[u8]) {
-    let Some(pipe) = pipe else { return };
+pub(crate) async fn feed(pipe: Option<Pipe>, input: &[u8]) {
+    if let Some(pipe) = pipe {
+        write_all(&pipe, input).await;
+    }
+}
+
+/// Gives up at the first error.
+pub(crate) async fn write_all(pipe: &Pipe, mut input: &[u8]) {
     while !input.is_empty() {
         let Ok(written) = pipe.write(input).await else { return };
         input = input.get(written..).unwrap_or_default();
@@ -36,15 +42,21 @@ pub(crate) async fn feed(pipe: Option<Pipe>, mut input: &[u8]) {
 }
 
 /// One output stream, and what has come of it.
-pub(crate) struct Stream {
+pub(crate) struct Stream<'a> {
     /// This is `None` once the stream has ended.
     pipe: Option<Pipe>,
     capture: Capture,
+    live: Option<Live<'a>>,
 }
 
-impl Stream {
-    pub(crate) fn new(pipe: Option<Pipe>, max_output: usize, encoding: Option<Encoding>) -> Self {
-        Self { pipe, capture: Capture::new(max_output).in_encoding(encoding) }
+impl<'a> Stream<'a> {
+    pub(crate) fn new(
+        pipe: Option<Pipe>,
+        max_output: usize,
+        encoding: Option<Encoding>,
+        live: Option<Live<'a>>,
+    ) -> Self {
+        Self { pipe, capture: Capture::new(max_output).in_encoding(encoding), live }
     }
 
     /// Reads until the stream ends. Nothing is lost if this is dropped sooner.
@@ -66,7 +78,9 @@ impl Stream {
         let mut buffer = [0; READ_SIZE];
         match pipe.try_read(&mut buffer) {
             Ok(count @ 1..) => {
-                self.capture.push(buffer.get(..count).unwrap_or_default());
+                let bytes = buffer.get(..count).unwrap_or_default();
+                self.capture.push(bytes);
+                self.live.iter_mut().for_each(|live| live.push(bytes));
                 return count;
             }
             Err(e) if matches!(e.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}

@@ -99,7 +99,10 @@ async fn execute(
         process::background(launch, invocation.job).await?
     } else {
         let max_output = invocation.shared.settings().max_output;
-        process::foreground(launch, Some(invocation.job), timeout, &input, max_output).await?
+        // A state's commands are not shown, since its result may hide them.
+        let job = invocation.job;
+        let is_shown = job.is_watched() && job.fun.starts_with("cmd.") && !options.hide_output;
+        process::foreground_shown(launch, Some(job), timeout, &input, max_output, is_shown).await?
     };
     options.tidy(&mut ran);
     let retcode = ran.retcode.filter(|_| !options.ignore_retcode).unwrap_or(0);

@@ -3,16 +3,13 @@
 mod caching;
 mod composed;
 mod looks;
+mod push;
 #[cfg(feature = "receive")]
 mod receive;
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use skosh_api::requests::{FILE_LIST, FILE_PUSH, MAX_PIECE, Push, Source};
+use skosh_api::requests::{FILE_LIST, Source};
 use skosh_data::value::Value;
 
 use crate::{
@@ -24,7 +21,7 @@ use crate::{
     modules::registry::{FunctionBodies, FunctionBody::Blocking},
     system::{
         Error, files,
-        files::{At, Attributes, Content, Place, hash, hash::Checksum, shown},
+        files::{Attributes, Content, Place, hash::Checksum, shown},
     },
 };
 
@@ -44,7 +41,7 @@ pub(super) const BODIES: FunctionBodies = &[
     ("cp.list_master", Blocking(looks::list_master)),
     ("cp.list_master_dirs", Blocking(looks::list_master_dirs)),
     ("cp.list_states", Blocking(looks::list_states)),
-    ("cp.push", Blocking(push)),
+    ("cp.push", Blocking(push::push)),
     ("cp.push_dir", Blocking(composed::push_dir)),
     ("cp.stat_file", Blocking(looks::stat_file)),
     #[cfg(feature = "receive")]
@@ -53,16 +50,15 @@ pub(super) const BODIES: FunctionBodies = &[
     ("cp.recv_chunked", Blocking(receive::recv_chunked)),
 ];
 
-/// How often a push may make no progress before it fails. Once is usual, after a lost connection.
-const MAX_SETBACKS: u32 = 8;
-
 fn env(job: &JobContext) -> String {
     let env = job.arguments.text("saltenv").or_else(|| job.settings.runs.saltenv.clone());
     env.unwrap_or_else(|| "base".into())
 }
 
 pub(in crate::modules) fn find(job: &JobContext, url: &str) -> Result<Option<Content>, Error> {
-    Content::find(job, url, &env(job))
+    let verifies = job.arguments.choice("verify_ssl")?;
+    let checksum = job.arguments.text("source_hash");
+    Content::find_on(job, url, &env(job), &files::terms(verifies, checksum))
 }
 
 fn base_name(url: &str) -> &str {
@@ -166,61 +162,4 @@ fn get_dir(job: &JobContext) -> FunctionResult {
     }
     made.sort_unstable();
     ok(Value::from_iter(made))
-}
-
-fn push(job: &JobContext) -> FunctionResult {
-    let path = files::absolute(&job.arguments.text("path").unwrap_or_default())?;
-    if !path.is_file() {
-        return Err(format!("{} is not a file", path.display()).into());
-    }
-    let named = match job.arguments.text("upload_path") {
-        Some(upload_path) => upload_path.into(),
-        None if job.arguments.flag("keep_symlinks")? => path.clone(),
-        None => std::fs::canonicalize(&path).at(&path)?,
-    };
-    let mut parts = Vec::new();
-    for part in named.components() {
-        match part {
-            Component::Normal(part) => parts.push(part.to_string_lossy()),
-            Component::ParentDir => return Err("The path on the master cannot hold '..'".into()),
-            _ => {}
-        }
-    }
-    let removes = job.arguments.flag("remove_source")?;
-    let mut file = File::open(&path).at(&path)?;
-    // If the file is still growing, as a log may be, only this much of it is sent.
-    let size = file.metadata().at(&path)?.len();
-    let whole = Push {
-        path: parts.join("/"),
-        hash: hash::of_start(job, &file, &path, size)?,
-        size,
-        ..Push::default()
-    };
-    let (mut piece, mut setbacks) = (whole.clone(), 0);
-    loop {
-        let (start, was_empty) = (piece.offset, piece.bytes.is_empty());
-        let held = job.ask_master(FILE_PUSH, piece.into_value())?;
-        let held =
-            held.as_int().and_then(|held| u64::try_from(held).ok()).filter(|held| *held <= size);
-        let offset = held.ok_or("The master's answer is malformed")?;
-        if offset == size {
-            break;
-        }
-        setbacks += u32::from(offset <= start && !was_empty);
-        let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(offset)).at(&path)?;
-        (&file).take((size - offset).min(MAX_PIECE as u64)).read_to_end(&mut bytes).at(&path)?;
-        if bytes.is_empty() || setbacks > MAX_SETBACKS {
-            return Err(format!(
-                "{} changed while it was being sent, or the master lost it",
-                path.display()
-            )
-            .into());
-        }
-        piece = Push { offset, bytes, ..whole.clone() };
-    }
-    if removes {
-        files::remove(&path)?;
-    }
-    ok(true)
 }

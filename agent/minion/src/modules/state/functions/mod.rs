@@ -99,6 +99,7 @@ fn request(job: &JobContext, function: &str) -> Result<Compile, Failure> {
         test: given.flag("test")?,
         grains: job.settings.grains.clone(),
         reads_version_2: true,
+        fetches_urls: true,
         ..Compile::default()
     };
     settings::complete(&mut compile, job)?;

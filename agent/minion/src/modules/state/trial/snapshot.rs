@@ -263,9 +263,18 @@ mod tests {
         let (dir, settings) = crate::testing::settings("");
         let ((calls, _called), (_answer, answers)) =
             (smol::channel::bounded(1), smol::channel::bounded(1));
-        let (arguments, jid, fun, deadline) = Default::default();
-        let job =
-            JobContext { arguments, settings: settings.into(), jid, fun, calls, answers, deadline };
+        let (arguments, jid, fun, deadline, is_watched, warnings) = Default::default();
+        let job = JobContext {
+            arguments,
+            settings: settings.into(),
+            jid,
+            fun,
+            calls,
+            answers,
+            deadline,
+            is_watched,
+            warnings,
+        };
         let root = fs::canonicalize(dir.path()).unwrap();
         test(&job, Snapshot::from_values(root.join("copies"), &[]), &root);
     }

@@ -141,7 +141,7 @@ fn predict_new(state: &State<'_>, path: &Path, wanted: Wanted<'_>) -> Result<Map
 
 fn create(state: &State<'_>, place: &Place, mut wanted: Wanted<'_>) -> Result<Map, Error> {
     let mut changes = Map::new();
-    let is_copy = matches!(wanted.content, Some(Content::Local(_) | Content::Remote { .. }));
+    let is_copy = !matches!(wanted.content, None | Some(Content::Bytes(_)));
     match &mut wanted.content {
         Some(content) => {
             changes.insert("diff", new_file_diff(state, content)?.unwrap_or("New file".into()));

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    skosh_master::cli::remote::main()
+}
