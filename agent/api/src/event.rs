@@ -16,7 +16,7 @@ const MAX_DATA: usize = 256 << 10;
 /// After these prefixes, the next part of a tag names a minion.
 const NAMING: [&str; 4] = ["salt/minion/", BEACON_PREFIX, "skosh/minion/", "minion/refresh/"];
 /// Only masters send tags with these prefixes, and reactors trust them for that reason.
-const RESERVED: [&str; 9] = [
+const RESERVED: [&str; 10] = [
     "salt/auth",
     "salt/key",
     "salt/job/",
@@ -26,6 +26,7 @@ const RESERVED: [&str; 9] = [
     "salt/cloud/",
     "salt/cluster/",
     "skosh/events/",
+    "skosh/rollout/",
 ];
 
 /// Why an event can never be sent.
@@ -74,9 +75,14 @@ mod tests {
     fn a_tag_cannot_speak_for_another_minion_or_a_master() {
         let allows = |tag: &str| check("till-1", &map! { "tag" => tag }).is_ok();
         assert!(allows("shop/door/open") && allows("salt/minion/till-1/ready"));
-        for tag in
-            ["salt/minion/till-10/start", "skosh/minion/x/down", "salt/job/1/ret/x", "a\nb", ""]
-        {
+        for tag in [
+            "salt/minion/till-10/start",
+            "skosh/minion/x/down",
+            "salt/job/1/ret/x",
+            "skosh/rollout/1/stopped",
+            "a\nb",
+            "",
+        ] {
             assert!(!allows(tag), "{tag}");
         }
     }

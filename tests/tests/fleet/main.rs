@@ -29,3 +29,4 @@ mod states;
 mod trial;
 mod turns;
 mod updates;
+mod week;

@@ -20,6 +20,8 @@ use crate::{
 const MAX_TEXT: usize = 512;
 /// What stands in for the changes of such a state.
 const LEFT_OUT: &str = "The changes were too long for the record.";
+/// How the key of an entry begins that a minion adds to a run, to speak of a kept plan or a trial.
+const NOTE: &str = "skosh_|-";
 /// The most that the head of a list or a map takes in MessagePack.
 const HEAD: usize = 5;
 
@@ -84,7 +86,9 @@ impl<'a> HighstateRun<'a> {
         states.retain(|(_, state)| state.get("result").is_some());
         let is_test =
             self.is_test || states.iter().any(|(_, it)| it.get("result") == Some(&Value::Nil));
-        let mut run = Highstate { is_test, states: states.len() as u32, ..Highstate::default() };
+        let is_note = |key: &Value| key.as_str().is_some_and(|key| key.starts_with(NOTE));
+        let count = states.iter().filter(|(key, _)| !is_note(key)).count();
+        let mut run = Highstate { is_test, states: count as u32, ..Highstate::default() };
         let mut drifted: Vec<_> = (states.into_iter())
             .filter_map(|(key, state)| Some((kind_of_drift(&state, is_test)?, key, state)))
             .collect();
