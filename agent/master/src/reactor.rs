@@ -91,7 +91,7 @@ impl Reactor {
     /// Returns what the log is to say of it.
     async fn perform(&self, deed: Deed) -> Result<String, Error> {
         match deed {
-            Deed::Publish(publication) => self.publish(publication).await,
+            Deed::Publish(publication) => self.publish(*publication).await,
             Deed::Run(function, arguments) => self.run(function, &arguments).await,
             Deed::ChangeKeys(change, glob) => self.change_keys(change, glob).await,
             Deed::Wrong(why) => Err(Error::Wrong(why)),

@@ -33,7 +33,7 @@ pub(crate) struct React {
 /// What one entry of a file asks for.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Deed {
-    Publish(Publication),
+    Publish(Box<Publication>),
     /// A runner, and its arguments as text. The positional ones have no name.
     Run(String, Vec<(Option<String>, String)>),
     /// A change to the keys whose ids fit a glob.
@@ -77,7 +77,7 @@ fn deed(Reaction { client, function, arguments }: Reaction) -> Result<Deed, Call
                 queue.unwrap_or(JOB_LIFETIME),
             );
             let pace = if queue.is_some() { Pace::Queued } else { Pace::AtOnce };
-            Ok(Deed::Publish(Publication { pace, timeout_ms: None, ..job }))
+            Ok(Deed::Publish(Publication { pace, timeout_ms: None, ..job }.into()))
         }
         Client::Runner => {
             let positional = arguments.positional.iter().map(|value| (None, python_str(value)));
