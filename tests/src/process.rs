@@ -161,6 +161,15 @@ impl Process {
         self.child.id()
     }
 
+    /// A command that runs `command` in this process's user and network namespaces.
+    pub fn beside(&self, command: &Command) -> Command {
+        let pid = self.id().to_string();
+        wrapped(
+            &["nsenter", "--target", &pid, "--user", "--net", "--preserve-credentials"],
+            command,
+        )
+    }
+
     /// Signals this process alone, which must still be running.
     #[track_caller]
     pub fn signal(&mut self, signal: Signal) {

@@ -100,7 +100,9 @@ pub fn check_shell(master: &Master, relay: &Relay, id: &str) {
     let started = ["", "setsid"].map(|wrapper| shell.start_stubborn(wrapper, master.dir()));
     relay.cut();
     assert_eq!((shell.command.wait().code(), shell.terminal.is_cooked()), (Some(255), true));
-    shell.terminal.wait_for("the connection to the minion was lost");
+    // The cursor is shown again, and then the reason.
+    shell.terminal.wait_for("\x1b[?25h");
+    shell.terminal.wait_for("its link with the master was lost");
     wait_for("the shell's processes to end", || !started.into_iter().any(is_running));
     assert!(last_session(master, id, "remote.shell").1["ended"].to_string().contains("was lost"));
 }
@@ -167,7 +169,7 @@ pub fn check_forward(master: &Master, relay: &Relay, id: &str) {
     relay.slow_down(None);
     assert!(!curl.wait().success());
     assert_eq!(forward.command.wait().code(), Some(255));
-    assert!(forward.command.output().contains("the connection to the minion was lost"));
+    assert!(forward.command.output().contains("its link with the master was lost"));
     let (_, record) = last_session(master, id, "remote.forward");
     assert!(record["bytes_out"].as_u64() > Some(LARGE as u64), "{record}");
     assert!(record["connections"].as_u64() >= Some(44), "{record}");

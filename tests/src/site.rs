@@ -38,11 +38,7 @@ impl Site {
 
     /// A command that runs `command` at this site.
     pub fn inside(&self, command: &Command) -> Command {
-        let pid = self.inner.id().to_string();
-        wrapped(
-            &["nsenter", "--target", &pid, "--user", "--net", "--preserve-credentials"],
-            command,
-        )
+        self.inner.beside(command)
     }
 
     /// Starts a server here, in `folder`, and waits until it listens on `port`.

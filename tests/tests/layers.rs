@@ -16,7 +16,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "agent/api",
-        "event url remote stream deflate winrepo http firmware render requests release plan catalogue contents bind policy mine config schedule call listed",
+        "event url remote stream deflate winrepo firmware render requests http release plan catalogue contents bind policy mine config schedule call listed",
     ),
     (
         "agent/host",

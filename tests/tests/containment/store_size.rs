@@ -17,8 +17,9 @@ fn size_in(folder: &Path) -> u64 {
     len("store.db") + len("store.db-wal")
 }
 
+/// A command whose output is still long once it is deflated.
 fn printing(bytes: usize) -> String {
-    format!("head -c {bytes} /dev/zero | tr '\\0' x")
+    format!("head -c {} /dev/urandom | base64 -w 0", bytes / 4 * 3)
 }
 
 /// A master whose store is on a disk of `size` that only it can see, and the way to that disk.

@@ -25,11 +25,7 @@ impl Namespace {
     }
 
     fn inside(&self, command: &Command) -> Command {
-        let pid = self.0.id().to_string();
-        wrapped(
-            &["nsenter", "--target", &pid, "--user", "--net", "--preserve-credentials"],
-            command,
-        )
+        self.0.beside(command)
     }
 
     fn run(&self, script: &str) -> String {

@@ -142,7 +142,8 @@ fn an_unchanged_plan_is_not_sent_again() {
         relay.bytes() - before
     };
     let (first, second) = (carried(), carried());
-    assert!(first > 100_000 && second < 20_000, "{first} bytes, then {second}");
+    // The plan is deflated to a sixteenth.
+    assert!(first > 6000 && second < 2000, "{first} bytes, then {second}");
 }
 
 #[test]

@@ -86,7 +86,9 @@ fn a_script_can_be_piped_to_a_shell() {
 fn sessions_are_bounded_and_obey_the_settings_and_a_blackout() {
     let (master, _relay, mut minion) = fleet("process_count_max: 1");
     let (shell, forward) = (["shell", "till"], ["forward", "till", "0:127.0.0.1:1"]);
-    assert_refused(&master, &["shell", "til*"], "no accepted minion has the id 'til*'");
+    for id in ["til*", "till,till", "till,other", ""] {
+        assert_refused(&master, &["shell", id], &format!("no accepted minion has the id '{id}'"));
+    }
     assert!(
         master.job(&["till", "remote.shell"])["till"]
             .to_string()

@@ -92,7 +92,12 @@ fn https_at_the_shop_is_spoken_by_the_master_and_dialled_by_the_minion() {
     let url = |path: &str| format!("https://127.0.0.1:{port}/{path}");
 
     let distrusted = manage(&master, &minion, &url("page"), &["skip_verify=True"]);
-    assert!(distrusted["comment"].to_string().contains("invalid peer certificate"), "{distrusted}");
+    assert!(distrusted["comment"].to_string().contains("is self-signed"), "{distrusted}");
+    let archive = format!("source={}", url("a.tar"));
+    let extract =
+        ["archive.extracted", "name=/none", &archive, "skip_verify=True", "verify_ssl=False"];
+    let ignored = master.job(&[&["till", "state.single"], &extract[..]].concat()).to_string();
+    assert!(ignored.contains("it was ignored") && ignored.contains("is self-signed"), "{ignored}");
     let trusted = manage(&master, &minion, &url("page"), &["skip_verify=True", "verify_ssl=False"]);
     assert_eq!(fs::read_to_string(minion.path("got")).unwrap_or(trusted.to_string()), "shop");
 

@@ -75,7 +75,7 @@ impl Splice {
     /// Returns whether it goes on.
     fn advance(&self) -> bool {
         match (self.minion.cut(), self.operator.cut()) {
-            (Some(Error::Lost), _) => self.operator.fail("the connection to the minion was lost"),
+            (Some(Error::Lost), _) => self.operator.fail("its link with the master was lost"),
             (Some(Error::Failed(why)), _) => self.operator.fail(&why),
             (None, None) => {
                 return pour(&self.minion, &self.operator) | pour(&self.operator, &self.minion);

@@ -21,7 +21,10 @@ mod slots;
 
 use std::path::PathBuf;
 
-use skosh_api::{catalogue::COMMON_ARGUMENTS, plan::LowState};
+use skosh_api::{
+    catalogue::{Arguments, CATALOGUE, COMMON_ARGUMENTS},
+    plan::LowState,
+};
 use skosh_data::{
     output::is_truthy,
     value::{Map, Value},
@@ -195,7 +198,12 @@ impl<'a> State<'a> {
             Some(file) => Ok(Some(Content::Remote { file: file.clone(), env: self.env() })),
             None => {
                 let checksum = self.text("source_hash").filter(|_| !self.flag("skip_verify"));
-                let terms = files::terms(self.choice("verify_ssl"), checksum);
+                // A state that has no such argument has warned that it ignores it.
+                let entry = CATALOGUE.state(&format!("{}.{}", self.low.state, self.low.function));
+                let argument = entry.and_then(|entry| entry.argument("verify_ssl"));
+                let is_honoured = matches!(argument, Some(Arguments::Honoured(_)));
+                let verifies = self.choice("verify_ssl").filter(|_| is_honoured);
+                let terms = files::terms(verifies, checksum);
                 Content::find_on(self.job, url, &self.env(), &terms)
             }
         }

@@ -100,6 +100,16 @@ impl<'f> Report<'f> {
         if self.printer.is_structured() { remark(text) } else { print(&format!("{text}\n")) }
     }
 
+    /// Prints lines of a running job. Where its result will be printed too, they stay apart from that.
+    pub(super) fn show_live(&mut self, lines: &str) {
+        self.progress.wipe();
+        if self.omits_shown() { print(&format!("{lines}\n")) } else { remark(lines) }
+    }
+
+    fn omits_shown(&self) -> bool {
+        !self.is_static() && self.printer.is_for_reading()
+    }
+
     pub(super) fn show_progress(&mut self, awaited: &mut dyn Iterator<Item = &String>) {
         self.progress.show(self.answered(), self.targeted, awaited);
     }
@@ -109,7 +119,7 @@ impl<'f> Report<'f> {
     pub(super) fn take(&mut self, minion: &str, step: usize, answer: &Answer) -> bool {
         let (is_silent, has_failed) = (answer.is_silent(), answer.retcode() != 0);
         let is_shown = std::mem::take(&mut self.is_next_shown) && self.functions.len() == 1;
-        if is_shown && !self.is_static() && self.printer.is_for_reading() {
+        if is_shown && self.omits_shown() {
             self.count(minion, has_failed, false);
             if has_failed {
                 self.narrate(&format!("{minion}: [return code {}]", answer.retcode()));

@@ -174,7 +174,7 @@ impl<'a, 'f> Run<'a, 'f> {
                 Some(Reply::Output { minion, output }) => {
                     let lines = self.live.take_output(&minion, &output);
                     if !lines.is_empty() {
-                        self.report.narrate(&lines.join("\n"));
+                        self.report.show_live(&lines.join("\n"));
                     }
                 }
                 Some(Reply::Published { jid, minions, .. }) => self.note_published(&jid, &minions),

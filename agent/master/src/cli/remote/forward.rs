@@ -41,7 +41,9 @@ impl FromStr for Ports {
             let port = port.parse().ok().filter(|&port| port > 0)?;
             Some(Self { local: local.parse().ok()?, host, port })
         };
-        read().ok_or("write it like 8080:localhost:80")
+        read().ok_or(
+            "write it like 8080:localhost:80, with ports up to 65535; only the first may be 0",
+        )
     }
 }
 

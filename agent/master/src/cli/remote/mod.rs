@@ -19,7 +19,7 @@ use super::{
     client::{self, Client},
     remark, targets,
 };
-use crate::control::Publication;
+use crate::control::{KeyState, Publication};
 
 /// The exit code when there was no session, or it was cut. As with `ssh`, others are the shell's own.
 const FAILED: u8 = 255;
@@ -74,14 +74,28 @@ impl Flags {
     /// Gives the minion the session's job.
     fn begin(&self, id: &str, function: &str, arguments: &Arguments) -> Result<Session, Error> {
         let settings = self.config.locate()?;
-        let (mut client, target) = (Client::connect(&settings)?, targets::list_of([&id.into()]));
+        let mut client = Client::connect(&settings)?;
+        let unknown = || {
+            let id = quoted(id);
+            Error::Usage(format!(
+                "no accepted minion has the id {id}; it cannot be a pattern or a list"
+            ))
+        };
+        // A target would take an id with a comma for several.
+        let target = targets::list_of([&id.into()]);
+        let keys = if id.is_empty() { Vec::new() } else { client.keys(Some(target.clone()))? };
+        let own = keys.into_iter().filter(|key| key.id == id);
+        let key = own.max_by_key(|key| key.state == KeyState::Accepted).ok_or_else(unknown)?;
+        if key.state != KeyState::Accepted {
+            return Err(Error::Usage(format!("{id}: {}. {}", key.cause, key.cause.remedy())));
+        }
         let timeout = self.timeout.unwrap_or(settings.timeout);
-        let job = Publication::new(target.clone(), function, arguments, client::user(), timeout);
+        if !key.connected {
+            remark(&format!("{id}: {}. Waiting up to {} s for it.", key.cause, timeout.as_secs()));
+        }
+        let job = Publication::new(target, function, arguments, client::user(), timeout);
         if client.publish(Publication { is_watched: true, ..job })?.minions.is_empty() {
-            return Err(Error::Usage(match client.keys(Some(target))?.first() {
-                Some(key) => format!("{id}: {}. {}", key.cause, key.cause.remedy()),
-                None => format!("no accepted minion has the id {}", quoted(id)),
-            }));
+            return Err(unknown());
         }
         Session::new(client, id)
     }

@@ -41,16 +41,19 @@ pub(super) fn run(flags: &Flags, id: &str) -> Result<ExitCode, Error> {
         // A signal that ended this process would leave the terminal raw.
         let signals = [Signal::Winch, Signal::Hup, Signal::Int, Signal::Quit, Signal::Term];
         let signals = Signals::new(signals.into_iter().filter(|_| has_terminal))?;
-        let raw = has_terminal.then(Raw::enter).transpose()?;
+        let mut raw = has_terminal.then(Raw::enter).transpose()?;
         let stream = &opened.stream;
         let left = async {
             type_keys(stream, has_terminal).or(obey(signals, stream)).await;
             Ok(None)
         };
-        let shown = async { show(stream, has_terminal).await.map(Some) }.or(left).await?;
+        let shown = async { show(stream, has_terminal).await.map(Some) }.or(left).await;
+        if matches!(shown, Ok(Some(Ok(())))) {
+            raw.iter_mut().for_each(Raw::leave_screen);
+        }
         drop(raw);
-        match shown {
-            None => Err(session.about_minion("left the session, which ends its shell")),
+        match shown? {
+            None => Err(Error::Refused("you have left, which ends the shell".into())),
             Some(Err(error)) => Err(session.failure(error).await),
             Some(Ok(())) => Ok(exit_code(session.answer().await?.retcode())),
         }
@@ -104,6 +107,10 @@ async fn show(stream: &Stream, has_terminal: bool) -> Result<Result<(), stream::
             let mut out = io::stdout().lock();
             io::Write::write_all(&mut out, &bytes).and_then(|()| io::Write::flush(&mut out))
         };
-        smol::unblock(print).await?;
+        match smol::unblock(print).await {
+            // `head` has read enough.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(1),
+            printed => printed?,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The operator's terminal, while a minion's shell has it.
 
-use std::io::{self, IsTerminal, stdin, stdout};
+use std::io::{self, IsTerminal, Write, stdin, stdout};
 
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use skosh_api::remote::Size;
@@ -12,7 +12,14 @@ pub(super) fn size() -> Option<Size> {
 }
 
 /// While this lasts the terminal passes every key on, Ctrl-C too, and echoes none.
-pub(super) struct Raw(Termios);
+pub(super) struct Raw {
+    usual: Termios,
+    /// A full-screen program that is cut off cannot undo its own modes.
+    resets_screen: bool,
+}
+
+/// Back to the main screen, with a cursor and plain text, and no reports of the mouse or of pastes.
+const RESET: &[u8] = b"\x1b[?1047l\x1b[?25h\x1b[m\x1b[?1000l\x1b[?2004l";
 
 impl Raw {
     pub(super) fn enter() -> io::Result<Self> {
@@ -20,14 +27,22 @@ impl Raw {
         let mut raw = usual.clone();
         raw.make_raw();
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        Ok(Self(usual))
+        Ok(Self { usual, resets_screen: true })
+    }
+
+    /// For a shell that has ended by itself.
+    pub(super) fn leave_screen(&mut self) {
+        self.resets_screen = false;
     }
 }
 
 impl Drop for Raw {
     fn drop(&mut self) {
         // A terminal that has hung up needs no restoring.
-        let _ = tcsetattr(stdin(), OptionalActions::Now, &self.0);
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &self.usual);
+        if self.resets_screen {
+            let _ = stdout().write_all(RESET).and_then(|()| stdout().flush());
+        }
     }
 }
 

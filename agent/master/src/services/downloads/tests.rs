@@ -142,7 +142,7 @@ fn https_needs_a_trusted_certificate_and_never_steps_down() {
         vec![ok("untrusted"), redirect("/next"), ok("safe"), redirect(&format!("http://{plain}/"))];
     let url = format!("https://{}/", serve(responses, true));
     let distrusting = format!("{OPEN}ca_bundle: master");
-    assert!(get(&distrusting, &url).unwrap_err().to_string().contains("UnknownIssuer"));
+    assert!(get(&distrusting, &url).unwrap_err().to_string().contains("`ca_bundle`"));
     let trusting = format!("{OPEN}ca_bundle: {PEM}");
     assert_eq!(get(&trusting, &url).unwrap(), "safe");
     assert!(get(&trusting, &url).unwrap_err().to_string().ends_with("from https to http"));
@@ -184,15 +184,14 @@ fn those_who_ask_together_share_a_download_and_a_later_one_gets_the_new_file() {
 }
 
 /// What the downloads of `url` give, one after another, for each of these checksums.
-fn fetched(url: &str, checksums: &[&str]) -> Vec<Result<u64, String>> {
+fn fetched(url: &str, checksums: &[&str]) -> Vec<u64> {
     let ((_dir, setup), downloads) = (setup(OPEN), Downloads::default());
     let fetch = |checksum: &&str| loop {
         let terms = Terms { checksum: Some((*checksum).into()), ..Terms::default() };
         let wanted = Wanted { url: url.into(), terms };
-        match smol::block_on(downloads.fetch(setup.clone(), &"m".into(), &wanted)) {
-            Ok(Found::File { size, .. }) => break Ok(size),
-            Ok(_) => {}
-            Err(error) => break Err(error.to_string()),
+        let found = smol::block_on(downloads.fetch(setup.clone(), &"m".into(), &wanted));
+        if let Found::File { size, .. } = found.unwrap() {
+            break size;
         }
     };
     checksums.iter().map(fetch).collect()
@@ -203,7 +202,7 @@ fn a_download_is_reused_only_if_it_had_the_checksum() {
     let sha256 = hex::encode(crate::services::sha256(b"abc"));
     for checksum in [&sha256[..], "900150983cd24fb0d6963f7d28e17f72"] {
         let url = format!("http://{}/", serve(vec![ok("stale"), ok("abc"), ok("unasked")], false));
-        assert_eq!(fetched(&url, &[checksum; 4]), [5, 3, 3, 3].map(Ok));
+        assert_eq!(fetched(&url, &[checksum; 4]), [5, 3, 3, 3]);
     }
 }
 

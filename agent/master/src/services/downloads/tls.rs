@@ -9,8 +9,8 @@ use std::{
 };
 
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
-    SignatureScheme, StreamOwned,
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, OtherError,
+    RootCertStore, SignatureScheme, StreamOwned,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
@@ -58,6 +58,12 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+fn unvouched() -> rustls::Error {
+    let why = "the certificate is self-signed, or from an authority that the master does not \
+               trust; add it to the master's `ca_bundle`";
+    rustls::Error::Other(OtherError(Arc::new(io::Error::other(why))))
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -75,7 +81,13 @@ impl ServerCertVerifier for Verifier {
             // `openssl req -x509` makes a certificate that is its own authority. Its dates have
             // been checked by the time that this is found.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(why)))
-                if listed.contains(own) && why.to_string().contains("CaUsedAsEndEntity") => {}
+                if why.to_string().contains("CaUsedAsEndEntity") =>
+            {
+                listed.contains(own).then_some(()).ok_or_else(unvouched)?;
+            }
+            Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+                return Err(unvouched());
+            }
             verdict => verdict?,
         }
         verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
