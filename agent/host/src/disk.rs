@@ -20,9 +20,13 @@ pub const MAX_WAIT: Duration = Duration::from_secs(5);
 /// A call that takes longer than this is slow.
 const SLOW: Duration = Duration::from_millis(250);
 const STACK_SIZE: usize = 1 << 20;
+/// How long a thread waits for another call. A job or a start makes about twenty in a row.
+const LINGER: Duration = Duration::from_millis(20);
 
 /// The calls that nobody waits for any more.
 static STUCK: Mutex<Vec<Arc<Call>>> = Mutex::new(Vec::new());
+static SPARE: Mutex<Spare> = Mutex::new(Spare { is_waiting: false, next: None });
+static SPARE_HAS_CALL: Condvar = Condvar::new();
 
 thread_local! {
     /// When this thread's latest run of slow calls began, and when the last of them ended.
@@ -55,8 +59,46 @@ impl Call {
     fn perform(&self) {
         let work = lock(&self.work).take();
         work.into_iter().for_each(blocking);
+    }
+
+    fn end(&self) {
         *lock(&self.has_ended) = true;
         self.ended.notify_all();
+    }
+}
+
+/// The one thread that may wait for another call, having ended its last.
+struct Spare {
+    is_waiting: bool,
+    next: Option<Arc<Call>>,
+}
+
+/// Gives the call to a thread that has no other.
+fn begin(call: Arc<Call>) -> io::Result<()> {
+    let mut spare = lock(&SPARE);
+    if spare.is_waiting && spare.next.is_none() {
+        spare.next = Some(call);
+        drop(spare);
+        SPARE_HAS_CALL.notify_one();
+        return Ok(());
+    }
+    drop(spare);
+    thread::Builder::new().stack_size(STACK_SIZE).spawn(move || serve(call)).map(drop)
+}
+
+fn serve(first: Arc<Call>) {
+    let mut next = Some(first);
+    while let Some(call) = next.take() {
+        call.perform();
+        // This comes before the end, since the caller's next call may follow at once.
+        let is_spare = !std::mem::replace(&mut lock(&SPARE).is_waiting, true);
+        call.end();
+        if is_spare {
+            let wait =
+                SPARE_HAS_CALL.wait_timeout_while(lock(&SPARE), LINGER, |it| it.next.is_none());
+            let (mut spare, _) = wait.unwrap_or_else(PoisonError::into_inner);
+            (next, spare.is_waiting) = (spare.next.take(), false);
+        }
     }
 }
 
@@ -105,8 +147,8 @@ fn run(place: &Path, work: Work) {
     }
     let (has_ended, ended) = Default::default();
     let call = Arc::new(Call { place: place.into(), work: Some(work).into(), has_ended, ended });
-    let (began, theirs) = (Instant::now(), Arc::clone(&call));
-    if thread::Builder::new().stack_size(STACK_SIZE).spawn(move || theirs.perform()).is_err() {
+    let began = Instant::now();
+    if begin(Arc::clone(&call)).is_err() {
         // A machine that is out of threads most likely has a sound disk.
         return call.perform();
     }
@@ -147,6 +189,16 @@ mod tests {
             thread::sleep(Duration::from_millis(1));
         }
         assert_eq!(call(dead, || 8), Ok(8));
+    }
+
+    #[test]
+    fn calls_from_many_threads_each_get_their_own_answer() {
+        thread::scope(|scope| {
+            for caller in 0..4 {
+                let ask = move |n| assert_eq!(call(Path::new("/many"), move || n), Ok(n));
+                scope.spawn(move || (0..500).map(|round| (caller, round)).for_each(ask));
+            }
+        });
     }
 
     #[test]

@@ -23,12 +23,18 @@ pub(super) fn stream(
     path: &Path,
     take: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let mut buffer = vec![0; 64 * 1024];
+    // Most files are short, and to map a large buffer takes longer than to read them.
+    let (mut short, mut long) = ([0; 4 << 10], Vec::new());
     loop {
         job.check_running()?;
-        match file.read(&mut buffer).at(path)? {
-            0 => return Ok(()),
-            count => take(&buffer[..count])?,
+        let buffer = if long.is_empty() { &mut short[..] } else { &mut long };
+        let count = file.read(buffer).at(path)?;
+        if count == 0 {
+            return Ok(());
+        }
+        take(&buffer[..count])?;
+        if count == buffer.len() {
+            long.resize(64 << 10, 0);
         }
     }
 }
