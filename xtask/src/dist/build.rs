@@ -41,6 +41,8 @@ const NOT_ON_LINUX: &[&str] = &["code-pages"];
 /// Those that the MIPS minions leave out as well.
 const NOT_ON_MIPS: &[&str] = &[
     "alternatives",
+    "beacon",
+    "beacons",
     "dnsutil",
     "git",
     "host",
