@@ -7,32 +7,44 @@ use anyhow::{Result, bail};
 use crate::{
     dist::Product,
     shell::{Execute, cargo, on_path, root},
-    tools::{debian, salt},
+    tools::{cfengine, debian, salt},
 };
 
 const USAGE: &str = "\
 Usage: cargo xtask bench [PART...]
 
   speed     Memory and waiting, beside Salt
+  cfengine  The processor time of a run that changes nothing, beside CFEngine
   metered   Bytes on the link, beside Salt
   delay     Round trips on slow links
   streams   A long fast link, compression, and a forwarded port
   restart   Recovery from a killed master, and stopping
   fleet     100, 1,000 and 10,000 minions
+  highstate 100 templated states on 1,000 minions at once
   growth    Each kind of work at its usual size and at ten times that; fails past 15 times the cost
   record    Queries of 90 days of record for 10,000 minions, and a rollout to them
   soak      1,000 minions for 20 minutes; fails if anything grows (only when named)
   chart     Draws the chart from the tables in docs/reference/performance.md (only when named)";
 
-const USUAL: [&str; 8] =
-    ["speed", "metered", "delay", "streams", "restart", "fleet", "growth", "record"];
+const USUAL: &[&str] = &[
+    "speed",
+    "cfengine",
+    "metered",
+    "delay",
+    "restart",
+    "fleet",
+    "highstate",
+    "growth",
+    "record",
+    "streams",
+];
 
 pub fn run(words: &[String]) -> Result<()> {
     let named: Vec<_> = words.iter().map(String::as_str).collect();
     match named.iter().find(|word| !USUAL.contains(word) && !["soak", "chart"].contains(word)) {
         Some(&("--help" | "-h")) => println!("{USAGE}"),
         Some(word) => bail!("there is no part `{word}`\n\n{USAGE}"),
-        None => measure(if named.is_empty() { &USUAL } else { &named })?,
+        None => measure(if named.is_empty() { USUAL } else { &named })?,
     }
     Ok(())
 }
@@ -46,6 +58,7 @@ fn measure(parts: &[&str]) -> Result<()> {
             bench.env("SKOSH_TEST_SALT", salt::programs(salt::DEFAULT_VERSION)?);
         }
         match part {
+            "cfengine" => _ = bench.arg(cfengine::root()?),
             "metered" if !on_path("ip") => debian::require(&["iproute2"])?,
             "chart" => {
                 _ = bench.args(["docs/reference/performance.md", "docs/reference/performance.svg"])

@@ -2,11 +2,13 @@
 //!
 //! It asserts no speed: the figures belong to the machine, and only the ratios travel.
 
+mod cfengine;
 mod chart;
 mod crowd;
 mod delay;
 mod fleet;
 mod growth;
+mod highstate;
 mod measure;
 mod meter;
 mod metered;
@@ -24,11 +26,13 @@ fn main() {
         [fleet::ECHO, port, count] => fleet::echo(port.parse().unwrap(), count.parse().unwrap()),
         [metered::INSIDE] => metered::measure_inside(),
         ["speed"] => speed::measure(),
+        ["cfengine", root] => cfengine::measure(root.as_ref()),
         ["metered"] => metered::measure(),
         ["delay"] => delay::measure(),
         ["streams"] => streams::measure(),
         ["restart"] => restart::measure(),
         ["fleet"] => fleet::measure(),
+        ["highstate"] => highstate::measure(),
         ["growth"] => growth::measure(),
         ["record"] => record::measure(),
         ["soak"] => soak::run(),

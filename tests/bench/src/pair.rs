@@ -14,10 +14,12 @@ pub const STATES: &[&str] = &["state.apply", "files"];
 /// The kit would have it log more than it does by default.
 pub const SALTS_OWN_LEVEL: &str = "warning";
 
-/// 100 `file.managed` states, for files in `folder`.
+pub const FILES: usize = 100;
+
+/// A `file.managed` state for each of the [`FILES`] in `folder`.
 fn states(folder: &Path) -> String {
     let folder = folder.display();
-    (0..100).map(|n| format!("{folder}/{n}:\n  file.managed: [contents: number {n}]\n")).collect()
+    (0..FILES).map(|n| format!("{folder}/{n}:\n  file.managed: [contents: number {n}]\n")).collect()
 }
 
 pub fn skosh_master(folder: &Path) -> Master {

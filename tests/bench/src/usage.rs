@@ -41,11 +41,23 @@ impl Usage {
     }
 }
 
-/// Its own time, and that of the children that it has waited for.
+/// The time of the commands that `work` runs to their end.
+pub fn commands_cpu_ms(work: impl FnOnce()) -> f64 {
+    let children = || times_ms(std::process::id()).unwrap()[2..].iter().sum::<f64>();
+    let before = children();
+    work();
+    children() - before
+}
+
 fn cpu_ms(pid: u32) -> Option<f64> {
+    times_ms(pid).map(|times| times.iter().sum())
+}
+
+/// Its own user and system time, and then those of the children that it has waited for.
+fn times_ms(pid: u32) -> Option<Vec<f64>> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);
-    ticks.map(|ticks| ticks.parse::<f64>().ok().map(|ticks| ticks * 10.0)).sum()
+    ticks.map(|ticks| ticks.parse::<f64>().ok().map(|ticks| ticks * 10.0)).collect()
 }
 
 fn peak_mib(pid: u32) -> Option<f64> {

@@ -1,6 +1,7 @@
 //! Installs what the verbs need, so that a fresh machine needs only Rust.
 
 pub mod cargo_fuzz;
+pub mod cfengine;
 pub mod debian;
 pub mod emulators;
 pub mod oracle;
