@@ -41,6 +41,23 @@ fn the_mipsel_build_answers_and_reconnects_under_qemu() {
 }
 
 #[test]
+fn the_mipsel_build_manages_a_file() {
+    let unpacked = Unpacked::new("minion", "mipsel-unknown-linux-musl");
+    let master = Master::started("");
+    let mut minion = Minion::new("m", &master.address(), "");
+    let program = unpacked.dir.join("skosh-minion");
+    let mut command = under("qemu-mipsel -cpu 24Kc", &program, minion.dir());
+    minion.spawn(&mut command);
+    master.accept("m");
+    let file = minion.path("greeting");
+    fs::write(&file, "old").unwrap();
+    master
+        .write("srv/salt/a.sls", &format!("{}: {{file.managed: [contents: new]}}", file.display()));
+    ok(master.skosh(&["m", "state.apply", "a"]));
+    assert_eq!(fs::read(file).unwrap(), b"new\n");
+}
+
+#[test]
 fn a_minion_from_cargo_updates_to_the_released_archive_and_on_from_there() {
     let dist = format!("update_dir: {}\n", crate::given("SKOSH_TEST_DIST").display());
     let mut master = Master::started(&dist);

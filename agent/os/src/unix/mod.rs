@@ -27,6 +27,8 @@ mod linux_facts;
 pub(super) mod linux_pages;
 #[cfg(target_os = "macos")]
 mod macos;
+#[cfg(all(target_arch = "mips", target_env = "musl", target_feature = "crt-static"))]
+mod mips_dlsym;
 
 use std::{
     ffi::{CStr, c_char, c_int},
