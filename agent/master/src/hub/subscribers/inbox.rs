@@ -51,6 +51,15 @@ pub struct Event {
 }
 
 impl Event {
+    /// Whose queue and rate it uses. Any stranger can offer a key under a minion's id, and must not
+    /// push that minion's events out. No id holds a space.
+    fn source(&self) -> Rc<str> {
+        match &self.tag[..] {
+            "salt/auth" => format!("keys of {}", self.minion).into(),
+            _ => self.minion.clone(),
+        }
+    }
+
     fn size(&self) -> usize {
         self.tag.len() + self.data.0.len() + EVENT_OVERHEAD
     }
@@ -164,7 +173,7 @@ impl Inbox {
     }
 
     fn add(&mut self, event: Event) {
-        let minion = event.minion.clone();
+        let minion = event.source();
         if event.depth >= MAX_CHAIN {
             log::warn!(
                 "the reactor passes over {} from {minion}, since {MAX_CHAIN} reactions have led to it; look for a loop",
@@ -238,8 +247,9 @@ impl Inbox {
         }
         let next = self.turns.pop_first().and_then(|(_, minion)| self.pop(&minion));
         let Some(event) = next else { return NextEvent::None };
-        self.sources.entry(event.minion.clone()).or_default().spent = spent.max(now) + MINION_GAP;
-        self.give_turn(&event.minion);
+        let source = event.source();
+        self.sources.entry(source.clone()).or_default().spent = spent.max(now) + MINION_GAP;
+        self.give_turn(&source);
         (self.not_before, self.depth) = (now + TOTAL_GAP, event.depth);
         self.stats.taken += 1;
         NextEvent::Ready(event)
@@ -319,6 +329,21 @@ mod tests {
         assert_eq!(times, [BURST * 10, 1000, (MAX_WAITING as u64 - BURST) * 1000]);
         inbox.tidy(Instant::from_millis(3_600_000), WallTime(0));
         assert!(inbox.sources.is_empty() && inbox.bytes == 0);
+    }
+
+    #[test]
+    fn keys_that_are_offered_under_a_minions_id_push_none_of_its_events_out() {
+        let mut inbox = Inbox::default();
+        for _ in 0..=MAX_WAITING {
+            inbox.hold("salt/auth", Packed::default(), "a", false, WallTime(0));
+        }
+        send(&mut inbox, "a", 0, 0, WallTime(0));
+        assert_eq!(losses(&inbox), [("keys of a", 1, 0)]);
+        let tags = [0, 10].map(|millis| match inbox.take(Instant::from_millis(millis)) {
+            NextEvent::Ready(event) => event.tag,
+            other => panic!("{other:?}"),
+        });
+        assert_eq!(tags, ["salt/auth", "0"]);
     }
 
     #[test]
