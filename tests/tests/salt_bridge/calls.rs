@@ -19,6 +19,16 @@ const STATE_RUN: &[&str] = &["start_time", "duration"];
 const UNNAMED_RUN: &[&str] = &["start_time", "duration", "__sls__"];
 
 const CALLS: &[Call] = &[
+    ("beacons.add", r#"["memusage", [{"percent": "99%"}, {"interval": 900}]]"#, &[]),
+    ("beacons.list", r#"["return_yaml=False"]"#, &[]),
+    ("beacons.modify", r#"["memusage", [{"percent": "98%"}, {"interval": 900}]]"#, &[]),
+    ("beacons.disable_beacon", r#"["memusage"]"#, &[]),
+    ("beacons.enable_beacon", r#"["memusage"]"#, &[]),
+    ("beacons.enable_beacon", r#"["none"]"#, &[]),
+    ("beacons.disable", "[]", &[]),
+    ("beacons.enable", "[]", &[]),
+    ("beacons.delete", r#"["memusage"]"#, &[]),
+    ("beacons.reset", "[]", &[]),
     ("cmd.retcode", r#"["exit 3"]"#, &[]),
     ("cmd.run", r#"["echo out; echo err >&2"]"#, &[]),
     ("cmd.run", r#"["pwd; echo $A; cat", "cwd=/", "env={A: b}", "stdin=in"]"#, &[]),
@@ -148,6 +158,8 @@ const CALLS: &[Call] = &[
 
 /// Globs of function names, each with its reason.
 const COMPARED_ELSEWHERE_OR_NOT_COMPARABLE: &[(&str, &str)] = &[
+    ("beacons.list_available", "Salt has more kinds"),
+    ("beacons.save", "it names a file in each minion's own folder"),
     ("cmd.powershell*", "it needs PowerShell"),
     ("cp.cache_*", "they return paths in each minion's own cache"),
     ("cron.ls", "it is another name for cron.list_tab"),

@@ -7,6 +7,7 @@ mod daily;
 mod mine;
 mod outages;
 mod printing;
+mod repair;
 mod restart;
 mod shapes;
 mod trees;
