@@ -8,6 +8,10 @@ use skosh_data::{
 /// The `user` of a job that a template sends. No account has this name.
 pub const TEMPLATE_USER: &str = "(template)";
 
+/// The key of a job's context which says that the job has waited in the master's queue. Nobody is
+/// there to give it again, so a state run then waits for another that it meets, and does not fail.
+pub const IN_TURN: &str = "in_turn";
+
 /// The body of a job: on the wire the list `[positional, named, context]`, or no bytes at all.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {

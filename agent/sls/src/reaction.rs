@@ -210,7 +210,7 @@ impl Reader<'_> {
 
     /// As in Salt, an item such as `test=True` is a named argument, but only if its name is written.
     fn add_positional(&self, node: &Node, arguments: &mut Arguments) -> Result<(), Error> {
-        let Kind::List(items) = &node.kind else { return Err(invalid!("`arg` is a list")) };
+        let Kind::List(items) = &node.kind else { return Err(invalid!("`arg` must be a list")) };
         for item in items {
             let named = item.text().and_then(args::split_named);
             match named.filter(|(name, _)| self.holes.written(name).is_some()) {

@@ -88,6 +88,14 @@ fn beacons_come_from_settings_pillar_and_states_and_a_wrong_one_is_named() {
     minion.kill();
     minion.start();
     assert_eq!(comment(), "Job disk in correct state\nBeacon disk saved");
+
+    // A beacon of another file does not stand in the way, but its removal would not last.
+    minion.write("minion.d/a.conf", "beacons: {other: [beacon_module: memusage, percent: 101]}");
+    minion.stop();
+    minion.start();
+    assert_eq!(run(&["beacons.save"])["result"], true);
+    let removed = run(&["state.single", "beacon.absent", "other", "save=True"]).to_string();
+    assert!(removed.contains("another settings file has beacons too"), "{removed}");
 }
 
 #[cfg(target_os = "linux")]

@@ -28,6 +28,30 @@ fn trace(master: &Master) -> String {
 }
 
 #[test]
+fn a_queued_state_run_waits_for_one_that_is_not_queued() {
+    let master = Master::started("");
+    let _minion = master.minion("till", "");
+    let single = |note| format!("name={}", gated(&master, "gate", note));
+    master.start_job(&["till", "state.single", "cmd.run", &single("own")]);
+    wait_for("the first run", || trace(&master) == "own\n");
+    let words = ["--queue", "1d", "till", "state.single", "cmd.run", &single("queued")];
+    let refused = master.start_job(&[&words[..], &["queue=False"]].concat());
+    let waiting = master.start_job(&words);
+    assert!(master.outcome(&refused, "till").to_string().contains("is running as PID"));
+    wait_for_progress(&master, &waiting, "minions", json!({"till": "running"}));
+
+    let mistyped = master.runner(&["jobs.cancel", &waiting, "tgt=tll"]);
+    assert!(!mistyped.status.success() && mistyped.stderr.contains("no minion of this job"));
+    assert!(master.runner(&["jobs.queued", "tll"]).stderr.contains("No accepted minion matches"));
+    let csv = |runner| master.runner(&[runner, &waiting, "--out=csv"]).stdout;
+    assert_eq!(csv("jobs.progress"), "id,state\ntill,running\n");
+    assert_eq!(csv("jobs.cancel"), "id,outcome,state\ntill,too_late,running\n");
+    master.write("gate", "");
+    wait_for_progress(&master, &waiting, "minions", json!({"till": "succeeded"}));
+    assert_eq!(trace(&master), "own\nqueued\n");
+}
+
+#[test]
 fn queued_state_runs_wait_through_restarts_and_all_run_in_order() {
     let mut master = Master::started("");
     let mut minion = master.minion("till", "");

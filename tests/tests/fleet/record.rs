@@ -43,7 +43,10 @@ fn absences_have_their_causes_through_restarts_and_a_restore() {
         json!([summary["connected"], summary["absences"], summary["dropped"]]),
         json!([false, 3, 0])
     );
-    assert!(master.runner(&["manage.history", "since=lately"]).stderr.contains("not 'lately'"));
+    for wrong in ["lately", "1M", "2999-01-01"] {
+        let refusal = master.runner(&["manage.history", &format!("since={wrong}")]).stderr;
+        assert!(refusal.contains(&format!("not '{wrong}'")), "{refusal}");
+    }
 
     let printed = |words: &[&str]| master.runner(words).stdout;
     let csv = printed(&["--out=csv", "manage.history"]);

@@ -67,10 +67,14 @@ fn scheduled_and_local_highstates_use_the_kept_plan_through_restarts_and_report_
     assert_eq!(first.as_object().unwrap().len(), 4, "{first}");
     let wanted = contents(&minion);
     assert_eq!(wanted, ["plain", "hunter2", "inner"]);
-    // Neither of these is the highstate that the minion should go back to.
+    // None of these is the highstate that the minion should go back to.
     master.job(&["till", "state.apply", "pillar={pin: other}"]);
     master.write("srv/salt/plain", "untried");
     master.job(&["till", "state.apply", "test=True"]);
+    master.write("srv/salt/top.sls", "base: {tll: [till]}");
+    master.job(&["till", "state.apply"]);
+    assert!(master.ask(&["state.drift"])["till"]["error"].to_string().contains("No Top file"));
+    master.write("srv/salt/top.sls", "base: {till: [till]}");
 
     master.stop();
     minion.kill();

@@ -10,6 +10,7 @@ use skosh_tests::{
 
 const GUIDE: &str = include_str!("../../../docs/guide/fleet.md");
 const TILL: &str = "till-south-3";
+const NORTHERN: &str = "till-north-1";
 
 fn blocks(language: &str) -> Vec<&'static str> {
     GUIDE
@@ -55,13 +56,15 @@ fn its_settings_hold_a_repair_without_a_master_reaches_the_record_and_its_comman
     assert_eq!(json!([drift["states"], drift["changed"]]), json!([1, [motd]]));
     master.wait_for_log("'tidy' gave job");
 
-    till.stop();
-    master.wait_for_row(TILL, "state", "down");
+    drop((till, master.minion(NORTHERN, "")));
+    for id in [TILL, NORTHERN] {
+        master.wait_for_row(id, "state", "down");
+    }
     let programs = ["skosh", "skosh-run"].map(|name| {
         format!("alias {name}=\"'{}' -c '{}'\"\n", program(name).display(), master.dir().display())
     });
     let done =
         Process::run(Command::new("sh").arg("-ec").arg(programs.concat() + &blocks("sh").concat()));
     assert!(done.status.success(), "{done:?}");
-    assert_eq!(master.ask(&["jobs.progress", "update"])["counts"], json!({"absent": 1}));
+    assert_eq!(master.ask(&["jobs.progress", "update"])["counts"], json!({"absent": 2}));
 }

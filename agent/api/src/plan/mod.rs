@@ -36,6 +36,10 @@ pub struct Plan {
     pub states: Vec<LowState>,
 }
 
+/// The module, id, name and function of Salt's one failing state, which stands for a highstate with
+/// nothing in it.
+pub const NO_STATES: [&str; 4] = ["no", "states", "states", "None"];
+
 /// One call of one state function.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LowState {

@@ -112,9 +112,10 @@ fn print_output(client: &mut Client, function: &str, printer: &Printer) -> Resul
             if function == runners::SURVEY_DIFF && !printer.is_structured() {
                 printer.write(&super::survey::report(value.as_list().unwrap_or_default()));
             }
-            match runners::TABULAR.contains(&function) {
-                true => printer.print_rows(value),
-                false => printer.print_return(&returned_by.unwrap_or_default(), &value, false),
+            match printer.is_grid().then(|| runners::by_minion(function, &value)).flatten() {
+                Some(rows) => printer.print_rows(rows),
+                None if runners::TABULAR.contains(&function) => printer.print_rows(value),
+                None => printer.print_return(&returned_by.unwrap_or_default(), &value, false),
             }
         }
         Reply::Keys(keys) if printer.outputter.is_some() => {

@@ -53,6 +53,8 @@ pub(super) struct Context {
     pub client: Connection,
     pub share: Rc<Share>,
     pub services: Rc<Services>,
+    /// Whether its target has matched nobody, which an empty value would not show.
+    pub has_missed: bool,
     runner: &'static Runner,
     driver: Rc<Driver>,
     call: RunnerCall,
@@ -94,6 +96,7 @@ impl Context {
             client,
             share,
             services,
+            has_missed: false,
             runner,
             driver,
             call,
@@ -196,7 +199,10 @@ impl Context {
     /// The ids of the accepted minions that the arguments `tgt` and `tgt_type` match.
     pub(super) async fn targeted(&mut self) -> Result<Vec<String>, Error> {
         let keys = self.keys(Some(self.target("glob"))).await?.into_iter();
-        Ok(keys.filter(|key| key.state == KeyState::Accepted).map(|key| key.id).collect())
+        let accepted = keys.filter(|key| key.state == KeyState::Accepted);
+        let ids: Vec<_> = accepted.map(|key| key.id).collect();
+        self.has_missed = ids.is_empty() && self.text("tgt").is_some();
+        Ok(ids)
     }
 
     pub(super) fn read_hub<T>(&self, read: impl FnOnce(&Hub) -> T) -> T {

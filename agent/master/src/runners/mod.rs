@@ -27,6 +27,7 @@ use self::context::Context;
 pub(crate) use self::{
     budget::Budget,
     manage::{describe_keys, key_state},
+    queue::by_minion,
     table::RUNNERS,
 };
 use crate::{
@@ -52,8 +53,10 @@ pub(crate) enum Error {
     NotANumber(&'static str, String),
     #[error("`{}` is a time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
     NotATime(&'static str, String),
-    #[error("`{}` is a length of time such as 7d, or a time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
+    #[error("`{}` is a length of time such as 7d, or a past time in UTC such as '2026-03-16 19:00', not {}", .0, quoted(.1))]
     NotAPeriod(&'static str, String),
+    #[error("no minion of this job matches the target, so nothing was cancelled")]
+    NotAmongItsMinions,
     #[error("`{0}` is a map, such as '{{ticket: 7}}'")]
     NotAMap(&'static str),
     #[error("the results differ in over {} MiB; narrow the target", survey::MAX_SURVEY_BYTES >> 20)]
@@ -171,7 +174,10 @@ pub(crate) async fn run(
         runner.bind(named.iter().map(|(name, it)| Given::Named(&name[..], &it[..])))?;
     call.arguments.extend(rest);
     let mut context = Context::new((driver, services, budget), runner, call, reader);
-    let output = start(&mut context).await?;
+    let mut output = start(&mut context).await?;
+    if let Output::Value { notes, .. } = &mut output {
+        notes.extend(context.has_missed.then(|| "No accepted minion matches the target.".into()));
+    }
     context.send_batch().await;
     Ok(output)
 }

@@ -66,6 +66,12 @@ pub(super) async fn cancel(call: &mut Context) -> Result<Output, Error> {
         Some(_) => Some(call.targeted().await?),
         None => None,
     };
+    if let Some(ids) = &among {
+        let minions = read_progress(call)?.minions;
+        if !ids.iter().any(|id| minions.contains_key(&id[..])) {
+            return Err(Error::NotAmongItsMinions);
+        }
+    }
     let Reply::Cancelled(cancelled) = steer(call, Steering::Cancel(among.clone())).await? else {
         return Err(Error::UnexpectedReply);
     };
@@ -85,6 +91,28 @@ pub(super) async fn cancel(call: &mut Context) -> Result<Output, Error> {
     let value = map! { "cancelled" => cancelled, "too_late" => too_late, "never_ran" => never_ran };
     call.put(Vec::new(), value).await?;
     Ok(Output::VALUE)
+}
+
+/// The value of `jobs.progress` or `jobs.cancel` as a row under each id, for a grid.
+pub(crate) fn by_minion(runner: &str, value: &Value) -> Option<Value> {
+    let states = |key| value.get(key).and_then(Value::as_map).into_iter().flat_map(Map::iter);
+    let rows = match runner {
+        "jobs.progress" => {
+            states("minions").map(|(id, it)| (id.clone(), map! { "state" => it.clone() })).collect()
+        }
+        "jobs.cancel" => {
+            let row = |outcome: &str, state: Value| map! { "outcome" => outcome, "state" => state };
+            let cancelled = value.get("cancelled")?.as_list()?.iter();
+            let mut rows: Vec<_> =
+                cancelled.map(|id| (id.clone(), row("cancelled", Value::Nil))).collect();
+            for outcome in ["too_late", "never_ran"] {
+                rows.extend(states(outcome).map(|(id, it)| (id.clone(), row(outcome, it.clone()))));
+            }
+            rows
+        }
+        _ => return None,
+    };
+    Some(Map(rows).into())
 }
 
 /// Pauses or resumes a rollout, and returns how it then stands.

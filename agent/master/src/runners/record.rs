@@ -30,8 +30,9 @@ pub(super) async fn history(call: &mut Context) -> Result<Output, Error> {
     };
     let since = match call.text("since") {
         None => ago(DEFAULT_PERIOD),
-        Some(text) => (parse_duration(text).ok().map(ago))
-            .or_else(|| times::parse(text, now.wall))
+        // `1M` would be read as a minute, where a month is meant.
+        Some(text) => (parse_duration(text).ok().filter(|_| !text.ends_with('M')).map(ago))
+            .or_else(|| times::parse(text, now.wall).filter(|&time| time <= now.wall))
             .ok_or_else(|| Error::NotAPeriod("since", text.into()))?,
     };
     let mut incomplete = Vec::new();

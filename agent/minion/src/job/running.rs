@@ -10,6 +10,7 @@ use std::{
 };
 
 use skosh_api::{
+    call::IN_TURN,
     catalogue::CATALOGUE,
     remote::{OUTPUT, WATCHED},
     requests::JOB,
@@ -57,6 +58,7 @@ impl Entry {
     fn describe(&self) -> Map {
         let mut about = self.job.call.context.clone();
         about.remove(WATCHED);
+        about.remove(IN_TURN);
         about.insert("jid", self.job.jid.as_str());
         about.insert("fun", self.job.fun.as_str());
         about.insert("arg", self.job.call.arguments.to_salt());

@@ -94,7 +94,7 @@ fn split(names: &Value) -> Vec<Value> {
 
 /// Salt's one failing state, which stands for a highstate with nothing in it.
 fn no_states(comment: &str) -> Compiled {
-    let [state, id, name, function] = ["no", "states", "states", "None"].map(str::to_owned);
+    let [state, id, name, function] = skosh_api::plan::NO_STATES.map(str::to_owned);
     let error = Some(comment.to_owned());
     let states = vec![LowState { state, id, name, function, error, ..LowState::default() }];
     Compiled { plan: Plan { states }, ..Compiled::default() }

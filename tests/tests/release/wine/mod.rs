@@ -125,7 +125,9 @@ impl Installed {
         let terminal = Terminal::open();
         let mut shell =
             terminal.interact(self.master.command("skosh-remote").args(["shell", "till"]));
-        terminal.press("set word=Datenträger\necho [%word%]\n");
+        // Wine's cmd.exe takes only the first of the lines that come together. The caret tells its
+        // answer from the terminal's echo.
+        terminal.press("echo [Daten^träger]\n");
         terminal.wait_for("[Datenträger]");
         assert!(terminal.is_cooked());
         terminal.press("exit 3\n");

@@ -129,6 +129,10 @@ impl Printer {
         });
     }
 
+    pub(super) fn is_grid(&self) -> bool {
+        matches!(self.outputter, Some(Outputter::Table | Outputter::Csv))
+    }
+
     /// Prints a map that has one row, or a list of rows, under each id. As a table it is one grid.
     pub(super) fn print_rows(&self, value: Value) {
         match self.outputter {

@@ -97,7 +97,8 @@ fn width(text: &str) -> usize {
 
 fn wrap(text: &str) -> Vec<String> {
     let mut lines = Vec::new();
-    for written in paragraph(text).split('\n') {
+    // A tab has no fixed width, and would break the grid.
+    for written in paragraph(text).replace('\t', " ").split('\n') {
         let mut words = written.split(' ');
         let mut line = words.next().unwrap_or_default().to_owned();
         for word in words {

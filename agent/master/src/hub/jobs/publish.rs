@@ -1,7 +1,7 @@
 //! Making a job: its id, its body, and whether there is room for it.
 
 use skosh_api::{
-    call::{Call, TEMPLATE_USER},
+    call::{Call, IN_TURN, TEMPLATE_USER},
     remote::WATCHED,
 };
 use skosh_core::{
@@ -17,7 +17,7 @@ use skosh_data::{
 
 use super::{Assignment, Jobs};
 use crate::{
-    control::{PING, Publication},
+    control::{PING, Publication, queue::Pace},
     hub::{Error, Now, storage::Storage},
     store::{Job, JobRowId, KeyName, Store},
 };
@@ -101,6 +101,8 @@ impl Jobs {
         publication.metadata.iter().for_each(|it| details.insert("metadata", it.value()));
         let mut context = context(publication);
         context.0.extend(publication.is_watched.then(|| (WATCHED.into(), true.into())));
+        let is_in_turn = publication.pace != Pace::AtOnce && function.starts_with("state.");
+        context.0.extend(is_in_turn.then(|| (IN_TURN.into(), true.into())));
         // The store keeps the flag only as the name in the context, so a job with none has no flag.
         let is_from_template = publication.is_from_template && !context.is_empty();
         let call = Call { arguments: Arguments::from_salt(arguments.clone()), context }.encode();

@@ -1,6 +1,6 @@
 //! What the record keeps of a highstate: its counts, and the states that were not as they should be.
 
-use skosh_api::call::Call;
+use skosh_api::{call::Call, plan::NO_STATES};
 use skosh_core::job::Status;
 use skosh_data::{
     calendar::WallTime,
@@ -69,7 +69,8 @@ impl<'a> HighstateRun<'a> {
         if store.has_later_highstate(minion, time, now) {
             return;
         }
-        let error = match returned {
+        let no_states = returned.get(&NO_STATES.join("_|-")).and_then(|it| it.get("comment"));
+        let error = match no_states.cloned().unwrap_or(returned) {
             Value::Map(states) => {
                 let (run, details) = self.summarise(states, allowance.highstate_bytes());
                 return store.save_highstate(minion, &Highstate { time, ..run }, &details);

@@ -9,6 +9,7 @@ use skosh_api::schedule;
 use skosh_data::{
     regex::{Flags, Regex},
     text::{printable, quoted},
+    units::parse_duration,
     value::{Map, Value},
 };
 
@@ -110,6 +111,11 @@ impl Options {
         Ok(Self(all))
     }
 
+    /// The form that Salt has.
+    pub(super) fn into_list(self) -> Value {
+        self.0.0.into_iter().map(|pair| Map(vec![pair])).collect()
+    }
+
     pub(super) fn take(&mut self, key: &str) -> Option<Value> {
         self.0.remove(key).filter(|value| *value != Value::Nil)
     }
@@ -133,16 +139,23 @@ impl Options {
     /// It is zero if the option is not there.
     pub(super) fn seconds(&mut self, key: &str) -> Result<Duration, Failure> {
         let given = self.take(key).unwrap_or_default();
+        if let Some(span) = given.as_str().and_then(|text| parse_duration(text).ok()) {
+            return Ok(Duration::from_millis(span.as_millis().min(u32::MAX.into())));
+        }
         Ok(crate::job::arguments::seconds(key, &given)?.unwrap_or_default())
     }
 
     /// Fails on an option that nothing has read.
     pub(super) fn finish(self) -> Result<(), Failure> {
         match self.0.iter().next() {
-            Some((key, _)) => Err(format!("it has no option {}", quoted(&text(key))).into()),
+            Some((key, _)) => Err(no_option(key)),
             None => Ok(()),
         }
     }
+}
+
+pub(super) fn no_option(key: &Value) -> Failure {
+    format!("it has no option {}", quoted(&text(key))).into()
 }
 
 pub(super) fn expected(what: &str, wanted: &str, found: &Value) -> Failure {
@@ -156,8 +169,7 @@ pub(super) fn number(what: &str, value: &Value) -> Result<f64, Failure> {
 }
 
 pub(super) fn regex(pattern: &str) -> Result<Regex, Failure> {
-    Regex::new(pattern, Flags::default())
-        .map_err(|why| format!("{}: {why}", quoted(pattern)).into())
+    Regex::new(pattern, Flags::default()).map_err(|why| why.to_string().into())
 }
 
 pub(super) fn matches_start(regex: &Regex, text: &str) -> Result<bool, Failure> {

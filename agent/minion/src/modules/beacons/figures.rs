@@ -8,7 +8,7 @@ use skosh_data::{
 };
 use skosh_os::{processes, usage};
 
-use super::entry::{Options, Probe, expected, matches_start, number, regex};
+use super::entry::{Options, Probe, expected, matches_start, no_option, number, regex};
 use crate::{
     job::{Failure, arguments::text},
     modules::ps::machine::{disk_usage, with_use},
@@ -23,6 +23,10 @@ pub(super) fn diskusage(options: &mut Options) -> Result<Probe, Failure> {
     let mut limits = Vec::new();
     for (mount, limit) in std::mem::take(&mut options.0.0) {
         let mut pattern = text(&mount);
+        // No mount point is a plain word, so that is a misspelt option.
+        if pattern.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+            return Err(no_option(&mount));
+        }
         let limit = number(&pattern, &limit)?;
         if cfg!(windows) {
             // A drive is written as `c:\`, whose last character would escape the `$`.

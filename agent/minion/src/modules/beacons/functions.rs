@@ -7,6 +7,7 @@ use skosh_data::{
     output::is_equal,
     value::{Map, Value},
 };
+use skosh_host::settings::MinionSettings;
 
 use super::{
     MAX_BEACONS,
@@ -187,10 +188,9 @@ fn switch(invocation: &Invocation<'_>, is_on: bool) -> FunctionResult {
     if let Some(why) = beacons.obstacle(verb) {
         return report(false, why);
     }
-    let Options(mut options) = Options::of(&name, options)?;
-    options.insert(ENABLED, is_on);
-    let options: Value = options.0.into_iter().map(|pair| Map(vec![pair])).collect();
-    beacons.own.insert(&name[..], options);
+    let mut options = Options::of(&name, options)?;
+    options.0.insert(ENABLED, is_on);
+    beacons.own.insert(&name[..], options.into_list());
     let forecast = format!("Beacon {name} would be {verb}d.");
     finish(invocation, beacons.own, [forecast, format!("{capital} beacon {name} on minion.")])
 }
@@ -207,7 +207,25 @@ fn reset(invocation: &Invocation<'_>) -> FunctionResult {
     finish(invocation, Map::new(), comments.map(String::from))
 }
 
+/// The beacons with each option once. Where two files have the same beacon, its lists are joined.
+fn without_repeats(mut beacons: Map) -> Value {
+    for (_, given) in beacons.0.iter_mut().filter(|(_, given)| given.as_list().is_some()) {
+        if let Ok(options) = Options::of("", given) {
+            *given = options.into_list();
+        }
+    }
+    beacons.into()
+}
+
 fn save(job: &JobContext) -> FunctionResult {
-    let own = job.on_agent_thread(|it, _| own(&it.shared.settings()).into(), Value::Nil)?;
-    report(true, format!("Beacons saved to {}.", SAVED.write(job, &SAVED.as_text(&own)?)?))
+    let now =
+        job.on_agent_thread(|it, _| without_repeats(own(&it.shared.settings())), Value::Nil)?;
+    let path = SAVED.write(job, &SAVED.as_text(&now)?)?;
+    let next = MinionSettings::load_in_time(&job.settings.config_dir);
+    if !is_equal(&without_repeats(own(&next.map_err(|error| error.to_string())?.settings)), &now) {
+        let why = "but another settings file has beacons too, and will change them when it is \
+                   next read. Move them out of that file";
+        return Err(format!("Beacons saved to {path}, {why}").into());
+    }
+    report(true, format!("Beacons saved to {path}."))
 }

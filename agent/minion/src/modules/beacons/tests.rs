@@ -66,7 +66,8 @@ fn a_wrong_entry_is_named_with_its_fault() {
         ("memusage", "[percent: 5, interval: -1]", "'interval' must be a number of seconds"),
         ("memusage", "[7]", "its options: expected names with values, not '7'"),
         ("diskusage", "[interval: 5]", "it needs a mount point"),
-        ("diskusage", "['(': 5%]", "'($':"),
+        ("diskusage", "['(': 5%]", "'($' is not"),
+        ("diskusage", "[/: 5%, intervall: 3]", "it has no option 'intervall'"),
         ("load", "[averages: {1m: 3}]", "1m: expected a list of two numbers"),
         ("load", "[averages: {2m: [0, 1]}]", "it has no option '2m'"),
         ("ps", "[processes: {sh: up}]", "sh: expected 'running' or 'stopped'"),
@@ -237,4 +238,10 @@ fn jobs_change_the_beacons_up_to_the_limit_and_save_them() {
     assert_eq!(super::in_effect(&minion.shared.settings(), &Default::default()), []);
     comment(&["beacons.reset"]);
     assert_eq!(minion.ok(&["beacons.list", "False"]), map! {});
+}
+
+#[test]
+fn an_interval_may_have_a_unit() {
+    let options = skosh_data::yaml::load("[percent: 5, interval: 10m]").unwrap();
+    assert_eq!(super::entry::Entry::read("memusage", &options).unwrap().interval.as_secs(), 600);
 }

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use skosh_api::call::IN_TURN;
 use skosh_data::{output::is_truthy, value::Value};
 use skosh_host::{disk, durable};
 
@@ -50,8 +51,11 @@ enum Obstacle {
 
 /// Takes the lock until the job's function returns. The inner error describes what is in the way.
 pub(super) fn take(job: &JobContext) -> Result<Result<(), Error>, Failure> {
+    let is_in_turn = |it: &Invocation<'_>, _| it.job.call.context.get(IN_TURN).is_some().into();
     let queues = match job.arguments.get("queue") {
-        Value::Nil => job.settings.runs.queue,
+        Value::Nil => {
+            job.settings.runs.queue || is_truthy(&job.on_agent_thread(is_in_turn, Value::Nil)?)
+        }
         queue => is_truthy(queue),
     };
     let mut pauses = 0;

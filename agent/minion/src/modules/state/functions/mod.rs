@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use skosh_api::{
     catalogue::CATALOGUE,
-    plan::Plan,
+    plan::{NO_STATES, Plan},
     requests::{Compile, Compiled, MAX_HELD, only_shows},
 };
 use skosh_data::{
@@ -136,7 +136,10 @@ fn perform(job: &JobContext, mut compile: Compile) -> FunctionResult {
     };
     let mut plan = Plan::decode(&bytes).map_err(|error| error.to_string())?;
     let is_real = !compile.test && !is_mock;
-    let staged = (keeps && is_real).then(|| kept_plan::stage(job, &compile, &bytes, &plan));
+    // One mistake in the top file must not take every minion's kept plan away.
+    let has_states = plan.states.iter().any(|low| low.state != NO_STATES[0]);
+    let staged =
+        (keeps && is_real && has_states).then(|| kept_plan::stage(job, &compile, &bytes, &plan));
     let trial = trial.filter(|_| is_real);
     if keeps && compile.test && !was_test {
         // The pillar now asks for dry runs, so no kept plan may be applied in earnest.
