@@ -64,6 +64,8 @@ pub(super) struct Agent {
     pub files: RefCell<Files>,
     /// This fires whenever the core may have something new to send, or a new deadline.
     pub changed: Event,
+    /// This fires whenever the supervisor or a link has run, even only for a heartbeat.
+    pub stirred: Event,
     /// While this is set, every connection closes and gives it as the cause.
     pub closing: Cell<Option<Cause>>,
     /// For each master, its last failure and how many have come in a row.
@@ -209,6 +211,7 @@ impl Agent {
             memory: RefCell::default(),
             files: RefCell::new(files),
             changed: Event::new(),
+            stirred: Event::new(),
             closing: Cell::new(None),
             noise,
             gathering: RefCell::new(None),

@@ -116,6 +116,7 @@ impl Link<'_> {
                 let _ = io::Write::write(&mut self.stream.get_ref(), &self.output);
                 return Failure { cause, detail: std::mem::take(&mut self.detail) };
             }
+            self.agent.stirred.notify(1);
             if let Err(error) = self.wait().await {
                 return match error.kind() {
                     io::ErrorKind::UnexpectedEof => Cause::CLOSED.into(),

@@ -190,6 +190,7 @@ async fn supervise(
             links.push(agent.executor.spawn(link::run(agent.clone(), slot)));
         }
         agent.save_status();
+        agent.stirred.notify(1);
 
         let (changed, deadline) = (agent.changed.listen(), agent.core.borrow().dial_deadline());
         let deadline = deadline.into_iter().chain(agent.reconfigure_deadline()).min();
@@ -232,8 +233,14 @@ async fn supervise(
 async fn shrink_when_idle(agent: Rc<Agent>) {
     const QUIET: Duration = Duration::from_millis(500);
     loop {
-        agent.changed.listen().await;
-        while within(QUIET, agent.changed.listen()).await.is_some() {}
+        agent.stirred.listen().await;
+        // This only looks now and then, so that a busy link does not wake it for each frame.
+        let mut is_busy = true;
+        while is_busy {
+            let stirred = agent.stirred.listen();
+            Timer::after(QUIET).await;
+            is_busy = smol::future::poll_once(stirred).await.is_some();
+        }
         skosh_os::release_program_pages();
     }
 }
