@@ -191,7 +191,7 @@ fn flags(product: Product, target: &str) -> String {
         // A few comparisons are shorter than a jump table.
         flags.push("-Cllvm-args=-min-jump-table-entries=12");
     }
-    if is_for_routers(target) {
+    if is_for_routers(target) || target == "x86_64-apple-darwin" {
         // The file and line of each possible panic take 50 kB or more. Its message is still logged.
         flags.push("-Zlocation-detail=none");
     }
