@@ -59,17 +59,16 @@ fn results_that_pile_up_hold_new_jobs_back_and_none_is_lost() {
     let begun = || std::fs::read(&marks).map_or(0, |marks| marks.len());
     let (gate_name, marks_name) = (gate.display(), marks.display());
     let wait = format!("echo >> {marks_name}; until test -e {gate_name}; do sleep 0.1; done");
-    // Deflated, each result takes a little over 3 MB.
-    let command = format!("{wait}; head -c 3000000 /dev/urandom | base64 -w 0");
-    let jids: Vec<_> = (0..30).map(|_| master.start_job(&["a", "cmd.run", &command])).collect();
+    let command = format!("{wait}; {}", letters(4_000_000));
+    let jids: Vec<_> = (0..28).map(|_| master.start_job(&["a", "cmd.run", &command])).collect();
     wait_for("16 jobs to begin", || begun() == 16);
 
     relay.hold_upstream(true);
     minion.write("gate", "");
     let ended = || minion.log().matches("ends with return code").count();
     wait_for("all that have begun to end", || ended() == begun());
-    // Each of the first eleven to end may let another begin, and the twelfth fills the room.
-    assert!(begun() <= 27, "{} jobs began", begun());
+    // Each of the first eight to end may let another begin, and the ninth fills the room.
+    assert!(begun() <= 24, "{} jobs began", begun());
     relay.hold_upstream(false);
     jids.iter().for_each(|jid| assert_eq!(length(&master.outcome(jid, "a")), 4_000_000));
 }

@@ -399,7 +399,11 @@ impl Agent {
             ..=DEFLATED_AT_ONCE => deflate(&result, effort),
             _ => {
                 let own = result.clone();
-                DEFLATERS.run(Box::new(move || deflate(&own, effort))).await.ok().flatten()
+                self.shared.results.borrow_mut().announce(ticket, result.len());
+                let deflated = DEFLATERS.run(Box::new(move || deflate(&own, effort))).await;
+                // One that is too long to be held stops counting, and may have held jobs back.
+                self.shared.jobs.wake();
+                deflated.ok().flatten()
             }
         };
         (Arc::unwrap_or_clone(result), deflated)

@@ -18,9 +18,13 @@ const MAX_ABSENCE: Duration = Duration::from_secs(600);
 /// A scheduled job's result travels in a request, beside the job's name and time.
 pub(crate) const MAX_SCHEDULED_RESULT: usize = MAX_REQUEST - 1024;
 
-/// The oldest result comes first.
 #[derive(Default)]
-pub(crate) struct Results(Vec<Held>);
+pub(crate) struct Results {
+    /// The oldest comes first.
+    held: Vec<Held>,
+    /// The lengths of those that a thread is deflating. Their jobs have given up their places.
+    coming: Vec<(Ticket, usize)>,
+}
 
 struct Held {
     ticket: Ticket,
@@ -32,34 +36,41 @@ struct Held {
 
 impl Results {
     pub(crate) fn get(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.0.iter().find(|held| held.ticket == ticket).map(|held| &held.body[..])
+        self.held.iter().find(|held| held.ticket == ticket).map(|held| &held.body[..])
     }
 
     pub(crate) fn deflated(&self, ticket: Ticket) -> Option<&[u8]> {
-        self.0.iter().find(|held| held.ticket == ticket)?.deflated.as_deref()
+        self.held.iter().find(|held| held.ticket == ticket)?.deflated.as_deref()
     }
 
     /// Gives a result that is held a shorter form, for a master that reads it.
     pub(crate) fn set_deflated(&mut self, ticket: Ticket, deflated: Option<Vec<u8>>) {
-        if let Some(held) = self.0.iter_mut().find(|held| held.ticket == ticket) {
+        if let Some(held) = self.held.iter_mut().find(|held| held.ticket == ticket) {
             held.deflated = deflated;
         }
     }
 
+    /// Counts a result from now on, although it is [held](Self::hold) only later.
+    pub(crate) fn announce(&mut self, ticket: Ticket, len: usize) {
+        self.coming.push((ticket, len));
+    }
+
     /// A result that is too long to be delivered is left out.
     pub(crate) fn hold(&mut self, ticket: Ticket, body: Vec<u8>, now: Instant) {
+        self.coming.retain(|(other, _)| *other != ticket);
         // A scheduled job's number is reused once that job has left the ledger.
-        self.0.retain(|held| held.ticket != ticket);
+        self.held.retain(|held| held.ticket != ticket);
         let is_own = ticket == Ticket::own(ticket.number);
         if body.len() <= if is_own { MAX_REQUEST } else { MAX_RESULT } {
-            self.0.push(Held { ticket, body, deflated: None, last_wanted: now });
+            self.held.push(Held { ticket, body, deflated: None, last_wanted: now });
         }
     }
 
     /// The bytes that wait for one master.
     pub(crate) fn waiting_for(&self, master: Option<StoreId>) -> usize {
-        let theirs = self.0.iter().filter(|held| Some(held.ticket.store) == master);
-        theirs.map(|held| held.body.len()).sum()
+        let held = self.held.iter().map(|held| (held.ticket, held.body.len()));
+        let all = held.chain(self.coming.iter().copied());
+        all.filter(|(ticket, _)| Some(ticket.store) == master).map(|(_, len)| len).sum()
     }
 
     /// Frees the results that are delivered, and the oldest of the absent masters' beyond their
@@ -70,20 +81,20 @@ impl Results {
         is_connected: &dyn Fn(StoreId) -> bool,
         now: Instant,
     ) -> bool {
-        let before = self.0.len();
-        self.0.retain(|held| is_undelivered(held.ticket));
-        for held in self.0.iter_mut().filter(|held| is_connected(held.ticket.store)) {
+        let before = self.held.len();
+        self.held.retain(|held| is_undelivered(held.ticket));
+        for held in self.held.iter_mut().filter(|held| is_connected(held.ticket.store)) {
             held.last_wanted = now;
         }
         let is_stranded = |held: &Held| now.since(held.last_wanted) >= MAX_ABSENCE;
-        let stranded = self.0.iter().filter(|held| is_stranded(held));
+        let stranded = self.held.iter().filter(|held| is_stranded(held));
         let mut bytes: usize = stranded.map(|held| held.body.len()).sum();
-        self.0.retain(|held| {
+        self.held.retain(|held| {
             let makes_way = bytes >= MAX_HELD_RESULTS && is_stranded(held);
             bytes -= if makes_way { held.body.len() } else { 0 };
             !makes_way
         });
-        self.0.len() < before
+        self.held.len() < before
     }
 }
 
