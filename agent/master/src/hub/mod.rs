@@ -100,7 +100,7 @@ impl Now {
         self.before(self.steady.since(past))
     }
 
-    fn before(self, age: Duration) -> WallTime {
+    pub(crate) fn before(self, age: Duration) -> WallTime {
         WallTime(self.wall.0.saturating_sub(age.as_millis().saturating_mul(1000)))
     }
 }

@@ -25,9 +25,7 @@ const KINDS: [(&str, &str); 3] =
 
 pub(super) async fn history(call: &mut Context) -> Result<Output, Error> {
     let (now, is_summary) = (driver::now(), call.flag("summary", false)?);
-    let ago = |period: Duration| {
-        WallTime(now.wall.0.saturating_sub(period.as_millis().saturating_mul(1000)))
-    };
+    let ago = |period| now.before(period);
     let since = match call.text("since") {
         None => ago(DEFAULT_PERIOD),
         // `1M` would be read as a minute, where a month is meant.

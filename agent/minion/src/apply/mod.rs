@@ -199,7 +199,7 @@ impl<'a> State<'a> {
             None => {
                 let checksum = self.text("source_hash").filter(|_| !self.flag("skip_verify"));
                 // A state that has no such argument has warned that it ignores it.
-                let entry = CATALOGUE.state(&format!("{}.{}", self.low.state, self.low.function));
+                let entry = CATALOGUE.state(&self.low.full_name());
                 let argument = entry.and_then(|entry| entry.argument("verify_ssl"));
                 let is_honoured = matches!(argument, Some(Arguments::Honoured(_)));
                 let verifies = self.choice("verify_ssl").filter(|_| is_honoured);

@@ -264,7 +264,7 @@ impl Hub {
         self.review_pillar(name);
         self.links.offer_unfinished(peer, name, &mut self.storage, now.steady);
         self.links.send(peer, |core, out| core.send_acceptance(grains, out, now.steady))?;
-        if self.links.session(peer)?.keeps_settings
+        if self.links.session(peer)?.keeps_settings()
             && let Some(pillar) = self.salt.pillar(name)
         {
             self.announce_settings(name, &pillar);

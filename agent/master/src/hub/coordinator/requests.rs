@@ -213,7 +213,7 @@ impl Hub {
     /// Lets a board see whether its settings are those of `pillar`. It fetches them if not.
     pub(super) fn announce_settings(&mut self, name: &KeyName, pillar: &Value) -> Option<()> {
         let (link, now) = (self.links.link_of(name)?, self.now.steady);
-        (self.links.agent(link)?.keeps_settings && PillarPolicy::of(pillar).is_some())
+        (self.links.agent(link)?.keeps_settings() && PillarPolicy::of(pillar).is_some())
             .then_some(())?;
         let digest = Digest::of(&[&firmware::settings(pillar).encode()]);
         let body = Value::Bytes(digest.0.into()).encode();

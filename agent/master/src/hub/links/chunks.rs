@@ -106,7 +106,7 @@ impl Links {
     pub(super) fn set_chunks_aside(&mut self, peer: Peer, storage: &mut Storage, now: Instant) {
         self.intake.leave(peer);
         let Some(body) = self.live(peer).and_then(|link| link.incoming.take()) else { return };
-        let session = self.session(peer).filter(|session| session.resumes);
+        let session = self.session(peer).filter(|session| session.resumes());
         let dropped = match session.map(|session| session.name.clone()) {
             Some(name) => {
                 let unfinished = Unfinished { body, since: now };

@@ -118,11 +118,19 @@ pub(super) struct Session {
     /// The minion's account of its last absence: why it left, and what kept it away.
     pub absence: (Cause, Cause),
     pub pins: Hints,
-    /// Whether it is a board that keeps its pillar's `board` map.
-    pub keeps_settings: bool,
-    /// Whether it is an agent that can go on with a long body on its next connection.
-    resumes: bool,
     capabilities: Capabilities,
+}
+
+impl Session {
+    /// Whether it is a board that keeps its pillar's `board` map.
+    pub(super) fn keeps_settings(&self) -> bool {
+        self.capabilities.contains(Capabilities::BOARD)
+    }
+
+    /// Whether it is an agent that can go on with a long body on its next connection.
+    fn resumes(&self) -> bool {
+        self.role == Role::AGENT && self.capabilities.contains(Capabilities::RESUME)
+    }
 }
 
 /// The message that a long body belongs to.
@@ -214,8 +222,6 @@ impl Links {
             target: hello.target.into(),
             absence: (hello.ended, hello.obstacle),
             pins,
-            keeps_settings: hello.capabilities.contains(Capabilities::BOARD),
-            resumes: hello.role == Role::AGENT && hello.capabilities.contains(Capabilities::RESUME),
             capabilities: hello.capabilities,
         }))
     }
